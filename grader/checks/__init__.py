@@ -1,0 +1,1 @@
+"""Reusable judges. They see only plain values, in the grader's own process."""

@@ -1,0 +1,1 @@
+"""One module for each command: its arguments, and `run`. Heavy imports wait until it runs."""

@@ -1,0 +1,51 @@
+"""Reading the files that people hand over, and writing ours without losing anything."""
+
+import os
+import stat
+import threading
+from pathlib import Path
+
+from grader.errors import InputError
+from grader.limits import MEGABYTE, Limits
+from grader.messages import text
+
+
+def read_file(path: Path, limits: Limits) -> bytes:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(text("{file} is not an ordinary file.", file=readable(path.name)))
+        check_size(readable(path.name), status.st_size, limits)
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise InputError(text("There is no such file: {file}", file=readable(path))) from None
+    except OSError as error:
+        raise InputError(
+            text("{file} cannot be read: {why}.", file=readable(path), why=error.strerror)
+        ) from None
+
+
+def check_size(name: str, size: int, limits: Limits) -> None:
+    if size > limits.file_mb * MEGABYTE:
+        raise InputError(text("{file} is refused: {why}.", file=name, why=limits.exceeded("file_mb")))
+
+
+def readable(name: str | Path) -> str:
+    """A file name as text, even where the locale could not decode it."""
+    return str(name).encode(errors="surrogateescape").decode(errors="replace")
+
+
+def decode(content: bytes) -> str | None:
+    """The text of a file that a person saved, or None if it is not text."""
+    from charset_normalizer import from_bytes
+
+    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1251", "cp1252"]
+    best = from_bytes(content, cp_isolation=encodings, threshold=1.0).best()
+    return None if best is None or "\0" in str(best) else str(best)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """A reader, or a run that was killed, sees the old file or the new one and never half of either."""
+    draft = path.with_name(f".{os.getpid()}-{threading.get_ident()}.draft")
+    draft.write_bytes(content)
+    draft.replace(path)

@@ -1,0 +1,239 @@
+"""Grade an assignment that asks for functions and classes."""
+
+import ast
+import zlib
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from grader.assignment.declare import Check
+from grader.checks.verdict import Crash, Mistake
+from grader.errors import AssignmentError, SystemFault
+from grader.grading.job import Terms
+from grader.grading.packages import absent_package, install_advice
+from grader.grading.scoring import unscored
+from grader.kernel.runner import Fault, Run, Runner, syntax_fault
+from grader.kernel.student import FaultCrash, Session, Student, snippet
+from grader.messages import joined, shortened, text
+from grader.notebook.plan import Plan, Planner
+from grader.notebook.read import Cell
+from grader.notebook.statements import Statement, first_line, split_statements
+from grader.result import CheckResult, Note, Result, Status, note
+
+# The cell number of code that a check supplies.
+GIVEN_CELL = 999_999_999
+
+
+class DefinitionGrader:
+    def __init__(self, statements: Sequence[Statement], terms: Terms, result: Result) -> None:
+        self._planner = Planner(statements)
+        self._terms = terms
+        self._result = result
+        self._plans: dict[str, list[Plan]] = {}
+
+    def needed_statements(self) -> list[Statement]:
+        needed: list[Statement] = []
+        for check_id in self._terms.assignment.config.points:
+            try:
+                check = self._terms.assignment.check(check_id)
+            except AssignmentError:
+                continue
+            if check:
+                judged, *also = (name.partition(".")[0] for name in check.needs)
+                self._plans[check_id] = self._planner.plans(judged, also)
+                needed += [statement for plan in self._plans[check_id] for statement in plan.statements]
+        return needed
+
+    def grade(self, check_id: str, runner: Runner) -> CheckResult:
+        try:
+            check = self._terms.assignment.check(check_id)
+            if check is None:
+                return unscored(check_id, "hidden", text("This check is hidden. Your teacher will run it."))
+            verdict = self._best_verdict(check_id, check, runner)
+        except AssignmentError as error:
+            message = text("The assignment has a fault, which is not yours: {why}", why=error.message)
+            return unscored(check_id, "assignment", message)
+        except SystemFault as error:
+            return unscored(check_id, "environment", error.message)
+        verdict.title = check.title
+        return verdict
+
+    def _best_verdict(self, check_id: str, check: Check, runner: Runner) -> CheckResult:
+        name, plans = check.needs[0], self._plans[check_id]
+        if not plans:
+            hint = text("Keep the name that the task gives it.")
+            return CheckResult(
+                id=check_id, status="missing", text=text("{name} is not defined.", name=name), hint=hint
+            )
+        attempts = [self._attempt(check_id, check, plan, runner) for plan in plans]
+        # A definition that could not be judged may be the right one, so only a full pass outranks it.
+        verdict, notes = max(reversed(attempts), key=lambda attempt: _rank(attempt[0]))
+        is_public = check_id not in self._terms.assignment.config.hidden_checks
+        self._result.notes += notes if is_public else []
+        tried = {plan.definition: attempt[0] for plan, attempt in zip(plans, attempts, strict=True)}
+        if len({each.fraction for each in tried.values() if each.status != "missing"}) > 1:
+            counted = plans[[attempt[0] for attempt in attempts].index(verdict)].definition.place()
+            message = text(
+                "{name} is defined more than once, and the definitions disagree. The best one counts: {where}.",
+                name=name,
+                where=counted.describe(),
+            )
+            self._result.flags.append(note("definitions_disagree", message, counted))
+            self._result.notes += [note("several_definitions", message)] if is_public else []
+        return verdict
+
+    def _attempt(
+        self, check_id: str, check: Check, plan: Plan, runner: Runner
+    ) -> tuple[CheckResult, list[Note]]:
+        name, definition = check.needs[0], plan.definition
+        node = _judged_node(definition, name)
+        start, end = (
+            (first_line(node), node.end_lineno or 0) if node else (definition.line, definition.last_line)
+        )
+        place = definition.place(node.lineno if node else None)
+        source = shortened(definition.cell.excerpt(start, end), 6000)
+        verdict = CheckResult(id=check_id, status="passed", fraction=1, place=place, source=source)
+        if bad := definition.bad_syntax or definition.bad_methods.get(name.partition(".")[2]):
+            fault = syntax_fault(definition, bad)
+            message = text(
+                "{name} is unfinished, or does not compile. {error}", name=name, error=fault.message
+            )
+            return _lost(verdict, Crash(message, fault.place), "missing"), []
+        given = split_statements([Cell(GIVEN_CELL, check.given)])
+        given_names = {name for statement in given for name in statement.names.binds}
+        run = runner.run(
+            [*given, *(s for s in plan.statements if not (s.bad_syntax and s.names.binds & given_names))]
+        )
+        session = Session(runner, run, place)
+        student = Student(
+            session, [earlier.id for earlier in self._result.checks if earlier.status == "passed"]
+        )
+        try:
+            if definition in run.faults and (
+                name.partition(".")[0] in definition.names.replaces or not runner.kernel.is_alive
+            ):
+                raise FaultCrash(run.faults[definition])
+            with np.errstate(all="ignore"):
+                check.function(
+                    student, np.random.default_rng([self._result.seed, zlib.crc32(check_id.encode())])
+                )
+        except Mistake as mistake:
+            shown = session.latest if mistake.about is None else mistake.about
+            verdict.snippet = "" if shown is None else snippet(shown)
+            return self._failed(verdict, mistake, plan, run, node), student.notes
+        except Exception as error:
+            raise AssignmentError(self._terms.assignment.crash(error)) from None
+        return verdict, student.notes
+
+    def _failed(
+        self, verdict: CheckResult, mistake: Mistake, plan: Plan, run: Run, node: ast.stmt | None
+    ) -> CheckResult:
+        if isinstance(mistake, FaultCrash):
+            cause = _root_cause(mistake.fault, run)
+            if package := absent_package(cause, run.statements, self._terms.assignment.config.packages):
+                return unscored(verdict.id, "environment", install_advice(package))
+            if cause is not mistake.fault:
+                follows = text(
+                    "That follows from {where}: {error}", where=cause.place.describe(), error=cause.message
+                )
+                mistake.message = joined([mistake.message, follows], ". ")
+        if _is_stub(node) or (isinstance(mistake, Crash) and mistake.kind == "NotImplementedError"):
+            return _lost(verdict, Mistake(None, "It is not written yet."), "missing")
+        if mistake.id in (None, "wrong_shape") and (stale := _stale_variable(node, plan, mistake)):
+            mistake.id = "stale_global"
+            mistake.hint = text(
+                "It reads {name}, a variable of the notebook. Use only its arguments and its own object.",
+                name=stale,
+            )
+        return _lost(verdict, mistake, "partial" if mistake.credit else "failed")
+
+
+def _lost(verdict: CheckResult, mistake: Mistake, status: Status) -> CheckResult:
+    return msgspec.structs.replace(
+        verdict,
+        status=status,
+        fraction=mistake.credit,
+        mistake=mistake.id,
+        text=mistake.message,
+        message=str(mistake.message),
+        hint=mistake.hint,
+        picture=mistake.picture,
+        place=mistake.place
+        if isinstance(mistake, Crash) and mistake.place.cell != GIVEN_CELL
+        else verdict.place,
+    )
+
+
+def _rank(verdict: CheckResult) -> tuple[bool, bool, float, bool]:
+    return (
+        verdict.status == "passed",
+        verdict.status == "unscored",
+        verdict.fraction,
+        verdict.status != "missing",
+    )
+
+
+def _judged_node(definition: Statement, name: str) -> ast.stmt | None:
+    """The `def` or `class` called `name`, which may be "Class.method"."""
+    found, scope = None, definition.tree
+    for part in name.split("."):
+        named = [n for n in scope if isinstance(n, ast.FunctionDef | ast.ClassDef) and n.name == part]
+        if not named:
+            break
+        found, scope = named[-1], named[-1].body
+    return found
+
+
+def _is_stub(node: ast.stmt | None) -> bool:
+    """Whether the function is still as a template leaves it: empty, or with a blank to fill in."""
+    if not isinstance(node, ast.FunctionDef):
+        return False
+    parts = [part for part in ast.walk(node) if isinstance(part, ast.Yield | ast.Return)]
+    is_empty = all(
+        isinstance(s, ast.Pass) or isinstance(getattr(s, "value", s), ast.Constant) for s in node.body
+    )
+    last = node.body[-1]
+    gives_nothing = bool(parts) and all(part.value is None for part in parts)
+    return gives_nothing or (
+        is_empty and (isinstance(last, ast.Pass | ast.Expr) or ast.unparse(last) == "return None")
+    )
+
+
+def _root_cause(fault: Fault, run: Run) -> Fault:
+    """For a name that is not defined, the error that kept it from being defined."""
+    seen = [fault]
+    while fault.error and fault.error.kind == "NameError":
+        binders = [
+            earlier for statement, earlier in run.faults.items() if fault.error.name in statement.names.binds
+        ]
+        if not binders or binders[-1] in seen:
+            break
+        fault = binders[-1]
+        seen.append(fault)
+    return fault
+
+
+def _stale_variable(node: ast.stmt | None, plan: Plan, mistake: Mistake) -> str | None:
+    """A notebook variable that the judged code reads where it most likely meant an argument."""
+    if not isinstance(node, ast.FunctionDef) or (
+        isinstance(mistake, Crash) and mistake.kind == "SyntaxError"
+    ):
+        return None
+    parts = list(ast.walk(node))
+    local = {p.arg for p in parts if isinstance(p, ast.arg)}
+    local |= {p.id for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
+    read = {p.id for p in parts if isinstance(p, ast.Name)} - local
+    own_words = {
+        getattr(p, "attr", None) or getattr(p, "arg", None)
+        for top in plan.definition.tree
+        for p in ast.walk(top)
+    }
+    for name in sorted(read & plan.variables.keys()):
+        statement = plan.variables[name]
+        is_setting = isinstance(
+            getattr(statement.tree[0], "value", None), ast.Constant | ast.Name | ast.Attribute
+        )
+        if not is_setting or name in own_words:
+            return name
+    return None

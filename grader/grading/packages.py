@@ -1,0 +1,55 @@
+"""The packages that a submission imports, and those among them that this machine owes it."""
+
+import ast
+import re
+from collections.abc import Iterable, Sequence
+from importlib.machinery import PathFinder
+from typing import TYPE_CHECKING
+
+from grader.kernel import protection
+from grader.messages import Message, text
+from grader.notebook.statements import Statement
+
+if TYPE_CHECKING:
+    from grader.kernel.runner import Fault
+
+
+def imported_modules(statements: Iterable[Statement]) -> list[str]:
+    modules = {
+        candidate
+        for statement in statements
+        for name, module in statement.names.imports.items()
+        for candidate in (module, f"{module}.{name}", ".".join(module.split(".")[:2]))
+    }
+    return sorted(module for module in modules if len(module) < 40)[:500]
+
+
+def absent_package(fault: "Fault", statements: Sequence[Statement], allowed: Sequence[str]) -> str | None:
+    """The allowed package whose absence caused `fault`. The kernel's word counts only once confirmed here."""
+    if fault.error is None or fault.error.kind != "ModuleNotFoundError":
+        return None
+    package = fault.error.name.partition(".")[0]
+    if package not in allowed or PathFinder.find_spec(package, protection.libraries()):
+        return None
+    for statement in statements:
+        if (
+            statement.cell.number == fault.place.cell
+            and statement.line <= fault.place.line <= statement.last_line
+        ):
+            for node in (node for top in statement.tree for node in ast.walk(top)):
+                if isinstance(node, ast.Import | ast.ImportFrom) and node.lineno == fault.place.line:
+                    names = (
+                        [node.module or ""]
+                        if isinstance(node, ast.ImportFrom)
+                        else [a.name for a in node.names]
+                    )
+                    if any(re.match(rf"{re.escape(package)}(\.|$)", name) for name in names):
+                        return package
+    return None
+
+
+def install_advice(package: str) -> Message:
+    return text(
+        "This needs the package {package}, which is allowed but not installed here. Install it and grade again.",
+        package=package,
+    )

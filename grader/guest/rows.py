@@ -1,0 +1,175 @@
+"""Which rows of the course's files a table or an array was made from, and which fitted steps shaped it.
+
+Rows are followed by origin, because equal values do not mean the same row. Where the trail is lost the
+answer is None, and nothing is concluded.
+"""
+
+import contextlib
+import functools
+import sys
+import weakref
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ids = NDArray[np.int64]
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Step:
+    """One fit of a scaler or an encoder."""
+
+    kind: str
+    name: str
+    fitted_on: Ids
+    place: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Origin:
+    ids: Ids
+    # Each step with the columns that hold its output, or None for all of them.
+    steps: dict[Step, frozenset[Any] | None] = field(default_factory=dict)
+    # The pandas index that `ids` lines up with.
+    index: Any = None
+    # For predictions, the rows that their model was fitted on.
+    model_rows: Ids | None = None
+
+
+class ByIdentity(Generic[T]):
+    """Facts about objects, kept only as long as the objects live."""
+
+    def __init__(self) -> None:
+        self._facts: dict[int, tuple[Any, T]] = {}
+
+    def get(self, thing: object) -> T | None:
+        entry = self._facts.get(id(thing))
+        return entry[1] if entry else None
+
+    def set(self, thing: object, fact: T) -> None:
+        with contextlib.suppress(TypeError):
+            key = id(thing)
+            self._facts[key] = (weakref.ref(thing, lambda _: self._facts.pop(key, None)), fact)
+
+
+_arrays = ByIdentity[Origin]()
+
+
+def is_pandas(thing: object) -> bool:
+    return "pandas" in sys.modules and isinstance(thing, sys.modules["pandas"].core.generic.NDFrame)
+
+
+def length(thing: Any) -> int | None:
+    shape = getattr(thing, "shape", None)
+    return shape[0] if isinstance(shape, tuple) and shape else None
+
+
+def origin_of(thing: Any) -> Origin | None:
+    if not is_pandas(thing):
+        origin = _arrays.get(thing) or (_arrays.get(thing.base) if isinstance(thing, np.ndarray) else None)
+        return origin if origin and len(origin.ids) == length(thing) else None
+    origin = _resolved(vars(thing).get("_grader_origin"), thing.index)
+    if origin is None:
+        return None
+    present = set(thing.columns) if thing.ndim == 2 else {thing.name}
+    return replace(
+        origin, steps={s: held for s, held in origin.steps.items() if held is None or held & present}
+    )
+
+
+def _resolved(origin: Origin | None, index: Any) -> Origin | None:
+    if origin is None or origin.index is index or origin.index.equals(index):
+        return origin
+    if not origin.index.is_unique or index.nlevels > 1:
+        return None
+    positions = origin.index.get_indexer(index)
+    return None if (positions < 0).any() else replace(origin, ids=origin.ids[positions], index=index)
+
+
+def mark(thing: Any, origin: Origin | None) -> None:
+    fits = origin is not None and length(thing) == len(origin.ids)
+    if is_pandas(thing):
+        vars(thing)["_grader_origin"] = replace(origin, index=thing.index) if origin and fits else None
+    elif origin and fits:
+        _arrays.set(thing, replace(origin, steps=dict.fromkeys(origin.steps), index=None))
+
+
+def combined(result: Any, parts: Iterable[Any]) -> Origin | None:
+    """The origin of `result`, made of `parts` side by side or one below another."""
+    origins = [origin_of(part) for part in parts]
+    known = [origin for origin in origins if origin]
+    steps = {step: held for origin in known for step, held in origin.steps.items()}
+    beside = [origin for origin in known if len(origin.ids) == length(result)]
+    if beside:
+        return replace(beside[0], steps=steps)
+    if known and len(known) == len(origins):
+        return Origin(np.concatenate([origin.ids for origin in known]), steps)
+    return None
+
+
+def follow_pandas(pandas: Any) -> None:
+    """Hook the few places that every new frame, new index and new column passes through."""
+    frame = pandas.core.generic.NDFrame
+    finalize, set_axis, set_item = frame.__finalize__, frame._set_axis, pandas.DataFrame.__setitem__
+
+    @functools.wraps(finalize)
+    def inherit(self: Any, other: Any, method: str | None = None, **kwargs: Any) -> Any:
+        with contextlib.suppress(Exception):
+            _inherit(self, other, method)
+        return finalize(self, other, method, **kwargs)
+
+    @functools.wraps(set_axis)
+    def relabel(self: Any, axis: int, labels: Any) -> None:
+        origin = _quietly(origin_of, self) if vars(self).get("_grader_origin") else None
+        set_axis(self, axis, labels)
+        mark(self, origin)
+
+    @functools.wraps(set_item)
+    def assign(self: Any, key: Any, value: Any) -> None:
+        set_item(self, key, value)
+        if vars(self).get("_grader_origin"):
+            _quietly(_assigned, self, key, value)
+
+    set_located = pandas.core.indexing._LocIndexer.__setitem__
+
+    def assign_located(self: Any, key: Any, value: Any) -> None:
+        set_located(self, key, value)
+        if isinstance(key, tuple) and length(value):
+            _quietly(_assigned, self.obj, key[-1], value)
+
+    frame.__finalize__, frame._set_axis, pandas.DataFrame.__setitem__ = inherit, relabel, assign
+    pandas.core.indexing._LocIndexer.__setitem__ = assign_located
+
+
+def _quietly(function: Callable[..., T], *args: Any) -> T | None:
+    with contextlib.suppress(Exception):
+        return function(*args)
+    return None
+
+
+def _inherit(new: Any, source: Any, method: str | None) -> None:
+    if method == "concat":
+        mark(new, combined(new, source.objs))
+    elif method == "merge":
+        mark(new, combined(new, [source.left, source.right]) if source.how in ("left", "inner") else None)
+    elif method not in ("groupby", "transpose") and (origin := vars(source).get("_grader_origin")):
+        if method in ("sort_values", "sort_index") and type(new.index).__name__ == "RangeIndex":
+            # The labels may have been dropped, and would then point at other rows.
+            origin = origin if new.index.equals(source.index) else None
+        vars(new)["_grader_origin"] = origin
+
+
+def _assigned(frame: Any, key: Any, value: Any) -> None:
+    origin, added = origin_of(frame), origin_of(value)
+    if origin is None:
+        return
+    columns = frozenset([key] if isinstance(key, str | int) else key)
+    steps = dict(origin.steps)
+    for step in added.steps if added else ():
+        held = steps.get(step, frozenset())
+        steps[step] = None if held is None else held | columns
+    mark(frame, replace(origin, steps=steps))

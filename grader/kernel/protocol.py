@@ -1,0 +1,40 @@
+"""What a kernel may say. All of it is untrusted, so a reply that does not fit these types ends the kernel."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+Text = Annotated[str, msgspec.Meta(max_length=1000)]
+Number = Annotated[int, msgspec.Meta(ge=0, lt=1 << 53)]
+
+
+class RaisedError(msgspec.Struct):
+    kind: Text
+    message: Text
+    # (cell, line, function) for each frame of the student's own code, outermost first.
+    frames: Annotated[list[tuple[Number, Number, Text]], msgspec.Meta(max_length=20)] = []
+    # The variable or module that was not found.
+    name: Text = ""
+
+
+class Event(msgspec.Struct):
+    """Something that the watcher saw."""
+
+    kind: Text
+    cell: Number
+    line: Number
+    name: Text = ""
+    values: Any = None
+    rows: Any = None
+
+
+class Reply(msgspec.Struct):
+    value: Any = None
+    handle: Number = 0
+    error: RaisedError | None = None
+    too_large: bool = False
+    # Set when this is not the answer yet, but a call to a function that the check handed over.
+    callback: Number | None = None
+    printed: Number = 0
+    wrote: Annotated[list[str], msgspec.Meta(max_length=100)] = []
+    seen: Any = None

@@ -1,0 +1,118 @@
+"""A result as a student may see it: in their language, with no staff flag and nothing of a hidden check."""
+
+import re
+from dataclasses import dataclass
+
+from grader.messages import Translator, text
+from grader.result import CheckResult, Note, Picture, Place, Points, Result, Status, points
+
+# Control characters, and the marks that reverse the direction of text.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# GitHub Actions obeys `::name::` at the start of a line, and `##[name]` anywhere.
+WORKFLOW_COMMAND = re.compile(r":(?=:)|#(?=#\[)")
+STATUS_WORDS = {
+    "passed": text("passed"),
+    "partial": text("partly right"),
+    "failed": text("failed"),
+    "missing": text("not attempted"),
+    "unscored": text("not graded yet"),
+}
+
+
+def printable(content: str) -> str:
+    return UNPRINTABLE.sub("\ufffd", content)
+
+
+def log_safe(content: str) -> str:
+    """Text that can neither move a terminal's cursor nor command a CI runner."""
+    return WORKFLOW_COMMAND.sub(r"\g<0> ", printable(content))
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    status: Status
+    score: Points
+    max_score: Points
+    title: str = ""
+    message: str = ""
+    hint: str = ""
+    where: str = ""
+    line: str = ""
+    source: str = ""
+    snippet: str = ""
+    picture: Picture | None = None
+
+    @property
+    def points(self) -> str:
+        return f"{'?' if self.status == 'unscored' else self.score}/{self.max_score}"
+
+    @property
+    def explanation(self) -> str:
+        """The message, its place and the hint, as plain text."""
+        place = f"{self.where}: {self.line}" if self.where and self.status != "passed" else ""
+        return "\n".join(filter(None, [self.message, place, self.hint]))
+
+
+@dataclass(frozen=True)
+class Remark:
+    message: str
+    where: str
+    line: str
+
+
+def items(result: Result, _: Translator) -> list[Item]:
+    public = [item(check, _) for check in result.checks if not check.hidden]
+    hidden = [check for check in result.checks if check.hidden]
+    if not hidden:
+        return public
+    score, worth = points(sum(c.score for c in hidden)), points(sum(c.max_score for c in hidden))
+    if any(check.status == "unscored" for check in hidden):
+        message = _("These have not been run, so nothing is known about them yet.")
+        return [*public, Item("hidden", "unscored", 0, worth, _("Hidden checks"), message)]
+    status: Status = (
+        "passed" if all(c.status == "passed" for c in hidden) else "partial" if score else "failed"
+    )
+    return [*public, Item("hidden", status, score, worth, _("Hidden checks"))]
+
+
+def item(check: CheckResult, _: Translator) -> Item:
+    return Item(
+        id=check.id,
+        status=check.status,
+        score=check.score,
+        max_score=check.max_score,
+        title=_(check.title) if check.title else "",
+        message=printable(_(check.text) if check.text else check.message),
+        hint=printable(_(check.hint)) if check.hint else "",
+        where=_where(check.place, _),
+        line=printable(check.place.code) if check.place else "",
+        source=printable(check.source),
+        snippet=printable(check.snippet),
+        picture=check.picture,
+    )
+
+
+def remarks(notes: list[Note], _: Translator) -> list[Remark]:
+    return [
+        Remark(printable(_(n.text)), _where(n.place, _), printable(n.place.code) if n.place else "")
+        for n in notes
+    ]
+
+
+def total(result: Result, _: Translator) -> str:
+    pending = points(sum(check.max_score for check in result.checks if check.status == "unscored"))
+    if result.final:
+        return _("Score: {score}/{max_score}", score=result.score, max_score=result.max_score)
+    if pending == result.max_score:
+        return _("Not graded yet: {pending} points", pending=pending)
+    return _(
+        "Score so far: {score}/{max_score}, with {pending} not graded yet",
+        score=result.score,
+        max_score=result.max_score,
+        pending=pending,
+    )
+
+
+def _where(place: Place | None, _: Translator) -> str:
+    return _(place.describe()) if place else ""
