@@ -3,6 +3,7 @@
 import os
 import stat
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 
 from grader.errors import InputError
@@ -44,8 +45,18 @@ def decode(content: bytes) -> str | None:
     return None if best is None or "\0" in str(best) else str(best)
 
 
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(folder / name, content)
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """A reader, or a run that was killed, sees the old file or the new one and never half of either."""
     draft = path.with_name(f".{os.getpid()}-{threading.get_ident()}.draft")
-    draft.write_bytes(content)
-    draft.replace(path)
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise InputError(text("{file} cannot be written: {why}.", file=path, why=error.strerror)) from None

@@ -59,10 +59,10 @@ class Translator:
 
     def __init__(self, language: str = "en", folders: Iterable[Path] = ()) -> None:
         self.language = language
-        self._catalog: dict[str, str] = {}
+        self.catalog: dict[str, str] = {}
         if language != "en":
             for folder in (Path(__file__).parent, *folders):
-                self._catalog.update(read_catalog(folder / "locale" / f"{language}.po"))
+                self.catalog.update(read_catalog(folder / "locale" / f"{language}.po"))
 
     def __call__(self, sentence: Message | str, /, **params: object) -> str:
         message = sentence if isinstance(sentence, Message) else text(sentence, **params)
@@ -73,7 +73,7 @@ class Translator:
                 return str(message.params.get("separator", " ")).join(map(self, value))
             return self(value) if isinstance(value, Message) else str(value)
 
-        return PLACEHOLDER.sub(fill, self._catalog.get(message.id, message.id))
+        return PLACEHOLDER.sub(fill, self.catalog.get(message.id, message.id))
 
 
 @cache

@@ -1,5 +1,6 @@
 """The result record. Reports read it and compute no grades; docs/results.md describes its JSON."""
 
+from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -9,7 +10,7 @@ from grader.messages import Message, text
 SCHEMA = 1
 Status = Literal["passed", "partial", "failed", "missing", "unscored"]
 # Why a check is unscored. A student checking their own work normally has no key and no hidden checks.
-Cause = Literal["no_key", "hidden", "not_run", "environment", "assignment"]
+Cause = Literal["no_key", "hidden", "manual", "not_run", "environment", "assignment"]
 Points = int | float
 
 
@@ -47,6 +48,15 @@ class Picture(msgspec.Struct):
     got: list[list[float]]
 
 
+class Override(msgspec.Struct):
+    """The teacher's points for a check."""
+
+    points: Points
+    comment: str
+    # Of the submission that the teacher was looking at.
+    submission_hash: str
+
+
 class CheckResult(msgspec.Struct, kw_only=True):
     id: str
     status: Status
@@ -57,6 +67,9 @@ class CheckResult(msgspec.Struct, kw_only=True):
     # What points are derived from: the share earned, or a metric that the assignment's scale converts.
     fraction: float = 0
     metric: float | None = None
+    # `score` is `auto_score` unless there is an override.
+    auto_score: Points = 0
+    override: Override | None = None
     cause: Cause | None = None
     hidden: bool = False
     title: Message | None = None
@@ -68,6 +81,10 @@ class CheckResult(msgspec.Struct, kw_only=True):
     snippet: str = ""
     picture: Picture | None = None
 
+    @property
+    def is_pending(self) -> bool:
+        return self.status == "unscored" and self.override is None
+
     def __post_init__(self) -> None:
         self.message = str(self.text) if self.text else self.message
 
@@ -78,6 +95,9 @@ class Result(msgspec.Struct, kw_only=True):
     assignment: str
     score: Points = 0
     max_score: Points = 0
+    # Before overrides and the late penalty.
+    auto_score: Points = 0
+    late_penalty: Points = 0
     # False while any check is unscored: `score` is then only a lower bound.
     final: bool = True
     checks: list[CheckResult] = []
@@ -88,6 +108,10 @@ class Result(msgspec.Struct, kw_only=True):
     cells_run: list[int] = []
     errors: list[Note] = []
     files: list[str] = []
+    # What a class run knows from the LMS, the manifest and the teacher's extensions.
+    lms_id: str = ""
+    submitted_at: datetime | None = None
+    due: datetime | None = None
     submission_hash: str = ""
     seed: int = 0
     data: Literal["real", "practice", "none"] = "none"
@@ -95,6 +119,11 @@ class Result(msgspec.Struct, kw_only=True):
     versions: dict[str, str] = {}
     # A hash of all that the verdicts depend on. A class run regrades when it changes.
     fingerprint: str = ""
+
+    @property
+    def has_fault(self) -> bool:
+        """Whether the grader, its machine or the assignment kept a check from being scored."""
+        return any(check.cause in ("environment", "assignment") for check in self.checks)
 
     def to_json(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"

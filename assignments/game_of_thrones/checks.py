@@ -44,4 +44,4 @@ def culture_grouped(row: Row) -> str:
 
 def _is_broken(row: Row) -> bool:
     """Students may repair these rows, or count their age as unknown."""
-    return row["age"] != "" and row["age"] < 0
+    return bool(row["age"] != "" and row["age"] < 0)

@@ -45,7 +45,7 @@ def random_rows(rng: Generator, rows: int, features: int) -> tuple[Array, Array]
 
 
 def random_problems(rng: Generator) -> list[Inputs]:
-    problems = []
+    problems: list[Inputs] = []
     for rows, features in SHAPES:
         X, y = random_rows(rng, rows, features)
         signs = (-1.0) ** (np.arange(features + 1) + len(problems))

@@ -31,7 +31,7 @@ class Training:
 
     def step(self, w: Array, rows: Array) -> Array:
         X = with_ones(self.X[rows])
-        return w - self.lr * working_get_grad(X, self.y[rows], self.probability(X @ w))
+        return np.asarray(w - self.lr * working_get_grad(X, self.y[rows], self.probability(X @ w)))
 
     def weights(self, batches: Sequence[Array]) -> list[Array]:
         """Before the first step, and after each one."""

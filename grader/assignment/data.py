@@ -116,14 +116,14 @@ def _read_key(path: Path, expected: Expected) -> list[Cell]:
         table.named(expected.id_column), table.named(expected.target_column), strict=True
     ):
         answers.setdefault(cell_value(row_id), set()).add(cell_value(label))
-    key = []
+    key: list[Cell] = []
     for test_id in expected.ids:
-        label, *others = answers.get(test_id, [""])
-        if others or (label not in expected.allowed if expected.allowed else isinstance(label, str)):
+        answer, *others = answers.get(test_id) or list[Cell]([""])
+        if others or (answer not in expected.allowed if expected.allowed else isinstance(answer, str)):
             raise InputError(
                 text("{file} does not give one valid answer for id {id}.", file=path, id=test_id)
             )
-        key.append(label)
+        key.append(answer)
     return key
 
 

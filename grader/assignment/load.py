@@ -109,6 +109,11 @@ def find(name_or_folder: str | Path) -> Assignment:
     )
 
 
+def catalog_folders(name: str, given: str | None) -> list[Path]:
+    """Where the translations for a stored result of the assignment `name` may be."""
+    return [find(given).folder] if given else [each.folder for each in built_in() if each.name == name]
+
+
 def recognise(code: str, candidates: Iterable[Assignment]) -> Assignment | None:
     """The assignment whose words `code` holds, if no other comes close."""
     counts = sorted(

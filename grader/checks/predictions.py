@@ -53,9 +53,8 @@ def judge_predictions(name: str, content: bytes, expected: Expected) -> Judgemen
         return judgement
     id_at = _id_position(table, expected, judgement)
     target_at = table.position(expected.target_column)
-    judgement.is_attempt = len(table.rows) == len(expected.ids) or (
-        target_at is not None and len(table.header) <= 3
-    )
+    is_narrow, has_target = len(table.header) <= 3, target_at is not None
+    judgement.is_attempt = is_narrow + has_target + (len(table.rows) == len(expected.ids)) >= 2
     ids = None if id_at is None else [cell_value(cell) for cell in table.column(id_at)]
     labels = [] if target_at is None else [cell_value(cell) for cell in table.column(target_at)]
     _check_layout(table, expected, judgement)

@@ -145,7 +145,9 @@ def expect_close(
 
     def matches(candidate: ArrayLike) -> bool:
         margin = tolerance * max(float(np.abs(wanted).max(initial=0)), 1e-3)
-        return np.shape(candidate) == got.shape and bool((np.abs(got - candidate) <= margin).all())
+        return np.shape(candidate) == got.shape and bool(
+            (np.abs(got - np.asarray(candidate)) <= margin).all()
+        )
 
     if matches(wanted):
         return

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from grader.assignment.declare import Check
+from grader.assignment.load import Assignment
 from grader.checks.verdict import Crash, Mistake
 from grader.errors import AssignmentError, SystemFault
 from grader.grading.job import Terms
@@ -18,7 +19,7 @@ from grader.kernel.student import FaultCrash, Session, Student, snippet
 from grader.messages import joined, shortened, text
 from grader.notebook.plan import Plan, Planner
 from grader.notebook.read import Cell
-from grader.notebook.statements import Statement, first_line, split_statements
+from grader.notebook.statements import BadSyntax, Statement, first_line, split_statements
 from grader.result import CheckResult, Note, Result, Status, note
 
 # The cell number of code that a check supplies.
@@ -94,7 +95,7 @@ class DefinitionGrader:
         place = definition.place(node.lineno if node else None)
         source = shortened(definition.cell.excerpt(start, end), 6000)
         verdict = CheckResult(id=check_id, status="passed", fraction=1, place=place, source=source)
-        if bad := definition.bad_syntax or definition.bad_methods.get(name.partition(".")[2]):
+        if bad := _bad_syntax(definition, name):
             fault = syntax_fault(definition, bad)
             message = text(
                 "{name} is unfinished, or does not compile. {error}", name=name, error=fault.message
@@ -149,6 +150,22 @@ class DefinitionGrader:
         return _lost(verdict, mistake, "partial" if mistake.credit else "failed")
 
 
+def count_attempted(statements: Sequence[Statement], assignment: Assignment) -> int:
+    """How many checks have something written to judge, as far as can be told without running it."""
+    planner, count = Planner(statements), 0
+    for check in assignment.declared(Check):
+        name = check.needs[0]
+        definitions = [plan.definition for plan in planner.plans(name.partition(".")[0])]
+        count += any(
+            not (_bad_syntax(each, name) or _is_stub(_judged_node(each, name))) for each in definitions
+        )
+    return count
+
+
+def _bad_syntax(definition: Statement, name: str) -> BadSyntax | None:
+    return definition.bad_syntax or definition.bad_methods.get(name.partition(".")[2])
+
+
 def _lost(verdict: CheckResult, mistake: Mistake, status: Status) -> CheckResult:
     return msgspec.structs.replace(
         verdict,
@@ -194,6 +211,8 @@ def _is_stub(node: ast.stmt | None) -> bool:
         isinstance(s, ast.Pass) or isinstance(getattr(s, "value", s), ast.Constant) for s in node.body
     )
     last = node.body[-1]
+    if isinstance(last, ast.Raise) and "NotImplementedError" in ast.unparse(last):
+        return True
     gives_nothing = bool(parts) and all(part.value is None for part in parts)
     return gives_nothing or (
         is_empty and (isinstance(last, ast.Pass | ast.Expr) or ast.unparse(last) == "return None")

@@ -86,11 +86,7 @@ def _prediction_files(runner: Runner, run: Run, terms: Terms) -> list[Written]:
             )
         else:
             judgement = judge_predictions(name, found.content, expected)
-        if (
-            not judgement.problems
-            or judgement.is_template
-            or (judgement.is_attempt and "catboost_info" not in name)
-        ):
+        if not judgement.problems or judgement.is_attempt or "submi" in name.rpartition("/")[2].lower():
             files.append(Written(name, judgement, run.writers.get(found.name)))
     return files
 

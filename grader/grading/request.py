@@ -43,10 +43,12 @@ class Options:
                 text("Bad limit: {why}. The limits are {known}.", why=error, known=known)
             ) from None
 
-    def terms(self, assignment: Assignment, *, has_code: bool, secrets: Sequence[Path] = ()) -> Terms:
+    def terms(
+        self, assignment: Assignment, *, has_code: bool, secrets: Sequence[Path] = (), runs_here: bool = True
+    ) -> Terms:
         """Refuses, where code would run and cannot be confined."""
         run_code = has_code and not self.csv_only
-        if run_code:
+        if run_code and runs_here:
             protection.describe(trust=self.trust)
         data = load_data(assignment, self.data, runs_code=run_code)
         hidden = [*secrets, *filter(None, [data_folder(assignment, self.data)])]

@@ -1,6 +1,9 @@
 """Derive points from a result's fractions and metrics. This is all that a change of weights reruns."""
 
-from grader.assignment.config import Config
+import math
+from datetime import timedelta
+
+from grader.assignment.config import Config, Late
 from grader.checks.metrics import fraction_on_scale
 from grader.messages import Message, text
 from grader.result import Cause, CheckResult, Result, points
@@ -13,16 +16,36 @@ def unscored(check_id: str, cause: Cause, message: Message) -> CheckResult:
 
 
 def score(result: Result, config: Config) -> Result:
+    automatic = [check for check in result.checks if check.cause != "manual"]
+    overrides = {check.id: check.override for check in result.checks}
+    result.checks = automatic + [
+        unscored(item, "manual", text("Your teacher grades this by hand.")) for item in config.manual
+    ]
+    worths = config.points | config.manual
     for check in result.checks:
         if config.predictions and check.metric is not None:
             _apply_scale(check, result, config)
-        worth = config.points.get(check.id, check.max_score)
-        check.score, check.max_score = points(check.fraction * worth), points(worth)
+        check.max_score = points(worths.get(check.id, check.max_score))
+        check.auto_score = points(check.fraction * check.max_score)
+        check.override = overrides.get(check.id)
+        check.score = check.override.points if check.override else check.auto_score
         check.hidden = check.id in config.hidden_checks
-    result.score = points(sum(check.score for check in result.checks))
+    earned = sum(check.score for check in result.checks)
+    result.late_penalty = points(earned * _late_share(result, config.late))
+    result.score = points(earned - result.late_penalty)
+    result.auto_score = points(sum(check.auto_score for check in result.checks))
     result.max_score = points(sum(check.max_score for check in result.checks))
-    result.final = all(check.status != "unscored" for check in result.checks)
+    result.final = not any(check.is_pending for check in result.checks)
     return result
+
+
+def _late_share(result: Result, rule: Late | None) -> float:
+    if not (rule and result.due and result.submitted_at):
+        return 0
+    lateness = result.submitted_at - result.due
+    if lateness <= timedelta(minutes=rule.grace_minutes):
+        return 0
+    return min(rule.max_penalty, rule.penalty_per_day * math.ceil(lateness / timedelta(days=1)))
 
 
 def _apply_scale(check: CheckResult, result: Result, config: Config) -> None:

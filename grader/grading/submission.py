@@ -50,6 +50,20 @@ def grade_submission(submission: Submission, terms: Terms, cells: Sequence[Cell]
     return score(result, config)
 
 
+def grade_whatever_happens(submission: Submission, terms: Terms) -> Result:
+    try:
+        return grade_submission(submission, terms)
+    except InputError as error:
+        return ungraded(submission, terms, error.message)
+    except Exception as error:
+        return failed_to_grade(submission, terms, error)
+
+
+def failed_to_grade(submission: Submission, terms: Terms, error: BaseException) -> Result:
+    reason = text("The grader failed, which is not your fault: {why}", why=f"{type(error).__name__}: {error}")
+    return ungraded(submission, terms, reason, cause="environment")
+
+
 def new_result(submission: Submission, terms: Terms) -> Result:
     return Result(
         student=submission.student,

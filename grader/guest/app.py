@@ -28,7 +28,7 @@ class QuietKernelApp(IPKernelApp):
         import zmq
 
         publisher = context.socket(zmq.PUB)
-        self.iopub_port = self._bind_socket(publisher, self.iopub_port)
+        self.iopub_port = self._bind_socket(publisher, self.iopub_port)  # type: ignore[no-untyped-call]
         self.iopub_thread = IOPubThread(publisher, pipe=False)
         self.iopub_thread.start()
         self.iopub_socket = self.iopub_thread.background_socket
@@ -52,7 +52,7 @@ def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = la
         confine.confine(home, setup["limits"], setup["confinement"])
         once_confined()
         shell = ZMQInteractiveShell.instance()
-        app = QuietKernelApp.instance(
+        app: Any = QuietKernelApp.instance(
             profile_dir=shell.profile_dir, outstream_class=None, **setup["connection"]
         )
         app.session.key = setup["key"].encode()

@@ -4,6 +4,7 @@ Landlock is called through libc and seccomp through the system's libseccomp. The
 young or abandoned, and would hide less than they take to audit.
 """
 
+import contextlib
 import ctypes
 import mmap
 import os
@@ -35,11 +36,29 @@ def confine(home: Path, limits: dict[str, float], confinement: dict[str, Any] | 
     if confinement is None:
         return
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    if "user" in confinement:
+        _become(confinement["user"], home)
+        return
     landlock.restrict(confinement["abi"], home, confinement["readable"], confinement["hidden"])
     # Root keeps its user id and loses every capability. No-new-privileges stops exec from restoring them.
     call("capset", (ctypes.c_uint32 * 2)(CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)())
     seccomp.restrict(signals_are_scoped=confinement["abi"] >= landlock.SCOPES_SINCE)
     _keep_semaphores_in_memory()
+
+
+def _become(user: str, home: Path) -> None:
+    import pwd
+
+    account = pwd.getpwnam(user)
+    home.parent.chmod(0o711)
+    for path in (home, *home.rglob("*")):
+        os.chown(path, account.pw_uid, account.pw_gid)
+    os.setgroups([])
+    os.setgid(account.pw_gid)
+    os.setuid(account.pw_uid)
+    # Another user's processes cannot be signalled in any case. Some sandboxes have no seccomp to offer.
+    with contextlib.suppress(OSError):
+        seccomp.restrict(signals_are_scoped=True)
 
 
 def _limit_resources(limits: dict[str, float]) -> None:

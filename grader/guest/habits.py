@@ -94,7 +94,7 @@ class Habits:
     def predicted(self, estimator: Any, features: Any, result: Any) -> None:
         origin, model = origin_of(features), self._models.get(estimator)
         if origin:
-            mark(result, Origin(origin.ids, model_rows=model and model.rows))
+            mark(result, Origin(origin.ids, model_rows=model.rows if model else None))
         if (length(result) or 0) >= self._test_rows:
             for_training = origin is not None and bool(
                 (origin.ids[: self._test_rows] < self._first_test_id).all()
@@ -105,7 +105,7 @@ class Habits:
     def scored(self, estimator: Any, features: Any) -> None:
         self.predicting(estimator, features)
         origin, model = origin_of(features), self._models.get(estimator)
-        self.measured(origin and replace(origin, model_rows=model and model.rows))
+        self.measured(origin and replace(origin, model_rows=model.rows if model else None))
 
     def measured(self, predictions: Origin | None) -> None:
         if (
@@ -124,7 +124,9 @@ class Habits:
         is_scaled = (
             origin and _is_scaled(origin) and numbers is not None and numbers.shape[1] == features.shape[1]
         )
-        model = Model(origin and origin.ids, _spread(numbers) if is_scaled and numbers is not None else None)
+        model = Model(
+            origin.ids if origin else None, _spread(numbers) if is_scaled and numbers is not None else None
+        )
         self._models.set(estimator, model)
         if hasattr(estimator, "best_estimator_"):
             self._models.set(estimator.best_estimator_, model)

@@ -102,13 +102,17 @@ def combined(result: Any, parts: Iterable[Any]) -> Origin | None:
     """The origin of `result`, made of `parts` side by side or one below another."""
     origins = [origin_of(part) for part in parts]
     known = [origin for origin in origins if origin]
-    steps = {step: held for origin in known for step, held in origin.steps.items()}
+    steps = _all_steps(known)
     beside = [origin for origin in known if len(origin.ids) == length(result)]
     if beside:
         return replace(beside[0], steps=steps)
     if known and len(known) == len(origins):
         return Origin(np.concatenate([origin.ids for origin in known]), steps)
     return None
+
+
+def _all_steps(origins: list[Origin]) -> dict[Step, frozenset[Any] | None]:
+    return {step: held for origin in origins for step, held in origin.steps.items()}
 
 
 def follow_pandas(pandas: Any) -> None:
@@ -154,6 +158,10 @@ def _quietly(function: Callable[..., T], *args: Any) -> T | None:
 def _inherit(new: Any, source: Any, method: str | None) -> None:
     if method == "concat":
         mark(new, combined(new, source.objs))
+        if len(new) < sum(map(len, source.objs)) and not vars(new)["_grader_origin"]:
+            # Side by side with labels that differ. Dropping the rows that this adds brings the trail back.
+            known = list(filter(None, map(origin_of, source.objs)))
+            vars(new)["_grader_origin"] = replace(known[0], steps=_all_steps(known))
     elif method == "merge":
         mark(new, combined(new, [source.left, source.right]) if source.how in ("left", "inner") else None)
     elif method not in ("groupby", "transpose") and (origin := vars(source).get("_grader_origin")):

@@ -74,7 +74,7 @@ def restrict(*, signals_are_scoped: bool) -> None:
         number = seccomp.seccomp_syscall_resolve_name(name.encode())
         # Not every architecture has every call.
         if number >= 0:
-            array = (Comparison * len(comparisons))(*comparisons)
+            array = (Comparison * len(comparisons))(*(Comparison(*each) for each in comparisons))
             _check(
                 seccomp.seccomp_rule_add_array(context, ctypes.c_uint32(action), number, len(array), array)
             )

@@ -42,6 +42,8 @@ class Shell:
         if target.endswith("/") or Path(target).is_dir():
             target = f"{target}/{original.name}"
         shutil.copyfile(original, target)
+        # A download is not the notebook's own output.
+        self._paths.written.pop(next(reversed(self._paths.written), ""), None)
         return target
 
     def _remainder(self, command: str) -> str:

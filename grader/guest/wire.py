@@ -91,8 +91,12 @@ class Encoder:
         if isinstance(converted, Tagged):
             return {converted.tag: self.encode(converted.content, depth + 1)}
         if isinstance(converted, Items):
-            # Charged more than a list, since each item costs a step of the student's code.
-            return [(self._spend(256), self.encode(item, depth + 1))[1] for item in converted.iterator]
+            items = []
+            for item in converted.iterator:
+                # More than in a list, since each item costs a step of the student's code.
+                self._spend(256)
+                items.append(self.encode(item, depth + 1))
+            return items
         return self.encode(converted, depth + 1)
 
     def _spend(self, size: float) -> None:

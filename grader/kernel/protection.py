@@ -42,10 +42,18 @@ def obstacle() -> str | None:
     return None
 
 
+def fallback_user() -> str | None:
+    """For a container that runs one submission as root without Landlock, and has closed its own secrets."""
+    is_possible = sys.platform == "linux" and os.geteuid() == 0
+    return os.environ.get("GRADER_FALLBACK_USER") if is_possible and obstacle() else None
+
+
 def describe(*, trust: bool) -> str:
     """The protection that runs will have. Refuses where there would be none that was not asked for."""
     if trust:
         return "none (--trust)"
+    if user := fallback_user():
+        return f"separate user ({user})"
     if lacking := obstacle():
         raise SystemFault(
             text(
@@ -80,6 +88,8 @@ def real_folders() -> list[str]:
 
 
 def confinement(secrets: Iterable[Path]) -> dict[str, Any]:
+    if user := fallback_user():
+        return {"user": user}
     readable = {os.path.realpath(path) for path in (*SYSTEM_PATHS.split(), *real_folders())}
     hidden = {str(path.resolve()) for path in (PACKAGE, *secrets)}
     # A secret folder that holds the libraries, such as a project with its venv, is not allowed to begin with.

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -20,6 +21,8 @@ CONTINUES = re.compile(r"(?:else|elif|except|finally)\b")
 F_STRING = re.compile(
     r"""\b([rR]?[fF][rR]?)(["'])(?!\2)((?:(?!\2)[^{\\\n]|\\.|\{\{|\{(?:[^{}\n]|\{[^{}\n]*+\})*+\})*+)\2"""
 )
+# Neither the warning filters nor Python 3.11's parser can be used by two threads at once.
+_parsing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Statement:
 
 
 def split_statements(cells: Iterable[Cell]) -> list[Statement]:
-    with warnings.catch_warnings():
+    with _parsing, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return [statement for cell in cells for statement in _split_cell(cell)]
 

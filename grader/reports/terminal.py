@@ -45,8 +45,8 @@ def print_report(result: Result, _: Translator, console: Console | None = None) 
             (f"{mark} {item.id:<{width}}  {item.points:>5}", colour), (f"  {item.title}", "dim")
         )
         console.print(heading, soft_wrap=True)
-        if item.message:
-            indented(Text(log_safe(item.message)))
+        for sentence in filter(None, [item.teachers_word, item.message]):
+            indented(Text(log_safe(sentence)))
         if item.status != "passed":
             show_place(item.where, item.line)
         if item.hint:

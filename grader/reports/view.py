@@ -42,16 +42,20 @@ class Item:
     source: str = ""
     snippet: str = ""
     picture: Picture | None = None
+    is_pending: bool = False
+    is_hidden: bool = False
+    # What the teacher changed, and why.
+    teachers_word: str = ""
 
     @property
     def points(self) -> str:
-        return f"{'?' if self.status == 'unscored' else self.score}/{self.max_score}"
+        return f"{'?' if self.is_pending else self.score}/{self.max_score}"
 
     @property
     def explanation(self) -> str:
         """The message, its place and the hint, as plain text."""
         place = f"{self.where}: {self.line}" if self.where and self.status != "passed" else ""
-        return "\n".join(filter(None, [self.message, place, self.hint]))
+        return "\n".join(filter(None, [self.teachers_word, self.message, place, self.hint]))
 
 
 @dataclass(frozen=True)
@@ -67,30 +71,52 @@ def items(result: Result, _: Translator) -> list[Item]:
     if not hidden:
         return public
     score, worth = points(sum(c.score for c in hidden)), points(sum(c.max_score for c in hidden))
-    if any(check.status == "unscored" for check in hidden):
+    if any(check.is_pending for check in hidden):
         message = _("These have not been run, so nothing is known about them yet.")
-        return [*public, Item("hidden", "unscored", 0, worth, _("Hidden checks"), message)]
+        return [
+            *public,
+            Item(
+                "hidden", "unscored", 0, worth, _("Hidden checks"), message, is_pending=True, is_hidden=True
+            ),
+        ]
     status: Status = (
         "passed" if all(c.status == "passed" for c in hidden) else "partial" if score else "failed"
     )
-    return [*public, Item("hidden", status, score, worth, _("Hidden checks"))]
+    return [*public, Item("hidden", status, score, worth, _("Hidden checks"), is_hidden=True)]
 
 
 def item(check: CheckResult, _: Translator) -> Item:
     return Item(
         id=check.id,
-        status=check.status,
+        status=_shown_status(check),
         score=check.score,
         max_score=check.max_score,
         title=_(check.title) if check.title else "",
-        message=printable(_(check.text) if check.text else check.message),
+        message=printable("" if check.override and check.cause else _(check.text or check.message)),
         hint=printable(_(check.hint)) if check.hint else "",
         where=_where(check.place, _),
         line=printable(check.place.code) if check.place else "",
         source=printable(check.source),
         snippet=printable(check.snippet),
         picture=check.picture,
+        is_pending=check.is_pending,
+        teachers_word=printable(_teachers_word(check, _)),
     )
+
+
+def _shown_status(check: CheckResult) -> Status:
+    if check.override is None:
+        return check.status
+    return "passed" if check.score >= check.max_score else "partial" if check.score else "failed"
+
+
+def _teachers_word(check: CheckResult, _: Translator) -> str:
+    if check.override is None:
+        return ""
+    if check.status == "unscored":
+        return _("Points set by your teacher. {comment}", comment=check.override.comment).strip()
+    words = {"automatic": check.auto_score, "comment": check.override.comment}
+    return _("Points set by your teacher; the automatic score was {automatic}. {comment}", **words).strip()
 
 
 def remarks(notes: list[Note], _: Translator) -> list[Remark]:
@@ -101,7 +127,10 @@ def remarks(notes: list[Note], _: Translator) -> list[Remark]:
 
 
 def total(result: Result, _: Translator) -> str:
-    pending = points(sum(check.max_score for check in result.checks if check.status == "unscored"))
+    pending = points(sum(check.max_score for check in result.checks if check.is_pending))
+    if result.final and result.late_penalty:
+        numbers = {"score": result.score, "max_score": result.max_score, "penalty": result.late_penalty}
+        return _("Score: {score}/{max_score}, after a late penalty of {penalty}", **numbers)
     if result.final:
         return _("Score: {score}/{max_score}", score=result.score, max_score=result.max_score)
     if pending == result.max_score:

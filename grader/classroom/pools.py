@@ -1,0 +1,75 @@
+"""Where submissions are graded: in worker processes, in threads, or on a Dask cluster. All are executors."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+
+from grader.grading.job import Submission, Terms
+from grader.grading.submission import grade_whatever_happens
+from grader.kernel.launcher import launcher
+from grader.result import Result
+
+
+@dataclass(frozen=True)
+class Pool:
+    submit: Callable[[Submission], "Future[Result]"]
+    # How many submissions it can work on at once.
+    width: Callable[[], int]
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@contextmanager
+def local_pool(terms: Terms, jobs: int) -> Iterator[Pool]:
+    if terms.run_code:
+        launcher()
+        # Imported once here, and shared by every forked worker.
+        import_module("grader.grading.code")
+    # Forking is not safe beside other threads, as in a Jupyter kernel.
+    if sys.platform != "linux" or threading.active_count() > 1:
+        threads = ThreadPoolExecutor(jobs)
+        try:
+            yield Pool(
+                lambda submission: threads.submit(grade_whatever_happens, submission, terms), lambda: jobs
+            )
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+        return
+    others = set(multiprocessing.active_children())
+    workers = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker, (terms,))
+    try:
+        yield Pool(lambda submission: workers.submit(_grade_in_worker, submission), lambda: jobs)
+    except BaseException:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+        raise
+    finally:
+        workers.shutdown(cancel_futures=True)
+
+
+_worker_terms: Terms
+
+
+def _start_worker(terms: Terms) -> None:
+    from grader.guest.confine import die_with_parent
+
+    global _worker_terms
+    _worker_terms = terms
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    die_with_parent()
+    parent = multiprocessing.parent_process()
+    if parent and os.getppid() != parent.pid:
+        os._exit(1)
+
+
+def _grade_in_worker(submission: Submission) -> Result:
+    return grade_whatever_happens(submission, _worker_terms)

@@ -1,0 +1,110 @@
+"""What a class run returns: a light row for each student, and the whole records on demand."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from grader.assignment.load import Assignment
+from grader.classroom.store import Store, read_result
+from grader.messages import Message, joined, text
+from grader.result import Points, Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Change:
+    student: str
+    # None while the score is not final.
+    before: Points | None
+    after: Points | None
+
+
+@dataclass
+class ClassResult:
+    assignment: Assignment
+    store: Store
+    # Each student's result without its evidence, in order of name.
+    rows: list[Result] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    warnings: list[Message] = field(default_factory=list)
+    # How many submissions this run had to grade. The rest were stored already.
+    graded: int = 0
+
+    def __iter__(self) -> Iterator[Result]:
+        return (self[row.student] for row in self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, student: str) -> Result:
+        if not self.store.result_path(student).is_file():
+            raise KeyError(student)
+        return read_result(self.store.result_path(student))
+
+    def table(self) -> list[dict[str, object]]:
+        """The gradebook. A score that is not final is None, so that it cannot be taken for a grade."""
+        config = self.assignment.config
+        has_ids = any(row.lms_id for row in self.rows)
+        table = []
+        for row in self.rows:
+            before: dict[str, object] = {
+                "student": row.student,
+                **({"lms_id": row.lms_id} if has_ids else {}),
+                "score": row.score if row.final else None,
+                "max_score": row.max_score,
+                "status": "practice" if row.data == "practice" else "final" if row.final else "not final",
+            }
+            after: dict[str, object] = {
+                "auto_score": None
+                if any(c.cause not in (None, "manual") for c in row.checks)
+                else row.auto_score,
+                "late_penalty": row.late_penalty,
+                **(
+                    {config.predictions.metric: row.metrics.get(config.predictions.metric)}
+                    if config.predictions
+                    else {}
+                ),
+                "attention": str(joined(attention(row))),
+            }
+            scores = {check.id: check.score for check in row.checks if not check.is_pending}
+            checks = {
+                f"{each} (check)" if each in before | after else each: scores.get(each)
+                for each in config.points | config.manual
+            }
+            table.append(before | checks | after)
+        return table
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.table()).set_index("student")
+
+
+def attention(result: Result) -> list[Message]:
+    """Why a person should look at this result."""
+    pending = [check for check in result.checks if check.is_pending]
+    reasons = [check.text for check in pending if check.text and check.cause != "manual"]
+    if by_hand := [check.id for check in pending if check.cause == "manual"]:
+        reasons.append(text("To grade by hand: {items}.", items=", ".join(by_hand)))
+    return list(
+        {str(reason): reason for reason in (*reasons, *(flag.text for flag in result.flags))}.values()
+    )
+
+
+def light(result: Result) -> Result:
+    checks = [
+        msgspec.structs.replace(check, source="", snippet="", picture=None, title=None)
+        for check in result.checks
+    ]
+    return msgspec.structs.replace(
+        result,
+        checks=checks,
+        notes=[each for each in result.notes if each.place and each.id != "limit"],
+        errors=[],
+        cells_run=[],
+        versions={},
+    )

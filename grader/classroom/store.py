@@ -1,0 +1,99 @@
+"""The output folder of a class run. One run holds it at a time, and every write is atomic."""
+
+import hashlib
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+
+from grader.errors import InputError
+from grader.files import write_atomically
+from grader.messages import text
+from grader.result import SCHEMA, Result
+
+UNSAFE_IN_FILE_NAMES = re.compile(
+    r'[\x00-\x1f\x7f<>:"/\\|?*%]|^\.|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)$).', re.I
+)
+LONGEST_NAME_BYTES = 180
+
+
+def file_stem(student: str) -> str:
+    """A name that every file system takes, and that no other student's shares."""
+    stem = UNSAFE_IN_FILE_NAMES.sub(lambda unsafe: f"%{ord(unsafe[0]):02X}", student)
+    if len(stem.encode()) <= LONGEST_NAME_BYTES:
+        return stem
+    return f"{stem[:40]}~{hashlib.sha256(stem.encode()).hexdigest()[:12]}"
+
+
+def read_result(path: Path) -> Result:
+    try:
+        content = path.read_bytes()
+        if (schema := msgspec.json.decode(content, type=_Versioned).schema) > SCHEMA:
+            raise NewerFormat(
+                text("{file} has format {schema}, which needs a newer grader.", file=path, schema=schema)
+            )
+        return msgspec.json.decode(content, type=Result)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, OSError) as error:
+        raise InputError(text("{file} is not a stored result: {why}.", file=path, why=error)) from None
+
+
+class NewerFormat(InputError):
+    pass
+
+
+class _Versioned(msgspec.Struct):
+    schema: int
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def result_path(self, student: str) -> Path:
+        return self.folder / "results" / f"{file_stem(student)}.json"
+
+    def attempt_path(self, student: str, digest: str) -> Path:
+        return self.folder / "attempts" / f"{file_stem(student)}.{digest[:16]}.json"
+
+    def page_path(self, student: str) -> Path:
+        return self.folder / "students" / f"{file_stem(student)}.html"
+
+    def result_paths(self) -> list[Path]:
+        return sorted((self.folder / "results").glob("*.json"))
+
+    def load(self, path: Path) -> Result | None:
+        """None if there is none, or if it is damaged and so has to be graded again."""
+        try:
+            return read_result(path)
+        except NewerFormat:
+            raise
+        except InputError:
+            return None
+
+    def write(self, path: Path, content: bytes) -> None:
+        if not path.is_file() or path.read_bytes() != content:
+            path.parent.mkdir(exist_ok=True)
+            write_atomically(path, content)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """SQLite's lock works on every system, ends with the process, and is not inherited by workers."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = sqlite3.connect(self.folder / ".lock", timeout=0)
+        except sqlite3.OperationalError as error:
+            raise InputError(text("{file} cannot be written: {why}.", file=self.folder, why=error)) from None
+        with closing(lock):
+            try:
+                lock.execute("PRAGMA journal_mode = OFF")
+                lock.execute("BEGIN EXCLUSIVE")
+            except sqlite3.OperationalError:
+                raise InputError(
+                    text("Another run is using {folder}. Wait for it to end.", folder=self.folder)
+                ) from None
+            for draft in (*self.folder.glob(".*.draft"), *self.folder.glob("*/.*.draft")):
+                draft.unlink()
+            yield

@@ -1,0 +1,1 @@
+"""Hand grading, or grades, to another system."""

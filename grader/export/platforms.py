@@ -1,0 +1,132 @@
+"""What runs inside a bundle: grade one student's folder, and write the result in the platform's form."""
+
+import json
+import math
+import os
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from grader.checks.metrics import LOWER_IS_BETTER
+from grader.classroom.one_folder import grade_folder
+from grader.errors import GraderError
+from grader.files import write_files
+from grader.grading.request import Options
+from grader.grading.scoring import score
+from grader.messages import Translator
+from grader.reports import view
+from grader.result import Result
+
+SETTINGS_NAME = "bundle.json"
+
+
+class BundleSettings(msgspec.Struct):
+    assignment: str
+    language: str
+    limits: dict[str, float]
+    trust: bool
+
+
+def gradescope_results(result: Result, _: Translator) -> dict[str, Any]:
+    if not result.final and not any(check.max_score for check in result.checks if not check.is_pending):
+        raise GraderError("Nothing could be scored, and Gradescope would show that as a zero.")
+    tests = []
+    for item in view.items(result, _):
+        scored = {
+            "score": item.score,
+            "max_score": item.max_score,
+            "status": "passed" if item.status == "passed" else "failed",
+        }
+        visibility = "after_published" if item.is_hidden else "visible"
+        tests.append(
+            {
+                "name": _test_name(item, _),
+                "output": item.explanation,
+                "output_format": "text",
+                "visibility": visibility,
+            }
+            | ({} if item.is_pending else scored)
+        )
+    has_hidden = any(check.hidden for check in result.checks)
+    remarks = [f"{each.message} {each.where}".strip() for each in view.remarks(result.notes, _)]
+    metrics = [
+        (check.id, check.metric) for check in result.checks if check.metric is not None and not check.hidden
+    ]
+    return {
+        "score": result.score,
+        # The total would give the hidden checks' result away before it is published.
+        "output": "\n".join(remarks if has_hidden else [view.total(result, _), *remarks]),
+        "output_format": "text",
+        "tests": tests,
+        "leaderboard": [
+            {
+                "name": name,
+                "value": value,
+                "order": "asc" if result.metrics.keys() & LOWER_IS_BETTER else "desc",
+            }
+            for name, value in metrics
+        ],
+    }
+
+
+def classroom50_result(result: Result, _: Translator) -> dict[str, Any]:
+    """Points are whole there, so a part of one is rounded down. What is not graded yet counts as 0 of 0."""
+    tests: list[dict[str, Any]] = [
+        {
+            "test-name": _test_name(item, _),
+            "passed": item.status == "passed",
+            "score": math.floor(item.score),
+            "max-score": 0 if item.is_pending else int(item.max_score),
+            "output": item.explanation,
+        }
+        for item in view.items(result, _)
+    ]
+    given = os.environ
+    return {
+        "schema": "classroom50/result/v1",
+        "classroom": given["CLASSROOM"],
+        "assignment": given["ASSIGNMENT"],
+        "assignment_type": given.get("ASSIGNMENT_TYPE") or "individual",
+        "owner": given.get("OWNER") or given["USERNAME"],
+        "submission": given["SUBMISSION_TAG"],
+        "commit": given["COMMIT_URL"],
+        "release": given["RELEASE_URL"],
+        "review": given.get("REVIEW_URL") or given["COMMIT_URL"],
+        # The platform's runner replaces this with the time of the commit.
+        "datetime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "score": sum(test["score"] for test in tests),
+        "max-score": sum(test["max-score"] for test in tests),
+        "tests": tests,
+    }
+
+
+def _test_name(item: view.Item, _: Translator) -> str:
+    return f"{item.id} ({_(view.STATUS_WORDS['unscored'])})" if item.is_pending else item.id
+
+
+def main(platform: str, submission: Path, output: Path) -> int:
+    """Run from the bundle's folder. Both platforms show a failure with no result file as their own error."""
+    output.unlink(missing_ok=True)
+    settings = msgspec.json.decode(Path(SETTINGS_NAME).read_bytes(), type=BundleSettings)
+    data = Path("data") if Path("data").is_dir() else None
+    try:
+        options = Options(Path("assignment", settings.assignment), data, settings.limits, settings.trust)
+        result, assignment = grade_folder(submission, options)
+        if result.has_fault:
+            raise GraderError(next(check.message for check in result.checks if check.status == "unscored"))
+        # Each platform has its own way to grade by hand.
+        result = score(result, msgspec.structs.replace(assignment.config, manual={}))
+        render = gradescope_results if platform == "gradescope" else classroom50_result
+        rendered = render(result, Translator(settings.language, [assignment.folder]))
+    except GraderError as error:
+        print("Not graded yet:", view.log_safe(str(error.message)), file=sys.stderr)
+        return 1
+    write_files(output.parent, {output.name: json.dumps(rendered, indent=2).encode()})
+    return 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])))
