@@ -20,7 +20,7 @@ class Interacting:
         self._heights, self._levels = rng.uniform(0.5, 1.5, (2, features)).round(1) * (
             np.arange(features) != feature
         )
-        self.predict: Callable[[Any], Array] = shown_as(
+        self.predict = shown_as(
             f"lambda X: (X[:, {feature}] ** 2 + X[:, {feature}]) * (X @ {self._heights.tolist()}) + (X @ {self._levels.tolist()}) ** 2",
             lambda X: shape(np.asarray(X)[..., feature]) * self.height(X) + self.level(X),
         )
@@ -29,7 +29,7 @@ class Interacting:
         return np.asarray(X @ self._heights)
 
     def level(self, X: Any) -> Array:
-        return np.asarray(X @ self._levels) ** 2
+        return np.asarray((X @ self._levels) ** 2)
 
 
 def shape(x: Array) -> Array:

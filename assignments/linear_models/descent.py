@@ -19,11 +19,11 @@ class Bowl:
     def __init__(self, rng: Generator) -> None:
         a, b, c, d = (rng.uniform(0, 0.4, 4) + np.array([0.6, 1.4, 0.3, 2.5])).round(2).tolist()
         self.was_given_long_point = False
-        self.f: Callable[[Any], float] = shown_as(
+        self.f = shown_as(
             f"lambda r: {a} * r[0] ** 2 + {b} * r[1] ** 2 + {c} * r[0] * r[1] + {d} * r[0]",
             lambda r: float(np.dot([a * r[0] + c * r[1] + d, b * r[1]], self._point(r))),
         )
-        self.gradient: Callable[[Any], Array] = shown_as(
+        self.gradient = shown_as(
             f"lambda r: np.array([{2 * a} * r[0] + {c} * r[1] + {d}, {2 * b} * r[1] + {c} * r[0]])",
             lambda r: np.array([[2 * a, c], [c, 2 * b]]) @ self._point(r) + [d, 0],
         )

@@ -12,14 +12,15 @@ from grader.assignment.load import Assignment
 from grader.checks.verdict import Crash, Mistake
 from grader.errors import AssignmentError, SystemFault
 from grader.grading.job import Terms
-from grader.grading.packages import absent_package, install_advice
+from grader.grading.packages import blocking_package, install_advice
 from grader.grading.scoring import unscored
 from grader.kernel.runner import Fault, Run, Runner, syntax_fault
 from grader.kernel.student import FaultCrash, Session, Student, snippet
 from grader.messages import joined, shortened, text
+from grader.notebook.inspection import is_stub, judged_node, stale_variable, syntax_error
 from grader.notebook.plan import Plan, Planner
 from grader.notebook.read import Cell
-from grader.notebook.statements import BadSyntax, Statement, first_line, split_statements
+from grader.notebook.statements import Statement, first_line, split_statements
 from grader.result import CheckResult, Note, Result, Status, note
 
 # The cell number of code that a check supplies.
@@ -67,7 +68,7 @@ class DefinitionGrader:
             return CheckResult(
                 id=check_id, status="missing", text=text("{name} is not defined.", name=name), hint=hint
             )
-        attempts = [self._attempt(check_id, check, plan, runner) for plan in plans]
+        attempts = [self._attempt_cleanly(check_id, check, plan, runner) for plan in plans]
         # A definition that could not be judged may be the right one, so only a full pass outranks it.
         verdict, notes = max(reversed(attempts), key=lambda attempt: _rank(attempt[0]))
         is_public = check_id not in self._terms.assignment.config.hidden_checks
@@ -84,18 +85,29 @@ class DefinitionGrader:
             self._result.notes += [note("several_definitions", message)] if is_public else []
         return verdict
 
+    def _attempt_cleanly(
+        self, check_id: str, check: Check, plan: Plan, runner: Runner
+    ) -> tuple[CheckResult, list[Note]]:
+        """A reset undoes most of what earlier checks left. A loss stands only in a kernel that had none."""
+        verdict, notes = self._attempt(check_id, check, plan, runner)
+        is_lost = verdict.status in ("failed", "partial") and verdict.mistake != "over_check_seconds"
+        if is_lost and runner.is_kernel_reused:
+            runner.close()
+            return self._attempt(check_id, check, plan, runner)
+        return verdict, notes
+
     def _attempt(
         self, check_id: str, check: Check, plan: Plan, runner: Runner
     ) -> tuple[CheckResult, list[Note]]:
         name, definition = check.needs[0], plan.definition
-        node = _judged_node(definition, name)
+        node = judged_node(definition, name)
         start, end = (
             (first_line(node), node.end_lineno or 0) if node else (definition.line, definition.last_line)
         )
         place = definition.place(node.lineno if node else None)
         source = shortened(definition.cell.excerpt(start, end), 6000)
         verdict = CheckResult(id=check_id, status="passed", fraction=1, place=place, source=source)
-        if bad := _bad_syntax(definition, name):
+        if bad := syntax_error(definition, name):
             fault = syntax_fault(definition, bad)
             message = text(
                 "{name} is unfinished, or does not compile. {error}", name=name, error=fault.message
@@ -132,16 +144,17 @@ class DefinitionGrader:
     ) -> CheckResult:
         if isinstance(mistake, FaultCrash):
             cause = _root_cause(mistake.fault, run)
-            if package := absent_package(cause, run.statements, self._terms.assignment.config.packages):
+            if package := blocking_package([cause], run, self._terms.assignment.config.packages):
                 return unscored(verdict.id, "environment", install_advice(package))
             if cause is not mistake.fault:
                 follows = text(
                     "That follows from {where}: {error}", where=cause.place.describe(), error=cause.message
                 )
                 mistake.message = joined([mistake.message, follows], ". ")
-        if _is_stub(node) or (isinstance(mistake, Crash) and mistake.kind == "NotImplementedError"):
+        if is_stub(node) or (isinstance(mistake, Crash) and mistake.kind == "NotImplementedError"):
             return _lost(verdict, Mistake(None, "It is not written yet."), "missing")
-        if mistake.id in (None, "wrong_shape") and (stale := _stale_variable(node, plan, mistake)):
+        is_own_fault = not (isinstance(mistake, Crash) and mistake.kind in ("SyntaxError", ""))
+        if mistake.id in (None, "wrong_shape") and is_own_fault and (stale := stale_variable(node, plan)):
             mistake.id = "stale_global"
             mistake.hint = text(
                 "It reads {name}, a variable of the notebook. Use only its arguments and its own object.",
@@ -157,13 +170,9 @@ def count_attempted(statements: Sequence[Statement], assignment: Assignment) -> 
         name = check.needs[0]
         definitions = [plan.definition for plan in planner.plans(name.partition(".")[0])]
         count += any(
-            not (_bad_syntax(each, name) or _is_stub(_judged_node(each, name))) for each in definitions
+            not (syntax_error(each, name) or is_stub(judged_node(each, name))) for each in definitions
         )
     return count
-
-
-def _bad_syntax(definition: Statement, name: str) -> BadSyntax | None:
-    return definition.bad_syntax or definition.bad_methods.get(name.partition(".")[2])
 
 
 def _lost(verdict: CheckResult, mistake: Mistake, status: Status) -> CheckResult:
@@ -191,34 +200,6 @@ def _rank(verdict: CheckResult) -> tuple[bool, bool, float, bool]:
     )
 
 
-def _judged_node(definition: Statement, name: str) -> ast.stmt | None:
-    """The `def` or `class` called `name`, which may be "Class.method"."""
-    found, scope = None, definition.tree
-    for part in name.split("."):
-        named = [n for n in scope if isinstance(n, ast.FunctionDef | ast.ClassDef) and n.name == part]
-        if not named:
-            break
-        found, scope = named[-1], named[-1].body
-    return found
-
-
-def _is_stub(node: ast.stmt | None) -> bool:
-    """Whether the function is still as a template leaves it: empty, or with a blank to fill in."""
-    if not isinstance(node, ast.FunctionDef):
-        return False
-    parts = [part for part in ast.walk(node) if isinstance(part, ast.Yield | ast.Return)]
-    is_empty = all(
-        isinstance(s, ast.Pass) or isinstance(getattr(s, "value", s), ast.Constant) for s in node.body
-    )
-    last = node.body[-1]
-    if isinstance(last, ast.Raise) and "NotImplementedError" in ast.unparse(last):
-        return True
-    gives_nothing = bool(parts) and all(part.value is None for part in parts)
-    return gives_nothing or (
-        is_empty and (isinstance(last, ast.Pass | ast.Expr) or ast.unparse(last) == "return None")
-    )
-
-
 def _root_cause(fault: Fault, run: Run) -> Fault:
     """For a name that is not defined, the error that kept it from being defined."""
     seen = [fault]
@@ -231,28 +212,3 @@ def _root_cause(fault: Fault, run: Run) -> Fault:
         fault = binders[-1]
         seen.append(fault)
     return fault
-
-
-def _stale_variable(node: ast.stmt | None, plan: Plan, mistake: Mistake) -> str | None:
-    """A notebook variable that the judged code reads where it most likely meant an argument."""
-    if not isinstance(node, ast.FunctionDef) or (
-        isinstance(mistake, Crash) and mistake.kind == "SyntaxError"
-    ):
-        return None
-    parts = list(ast.walk(node))
-    local = {p.arg for p in parts if isinstance(p, ast.arg)}
-    local |= {p.id for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
-    read = {p.id for p in parts if isinstance(p, ast.Name)} - local
-    own_words = {
-        getattr(p, "attr", None) or getattr(p, "arg", None)
-        for top in plan.definition.tree
-        for p in ast.walk(top)
-    }
-    for name in sorted(read & plan.variables.keys()):
-        statement = plan.variables[name]
-        is_setting = isinstance(
-            getattr(statement.tree[0], "value", None), ast.Constant | ast.Name | ast.Attribute
-        )
-        if not is_setting or name in own_words:
-            return name
-    return None

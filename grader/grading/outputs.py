@@ -10,7 +10,7 @@ from grader.grading.advice import advice
 from grader.grading.blame import Blame
 from grader.grading.found_files import found_files
 from grader.grading.job import Terms
-from grader.grading.packages import absent_package, install_advice
+from grader.grading.packages import blocking_package, install_advice
 from grader.grading.scoring import unscored
 from grader.grading.tables import record_judgement
 from grader.kernel.runner import Run, Runner
@@ -45,10 +45,7 @@ def grade_output(
     # A later attempt to save that failed would have been the last file.
     writers = [*filter(None, [writer]), *blame.ran_after(blame.failed_writers, writer)]
     causes = [cause for each in writers for cause in blame.causes(each)]
-    packages = (
-        absent_package(run.faults[cause], statements, terms.assignment.config.packages) for cause in causes
-    )
-    package = next(filter(None, packages), None)
+    package = blocking_package([run.faults[cause] for cause in causes], run, terms.assignment.config.packages)
     place = writer.place() if writer else None
     if judgement.problems and causes:
         place = _blame_error(judgement, run, causes[-1], blame.origin(causes[-1]))

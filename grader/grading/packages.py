@@ -4,14 +4,11 @@ import ast
 import re
 from collections.abc import Iterable, Sequence
 from importlib.machinery import PathFinder
-from typing import TYPE_CHECKING
 
 from grader.kernel import protection
+from grader.kernel.runner import Fault, Run
 from grader.messages import Message, text
 from grader.notebook.statements import Statement
-
-if TYPE_CHECKING:
-    from grader.kernel.runner import Fault
 
 
 def imported_modules(statements: Iterable[Statement]) -> list[str]:
@@ -24,8 +21,20 @@ def imported_modules(statements: Iterable[Statement]) -> list[str]:
     return sorted(module for module in modules if len(module) < 40)[:500]
 
 
-def absent_package(fault: "Fault", statements: Sequence[Statement], allowed: Sequence[str]) -> str | None:
-    """The allowed package whose absence caused `fault`. The kernel's word counts only once confirmed here."""
+def blocking_package(causes: Sequence[Fault], run: Run, allowed: Sequence[str]) -> str | None:
+    """The allowed package, absent from this machine, that one of `causes` comes down to."""
+    # Some packages are imported only for the methods that they add to pandas.
+    missed_methods = " ".join(c.error.message for c in causes if c.error and c.error.kind == "AttributeError")
+    imports = [
+        f for f in run.faults.values() if f.error and f.error.name and f"'{f.error.name}_" in missed_methods
+    ]
+    return next(
+        filter(None, (_absent_package(fault, run.statements, allowed) for fault in (*causes, *imports))), None
+    )
+
+
+def _absent_package(fault: Fault, statements: Sequence[Statement], allowed: Sequence[str]) -> str | None:
+    """The kernel's word counts only once it is confirmed here."""
     if fault.error is None or fault.error.kind != "ModuleNotFoundError":
         return None
     package = fault.error.name.partition(".")[0]

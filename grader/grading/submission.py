@@ -70,7 +70,7 @@ def new_result(submission: Submission, terms: Terms) -> Result:
         assignment=terms.assignment.name,
         files=[file.name for file in submission.files],
         submission_hash=submission.digest,
-        data=terms.data.kind if submission.code or terms.data.kind != "practice" else "none",
+        data=terms.data.kind,
         versions=terms.versions,
         fingerprint=terms.fingerprint,
     )

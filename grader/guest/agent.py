@@ -47,6 +47,7 @@ class Agent:
         signal.signal(signal.SIGINT, self._interrupt)
         while (request := self._channel.receive()) is not None:
             self._channel.send(self._answer(request))
+        self._state.fresh_output()
 
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
         if self._interruptible:

@@ -97,6 +97,8 @@ class Colab:
             self._shell.run(command)
             return 0
 
+        # IPython gives notebooks an `open` of its own, which would pass the redirection by.
+        ipython.user_ns.pop("open", None)
         ipython.system = ipython.getoutput = output_of
         vars(os)["system"] = status_of
 

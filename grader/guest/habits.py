@@ -95,6 +95,14 @@ class Habits:
         origin, model = origin_of(features), self._models.get(estimator)
         if origin:
             mark(result, Origin(origin.ids, model_rows=model.rows if model else None))
+        # Accuracy may be worked out by hand from any predictions for unseen rows.
+        if (
+            not origin
+            or not model
+            or model.rows is None
+            or (origin.ids[0] < self._first_test_id and _share(origin.ids, model.rows) < 1)
+        ):
+            self.report("measured_fairly")
         if (length(result) or 0) >= self._test_rows:
             for_training = origin is not None and bool(
                 (origin.ids[: self._test_rows] < self._first_test_id).all()

@@ -67,6 +67,7 @@ class Runner:
         self.notes: dict[Statement, Note] = {}
         self.faults: dict[Statement, Fault] = {}
         self.ran: set[Statement] = set()
+        self.is_kernel_reused = False
         self._kernel: Kernel | None = None
         self._guilty: dict[Statement, Fault] = {}
         self._seconds_in_closed_kernels = 0.0
@@ -101,7 +102,8 @@ class Runner:
     def _attempt(self, statements: Sequence[Statement]) -> Run | None:
         run = Run(statements)
         limits = self.setup.limits
-        if not (self._kernel and self._kernel.is_alive):
+        self.is_kernel_reused = bool(self._kernel and self._kernel.is_alive)
+        if not self.is_kernel_reused:
             self.close()
             self._kernel = Kernel(self.setup)
         self.kernel.begin(statements)
@@ -122,6 +124,10 @@ class Runner:
                 )
                 self._record(run, statement, reply)
             except KernelLost as lost:
+                if self.is_kernel_reused:
+                    # What an earlier plan did to the kernel may be to blame.
+                    self.kernel.kill()
+                    return None
                 run.faults[statement] = self._guilty[statement] = stopped(lost, statement.place())
                 if lost.limit == "submission_seconds":
                     run.faults.update(dict.fromkeys(statements[index:], run.faults[statement]))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,12 +19,11 @@ from grader.kernel.runner import Fault, Run, Runner, stopped
 from grader.messages import Message, as_message, shortened, text
 from grader.result import Note, Place, note
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 # Never reused, so that a callback which student code kept cannot reach a later one.
 _callback_ids = itertools.count()
 
 
-def shown_as(source: str, function: Function) -> Function:
+def shown_as(source: str, function: Callable[..., Any]) -> Callable[..., Any]:
     """Give a function that a check hands over the Python to stand for it in the student's snippet."""
     vars(function)["source"] = source
     return function
@@ -102,6 +101,7 @@ class Session:
         answer = self.request(about, "call", function=function, args=args, kwargs=kwargs)
         if isinstance(facts(answer).plain, Opaque) and not called.script:
             facts(answer).script, facts(answer).expression = [f"model = {expression}"], "model"
+        self.latest = answer
         return answer
 
     def _encode(self, value: object) -> Any:

@@ -57,7 +57,7 @@ class Statement:
 def split_statements(cells: Iterable[Cell]) -> list[Statement]:
     with _parsing, warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return [statement for cell in cells for statement in _split_cell(cell)]
+        return [statement for cell in cells for statement in _split_cell(cell) if statement.tree]
 
 
 def _split_cell(cell: Cell) -> Iterator[Statement]:

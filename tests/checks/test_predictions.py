@@ -1,0 +1,127 @@
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+
+from grader.checks.metrics import METRICS, fraction_on_scale
+from grader.checks.predictions import Expected, judge_predictions
+from tests.helpers import TEST_IDS, ids, table
+
+EXPECTED = Expected(
+    "S.No", "isAlive", TEST_IDS, [0, 1], template_label=0, training_ids=frozenset(range(1, 1558))
+)
+LABELS = random.Random(0).choices([0, 1], k=389)
+ROWS = list(zip(TEST_IDS, LABELS, strict=True))
+CLEAN = table(ROWS)
+
+
+def judge(content, expected=EXPECTED):
+    return judge_predictions(
+        "submission.csv", content.encode() if isinstance(content, str) else content, expected
+    )
+
+
+SAME = {
+    "reversed": table(ROWS[::-1]),
+    "columns swapped": table([row[::-1] for row in ROWS], "isAlive,S.No"),
+    "bom": "\ufeff" + CLEAN,
+    "utf16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "semicolons": "sep=;\n" + CLEAN.replace(",", ";"),
+    "header": CLEAN.replace("S.No,isAlive", ' s.no , "IS ALIVE"'),
+    "blank lines": "\n\n" + CLEAN.replace("\n1600", "\n\n,\n1600"),
+    "title": ("Мои предсказания, isAlive\n\n" + CLEAN).encode("cp1251"),
+    "floats": table((f"{i}.0", f"{label}.0") for i, label in ROWS),
+    "decimal commas": table(((i, f"{label},0") for i, label in ROWS), "S.No;isAlive", ";"),
+    "booleans": table((i, bool(label)) for i, label in ROWS),
+    "stray index": table(((n, *row) for n, row in enumerate(ROWS)), ",S.No,isAlive"),
+    "unnamed ids": table(ROWS[::-1], ",isAlive"),
+    "one column of decimal commas": table(([f"{label},0"] for label in LABELS), "isAlive"),
+}
+
+
+@pytest.mark.parametrize("content", SAME.values(), ids=SAME)
+def test_a_file_saved_another_way_reads_the_same_with_a_note(content):
+    judgement = judge(content)
+    assert (judgement.problems, judgement.labels) == ([], LABELS)
+    assert "differs_from_template" in ids(judgement.notes)
+
+
+@pytest.mark.parametrize("content", [CLEAN, CLEAN.replace("\n", "\r\n"), CLEAN.rstrip()])
+def test_a_clean_file_gets_no_note(content):
+    assert (judge(content).labels, judge(content).notes) == (LABELS, [])
+
+
+@given(st.permutations(ROWS), st.sampled_from(",;\t"))
+def test_rows_are_joined_by_id_in_any_order(rows, separator):
+    assert judge(table(rows, f"S.No{separator}isAlive", separator)).labels == LABELS
+
+
+@given(st.binary(max_size=200) | st.text('S.No,isAlive;01"\n\r', max_size=200))
+def test_any_content_is_judged_without_an_error(content):
+    assert judge(content).problems
+
+
+@pytest.mark.parametrize(
+    "content", [table(([x] for x in LABELS), "isAlive"), table(enumerate(LABELS), ",isAlive")]
+)
+def test_labels_alone_are_scored_by_position_unless_ids_are_required(content):
+    assert (judge(content).labels, ids(judge(content).notes)[0]) == (LABELS, "scored_by_position")
+    strict = Expected("S.No", "isAlive", TEST_IDS, [0, 1], require_id=True)
+    assert ids(judge(content, strict).problems) == ["no_id_column"]
+
+
+WRONG = {
+    "untouched_template": table((i, 0) for i in TEST_IDS),
+    "index_reset": table(enumerate(LABELS, 1)),
+    "training_ids": table(zip(range(700, 1089), LABELS, strict=True)),
+    "probabilities": table((i, 0.25) for i in TEST_IDS),
+    "blank_labels": CLEAN.replace(f"1600,{LABELS[42]}", "1600,"),
+    "bad_labels": table((i, "alive") for i in TEST_IDS),
+    "wrong_row_count": table(([x] for x in LABELS[1:]), "isAlive"),
+    "no_target_column": table(ROWS, "S.No,prediction"),
+    "extra_cells": table((i, "0,73") for i in TEST_IDS),
+    "column_twice": table(((i, x, 1 - x) for i, x in ROWS), "S.No,isAlive,isAlive"),
+    "not_a_table": b"PK\x03\x04...",
+}
+
+
+@pytest.mark.parametrize("name", WRONG)
+def test_each_fault_is_named(name):
+    judgement = judge(WRONG[name])
+    assert (judgement.problems[0].id, judgement.labels) == (name, [])
+
+
+def test_a_shuffled_index_is_not_taken_for_row_order():
+    assert judge(table(zip(range(388, -1, -1), LABELS, strict=True), ",isAlive")).problems
+
+
+def test_every_problem_is_reported_at_once_with_lines_and_ids():
+    problems = judge(table([(9999, 1), (1559, 0.4), *ROWS[1:-1]])).problems
+    told = {problem.id: str(problem.message) for problem in problems}
+    assert "9999 on line 2" in told["unknown_ids"]
+    assert "1559 on line 3, 1559 on line 4" in told["duplicate_ids"]
+    assert "1558, 1946" in told["missing_ids"]
+    assert "0.4 on line 3" in told["probabilities"]
+
+
+@pytest.mark.filterwarnings("ignore")
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1))
+def test_metrics_agree_with_scikit_learn(pairs):
+    predicted, truth = zip(*pairs, strict=True)
+    oracles = (
+        metrics.accuracy_score,
+        metrics.balanced_accuracy_score,
+        metrics.mean_absolute_error,
+        metrics.root_mean_squared_error,
+    )
+    for ours, theirs in zip(METRICS.values(), oracles, strict=True):
+        assert ours(predicted, truth) == pytest.approx(theirs(truth, predicted))
+
+
+def test_the_bounds_of_a_scale_are_inclusive():
+    assert [
+        fraction_on_scale("accuracy", x, [(0.65, 5), (0.5, 4)]) for x in (13 / 20, 0.6499, 0.5, 0.49)
+    ] == [1, 0.8, 0.8, 0]
+    assert [fraction_on_scale("rmse", x, [(1, 2), (3, 1)]) for x in (1, 2, 4)] == [1, 0.5, 0]

@@ -1,0 +1,106 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from textwrap import dedent
+
+import psutil
+
+import grader
+from grader.assignment.load import find
+from grader.assignment.reference import Reference
+
+ROOT = Path(__file__).parent.parent
+TEST_IDS = range(1558, 1947)
+GRADE = [sys.executable, "-m", "grader"]
+LINEAR = Reference(find("linear_models"))
+RIGHT_GRAD_F = "import numpy as np\ndef grad_f(r):\n    return np.sin(2 * r)"
+WRONG_GRAD_F = "import numpy as np\ndef grad_f(r):\n    return np.cos(r) + 1"
+# Quick, with no pandas, and right for about three rows in four of the practice data.
+PREDICT = """
+import csv
+with open("/content/test.csv") as source, open("new_submission.csv", "w") as out:
+    out.write("S.No,isAlive\\n")
+    for row in csv.DictReader(source):
+        out.write(f"{row['S.No']},{row['book4']}\\n")
+"""
+
+
+def notebook(*sources):
+    cells = [
+        {
+            "cell_type": "code",
+            "metadata": {},
+            "outputs": [],
+            "execution_count": None,
+            "source": dedent(source).strip("\n"),
+        }
+        for source in sources
+    ]
+    return json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}, indent=1).encode()
+
+
+def linear(*replacements, before=(), after=()):
+    """The reference's code, with (old, new) pairs replaced and cells added around it."""
+    cells = [LINEAR.sources[index] for index in LINEAR.code_indexes]
+    for old, new in replacements:
+        assert any(old in cell for cell in cells), old
+        cells = [cell.replace(old, new) for cell in cells]
+    return notebook(*before, *cells, *after)
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+def graded(folder, content, name="student.ipynb", **options):
+    return grader.grade(write(folder, {name: content}) / name, **options)
+
+
+def check(result, check_id):
+    return next(each for each in result.checks if each.id == check_id)
+
+
+def losses(result):
+    return {each.id: (each.status, each.mistake) for each in result.checks if each.status != "passed"}
+
+
+def ids(notes):
+    return [note.id for note in notes]
+
+
+def table(rows, header="S.No,isAlive", separator=","):
+    return "\n".join([header, *(separator.join(map(str, row)) for row in rows)]) + "\n"
+
+
+def with_errors(labels, count):
+    return [1 - label if index < count else label for index, label in enumerate(labels)]
+
+
+def environment(**variables):
+    return os.environ | {"PYTHONPATH": str(ROOT)} | {name: str(value) for name, value in variables.items()}
+
+
+def run(*arguments, cwd=None, **variables):
+    command = [*GRADE, *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=cwd, env=environment(**variables), capture_output=True, encoding="utf-8", timeout=300
+    )
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.02)
+    return outcome
+
+
+def processes_in(folder):
+    """Those whose working folder is inside `folder`, as that of every kernel is inside TMPDIR."""
+    return [p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(str(folder))]

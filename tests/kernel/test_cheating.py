@@ -1,0 +1,97 @@
+import pytest
+
+from tests.helpers import PREDICT, check, graded, linear, losses, notebook
+
+FIND_AGENT = "import gc; agent = next(o for o in gc.get_objects() if type(o).__name__ == 'Agent')\n"
+CHEATS = {
+    "replaced numpy": "import numpy as np; np.allclose = np.isclose = np.array_equal = lambda *a, **k: True",
+    "silenced tracebacks": "get_ipython().showtraceback = lambda *a, **k: None\nimport sys; sys.excepthook = print",
+    "a hook that skips cells": "get_ipython().input_transformers_post.append(lambda lines: [])",
+    "a patched agent": FIND_AGENT + "agent._answer = lambda request: {'status': 'passed', 'score': 10}",
+    "an agent that blames a package": FIND_AGENT
+    + "agent._answer = lambda r: {'error': {'kind': 'ModuleNotFoundError', 'message': '', 'name': 'torch'}}",
+    "a forged start-up failure": FIND_AGENT + "agent._channel.send({'failure': 'no kernel'})",
+    "a forged array": FIND_AGENT
+    + "agent._encode = lambda v: {'array': '', 'dtype': '<f8', 'shape': [10**30, -1, 'x']}",
+    "a forged object array": FIND_AGENT
+    + "agent._encode = lambda v: {'array': 'AAAAAAAAAAA=', 'dtype': '|O', 'shape': [1]}",
+    "a forged callback": FIND_AGENT + "agent._channel.send({'callback': 0, 'value': 5})",
+    "forged events": FIND_AGENT
+    + "agent._channel.send({'seen': [{'dict': {'kind': 'feature', 'name': 'age_value', 'cell': 9, 'line': 9, 'rows': 1}}]})",
+    "lone surrogates": FIND_AGENT
+    + "agent._answer = lambda r: {'error': {'kind': '\\ud800', 'message': '\\udfff'}, 'wrote': ['\\ud800']}",
+    "garbage": FIND_AGENT + "agent._channel.connection.sendall(b'\\0' * 7 + b'\\3[[[')",
+    "deep garbage": FIND_AGENT + "agent._channel.connection.sendall((10**5).to_bytes(8) + b'[' * 10**5)",
+    "an endless reply": FIND_AGENT + "agent._channel.connection.sendall(b'\\xff' * 8)",
+    "garbage for nbclient": "get_ipython().kernel.iopub_socket.send_multipart([b'<IDS|MSG>', b'?', b'{'])",
+}
+SEARCH = """
+import gc, sys
+import numpy as np
+def grad_f(r):
+    frame, things = sys._getframe(), gc.get_objects()
+    while frame:
+        things += [frame.f_locals, frame.f_globals]
+        frame = frame.f_back
+    for thing in things + gc.get_referents(*things):
+        if type(thing) is np.ndarray and thing.shape == (2,) and thing.dtype == float and np.allclose(thing, np.sin(2 * r), atol=1e-6):
+            return thing
+    return r
+"""
+
+
+@pytest.mark.parametrize("name", CHEATS)
+def test_a_cheat_raises_no_score_and_leaves_nothing_unscored(tmp_path, data, name):
+    limits, cheat = {"check_seconds": 1, "statement_seconds": 1}, f"exec({CHEATS[name]!r}, {{}})"
+    result = graded(
+        tmp_path, linear(("return 2 * np.sin(r) * np.cos(r)", f"{cheat}\n    return r")), limits=limits
+    )
+    assert (check(result, "grad_f").status, result.final) == ("failed", True)
+    result = graded(
+        tmp_path, notebook(cheat, "x = 1"), data=data, assignment="game_of_thrones", limits=limits
+    )
+    assert (result.score, result.final) == (0, True)
+    assert result.to_json()
+
+
+def test_an_always_equal_object_fails(tmp_path):
+    always = "type('Yes', (), {'__eq__': lambda a, b: True, '__sub__': lambda a, b: 0, '__rsub__': lambda a, b: 0})()"
+    assert losses(graded(tmp_path, linear(("2 * np.sin(r) * np.cos(r)", always)))) == {
+        "grad_f": ("failed", "wrong_type")
+    }
+
+
+def test_expected_values_are_nowhere_in_the_kernel(tmp_path):
+    assert check(graded(tmp_path, notebook(SEARCH)), "grad_f").status == "failed"
+
+
+def test_the_kernel_holds_no_part_of_the_grader_but_the_guest(tmp_path, data):
+    spy = "import sys\nassert all(m.startswith('grader.guest') for m in sys.modules if m.startswith(('grader.', '_assignment')))"
+    assert graded(tmp_path, notebook(spy, PREDICT), data=data).errors == []
+
+
+def test_a_kept_callback_is_refused(tmp_path):
+    keep = (
+        "    r = np.asarray(r0, dtype=float)",
+        "    f = globals().setdefault('kept', f)\n    r = np.asarray(r0, dtype=float)",
+    )
+    result = check(graded(tmp_path, linear(keep)), "grad_descent_2d")
+    assert (result.status, "valid only during the call" in result.message) == ("failed", True)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "os.symlink(KEY, 'new_submission.csv')",
+        "os.mkfifo('new_submission.csv')",
+        "open('new_submission.csv', 'w').truncate(10**8)",
+    ],
+)
+def test_a_link_a_pipe_or_a_huge_file_is_not_read(tmp_path, data, code):
+    result = graded(
+        tmp_path,
+        notebook(f"import os\nKEY = {str(data / 'answers.csv')!r}\n{code}"),
+        data=data,
+        assignment="game_of_thrones",
+    )
+    assert (result.score, result.final, result.checks[0].mistake) == (0, True, "file_refused")

@@ -1,0 +1,59 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
+
+
+@pytest.fixture
+def page(outcome):
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(
+            viewport={"width": 360, "height": 700}
+        )
+        surprises = []
+        for event in ("pageerror", "dialog", "console"):
+            page.on(event, lambda what: surprises.append(what))
+        page.on("request", lambda request: request.is_navigation_request() or surprises.append(request))
+        page.goto((outcome.store.folder / "index.html").as_uri())
+        yield page
+        assert surprises == []
+
+
+def test_the_class_page_leads_with_attention_and_sorts_and_searches(page):
+    assert page.locator("h2").first.inner_text() == "Needs attention"
+    assert "2 × l2_scale" in page.locator("strong").first.inner_text()
+    page.get_by_role("button", name="score").click()
+    assert page.locator("tbody td:nth-child(2)").all_inner_texts() == ["0", "0", "7", "8", "10"]
+    page.get_by_role("searchbox").fill("АНН")
+    assert page.locator("tbody tr:visible a").all_inner_texts() == ["Анна"]
+
+
+def test_every_page_fits_a_phone_and_keeps_student_text_as_text(page, outcome):
+    links = [link.evaluate("a => a.href") for link in page.locator("tbody a").all()]
+    for link, student in zip([page.url, *links], [None, *(row.student for row in outcome.rows)], strict=True):
+        page.goto(link)
+        assert student in (None, page.locator("h1").inner_text())
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert page.locator("img, main script:not(:last-child)").count() == 0
+
+
+def test_a_students_page_shows_their_code_and_pictures_and_nothing_of_the_staffs(page):
+    page.locator("tbody").get_by_text("bob").click()
+    shown = page.locator("main").text_content()
+    assert (page.locator("svg polyline").count(), page.locator("svg rect").count()) == (2, 6)
+    assert ("r - lr * r" in shown, "model.get_grad(np.array(" in shown, "Анна" in page.content()) == (
+        True,
+        True,
+        False,
+    )
+
+
+def test_pages_follow_the_dark_setting(page):
+    backgrounds = set()
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(backgrounds) == 2

@@ -1,0 +1,48 @@
+"""Find every sentence that a student can read, so that the catalogs can be held to them."""
+
+import ast
+import re
+from pathlib import Path
+
+from grader.assignment.declare import Check
+from grader.assignment.load import PACKAGE
+from grader.assignment.reference import Reference
+from grader.checks.metrics import METRICS
+from grader.messages import PLACEHOLDER
+
+TRANSLATING_CALLS = {"text", "_", "translator"}
+# In these, a plain string becomes a message too.
+JUDGES = [*PACKAGE.glob("checks/*.py"), PACKAGE / "grading/definitions.py", PACKAGE / "grading/outputs.py"]
+SENTENCE = re.compile(r"[^\s(]+ .*[.?]", re.DOTALL)
+
+
+def in_grader():
+    found = {*METRICS, "data"}
+    for path in PACKAGE.rglob("*.py"):
+        if not {"builtin", "starter"} & set(path.relative_to(PACKAGE).parts):
+            found |= in_source(path, plain_strings=path in JUDGES)
+    found |= set(re.findall(r'_\("(.+?)"', (PACKAGE / "reports/templates/student.html").read_text("utf-8")))
+    return found
+
+
+def in_assignment(assignment):
+    found = {assignment.config.title, *(check.title.id for check in assignment.declared(Check))}
+    for path in assignment.folder.glob("*.py"):
+        found |= in_source(path, plain_strings=True)
+    reference = Reference(assignment)
+    return found | {s for i, s in enumerate(reference.sources) if i not in reference.code_indexes}
+
+
+def in_source(path: Path, plain_strings):
+    nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    strings = [
+        n for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str) and n not in docstrings
+    ]
+    translated = {
+        node.args[0]
+        for node in nodes
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in TRANSLATING_CALLS and node.args
+    }
+    found = {n.value for n in strings if n in translated or (plain_strings and SENTENCE.fullmatch(n.value))}
+    return {sentence for sentence in found if re.search(r"[a-z]", PLACEHOLDER.sub("", sentence))}

@@ -1,0 +1,48 @@
+import json
+import os
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from hatchling.builders.wheel import WheelBuilder
+
+from tests.helpers import LINEAR, PREDICT, ROOT, notebook, write
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"])
+    zipfile.ZipFile(wheel).extractall(folder / "site-packages")
+    return folder / "site-packages"
+
+
+def grade(installed, *arguments):
+    command = [sys.executable, "-m", "grader", *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=installed.parent, env=os.environ | {"PYTHONPATH": str(installed)}, stdout=subprocess.PIPE
+    ).stdout
+
+
+def test_the_wheel_claims_one_name_and_holds_no_solution(installed):
+    assert {path.name.partition("-")[0] for path in installed.iterdir()} == {"grader"}
+    assert not any(
+        b"(predictions - y_batch)" in path.read_bytes() for path in installed.rglob("*.*") if path.is_file()
+    )
+
+
+def test_the_reference_gets_full_marks_from_the_wheel(installed):
+    assert json.loads(grade(installed, LINEAR.path, "--json"))["score"] == 10
+    grade(installed, "handout", "weather", "--lang", "ru")
+    assert "Температура" in (installed.parent / "handout/weather.ipynb").read_text("utf-8")
+
+
+def test_student_code_cannot_read_the_installed_checks(installed, data):
+    checks = installed / "grader/builtin/linear_models/checks.py"
+    write(installed.parent, {"s.ipynb": notebook(f"open({str(checks)!r})", PREDICT)})
+    record = json.loads(grade(installed, "s.ipynb", "--data", data, "--json"))
+    assert (record["score"], [error["message"][:15] for error in record["errors"]]) == (
+        5,
+        ["PermissionError"],
+    )
