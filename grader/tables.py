@@ -27,7 +27,7 @@ SPREADSHEET_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 class Table:
     name: str
     header: list[str]
-    rows: list[list[str]]
+    rows: list[tuple[str, ...]]
     # The line in the file of each row.
     lines: list[int]
     delimiter: str
@@ -88,7 +88,8 @@ def read_table(name: str, content: bytes, headings: Sequence[str]) -> Table:
         lines, body = [], []
         for line, row in rows:
             lines.append(line)
-            body.append(row)
+            # The garbage collector stops visiting a tuple of strings, which keeps a long table linear.
+            body.append(tuple(row))
     except csv.Error as error:
         raise InputError(text("{file} is not a readable table: {why}.", file=name, why=error)) from None
     except StopIteration:

@@ -1,6 +1,7 @@
 """Judge a batch generator. Every label is different, so each row can be followed."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ def working_batches(X: Any, y: Any, batch_size: int) -> Iterator[tuple[Array, Ar
     return ((np.asarray(X)[rows], np.asarray(y)[rows]) for rows in template_order(len(X), batch_size))
 
 
+@lru_cache(maxsize=16)
 def template_order(rows: int, batch_size: int) -> Array:
     return np.random.RandomState(42).permutation(rows)[: rows - rows % batch_size].reshape(-1, batch_size)
 

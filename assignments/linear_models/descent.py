@@ -41,7 +41,7 @@ class Bowl:
 
 def judge_descent(student: Student, rng: Generator) -> None:
     bowl = Bowl(rng)
-    for lr, steps in ((round(rng.uniform(0.08, 0.15), 2), 8), (0.2, 1), (0.004, 120)):
+    for lr, steps in ((round(rng.uniform(0.08, 0.15), 2), 8), (0.2, 1), (0.02, 20)):
         start = (rng.uniform(0.5, 1.2, 2) * [1, -2]).round(2)
         kept = student.keep(start)
         history = student.grad_descent_2d(bowl.f, bowl.gradient, lr=lr, num_iter=steps, r0=kept)

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -12,6 +13,8 @@ from grader import Crash, Mistake, Student, Value, as_array, expect_close, text
 from .batches import template_order
 from .losses import Array, random_rows, sigmoid, with_ones, working_get_grad
 
+# The rows of each batch, and the weights before the first step and after each one.
+Replay = tuple[list[Array], list[Array]]
 # Wide enough for a clipped or shifted logarithm, and for float32.
 WEIGHT_TOLERANCE, LOSS_TOLERANCE = 1e-4, 2e-3
 LOSS_HINT = "The weights are right. Report, for each batch, the summed log loss before its step."
@@ -34,21 +37,21 @@ class Training:
         return np.asarray(w - self.lr * working_get_grad(X, self.y[rows], self.probability(X @ w)))
 
     def weights(self, batches: Sequence[Array]) -> list[Array]:
-        """Before the first step, and after each one."""
         return list(itertools.accumulate(batches, self.step, initial=self.start))
 
-    @property
-    def usual_batches(self) -> list[Array]:
-        return list(template_order(len(self.X), self.batch_size)) * self.epochs
+    @cached_property
+    def usual(self) -> Replay:
+        batches = list(template_order(len(self.X), self.batch_size)) * self.epochs
+        return batches, self.weights(batches)
 
     @property
     def end(self) -> Array:
-        return self.weights(self.usual_batches)[-1]
+        return self.usual[1][-1]
 
-    def batches_that_reach(self, end: Array) -> list[Array]:
+    def replay_that_reaches(self, end: Array) -> Replay | None:
         """A student who makes batches inside `fit` may shuffle in any way, so every way is tried."""
         if _is_close(self.end, end):
-            return self.usual_batches
+            return self.usual
         count = len(self.X) // self.batch_size
         possible = itertools.combinations(range(len(self.X)), self.batch_size)
         epochs = [
@@ -64,7 +67,7 @@ class Training:
                 for epoch in epochs
             ]
         batches, reached = min(ways, key=lambda way: float(np.abs(way[1] - end).max()))
-        return batches if _is_close(reached, end) else self.usual_batches
+        return (batches, self.weights(batches)) if _is_close(reached, end) else None
 
 
 def plan_trainings(rng: Generator) -> list[Training]:
@@ -85,14 +88,15 @@ def judge_fit(student: Student, trainings: list[Training]) -> None:
         else:
             training = replace(training, start=as_array(model.w))
         losses = _fit(model, training)
-        batches = training.batches_that_reach(as_array(model.w, training.start.shape))
-        if not _is_close(training.weights(batches)[-1], as_array(model.w)):
+        weights = model.w
+        replay = training.replay_that_reaches(as_array(weights, training.start.shape))
+        if replay is None:
             suspects = _weight_suspects(training, first_weights=trainings[number].start)
-            expect_close(model.w, training.end, *suspects, tolerance=WEIGHT_TOLERANCE)
-        reports.append((losses, training, batches))
+            expect_close(weights, training.end, *suspects, tolerance=WEIGHT_TOLERANCE)
+        reports.append((losses, training, replay or training.usual))
     try:
-        for losses, training, batches in reports:
-            _expect_losses(losses, training, batches)
+        for losses, training, replay in reports:
+            _expect_losses(losses, training, *replay)
     except Mistake as mistake:
         raise Mistake(
             mistake.id or "loss_formula", mistake.message, LOSS_HINT, credit=0.5, about=mistake.about
@@ -149,7 +153,7 @@ def _weight_suspects(training: Training, first_weights: Array) -> Iterator[tuple
     )
 
 
-def _expect_losses(losses: Value, training: Training, batches: list[Array]) -> None:
+def _expect_losses(losses: Value, training: Training, batches: list[Array], weights: list[Array]) -> None:
     try:
         as_array(losses, (len(batches),))
     except Mistake as mistake:
@@ -159,7 +163,6 @@ def _expect_losses(losses: Value, training: Training, batches: list[Array]) -> N
             found=mistake.message,
         )
         raise Mistake("loss_list", message, about=losses) from None
-    weights = training.weights(batches)
 
     def per_batch(loss: Callable[[Array, Array], Array], at: list[Array] = weights) -> Array:
         pairs = zip(batches, at, strict=False)
@@ -168,6 +171,8 @@ def _expect_losses(losses: Value, training: Training, batches: list[Array]) -> N
         )
 
     right, size = per_batch(_cross_entropy), training.batch_size
+    if np.allclose(as_array(losses), right, rtol=LOSS_TOLERANCE, atol=0):
+        return
     mean = Mistake("mean_loss", "The reported loss is the mean over the batch, not the sum.")
     swapped = Mistake(
         "loss_arguments_swapped", "The loss is given labels and probabilities the wrong way round."

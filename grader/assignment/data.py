@@ -23,15 +23,23 @@ TRAIN, TEST, TEMPLATE = "train", "test", "template"
 TEACHERS_OWN = Limits(file_mb=1e6)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Data:
     kind: Literal["real", "practice", "none"]
-    # By their key under [files]. Only these reach a run's folder.
+    # By their key under [files].
     files: dict[str, bytes]
     settings: Predictions | None = None
     # In the order of the test rows. Only the real key gives points.
     key: list[Cell] | None = None
     practice_labels: list[Cell] | None = None
+
+    @cached_property
+    def given_files(self) -> dict[str, bytes]:
+        """All that reaches a run's folder."""
+        if self.settings is None:
+            return self.files
+        id_column, target, label = self.settings.id_column, self.settings.target_column, self.settings.template_label
+        return self.files | {TEMPLATE: _as_csv([{id_column: each, target: label} for each in self.table(TEST).named(id_column)])}
 
     def table(self, role: str) -> Table:
         assert self.settings
@@ -105,25 +113,21 @@ def load_data(assignment: Assignment, given: Path | None, *, runs_code: bool = T
         raise InputError(
             text("The test file in {folder} must have rows, each with an id of its own.", folder=folder)
         )
-    key = _read_key(present[KEY_NAME], data.expected) if KEY_NAME in present else None
-    return Data("real", data.files | _template(data), config.predictions, key)
+    data.key = _read_key(present[KEY_NAME], data.expected) if KEY_NAME in present else None
+    return data
 
 
 def _read_key(path: Path, expected: Expected) -> list[Cell]:
     table = read_table(path.name, read_file(path, TEACHERS_OWN), [expected.id_column, expected.target_column])
-    answers: dict[Cell, set[Cell]] = {}
-    for row_id, label in zip(
-        table.named(expected.id_column), table.named(expected.target_column), strict=True
-    ):
-        answers.setdefault(cell_value(row_id), set()).add(cell_value(label))
-    key: list[Cell] = []
-    for test_id in expected.ids:
-        answer, *others = answers.get(test_id) or list[Cell]([""])
-        if others or (answer not in expected.allowed if expected.allowed else isinstance(answer, str)):
-            raise InputError(
-                text("{file} does not give one valid answer for id {id}.", file=path, id=test_id)
-            )
-        key.append(answer)
+    answers: dict[Cell, Cell] = {}
+    columns = (map(cell_value, table.named(name)) for name in (expected.id_column, expected.target_column))
+    for row_id, answer in zip(*columns, strict=True):
+        # Two answers that differ are as good as none.
+        answers[row_id] = answer if answers.get(row_id, answer) == answer else ""
+    key = [answers.get(test_id, "") for test_id in expected.ids]
+    for test_id, answer in zip(expected.ids, key, strict=True):
+        if answer not in expected.allowed if expected.allowed else isinstance(answer, str):
+            raise InputError(text("{file} does not give one valid answer for id {id}.", file=path, id=test_id))
     return key
 
 
@@ -142,20 +146,9 @@ def _practice(assignment: Assignment) -> Data:
         tables[TEST] = [
             {name: row[name] for name in row if name != settings.target_column} for row in tables[TEST]
         ]
-        data = Data("practice", {role: _as_csv(rows) for role, rows in tables.items()}, settings)
+        return Data("practice", {role: _as_csv(rows) for role, rows in tables.items()}, settings, practice_labels=labels)
     except Exception as error:
         raise AssignmentError(assignment.crash(error)) from None
-    return Data("practice", data.files | _template(data), settings, practice_labels=labels)
-
-
-def _template(data: Data) -> dict[str, bytes]:
-    expected = data.expected
-    ids = data.table(TEST).named(expected.id_column)
-    return {
-        TEMPLATE: _as_csv(
-            [{expected.id_column: each, expected.target_column: expected.template_label} for each in ids]
-        )
-    }
 
 
 def _as_csv(rows: Sequence[Row]) -> bytes:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -50,7 +51,7 @@ def numeric_gradient(loss: Callable[[Array], Any], at: ArrayLike) -> Array:
         neighbour[index] += by
         return float(loss(neighbour))
 
-    for index in np.ndindex(point.shape):
+    for index in itertools.product(*map(range, point.shape)):
         coordinate = float(point[index])
         step = RELATIVE_STEP * max(1.0, abs(coordinate))
         if 0 < abs(coordinate) <= step:
@@ -86,7 +87,7 @@ def expect_gradient(
     wrong = [trial for trial in trials if trial.is_wrong]
     if not wrong:
         return
-    shown = min(wrong, key=lambda trial: len(repr(trial.inputs)))
+    shown = min(wrong, key=lambda trial: sum(map(np.size, vars(trial.inputs).values())))
     found = _explain(trials, list(terms), rows, bias, suspects)
     if found:
         mistake = Mistake(found[0].id, joined(m.message for m in found), found[0].hint)
@@ -99,8 +100,8 @@ def expect_gradient(
         mistake = Mistake(
             None, joined([difference, text("The input: {inputs}.", inputs=shortened(inputs, 400))]), hint
         )
-    mistake.about = wrong[0].answer if found else shown.answer
-    drawn = wrong[0] if found else shown
+    drawn = max(wrong, key=lambda trial: float(np.abs(trial.got - trial.expected).max() / trial.tolerance))
+    mistake.about = drawn.answer if found else shown.answer
     mistake.picture = Picture("bars", [drawn.expected[:24].tolist()], [drawn.got[:24].tolist()])
     raise mistake
 
@@ -121,10 +122,13 @@ class _Trial:
 
     def gradient_of(self, term: Term) -> Array:
         def by_one(name: str) -> Array:
-            at = getattr(self.inputs, name)
-            return numeric_gradient(
-                lambda moved: term(Inputs(**{**vars(self.inputs), name: moved})), at
-            ).ravel()
+            nearby = copy(self.inputs)
+
+            def loss(moved: Array) -> Any:
+                setattr(nearby, name, moved)
+                return term(nearby)
+
+            return numeric_gradient(loss, getattr(self.inputs, name)).ravel()
 
         return np.concatenate([by_one(name) for name in self._by])
 

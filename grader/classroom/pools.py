@@ -1,5 +1,6 @@
 """Where submissions are graded: in worker processes, in threads, or on a Dask cluster. All are executors."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -64,6 +65,8 @@ def _start_worker(terms: Terms) -> None:
 
     global _worker_terms
     _worker_terms = terms
+    # Otherwise the collector touches, and so copies, every inherited page.
+    gc.freeze()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     die_with_parent()
     parent = multiprocessing.parent_process()

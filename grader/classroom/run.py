@@ -131,8 +131,10 @@ class _ClassRun:
         self, given: Path | None, name: str, read: Callable[[Path, Config], Mapping[str, T]]
     ) -> dict[str, T]:
         path = given or self._store.folder / name
-        if not given and not path.exists():
-            self._store.write(path, f"\ufeff{BLANK_SHEETS[name]}\r\n".encode())
+        blank = f"\ufeff{BLANK_SHEETS[name]}\r\n".encode()
+        if not given and (not path.exists() or path.read_bytes() == blank):
+            self._store.write(path, blank)
+            return {}
         finder, matched = Finder(self._students), dict[str, T]()
         for spelled, value in read(path, self._terms.assignment.config).items():
             enrolled = finder.find(spelled) or finder.find("", spelled)

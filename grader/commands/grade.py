@@ -113,6 +113,11 @@ def run(arguments: argparse.Namespace) -> int:
         if getattr(arguments, name) is not None:
             meant_for = "one submission" if is_class else "a class's folder or zip"
             raise InputError(f"--{name.replace('_', '-')} is for {meant_for}, which {first} is not.")
+    if not arguments.csv_only and any(path.suffix in (".ipynb", ".py") for path in arguments.paths):
+        from grader.kernel.launcher import launcher
+
+        # It warms up on another core while the rest of the grader is imported.
+        launcher()
     return _run_class(arguments) if is_class else _run_one(arguments)
 
 

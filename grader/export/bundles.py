@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from grader.assignment.data import KEY_NAME, TEMPLATE, load_data
+from grader.assignment.data import KEY_NAME, load_data
 from grader.assignment.handout import assignment_files
 from grader.assignment.load import BUILT_IN, PACKAGE, Assignment
 from grader.errors import InputError
@@ -81,9 +81,7 @@ def _common(
         files[f"assignment/{assignment.name}/{name}"] = content
     data = load_data(assignment, options.data)
     if data.kind == "real":
-        for role, file in assignment.config.files.items():
-            if role != TEMPLATE or not data.settings:
-                files[f"data/{file.names[0]}"] = data.files[role]
+        files |= {f"data/{assignment.config.files[role].names[0]}": content for role, content in data.files.items()}
     if data.key and with_secrets:
         expected = data.expected
         files[KEY_PATH] = to_csv(

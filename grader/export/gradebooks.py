@@ -142,7 +142,7 @@ def moodle(results: list[Result], worksheet: Path, translator: Translator) -> Ex
     grades = _grades(export, results, found, names, maximums)
     # Moodle reads numbers in the language that it wrote the sheet in.
     mark = "," if any("," in cell for cell in table.named(*MOODLE_MAXIMUM, required=False)) else "."
-    rows = [row + [""] * (len(table.header) - len(row)) for row in table.rows]
+    rows = [[*row, *[""] * (len(table.header) - len(row))] for row in table.rows]
     for row, result, grade in zip(rows, found, grades, strict=True):
         if result and grade is not None:
             row[grade_at] = str(grade).replace(".", mark)

@@ -88,10 +88,10 @@ class DefinitionGrader:
     def _attempt_cleanly(
         self, check_id: str, check: Check, plan: Plan, runner: Runner
     ) -> tuple[CheckResult, list[Note]]:
-        """A reset undoes most of what earlier checks left. A loss stands only in a kernel that had none."""
+        """A reset undoes most of what earlier checks left, so a loss with no name is tried in a new kernel."""
         verdict, notes = self._attempt(check_id, check, plan, runner)
-        is_lost = verdict.status in ("failed", "partial") and verdict.mistake != "over_check_seconds"
-        if is_lost and runner.is_kernel_reused:
+        is_explained = verdict.mistake not in (None, "over_memory_mb", "over_disk_mb")
+        if verdict.status in ("failed", "partial") and not is_explained and runner.is_kernel_reused:
             runner.close()
             return self._attempt(check_id, check, plan, runner)
         return verdict, notes

@@ -102,7 +102,7 @@ class Terms:
 
         config = self.assignment.config
         files = [
-            CourseFile(file.names, file.drive_id, self.data.files[role])
+            CourseFile(file.names, file.drive_id, self.data.given_files[role])
             for role, file in config.files.items()
         ]
         return Setup(

@@ -72,7 +72,7 @@ def _prediction_files(runner: Runner, run: Run, terms: Terms) -> list[Written]:
     expected = terms.data.expected
     max_bytes = MEGABYTE + BYTES_PER_ROW * len(expected.ids)
     files = []
-    for found in found_files(runner.kernel.folder, list(run.writers), terms.data.files.values(), max_bytes):
+    for found in found_files(runner.kernel.folder, list(run.writers), terms.data.given_files.values(), max_bytes):
         name = found.name.removeprefix("content/")
         if found.content is None:
             message = text(

@@ -14,7 +14,6 @@ from grader.files import check_size, read_file, readable
 from grader.grading.job import File, Submission, Terms
 from grader.grading.submission import grade_submission
 from grader.kernel import protection
-from grader.kernel.launcher import launcher
 from grader.limits import Limits
 from grader.messages import text
 from grader.notebook.read import Cell, read_cells
@@ -67,8 +66,6 @@ def grade_paths(paths: Sequence[Path], options: Options) -> tuple[Result, Assign
         raise InputError(
             text("Give one notebook, one CSV, or one of each. For a class, give its folder or zip.")
         )
-    if code and not options.csv_only:
-        launcher()
     assignment = load.find(options.assignment) if options.assignment else None
     limits = options.limits_for(assignment)
     files = {path: File(readable(path.name), read_file(path, limits)) for path in paths}

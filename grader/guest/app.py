@@ -1,5 +1,6 @@
 """An IPython kernel, set up to start quickly and to need nothing that confinement denies."""
 
+import importlib
 import os
 import socket
 import sys
@@ -36,8 +37,13 @@ class QuietKernelApp(IPKernelApp):
 
 def prepare(root: str) -> None:
     """Build the shell, the slowest part of a kernel, while there is no thread and so a fork is safe."""
+    # Every kernel would otherwise import these for itself.
+    for module in ("numpy.random", "multiprocessing.synchronize", "tornado.platform.asyncio", "ipykernel.debugger"):
+        importlib.import_module(module)
     config = Config({"HistoryManager": {"enabled": False}, "InteractiveShell": {"cache_size": 0}})
-    ZMQInteractiveShell.instance(config=config, ipython_dir=tempfile.mkdtemp(dir=root))
+    shell = ZMQInteractiveShell.instance(config=config, ipython_dir=tempfile.mkdtemp(dir=root))
+    # The first cell compiles the tokenizer's patterns.
+    shell.transform_cell("%%run_plan\n[]")
 
 
 def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = lambda: None) -> None:
@@ -60,6 +66,8 @@ def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = la
         app.init_io()
         app.init_kernel()
         shell.kernel = app.kernel
+        # A pause for output to arrive, of which there is none.
+        app.kernel._execute_sleep = 0
         agent = Agent(channel, shell, setup)
         shell.register_magic_function(agent.run_plan, "cell")
     except BaseException:

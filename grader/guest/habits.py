@@ -56,8 +56,10 @@ class Habits:
             self._fitted_model(estimator, features, labels, origin)
             return
         steps = []
-        if origin and len(origin.ids) >= ENOUGH_ROWS:
-            names = dict.fromkeys(name for name in _part_names(estimator) if name in KINDS)
+        names = dict.fromkeys(name for name in _part_names(estimator) if name in KINDS)
+        if origin is None:
+            self._fitted_on_training.update(names)
+        elif len(origin.ids) >= ENOUGH_ROWS:
             steps = [Step(KINDS[name], name, origin.ids, current_place()) for name in names]
             if self._is_held_out(origin.ids):
                 self._fitted_on_held_out.update(steps)

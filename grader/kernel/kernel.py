@@ -149,6 +149,8 @@ class Kernel:
         request: dict[str, Any],
         deadlines: dict[str, float],
         answer_callback: Callable[[Reply], dict[str, Any]] | None = None,
+        *,
+        then_measure: bool = False,
     ) -> Reply:
         """`deadlines` maps a limit's name to the value of `seconds` at which it is reached."""
 
@@ -168,8 +170,8 @@ class Kernel:
                 answer = answer_callback(reply)
                 self._callback_seconds += time.thread_time() - started
                 self._channel.send(answer, waiting)
-            if request["do"] == "run" or reply.error:
-                # Blame a full disk or a crowd of processes on the statement that caused it.
+            if then_measure or reply.error:
+                # Blame a full disk or a crowd of processes on the code that caused it.
                 self._meter.read()
         except OverLimit as over:
             if not (request["do"] == "run" and over.limit == "statement_seconds" and self._interrupt()):

@@ -148,7 +148,7 @@ def _environment(root: Path) -> dict[str, str]:
         "PYTHONHASHSEED": "0",
         "PYTHONBREAKPOINT": "0",
         "JOBLIB_MULTIPROCESSING": "0",
-        "MALLOC_ARENA_MAX": "2",
+        "MALLOC_ARENA_MAX": "1",
         "MPLBACKEND": "agg",
         # Finding the fonts takes seconds, so the list is kept between runs.
         "MPLCONFIGDIR": str(cache / "grader" / "matplotlib"),

@@ -1,5 +1,6 @@
 """Run plans for one submission. When a statement takes the kernel down, go on in a new one without it."""
 
+import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -15,6 +16,7 @@ from grader.result import Note, Place, note
 
 # What starting a kernel costs, so that a notebook which kills one after another still runs out of time.
 RESTART_SECONDS = 0.25
+INERT = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
 MAX_EVENT_BYTES = 32 * MEGABYTE
 
 
@@ -119,9 +121,9 @@ class Runner:
                 if self._seconds_in_closed_kernels + self.kernel.seconds > limits.submission_seconds:
                     self.kernel.kill()
                     raise KernelLost(limits.exceeded("submission_seconds"), "submission_seconds")
-                reply = self.kernel.request(
-                    {"do": "run", "index": index}, self.deadlines("statement_seconds")
-                )
+                is_inert = all(isinstance(node, INERT) for node in statement.tree)
+                deadlines = self.deadlines("statement_seconds")
+                reply = self.kernel.request({"do": "run", "index": index}, deadlines, then_measure=not is_inert)
                 self._record(run, statement, reply)
             except KernelLost as lost:
                 if self.is_kernel_reused:

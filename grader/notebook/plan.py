@@ -61,6 +61,8 @@ class Planner:
 
     def _distinct(self, indexes: list[int]) -> list[int]:
         """Equal definitions count once, at their first place and at their last."""
+        if len(indexes) < 2:
+            return indexes
         places: dict[tuple[object, ...], list[int]] = defaultdict(list)
         for index in indexes:
             places[_shape(self._statements[index])].append(index)
