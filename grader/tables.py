@@ -5,6 +5,7 @@ import io
 import itertools
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,8 +19,11 @@ Cell = int | float | str
 DELIMITERS = ",;\t| "
 HEADER_SEARCH_ROWS = 50
 NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?", re.ASCII)
-GROUPED_DIGITS = re.compile(r"\d{1,3}(?:[ \u00a0\u202f]\d{3})+(?:[.,]\d+)?")
+GROUPED_DIGITS = re.compile(r"\d{1,3}(?: \d{3})+(?:[.,]\d+)?")
 TRUTH_VALUES = {"true": 1, "false": 0, "истина": 1, "ложь": 0}
+CODE_FENCE = re.compile(r"^```\w*", re.MULTILINE)
+# How pandas writes a missing value in a table of one column. It is a row, unlike a blank line.
+LONE_MISSING_VALUE = re.compile(r'^""(?=\r?$)', re.MULTILINE)
 SPREADSHEET_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -67,11 +71,11 @@ def cell_value(cell: str) -> Cell:
     """A number however it is spelled, or else the text in lower case."""
     if cell.isascii() and cell.isdigit() and len(cell) < 30:
         return int(cell)
-    spelled = cell.strip().casefold().replace("−", "-")
+    spelled = unicodedata.normalize("NFKC", cell).strip().casefold().replace("−", "-")
     if GROUPED_DIGITS.fullmatch(spelled):
         spelled = "".join(spelled.split())
     if NUMBER.fullmatch(spelled) and math.isfinite(number := float(spelled.replace(",", "."))):
-        return int(number) if number.is_integer() else number
+        return int(number) if number.is_integer() and abs(number) < 1e18 else number
     return TRUTH_VALUES.get(spelled, spelled)
 
 
@@ -109,7 +113,8 @@ def _text(name: str, content: bytes) -> str:
     source = decode(content)
     if source is None:
         raise InputError(text("{file} is not a text file.", file=name))
-    return source.removeprefix("\ufeff").removesuffix("\x1a")
+    source = CODE_FENCE.sub("", source.removeprefix("\ufeff").removesuffix("\x1a"))
+    return LONE_MISSING_VALUE.sub("nan", source)
 
 
 def _rows(source: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -47,7 +47,9 @@ def pdp_curve(student: Student, rng: Generator) -> None:
 
     def working_ice(predict: Any, X: Any, feature: int, grid: Any) -> Array:
         """A function cannot come back from the kernel, so the model is found by its feature."""
-        model = next(model for model, _ in cases if model.feature == feature)
+        model, table = next(case for case in cases if case[0].feature == feature)
+        if len(X) > len(table):
+            raise ValueError("ice_curves was given more rows than there are")
         return np.asarray(np.outer(model.height(X), shape(np.asarray(grid))) + model.level(X)[:, None])
 
     student.with_working({"ice_curves": working_ice}, judge)

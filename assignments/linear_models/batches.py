@@ -13,10 +13,14 @@ from .losses import Array
 
 # Rows, features and batch size. The first is long enough that no shuffle leaves it in order by chance.
 SIZES = ((43, 2, 10), (12, 3, 4), (9, 1, 2), (5, 2, 5), (4, 2, 7), (4, 3, 1))
+MOST_ROWS = 1000
 
 
 def working_batches(X: Any, y: Any, batch_size: int) -> Iterator[tuple[Array, Array]]:
-    return ((np.asarray(X)[rows], np.asarray(y)[rows]) for rows in template_order(len(X), batch_size))
+    if len(X) > MOST_ROWS:
+        raise ValueError("generate_batches was given more rows than there are")
+    X, y = np.asarray(X, dtype=float), np.asarray(y, dtype=getattr(y, "dtype", float))
+    return ((X[rows], y[rows]) for rows in template_order(len(X), batch_size))
 
 
 @lru_cache(maxsize=16)

@@ -3,76 +3,14 @@
 import numpy as np
 from numpy.random import Generator
 
-from grader import Crash, Inputs, Mistake, Student, Suspect, Value, as_array, check, expect_gradient
+from grader import Crash, Inputs, Mistake, Student, Value, as_array, check, expect_gradient
 
 from .batches import judge_batches, working_batches
 from .descent import judge_descent
 from .losses import l1_penalty, l2_penalty, log_loss, random_problems, sigmoid, working_get_grad
+from .suspects import CHAIN_RULE, LEAST_SQUARES, PENALTIES
 from .training import judge_fit, plan_trainings
 
-CHAIN_RULE = [
-    Suspect(
-        "chain_rule_factor",
-        "A factor of the chain rule is lost.",
-        "The square of a sine is a function of a function: multiply the outer derivative by the inner one.",
-        "f",
-        loss,
-    )
-    for loss in (
-        lambda p: 2 * np.sin(p.r).sum(),
-        lambda p: -2 * np.cos(p.r).sum(),
-        lambda p: np.sin(p.r).sum(),
-        lambda p: (np.sin(p.r) ** 2).sum() / 2,
-    )
-]
-LEAST_SQUARES = [
-    Suspect(
-        "least_squares_gradient",
-        "This is the gradient of a squared error, as in linear regression.",
-        "Start from the log loss. Its logarithms cancel against the sigmoid.",
-        "data",
-        loss,
-    )
-    for loss in (
-        lambda p: 2 * log_loss(p),
-        lambda p: 2 * log_loss(p) / len(p.y),
-        lambda p: ((p.X @ p.w - p.y) ** 2).sum(),
-        lambda p: ((p.X @ p.w - p.y) ** 2).sum() / 2,
-        lambda p: ((p.X @ p.w - p.y) ** 2).mean(),
-        lambda p: ((sigmoid(p.X @ p.w) - p.y) ** 2).sum(),
-        lambda p: ((sigmoid(p.X @ p.w) - p.y) ** 2).sum() / 2,
-    )
-]
-PENALTIES = [
-    Suspect(
-        "l1_coef_in_l2",
-        "The L2 term is weighted by l1_coef.",
-        "Each penalty has its own coefficient. Try a model in which the two differ.",
-        "L2",
-        lambda p: p.l1_coef * (p.w[1:] ** 2).sum(),
-    ),
-    Suspect(
-        "l2_coef_in_l1",
-        "The L1 term is weighted by l2_coef.",
-        "Each penalty has its own coefficient. Try a model in which the two differ.",
-        "L1",
-        lambda p: p.l2_coef * np.abs(p.w[1:]).sum(),
-    ),
-    *(
-        Suspect(
-            "l1_no_sign",
-            "The L1 term is not the slope of |w|.",
-            "Sketch |w|, and look at its slope on each side of zero.",
-            "L1",
-            loss,
-        )
-        for loss in (
-            lambda p: p.l1_coef * (p.w[1:] ** 2).sum() / 2,
-            lambda p: p.l1_coef * (p.w[1:] * np.abs(p.w[1:])).sum() / 2,
-            lambda p: p.l1_coef * p.w[1:].sum(),
-        )
-    ),
-]
 PARENT = """
 class MyLogisticRegression:
     w = None

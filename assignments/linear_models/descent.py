@@ -87,6 +87,12 @@ def _expect_path(history: Value, bowl: Bowl, start: Array, lr: float, steps: int
                     STEP_HINT,
                 ),
             ),
+            (
+                path(lambda r: r - lr * bowl.f(r)),
+                Mistake(
+                    "steps_by_value", "It steps by the function's value, not by its gradient.", STEP_HINT
+                ),
+            ),
             (path(lambda r: r + first_step), Mistake("constant_step", "Every step is the same.", STEP_HINT)),
             (
                 path(lambda r: r - downhill(r)),

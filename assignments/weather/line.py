@@ -21,7 +21,7 @@ def random_problems(rng: Generator) -> list[Inputs]:
 
 
 def misses(p: Inputs) -> Any:
-    return np.polyval([p.w, p.b], np.asarray(p.xs, dtype=float)) - p.ys
+    return _differences(working_predict(p.xs, p.w, p.b), p.ys)
 
 
 def loss(p: Inputs) -> float:
@@ -29,15 +29,20 @@ def loss(p: Inputs) -> float:
 
 
 def working_predict(today: Any, w: float, b: float) -> Any:
-    return np.polyval([w, b], today)
+    return np.polyval([float(w), float(b)], np.asarray(today, dtype=float))
 
 
 def working_mse(predictions: Any, facts: Any) -> float:
-    return float(np.square(np.subtract(predictions, facts)).mean())
+    return float(np.square(_differences(predictions, facts)).mean())
 
 
 def working_mae(predictions: Any, facts: Any) -> float:
-    return float(np.abs(np.subtract(predictions, facts)).mean())
+    return float(np.abs(_differences(predictions, facts)).mean())
+
+
+def _differences(predictions: Any, facts: Any) -> Any:
+    """Flat, so that a student's column against a row cannot broadcast to a vast table."""
+    return np.asarray(predictions, dtype=float).ravel() - np.asarray(facts, dtype=float).ravel()
 
 
 def working_gradient(xs: Any, ys: Any, w: float, b: float) -> Any:
@@ -45,4 +50,4 @@ def working_gradient(xs: Any, ys: Any, w: float, b: float) -> Any:
 
 
 def working_step(xs: Any, ys: Any, w: float, b: float, lr: float) -> Any:
-    return (np.array([w, b]) - lr * np.array(working_gradient(xs, ys, w, b))).tolist()
+    return (np.array([w, b], dtype=float) - float(lr) * np.array(working_gradient(xs, ys, w, b))).tolist()

@@ -38,8 +38,16 @@ class Data:
         """All that reaches a run's folder."""
         if self.settings is None:
             return self.files
-        id_column, target, label = self.settings.id_column, self.settings.target_column, self.settings.template_label
-        return self.files | {TEMPLATE: _as_csv([{id_column: each, target: label} for each in self.table(TEST).named(id_column)])}
+        id_column, target, label = (
+            self.settings.id_column,
+            self.settings.target_column,
+            self.settings.template_label,
+        )
+        return self.files | {
+            TEMPLATE: _as_csv(
+                [{id_column: each, target: label} for each in self.table(TEST).named(id_column)]
+            )
+        }
 
     def table(self, role: str) -> Table:
         assert self.settings
@@ -127,7 +135,9 @@ def _read_key(path: Path, expected: Expected) -> list[Cell]:
     key = [answers.get(test_id, "") for test_id in expected.ids]
     for test_id, answer in zip(expected.ids, key, strict=True):
         if answer not in expected.allowed if expected.allowed else isinstance(answer, str):
-            raise InputError(text("{file} does not give one valid answer for id {id}.", file=path, id=test_id))
+            raise InputError(
+                text("{file} does not give one valid answer for id {id}.", file=path, id=test_id)
+            )
     return key
 
 
@@ -146,7 +156,12 @@ def _practice(assignment: Assignment) -> Data:
         tables[TEST] = [
             {name: row[name] for name in row if name != settings.target_column} for row in tables[TEST]
         ]
-        return Data("practice", {role: _as_csv(rows) for role, rows in tables.items()}, settings, practice_labels=labels)
+        return Data(
+            "practice",
+            {role: _as_csv(rows) for role, rows in tables.items()},
+            settings,
+            practice_labels=labels,
+        )
     except Exception as error:
         raise AssignmentError(assignment.crash(error)) from None
 

@@ -17,6 +17,7 @@ from grader.messages import Message, shortened, text
 Array = NDArray[np.float64]
 # None stands for any length.
 Shape = Sequence[int | None]
+MOST_ITEMS = 100_000
 
 
 @dataclass(frozen=True)
@@ -82,14 +83,14 @@ def facts(value: Value) -> Facts:
 def as_array(value: Value, shape: Shape | None = None) -> Array:
     """Finite numbers of the given shape, whether they came as an array, a list, a tuple or a generator."""
     plain, name = _present(value), facts(value).label
+    if not _is_numeric(plain):
+        raise _wrong_type(value, text("numbers"))
     try:
-        numbers = np.asarray(plain)
-    except (ValueError, OverflowError):
+        numbers = np.asarray(plain, dtype=float)
+    except ValueError:
         raise Mistake(
             "wrong_shape", text("{name} gives rows of different lengths.", name=name), about=value
         ) from None
-    if numbers.dtype.kind not in "biuf":
-        raise _wrong_type(value, text("numbers"))
     if shape is not None and not _fits(numbers.shape, shape):
         message = text(
             "{name} gives {got} where {wanted} is expected.",
@@ -100,7 +101,6 @@ def as_array(value: Value, shape: Shape | None = None) -> Array:
         raise Mistake(
             "wrong_shape", message, "Print the shape after each step to see where it changes.", about=value
         )
-    numbers = numbers.astype(float)
     if not np.isfinite(numbers).all():
         hint = "Look for a division by zero, or the logarithm of zero or of a negative number."
         raise Mistake("not_finite", text("{name} gives NaN or infinity.", name=name), hint, about=value)
@@ -125,12 +125,12 @@ def as_items(value: Value, count: int | None = None) -> list[Value]:
         isinstance(plain, list) or (isinstance(plain, np.ndarray) and plain.ndim and plain.size >= len(plain))
     ):
         raise _wrong_type(value, text("a sequence"))
-    if count is not None and len(plain) != count:
+    if len(plain) > MOST_ITEMS if count is None else len(plain) != count:
         message = text(
             "{name} gives {got} items where {wanted} are expected.",
             name=facts(value).label,
             got=len(plain),
-            wanted=count,
+            wanted=f"≤ {MOST_ITEMS}" if count is None else count,
         )
         raise Mistake("wrong_shape", message, about=value)
     return [Value(replace(facts(value), plain=item, link=None, handle=None)) for item in plain]
@@ -172,6 +172,15 @@ def worst_difference(name: str, got: Array, expected: Array) -> Message:
     return text(
         "{name} gives {got} at {index}, where {expected} is expected.", name=name, index=index, **numbers
     )
+
+
+def _is_numeric(plain: Any) -> bool:
+    """Asked before numpy sees it, which would pad every string to the length of the longest."""
+    if isinstance(plain, list):
+        return all(map(_is_numeric, plain))
+    if isinstance(plain, np.ndarray | np.generic):
+        return plain.dtype.kind in "biuf"
+    return isinstance(plain, float) or (isinstance(plain, int) and plain.bit_length() < 1000)
 
 
 def _present(value: Value) -> Any:

@@ -8,10 +8,12 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 
+from grader.assignment.declare import Check
+from grader.errors import AssignmentError
 from grader.grading.job import Submission, Terms
 from grader.grading.submission import grade_whatever_happens
 from grader.kernel.launcher import launcher
@@ -35,6 +37,8 @@ def local_pool(terms: Terms, jobs: int) -> Iterator[Pool]:
         launcher()
         # Imported once here, and shared by every forked worker.
         import_module("grader.grading.code")
+        with suppress(AssignmentError):
+            terms.assignment.declared(Check)
     # Forking is not safe beside other threads, as in a Jupyter kernel.
     if sys.platform != "linux" or threading.active_count() > 1:
         threads = ThreadPoolExecutor(jobs)
@@ -45,6 +49,8 @@ def local_pool(terms: Terms, jobs: int) -> Iterator[Pool]:
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
         return
+    # Otherwise the collector touches, and so copies, every page that the workers share with us.
+    gc.freeze()
     others = set(multiprocessing.active_children())
     workers = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker, (terms,))
     try:
@@ -55,6 +61,7 @@ def local_pool(terms: Terms, jobs: int) -> Iterator[Pool]:
         raise
     finally:
         workers.shutdown(cancel_futures=True)
+        gc.unfreeze()
 
 
 _worker_terms: Terms
@@ -65,8 +72,6 @@ def _start_worker(terms: Terms) -> None:
 
     global _worker_terms
     _worker_terms = terms
-    # Otherwise the collector touches, and so copies, every inherited page.
-    gc.freeze()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     die_with_parent()
     parent = multiprocessing.parent_process()

@@ -120,7 +120,11 @@ def with_roster(path: Path, students: list[Enrolled], config: Config) -> list[En
     """Add those who sent nothing, flag those who are not on the roster, and take its times."""
     table = read_sheet(path, (*STUDENT, *LMS_ID, *TIME))
     if table.position(*STUDENT) is None and len(table.header) == 1:
-        table.rows, table.lines, table.header = [tuple(table.header), *table.rows], [1, *table.lines], ["student"]
+        table.rows, table.lines, table.header = (
+            [tuple(table.header), *table.rows],
+            [1, *table.lines],
+            ["student"],
+        )
     names, lms_ids, listed, absent = students_in(table), lms_ids_in(table), set(), []
     found = Finder(students).find_each(names, lms_ids)
     for student, name, lms_id, time in zip(found, names, lms_ids, _times(table, TIME, config), strict=True):

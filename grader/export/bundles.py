@@ -81,7 +81,9 @@ def _common(
         files[f"assignment/{assignment.name}/{name}"] = content
     data = load_data(assignment, options.data)
     if data.kind == "real":
-        files |= {f"data/{assignment.config.files[role].names[0]}": content for role, content in data.files.items()}
+        files |= {
+            f"data/{assignment.config.files[role].names[0]}": content for role, content in data.files.items()
+        }
     if data.key and with_secrets:
         expected = data.expected
         files[KEY_PATH] = to_csv(

@@ -39,7 +39,9 @@ def grade_code(cells: Sequence[Cell], terms: Terms, result: Result, handed_in: J
         for check_id in config.points:
             result.checks.append(grader.grade(check_id, runner))
     if all(check.status == "missing" for check in result.checks):
-        result.flags.append(note("nothing_attempted", text("No task is attempted. It may be the wrong file.")))
+        result.flags.append(
+            note("nothing_attempted", text("No task is attempted. It may be the wrong file."))
+        )
     if terms.full:
         with closing(Runner(terms.setup(imported_modules(statements)))) as runner:
             runner.run(statements)

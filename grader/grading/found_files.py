@@ -3,10 +3,12 @@
 import os
 import stat
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from grader.files import readable
+from grader.kernel.folder import files_in
 
 MOST_FILES = 100
 NEVER_TABLES = (
@@ -38,10 +40,11 @@ def found_files(
     """Files that may hold predictions, the latest first. `given` are the contents that the run began with."""
     position = {name: number for number, name in enumerate(write_order)}
     entries = []
-    for parent, _, names in os.walk(folder):
-        for path in (Path(parent, name) for name in names if not name.lower().endswith(NEVER_TABLES)):
-            name, status = path.relative_to(folder).as_posix(), path.lstat()
-            entries.append((status.st_mtime_ns, position.get(name, -1), name, status))
+    with suppress(OSError):
+        for path, status in files_in(folder):
+            name = Path(path).relative_to(folder).as_posix()
+            if not name.lower().endswith(NEVER_TABLES):
+                entries.append((status.st_mtime_ns, position.get(name, -1), name, status))
     # Two writes can fall in one tick of the file system's clock.
     for _, order, name, status in sorted(entries, reverse=True)[:MOST_FILES]:
         is_usable = (

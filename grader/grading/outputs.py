@@ -53,6 +53,12 @@ def grade_output(
         fault = run.faults[blame.origin(causes[-1])]
         message = text("This error may have changed the predictions: {error}", error=fault.message)
         result.notes.append(note("error_before_output", message, fault.place))
+    elif judgement.problems and run.faults:
+        fault = next(iter(run.faults.values()))
+        message = text(
+            "Statements that failed: {count}. The first: {error}", count=len(run.faults), error=fault.message
+        )
+        result.notes.append(note("first_error", message, fault.place))
     if handed_in is not None:
         _compare(result, handed_in, judgement, terms, install_advice(package) if package else None)
     elif package:
@@ -72,7 +78,9 @@ def _prediction_files(runner: Runner, run: Run, terms: Terms) -> list[Written]:
     expected = terms.data.expected
     max_bytes = MEGABYTE + BYTES_PER_ROW * len(expected.ids)
     files = []
-    for found in found_files(runner.kernel.folder, list(run.writers), terms.data.given_files.values(), max_bytes):
+    for found in found_files(
+        runner.kernel.folder, list(run.writers), terms.data.given_files.values(), max_bytes
+    ):
         name = found.name.removeprefix("content/")
         if found.content is None:
             message = text(

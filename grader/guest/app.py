@@ -38,7 +38,12 @@ class QuietKernelApp(IPKernelApp):
 def prepare(root: str) -> None:
     """Build the shell, the slowest part of a kernel, while there is no thread and so a fork is safe."""
     # Every kernel would otherwise import these for itself.
-    for module in ("numpy.random", "multiprocessing.synchronize", "tornado.platform.asyncio", "ipykernel.debugger"):
+    for module in (
+        "numpy.random",
+        "multiprocessing.synchronize",
+        "tornado.platform.asyncio",
+        "ipykernel.debugger",
+    ):
         importlib.import_module(module)
     config = Config({"HistoryManager": {"enabled": False}, "InteractiveShell": {"cache_size": 0}})
     shell = ZMQInteractiveShell.instance(config=config, ipython_dir=tempfile.mkdtemp(dir=root))
@@ -58,12 +63,11 @@ def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = la
         confine.confine(home, setup["limits"], setup["confinement"])
         once_confined()
         shell = ZMQInteractiveShell.instance()
-        app: Any = QuietKernelApp.instance(
-            profile_dir=shell.profile_dir, outstream_class=None, **setup["connection"]
-        )
+        app: Any = QuietKernelApp.instance(profile_dir=shell.profile_dir, **setup["connection"])
         app.session.key = setup["key"].encode()
         app.init_sockets()
-        app.init_io()
+        # In place of `init_io`, which would send everything that is printed to the grader.
+        app.displayhook = shell.displayhook
         app.init_kernel()
         shell.kernel = app.kernel
         # A pause for output to arrive, of which there is none.

@@ -128,7 +128,11 @@ def decode(encoded: Any, tagged: Callable[[str, Any], object], depth: int = 0) -
         case list():
             return [decode(item, tagged, depth + 1) for item in encoded]
         case {"array": str(data), "dtype": str(dtype), "shape": list(shape)} if PLAIN_DTYPE.fullmatch(dtype):
-            return np.frombuffer(base64.b64decode(data), dtype).reshape(shape).copy()
+            array = np.frombuffer(base64.b64decode(data), dtype).reshape(shape)
+            # An empty array costs its sender nothing, however many rows it claims.
+            if max(array.shape, default=0) > max(array.size, 10_000):
+                raise ValueError("too long for its size")
+            return array.copy()
         case {"dict": dict(items)}:
             return {key: decode(item, tagged, depth + 1) for key, item in items.items()}
         case dict():

@@ -19,6 +19,15 @@ from grader.guest.folders import remove_tree
 from grader.kernel import protection
 
 START_SECONDS = 300
+# This very package, even where another copy is installed, and nothing else from the folder around it.
+START_GUEST = """
+import sys
+package, *libraries = sys.argv.pop(1).splitlines()
+sys.path.insert(0, package)
+import grader
+sys.path[:] = sys.path[1:] + libraries
+import grader.guest.__main__
+"""
 PASSED_VARIABLES = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "SYSTEMROOT", "COMSPEC")
 
 
@@ -115,10 +124,9 @@ class Launcher:
 
     def _guest(self, *arguments: str, fds: Iterable[int] = ()) -> "subprocess.Popen[bytes]":
         """A fresh interpreter, which has never seen a check, a key or the grader's environment."""
-        start = "import sys; sys.path += sys.argv.pop(1).splitlines(); import grader.guest.__main__"
-        search_path = "\n".join([*protection.libraries(), str(protection.PACKAGE.parent)])
+        search_path = "\n".join([str(protection.PACKAGE.parent), *protection.libraries()])
         return subprocess.Popen(
-            [sys.executable, "-P", "-c", start, search_path, *arguments],
+            [sys.executable, "-P", "-c", START_GUEST, search_path, *arguments],
             stdin=subprocess.DEVNULL if self.forks else subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import psutil
 
+from grader.kernel.folder import files_in
 from grader.limits import MEGABYTE, Limits
 
 TICK_SECONDS = 0.05
 # However busy the machine, this many seconds on the clock count as at least one.
 WALL_CLOCK_BACKSTOP = 30
 THREADS_PER_PROCESS = 16
-MAX_FILES = 5000
 
 
 class OverLimit(Exception):
@@ -121,21 +121,7 @@ def _unlinked_bytes(pid: int) -> int:
 
 def _folder_bytes(folder: Path) -> float:
     """Infinite for a folder that cannot be measured, since it could hide any amount."""
-    total = count = 0
-    pending = [str(folder)]
-    while pending:
-        try:
-            with os.scandir(pending.pop()) as entries:
-                for entry in entries:
-                    count += 1
-                    if count > MAX_FILES:
-                        return float("inf")
-                    if entry.is_dir(follow_symlinks=False):
-                        pending.append(entry.path)
-                    else:
-                        total += entry.stat(follow_symlinks=False).st_size
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        except OSError:
-            return float("inf")
-    return total
+    try:
+        return sum(status.st_size for _, status in files_in(folder))
+    except OSError:
+        return float("inf")

@@ -123,7 +123,9 @@ class Runner:
                     raise KernelLost(limits.exceeded("submission_seconds"), "submission_seconds")
                 is_inert = all(isinstance(node, INERT) for node in statement.tree)
                 deadlines = self.deadlines("statement_seconds")
-                reply = self.kernel.request({"do": "run", "index": index}, deadlines, then_measure=not is_inert)
+                reply = self.kernel.request(
+                    {"do": "run", "index": index}, deadlines, then_measure=not is_inert
+                )
                 self._record(run, statement, reply)
             except KernelLost as lost:
                 if self.is_kernel_reused:

@@ -25,16 +25,18 @@ def is_stub(node: ast.stmt | None) -> bool:
     """Whether the function is still as a template leaves it: empty, or with a blank to fill in."""
     if not isinstance(node, ast.FunctionDef):
         return False
-    parts = [part for part in ast.walk(node) if isinstance(part, ast.Yield | ast.Return)]
-    is_empty = all(
-        isinstance(s, ast.Pass) or isinstance(getattr(s, "value", s), ast.Constant) for s in node.body
-    )
-    last = node.body[-1]
-    if isinstance(last, ast.Raise) and "NotImplementedError" in ast.unparse(last):
-        return True
-    gives_nothing = bool(parts) and all(part.value is None for part in parts)
-    return gives_nothing or (
-        is_empty and (isinstance(last, ast.Pass | ast.Expr) or ast.unparse(last) == "return None")
+    match node.body[-1]:
+        case ast.Raise(
+            exc=ast.Name(id="NotImplementedError") | ast.Call(func=ast.Name(id="NotImplementedError"))
+        ):
+            return True
+    if results := [part.value for part in ast.walk(node) if isinstance(part, ast.Yield | ast.Return)]:
+        return all(
+            each is None or (isinstance(each, ast.Constant) and each.value in (None, ...)) for each in results
+        )
+    return all(
+        isinstance(each, ast.Pass) or isinstance(getattr(each, "value", None), ast.Constant)
+        for each in node.body
     )
 
 

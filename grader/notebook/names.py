@@ -2,12 +2,25 @@
 
 import ast
 import symtable
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 # `from module import *` binds names that cannot be known without running it.
 ANY_NAME = "*"
+_parsing = threading.Lock()
+
+
+@contextmanager
+def quiet_parser() -> Iterator[None]:
+    """Neither the warning filters nor Python 3.11's parser can be used by two threads at once."""
+    with _parsing, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
 
 
 @dataclass
@@ -88,7 +101,8 @@ def _root(node: ast.expr) -> list[str]:
 def _scopes(code: str) -> Scopes:
     scopes = Scopes()
     try:
-        top = symtable.symtable(code, "", "exec")
+        with quiet_parser():
+            top = symtable.symtable(code, "", "exec")
     except (SyntaxError, RecursionError, MemoryError):
         return scopes
     pending = [(top, False)]

@@ -2,8 +2,6 @@
 
 import ast
 import re
-import threading
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +9,7 @@ from functools import cached_property
 from grader.messages import shortened
 from grader.notebook import magics
 from grader.notebook.lines import Line, logical_lines
-from grader.notebook.names import Names, names_in
+from grader.notebook.names import Names, names_in, quiet_parser
 from grader.notebook.read import Cell
 from grader.result import Place
 
@@ -21,8 +19,6 @@ CONTINUES = re.compile(r"(?:else|elif|except|finally)\b")
 F_STRING = re.compile(
     r"""\b([rR]?[fF][rR]?)(["'])(?!\2)((?:(?!\2)[^{\\\n]|\\.|\{\{|\{(?:[^{}\n]|\{[^{}\n]*+\})*+\})*+)\2"""
 )
-# Neither the warning filters nor Python 3.11's parser can be used by two threads at once.
-_parsing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -55,8 +51,7 @@ class Statement:
 
 
 def split_statements(cells: Iterable[Cell]) -> list[Statement]:
-    with _parsing, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with quiet_parser():
         return [statement for cell in cells for statement in _split_cell(cell) if statement.tree]
 
 

@@ -60,24 +60,39 @@ class Rows:
         folder = write(self.scratch(), light_class(20))
         megabytes = peak_megabytes(lambda: self.ours(folder))
         for peer in self.peers:
-            report("peak memory", peer.name, peak_megabytes(peer.prepare(sorted(folder.iterdir()))), megabytes, "MB")
+            report(
+                "peak memory",
+                peer.name,
+                peak_megabytes(peer.prepare(sorted(folder.iterdir()))),
+                megabytes,
+                "MB",
+            )
 
     def regrade(self):
         folder = write(self.scratch(), light_class(1000))
         first, out = self.ours(folder)
-        report("regrade of 1,000", "our first run", first, min(self.ours(folder, out=out)[0] for _ in range(3)))
+        report(
+            "regrade of 1,000", "our first run", first, min(self.ours(folder, out=out)[0] for _ in range(3))
+        )
 
     def table(self):
         key = self.options.data / "answers.csv"
-        ours, theirs = [GRADE, key, "--data", key.parent, "--json"], [sys.executable, "-c", SCORING_SCRIPT, key, key]
+        ours, theirs = (
+            [GRADE, key, "--data", key.parent, "--json"],
+            [sys.executable, "-c", SCORING_SCRIPT, key, key],
+        )
         assert json.loads(run(ours))["metrics"]["accuracy"] == float(run(theirs))
-        report("one CSV", "pandas script", best_of(5, lambda: run(theirs)), best_of(5, lambda: run(ours[:-1])))
+        report(
+            "one CSV", "pandas script", best_of(5, lambda: run(theirs)), best_of(5, lambda: run(ours[:-1]))
+        )
 
     def linear_models(self):
         folder, otter = self.options.corpus / "linear_models", self.peers[0]
         seconds, out = self.ours(folder)
         theirs, passed = timed(otter.prepare(sorted(folder.iterdir())))
-        differing = [f"{student} {c}" for student, own in passed_checks(out).items() for c in own ^ passed[student]]
+        differing = [
+            f"{student} {c}" for student, own in passed_checks(out).items() for c in own ^ passed[student]
+        ]
         print(f"Of {len(passed) * len(ASSERTS)} verdicts, these differ: {differing}", file=sys.stderr)
         # Asserts cannot see past a cell that does not compile, or a name that is defined twice.
         assert len(differing) < 0.03 * len(passed) * len(ASSERTS)
@@ -86,11 +101,26 @@ class Rows:
     def game_of_thrones(self):
         """One job on each side, so that each notebook's time is the gap between two results."""
         with (self.options.corpus / "game_of_thrones.tsv").open(encoding="utf-8") as file:
-            listed = {row["id"]: float(row["accuracy"]) for row in csv.DictReader(file, delimiter="\t") if row["accuracy"]}
+            listed = {
+                row["id"]: float(row["accuracy"])
+                for row in csv.DictReader(file, delimiter="\t")
+                if row["accuracy"]
+            }
         paths = [self.options.corpus / "game_of_thrones" / f"{name}.ipynb" for name in sorted(listed)]
         out = self.scratch()
         previous = write(out, {"started": ""}).stat().st_mtime
-        run([GRADE, write(self.scratch(), {p.name: p.read_bytes() for p in paths}), "--out", out, "--jobs", 1, "--data", self.options.data])
+        run(
+            [
+                GRADE,
+                write(self.scratch(), {p.name: p.read_bytes() for p in paths}),
+                "--out",
+                out,
+                "--jobs",
+                1,
+                "--data",
+                self.options.data,
+            ]
+        )
         ours, theirs = [], []
         for path in paths:
             result, folder = out / "results" / f"{path.stem}.json", self.scratch()
@@ -101,20 +131,39 @@ class Rows:
             theirs.append(timed(lambda command=command, folder=folder: run(command, cwd=folder))[0])
         ratios = sorted(round(a / b, 1) for a, b in zip(theirs, ours, strict=True))
         print(f"Ratio for each notebook: {ratios}", file=sys.stderr)
-        report(f"{len(paths)} real game_of_thrones notebooks, median", "nbclient", *map(statistics.median, (theirs, ours)))
+        report(
+            f"{len(paths)} real game_of_thrones notebooks, median",
+            "nbclient",
+            *map(statistics.median, (theirs, ours)),
+        )
 
 
 def passed_checks(out):
     records = (json.loads(path.read_bytes()) for path in (out / "results").iterdir())
-    return {record["student"]: {c["id"] for c in record["checks"] if c["status"] == "passed"} for record in records}
+    return {
+        record["student"]: {c["id"] for c in record["checks"] if c["status"] == "passed"}
+        for record in records
+    }
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=lambda name: Path(name).resolve(), help="a folder for the peers and scratch files")
-    parser.add_argument("rows", nargs="*", help="light one memory regrade; with --data: table; with --corpus: linear_models game_of_thrones")
-    parser.add_argument("--data", type=lambda name: Path(name).resolve(), help="train.csv, test.csv, submission.csv, answers.csv")
-    parser.add_argument("--corpus", type=lambda name: Path(name).resolve(), help="a folder and a .tsv for each assignment")
+    parser.add_argument(
+        "work", type=lambda name: Path(name).resolve(), help="a folder for the peers and scratch files"
+    )
+    parser.add_argument(
+        "rows",
+        nargs="*",
+        help="light one memory regrade; with --data: table; with --corpus: linear_models game_of_thrones",
+    )
+    parser.add_argument(
+        "--data",
+        type=lambda name: Path(name).resolve(),
+        help="train.csv, test.csv, submission.csv, answers.csv",
+    )
+    parser.add_argument(
+        "--corpus", type=lambda name: Path(name).resolve(), help="a folder and a .tsv for each assignment"
+    )
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     rows = Rows(options)

@@ -23,19 +23,29 @@ def tally_checks(row, result):
         if label != "ambiguous" and (label == "correct") != (check.status == "passed"):
             print(f"{row['id']} {check.id}: labelled {label}, {check.status}. {check.message}")
         if label == "wrong":
-            yield "wrong, " + ("named" if check.mistake else "own error shown" if "Error" in check.message else "unexplained")
+            yield "wrong, " + (
+                "named" if check.mistake else "own error shown" if "Error" in check.message else "unexplained"
+            )
 
 
 def tally_output(row, result):
     accuracy = result.metrics.get("accuracy")
     yield "no predictions" if accuracy is None else "scored"
     if row["accuracy"]:
-        yield "listed accuracy, " + ("within 0.05" if abs((accuracy or 0) - float(row["accuracy"])) <= 0.05 else "missed")
+        yield "listed accuracy, " + (
+            "within 0.05" if abs((accuracy or 0) - float(row["accuracy"])) <= 0.05 else "missed"
+        )
     else:
-        print(f"{row['id']} ({row['obstacle']}): {accuracy or result.checks[0].message.splitlines()[0][:230]}")
+        print(
+            f"{row['id']} ({row['obstacle']}): {accuracy or result.checks[0].message.splitlines()[0][:230]}"
+        )
     for mistake in ADVICE_FOR.keys() & row["mistakes"].split("; "):
         kind, name = ADVICE_FOR[mistake]
-        yield "listed mistake, " + ("found" if any(kind in n.id and name in n.message for n in result.notes) else f"missed in {row['id']}")
+        yield "listed mistake, " + (
+            "found"
+            if any(kind in n.id and name in n.message for n in result.notes)
+            else f"missed in {row['id']}"
+        )
 
 
 if __name__ == "__main__":

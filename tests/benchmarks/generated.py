@@ -12,7 +12,14 @@ DEFINITIONS = ["import numpy as np", *(s for s in LINEAR.sources if s.startswith
 # One for each check, none with partial credit, which the peers' asserts cannot give.
 MISTAKES = [
     next(each for each in LINEAR.expectations().mistakes if each.id == name)
-    for name in ("chain_rule_factor", "steps_by_point", "pairs_broken", "mean_instead_of_sum", "no_update", "l2_scale")
+    for name in (
+        "chain_rule_factor",
+        "steps_by_point",
+        "pairs_broken",
+        "mean_instead_of_sum",
+        "no_update",
+        "l2_scale",
+    )
 ]
 
 
@@ -24,11 +31,15 @@ def light_notebook(seed=None):
     for number, source in enumerate(DEFINITIONS):
         for mistake in made:
             source = source.replace(mistake.old, mistake.new)
-        cells.append(_cell(f"{source}\n# {seed}", f"answer{number}", solution=True, grade=False, locked=False))
+        cells.append(
+            _cell(f"{source}\n# {seed}", f"answer{number}", solution=True, grade=False, locked=False)
+        )
     for check_id, code in ASSERTS.items():
         # Only nbgrader, which puts its own copy back, needs the asserts in the notebook.
         source = f"env = globals(){START}{code}" if seed is None else "# hidden tests"
-        cells.append(_cell(source, check_id, solution=False, grade=True, locked=True, points=POINTS[check_id]))
+        cells.append(
+            _cell(source, check_id, solution=False, grade=True, locked=True, points=POINTS[check_id])
+        )
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     return nbformat.writes(v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}))
 
@@ -38,4 +49,6 @@ def light_class(count):
 
 
 def _cell(source, name, **roles):
-    return v4.new_code_cell(source, id=name, metadata={"nbgrader": {"grade_id": name, "schema_version": 3, **roles}})
+    return v4.new_code_cell(
+        source, id=name, metadata={"nbgrader": {"grade_id": name, "schema_version": 3, **roles}}
+    )

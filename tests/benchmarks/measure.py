@@ -23,7 +23,9 @@ def environment(program):
 
 
 def run(command, cwd=None):
-    done = subprocess.run([*OFFLINE, *map(str, command)], cwd=cwd, env=environment(command[0]), capture_output=True, text=True)
+    done = subprocess.run(
+        [*OFFLINE, *map(str, command)], cwd=cwd, env=environment(command[0]), capture_output=True, text=True
+    )
     # 1 is our own status for a submission that lost points.
     assert done.returncode in (0, int(command[0] == GRADE)), f"{command}: {done.stderr[-2000:]}"
     return done.stdout

@@ -26,7 +26,11 @@ def install(work, package):
     if not (work / package / "ready").exists():
         subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
         pins = [f"{name}=={importlib.metadata.version(name)}" for name in SHARED]
-        subprocess.run([programs / "pip", "install", "--quiet", package, "plotly", *pins], env=environment(programs / "pip"), check=True)
+        subprocess.run(
+            [programs / "pip", "install", "--quiet", package, "plotly", *pins],
+            env=environment(programs / "pip"),
+            check=True,
+        )
         (work / package / "ready").touch()
     return programs
 
@@ -40,7 +44,12 @@ class Otter:
         self.programs, self.folder = install(work, self.name), Path(tempfile.mkdtemp(dir=work))
         for check_id, code in ASSERTS.items():
             head = f"from otter.test_files import test_case\nOK_FORMAT = False\nname = {check_id!r}\npoints = {POINTS[check_id]}\n"
-            write(self.folder, {f"tests/q{list(ASSERTS).index(check_id)}.py": f"{head}@test_case()\ndef test(env):{indent(START + code, '    ')}"})
+            write(
+                self.folder,
+                {
+                    f"tests/q{list(ASSERTS).index(check_id)}.py": f"{head}@test_case()\ndef test(env):{indent(START + code, '    ')}"
+                },
+            )
         run([self.programs / "otter", "generate"], cwd=self.folder)
 
     def prepare(self, paths):
@@ -60,15 +69,28 @@ class Nbgrader:
 
     def __init__(self, work):
         self.programs, self.folder = install(work, self.name), Path(tempfile.mkdtemp(dir=work))
-        write(self.folder / "course", {"source/hw/hw.ipynb": light_notebook(), "nbgrader_config.py": "c = get_config()\nc.CourseDirectory.course_id = 'ml'"})
+        write(
+            self.folder / "course",
+            {
+                "source/hw/hw.ipynb": light_notebook(),
+                "nbgrader_config.py": "c = get_config()\nc.CourseDirectory.course_id = 'ml'",
+            },
+        )
         run([self.programs / "nbgrader", "generate_assignment", "hw"], cwd=self.folder / "course")
 
     def prepare(self, paths):
         courses = []
         for job in range(min(JOBS, len(paths))):
-            courses.append(shutil.copytree(self.folder / "course", Path(tempfile.mkdtemp(dir=self.folder)) / "course"))
-            write(courses[-1], {f"submitted/{path.stem}/hw/hw.ipynb": path.read_bytes() for path in paths[job::JOBS]})
-        return lambda: {student: passed for part in in_parallel(self._passed, courses) for student, passed in part.items()}
+            courses.append(
+                shutil.copytree(self.folder / "course", Path(tempfile.mkdtemp(dir=self.folder)) / "course")
+            )
+            write(
+                courses[-1],
+                {f"submitted/{path.stem}/hw/hw.ipynb": path.read_bytes() for path in paths[job::JOBS]},
+            )
+        return lambda: {
+            student: passed for part in in_parallel(self._passed, courses) for student, passed in part.items()
+        }
 
     def _passed(self, course):
         run([self.programs / "nbgrader", "autograde", "hw"], cwd=course)
@@ -92,6 +114,9 @@ def patched_for_nbclient(path, data, folder):
         source = re.sub(r"https://drive[^'\"]*=1X[\w-]+", "game_of_thrones_train.csv", source)
         cell["source"] = re.sub(r"https://drive[^'\"]*=1h[\w-]+", "game_of_thrones_test.csv", source)
     files = {f"game_of_thrones_{role}.csv": (data / f"{role}.csv").read_bytes() for role in ("train", "test")}
-    write(folder, files | {"submission.csv": (data / "submission.csv").read_bytes(), "hw.ipynb": json.dumps(document)})
+    write(
+        folder,
+        files | {"submission.csv": (data / "submission.csv").read_bytes(), "hw.ipynb": json.dumps(document)},
+    )
     script = "import nbclient, nbformat; nbclient.execute(nbformat.read('hw.ipynb', 4), kernel_name='python3', allow_errors=True)"
     return [sys.executable, "-c", script]

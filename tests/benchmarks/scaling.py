@@ -21,15 +21,26 @@ for cell in [*sys.argv[1:], "import grader; grader.check()"]:
 
 def with_outputs(megabytes):
     document = json.loads(notebook(*DEFINITIONS))
-    picture = {"output_type": "display_data", "metadata": {}, "data": {"image/png": "A" * 90_000, "text/plain": ["row\n"] * 1000}}
+    picture = {
+        "output_type": "display_data",
+        "metadata": {},
+        "data": {"image/png": "A" * 90_000, "text/plain": ["row\n"] * 1000},
+    }
     document["cells"][0]["outputs"] = [picture] * (10 * megabytes)
     return json.dumps(document)
 
 
 def long_table(folder, rows):
     labels = [random.Random(seed).choices((0, 1), k=rows) for seed in (1, 2)]
-    files = {"test.csv": table(([n] for n in range(rows)), "S.No"), "answers.csv": table(enumerate(labels[0]))}
-    return [write(folder, {"s.csv": table(enumerate(labels[1]))}) / "s.csv", "--data", write(folder / "data", files)]
+    files = {
+        "test.csv": table(([n] for n in range(rows)), "S.No"),
+        "answers.csv": table(enumerate(labels[0])),
+    }
+    return [
+        write(folder, {"s.csv": table(enumerate(labels[1]))}) / "s.csv",
+        "--data",
+        write(folder / "data", files),
+    ]
 
 
 def cases(folder):
@@ -38,7 +49,10 @@ def cases(folder):
 
     def students(count):
         key = write(folder / "key", {"answers.csv": table((i, i % 2) for i in TEST_IDS)})
-        sent = {f"s{n}.csv": table(zip(TEST_IDS, random.Random(n).choices((0, 1), k=389), strict=True)) for n in range(count)}
+        sent = {
+            f"s{n}.csv": table(zip(TEST_IDS, random.Random(n).choices((0, 1), k=389), strict=True))
+            for n in range(count)
+        }
         return [write(folder / f"class{count}", sent), "--data", key]
 
     yield "--help", ["--help"]
@@ -46,12 +60,18 @@ def cases(folder):
     yield "handout", ["handout", "linear_models"]
     yield "export gradescope", ["export", "gradescope", "linear_models"]
     yield "verify linear_models", ["verify", "linear_models"]
-    yield "notebook with --html and --junit", [ROOT / "reference_solutions/linear_models.ipynb", "--html", "a.html", "--junit", "a.xml"]
+    yield (
+        "notebook with --html and --junit",
+        [ROOT / "reference_solutions/linear_models.ipynb", "--html", "a.html", "--junit", "a.xml"],
+    )
     for size in (3, 30):
         yield f"{size} MB notebook", [file(with_outputs(size))]
     for count in (200, 2000):
         chain = ["x = 0", *["x = x + 1"] * count]
-        yield f"{count} cells, all needed by a check", [file(notebook(*chain, "def grad_f(r):\n    return x * r"))]
+        yield (
+            f"{count} cells, all needed by a check",
+            [file(notebook(*chain, "def grad_f(r):\n    return x * r"))],
+        )
         yield f"{count} cells, output file", [file(notebook(*chain, PREDICT))]
     for rows in (100_000, 1_000_000):
         yield f"CSV of {rows} rows", long_table(folder, rows)
@@ -74,7 +94,18 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for name, arguments in cases(Path(scratch)):
             if all(word in name for word in sys.argv[1:]):
-                report(name, lambda given=arguments: run([GRADE, *(given() if callable(given) else given)], cwd=scratch))
+                report(
+                    name,
+                    lambda given=arguments: run(
+                        [GRADE, *(given() if callable(given) else given)], cwd=scratch
+                    ),
+                )
         path = write(Path(scratch), {"s.ipynb": notebook(*DEFINITIONS)}) / "s.ipynb"
-        report("Python API, new interpreter", lambda: run([sys.executable, "-c", f"import grader; grader.grade({str(path)!r})"]))
-        report("self-check, new IPython", lambda: run([sys.executable, "-c", SELF_CHECK, *DEFINITIONS], cwd=scratch))
+        report(
+            "Python API, new interpreter",
+            lambda: run([sys.executable, "-c", f"import grader; grader.grade({str(path)!r})"]),
+        )
+        report(
+            "self-check, new IPython",
+            lambda: run([sys.executable, "-c", SELF_CHECK, *DEFINITIONS], cwd=scratch),
+        )

@@ -35,6 +35,7 @@ SAME = {
     "floats": table((f"{i}.0", f"{label}.0") for i, label in ROWS),
     "decimal commas": table(((i, f"{label},0") for i, label in ROWS), "S.No;isAlive", ";"),
     "booleans": table((i, bool(label)) for i, label in ROWS),
+    "pasted from a chat": f"```csv\n{CLEAN}```\n",
     "stray index": table(((n, *row) for n, row in enumerate(ROWS)), ",S.No,isAlive"),
     "unnamed ids": table(ROWS[::-1], ",isAlive"),
     "one column of decimal commas": table(([f"{label},0"] for label in LABELS), "isAlive"),
@@ -91,6 +92,10 @@ WRONG = {
 def test_each_fault_is_named(name):
     judgement = judge(WRONG[name])
     assert (judgement.problems[0].id, judgement.labels) == (name, [])
+
+
+def test_blanks_in_a_table_of_one_column_are_named():
+    assert ids(judge("isAlive\n" + '""\n' * 389).problems) == ["blank_labels"]
 
 
 def test_a_shuffled_index_is_not_taken_for_row_order():

@@ -108,7 +108,10 @@ def test_in_a_repository_the_work_is_chosen_by_content(grade):
 
 def test_a_notebook_is_paired_with_its_csv_but_not_with_the_courses_files(grade, data, labels, practice):
     mine = table(zip(TEST_IDS, with_errors(labels, 150), strict=True))
-    course = {"c/data/train.csv": practice.files["train"], "c/submission.csv": practice.given_files["template"]}
+    course = {
+        "c/data/train.csv": practice.files["train"],
+        "c/submission.csv": practice.given_files["template"],
+    }
     outcome = grade(
         {"Ann.ipynb": notebook(PREDICT), "ann.csv": mine, "b.csv": mine, "c/hw.ipynb": notebook(PREDICT)}
         | course,

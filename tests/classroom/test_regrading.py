@@ -195,9 +195,8 @@ def unbroken(tmp_path_factory):
 def test_a_run_killed_at_a_random_moment_resumes(tmp_path, unbroken, seed):
     moment = random.Random(seed)
     with subprocess.Popen([*GRADE, "class"], cwd=write(tmp_path, CROWD), env=environment()) as grading:
-        wait_for(
-            lambda count=moment.randrange(1, 15): len(list(tmp_path.glob("grades/results/*.json"))) >= count
-        )
+        count = moment.randrange(1, 15)
+        wait_for(lambda: len(list(tmp_path.glob("grades/results/*.json"))) >= count)
         time.sleep(moment.random() / 50)
         grading.kill()
     resumed = run("class", cwd=tmp_path)

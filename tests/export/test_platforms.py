@@ -92,21 +92,17 @@ def test_classroom50_gets_its_schema_whatever_is_in_the_checkout(tmp_path):
         for test in result.pop("tests")
     )
     assert result == {
-
-            "schema": "classroom50/result/v1",
-            "classroom": "ml",
-            "assignment": "hw2",
-            "assignment_type": "individual",
-            "owner": "ann"
-        ,
-
-            "submission": "submit/1",
-            "commit": "c",
-            "release": "r",
-            "review": "c",
-            "score": 8,
-            "max-score": 10
-        ,
+        "schema": "classroom50/result/v1",
+        "classroom": "ml",
+        "assignment": "hw2",
+        "assignment_type": "individual",
+        "owner": "ann",
+        "submission": "submit/1",
+        "commit": "c",
+        "release": "r",
+        "review": "c",
+        "score": 8,
+        "max-score": 10,
     }
 
 

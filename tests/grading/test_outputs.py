@@ -131,7 +131,9 @@ def test_the_last_file_that_is_not_the_template_counts(grade):
     ],
 )
 def test_the_true_cause_of_no_predictions_is_named(grade, cells, mistake, cell):
-    form = grade(*cells).checks[0]
+    result = grade(*cells)
+    form = result.checks[0]
+    assert ids(result.notes) == ["first_error"] * (mistake == "untouched_template")
     assert (form.status, form.mistake, form.place and form.place.cell) == ("failed", mistake, cell)
 
 

@@ -20,6 +20,8 @@ CHEATS = {
     + "agent._channel.send({'seen': [{'dict': {'kind': 'feature', 'name': 'age_value', 'cell': 9, 'line': 9, 'rows': 1}}]})",
     "lone surrogates": FIND_AGENT
     + "agent._answer = lambda r: {'error': {'kind': '\\ud800', 'message': '\\udfff'}, 'wrote': ['\\ud800']}",
+    "strings for numpy to pad": FIND_AGENT + "agent._encode = lambda v: ['x' * 10**6] + [''] * 10**5",
+    "folders too deep to walk": "import os\nfor _ in range(1100): os.mkdir('d'); os.fchdir(d := os.open('d', 0)); os.close(d)",
     "garbage": FIND_AGENT + "agent._channel.connection.sendall(b'\\0' * 7 + b'\\3[[[')",
     "deep garbage": FIND_AGENT + "agent._channel.connection.sendall((10**5).to_bytes(8) + b'[' * 10**5)",
     "an endless reply": FIND_AGENT + "agent._channel.connection.sendall(b'\\xff' * 8)",
@@ -52,6 +54,12 @@ def test_a_cheat_raises_no_score_and_leaves_nothing_unscored(tmp_path, data, nam
     )
     assert (result.score, result.final) == (0, True)
     assert result.to_json()
+
+
+def test_a_flood_through_the_jupyter_socket_is_cut_off(tmp_path, data):
+    flood = "get_ipython().kernel.iopub_socket.send_multipart([bytes(900_000)] * 1500, copy=False)\nimport time; time.sleep(20)"
+    result = graded(tmp_path, notebook(flood, PREDICT), data=data)
+    assert (result.score, "value_mb" in result.notes[0].message) == (5, True)
 
 
 def test_an_always_equal_object_fails(tmp_path):

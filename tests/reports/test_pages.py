@@ -43,7 +43,7 @@ def test_every_page_fits_a_phone_and_keeps_student_text_as_text(page, outcome):
 def test_a_students_page_shows_their_code_and_pictures_and_nothing_of_the_staffs(page):
     page.locator("tbody").get_by_text("bob").click()
     shown = page.locator("main").text_content()
-    assert (page.locator("svg polyline").count(), page.locator("svg rect").count()) == (2, 6)
+    assert (page.locator("svg polyline").count(), page.locator("svg rect").count()) == (2, 8)
     assert ("r - lr * r" in shown, "model.get_grad(np.array(" in shown, "Анна" in page.content()) == (
         True,
         True,
