@@ -20,12 +20,18 @@ class Blame:
         self._upstream: dict[Statement, frozenset[Statement]] = {}
         self.failed_writers: list[Statement] = []
         spoiled: dict[str, frozenset[Statement]] = {}
+        failed_fit = frozenset[Statement]()
         for statement in run.statements if run.faults else ():
             reads, writes_file = self._reads(statement)
             fault = run.faults.get(statement)
             if fault and fault.error and fault.error.kind == "NameError":
                 reads = {fault.error.name}
             upstream = frozenset[Statement]().union(*(spoiled.get(name, ()) for name in reads))
+            if fault and fault.error and fault.error.kind == "NotFittedError":
+                # A loop over models fits them under another name.
+                upstream = upstream or failed_fit
+            elif fault and ".fit(" in statement.code:
+                failed_fit = frozenset([statement])
             self._upstream[statement] = upstream
             outcome = upstream | {statement} if fault else upstream
             names = statement.names

@@ -108,6 +108,16 @@ def test_the_last_file_that_is_not_the_template_counts(grade):
 @pytest.mark.parametrize(
     ("cells", "mistake", "cell"),
     [
+        (
+            (
+                LOAD,
+                "from sklearn.svm import SVC\nsvc = SVC()",
+                "for m in [svc]: m.fit(absent)",
+                "pd.DataFrame(svc.predict(test)).to_csv('a.csv')",
+            ),
+            "error_before_output",
+            3,
+        ),
         ((LOAD, TEMPLATE, "test.plot(x='nothing')", SAVE), "untouched_template", 4),
         ((LOAD, TEMPLATE, "!gdown 1M14conWjAW2QLoyCXbHEAy8bql2f99eF"), "no_prediction_file", None),
         (
