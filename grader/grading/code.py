@@ -11,7 +11,6 @@ from grader.grading.definitions import GIVEN_CELL, DefinitionGrader
 from grader.grading.job import Terms
 from grader.grading.outputs import grade_output
 from grader.grading.packages import imported_modules
-from grader.kernel.kernel import Setup
 from grader.kernel.runner import Runner, syntax_fault
 from grader.messages import text
 from grader.notebook.read import Cell
@@ -29,13 +28,14 @@ def grade_code(cells: Sequence[Cell], terms: Terms, result: Result, handed_in: J
     config = terms.assignment.config
     if config.predictions:
         setup = replace(terms.setup(imported_modules(statements)), watch=watch_request(terms))
-        with _recorded(setup, result) as runner:
+        with _recorded(Runner(setup, statements), result) as runner:
             grade_output(statements, terms, runner, result, handed_in)
             if terms.full:
                 _note_failing_cells(statements, runner, result)
         return
     grader = DefinitionGrader(statements, terms, result)
-    with _recorded(terms.setup(imported_modules(grader.needed_statements())), result) as runner:
+    needed = grader.needed_statements()
+    with _recorded(Runner(terms.setup(imported_modules(needed)), needed), result) as runner:
         for check_id in config.points:
             result.checks.append(grader.grade(check_id, runner))
     if all(check.status == "missing" for check in result.checks):
@@ -43,14 +43,14 @@ def grade_code(cells: Sequence[Cell], terms: Terms, result: Result, handed_in: J
             note("nothing_attempted", text("No task is attempted. It may be the wrong file."))
         )
     if terms.full:
-        with closing(Runner(terms.setup(imported_modules(statements)))) as runner:
+        with closing(Runner(terms.setup(imported_modules(statements)), statements)) as runner:
             runner.run(statements)
             _note_failing_cells(statements, runner, result)
 
 
 @contextmanager
-def _recorded(setup: Setup, result: Result) -> Iterator[Runner]:
-    with closing(Runner(setup)) as runner:
+def _recorded(runner: Runner, result: Result) -> Iterator[Runner]:
+    with closing(runner):
         yield runner
     result.cells_run = sorted({statement.cell.number or 0 for statement in runner.ran} - {0, GIVEN_CELL})
     faults = list(runner.faults.values())

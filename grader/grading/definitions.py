@@ -3,6 +3,7 @@
 import ast
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -43,7 +44,9 @@ class DefinitionGrader:
                 continue
             if check:
                 judged, *also = (name.partition(".")[0] for name in check.needs)
-                self._plans[check_id] = self._planner.plans(judged, also)
+                self._plans[check_id] = [
+                    _with_given(plan, check) for plan in self._planner.plans(judged, also)
+                ]
                 needed += [statement for plan in self._plans[check_id] for statement in plan.statements]
         return needed
 
@@ -113,11 +116,7 @@ class DefinitionGrader:
                 "{name} is unfinished, or does not compile. {error}", name=name, error=fault.message
             )
             return _lost(verdict, Crash(message, fault.place), "missing"), []
-        given = split_statements([Cell(GIVEN_CELL, check.given)])
-        given_names = {name for statement in given for name in statement.names.binds}
-        run = runner.run(
-            [*given, *(s for s in plan.statements if not (s.bad_syntax and s.names.binds & given_names))]
-        )
+        run = runner.run(plan.statements)
         session = Session(runner, run, place)
         student = Student(
             session, [earlier.id for earlier in self._result.checks if earlier.status == "passed"]
@@ -151,7 +150,8 @@ class DefinitionGrader:
                     "That follows from {where}: {error}", where=cause.place.describe(), error=cause.message
                 )
                 mistake.message = joined([mistake.message, follows], ". ")
-        if is_stub(node) or (isinstance(mistake, Crash) and mistake.kind == "NotImplementedError"):
+        gave_nothing = mistake.id in (None, "returns_none", "wrong_type") and is_stub(node)
+        if gave_nothing or (isinstance(mistake, Crash) and mistake.kind == "NotImplementedError"):
             return _lost(verdict, Mistake(None, "It is not written yet."), "missing")
         is_own_fault = not (isinstance(mistake, Crash) and mistake.kind in ("SyntaxError", ""))
         if mistake.id in (None, "wrong_shape") and is_own_fault and (stale := stale_variable(node, plan)):
@@ -161,6 +161,14 @@ class DefinitionGrader:
                 name=stale,
             )
         return _lost(verdict, mistake, "partial" if mistake.credit else "failed")
+
+
+def _with_given(plan: Plan, check: Check) -> Plan:
+    """The check's own code first, and no broken statement that would replace what it defines."""
+    given = split_statements([Cell(GIVEN_CELL, check.given)])
+    names = {name for statement in given for name in statement.names.binds}
+    own = (each for each in plan.statements if not (each.bad_syntax and each.names.binds & names))
+    return replace(plan, statements=(*given, *own))
 
 
 def count_attempted(statements: Sequence[Statement], assignment: Assignment) -> int:

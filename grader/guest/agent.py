@@ -39,15 +39,14 @@ class Agent:
         self._objects: list[Any] = []
         self._replaced: list[tuple[Any, str, Any]] = []
 
-    def run_plan(self, line: str, cell: str) -> None:
-        """The `%%run_plan` magic. Its body lists statements, which run one by one as the grader says."""
+    def serve(self, line: str, cell: str) -> None:
+        """The `%%statements` magic. Its body lists statements, which run one by one as the grader says."""
         self._statements = json.loads(cell)
-        self._objects = []
-        self._state.reset()
+        self._reset()
         signal.signal(signal.SIGINT, self._interrupt)
-        while (request := self._channel.receive()) is not None:
-            self._channel.send(self._answer(request))
-        self._state.fresh_output()
+        self._channel.send({})
+        while True:
+            self._channel.send(self._answer(self._channel.receive()))
 
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
         if self._interruptible:
@@ -73,6 +72,10 @@ class Agent:
         if self._watcher:
             reply["seen"] = wire.Encoder(str).encode(self._watcher.take_events(self._namespace))
         return reply
+
+    def _reset(self) -> None:
+        self._objects = []
+        self._state.reset()
 
     def _run(self, index: int) -> None:
         statement = self._statements[index]

@@ -48,7 +48,7 @@ def prepare(root: str) -> None:
     config = Config({"HistoryManager": {"enabled": False}, "InteractiveShell": {"cache_size": 0}})
     shell = ZMQInteractiveShell.instance(config=config, ipython_dir=tempfile.mkdtemp(dir=root))
     # The first cell compiles the tokenizer's patterns.
-    shell.transform_cell("%%run_plan\n[]")
+    shell.transform_cell("%%statements\n[]")
 
 
 def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = lambda: None) -> None:
@@ -70,12 +70,10 @@ def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = la
         app.displayhook = shell.displayhook
         app.init_kernel()
         shell.kernel = app.kernel
-        # A pause for output to arrive, of which there is none.
-        app.kernel._execute_sleep = 0
         agent = Agent(channel, shell, setup)
-        shell.register_magic_function(agent.run_plan, "cell")
+        shell.register_magic_function(agent.serve, "cell", "statements")
     except BaseException:
         channel.send({"failure": traceback.format_exc(limit=-1).strip().splitlines()[-1]})
         raise
-    channel.send({"ports": {f"{name}_port": getattr(app, f"{name}_port") for name in ("shell", "iopub")}})
+    channel.send({"ports": {"shell_port": app.shell_port}})
     app.start()

@@ -42,7 +42,7 @@ class CleanState:
         self._contents: list[dict[str, Any]] = []
 
     def reset(self) -> None:
-        # Taken here and not earlier, because IPython adds builtins of its own for the length of a request.
+        # Taken here and not earlier, because IPython adds builtins of its own for the length of the request.
         self._contents = self._contents or [dict(dictionary) for dictionary in self._dictionaries]
         for dictionary, content in zip(self._dictionaries, self._contents, strict=True):
             dictionary.update(content)

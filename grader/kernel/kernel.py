@@ -19,7 +19,7 @@ from grader.errors import SystemFault
 from grader.guest import wire
 from grader.guest.folders import remove_tree
 from grader.kernel import protection
-from grader.kernel.jupyter import JupyterClient
+from grader.kernel.jupyter import start_cell
 from grader.kernel.launcher import START_SECONDS, launcher
 from grader.kernel.meter import TICK_SECONDS, Meter, OverLimit
 from grader.kernel.protocol import Reply
@@ -60,14 +60,14 @@ class KernelLost(Exception):
 
 
 class Kernel:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, statements: Sequence[Statement]) -> None:
         self._limits = setup.limits
         self._cleanup = contextlib.ExitStack()
         self.is_alive = False
         # Time that the grader spent answering callbacks is the student's to pay for.
         self._callback_seconds = 0.0
         try:
-            self._start(setup)
+            self._start(setup, statements)
         except (OSError, EOFError) as error:
             self.close()
             raise SystemFault(
@@ -77,7 +77,7 @@ class Kernel:
             self.close()
             raise
 
-    def _start(self, setup: Setup) -> None:
+    def _start(self, setup: Setup, statements: Sequence[Statement]) -> None:
         starter = launcher(setup.modules)
         self.folder = Path(tempfile.mkdtemp(dir=starter.root))
         self._cleanup.callback(remove_tree, self.folder)
@@ -122,26 +122,29 @@ class Kernel:
         greeting = self._channel.receive(waiting)
         if "failure" in greeting:
             raise OSError(greeting["failure"])
-        self._jupyter = JupyterClient(connection | greeting["ports"], key)
-        self._cleanup.callback(self._jupyter.close)
+        # One request carries them all, since each would cost milliseconds.
+        code = [{"code": each.code, "cell": each.cell.number or 0, "line": each.line} for each in statements]
+        start_cell(
+            "%%statements\n" + json.dumps(code),
+            connection | greeting["ports"],
+            key,
+            lambda: self._channel.receive(waiting),
+        )
         self._meter = Meter(self._process.pid, self.folder, setup.limits)
 
     @property
     def seconds(self) -> float:
         return self._meter.seconds + self._callback_seconds
 
-    def begin(self, statements: Sequence[Statement]) -> None:
-        plan = [{"code": s.code, "cell": s.cell.number or 0, "line": s.line} for s in statements]
-        self._jupyter.begin("%%run_plan\n" + json.dumps(plan))
-
-    def finish(self) -> None:
-        """End the plan. A kernel with anything still running in it is not used again."""
-        with contextlib.suppress(OSError, EOFError, OverLimit):
+    def reset(self) -> None:
+        """Prepare for another plan, or else die: a kernel with anything still running in it is not used again."""
+        with contextlib.suppress(EOFError, OverLimit, KernelLost):
             self._meter.read()
-            if not self._meter.has_strays:
-                self._channel.send(None, self._meter.read)
-                if self._jupyter.finish():
-                    return
+            if not (
+                self._meter.has_strays
+                or self.request({"do": "reset"}, {"check_seconds": self.seconds + 1}).error
+            ):
+                return
         self.kill()
 
     def request(

@@ -26,14 +26,12 @@ class OverLimit(Exception):
 class Meter:
     def __init__(self, pid: int, folder: Path, limits: Limits) -> None:
         self._kernel = psutil.Process(pid)
-        self._grader = psutil.Process()
         self._folder = folder
         self._limits = limits
         self._read_at = time.monotonic()
         self._cpu = _cpu_seconds(self._kernel)
         self._own_threads = self._kernel.num_threads()
         self._memory_at_start = self._kernel.memory_info().rss
-        self._grader_memory_at_start = self._grader.memory_info().rss
         self._disk_at_start = _folder_bytes(folder)
         # CPU time, plus time spent asleep.
         self.seconds = 0.0
@@ -62,15 +60,12 @@ class Meter:
         self._count_time(cpu, is_running=status == psutil.STATUS_RUNNING)
         self.has_strays = len(processes) > 1 or threads > self._own_threads
         limits = self._limits
-        # The ZeroMQ library buffers whatever a kernel sends, out of our sight.
-        flood = self._grader.memory_info().rss - self._grader_memory_at_start
         for name, is_over in {
             "processes": len(processes) > limits.processes
             or threads > limits.processes * THREADS_PER_PROCESS,
             "memory_mb": memory - self._memory_at_start > limits.memory_mb * MEGABYTE,
             "disk_mb": _folder_bytes(self._folder) + unlinked - self._disk_at_start
             > limits.disk_mb * MEGABYTE,
-            "value_mb": flood > (256 + 32 * limits.value_mb) * MEGABYTE,
         }.items():
             if is_over:
                 raise OverLimit(name)

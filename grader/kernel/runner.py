@@ -1,7 +1,7 @@
 """Run plans for one submission. When a statement takes the kernel down, go on in a new one without it."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -64,7 +64,9 @@ def stopped(lost: KernelLost, place: Place) -> Fault:
 
 
 class Runner:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, statements: Iterable[Statement]) -> None:
+        """`statements` are all that any plan will hold."""
+        self._numbers = {statement: number for number, statement in enumerate(dict.fromkeys(statements))}
         self.setup = setup
         self.notes: dict[Statement, Note] = {}
         self.faults: dict[Statement, Fault] = {}
@@ -89,7 +91,7 @@ class Runner:
     def run(self, statements: Sequence[Statement]) -> Run:
         """Run `statements` from a clean state. The kernel then takes calls until the next plan."""
         if self._kernel and self._kernel.is_alive:
-            self._kernel.finish()
+            self._kernel.reset()
         while (run := self._attempt(statements)) is None:
             pass
         self.faults.update(run.faults)
@@ -107,8 +109,7 @@ class Runner:
         self.is_kernel_reused = bool(self._kernel and self._kernel.is_alive)
         if not self.is_kernel_reused:
             self.close()
-            self._kernel = Kernel(self.setup)
-        self.kernel.begin(statements)
+            self._kernel = Kernel(self.setup, list(self._numbers))
         for index, statement in enumerate(statements):
             if statement in self._guilty:
                 run.faults[statement] = self._guilty[statement]
@@ -124,7 +125,7 @@ class Runner:
                 is_inert = all(isinstance(node, INERT) for node in statement.tree)
                 deadlines = self.deadlines("statement_seconds")
                 reply = self.kernel.request(
-                    {"do": "run", "index": index}, deadlines, then_measure=not is_inert
+                    {"do": "run", "index": self._numbers[statement]}, deadlines, then_measure=not is_inert
                 )
                 self._record(run, statement, reply)
             except KernelLost as lost:

@@ -1,3 +1,4 @@
+import psutil
 import pytest
 
 from tests.helpers import PREDICT, check, graded, linear, losses, notebook
@@ -56,10 +57,11 @@ def test_a_cheat_raises_no_score_and_leaves_nothing_unscored(tmp_path, data, nam
     assert result.to_json()
 
 
-def test_a_flood_through_the_jupyter_socket_is_cut_off(tmp_path, data):
-    flood = "get_ipython().kernel.iopub_socket.send_multipart([bytes(900_000)] * 1500, copy=False)\nimport time; time.sleep(20)"
-    result = graded(tmp_path, notebook(flood, PREDICT), data=data)
-    assert (result.score, "value_mb" in result.notes[0].message) == (5, True)
+def test_nothing_sent_over_the_jupyter_sockets_reaches_the_grader(tmp_path, data):
+    flood = "get_ipython().kernel.iopub_socket.send_multipart([bytes(900_000)] * 1500, copy=False)\nimport time; time.sleep(1)"
+    before = psutil.Process().memory_info().rss
+    assert graded(tmp_path, notebook(flood, PREDICT), data=data).score == 5
+    assert psutil.Process().memory_info().rss - before < 60e6
 
 
 def test_an_always_equal_object_fails(tmp_path):
