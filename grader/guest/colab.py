@@ -14,6 +14,7 @@ from urllib.response import addinfourl
 from IPython.utils.text import SList
 
 from grader.guest import figures
+from grader.guest.patches import when_imported
 from grader.guest.paths import CourseFiles, Paths
 from grader.guest.shell import Shell
 
@@ -112,3 +113,18 @@ class Colab:
             return real_urlopen(request, *args, **kwargs)
 
         vars(urllib.request)["urlopen"] = urlopen
+        when_imported("requests", self._answer_requests)
+
+    def _answer_requests(self, requests: Any) -> None:
+        real_send = requests.adapters.HTTPAdapter.send
+
+        def send(adapter: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+            original = self.course_files.linked(request.url)
+            if original is None:
+                return real_send(adapter, request, *args, **kwargs)
+            response = requests.Response()
+            response.status_code, response.raw, response.encoding = 200, original.open("rb"), "utf-8"
+            response.url, response.request = request.url, request
+            return response
+
+        requests.adapters.HTTPAdapter.send = send

@@ -14,6 +14,17 @@ from grader.guest.patches import when_imported
 SYSTEM_FOLDERS = ("/dev", "/proc", "/sys", "/etc", "/usr", "/lib", "/lib64", "/bin", "/System", "/Library")
 # Browsers and Drive number their copies: "train (1).csv".
 COPY_NUMBER = re.compile(r" ?\(\d+\)(?=\.\w+$)")
+# These open files without Python's help: module, function, and whether it writes.
+NATIVE_FILE_ACCESS = (
+    ("polars", "read_csv", False),
+    ("polars", "scan_csv", False),
+    ("polars", "DataFrame.write_csv", True),
+    ("xgboost", "Booster.save_model", True),
+    ("xgboost", "Booster.load_model", False),
+    ("catboost", "CatBoost.save_model", True),
+    ("catboost", "CatBoost.load_model", False),
+    ("lightgbm", "Booster.save_model", True),
+)
 exists = functools.partial(os.access, mode=os.F_OK)
 
 
@@ -59,13 +70,20 @@ class Paths:
             _redirect(os, name, self.for_reading, self.for_writing)
         _redirect(os, "chdir", self._made_folder)
         when_imported("pandas.io.common", lambda io: setattr(io, "check_parent_directory", lambda path: None))
-        # Polars opens files without Python's help.
-        when_imported("polars", self._redirect_polars)
+        # numpy kept the real `open` for loadtxt and savetxt.
+        when_imported(
+            "numpy.lib._datasource", lambda numpy: numpy._file_openers._file_openers.update({None: open})
+        )
+        for module, name, writes in NATIVE_FILE_ACCESS:
+            when_imported(module, functools.partial(self._redirect_native, name, writes))
 
-    def _redirect_polars(self, polars: Any) -> None:
-        _redirect(polars, "read_csv", self.for_reading)
-        _redirect(polars, "scan_csv", self.for_reading)
-        _redirect(polars.DataFrame, "write_csv", lambda frame: frame, self.for_writing)
+    def _redirect_native(self, name: str, writes: bool, module: Any) -> None:
+        owner, _, function = name.rpartition(".")
+        place = self.for_writing if writes else self.for_reading
+        if owner:
+            _redirect(getattr(module, owner), function, lambda instance: instance, place)
+        else:
+            _redirect(module, function, place)
 
     def inside(self, path: Any) -> Any:
         """Where `path` lies within the run's own folder. Libraries and system files stay where they are."""

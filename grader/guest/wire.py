@@ -13,6 +13,7 @@ import numpy as np
 HEADER = struct.Struct("!Q")
 PLAIN_DTYPE = re.compile(r"[<>|][biufc]\d{1,2}")
 MAX_DEPTH = 32
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class TooLarge(Exception):
@@ -28,7 +29,7 @@ class Channel:
         self._received = bytearray()
 
     def send(self, message: object, waiting: Callable[[], None] = lambda: None) -> None:
-        body = json.dumps(message, separators=(",", ":")).encode()
+        body = _to_json(message).encode()
         unsent = memoryview(HEADER.pack(len(body)) + body)
         while unsent:
             try:

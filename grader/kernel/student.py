@@ -149,10 +149,17 @@ class Student:
     def __init__(self, session: Session, passed: Collection[str]) -> None:
         self._session = session
         self._passed = passed
+        # Saves a round trip for each call.
+        self._definitions: dict[str, Value] = {}
         self.notes: list[Note] = []
 
     def __getattr__(self, name: str) -> Value:
-        return self._session.request(Facts(None, name, expression=name), "lookup", name=name)
+        if name in self._definitions:
+            return self._definitions[name]
+        value = self._session.request(Facts(None, name, expression=name), "lookup", name=name)
+        if isinstance(facts(value).plain, Opaque) and facts(value).plain.type_name in ("function", "type"):
+            self._definitions[name] = value
+        return value
 
     def keep(self, value: object) -> Value:
         """A copy of `value` in the kernel, to pass to a function and then `reread`."""
@@ -201,6 +208,7 @@ class Student:
     def _replaced(self, helpers: Mapping[str, Callable[..., Any]]) -> Iterator[None]:
         session, nothing = self._session, Facts(None, "")
         before = dict(session.callbacks)
+        self._definitions.clear()
         for path, helper in helpers.items():
             arity = len(inspect.signature(helper).parameters)
             session.request(nothing, "replace", keep_callbacks=True, path=path, helper=helper, arity=arity)
@@ -208,6 +216,7 @@ class Student:
             yield
         finally:
             session.callbacks = before
+            self._definitions.clear()
             session.request(nothing, "restore")
 
     def note(self, id: str, message: Message | str, place: Place | None = None) -> None:

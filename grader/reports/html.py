@@ -33,11 +33,11 @@ def _templates() -> "Environment":
     )
 
 
-def student_page(result: Result, translator: Translator, template: str = "student.html") -> str:
+def student_page(result: Result, translator: Translator) -> str:
     """The template is given only what a student may see."""
     return (
         _templates()
-        .get_template(template)
+        .get_template("student.html")
         .render(
             _=translator,
             language=translator.language,

@@ -38,6 +38,10 @@ def grade(tmp_path, data):
         ),
         ("", r"r'C:\Users\Я\Downloads\game_of_thrones_test (1).csv'"),
         ("from pathlib import Path\npath = Path('../../data') / 'test.csv'\nassert path.exists()", "path"),
+        (
+            f"import requests\nwith open('test.csv', 'wb') as out:\n    out.write(requests.get('https://drive.google.com/uc?id={DRIVE_ID}').content)",
+            "'test.csv'",
+        ),
         ("!cp /content/drive/MyDrive/test.csv /content/copy.csv", "'copy.csv'"),
         (
             "import shutil\nshutil.copy2('/kaggle/input/test.csv', '/kaggle/working/t.csv')",
@@ -57,6 +61,13 @@ def test_a_write_to_any_folder_lands_in_the_runs_own(grade, tmp_path, trust):
     outside = tmp_path / "outside" / "answer"
     result = grade(LOAD, TEMPLATE, FILL, f"submission.to_csv({str(outside)!r})", trust=trust)
     assert (result.score, outside.parent.exists()) == (5, False)
+
+
+def test_predictions_saved_by_numpy_are_found(grade):
+    save = (
+        "import numpy as np\nnp.savetxt('/content/out/a.csv', test['book4'], header='isAlive', comments='')"
+    )
+    assert grade(LOAD, save, "np.loadtxt('/content/out/a.csv', skiprows=1)").score == 5
 
 
 def test_figures_are_not_rendered_but_their_statements_run(grade):
