@@ -55,7 +55,9 @@ def regions(source: str, cell_number: int) -> list[Region]:
 
 def reference_path(assignment: Assignment) -> Path:
     if assignment.is_built_in:
-        return PACKAGE.parent / "reference_solutions" / f"{assignment.name}.ipynb"
+        # A wheel holds none, but the working folder may be a checkout.
+        in_checkout = Path("reference_solutions", f"{assignment.name}.ipynb")
+        return PACKAGE.parent / in_checkout if (PACKAGE.parent / in_checkout).is_file() else in_checkout
     return assignment.folder / "reference.ipynb"
 
 

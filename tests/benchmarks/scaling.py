@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.benchmarks.generated import DEFINITIONS, light_class
 from tests.benchmarks.measure import GRADE, best_of, peak_megabytes, run
-from tests.helpers import PREDICT, ROOT, TEST_IDS, notebook, table, write
+from tests.helpers import LINEAR, PREDICT, ROOT, TEST_IDS, notebook, table, write
 
 SELF_CHECK = """
 from IPython import InteractiveShell
@@ -59,7 +59,7 @@ def cases(folder):
     yield "list", ["list"]
     yield "handout", ["handout", "linear_models"]
     yield "export gradescope", ["export", "gradescope", "linear_models"]
-    yield "verify linear_models", ["verify", "linear_models"]
+    yield "verify linear_models", ["verify", "linear_models", "--reference", LINEAR.path]
     yield (
         "notebook with --html and --junit",
         [ROOT / "reference_solutions/linear_models.ipynb", "--html", "a.html", "--junit", "a.xml"],
