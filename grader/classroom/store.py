@@ -1,6 +1,7 @@
 """The output folder of a class run. One run holds it at a time, and every write is atomic."""
 
 import hashlib
+import os
 import re
 import sqlite3
 from collections.abc import Iterator
@@ -53,13 +54,17 @@ class Store:
         self.folder = folder
 
     def result_path(self, student: str) -> Path:
-        return self.folder / "results" / f"{file_stem(student)}.json"
+        return self._path("results", student, ".json")
 
     def attempt_path(self, student: str, digest: str) -> Path:
-        return self.folder / "attempts" / f"{file_stem(student)}.{digest[:16]}.json"
+        return self._path("attempts", student, f".{digest[:16]}.json")
 
     def page_path(self, student: str) -> Path:
-        return self.folder / "students" / f"{file_stem(student)}.html"
+        return self._path("students", student, ".html")
+
+    def _path(self, part: str, student: str, ending: str) -> Path:
+        """The name is UTF-8 on disk, whatever the locale."""
+        return self.folder / part / os.fsdecode((file_stem(student) + ending).encode())
 
     def result_paths(self) -> list[Path]:
         return sorted((self.folder / "results").glob("*.json"))

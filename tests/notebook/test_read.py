@@ -91,3 +91,5 @@ def test_cyrillic_grades_in_the_c_locale(tmp_path):
     assert done.returncode == 1
     assert "Иванов.ipynb" in done.stdout
     assert "ValueError: Что-то не так" in done.stdout
+    run(path.parent, cwd=tmp_path, LC_ALL="C", PYTHONUTF8=0, PYTHONCOERCECLOCALE=0)
+    assert (tmp_path / "grades/students/Иванов.html").exists()
