@@ -37,12 +37,15 @@ def readable(name: str | Path) -> str:
 
 
 def decode(content: bytes) -> str | None:
-    """The text of a file that a person saved, or None if it is not text."""
-    from charset_normalizer import from_bytes
+    """The text of a file that a person saved, or None if it is not text.
 
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1251", "cp1252"]
-    best = from_bytes(content, cp_isolation=encodings, threshold=1.0).best()
-    return None if best is None or "\0" in str(best) else str(best)
+    A byte-order mark decides, then valid UTF-8, then Russian Windows. Statistical detectors misread a short
+    table with one name in it.
+    """
+    from bs4.dammit import UnicodeDammit
+
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1251"]).unicode_markup
+    return None if decoded is None or "\0" in decoded else decoded
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:

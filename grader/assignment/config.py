@@ -10,7 +10,7 @@ import msgspec
 
 from grader.checks.metrics import MetricName
 from grader.errors import AssignmentError
-from grader.files import decode, read_file
+from grader.files import read_file
 from grader.limits import Limits
 from grader.messages import text
 
@@ -80,7 +80,7 @@ class Config(Section):
 
 def read_config(folder: Path) -> Config:
     path = folder / FILE_NAME
-    source = decode(read_file(path, Limits())) or ""
+    source = read_file(path, Limits()).decode("utf-8-sig", errors="replace")
 
     def error(why: object, *keys: str) -> AssignmentError:
         return AssignmentError(

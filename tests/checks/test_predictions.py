@@ -7,6 +7,7 @@ from sklearn import metrics
 
 from grader.checks.metrics import METRICS, fraction_on_scale
 from grader.checks.predictions import Expected, judge_predictions
+from grader.tables import read_table
 from tests.helpers import TEST_IDS, ids, table
 
 EXPECTED = Expected(
@@ -52,6 +53,15 @@ def test_a_file_saved_another_way_reads_the_same_with_a_note(content):
 @pytest.mark.parametrize("content", [CLEAN, CLEAN.replace("\n", "\r\n"), CLEAN.rstrip()])
 def test_a_clean_file_gets_no_note(content):
     assert (judge(content).labels, judge(content).notes) == (LABELS, [])
+
+
+@given(
+    st.text("АИванЁёéü王 a", min_size=1).filter(str.strip), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"])
+)
+def test_a_short_table_keeps_its_one_name(name, encoding):
+    assert read_table("a.csv", f"student,points\n{name},1".encode(encoding), ["student"]).named(
+        "student"
+    ) == [name.strip()]
 
 
 @given(st.permutations(ROWS), st.sampled_from(",;\t"))
