@@ -12,38 +12,38 @@ if TYPE_CHECKING:
     from grader.api import load_result as load_result
     from grader.assignment.declare import feature as feature
     from grader.assignment.declare import practice_data as practice_data
-    from grader.checks.gradients import Inputs as Inputs
-    from grader.checks.gradients import Suspect as Suspect
-    from grader.checks.gradients import expect_gradient as expect_gradient
-    from grader.checks.gradients import numeric_gradient as numeric_gradient
-    from grader.checks.values import Value as Value
-    from grader.checks.values import as_array as as_array
-    from grader.checks.values import as_items as as_items
-    from grader.checks.values import as_number as as_number
-    from grader.checks.values import as_text as as_text
-    from grader.checks.values import expect_close as expect_close
-    from grader.checks.verdict import Crash as Crash
-    from grader.checks.verdict import Mistake as Mistake
+    from grader.checking.gradients import Inputs as Inputs
+    from grader.checking.gradients import Suspect as Suspect
+    from grader.checking.gradients import expect_gradient as expect_gradient
+    from grader.checking.gradients import numeric_gradient as numeric_gradient
+    from grader.checking.mistakes import Crash as Crash
+    from grader.checking.mistakes import Mistake as Mistake
+    from grader.checking.student import Student as Student
+    from grader.checking.student import shown_as as shown_as
+    from grader.checking.values import Value as Value
+    from grader.checking.values import as_array as as_array
+    from grader.checking.values import as_items as as_items
+    from grader.checking.values import as_number as as_number
+    from grader.checking.values import as_text as as_text
+    from grader.checking.values import expect_close as expect_close
     from grader.classroom.results import ClassResult as ClassResult
-    from grader.errors import GraderError as GraderError
-    from grader.kernel.student import Student as Student
-    from grader.kernel.student import shown_as as shown_as
-    from grader.messages import text as text
-    from grader.result import Picture as Picture
-    from grader.result import Result as Result
+    from grader.model.errors import GraderError as GraderError
+    from grader.model.messages import text as text
+    from grader.model.result import Picture as Picture
+    from grader.model.result import Result as Result
 
-# Imported on first use: a kernel imports this package too, and must hold nothing but `grader.guest`.
+# Imported on first use: a kernel imports this package too, and must hold nothing but `grader.sandbox.guest`.
 _EXPORTS = {
     "api": "check grade grade_class load_result",
     "assignment.declare": "feature practice_data",
-    "checks.gradients": "Inputs Suspect expect_gradient numeric_gradient",
-    "checks.values": "Value as_array as_items as_number as_text expect_close",
-    "checks.verdict": "Crash Mistake",
+    "checking.gradients": "Inputs Suspect expect_gradient numeric_gradient",
+    "checking.values": "Value as_array as_items as_number as_text expect_close",
+    "checking.mistakes": "Crash Mistake",
     "classroom.results": "ClassResult",
-    "errors": "GraderError",
-    "kernel.student": "Student shown_as",
-    "messages": "text",
-    "result": "Picture Result",
+    "model.errors": "GraderError",
+    "checking.student": "Student shown_as",
+    "model.messages": "text",
+    "model.result": "Picture Result",
 }
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar, overload
 
 from grader.assignment.declare import Check, CheckFunction, declare_check
-from grader.result import Result
+from grader.model.result import Result
 
 if TYPE_CHECKING:
     from grader.classroom.results import ClassResult

@@ -12,13 +12,13 @@ from grader.api import outside_event_loop
 from grader.assignment import load
 from grader.assignment.data import TEMPLATE
 from grader.assignment.load import Assignment
-from grader.errors import GraderError, InputError
+from grader.formats.code.statements import split_statements
+from grader.formats.notebooks import Cell, read_cells
 from grader.grading.job import File, Submission
 from grader.grading.request import Options, assignment_for, grade_read
-from grader.limits import Limits
-from grader.messages import Translator, language_of_locale, text
-from grader.notebook.read import Cell, read_cells
-from grader.notebook.statements import split_statements
+from grader.model.errors import GraderError, InputError
+from grader.model.limits import Limits
+from grader.model.messages import Translator, language_of_locale, text
 from grader.reports.terminal import print_report
 
 NAME = "notebook.ipynb"

@@ -10,7 +10,7 @@ import psutil
 
 import grader
 from grader.assignment.load import find
-from grader.assignment.reference import Reference
+from grader.authoring.reference import Reference
 
 ROOT = Path(__file__).parent.parent
 TEST_IDS = range(1558, 1947)

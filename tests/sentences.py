@@ -6,13 +6,13 @@ from pathlib import Path
 
 from grader.assignment.declare import Check
 from grader.assignment.load import PACKAGE
-from grader.assignment.reference import Reference
-from grader.checks.metrics import METRICS
-from grader.messages import PLACEHOLDER
+from grader.authoring.reference import Reference
+from grader.kinds.predictions.metrics import METRICS
+from grader.model.messages import PLACEHOLDER
 
 TRANSLATING_CALLS = {"text", "_", "translator"}
 # In these, a plain string becomes a message too.
-JUDGES = [*PACKAGE.glob("checks/*.py"), PACKAGE / "grading/definitions.py", PACKAGE / "grading/outputs.py"]
+JUDGES = [*PACKAGE.glob("checking/*.py"), *PACKAGE.glob("kinds/*/*.py")]
 SENTENCE = re.compile(r"[^\s(]+ .*[.?]", re.DOTALL)
 
 

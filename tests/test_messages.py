@@ -1,7 +1,7 @@
 import pytest
 
 from grader.assignment.load import PACKAGE, built_in
-from grader.messages import PLACEHOLDER, Translator, read_catalog, text
+from grader.model.messages import PLACEHOLDER, Translator, read_catalog, text
 from tests import sentences
 from tests.helpers import linear, run, write
 

@@ -8,15 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from grader.assignment.config import Predictions
 from grader.assignment.declare import PracticeData, Row
 from grader.assignment.load import Assignment
-from grader.checks.predictions import Expected
-from grader.errors import AssignmentError, InputError
-from grader.files import read_file
-from grader.limits import Limits
-from grader.messages import text
-from grader.tables import Cell, Table, cell_value, read_table
+from grader.assignment.settings import Predictions
+from grader.formats.files import read_file
+from grader.formats.tables import Cell, Table, cell_value, read_table
+from grader.kinds.predictions.form import Expected
+from grader.model.errors import AssignmentError, InputError
+from grader.model.limits import Limits
+from grader.model.messages import text
 
 KEY_NAME = "answers.csv"
 TRAIN, TEST, TEMPLATE = "train", "test", "template"

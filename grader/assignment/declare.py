@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from grader.messages import Message, as_message
+from grader.model.messages import Message, as_message
 
 if TYPE_CHECKING:
     from numpy.random import Generator
 
-    from grader.kernel.student import Student
+    from grader.checking.student import Student
 
 CheckFunction = Callable[["Student", "Generator"], None]
 Row = Mapping[str, Any]

@@ -12,10 +12,10 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import TypeVar
 
-from grader.assignment.config import FILE_NAME, line_of, read_config
 from grader.assignment.declare import Check
-from grader.errors import AssignmentError, InputError
-from grader.messages import Message, text
+from grader.assignment.settings import FILE_NAME, line_of, read_config
+from grader.model.errors import AssignmentError, InputError
+from grader.model.messages import Message, text
 
 T = TypeVar("T")
 PACKAGE = Path(__file__).resolve().parent.parent

@@ -6,14 +6,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from grader.checks.predictions import judge_predictions
-from grader.classroom.sources import Entry, zip_entries
-from grader.errors import InputError
+from grader.formats.archives import Entry, zip_entries
+from grader.formats.notebooks import read_cells
 from grader.grading.job import File, Submission, Terms
 from grader.grading.request import CODE_SUFFIXES, is_table
-from grader.messages import Message, text
-from grader.notebook.read import read_cells
-from grader.result import Note, note
+from grader.kinds.predictions.form import judge_predictions
+from grader.model.errors import InputError
+from grader.model.messages import Message, text
+from grader.model.result import Note, note
 
 Rank = tuple[int, ...]
 Ranking = Callable[[File, Terms], Rank]
@@ -103,9 +103,9 @@ def _best(
 
 
 def _rank_code(file: File, terms: Terms) -> Rank:
-    from grader.assignment.handout import is_handout
-    from grader.grading.definitions import count_attempted
-    from grader.notebook.statements import split_statements
+    from grader.authoring.handout import is_handout
+    from grader.formats.code.statements import split_statements
+    from grader.kinds.definitions.check import count_attempted
 
     try:
         cells = read_cells(file.name, file.content, terms.limits)

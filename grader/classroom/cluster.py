@@ -9,16 +9,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from grader.assignment.handout import assignment_files
 from grader.assignment.load import Assignment
+from grader.authoring.handout import assignment_files
 from grader.classroom.pools import Pool
-from grader.errors import SystemFault
-from grader.files import write_files
+from grader.formats.files import write_files
 from grader.grading.job import Submission, Terms
 from grader.grading.submission import grade_whatever_happens
-from grader.guest.folders import remove_tree
-from grader.messages import text
-from grader.result import Result, note
+from grader.model.errors import SystemFault
+from grader.model.messages import text
+from grader.model.result import Result, note
+from grader.sandbox.guest.folders import remove_tree
 
 CONNECT_SECONDS = 15
 

@@ -10,13 +10,13 @@ from typing import Literal
 from grader.assignment import load
 from grader.assignment.load import Assignment
 from grader.classroom import sheets
-from grader.classroom.sources import Entry, folder_entries, zip_entries
 from grader.classroom.students import Enrolled, group_by_student, without_wrapper
-from grader.errors import InputError
-from grader.files import readable
+from grader.formats.archives import Entry, folder_entries, zip_entries
+from grader.formats.files import readable
+from grader.formats.notebooks import read_cells
 from grader.grading.request import CODE_SUFFIXES, Options, assignment_for, is_table
-from grader.messages import Message, text
-from grader.notebook.read import read_cells
+from grader.model.errors import InputError
+from grader.model.messages import Message, text
 
 SAMPLE_SIZE = 25
 

@@ -6,11 +6,11 @@ from grader.assignment import load
 from grader.assignment.load import Assignment
 from grader.classroom.choose import choose
 from grader.classroom.gather import holds_code, recognised
-from grader.classroom.sources import folder_entries
-from grader.files import readable
+from grader.formats.archives import folder_entries
+from grader.formats.files import readable
 from grader.grading.request import Options
 from grader.grading.submission import grade_whatever_happens, ungraded
-from grader.result import Result
+from grader.model.result import Result
 
 
 def grade_folder(folder: Path, options: Options) -> tuple[Result, Assignment]:

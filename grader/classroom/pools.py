@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from grader.assignment.declare import Check
-from grader.errors import AssignmentError
 from grader.grading.job import Submission, Terms
 from grader.grading.submission import grade_whatever_happens
-from grader.kernel.launcher import launcher
-from grader.result import Result
+from grader.model.errors import AssignmentError
+from grader.model.result import Result
+from grader.sandbox.host.launcher import launcher
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ _worker_terms: Terms
 
 
 def _start_worker(terms: Terms) -> None:
-    from grader.guest.confine import die_with_parent
+    from grader.sandbox.guest.confine import die_with_parent
 
     global _worker_terms
     _worker_terms = terms

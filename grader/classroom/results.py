@@ -8,8 +8,8 @@ import msgspec
 
 from grader.assignment.load import Assignment
 from grader.classroom.store import Store, read_result
-from grader.messages import Message, joined, text
-from grader.result import Points, Result
+from grader.model.messages import Message, joined, text
+from grader.model.result import Points, Result
 
 if TYPE_CHECKING:
     import pandas as pd

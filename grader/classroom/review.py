@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from grader.assignment.config import Config
+from grader.assignment.settings import Config
 from grader.classroom.choose import Choice
 from grader.classroom.sheets import Correction
 from grader.classroom.students import Attempt, Enrolled
 from grader.grading.scoring import score
-from grader.messages import text
-from grader.result import Override, Result, note
+from grader.model.messages import text
+from grader.model.result import Override, Result, note
 
 # These come from the class and not from grading, so every run writes them afresh.
 CLASS_NOTES = {

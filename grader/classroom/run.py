@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import msgspec
 
-from grader.assignment.config import Config
+from grader.assignment.settings import Config
 from grader.classroom import sheets
 from grader.classroom.choose import Choice, choose
 from grader.classroom.gather import ClassOptions, Gathered, gather
@@ -21,13 +21,13 @@ from grader.classroom.review import Review
 from grader.classroom.schedule import Scheduler
 from grader.classroom.store import Store
 from grader.classroom.students import Attempt, Enrolled
-from grader.errors import InputError
 from grader.grading.job import Submission, Terms
 from grader.grading.request import Options
 from grader.grading.submission import ungraded
-from grader.messages import Translator, text
+from grader.model.errors import InputError
+from grader.model.messages import Translator, text
+from grader.model.result import Result, note
 from grader.reports.class_files import write_class_files, write_student_page
-from grader.result import Result, note
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]

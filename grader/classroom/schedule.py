@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from grader.classroom.pools import Pool
 from grader.grading.job import Submission, Terms
 from grader.grading.submission import failed_to_grade
-from grader.result import Result
+from grader.model.result import Result
 
 MOST_TRIES = 3
 RECOUNT_SECONDS = 5

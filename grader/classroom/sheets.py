@@ -8,18 +8,18 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from grader.assignment.config import Config
 from grader.assignment.data import TEACHERS_OWN
+from grader.assignment.settings import Config
 from grader.classroom.matching import Finder, name_key
-from grader.classroom.sources import Entry, refuse
 from grader.classroom.students import Attempt, Enrolled, with_distinct_names
-from grader.classroom.times import parse_time
-from grader.errors import InputError
-from grader.files import read_file
+from grader.formats.archives import Entry, refuse
+from grader.formats.files import read_file
+from grader.formats.tables import Table, cell_value, read_table
+from grader.formats.times import parse_time
 from grader.grading.request import is_table
-from grader.messages import Message, text
-from grader.result import Points, note, points
-from grader.tables import Table, cell_value, read_table
+from grader.model.errors import InputError
+from grader.model.messages import Message, text
+from grader.model.result import Points, note, points
 
 STUDENT = (
     "student",

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import msgspec
 
-from grader.errors import InputError
-from grader.files import write_atomically
-from grader.messages import text
-from grader.result import SCHEMA, Result
+from grader.formats.files import write_atomically
+from grader.model.errors import InputError
+from grader.model.messages import text
+from grader.model.result import SCHEMA, Result
 
 UNSAFE_IN_FILE_NAMES = re.compile(
     r'[\x00-\x1f\x7f<>:"/\\|?*%]|^\.|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)$).', re.I

@@ -8,10 +8,10 @@ from datetime import datetime
 from pathlib import PurePosixPath
 
 from grader.classroom.matching import name_key
-from grader.classroom.sources import Entry
+from grader.formats.archives import Entry
 from grader.grading.request import CODE_SUFFIXES, is_table
-from grader.messages import text
-from grader.result import Note, note
+from grader.model.messages import text
+from grader.model.result import Note, note
 
 MOODLE = re.compile(r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_[a-z]+(?:_.*)?")
 CANVAS = re.compile(r"(?:LATE_)?(?P<name>[^\W_]+(?:[-'][^\W_]+)*)_(?:LATE_)?(?P<id>\d+)_\d+_.+")

@@ -9,13 +9,13 @@ from pathlib import Path
 import msgspec
 
 from grader.assignment.data import KEY_NAME, load_data
-from grader.assignment.handout import assignment_files
 from grader.assignment.load import BUILT_IN, PACKAGE, Assignment
-from grader.errors import InputError
+from grader.authoring.handout import assignment_files
 from grader.export.platforms import SETTINGS_NAME, BundleSettings
 from grader.export.workflows import TEMPLATES
-from grader.files import write_files
+from grader.formats.files import write_files
 from grader.grading.request import Options
+from grader.model.errors import InputError
 from grader.reports.spreadsheet import to_csv
 
 KEY_PATH = f"data/{KEY_NAME}"

@@ -10,12 +10,12 @@ from grader.classroom.matching import Finder
 from grader.classroom.results import light
 from grader.classroom.sheets import LMS_ID, STUDENT, lms_ids_in, read_sheet, students_in
 from grader.classroom.store import Store, read_result
-from grader.errors import InputError
-from grader.messages import Translator, shortened
+from grader.formats.tables import Table, cell_value, heading_key
+from grader.model.errors import InputError
+from grader.model.messages import Translator, shortened
+from grader.model.result import Points, Result, points
 from grader.reports import view
 from grader.reports.spreadsheet import to_csv
-from grader.result import Points, Result, points
-from grader.tables import Table, cell_value, heading_key
 
 MOODLE_GRADE = ("Grade", "Оценка")
 MOODLE_MAXIMUM = ("Maximum grade", "Максимальная оценка")

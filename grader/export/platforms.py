@@ -10,15 +10,15 @@ from typing import Any
 
 import msgspec
 
-from grader.checks.metrics import LOWER_IS_BETTER
 from grader.classroom.one_folder import grade_folder
-from grader.errors import GraderError
-from grader.files import write_files
+from grader.formats.files import write_files
 from grader.grading.request import Options
 from grader.grading.scoring import score
-from grader.messages import Translator
+from grader.kinds.predictions.metrics import LOWER_IS_BETTER
+from grader.model.errors import GraderError
+from grader.model.messages import Translator
+from grader.model.result import Result
 from grader.reports import view
-from grader.result import Result
 
 SETTINGS_NAME = "bundle.json"
 

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from grader.errors import InputError
+from grader.model.errors import InputError
 
 TEMPLATES = Path(__file__).with_name("templates")
 

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from grader.checks.predictions import Judgement
-from grader.grading.advice import watch_request
-from grader.grading.definitions import GIVEN_CELL, DefinitionGrader
+from grader.checking.packages import imported_modules
+from grader.formats.code.statements import Statement, split_statements
+from grader.formats.notebooks import Cell
 from grader.grading.job import Terms
-from grader.grading.outputs import grade_output
-from grader.grading.packages import imported_modules
-from grader.kernel.runner import Runner, syntax_fault
-from grader.messages import text
-from grader.notebook.read import Cell
-from grader.notebook.statements import Statement, split_statements
-from grader.result import Note, Result, note
+from grader.kinds.definitions.check import GIVEN_CELL, DefinitionGrader
+from grader.kinds.predictions.advice import watch_request
+from grader.kinds.predictions.form import Judgement
+from grader.kinds.predictions.written import grade_output
+from grader.model.messages import text
+from grader.model.result import Note, Result, note
+from grader.sandbox.host.runner import Runner, syntax_fault
 
 MOST_ERRORS = 100
 

@@ -11,10 +11,10 @@ import msgspec
 import grader
 from grader.assignment.data import Data
 from grader.assignment.load import PACKAGE, Assignment
-from grader.limits import Limits
+from grader.model.limits import Limits
 
 if TYPE_CHECKING:
-    from grader.kernel.kernel import Setup
+    from grader.sandbox.host.kernel import Setup
 
 LIBRARIES = (
     "numpy",
@@ -98,7 +98,7 @@ class Terms:
         return _versions((*LIBRARIES, *self.assignment.config.packages) if self.run_code else ())
 
     def setup(self, modules: list[str]) -> "Setup":
-        from grader.kernel.kernel import CourseFile, Setup
+        from grader.sandbox.host.kernel import CourseFile, Setup
 
         config = self.assignment.config
         files = [

@@ -9,15 +9,15 @@ import msgspec
 from grader.assignment import load
 from grader.assignment.data import data_folder, load_data
 from grader.assignment.load import Assignment
-from grader.errors import InputError
-from grader.files import check_size, read_file, readable
+from grader.formats.files import check_size, read_file, readable
+from grader.formats.notebooks import Cell, read_cells
 from grader.grading.job import File, Submission, Terms
 from grader.grading.submission import grade_submission
-from grader.kernel import protection
-from grader.limits import Limits
-from grader.messages import text
-from grader.notebook.read import Cell, read_cells
-from grader.result import Result
+from grader.model.errors import InputError
+from grader.model.limits import Limits
+from grader.model.messages import text
+from grader.model.result import Result
+from grader.sandbox.host import protection
 
 CODE_SUFFIXES = (".ipynb", ".py")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")

@@ -3,10 +3,10 @@
 import math
 from datetime import timedelta
 
-from grader.assignment.config import Config, Late
-from grader.checks.metrics import fraction_on_scale
-from grader.messages import Message, text
-from grader.result import Cause, CheckResult, Result, points
+from grader.assignment.settings import Config, Late
+from grader.kinds.predictions.metrics import fraction_on_scale
+from grader.model.messages import Message, text
+from grader.model.result import Cause, CheckResult, Result, points
 
 CHANCE_Z = 2.33
 

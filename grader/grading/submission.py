@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from grader.checks.predictions import judge_predictions
-from grader.errors import AssignmentError, InputError, SystemFault
+from grader.formats.notebooks import Cell, read_cells
 from grader.grading.job import Submission, Terms
 from grader.grading.scoring import score, unscored
-from grader.grading.tables import record_judgement
-from grader.kernel import protection
-from grader.messages import Message, text
-from grader.notebook.read import Cell, read_cells
-from grader.result import Cause, CheckResult, Result, note
+from grader.kinds.predictions.checks import record_judgement
+from grader.kinds.predictions.form import judge_predictions
+from grader.model.errors import AssignmentError, InputError, SystemFault
+from grader.model.messages import Message, text
+from grader.model.result import Cause, CheckResult, Result, note
+from grader.sandbox.host import protection
 
 
 def grade_submission(submission: Submission, terms: Terms, cells: Sequence[Cell] | None = None) -> Result:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from grader.classroom.results import ClassResult
 from grader.classroom.store import Store
-from grader.messages import Translator
+from grader.model.messages import Translator
+from grader.model.result import Result
 from grader.reports.html import class_page, student_page
 from grader.reports.spreadsheet import to_csv
-from grader.result import Result
 
 
 def write_class_files(outcome: ClassResult) -> None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import islice
 
 from grader.classroom.results import ClassResult, attention
-from grader.messages import ENGLISH
+from grader.model.messages import ENGLISH
 from grader.reports.view import log_safe
 
 MOST_LINES = 15

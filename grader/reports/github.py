@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 
 from grader.classroom.results import ClassResult, attention
-from grader.messages import ENGLISH, Translator, shortened
+from grader.model.messages import ENGLISH, Translator, shortened
+from grader.model.result import Result
 from grader.reports import view
 from grader.reports.html import common_mistakes, pass_rates
-from grader.result import Result
 
 # GitHub drops a larger summary whole, and annotations past the tenth of a kind.
 SUMMARY_BYTES = 1 << 20

@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 from grader.classroom.results import ClassResult, attention
 from grader.classroom.store import file_stem
-from grader.messages import ENGLISH, Translator
+from grader.model.messages import ENGLISH, Translator
+from grader.model.result import Result
 from grader.reports import pictures, view
-from grader.result import Result
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from xml.etree import ElementTree
 
-from grader.messages import Translator
+from grader.model.messages import Translator
+from grader.model.result import Result
 from grader.reports import view
-from grader.result import Result
 
 
 def junit_xml(results: Iterable[Result], translator: Translator) -> bytes:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from grader.result import Picture
+from grader.model.result import Picture
 
 WIDTH, HEIGHT, MARGIN = 440, 200, 24
 

@@ -4,10 +4,10 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from grader.messages import Translator
+from grader.model.messages import Translator
+from grader.model.result import Result
 from grader.reports import view
 from grader.reports.view import log_safe
-from grader.result import Result
 
 MARKS = {
     "passed": ("✓", "green"),

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from grader.messages import Translator, text
-from grader.result import CheckResult, Note, Picture, Place, Points, Result, Status, points
+from grader.model.messages import Translator, text
+from grader.model.result import CheckResult, Note, Picture, Place, Points, Result, Status, points
 
 # Control characters, and the marks that reverse the direction of text.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

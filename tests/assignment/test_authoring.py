@@ -6,10 +6,10 @@ import nbformat
 import pytest
 
 import grader
-from grader.assignment.handout import make_handout
 from grader.assignment.load import Assignment, built_in
-from grader.assignment.reference import Reference
-from grader.messages import LANGUAGES, Translator
+from grader.authoring.handout import make_handout
+from grader.authoring.reference import Reference
+from grader.model.messages import LANGUAGES, Translator
 from tests.helpers import ROOT, check, graded, notebook, run, write
 
 HIDDEN = '''

@@ -7,7 +7,7 @@ import pytest
 from sklearn import inspection
 
 from grader.assignment.load import find
-from grader.assignment.reference import Reference
+from grader.authoring.reference import Reference
 from tests.helpers import ROOT, graded, ids
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grader import Inputs, Mistake, Value, as_array, as_items, expect_close, expect_gradient, numeric_gradient
-from grader.checks.values import Facts, Opaque
+from grader.checking.values import Facts, Opaque
 
 SEEDS = st.integers(0, 2**32)
 TERMS = {

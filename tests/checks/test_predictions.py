@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from grader.checks.metrics import METRICS, fraction_on_scale
-from grader.checks.predictions import Expected, judge_predictions
-from grader.tables import read_table
+from grader.formats.tables import read_table
+from grader.kinds.predictions.form import Expected, judge_predictions
+from grader.kinds.predictions.metrics import METRICS, fraction_on_scale
 from tests.helpers import TEST_IDS, ids, table
 
 EXPECTED = Expected(

@@ -1,8 +1,8 @@
 import pytest
 
-from grader.notebook.plan import Planner
-from grader.notebook.read import Cell
-from grader.notebook.statements import split_statements
+from grader.formats.code.plan import Planner
+from grader.formats.code.statements import split_statements
+from grader.formats.notebooks import Cell
 
 
 def plans(*cells):

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from grader.errors import InputError
-from grader.limits import Limits
-from grader.notebook.read import read_cells
+from grader.formats.notebooks import read_cells
+from grader.model.errors import InputError
+from grader.model.limits import Limits
 from tests.helpers import RIGHT_GRAD_F, check, graded, notebook, run
 
 GOOD = notebook(RIGHT_GRAD_F + "  # градиент")

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grader.notebook.plan import Planner
-from grader.notebook.read import Cell
-from grader.notebook.statements import split_statements
+from grader.formats.code.plan import Planner
+from grader.formats.code.statements import split_statements
+from grader.formats.notebooks import Cell
 
 PIECES = [
     *(

@@ -7,7 +7,7 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grader.messages import ENGLISH
+from grader.model.messages import ENGLISH
 from grader.reports import github
 from grader.reports.junit import junit_xml
 from grader.reports.spreadsheet import to_csv

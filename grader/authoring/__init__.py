@@ -1,0 +1,1 @@
+"""Tools for the author of an assignment: a starter, handouts and verification."""

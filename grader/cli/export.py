@@ -1,0 +1,104 @@
+"""`grade export TARGET`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from grader.cli.grade import add_running_arguments, options_of
+from grader.model.messages import LANGUAGES, Translator
+from grader.reports.view import log_safe
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    targets = parser.add_subparsers(dest="target", required=True, metavar="TARGET")
+
+    def target(name: str, what: str, default_out: str) -> argparse.ArgumentParser:
+        own = targets.add_parser(name, help=what, description=what)
+        own.add_argument("--out", "-o", type=Path, default=Path(default_out), help=f"default: {default_out}")
+        own.add_argument("--lang", choices=LANGUAGES, default=argparse.SUPPRESS, help="of what students read")
+        return own
+
+    gradescope = target("gradescope", "an autograder zip for Gradescope", "gradescope.zip")
+    classroom = target("classroom50", "an autograder folder for Classroom 50", "classroom50")
+    classroom.add_argument(
+        "--public-only", action="store_true", help="leave out the key and the hidden checks"
+    )
+    for own in (gradescope, classroom):
+        own.add_argument("assignment", metavar="NAME|DIR")
+        add_running_arguments(own)
+        own.set_defaults(export=_bundle)
+    workflow = target("workflow", "a GitHub Actions workflow", ".github/workflows/grade.yml")
+    workflow.add_argument("kind", choices=("class", "student"), help="whose repository it is for")
+    workflow.add_argument(
+        "--action",
+        default="your-org/grader@main",
+        metavar="OWNER/REPO@REF",
+        help="where your copy of the grader is",
+    )
+    workflow.add_argument("--assignment", default="", metavar="NAME|DIR")
+    workflow.set_defaults(export=_workflow)
+    canvas = target("canvas", "a CSV for Canvas to import", "canvas.csv")
+    canvas.add_argument(
+        "--gradebook", type=Path, metavar="FILE", help="Canvas's own export, to match students with"
+    )
+    canvas.add_argument("--column", metavar="TITLE", help="the assignment's title in Canvas")
+    moodle = target("moodle", "Moodle's grading worksheet, filled in", "moodle.csv")
+    moodle.add_argument(
+        "--worksheet", type=Path, required=True, metavar="FILE", help="as downloaded from Moodle"
+    )
+    plain = target("csv", "a CSV with the columns that you name", "export.csv")
+    plain.add_argument("--columns", default="student,score", metavar="HEADING=FIELD,...")
+    for own in (canvas, moodle, plain):
+        own.add_argument("results", type=Path, metavar="DIR", help="the --out folder of a class run")
+        own.add_argument("--assignment", metavar="NAME|DIR", help="for its translations")
+        own.set_defaults(export=_gradebook)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    arguments.export(arguments)
+    print(f"Wrote {arguments.out}")
+    return 0
+
+
+def _bundle(arguments: argparse.Namespace) -> None:
+    from grader.assignment import load
+    from grader.export import bundles
+
+    assignment, options = load.find(arguments.assignment), options_of(arguments)
+    if arguments.target == "gradescope":
+        files = bundles.gradescope(assignment, options, arguments.lang)
+    else:
+        files = bundles.classroom50(assignment, options, arguments.lang, public_only=arguments.public_only)
+    bundles.write_bundle(arguments.out, files)
+    if assignment.config.predictions and bundles.KEY_PATH not in files:
+        print(
+            "The bundle has no answer key, so the predictions' quality will not be graded there.",
+            file=sys.stderr,
+        )
+
+
+def _workflow(arguments: argparse.Namespace) -> None:
+    from grader.export.workflows import workflow
+    from grader.formats.files import write_files
+
+    content = workflow(arguments.kind, arguments.action, arguments.assignment)
+    write_files(arguments.out.parent, {arguments.out.name: content.encode()})
+
+
+def _gradebook(arguments: argparse.Namespace) -> None:
+    from grader.assignment.load import catalog_folders
+    from grader.export import gradebooks
+    from grader.formats.files import write_files
+
+    results = gradebooks.stored_results(arguments.results)
+    translator = Translator(arguments.lang, catalog_folders(results[0].assignment, arguments.assignment))
+    if arguments.target == "canvas":
+        export = gradebooks.canvas(results, arguments.gradebook, arguments.column)
+    elif arguments.target == "moodle":
+        export = gradebooks.moodle(results, arguments.worksheet, translator)
+    else:
+        export = gradebooks.plain_csv(results, arguments.columns.split(","), translator)
+    write_files(arguments.out.parent, {arguments.out.name: export.content})
+    print(f"Grades written: {export.graded}. Left without one: {len(export.left_out)}.")
+    for line in export.left_out:
+        print(" ", log_safe(line.replace("\n", " ")))

@@ -1,0 +1,211 @@
+"""`grade PATH`: one submission, a stored result, or a class."""
+
+import argparse
+import math
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from grader.formats.files import write_files
+from grader.model.errors import InputError
+from grader.model.messages import Translator
+
+if TYPE_CHECKING:
+    from grader.grading.request import Options
+    from grader.model.result import Result
+
+FOR_ONE = ("html", "min_score")
+FOR_A_CLASS = (
+    "out",
+    "jobs",
+    "scheduler",
+    "practice",
+    "manifest",
+    "attempt",
+    "roster",
+    "overrides",
+    "extensions",
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "paths",
+        nargs="+",
+        type=Path,
+        metavar="PATH",
+        help="a notebook (.ipynb, .py), a CSV, or both; a stored result (.json); or a class's folder or zip",
+    )
+    add("--assignment", metavar="NAME|DIR", help="default: recognised from the content")
+    add_running_arguments(parser)
+    add("--full", action="store_true", help="also run the whole notebook, and note the cells that fail")
+    add("--csv-only", action="store_true", help="score the CSVs, and run no code")
+    add("--json", action="store_true", help="print the result record (for a class, a list of them)")
+    add("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
+    add = parser.add_argument_group("one submission").add_argument
+    add("--html", type=Path, metavar="FILE", help="also write the feedback page")
+    add("--min-score", type=_finite, metavar="N", help="exit with 1 only if the score is below N")
+    add("--one", action="store_true", help="the folder is one student's: choose its files by content")
+    add = parser.add_argument_group("a class").add_argument
+    add("--out", type=Path, metavar="DIR", help="where results and pages go (default: grades)")
+    add("--jobs", type=positive, metavar="N", help="default: one for each core")
+    add("--scheduler", metavar="ADDRESS", help="grade on this Dask cluster")
+    add("--practice", action="store_true", default=None, help="allow made-up data where there is no --data")
+    add("--manifest", type=Path, metavar="FILE", help="a CSV of student, file and time")
+    add("--attempt", choices=("last", "best"), help="which of a manifest's attempts counts (default: last)")
+    add("--roster", type=Path, metavar="FILE", help="a CSV of everyone who should have sent something")
+    add("--overrides", type=Path, metavar="FILE", help="default: overrides.csv in --out")
+    add("--extensions", type=Path, metavar="FILE", help="default: extensions.csv in --out")
+
+
+def add_running_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--data", type=Path, metavar="DIR", help="the real data files and, optionally, answers.csv")
+    add(
+        "--limit",
+        type=_limit,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="override one of the limits",
+    )
+    add(
+        "--trust", action="store_true", help="run code with no confinement: only for notebooks that you trust"
+    )
+
+
+def options_of(arguments: argparse.Namespace) -> "Options":
+    from grader.grading.request import Options
+
+    switches = {name: getattr(arguments, name, False) for name in ("trust", "full", "csv_only")}
+    return Options(arguments.assignment, arguments.data, dict(arguments.limit), **switches)
+
+
+def positive(spelled: str) -> int:
+    if not spelled.isdecimal() or int(spelled) < 1:
+        raise argparse.ArgumentTypeError("it must be a whole number, 1 or more")
+    return int(spelled)
+
+
+def _finite(spelled: str) -> float:
+    try:
+        if math.isfinite(number := float(spelled.replace(",", "."))):
+            return number
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{spelled!r} is not a number")
+
+
+def _limit(setting: str) -> tuple[str, float]:
+    name, equals, value = setting.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError("write it as, for example, statement_seconds=30")
+    return name.replace("-", "_"), _finite(value)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    first, *others = arguments.paths
+    is_class = not (others or arguments.one) and (first.is_dir() or first.suffix.lower() == ".zip")
+    for name in FOR_ONE if is_class else FOR_A_CLASS:
+        if getattr(arguments, name) is not None:
+            meant_for = "one submission" if is_class else "a class's folder or zip"
+            raise InputError(f"--{name.replace('_', '-')} is for {meant_for}, which {first} is not.")
+    if not arguments.csv_only and any(path.suffix in (".ipynb", ".py") for path in arguments.paths):
+        from grader.sandbox.host.launcher import launcher
+
+        # It warms up on another core while the rest of the grader is imported.
+        launcher()
+    return _run_class(arguments) if is_class else _run_one(arguments)
+
+
+def _run_one(arguments: argparse.Namespace) -> int:
+    result, folders = _result_of(arguments)
+    translator = Translator(arguments.lang, folders)
+    if arguments.json:
+        sys.stdout.write(result.to_json().decode())
+    else:
+        from grader.reports.terminal import print_report
+
+        print_report(result, translator)
+    if arguments.html:
+        from grader.reports.html import student_page
+
+        write_files(arguments.html.parent, {arguments.html.name: student_page(result, translator).encode()})
+    _write_junit(arguments.junit, [result], translator)
+    if _is_github():
+        from grader.reports.github import report_submission
+
+        report_submission(result, translator)
+    return _exit_status(result, arguments.min_score)
+
+
+def _result_of(arguments: argparse.Namespace) -> tuple["Result", list[Path]]:
+    """The result, and the folders whose catalogs translate it."""
+    first = arguments.paths[0]
+    if first.suffix == ".json":
+        from grader.assignment.load import catalog_folders
+        from grader.classroom.store import read_result
+
+        result = read_result(first)
+        return result, catalog_folders(result.assignment, arguments.assignment)
+    if arguments.one and first.is_dir():
+        from grader.classroom.one_folder import grade_folder
+
+        result, assignment = grade_folder(first, options_of(arguments))
+    else:
+        from grader.grading.request import grade_paths
+
+        result, assignment = grade_paths(arguments.paths, options_of(arguments))
+    return result, [assignment.folder]
+
+
+def _run_class(arguments: argparse.Namespace) -> int:
+    from grader.classroom.gather import ClassOptions
+    from grader.classroom.run import run_class
+    from grader.reports.class_terminal import print_summary, progress
+
+    settings = ClassOptions(
+        **{name: value for name in FOR_A_CLASS if (value := getattr(arguments, name)) is not None}
+    )
+    with progress() as update:
+        outcome = run_class(arguments.paths[0], options_of(arguments), settings, arguments.lang, update)
+    if arguments.json:
+        for number, result in enumerate(outcome):
+            sys.stdout.write(("," if number else "[") + result.to_json().decode())
+        print("]")
+    else:
+        print_summary(outcome)
+    _write_junit(arguments.junit, outcome, Translator(arguments.lang, [outcome.assignment.folder]))
+    if _is_github():
+        from grader.reports.github import report_class
+
+        report_class(outcome)
+    return 0
+
+
+def _write_junit(path: Path | None, results: Iterable["Result"], translator: Translator) -> None:
+    if path:
+        from grader.reports.junit import junit_xml
+
+        write_files(path.parent, {path.name: junit_xml(results, translator)})
+
+
+def _is_github() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true" or bool(os.environ.get("GITHUB_STEP_SUMMARY"))
+
+
+def _exit_status(result: "Result", min_score: float | None) -> int:
+    if result.has_fault:
+        return 2
+    if min_score is None:
+        return int(any(check.status in ("failed", "missing") for check in result.checks))
+    if result.score >= min_score:
+        return 0
+    return (
+        2
+        if result.score + sum(check.max_score for check in result.checks if check.is_pending) >= min_score
+        else 1
+    )

@@ -1,0 +1,17 @@
+"""`grade list`."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It has none of its own."""
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from grader.assignment.load import built_in
+    from grader.model.messages import Translator
+
+    for assignment in built_in():
+        title = Translator(arguments.lang, [assignment.folder])(assignment.config.title)
+        print(f"{assignment.name:<18}{sum(assignment.config.points.values()):>3g}  {title}")
+    return 0

@@ -1,0 +1,37 @@
+"""`grade verify NAME`."""
+
+import argparse
+from pathlib import Path
+
+from grader.cli.grade import add_running_arguments, options_of, positive
+from grader.reports.view import log_safe
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("assignment", metavar="NAME|DIR")
+    parser.add_argument("--reference", type=Path, metavar="FILE", help="default: the assignment's own")
+    parser.add_argument(
+        "--seeds", type=positive, default=20, metavar="N", help="how many to try (default: 20)"
+    )
+    add_running_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from grader.assignment import load
+    from grader.authoring.reference import Reference
+    from grader.authoring.verify import verify
+
+    assignment = load.find(arguments.assignment)
+    reference = Reference(assignment, arguments.reference)
+    terms = options_of(arguments).terms(assignment, has_code=True, secrets=[reference.path])
+    problems = []
+    for finding in verify(terms, reference, arguments.seeds):
+        print("✗ Not so:" if finding.problems else "✓", finding.summary, flush=True)
+        for problem in finding.problems:
+            print("   ", log_safe(problem))
+        problems += finding.problems
+    if any("still gets full marks" in problem for problem in problems):
+        print(
+            "Make the check stronger or, if the line means the same, list it under `equivalent` in mistakes.toml."
+        )
+    return int(bool(problems))

@@ -1,1 +1,0 @@
-"""One module for each command: its arguments, and `run`. Heavy imports wait until it runs."""

@@ -1,0 +1,1 @@
+"""Bytes in, model out: notebooks, scripts, tables and archives."""

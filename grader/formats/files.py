@@ -1,0 +1,65 @@
+"""Reading the files that people hand over, and writing ours without losing anything."""
+
+import os
+import stat
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from grader.model.errors import InputError
+from grader.model.limits import MEGABYTE, Limits
+from grader.model.messages import text
+
+
+def read_file(path: Path, limits: Limits) -> bytes:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(text("{file} is not an ordinary file.", file=readable(path.name)))
+        check_size(readable(path.name), status.st_size, limits)
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise InputError(text("There is no such file: {file}", file=readable(path))) from None
+    except OSError as error:
+        raise InputError(
+            text("{file} cannot be read: {why}.", file=readable(path), why=error.strerror)
+        ) from None
+
+
+def check_size(name: str, size: int, limits: Limits) -> None:
+    if size > limits.file_mb * MEGABYTE:
+        raise InputError(text("{file} is refused: {why}.", file=name, why=limits.exceeded("file_mb")))
+
+
+def readable(name: str | Path) -> str:
+    """A file name as text, even where the locale could not decode it."""
+    return str(name).encode(errors="surrogateescape").decode(errors="replace")
+
+
+def decode(content: bytes) -> str | None:
+    """The text of a file that a person saved, or None if it is not text.
+
+    A byte-order mark decides, then valid UTF-8, then Russian Windows. Statistical detectors misread a short
+    table with one name in it.
+    """
+    from bs4.dammit import UnicodeDammit
+
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1251"]).unicode_markup
+    return None if decoded is None or "\0" in decoded else decoded
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(folder / name, content)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """A reader, or a run that was killed, sees the old file or the new one and never half of either."""
+    draft = path.with_name(f".{os.getpid()}-{threading.get_ident()}.draft")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise InputError(text("{file} cannot be written: {why}.", file=path, why=error.strerror)) from None

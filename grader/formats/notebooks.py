@@ -1,0 +1,128 @@
+"""Turn the bytes of a notebook, or of its .py export, into cells."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from grader.formats.files import check_size, decode
+from grader.model.errors import InputError
+from grader.model.limits import MEGABYTE, Limits
+from grader.model.messages import shortened, text
+
+HTML_START = re.compile(rb"\A(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|head|body|meta|\?xml|!--)", re.IGNORECASE)
+# Colab's export comments out the whole body of a cell that starts with a cell magic.
+COMMENTED_CELL = re.compile(r"^# %%(?:time|capture)\b.*\n((?:#.*\n)+)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Cell:
+    number: int | None
+    source: str
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self.source.split("\n")
+
+    def excerpt(self, first_line: int, last_line: int) -> str:
+        return "\n".join(self._lines[first_line - 1 : last_line])
+
+
+def read_cells(name: str, content: bytes, limits: Limits) -> list[Cell]:
+    """The code cells of a submission. Saved outputs and metadata are never looked at again."""
+    check_size(name, len(content), limits)
+    if not content.strip():
+        raise InputError(text("{file} is empty.", file=name))
+    if HTML_START.match(content):
+        raise InputError(
+            text("{file} is a web page (HTML). Download the file itself, not its page.", file=name)
+        )
+    is_script = name.lower().endswith(".py")
+    cells = _script_cells(name, content) if is_script else _notebook_cells(name, content, limits)
+    if sum(len(cell.source) for cell in cells) > limits.code_mb * MEGABYTE:
+        raise InputError(text("{file} is refused: {why}.", file=name, why=limits.exceeded("code_mb")))
+    return cells
+
+
+def _script_cells(name: str, content: bytes) -> list[Cell]:
+    source = decode(content)
+    if source is None:
+        raise InputError(text("{file} is not a text file.", file=name))
+    uncommented = COMMENTED_CELL.sub(
+        lambda cell: "\n" + re.sub(r"(?m)^# ?", "", cell[1]), _normalised(source) + "\n"
+    )
+    return [Cell(None, uncommented)]
+
+
+def _notebook_cells(name: str, content: bytes, limits: Limits) -> list[Cell]:
+    document = _parse_json(name, content, limits)
+    try:
+        cells = _upgraded_cells(document) if "worksheets" in document else document["cells"]
+        code = [
+            Cell(number, _normalised("".join(cell.get("source") or "")))
+            for number, cell in enumerate(cells, 1)
+            if cell.get("cell_type") == "code"
+        ]
+    except (KeyError, TypeError, AttributeError, ValueError):
+        raise InputError(text("{file} is JSON, but not a notebook.", file=name)) from None
+    language = _language(document.get("metadata"))
+    # Metadata outlives a change of kernel, so the code has the last word.
+    if "python" not in language and not any(re.search(r"(?m)^(def|import) \w", c.source) for c in code):
+        raise InputError(
+            text("{file} is written in {language}, not Python.", file=name, language=language.title())
+        )
+    return code
+
+
+def _parse_json(name: str, content: bytes, limits: Limits) -> Any:
+    too_deep = InputError(text("{file} is refused: {why}.", file=name, why=limits.exceeded("nesting")))
+    try:
+        document = json.loads(content, strict=False)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        if content.lstrip().startswith(b"{") and not content.rstrip().endswith(b"\n}"):
+            raise InputError(text("{file} is cut short or damaged: {why}.", file=name, why=error)) from None
+        raise InputError(
+            text("{file} is not a notebook: it is not valid JSON ({why}).", file=name, why=error)
+        ) from None
+    level = [document]
+    for _ in range(int(limits.nesting)):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return document
+    raise too_deep
+
+
+def _upgraded_cells(document: dict[str, Any]) -> list[Any]:
+    """Cells of format 3, without the outputs, on which an upgrade can stumble."""
+    import nbformat
+    from nbformat.v4.convert import upgrade_cell
+
+    return [
+        upgrade_cell(nbformat.from_dict({**cell, "outputs": []})) if cell["cell_type"] == "code" else cell
+        for sheet in document["worksheets"]
+        for cell in sheet["cells"]
+    ]
+
+
+def _language(metadata: object) -> str:
+    match metadata:
+        case {"kernelspec": {"language": str(language)}} | {"language_info": {"name": str(language)}} if (
+            language
+        ):
+            return language.lower()
+        case {"kernelspec": {"name": "ir"}}:
+            return "r"
+    return "python"
+
+
+def _normalised(source: str) -> str:
+    return shortened(source, len(source)).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,132 @@
+"""Read a table as people really save it: any separator, a title above the header, blank rows, any case."""
+
+import csv
+import io
+import itertools
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from grader.formats.files import decode
+from grader.formats.notebooks import HTML_START
+from grader.model.errors import InputError
+from grader.model.messages import text
+
+Cell = int | float | str
+DELIMITERS = ",;\t| "
+HEADER_SEARCH_ROWS = 50
+NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?", re.ASCII)
+GROUPED_DIGITS = re.compile(r"\d{1,3}(?: \d{3})+(?:[.,]\d+)?")
+TRUTH_VALUES = {"true": 1, "false": 0, "истина": 1, "ложь": 0}
+CODE_FENCE = re.compile(r"^```\w*", re.MULTILINE)
+# How pandas writes a missing value in a table of one column. It is a row, unlike a blank line.
+LONE_MISSING_VALUE = re.compile(r'^""(?=\r?$)', re.MULTILINE)
+SPREADSHEET_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+@dataclass
+class Table:
+    name: str
+    header: list[str]
+    rows: list[tuple[str, ...]]
+    # The line in the file of each row.
+    lines: list[int]
+    delimiter: str
+    is_plain_text: bool
+
+    def positions(self, *headings: str) -> list[int]:
+        wanted = set(map(heading_key, headings))
+        return [position for position, heading in enumerate(self.header) if heading_key(heading) in wanted]
+
+    def position(self, *headings: str) -> int | None:
+        """The column called by the first of `headings` that the table has."""
+        return next((position for heading in headings for position in self.positions(heading)), None)
+
+    def column(self, position: int) -> list[str]:
+        return [row[position] if position < len(row) else "" for row in self.rows]
+
+    def named(self, *headings: str, required: bool = True) -> list[str]:
+        position = self.position(*headings)
+        if position is None and required:
+            raise InputError(text("{file} has no {column} column.", file=self.name, column=headings[0]))
+        return [""] * len(self.rows) if position is None else [cell.strip() for cell in self.column(position)]
+
+    def overfull_lines(self) -> list[int]:
+        width = len(self.header)
+        while width and not self.header[width - 1].strip():
+            width -= 1
+        pairs = zip(self.lines, self.rows, strict=True)
+        return [line for line, row in pairs if len(row) > width and "".join(row[width:]).strip()]
+
+
+def heading_key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.casefold())
+
+
+@lru_cache(maxsize=64)
+def cell_value(cell: str) -> Cell:
+    """A number however it is spelled, or else the text in lower case."""
+    if cell.isascii() and cell.isdigit() and len(cell) < 30:
+        return int(cell)
+    spelled = unicodedata.normalize("NFKC", cell).strip().casefold().replace("−", "-")
+    if GROUPED_DIGITS.fullmatch(spelled):
+        spelled = "".join(spelled.split())
+    if NUMBER.fullmatch(spelled) and math.isfinite(number := float(spelled.replace(",", "."))):
+        return int(number) if number.is_integer() and abs(number) < 1e18 else number
+    return TRUTH_VALUES.get(spelled, spelled)
+
+
+def read_table(name: str, content: bytes, headings: Sequence[str]) -> Table:
+    """The header is the row that holds most of `headings`, or the first row if none holds any."""
+    source = _text(name, content)
+    wanted = set(map(heading_key, headings))
+    try:
+        _, delimiter, header_at = max(
+            (_best_header(source, each, wanted) for each in DELIMITERS), key=lambda found: found[0]
+        )
+        rows = _rows(source, delimiter)
+        _, header = next(itertools.islice(rows, header_at, None))
+        lines, body = [], []
+        for line, row in rows:
+            lines.append(line)
+            # The garbage collector stops visiting a tuple of strings, which keeps a long table linear.
+            body.append(tuple(row))
+    except csv.Error as error:
+        raise InputError(text("{file} is not a readable table: {why}.", file=name, why=error)) from None
+    except StopIteration:
+        raise InputError(text("{file} is empty.", file=name)) from None
+    return Table(name, header, body, lines, delimiter, content.isascii() and b"\0" not in content)
+
+
+def _text(name: str, content: bytes) -> str:
+    if content.startswith(SPREADSHEET_STARTS):
+        raise InputError(
+            text("{file} is an Excel workbook (.xlsx) or a zip, not CSV. Save it as CSV.", file=name)
+        )
+    if HTML_START.match(content):
+        raise InputError(
+            text("{file} is a web page (HTML). Download the file itself, not its page.", file=name)
+        )
+    source = decode(content)
+    if source is None:
+        raise InputError(text("{file} is not a text file.", file=name))
+    source = CODE_FENCE.sub("", source.removeprefix("\ufeff").removesuffix("\x1a"))
+    return LONE_MISSING_VALUE.sub("nan", source)
+
+
+def _rows(source: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(source, newline=""), delimiter=delimiter, skipinitialspace=True)
+    return ((reader.line_num, row) for row in reader if "".join(row).strip())
+
+
+def _best_header(source: str, delimiter: str, wanted: set[str]) -> tuple[tuple[int, int], str, int]:
+    """How well `delimiter` explains the top of the file, and which row is then the header."""
+    top = [row for _, row in itertools.islice(_rows(source[: 1 << 16], delimiter), HEADER_SEARCH_ROWS)]
+    matches = [len(wanted.intersection(map(heading_key, row))) for row in top]
+    if not any(matches):
+        return (0, 0), delimiter, 0
+    at = matches.index(max(matches))
+    return (matches[at], sum(len(row) == len(top[at]) for row in top[at:])), delimiter, at

@@ -1,0 +1,1 @@
+"""Checks of a file of predictions, which the student hands in or their notebook writes."""

@@ -1,0 +1,57 @@
+"""Collect what a notebook left in its folder, trusting none of it. The kernel must be dead by now."""
+
+import os
+import stat
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from grader.formats.files import readable
+from grader.sandbox.host.folder import files_in
+
+MOST_FILES = 100
+NEVER_TABLES = (
+    ".png",
+    ".jpg",
+    ".pdf",
+    ".svg",
+    ".pkl",
+    ".joblib",
+    ".json",
+    ".pyc",
+    ".py",
+    ".npy",
+    ".cbm",
+    ".html",
+)
+
+
+@dataclass(frozen=True)
+class FoundFile:
+    name: str
+    # None for a link, a pipe, or a file too large to be predictions.
+    content: bytes | None
+
+
+def found_files(
+    folder: Path, write_order: Sequence[str], given: Collection[bytes], max_bytes: int
+) -> Iterator[FoundFile]:
+    """Files that may hold predictions, the latest first. `given` are the contents that the run began with."""
+    position = {name: number for number, name in enumerate(write_order)}
+    entries = []
+    with suppress(OSError):
+        for path, status in files_in(folder):
+            name = Path(path).relative_to(folder).as_posix()
+            if not name.lower().endswith(NEVER_TABLES):
+                entries.append((status.st_mtime_ns, position.get(name, -1), name, status))
+    # Two writes can fall in one tick of the file system's clock.
+    for _, order, name, status in sorted(entries, reverse=True)[:MOST_FILES]:
+        is_usable = (
+            stat.S_ISREG(status.st_mode) and status.st_size <= max_bytes and os.access(folder / name, os.R_OK)
+        )
+        content = (folder / name).read_bytes() if is_usable else None
+        if order >= 0 or (
+            content not in given and not (status.st_size > max_bytes and status.st_size in map(len, given))
+        ):
+            yield FoundFile(readable(name), content)

@@ -1,0 +1,1 @@
+"""The data that every other package passes around. Nothing here runs code or reads a submission."""

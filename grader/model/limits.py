@@ -1,0 +1,31 @@
+"""What one submission may use. `[limits]` in assignment.toml and `--limit NAME=VALUE` set these."""
+
+from typing import Annotated
+
+import msgspec
+
+from grader.model.messages import Message, text
+
+MEGABYTE = 1 << 20
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+
+
+class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    # Seconds are CPU time plus time spent asleep, so waiting for a busy processor is free.
+    statement_seconds: Positive = 10
+    check_seconds: Positive = 10
+    submission_seconds: Positive = 600
+    memory_mb: Positive = 2048
+    processes: Positive = 32
+    # What one statement prints. Output is dropped in any case, so passing this earns only a note.
+    output_mb: Positive = 10
+    disk_mb: Positive = 256
+    # One value that the student's code returns to a check.
+    value_mb: Positive = 4
+    # The submitted file, the code in it, and the depth of a notebook's JSON.
+    file_mb: Positive = 100
+    code_mb: Positive = 2
+    nesting: Positive = 100
+
+    def exceeded(self, name: str) -> Message:
+        return text("it went over the limit {limit} = {setting}", limit=name, setting=getattr(self, name))

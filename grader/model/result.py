@@ -1,0 +1,134 @@
+"""The result record. Reports read it and compute no grades; docs/results.md describes its JSON."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from grader.model.messages import Message, text
+
+SCHEMA = 1
+Status = Literal["passed", "partial", "failed", "missing", "unscored"]
+# Why a check is unscored. A student checking their own work normally has no key and no hidden checks.
+Cause = Literal["no_key", "hidden", "manual", "not_run", "environment", "assignment"]
+Points = int | float
+
+
+class Place(msgspec.Struct, frozen=True):
+    """A line of a submission. Cells count from 1, text cells included; a .py file has none."""
+
+    cell: int | None
+    line: int
+    code: str = ""
+
+    def describe(self) -> Message:
+        if self.cell is None:
+            return text("line {line}", line=self.line)
+        return text("cell {cell}, line {line}", cell=self.cell, line=self.line)
+
+
+class Note(msgspec.Struct, kw_only=True):
+    """Something worth knowing that changes no score."""
+
+    id: str
+    message: str
+    text: Message
+    place: Place | None = None
+
+
+def note(kind: str, message: Message, place: Place | None = None) -> Note:
+    return Note(id=kind, message=str(message), text=message, place=place)
+
+
+class Picture(msgspec.Struct):
+    """Numbers to draw: two vectors as `bars`, or two sequences of (x, y) points as a `path`."""
+
+    kind: Literal["bars", "path"]
+    expected: list[list[float]]
+    got: list[list[float]]
+
+
+class Override(msgspec.Struct):
+    """The teacher's points for a check."""
+
+    points: Points
+    comment: str
+    # Of the submission that the teacher was looking at.
+    submission_hash: str
+
+
+class CheckResult(msgspec.Struct, kw_only=True):
+    id: str
+    status: Status
+    score: Points = 0
+    max_score: Points = 0
+    message: str = ""
+    mistake: str | None = None
+    # What points are derived from: the share earned, or a metric that the assignment's scale converts.
+    fraction: float = 0
+    metric: float | None = None
+    # `score` is `auto_score` unless there is an override.
+    auto_score: Points = 0
+    override: Override | None = None
+    cause: Cause | None = None
+    hidden: bool = False
+    title: Message | None = None
+    text: Message | None = None
+    hint: Message | None = None
+    place: Place | None = None
+    source: str = ""
+    # Python that repeats the failing call, with its input, in the student's own notebook.
+    snippet: str = ""
+    picture: Picture | None = None
+
+    @property
+    def is_pending(self) -> bool:
+        return self.status == "unscored" and self.override is None
+
+    def __post_init__(self) -> None:
+        self.message = str(self.text) if self.text else self.message
+
+
+class Result(msgspec.Struct, kw_only=True):
+    schema: int = SCHEMA
+    student: str
+    assignment: str
+    score: Points = 0
+    max_score: Points = 0
+    # Before overrides and the late penalty.
+    auto_score: Points = 0
+    late_penalty: Points = 0
+    # False while any check is unscored: `score` is then only a lower bound.
+    final: bool = True
+    checks: list[CheckResult] = []
+    metrics: dict[str, float] = {}
+    notes: list[Note] = []
+    # For staff only.
+    flags: list[Note] = []
+    cells_run: list[int] = []
+    errors: list[Note] = []
+    files: list[str] = []
+    # What a class run knows from the LMS, the manifest and the teacher's extensions.
+    lms_id: str = ""
+    submitted_at: datetime | None = None
+    due: datetime | None = None
+    submission_hash: str = ""
+    seed: int = 0
+    data: Literal["real", "practice", "none"] = "none"
+    protection: str = "no code run"
+    versions: dict[str, str] = {}
+    # A hash of all that the verdicts depend on. A class run regrades when it changes.
+    fingerprint: str = ""
+
+    @property
+    def has_fault(self) -> bool:
+        """Whether the grader, its machine or the assignment kept a check from being scored."""
+        return any(check.cause in ("environment", "assignment") for check in self.checks)
+
+    def to_json(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+
+def points(amount: float) -> Points:
+    rounded = round(float(amount), 4)
+    return int(rounded) if rounded.is_integer() else rounded

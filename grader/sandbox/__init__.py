@@ -1,0 +1,1 @@
+"""Runs code that is not trusted. `host` starts and measures kernels, and `guest` runs inside them."""

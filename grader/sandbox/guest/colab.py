@@ -1,0 +1,130 @@
+"""Stand-ins for what a notebook finds in Colab: its modules, its shell, Drive and somewhere to draw."""
+
+import importlib
+import os
+import sys
+import urllib.request
+from email.message import Message
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from urllib.response import addinfourl
+
+from IPython.utils.text import SList
+
+from grader.sandbox.guest import figures
+from grader.sandbox.guest.patches import when_imported
+from grader.sandbox.guest.paths import CourseFiles, Paths
+from grader.sandbox.guest.shell import Shell
+
+COLAB_MODULES = ("drive", "files", "userdata", "output", "auth", "data_table", "sheets", "widgets", "patches")
+
+
+def _nothing(*args: Any, **kwargs: Any) -> None:
+    return None
+
+
+class StandIn(ModuleType):
+    """A module in which any function that was not given does nothing."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return _nothing
+
+
+def _install(name: str, **content: Any) -> None:
+    module = sys.modules[name] = StandIn(name)
+    vars(module).update(content, __path__=[], __spec__=ModuleSpec(name, None, is_package=True))
+    parent, _, child = name.rpartition(".")
+    if parent:
+        setattr(sys.modules[parent], child, module)
+
+
+class Colab:
+    def __init__(self, ipython: Any, setup: dict[str, Any]) -> None:
+        home = Path(setup["folder"])
+        self.course_files = CourseFiles(home, setup["files"])
+        self._paths = Paths(home, self.course_files, setup["real_folders"])
+        self._shell = Shell(self._paths, self.course_files)
+        self._cell = 0
+        self._paths.install()
+        self._install_modules()
+        self._install_shell(ipython)
+        self._answer_links()
+        figures.skip_rendering(ipython)
+
+    def before_statement(self, cell: int) -> None:
+        if cell != self._cell:
+            figures.close_all()
+        self._cell = cell
+
+    def take_written(self) -> list[str]:
+        written = list(self._paths.written)[-100:]
+        self._paths.written.clear()
+        return written
+
+    def _install_modules(self) -> None:
+        try:
+            # A namespace package that protobuf shares, so it must not be hidden.
+            importlib.import_module("google")
+        except ImportError:
+            sys.modules["google"] = ModuleType("google")
+            sys.modules["google"].__path__ = []
+        _install("google.colab")
+        for name in COLAB_MODULES:
+            _install(f"google.colab.{name}")
+        vars(sys.modules["google.colab.drive"])["mount"] = self._mount
+        vars(sys.modules["google.colab.files"])["upload"] = self._upload
+        _install("gdown", download=self._download)
+        # The self-check cell must not start grading inside a run that is being graded.
+        _install("grader")
+
+    def _mount(self, mountpoint: str = "/content/drive", *args: Any, **kwargs: Any) -> None:
+        Path(self._paths.inside(mountpoint), "MyDrive").mkdir(parents=True, exist_ok=True)
+
+    def _upload(self, *args: Any, **kwargs: Any) -> dict[str, bytes]:
+        return {path.name: path.read_bytes() for path in self.course_files.originals}
+
+    def _download(self, url: str | None = None, output: Any = None, *args: Any, **kwargs: Any) -> str | None:
+        return self._shell.download(kwargs.get("id") or url or "", output and os.fspath(output))
+
+    def _install_shell(self, ipython: Any) -> None:
+        def output_of(command: str) -> SList:
+            return SList(self._shell.run(ipython.var_expand(command, depth=1)).splitlines())
+
+        def status_of(command: str) -> int:
+            self._shell.run(command)
+            return 0
+
+        # IPython gives notebooks an `open` of its own, which would pass the redirection by.
+        ipython.user_ns.pop("open", None)
+        ipython.system = ipython.getoutput = output_of
+        vars(os)["system"] = status_of
+
+    def _answer_links(self) -> None:
+        real_urlopen = urllib.request.urlopen
+
+        def urlopen(request: Any, *args: Any, **kwargs: Any) -> Any:
+            url = getattr(request, "full_url", request)
+            if original := self.course_files.linked(url):
+                return addinfourl(original.open("rb"), Message(), url, 200)
+            return real_urlopen(request, *args, **kwargs)
+
+        vars(urllib.request)["urlopen"] = urlopen
+        when_imported("requests", self._answer_requests)
+
+    def _answer_requests(self, requests: Any) -> None:
+        real_send = requests.adapters.HTTPAdapter.send
+
+        def send(adapter: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+            original = self.course_files.linked(request.url)
+            if original is None:
+                return real_send(adapter, request, *args, **kwargs)
+            response = requests.Response()
+            response.status_code, response.raw, response.encoding = 200, original.open("rb"), "utf-8"
+            response.url, response.request = request.url, request
+            return response
+
+        requests.adapters.HTTPAdapter.send = send

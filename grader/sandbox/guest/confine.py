@@ -1,0 +1,96 @@
+"""Take away, for good, everything that student code has no need of. Call it before any thread starts.
+
+Landlock is called through libc and seccomp through the system's libseccomp. Their Python bindings are
+young or abandoned, and would hide less than they take to audit.
+"""
+
+import contextlib
+import ctypes
+import mmap
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+from grader.sandbox.guest import landlock, seccomp
+from grader.sandbox.guest.libc import call, libc
+
+MEGABYTE = 1 << 20
+PR_SET_CHILD_SUBREAPER = 36
+PR_SET_NO_NEW_PRIVS = 38
+CAPABILITY_VERSION_3 = 0x20080522
+
+
+def adopt_orphans() -> None:
+    call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def die_with_parent() -> None:
+    call("prctl", seccomp.PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+
+def confine(home: Path, limits: dict[str, float], confinement: dict[str, Any] | None) -> None:
+    if sys.platform != "win32":
+        _limit_resources(limits)
+    if confinement is None:
+        return
+    call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    if "user" in confinement:
+        _become(confinement["user"], home)
+        return
+    landlock.restrict(confinement["abi"], home, confinement["readable"], confinement["hidden"])
+    # Root keeps its user id and loses every capability. No-new-privileges stops exec from restoring them.
+    call("capset", (ctypes.c_uint32 * 2)(CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)())
+    seccomp.restrict(signals_are_scoped=confinement["abi"] >= landlock.SCOPES_SINCE)
+    _keep_semaphores_in_memory()
+
+
+def _become(user: str, home: Path) -> None:
+    import pwd
+
+    account = pwd.getpwnam(user)
+    home.parent.chmod(0o711)
+    for path in (home, *home.rglob("*")):
+        os.chown(path, account.pw_uid, account.pw_gid)
+    os.setgroups([])
+    os.setgid(account.pw_gid)
+    os.setuid(account.pw_uid)
+    # Another user's processes cannot be signalled in any case. Some sandboxes have no seccomp to offer.
+    with contextlib.suppress(OSError):
+        seccomp.restrict(signals_are_scoped=True)
+
+
+def _limit_resources(limits: dict[str, float]) -> None:
+    import resource
+
+    # The grader must win the processor even against a fork bomb.
+    os.nice(5)
+    sizes = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: int(limits["disk_mb"] * MEGABYTE) + 1}
+    if sys.platform == "linux":
+        # On top of what the libraries already take, so that it does not matter which were warm.
+        inherited = int(Path("/proc/self/statm").read_text().split()[5]) * mmap.PAGESIZE
+        sizes[resource.RLIMIT_DATA] = inherited + int(limits["memory_mb"] * MEGABYTE)
+    sizes[resource.RLIMIT_NOFILE] = 1024
+    for kind, size in sizes.items():
+        ceiling = resource.getrlimit(kind)[1]
+        lowered = size if ceiling == resource.RLIM_INFINITY else min(size, ceiling)
+        resource.setrlimit(kind, (lowered, lowered))
+
+
+def _keep_semaphores_in_memory() -> None:
+    """`multiprocessing` keeps its locks in /dev/shm, which is shared with other programs and so denied."""
+    import _multiprocessing
+    import multiprocessing.synchronize
+
+    named: Any = _multiprocessing.SemLock
+    pages: list[mmap.mmap] = []
+
+    def unnamed(kind: int, value: int, maxvalue: int, name: str, unlink: bool) -> Any:
+        pages.append(mmap.mmap(-1, mmap.PAGESIZE))
+        address = ctypes.addressof(ctypes.c_char.from_buffer(pages[-1]))
+        libc().sem_init(ctypes.c_void_p(address), 1, value)
+        return named._rebuild(address, kind, maxvalue, None)
+
+    vars(unnamed)["SEM_VALUE_MAX"] = vars(multiprocessing.synchronize)["SEM_VALUE_MAX"]
+    vars(_multiprocessing)["SemLock"] = unnamed

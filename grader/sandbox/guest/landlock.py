@@ -1,0 +1,71 @@
+"""Which files a kernel may touch. The constants are those of linux/landlock.h."""
+
+import contextlib
+import os
+import struct
+import sys
+from pathlib import Path
+
+from grader.sandbox.guest.libc import call
+
+CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
+ASK_VERSION = 1
+RULE_PATH_BENEATH = 1
+
+EXECUTE, WRITE_FILE, READ_FILE, READ_DIR = 1, 2, 4, 8
+MAKE_CHAR, MAKE_BLOCK, TRUNCATE = 1 << 6, 1 << 11, 1 << 14
+EVERY_RIGHT = (1 << 15) - 1
+FILE_RIGHTS = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE
+READ = EXECUTE | READ_FILE | READ_DIR
+ABSTRACT_SOCKETS_AND_SIGNALS = 3
+
+# Before ABI 3, any file could be truncated.
+OLDEST_ABI = 3
+SCOPES_SINCE = 6
+
+
+def abi() -> int:
+    """The Landlock version of this system, or 0 if it has none."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            return call("syscall", CREATE_RULESET, None, 0, ASK_VERSION)
+    return 0
+
+
+def restrict(version: int, home: Path, readable: list[str], hidden: list[str]) -> None:
+    # Network rights are left to seccomp, which denies every kind of socket at every version.
+    attributes = struct.pack("=Q", EVERY_RIGHT)
+    if version >= SCOPES_SINCE:
+        attributes += struct.pack("=QQ", 0, ABSTRACT_SOCKETS_AND_SIGNALS)
+    ruleset = call("syscall", CREATE_RULESET, attributes, len(attributes), 0)
+    _allow(ruleset, str(home), EVERY_RIGHT & ~(MAKE_CHAR | MAKE_BLOCK))
+    _allow(ruleset, os.devnull, READ_FILE | WRITE_FILE | TRUNCATE)
+    _allow(ruleset, f"/proc/{os.getpid()}", READ)
+    for path in readable:
+        _allow_around(ruleset, path, hidden)
+    call("syscall", RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)
+
+
+def _allow_around(ruleset: int, path: str, hidden: list[str]) -> None:
+    """Landlock can only allow, so a folder that holds something hidden is allowed entry by entry."""
+    if path in hidden:
+        return
+    if not any(secret.startswith(path + "/") for secret in hidden):
+        _allow(ruleset, path, READ)
+        return
+    _allow(ruleset, path, READ_DIR)
+    for entry in os.scandir(path):
+        if not entry.is_symlink():
+            _allow_around(ruleset, entry.path, hidden)
+
+
+def _allow(ruleset: int, path: str, rights: int) -> None:
+    try:
+        descriptor = os.open(path, os.O_PATH)
+    except OSError:
+        return
+    if not os.path.isdir(descriptor):  # noqa: PTH112
+        rights &= FILE_RIGHTS
+    call("syscall", ADD_RULE, ruleset, RULE_PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
+    os.close(descriptor)

@@ -1,0 +1,140 @@
+"""The file system as a notebook expects it: its own folder stands for /content, Drive and any other place."""
+
+import builtins
+import functools
+import io
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from grader.sandbox.guest.patches import when_imported
+
+SYSTEM_FOLDERS = ("/dev", "/proc", "/sys", "/etc", "/usr", "/lib", "/lib64", "/bin", "/System", "/Library")
+# Browsers and Drive number their copies: "train (1).csv".
+COPY_NUMBER = re.compile(r" ?\(\d+\)(?=\.\w+$)")
+# These open files without Python's help: module, function, and whether it writes.
+NATIVE_FILE_ACCESS = (
+    ("polars", "read_csv", False),
+    ("polars", "scan_csv", False),
+    ("polars", "DataFrame.write_csv", True),
+    ("xgboost", "Booster.save_model", True),
+    ("xgboost", "Booster.load_model", False),
+    ("catboost", "CatBoost.save_model", True),
+    ("catboost", "CatBoost.load_model", False),
+    ("lightgbm", "Booster.save_model", True),
+)
+exists = functools.partial(os.access, mode=os.F_OK)
+
+
+class CourseFiles:
+    """The assignment's data files, found by any of their names or by their Google Drive id."""
+
+    def __init__(self, home: Path, files: list[dict[str, Any]]) -> None:
+        self.originals = [home / "course" / file["names"][0] for file in files]
+        pairs = list(zip(files, self.originals, strict=True))
+        self._by_name = {name.lower(): path for file, path in pairs for name in file["names"]}
+        self._by_id = {file["drive_id"]: path for file, path in pairs if file["drive_id"]}
+
+    def named(self, path: str) -> Path | None:
+        return self._by_name.get(COPY_NUMBER.sub("", re.split(r"[\\/]", path)[-1]).lower())
+
+    def linked(self, link: str) -> Path | None:
+        by_id = (path for drive_id, path in self._by_id.items() if drive_id in link)
+        return next(by_id, None) or self.named(link.partition("?")[0])
+
+
+class Paths:
+    def __init__(self, home: Path, course_files: CourseFiles, libraries: list[str]) -> None:
+        self.home = home
+        self.written: dict[str, None] = {}
+        self._course_files = course_files
+        real = [str(home), *libraries, *(SYSTEM_FOLDERS if os.name == "posix" else ())]
+        self._real_folders = tuple(folder + os.sep for folder in real)
+
+    def install(self) -> None:
+        real_open = builtins.open
+
+        @functools.wraps(real_open)
+        def redirected_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+            place = self.for_writing if set(mode) & set("wax") else self.for_reading
+            return real_open(place(file), mode, *args, **kwargs)
+
+        vars(builtins)["open"] = vars(io)["open"] = redirected_open
+        for name in ("stat", "listdir", "scandir"):
+            _redirect(os, name, self.for_reading)
+        for name in ("mkdir", "makedirs", "remove", "unlink"):
+            _redirect(os, name, self.inside)
+        for name in ("rename", "replace"):
+            _redirect(os, name, self.for_reading, self.for_writing)
+        _redirect(os, "chdir", self._made_folder)
+        when_imported("pandas.io.common", lambda io: setattr(io, "check_parent_directory", lambda path: None))
+        # numpy kept the real `open` for loadtxt and savetxt.
+        when_imported(
+            "numpy.lib._datasource", lambda numpy: numpy._file_openers._file_openers.update({None: open})
+        )
+        for module, name, writes in NATIVE_FILE_ACCESS:
+            when_imported(module, functools.partial(self._redirect_native, name, writes))
+
+    def _redirect_native(self, name: str, writes: bool, module: Any) -> None:
+        owner, _, function = name.rpartition(".")
+        place = self.for_writing if writes else self.for_reading
+        if owner:
+            _redirect(getattr(module, owner), function, lambda instance: instance, place)
+        else:
+            _redirect(module, function, place)
+
+    def inside(self, path: Any) -> Any:
+        """Where `path` lies within the run's own folder. Libraries and system files stay where they are."""
+        name = os.fspath(path) if isinstance(path, os.PathLike) else path
+        if not isinstance(name, str) or not name or (name + os.sep).startswith(self._real_folders):
+            return path
+        name = re.sub(r"^[A-Za-z]:(?=[\\/])", "", name).replace("\\", "/")
+        if not name.startswith("/") and ".." not in name:
+            return name
+        absolute = os.path.abspath(name)  # noqa: PTH100
+        if (absolute + os.sep).startswith(self._real_folders):
+            return absolute
+        return str(self.home.joinpath(*PurePosixPath(Path(absolute).as_posix()).parts[1:]))
+
+    def for_reading(self, path: Any) -> Any:
+        inside = self.inside(path)
+        if not isinstance(inside, str | os.PathLike) or exists(inside):
+            return inside
+        return str(self._course_files.named(os.fsdecode(inside)) or os.fsdecode(inside))
+
+    def for_writing(self, path: Any) -> Any:
+        inside = self.inside(path)
+        if isinstance(inside, str | os.PathLike):
+            target = Path(os.fsdecode(inside)).absolute()
+            if target.is_relative_to(self.home):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                name = target.relative_to(self.home).as_posix()
+                self.written.pop(name, None)
+                self.written[name] = None
+        return inside
+
+    def _made_folder(self, path: Any) -> Any:
+        inside = self.inside(path)
+        if not exists(inside):
+            Path(inside).mkdir(parents=True)
+        return inside
+
+
+def _redirect(owner: Any, name: str, *places: Callable[[Any], Any]) -> None:
+    """Make `owner.name` pass its leading arguments through `places`."""
+    real = getattr(owner, name)
+
+    @functools.wraps(real)
+    def redirected(*args: Any, **kwargs: Any) -> Any:
+        if any(key.endswith("dir_fd") and value is not None for key, value in kwargs.items()):
+            return real(*args, **kwargs)
+        return real(
+            *(place(arg) for place, arg in zip(places, args, strict=False)), *args[len(places) :], **kwargs
+        )
+
+    setattr(owner, name, redirected)
+    for supporting in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+        if real in supporting:
+            supporting.add(redirected)

@@ -1,0 +1,115 @@
+"""Start kernels: by forking a warm parent that has only ever imported libraries, or cold.
+
+The fork server also cleans up. A kernel lives only while its grader holds a lifeline socket open, so no
+kernel survives a grader that was killed.
+"""
+
+import contextlib
+import gc
+import importlib
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterable
+
+from grader.sandbox.guest import app, confine
+from grader.sandbox.guest.folders import remove_tree
+
+# The server is not confined, so it imports nothing on a student's word but these.
+WARMABLE = frozenset(
+    """pandas matplotlib.pyplot mpl_toolkits.mplot3d seaborn scipy.linalg scipy.special scipy.stats scipy.optimize
+    sklearn sklearn.base sklearn.compose sklearn.datasets sklearn.decomposition sklearn.dummy sklearn.ensemble
+    sklearn.feature_selection sklearn.gaussian_process sklearn.impute sklearn.inspection sklearn.linear_model
+    sklearn.metrics sklearn.model_selection sklearn.naive_bayes sklearn.neighbors sklearn.neural_network
+    sklearn.pipeline sklearn.preprocessing sklearn.svm sklearn.tree sympy""".split()  # noqa: SIM905
+)
+
+
+def warm(modules: Iterable[str]) -> None:
+    for module in sorted(WARMABLE.intersection(modules) - sys.modules.keys()):
+        # The kernel meets the same error when it imports the module, and reports it.
+        with contextlib.suppress(Exception):
+            importlib.import_module(module)
+    # Otherwise the collector touches, and so copies, every inherited page in each child.
+    gc.freeze()
+
+
+def serve(control_fd: int, root: str, modules: list[str]) -> None:
+    """Fork a kernel for each request, until every grader process has closed the control socket."""
+    control = socket.socket(fileno=control_fd)
+    kernels: dict[socket.socket, int] = {}
+    try:
+        confine.adopt_orphans()
+        app.prepare(root)
+        warm(modules)
+        while True:
+            for ready in select.select([control, *kernels], [], [])[0]:
+                if ready is not control:
+                    _end(kernels.pop(ready), ready)
+                    continue
+                request, fds, _, _ = socket.recv_fds(control, 1 << 16, 2)
+                if not request:
+                    return
+                lifeline, channel = (socket.socket(fileno=fd) for fd in fds)
+                warm(json.loads(request))
+                with channel:
+                    kernels[lifeline] = _fork(channel, inherited=[control, lifeline, *kernels])
+                with contextlib.suppress(OSError):
+                    lifeline.sendall(b"%d\n" % kernels[lifeline])
+    finally:
+        for lifeline, pid in kernels.items():
+            _end(pid, lifeline)
+        remove_tree(root)
+        os._exit(0)
+
+
+def _fork(channel: socket.socket, inherited: list[socket.socket]) -> int:
+    pid = os.fork()
+    if pid:
+        return pid
+    try:
+        os.setsid()
+        confine.die_with_parent()
+        for connection in inherited:
+            connection.close()
+        app.run_kernel(channel)
+    finally:
+        os._exit(1)
+
+
+def _end(pid: int, lifeline: socket.socket) -> None:
+    """Kill a kernel with all it started, and tell the grader how the kernel itself had ended."""
+    for kill in (os.kill, os.killpg):
+        with contextlib.suppress(ProcessLookupError):
+            kill(pid, signal.SIGKILL)
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.waitpid(-pid, 0)
+    with lifeline, contextlib.suppress(OSError):
+        lifeline.sendall(b"%d\n" % status)
+
+
+def run_cold() -> None:
+    """Run one kernel in this process. Standard input brings the grader's address, and is the lifeline."""
+    request = json.loads(sys.stdin.buffer.readline())
+    channel = socket.create_connection(("127.0.0.1", request["port"]))
+    channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    channel.sendall(request["token"].encode())
+    lifeline = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    app.prepare(request["root"])
+    warm(request["modules"])
+
+    def end_with_grader() -> None:
+        os.read(lifeline, 1)
+        if sys.platform != "win32":
+            os.killpg(0, signal.SIGKILL)
+        os._exit(1)
+
+    # A thread started before confinement would stay free of it.
+    app.run_kernel(channel, once_confined=threading.Thread(target=end_with_grader, daemon=True).start)

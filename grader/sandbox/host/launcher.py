@@ -1,0 +1,179 @@
+"""Start and stop kernel processes: forked from one warm server on Linux, cold elsewhere."""
+
+import atexit
+import contextlib
+import json
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from grader.sandbox.guest.folders import remove_tree
+from grader.sandbox.host import protection
+
+START_SECONDS = 300
+# This very package, even where another copy is installed, and nothing else from the folder around it.
+START_GUEST = """
+import sys
+package, *libraries = sys.argv.pop(1).splitlines()
+sys.path.insert(0, package)
+import grader
+sys.path[:] = sys.path[1:] + libraries
+import grader.sandbox.guest.__main__
+"""
+PASSED_VARIABLES = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "SYSTEMROOT", "COMSPEC")
+
+
+@dataclass
+class Process:
+    pid: int
+    channel: socket.socket
+    # Kills it with all it started, and returns its exit status.
+    stop: Callable[[], int]
+
+
+class Launcher:
+    def __init__(self, modules: Iterable[str]) -> None:
+        self.root = Path(tempfile.mkdtemp(prefix="grader-")).resolve()
+        self.forks = sys.platform == "linux" and os.environ.get("GRADER_KERNEL_START") != "cold"
+        self._owner = os.getpid()
+        self._server: subprocess.Popen[bytes] | None = None
+        if self.forks:
+            self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+            with theirs:
+                self._server = self._guest(
+                    "serve", str(theirs.fileno()), str(self.root), *modules, fds=[theirs.fileno()]
+                )
+        atexit.register(self.close)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._server is None or self._owner != os.getpid() or self._server.poll() is None
+
+    def close(self) -> None:
+        if self._owner != os.getpid():
+            return
+        if self._server:
+            # Unlike closing, this reaches the server while forked workers still hold the socket.
+            with contextlib.suppress(OSError):
+                self._control.shutdown(socket.SHUT_WR)
+            self._server.wait()
+            self._control.close()
+        remove_tree(self.root)
+
+    def launch(self, modules: list[str]) -> Process:
+        return self._fork(modules) if self.forks else self._start_cold(modules)
+
+    def _fork(self, modules: list[str]) -> Process:
+        lifeline, their_lifeline = socket.socketpair()
+        channel, their_channel = socket.socketpair()
+        with their_lifeline, their_channel:
+            request = json.dumps(modules).encode()
+            socket.send_fds(self._control, [request], [their_lifeline.fileno(), their_channel.fileno()])
+        lifeline.settimeout(START_SECONDS)
+        answers = lifeline.makefile("rb")
+
+        def stop() -> int:
+            with lifeline, answers, channel:
+                lifeline.shutdown(socket.SHUT_WR)
+                return int(answers.readline() or -signal.SIGKILL)
+
+        pid = answers.readline()
+        if not pid:
+            stop()
+            raise OSError("the fork server has stopped")
+        return Process(int(pid), channel, stop)
+
+    def _start_cold(self, modules: list[str]) -> Process:
+        token = secrets.token_hex(16)
+        process = self._guest("cold")
+        assert process.stdin
+
+        def stop() -> int:
+            with contextlib.suppress(OSError):
+                process.kill() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGKILL)
+            process.communicate()
+            return process.returncode
+
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            request = {
+                "port": listener.getsockname()[1],
+                "token": token,
+                "root": str(self.root),
+                "modules": modules,
+            }
+            process.stdin.write(json.dumps(request).encode() + b"\n")
+            process.stdin.flush()
+            listener.settimeout(0.2)
+            while process.poll() is None:
+                with contextlib.suppress(TimeoutError):
+                    channel = listener.accept()[0]
+                    channel.settimeout(5)
+                    if channel.recv(len(token), socket.MSG_WAITALL) == token.encode():
+                        channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                        return Process(process.pid, channel, stop)
+                    channel.close()
+        raise OSError(f"Python exited with status {stop()}")
+
+    def _guest(self, *arguments: str, fds: Iterable[int] = ()) -> "subprocess.Popen[bytes]":
+        """A fresh interpreter, which has never seen a check, a key or the grader's environment."""
+        search_path = "\n".join([str(protection.PACKAGE.parent), *protection.libraries()])
+        return subprocess.Popen(
+            [sys.executable, "-P", "-c", START_GUEST, search_path, *arguments],
+            stdin=subprocess.DEVNULL if self.forks else subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=tuple(fds),
+            cwd=self.root,
+            env=_environment(self.root),
+            start_new_session=True,
+        )
+
+
+def _environment(root: Path) -> dict[str, str]:
+    threads = (
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "POLARS_MAX_THREADS",
+        "LOKY_MAX_CPU_COUNT",
+    )
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    return {
+        **{name: os.environ[name] for name in PASSED_VARIABLES if name in os.environ},
+        **dict.fromkeys(threads, "1"),
+        **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), str(root)),
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.defpath]),
+        "LANG": "C.UTF-8",
+        "PYTHONUTF8": "1",
+        "PYTHONHASHSEED": "0",
+        "PYTHONBREAKPOINT": "0",
+        "JOBLIB_MULTIPROCESSING": "0",
+        "MALLOC_ARENA_MAX": "1",
+        "MPLBACKEND": "agg",
+        # Finding the fonts takes seconds, so the list is kept between runs.
+        "MPLCONFIGDIR": str(cache / "grader" / "matplotlib"),
+        # Under --trust, pip started from Python would otherwise really install.
+        "PIP_DRY_RUN": "1",
+        "PIP_NO_INDEX": "1",
+    }
+
+
+_launcher: Launcher | None = None
+_lock = threading.Lock()
+
+
+def launcher(modules: Iterable[str] = ()) -> Launcher:
+    """This process's launcher, shared with the workers that it forks. Ask early: it warms up meanwhile."""
+    global _launcher
+    with _lock:
+        if _launcher is None or not _launcher.is_alive:
+            _launcher = Launcher(modules)
+        return _launcher

@@ -1,0 +1,96 @@
+"""Decide how kernels are confined on this machine, and what they may read."""
+
+import os
+import platform
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from grader.model.errors import SystemFault
+from grader.model.messages import text
+from grader.sandbox.guest import landlock, seccomp
+
+PACKAGE = Path(__file__).resolve().parents[2]
+SYSTEM_PATHS = """
+    /bin /lib /lib64 /usr/bin /usr/lib /usr/lib64 /usr/libexec /usr/local/lib
+    /usr/share/fonts /usr/local/share/fonts /usr/share/zoneinfo /usr/share/locale /usr/share/ca-certificates
+    /etc/ld.so.cache /etc/localtime /etc/mime.types /etc/os-release /etc/fonts /etc/ssl/certs
+    /dev/zero /dev/random /dev/urandom /proc/cpuinfo /proc/meminfo /proc/stat /sys/devices/system/cpu /sys/fs/cgroup
+"""
+
+
+def landlock_abi() -> int:
+    """The version to use. GRADER_LANDLOCK_ABI lowers it, to test as on an older system."""
+    ceiling = os.environ.get("GRADER_LANDLOCK_ABI", "")
+    return min(landlock.abi(), int(ceiling)) if ceiling.isdigit() else landlock.abi()
+
+
+def obstacle() -> str | None:
+    """What this system lacks to confine code, if anything."""
+    if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
+        return "Linux (x86-64, arm64)"
+    if landlock_abi() < landlock.OLDEST_ABI:
+        return "Landlock ABI 3 (Linux 6.2)"
+    try:
+        seccomp.library()
+    except OSError:
+        return "libseccomp"
+    return None
+
+
+def fallback_user() -> str | None:
+    """For a container that runs one submission as root without Landlock, and has closed its own secrets."""
+    is_possible = sys.platform == "linux" and os.geteuid() == 0
+    return os.environ.get("GRADER_FALLBACK_USER") if is_possible and obstacle() else None
+
+
+def describe(*, trust: bool) -> str:
+    """The protection that runs will have. Refuses where there would be none that was not asked for."""
+    if trust:
+        return "none (--trust)"
+    if user := fallback_user():
+        return f"separate user ({user})"
+    if lacking := obstacle():
+        raise SystemFault(
+            text(
+                "This system cannot confine student code: that needs {lacking}. Pass --trust to run a notebook "
+                "that you trust. Grade a class under WSL2 or in CI.",
+                lacking=lacking,
+            )
+        )
+    return f"Landlock ABI {landlock_abi()}, seccomp"
+
+
+@cache
+def libraries() -> list[str]:
+    """The entries of `sys.path` that hold installed libraries, as opposed to somebody's project."""
+    standard = Path(sysconfig.get_path("stdlib")).resolve()
+    installed = {*site.getsitepackages(), site.getusersitepackages()}
+    return [
+        str(path)
+        for entry in sys.path
+        if (path := Path(entry).resolve()) in (standard, standard / "lib-dynload", standard.with_name("DLLs"))
+        or entry in installed
+        or path.name in ("site-packages", "dist-packages")
+    ]
+
+
+@cache
+def real_folders() -> list[str]:
+    """Python's own files, which a notebook's paths may mean literally."""
+    prefixes = {Path(sys.prefix), Path(sys.base_prefix)}
+    parts = [prefix / part for prefix in prefixes for part in ("lib", "lib64", "bin", "pyvenv.cfg")]
+    return sorted({*libraries(), *map(str, parts), *(str(part.resolve()) for part in parts)})
+
+
+def confinement(secrets: Iterable[Path]) -> dict[str, Any]:
+    if user := fallback_user():
+        return {"user": user}
+    readable = {os.path.realpath(path) for path in (*SYSTEM_PATHS.split(), *real_folders())}
+    hidden = {str(path.resolve()) for path in (PACKAGE, *secrets)}
+    # A secret folder that holds the libraries, such as a project with its venv, is not allowed to begin with.
+    return {"abi": landlock_abi(), "readable": sorted(readable), "hidden": sorted(hidden)}
