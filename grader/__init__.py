@@ -3,52 +3,52 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from grader.api import check as check
-    from grader.api import grade as grade
-    from grader.api import grade_class as grade_class
-    from grader.api import load_result as load_result
-    from grader.assignment.declare import feature as feature
-    from grader.assignment.declare import practice_data as practice_data
-    from grader.checking.gradients import Inputs as Inputs
-    from grader.checking.gradients import Suspect as Suspect
-    from grader.checking.gradients import expect_gradient as expect_gradient
-    from grader.checking.gradients import numeric_gradient as numeric_gradient
-    from grader.checking.mistakes import Crash as Crash
-    from grader.checking.mistakes import Mistake as Mistake
-    from grader.checking.student import Student as Student
-    from grader.checking.student import shown_as as shown_as
-    from grader.checking.values import Value as Value
-    from grader.checking.values import as_array as as_array
-    from grader.checking.values import as_items as as_items
-    from grader.checking.values import as_number as as_number
-    from grader.checking.values import as_text as as_text
-    from grader.checking.values import expect_close as expect_close
-    from grader.classroom.results import ClassResult as ClassResult
-    from grader.model.errors import GraderError as GraderError
-    from grader.model.messages import text as text
-    from grader.model.result import Picture as Picture
-    from grader.model.result import Result as Result
+    from grader.api import check, grade, grade_class, load_result
+    from grader.assignment.data import practice_data
+    from grader.checking.expectations import expect_close, expect_same, expect_unchanged
+    from grader.checking.gradients import Inputs, Suspect, expect_gradient, numeric_gradient
+    from grader.checking.mistakes import Crash, Mistake
+    from grader.checking.readers import as_array, as_items, as_number, as_text
+    from grader.checking.snippets import shown_as
+    from grader.checking.student import Student
+    from grader.checking.values import Value, arguments_of, read
+    from grader.classroom.results import ClassResult
+    from grader.kinds.predictions.declare import feature
+    from grader.model.errors import GraderError
+    from grader.model.messages import text
+    from grader.model.result import Picture, Result
 
-# Imported on first use: a kernel imports this package too, and must hold nothing but `grader.sandbox.guest`.
-_EXPORTS = {
+__all__ = [
+    "ClassResult", "Crash", "GraderError", "Inputs", "Mistake", "Picture", "Result", "Student", "Suspect", "Value",
+    "arguments_of", "as_array", "as_items", "as_number", "as_text", "check", "expect_close", "expect_gradient",
+    "expect_same", "expect_unchanged", "feature", "grade", "grade_class", "load_result", "numeric_gradient",
+    "practice_data", "read", "shown_as", "text",
+]  # fmt: skip
+
+# Each is imported on first use: a kernel imports this package too, and must hold nothing but the guest.
+_MODULES = {
     "api": "check grade grade_class load_result",
-    "assignment.declare": "feature practice_data",
+    "assignment.data": "practice_data",
+    "checking.expectations": "expect_close expect_same expect_unchanged",
     "checking.gradients": "Inputs Suspect expect_gradient numeric_gradient",
-    "checking.values": "Value as_array as_items as_number as_text expect_close",
     "checking.mistakes": "Crash Mistake",
+    "checking.readers": "as_array as_items as_number as_text",
+    "checking.snippets": "shown_as",
+    "checking.student": "Student",
+    "checking.values": "Value arguments_of read",
     "classroom.results": "ClassResult",
+    "kinds.predictions.declare": "feature",
     "model.errors": "GraderError",
-    "checking.student": "Student shown_as",
     "model.messages": "text",
     "model.result": "Picture Result",
 }
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _EXPORTS.items():
+    for module, names in _MODULES.items():
         if name in names.split():
             return getattr(import_module(f"grader.{module}"), name)
     raise AttributeError(f"module 'grader' has no attribute {name!r}")

@@ -1,18 +1,16 @@
-"""Grade from Python. docs/python.md has examples."""
+"""Grade from Python. docs/python.md has more examples."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
-from grader.assignment.declare import Check, CheckFunction, declare_check
+from grader.kinds.definitions.declare import CheckFunction, Declared, declare
 from grader.model.result import Result
 
 if TYPE_CHECKING:
     from grader.classroom.results import ClassResult
 
-T = TypeVar("T")
 AnyPath = str | os.PathLike[str]
 
 
@@ -20,15 +18,29 @@ def grade(
     *files: AnyPath,
     assignment: str | Path | None = None,
     data: AnyPath | None = None,
+    python: AnyPath | None = None,
     limits: Mapping[str, float] | None = None,
     trust: bool = False,
     full: bool = False,
 ) -> Result:
-    """Grade a notebook, a CSV, or both. Raises GraderError where the command would print one line."""
-    from grader.grading.request import Options, grade_paths
+    """Grade one student: a notebook with its modules, a CSV, or a folder. Bad input raises GraderError.
 
-    options = Options(assignment, _path(data), limits or {}, trust, full)
-    return outside_event_loop(lambda: grade_paths([Path(file) for file in files], options))[0]
+    Example::
+
+        result = grader.grade("hw.ipynb", "helpers.py", assignment="homework3")
+    """
+    from grader.classroom.one_student import grade_one
+    from grader.grading.options import Options
+
+    options = Options(
+        assignment=assignment,
+        data=_path(data),
+        python=_path(python),
+        limits=limits or {},
+        trust=trust,
+        full=full,
+    )
+    return grade_one([Path(file) for file in files], options)[0]
 
 
 def grade_class(
@@ -37,6 +49,7 @@ def grade_class(
     *,
     assignment: str | Path | None = None,
     data: AnyPath | None = None,
+    python: AnyPath | None = None,
     limits: Mapping[str, float] | None = None,
     trust: bool = False,
     full: bool = False,
@@ -52,69 +65,95 @@ def grade_class(
     lang: str = "en",
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> "ClassResult":
-    """Grade a folder or a zip into `out`, as `grade FOLDER` does with the options of the same names."""
-    from grader.classroom.gather import ClassOptions
-    from grader.classroom.run import run_class
-    from grader.grading.request import Options
+    """Grade a folder or a zip into `out`, as `grade FOLDER` does with the options of the same names.
 
-    options = Options(assignment, _path(data), limits or {}, trust, full, csv_only)
-    settings = ClassOptions(
-        Path(out),
-        jobs,
-        scheduler,
-        practice,
-        _path(manifest),
-        attempt,
-        _path(roster),
-        _path(overrides),
-        _path(extensions),
+    Example::
+
+        gradebook = grader.grade_class("submissions", "grades", assignment="homework3").to_dataframe()
+    """
+    from grader.classroom.options import ClassOptions
+    from grader.classroom.run import run_class
+    from grader.reports.class_files import ClassFiles
+
+    options = ClassOptions(
+        assignment=assignment,
+        data=_path(data),
+        python=_path(python),
+        limits=limits or {},
+        trust=trust,
+        full=full,
+        csv_only=csv_only,
+        out=Path(out),
+        jobs=jobs,
+        scheduler=scheduler,
+        practice=practice,
+        manifest=_path(manifest),
+        attempt=attempt,
+        roster=_path(roster),
+        overrides=_path(overrides),
+        extensions=_path(extensions),
     )
-    return run_class(Path(source), options, settings, lang, progress)
+    return run_class(Path(source), options, ClassFiles(lang), progress)
 
 
 def load_result(path: AnyPath) -> Result:
+    """Read a result that a class run stored, or that `--json` printed.
+
+    Example::
+
+        print(grader.load_result("grades/results/ivanov.json").score)
+    """
     from grader.classroom.store import read_result
 
     return read_result(Path(path))
 
 
 @overload
-def check(*, needs: str | Sequence[str], given: str = "") -> Callable[[CheckFunction], Check]: ...
+def check(
+    *,
+    needs: str | Sequence[str] = ...,
+    points: float | None = ...,
+    hidden: bool = ...,
+    file: str = ...,
+    working: Mapping[str, Callable[..., Any]] | Sequence[str] = ...,
+    given: str = ...,
+) -> Callable[[CheckFunction], Declared]: ...
 @overload
 def check(
-    assignment: str | Path | None = None, *, data: AnyPath | None = None, lang: str | None = None
+    assignment: str | Path | None = ..., *, data: AnyPath | None = ..., lang: str | None = ...
 ) -> None: ...
 def check(
     assignment: str | Path | None = None,
     *,
-    needs: str | Sequence[str] | None = None,
+    needs: str | Sequence[str] = (),
+    points: float | None = None,
+    hidden: bool = False,
+    file: str = "",
+    working: Mapping[str, Callable[..., Any]] | Sequence[str] = (),
     given: str = "",
     data: AnyPath | None = None,
     lang: str | None = None,
-) -> Callable[[CheckFunction], Check] | None:
-    """In checks.py, `@check(needs="name")` declares a check. In a notebook, `check()` grades that notebook."""
-    if needs is not None:
-        return declare_check(needs, given)
+) -> Callable[[CheckFunction], Declared] | None:
+    """In checks.py, `@check(...)` declares a check. In a notebook, `check()` grades that notebook.
+
+    `needs` names the function, variable or "Class.method" that is judged, and `file` says where it is. `working`
+    lends the student working helpers. `given` is source to run first. docs/checks.md has the rest.
+
+    Example::
+
+        @check(needs="softmax", points=2)
+        def softmax(student, reference, rng):
+            scores = rng.normal(size=(2, 4))
+            expect_same(student.softmax(scores), reference.softmax(scores))
+    """
+    if needs or file or points is not None or hidden or working or given:
+        return declare(needs, file, given, working, points, hidden)
     if callable(assignment):
         raise TypeError('say what the check judges: @check(needs="function_name")')
     from grader.self_check import check_open_notebook
 
     check_open_notebook(assignment, _path(data), lang)
     return None
-
-
-def outside_event_loop(work: Callable[[], T]) -> T:
-    """Kernels are driven by an event loop of their own, which cannot run inside Jupyter's."""
-    import asyncio
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(work).result()
-    return work()
 
 
 def _path(path: AnyPath | None) -> Path | None:

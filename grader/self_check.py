@@ -2,39 +2,46 @@
 
 import ast
 import json
+import re
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 
-from grader.api import outside_event_loop
-from grader.assignment import load
-from grader.assignment.data import TEMPLATE
-from grader.assignment.load import Assignment
+from grader.assignment import catalogue
+from grader.assignment.folder import Assignment
+from grader.formats.archives import Entry, folder_entries
 from grader.formats.code.statements import split_statements
-from grader.formats.notebooks import Cell, read_cells
-from grader.grading.job import File, Submission
-from grader.grading.request import Options, assignment_for, grade_read
+from grader.formats.notebooks import Cell, code_of, notebook_of, read_cells
+from grader.formats.trees import lay_out
+from grader.grading.grader import Grader
+from grader.grading.options import Options
+from grader.kinds.predictions.settings import TEMPLATE
 from grader.model.errors import GraderError, InputError
 from grader.model.limits import Limits
 from grader.model.messages import Translator, language_of_locale, text
+from grader.model.submission import Submission
 from grader.reports.terminal import print_report
 
 NAME = "notebook.ipynb"
 COLAB_SECONDS = 60
+# Colab mounts all of the student's Google Drive under this name.
+DRIVE = "drive"
 
 
 def check_open_notebook(named: str | Path | None, data: Path | None, language: str | None) -> None:
     language = language or language_of_locale()
     try:
-        cells = _colab_cells() or _history_cells()
-        assignment = load.find(named) if named else assignment_for(cells, load.built_in())
+        content = _colab_notebook() or _history_notebook()
+        code = code_of(read_cells(NAME, content, Limits()))
+        assignment = catalogue.find(named) if named else catalogue.recognise(code, catalogue.built_in())
         if assignment is None:
             raise InputError(text('Cannot tell which assignment this is. Name it: grader.check("NAME").'))
-        options = Options(data=data or _own_data(assignment), trust=True)
-        submission = Submission("you", File(NAME, "\n".join(cell.source for cell in cells).encode()))
-        result, _ = outside_event_loop(lambda: grade_read(submission, cells, assignment, options))
+        with closing(Grader(assignment, Options(data=data or _own_data(assignment), trust=True))) as grader:
+            result = grader.grade(_with_own_files(content, code, grader))
     except GraderError as error:
         print(Translator(language)(error.message), file=sys.stderr)
         return
@@ -50,37 +57,55 @@ def check_open_notebook(named: str | Path | None, data: Path | None, language: s
     print(report.get(), end="")
 
 
-def _colab_cells() -> list[Cell]:
+def _colab_notebook() -> bytes | None:
     """In Colab the notebook is not a file, so the browser is asked for it."""
     try:
         from google.colab import _message
     except ImportError:
-        return []
+        return None
     reply = _message.blocking_request("get_ipynb", request="", timeout_sec=COLAB_SECONDS)
-    return read_cells(NAME, json.dumps(reply["ipynb"]).encode(), Limits()) if reply else []
+    return json.dumps(reply["ipynb"]).encode() if reply else None
 
 
-def _history_cells() -> list[Cell]:
-    """What has been run, numbered as In[n]. A definition that was run again replaces the one before it."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+def _history_notebook() -> bytes:
+    """What has been run, with cell n for In[n]. A definition that was run again replaces the one before it."""
+    shell: Any = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if shell is None:
         raise InputError(text("grader.check() works in a notebook. To grade a file, use grader.grade(path)."))
-    history = [Cell(number, source) for number, source in enumerate(shell.history_manager.input_hist_raw)]
-    latest: dict[object, Cell] = {}
-    for statement in split_statements(history):
-        first = statement.tree[0]
-        is_definition = isinstance(first, ast.FunctionDef | ast.ClassDef)
-        source = statement.cell.excerpt(statement.line, statement.last_line)
-        is_as_written = statement.bad_syntax or statement.bad_methods
-        code = "\n" * (statement.line - 1) + (source if is_as_written else statement.code)
-        latest[getattr(first, "name", None) if is_definition else statement] = Cell(
-            statement.cell.number, code
-        )
-    return list(latest.values())
+    history = [
+        Cell(number, source) for number, source in enumerate(shell.history_manager.input_hist_raw[1:], 1)
+    ]
+    lines = {cell: cell.source.split("\n") for cell in history}
+    later: set[str] = set()
+    for statement in reversed(split_statements(history)):
+        definition = statement.tree[0]
+        if isinstance(definition, ast.FunctionDef | ast.ClassDef):
+            if definition.name in later:
+                span = slice(statement.line - 1, statement.last_line)
+                lines[statement.cell][span] = [""] * len(lines[statement.cell][span])
+            later.add(definition.name)
+    return notebook_of([Cell(cell.number, "\n".join(lines[cell])) for cell in history])
+
+
+def _with_own_files(content: bytes, code: str, grader: Grader) -> Submission:
+    """Of the working folder: its modules, and the files and folders that the notebook or the checks name."""
+    wanted = grader.assignment.wanted_files
+    words = {*re.findall(r"[\w-]+", code), *(path.partition("/")[0].partition(".")[0] for path in wanted)}
+    words.discard(DRIVE)
+    unnamed = [p for p in Path.cwd().iterdir() if p.suffix != ".py" and p.name.partition(".")[0] not in words]
+    left_out = {*unnamed, grader.assignment.folder}
+    main = Entry((NAME,), None)
+    entries = [
+        each
+        for each in folder_entries(Path.cwd(), grader.limits, left_out)
+        if each.read and each.path != NAME
+    ]
+    tree = lay_out(main, content, entries, wanted, grader.limits)
+    return Submission("you", tree.files, tree.main)
 
 
 def _own_data(assignment: Assignment) -> Path | None:
-    needed = [file.names for role, file in assignment.config.files.items() if role != TEMPLATE]
+    needed = [file.names for role, file in assignment.settings.files.items() if role != TEMPLATE]
     holders = (
         folder
         for folder in _nearby_folders()

@@ -1,8 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from grader.assignment.data import load_data
-from grader.assignment.load import find
+from grader.assignment.catalogue import find
 from tests.helpers import TEST_IDS, table
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -18,7 +17,7 @@ def plain_environment(monkeypatch):
 
 @pytest.fixture(scope="session")
 def practice():
-    return load_data(find("game_of_thrones"), None)
+    return find("game_of_thrones").prediction_task
 
 
 @pytest.fixture(scope="session")

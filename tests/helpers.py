@@ -9,13 +9,14 @@ from textwrap import dedent
 import psutil
 
 import grader
-from grader.assignment.load import find
-from grader.authoring.reference import Reference
+from grader.assignment.catalogue import find
+from grader.authoring.solution import Solution
 
 ROOT = Path(__file__).parent.parent
 TEST_IDS = range(1558, 1947)
 GRADE = [sys.executable, "-m", "grader"]
-LINEAR = Reference(find("linear_models"))
+LINEAR = Solution(find("linear_models"))
+LINEAR_CELLS = [cell.source for cell in LINEAR.code_cells]
 RIGHT_GRAD_F = "import numpy as np\ndef grad_f(r):\n    return np.sin(2 * r)"
 WRONG_GRAD_F = "import numpy as np\ndef grad_f(r):\n    return np.cos(r) + 1"
 # Quick, with no pandas, and right for about three rows in four of the practice data.
@@ -44,7 +45,7 @@ def notebook(*sources):
 
 def linear(*replacements, before=(), after=()):
     """The reference's code, with (old, new) pairs replaced and cells added around it."""
-    cells = [LINEAR.sources[index] for index in LINEAR.code_indexes]
+    cells = LINEAR_CELLS
     for old, new in replacements:
         assert any(old in cell for cell in cells), old
         cells = [cell.replace(old, new) for cell in cells]
@@ -60,6 +61,23 @@ def write(folder, files):
 
 def graded(folder, content, name="student.ipynb", **options):
     return grader.grade(write(folder, {name: content}) / name, **options)
+
+
+def assignment(folder, checks, settings="", files=()):
+    """A folder whose checks.py starts with the usual imports."""
+    start = "import numpy as np\nfrom grader import *\n"
+    return write(
+        folder / "hw", {"assignment.toml": settings, "checks.py": start + dedent(checks), **dict(files)}
+    )
+
+
+def judged(folder, checks, *cells, settings="", files=(), **options):
+    """The result of a notebook under checks written for the test."""
+    return graded(folder, notebook(*cells), assignment=assignment(folder, checks, settings, files), **options)
+
+
+def statuses(result):
+    return {each.id: each.status for each in result.checks}
 
 
 def check(result, check_id):

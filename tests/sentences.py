@@ -4,9 +4,9 @@ import ast
 import re
 from pathlib import Path
 
-from grader.assignment.declare import Check
-from grader.assignment.load import PACKAGE
-from grader.authoring.reference import Reference
+from grader.assignment.folder import PACKAGE
+from grader.authoring.solution import Solution
+from grader.kinds.definitions.declare import Declared
 from grader.kinds.predictions.metrics import METRICS
 from grader.model.messages import PLACEHOLDER
 
@@ -26,11 +26,11 @@ def in_grader():
 
 
 def in_assignment(assignment):
-    found = {assignment.config.title, *(check.title.id for check in assignment.declared(Check))}
+    found = {assignment.settings.title, *(check.title.id for check in assignment.declared(Declared))}
     for path in assignment.folder.glob("*.py"):
         found |= in_source(path, plain_strings=True)
-    reference = Reference(assignment)
-    return found | {s for i, s in enumerate(reference.sources) if i not in reference.code_indexes}
+    solution = Solution(assignment)
+    return found | {cell.source for cell in solution.files[solution.main] if cell.kind != "code"}
 
 
 def in_source(path: Path, plain_strings):

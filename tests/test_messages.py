@@ -1,6 +1,7 @@
 import pytest
 
-from grader.assignment.load import PACKAGE, built_in
+from grader.assignment.catalogue import built_in
+from grader.assignment.folder import PACKAGE
 from grader.model.messages import PLACEHOLDER, Translator, read_catalog, text
 from tests import sentences
 from tests.helpers import linear, run, write

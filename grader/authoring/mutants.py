@@ -5,9 +5,11 @@ import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from grader.authoring.reference import Reference, regions
+from grader.authoring.solution import Solution
 from grader.formats.code.statements import split_statements
-from grader.formats.notebooks import Cell
+from grader.formats.solutions import regions
+from grader.model.result import Place
+from grader.model.submission import Submission
 
 OPERATORS: dict[type[ast.operator], type[ast.operator]] = {
     ast.Add: ast.Sub,
@@ -37,26 +39,25 @@ COMPARISONS: dict[type[ast.cmpop], type[ast.cmpop]] = {
 
 @dataclass(frozen=True)
 class Mutant:
-    cell: int
-    line: int
-    # The line as it now reads.
-    code: str
-    notebook: bytes
+    # With the line as it now reads.
+    place: Place
+    submission: Submission
 
 
-def mutants(reference: Reference) -> Iterator[Mutant]:
-    for index in reference.code_indexes:
-        source = reference.sources[index]
-        solutions = [region for region in regions(source, index + 1) if region.is_solution]
-        statements = split_statements([Cell(index + 1, source)]) if solutions else []
+def mutants(solution: Solution) -> Iterator[Mutant]:
+    for cell in solution.code_cells:
+        answers = [region for region in regions(cell) if region.is_solution]
+        statements = split_statements([cell]) if answers else []
         for node in (node for statement in statements for top in statement.tree for node in ast.walk(top)):
             if isinstance(node, ast.expr | ast.stmt) and any(
-                r.begin + 1 < node.lineno <= r.end for r in solutions
+                r.begin + 1 < node.lineno <= r.end for r in answers
             ):
                 for changed in _changes(node):
-                    mutated = _spliced(source, node, changed)
-                    line = mutated.split("\n")[node.lineno - 1].strip()
-                    yield Mutant(index + 1, node.lineno, line, reference.notebook({index: mutated}))
+                    mutated = _spliced(cell.source, node, changed)
+                    place = Place(
+                        cell.number, node.lineno, mutated.split("\n")[node.lineno - 1].strip(), cell.file
+                    )
+                    yield Mutant(place, solution.edited({cell: mutated}))
 
 
 def _changes(node: ast.expr | ast.stmt) -> Iterator[ast.expr | ast.stmt]:
@@ -81,7 +82,10 @@ def _changes(node: ast.expr | ast.stmt) -> Iterator[ast.expr | ast.stmt]:
         case ast.Subscript(slice=ast.Name() as index):
             yield changed(slice=ast.BinOp(index, ast.Sub(), ast.Constant(1)))
         case ast.Slice(lower=lower, upper=upper):
-            yield from [changed(lower=None)] * bool(lower) + [changed(upper=None)] * bool(upper)
+            if lower:
+                yield changed(lower=None)
+            if upper:
+                yield changed(upper=None)
         case ast.Return(value=ast.BinOp() | ast.Call() as value):
             yield changed(value=ast.UnaryOp(ast.USub(), value))
 

@@ -1,110 +1,142 @@
 """Show that an assignment can be trusted: it accepts what is right, and refuses and names what is wrong."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
-import msgspec
-
+from grader.assignment.folder import Assignment
+from grader.assignment.modules import HIDDEN_MODULE
 from grader.authoring.handout import make_handout
 from grader.authoring.mutants import mutants
-from grader.authoring.reference import KnownMistake, Reference
+from grader.authoring.solution import KnownMistake, Solution
+from grader.checking.check import UnavailableCheck
 from grader.classroom.pools import local_pool, usable_cores
 from grader.classroom.schedule import Scheduler
-from grader.grading.job import File, Submission, Terms
+from grader.grading.grader import Grader
+from grader.grading.options import Options
+from grader.kinds.definitions.declare import Declared
+from grader.model.errors import AssignmentError
 from grader.model.messages import ENGLISH
 from grader.model.result import CheckResult, Result
+from grader.model.submission import Submission
 
 # A mutant that loops need not be waited for as long as a student.
 MUTANT_SECONDS = 3
+Grade = Callable[[Iterable[Submission]], list[Result]]
 
 
 @dataclass(frozen=True)
 class Finding:
     summary: str
-    problems: list[str]
+    problems: Sequence[str] = ()
+    # Worth knowing, and no reason to distrust the checks.
+    remarks: Sequence[str] = ()
 
 
-def verify(terms: Terms, reference: Reference, seeds: int) -> Iterator[Finding]:
-    config = terms.assignment.config
-    for check_id in () if config.predictions else config.points:
-        terms.assignment.check(check_id)
-    if terms.data.key is None and terms.data.practice_labels:
-        # Nobody is being graded, so made-up labels can stand in for a key.
-        terms = replace(terms, data=replace(terms.data, key=terms.data.practice_labels))
-    expectations = reference.expectations()
+def verify(assignment: Assignment, options: Options, seeds: int) -> Iterator[Finding]:
+    solution = Solution(assignment)
+    # Nobody is being graded, so made-up labels can stand in for a key.
+    assignment = replace(assignment, practice_is_key=True)
+    grade = partial(_graded, assignment, solution)
+    for check in assignment.checks:
+        if isinstance(check, UnavailableCheck) and check.cause == "assignment":
+            raise AssignmentError(check.reason)
+    judges_code = any(check.needs for check in assignment.checks)
     # A file of predictions is judged without random inputs, so one run says all.
-    reference_finding = _reference_passes(terms, reference, 1 if config.predictions else seeds)
-    yield reference_finding
+    reference_finding = _reference_passes(partial(grade, options), solution, seeds if judges_code else 1)
+    (in_jupyter,) = grade(replace(options, full=True), [solution.submission])
+    failing = [each for each in in_jupyter.notes if each.id == "cell_fails" and each.place]
+    remarks = [f"{each.place.describe()}: {each.message}" for each in failing if each.place]
+    yield replace(reference_finding, remarks=[*remarks, *_checks_without_points(assignment)])
     if reference_finding.problems:
         return
-    (blank,) = _graded(terms, [make_handout(terms.assignment, reference, ENGLISH)])
-    yield Finding(
-        "The handout gets zero.", [_describe(c) for c in _automatic(blank) if c.fraction or c.cause]
+    has_markers = any(map(solution.has_markers, solution.files))
+    if has_markers:
+        files = make_handout(assignment, solution, ENGLISH)
+        main = solution.main if solution.main in files else max(files, key=lambda path: len(files[path]))
+        (blank,) = grade(options, [Submission("handout", files, main)])
+        yield Finding(
+            "The handout gets zero.", [_describe(c) for c in _automatic(blank) if c.fraction or c.cause]
+        )
+    expectations = solution.expectations()
+    results = grade(
+        options, [solution.replaced(mistake.old, mistake.new) for mistake in expectations.mistakes]
     )
-    results = _graded(
-        terms, [reference.replaced(mistake.old, mistake.new) for mistake in expectations.mistakes]
-    )
-    pairs = zip(expectations.mistakes, results, strict=True)
     problems = [
         problem
-        for mistake, result in pairs
-        for problem in _misjudged(mistake, result, is_alone=not config.predictions)
+        for mistake, result in zip(expectations.mistakes, results, strict=True)
+        for problem in _misjudged(mistake, result, assignment)
     ]
     yield Finding(f"Known mistakes fail their own checks, by name ({len(results)} tried).", problems)
-    if config.predictions:
-        yield Finding("Mutants are not tried: any model that predicts well is a right answer.", [])
+    if not judges_code:
+        yield Finding("Mutants are not tried: any model that predicts well is a right answer.")
+    elif not has_markers:
+        yield Finding("No handout and no mutant is tried: the reference has no ### BEGIN SOLUTION marker.")
     else:
-        yield _mutants_fail(terms, reference, expectations.equivalent)
+        seconds = min(options.limits_for(assignment).check_seconds, MUTANT_SECONDS)
+        hasty = replace(options, limits={**options.limits, "check_seconds": seconds})
+        yield _mutants_fail(partial(grade, hasty), solution, expectations.equivalent)
 
 
-def _reference_passes(terms: Terms, reference: Reference, seeds: int) -> Finding:
+def _reference_passes(grade: Grade, solution: Solution, seeds: int) -> Finding:
     """Random inputs are seeded from the code, so a comment gives another seed."""
-    last = reference.code_indexes[-1]
-    notebooks = [reference.notebook({last: f"{reference.sources[last]}\n# {seed}"}) for seed in range(seeds)]
-    losses = {
-        c.id: _describe(c) for r in _graded(terms, notebooks) for c in _automatic(r) if c.status != "passed"
+    last = [cell for cell in solution.files[solution.main] if cell.kind == "code"][-1:]
+    submissions = [
+        solution.edited({cell: f"{cell.source}\n# {seed}" for cell in last}) for seed in range(seeds)
+    ]
+    lost = {
+        c.id: _describe(c)
+        for result in grade(submissions)
+        for c in _automatic(result)
+        if c.status != "passed"
     }
-    return Finding(f"The reference gets full marks (seeds tried: {seeds}).", list(losses.values()))
+    return Finding(f"The reference gets full marks (seeds tried: {seeds}).", list(lost.values()))
 
 
-def _misjudged(mistake: KnownMistake, result: Result, *, is_alone: bool) -> Iterator[str]:
+def _checks_without_points(assignment: Assignment) -> Iterator[str]:
+    for declared in (*assignment.declared(Declared), *assignment.declared(Declared, HIDDEN_MODULE)):
+        if declared.id not in assignment.points:
+            yield f"{declared.id} is never run: it has no points, beside it or in assignment.toml"
+
+
+def _misjudged(mistake: KnownMistake, result: Result, assignment: Assignment) -> Iterator[str]:
     label = f"{mistake.id} ({mistake.new})"
-    if all(check.id != mistake.check for check in result.checks):
+    if mistake.check not in assignment.points:
         yield f"{label}: there is no check called {mistake.check}"
+    # A table's quality cannot be scored once its form is wrong, and hidden checks may cover the same ground.
+    may_fail_too = {check.id for check in assignment.checks if check.takes_table or check.hidden}
     for check in _automatic(result):
         if check.id == mistake.check and check.mistake != mistake.id:
             yield f"{label}: is named {check.mistake}. {_describe(check)}"
-        elif check.id != mistake.check and check.status != "passed" and is_alone and not check.hidden:
+        elif check.id != mistake.check and check.status != "passed" and check.id not in may_fail_too:
             yield f"{label}: also costs {_describe(check)}"
 
 
-def _mutants_fail(terms: Terms, reference: Reference, equivalent: list[str]) -> Finding:
-    tried = list(mutants(reference))
-    seconds = min(terms.limits.check_seconds, MUTANT_SECONDS)
-    hasty = replace(terms, limits=msgspec.structs.replace(terms.limits, check_seconds=seconds))
+def _mutants_fail(grade: Grade, solution: Solution, equivalent: list[str]) -> Finding:
+    tried = list(mutants(solution))
     problems, harmless = [], 0
-    for mutant, result in zip(tried, _graded(hasty, (mutant.notebook for mutant in tried)), strict=True):
-        where = f"cell {mutant.cell}, line {mutant.line}"
-        problems += [
-            f"{where} breaks a check: {mutant.code}: {_describe(c)}" for c in _automatic(result) if c.cause
-        ]
+    for mutant, result in zip(tried, grade(mutant.submission for mutant in tried), strict=True):
+        where, code = mutant.place.describe(), mutant.place.code
+        problems += [f"{where} breaks a check: {code}: {_describe(c)}" for c in _automatic(result) if c.cause]
         if all(check.status == "passed" for check in _automatic(result)):
-            harmless += mutant.code in equivalent
-            problems += [f"{where} still gets full marks as: {mutant.code}"] * (mutant.code not in equivalent)
+            if code in equivalent:
+                harmless += 1
+            else:
+                problems.append(f"{where} still gets full marks as: {code}")
     return Finding(
         f"Mutants lose points ({len(tried)} tried, {harmless} listed as equivalent code).", problems
     )
 
 
-def _graded(terms: Terms, notebooks: Iterable[bytes]) -> list[Result]:
+def _graded(
+    assignment: Assignment, solution: Solution, options: Options, submissions: Iterable[Submission]
+) -> list[Result]:
     results: dict[int, Result] = {}
-    with Scheduler(partial(local_pool, terms, usable_cores()), terms) as scheduler:
-        for number, notebook in enumerate(notebooks):
-            scheduler.add(
-                Submission("reference", File("reference.ipynb", notebook)),
-                partial(results.__setitem__, number),
-            )
+    grader = Grader(assignment, options, secrets=[solution.path]).require_confinement()
+    with closing(grader), Scheduler(partial(local_pool, grader, usable_cores()), grader) as scheduler:
+        for number, submission in enumerate(submissions):
+            scheduler.add(submission, partial(results.__setitem__, number))
         scheduler.finish()
     return [results[number] for number in range(len(results))]
 

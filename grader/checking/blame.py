@@ -1,12 +1,12 @@
-"""Trace which errors kept predictions out of a file, by following names from statement to statement."""
+"""Trace which errors spoiled a variable or a statement, by following names from statement to statement."""
 
 import re
 from collections.abc import Iterable
 
+from grader.formats.code.names import ANY_NAME
 from grader.formats.code.statements import Statement
-from grader.sandbox.host.runner import Run
+from grader.sandbox.host.run import Fault, Run
 
-WRITES = re.compile(r"\b(?:to_csv|write_csv|savetxt|writerows?)\b")
 CHANGES_ITS_OBJECT = re.compile(r"\.(?:fit|append|update|optimize|insert)\b|inplace\s*=\s*True")
 ASSIGNED_IN_BROKEN_LINE = re.compile(r"\s*([\w\s,]+?)\s*(?:[\[.].*?)?=(?!=)")
 
@@ -18,11 +18,13 @@ class Blame:
         self._functions: dict[str, Statement] = {}
         # For each statement, the failed statements that should have supplied what it read.
         self._upstream: dict[Statement, frozenset[Statement]] = {}
-        self.failed_writers: list[Statement] = []
-        spoiled: dict[str, frozenset[Statement]] = {}
+        self._spoiled: dict[str, frozenset[Statement]] = {}
+        # For each statement that failed, its code and that of the functions it calls.
+        self.failed_code: dict[Statement, str] = {}
+        spoiled = self._spoiled
         failed_fit = frozenset[Statement]()
         for statement in run.statements if run.faults else ():
-            reads, writes_file = self._reads(statement)
+            reads, code = self._reads(statement)
             fault = run.faults.get(statement)
             if fault and fault.error and fault.error.kind == "NameError":
                 reads = {fault.error.name}
@@ -39,12 +41,16 @@ class Blame:
                 is_fresh = name in names.replaces or (name in names.imports and not fault)
                 spoiled[name] = outcome if is_fresh else outcome | spoiled.get(name, frozenset())
             self._functions |= dict.fromkeys(names.defines - names.imports.keys(), statement)
-            if fault and writes_file:
-                self.failed_writers.append(statement)
+            if fault:
+                self.failed_code[statement] = code
 
-    def causes(self, writer: Statement) -> list[Statement]:
-        """The failed statements that `writer` depends on, itself included, in the order that they ran."""
-        failed = self._upstream.get(writer, frozenset()) | ({writer} & self._run.faults.keys())
+    def causes_of(self, name: str) -> list[Statement]:
+        """The failed statements that should have given the variable its value, in the order that they ran."""
+        return sorted(self._spoiled.get(name, ()), key=self._order.__getitem__)
+
+    def causes(self, statement: Statement) -> list[Statement]:
+        """The failed statements that `statement` depends on, itself included, in the order that they ran."""
+        failed = self._upstream.get(statement, frozenset()) | ({statement} & self._run.faults.keys())
         return sorted(failed, key=self._order.__getitem__)
 
     def origin(self, failed: Statement) -> Statement:
@@ -56,17 +62,34 @@ class Blame:
     def ran_after(self, statements: Iterable[Statement], other: Statement | None) -> list[Statement]:
         return [s for s in statements if other is None or self._order[s] >= self._order[other]]
 
-    def _reads(self, statement: Statement) -> tuple[set[str], bool]:
-        """Names read by the statement and the functions it calls, and whether any of those writes a file."""
+    def _reads(self, statement: Statement) -> tuple[set[str], str]:
+        """The names that the statement and the functions it calls read, and the code of them all."""
         reads = set(statement.names.scopes.reads_now)
-        writes_file = bool(WRITES.search(statement.cell.excerpt(statement.line, statement.last_line)))
+        code = [statement.cell.excerpt(statement.line, statement.last_line)]
         pending = list(reads)
         while pending:
             if function := self._functions.get(pending.pop()):
-                writes_file |= bool(WRITES.search(function.code))
+                code.append(function.code)
                 pending += function.names.scopes.reads_later - reads
                 reads |= function.names.scopes.reads_later
-        return reads, writes_file
+        return reads, "\n".join(code)
+
+
+def root_cause(fault: Fault, run: Run) -> Fault:
+    """For a name that is not defined, the error that kept it from being defined."""
+    seen = [fault]
+    while fault.error and fault.kind in ("NameError", "ImportError"):
+        binders = [
+            each for statement, each in run.faults.items() if fault.error.name in statement.names.binds
+        ]
+        binders = binders or [
+            each for statement, each in run.faults.items() if ANY_NAME in statement.names.binds
+        ]
+        if not (unseen := [each for each in binders if each not in seen]):
+            break
+        fault = unseen[-1]
+        seen.append(fault)
+    return fault
 
 
 def _changed_names(statement: Statement) -> set[str]:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from grader.checking.mistakes import Mistake
-from grader.checking.values import Array, Value, as_array, as_items, facts, worst_difference
+from grader.checking.readers import Array, as_array, as_items, worst_difference
+from grader.checking.values import Value, label_of
 from grader.model.messages import Message, as_message, joined, shortened, text
 from grader.model.result import Picture
 
@@ -95,7 +96,7 @@ def expect_gradient(
         inputs = ", ".join(
             f"{name} = {np.asarray(value).tolist()}" for name, value in vars(shown.inputs).items()
         )
-        difference = worst_difference(facts(shown.answer).label, shown.got, shown.expected)
+        difference = worst_difference(label_of(shown.answer), shown.got, shown.expected)
         hint = "Nudge one coordinate, see how the loss moves, and compare that with your derivative."
         mistake = Mistake(
             None, joined([difference, text("The input: {inputs}.", inputs=shortened(inputs, 400))]), hint

@@ -1,20 +1,26 @@
 """How a check says that an answer is wrong. A check that returns has passed."""
 
+import traceback
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from grader.model.messages import Message, as_message
+from grader.model.messages import Message, as_message, shortened, text
 from grader.model.result import Picture, Place
 
 if TYPE_CHECKING:
     from grader.checking.values import Value
+    from grader.sandbox.host.run import Fault
 
 
 class Mistake(Exception):
     """What is wrong, under a stable id (None if it has no name), with a hint that keeps the answer back.
 
-    `credit` is the share of the points still earned. `about` is the answer that the student is shown how
-    to reproduce; by default it is the latest one.
+    `credit` is the share of the points still earned, from 0 to 1. `about` is the answer that the student is
+    shown how to reproduce. By default it is the latest one.
+
+    Example::
+
+        raise Mistake("not_centred", "The mean is not subtracted.", "Print the mean of your result.")
     """
 
     def __init__(
@@ -37,17 +43,46 @@ class Mistake(Exception):
 
 
 class Crash(Mistake):
-    """The student's code raised an error, or was stopped. A check may catch it to say more."""
+    """The student's code raised an error, or was stopped. A check may catch it, to say more or to expect it.
 
-    def __init__(self, message: Message, place: Place, kind: str = "", functions: Sequence[str] = ()) -> None:
-        super().__init__(None, message)
-        self.place = place
+    Example::
+
+        try:
+            student.mean([])
+        except Crash as crash:
+            assert crash.kind == "ValueError", "An empty list should raise ValueError."
+    """
+
+    def __init__(self, fault: "Fault", place: Place) -> None:
+        super().__init__(fault.limit and f"over_{fault.limit}", fault.message)
+        self.fault = fault
+        self.place = fault.place or place
         # The exception's class, or "" if the code was stopped.
-        self.kind = kind
+        self.kind = fault.kind
         # The student's functions that the error passed through, outermost first.
-        self.functions = functions
+        self.functions: Sequence[str] = [name for _, _, name in fault.error.frames] if fault.error else []
 
     def named(self, id: str, hint: Message | str) -> "Crash":
         self.id = id
         self.hint = as_message(hint)
         return self
+
+
+class MissingAttribute(Crash, AttributeError):
+    """An AttributeError too, so that a check can ask `hasattr(student.model, "coef_")`."""
+
+    def __init__(self, fault: "Fault", place: Place) -> None:
+        Crash.__init__(self, fault, place)
+
+
+def failed_assert(error: AssertionError) -> Mistake:
+    """With the assert's own message or, if it has none, its line."""
+    said = error.args[0] if error.args else ""
+    if isinstance(said, Mistake):
+        return said
+    if isinstance(said, Message):
+        return Mistake(None, said)
+    if str(said).strip():
+        return Mistake(None, shortened(str(said).strip(), 1000))
+    line = traceback.extract_tb(error.__traceback__)[-1].line
+    return Mistake(None, text("This does not hold: {line}", line=line or "assert"))

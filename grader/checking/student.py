@@ -1,250 +1,209 @@
-"""The student's definitions as a check sees them: values that live in the kernel and are called from here."""
+"""The student's work as a check sees it. The reference looks the same."""
 
 import inspect
-import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from types import SimpleNamespace
+from contextlib import contextmanager, suppress
 from typing import Any
 
-import numpy as np
-
 from grader.checking.mistakes import Crash, Mistake
-from grader.checking.values import Facts, Opaque, Value, facts
-from grader.model.messages import Message, as_message, shortened, text
+from grader.checking.session import Changed, Session
+from grader.checking.snippets import source_of
+from grader.checking.values import Handle, Value, arguments_of, copy_of, handle_of
+from grader.model.messages import Message, as_message, text
 from grader.model.result import Note, Place, note
-from grader.sandbox.guest import wire
-from grader.sandbox.host.kernel import KernelLost
-from grader.sandbox.host.protocol import Reply
-from grader.sandbox.host.runner import Fault, Run, Runner, stopped
 
-# Never reused, so that a callback which student code kept cannot reach a later one.
-_callback_ids = itertools.count()
+# By "function" or "Class.method". A plain list of names means the reference's own.
+Helpers = Mapping[str, Callable[..., Any]] | Sequence[str]
 
 
-def shown_as(source: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """Give a function that a check hands over the Python to stand for it in the student's snippet."""
-    vars(function)["source"] = source
-    return function
-
-
-class FaultCrash(Crash):
-    def __init__(self, fault: Fault) -> None:
-        error = fault.error
-        super().__init__(
-            fault.message,
-            fault.place,
-            error.kind if error else "",
-            [f[2] for f in error.frames] if error else [],
-        )
-        self.fault = fault
-        self.id = fault.limit and f"over_{fault.limit}"
-
-
-class Session:
-    """Requests to the kernel for one check, under that check's limits."""
-
-    def __init__(self, runner: Runner, run: Run, place: Place) -> None:
-        self._runner = runner
-        self._run = run
-        self._place = place
-        self._deadlines = runner.deadlines("check_seconds")
-        self._lost: Fault | None = None
-        self.callbacks: dict[int, Callable[..., Any]] = {}
-        self.latest: Value | None = None
-
-    def request(self, about: Facts, do: str, *, keep_callbacks: bool = False, **arguments: object) -> Value:
-        if self._lost:
-            raise FaultCrash(self._lost)
-        before = dict(self.callbacks)
-        raised: list[Mistake] = []
-        request = {"do": do, **{name: self._encode(value) for name, value in arguments.items()}}
-        kernel = self._runner.kernel
-        try:
-            reply = kernel.request(request, self._deadlines, lambda call: self._answer(call, raised))
-            try:
-                plain = _decode(reply.value)
-            except (ValueError, TypeError, OverflowError):
-                raise kernel.garbled() from None
-            if reply.too_large:
-                raise KernelLost(self._runner.setup.limits.exceeded("value_mb"), "value_mb")
-        except KernelLost as lost:
-            self._lost = stopped(lost, self._place)
-            raise FaultCrash(self._lost) from None
-        finally:
-            if not keep_callbacks:
-                self.callbacks = before
-        if raised:
-            raise raised[0]
-        if reply.error:
-            raise FaultCrash(self._run.fault(reply.error, self._place))
-        return Value(replace(about, plain=plain, link=self, handle=reply.handle))
-
-    def get(self, owner: Value, name: str) -> Value:
-        about = replace(facts(owner), label=name, expression=f"{facts(owner).expression}.{name}")
-        return self.request(about, "get", owner=owner, name=name)
-
-    def set(self, owner: Value, name: str, value: object) -> None:
-        facts(owner).script.append(f"{facts(owner).expression}.{name} = {_source(value)}")
-        self.request(facts(owner), "set", owner=owner, name=name, value=value)
-
-    def call(self, function: Value, args: Sequence[object], kwargs: dict[str, object]) -> Value:
-        called = facts(function)
-        arguments = [*map(_source, args), *(f"{name}={_source(value)}" for name, value in kwargs.items())]
-        expression = f"{called.expression}({', '.join(arguments)})"
-        about = replace(called, expression=expression, script=list(called.script))
-        self.latest = Value(about)
-        # A method may change its object, so the call is part of whatever is asked of the object later.
-        if called.script:
-            called.script.append(expression)
-        answer = self.request(about, "call", function=function, args=args, kwargs=kwargs)
-        if isinstance(facts(answer).plain, Opaque) and not called.script:
-            facts(answer).script, facts(answer).expression = [f"model = {expression}"], "model"
-        self.latest = answer
-        return answer
-
-    def _encode(self, value: object) -> Any:
-        return wire.Encoder(self._tagged).encode(value)
-
-    def _tagged(self, value: Any) -> object:
-        if isinstance(value, Value):
-            return (
-                facts(value).plain
-                if facts(value).handle is None
-                else wire.Tagged("handle", facts(value).handle)
-            )
-        if isinstance(value, SimpleNamespace):
-            return wire.Tagged("namespace", vars(value))
-        if isinstance(value, Iterator):
-            return wire.Tagged("iterator", list(value))
-        if not callable(value):
-            raise TypeError(f"a {type(value).__name__} cannot be handed to student code")
-        number = next(_callback_ids)
-        self.callbacks[number] = value
-        return wire.Tagged("callback", number)
-
-    def _answer(self, call: Reply, raised: list[Mistake]) -> dict[str, Any]:
-        if call.callback not in self.callbacks:
-            return {"refusal": "this function was valid only during the call that it was handed to"}
-        try:
-            args, kwargs = _decode(call.value)
-            with np.errstate(all="ignore"):
-                return {"value": self._encode(self.callbacks[call.callback](*args, **kwargs))}
-        except Mistake as mistake:
-            raised[:] = raised or [mistake]
-            return {"refusal": str(mistake.message)}
-        except Exception as error:
-            # The arguments are the student's, so whatever they break is the student's error.
-            return {
-                "refusal": shortened(
-                    f"a function of the grader's could not use these arguments: {error}", 300
-                )
-            }
+class NeedsWholeRun(BaseException):
+    """A check asked for a variable while only definitions had run. No check may catch this."""
 
 
 class Student:
-    """`student.name` is whatever the notebook binds to `name`."""
+    """`student.name` is whatever the student's code binds to `name`, as a Value. So is `student["name"]`.
 
-    def __init__(self, session: Session, passed: Collection[str]) -> None:
-        self._session = session
-        self._passed = passed
+    Example::
+
+        @check(needs="softmax", points=2)
+        def softmax(student, reference):
+            expect_same(student.softmax([1.0, 2.0]), reference.softmax([1.0, 2.0]))
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        reference: "Student | None" = None,
+        passed: Collection[str] = (),
+        is_skipped: Callable[[str], bool] | None = None,
+    ) -> None:
+        """`is_skipped` is given where only some statements ran, and tells which names those lack."""
+        self.__session = session
+        self.__reference = reference
+        self.__passed = passed
+        self.__is_skipped = is_skipped
         # Saves a round trip for each call.
-        self._definitions: dict[str, Value] = {}
-        self.notes: list[Note] = []
+        self.__definitions: dict[str, Value] = {}
+        self.__notes: list[Note] = []
 
-    def __getattr__(self, name: str) -> Value:
-        if name in self._definitions:
-            return self._definitions[name]
-        value = self._session.request(Facts(None, name, expression=name), "lookup", name=name)
-        if isinstance(facts(value).plain, Opaque) and facts(value).plain.type_name in ("function", "type"):
-            self._definitions[name] = value
+    def __getitem__(self, name: str) -> Value:
+        if name in self.__definitions:
+            return self.__definitions[name]
+        if self.__is_skipped and self.__is_skipped(name):
+            raise NeedsWholeRun
+        value = self.__session.ask("lookup", name, handle=Handle(name, expression=name))
+        if handle_of(value).class_name in ("function", "type"):
+            self.__definitions[name] = value
+        elif self.__is_skipped and not handle_of(value).is_callable:
+            raise NeedsWholeRun
         return value
 
+    def __getattr__(self, name: str) -> Value:
+        if name.startswith("__") and name.endswith("__"):
+            raise AttributeError(name)
+        return self[name]
+
     def keep(self, value: object) -> Value:
-        """A copy of `value` in the kernel, to pass to a function and then `reread`."""
-        return self._session.request(
-            Facts(None, "the argument", expression=_source(value)), "keep", value=value
-        )
+        """A copy of `value` that stays in the kernel, to use in several calls.
+
+        Example::
+
+            x = student.keep(torch.ones(3, requires_grad=True))
+            student.loss(x).backward()
+            expect_same(x.grad, [2.0, 2.0, 2.0])
+        """
+        return self.__session.ask("keep", value, handle=Handle("the argument", expression=source_of(value)))
 
     def reread(self, value: Value) -> Value:
-        """`value` as it is now, after calls that may have changed it."""
-        return self._session.request(facts(value), "keep", value=value)
+        """`value` as it is now, after calls that may have changed it.
+
+        Example::
+
+            items = student.keep([3, 1])
+            student.sort_in_place(items)
+            expect_same(student.reread(items), [1, 3])
+        """
+        old = handle_of(value)
+        return self.__session.ask(
+            "keep", value, handle=Handle(old.label, expression=old.expression, script=old.script)
+        )
+
+    def imported(self, module: str) -> Value:
+        """A module as the student's code would import it: a library, or one of their own.
+
+        Example::
+
+            optimiser = student.imported("torch.optim").SGD(model.parameters(), lr=0.1)
+        """
+        expression = f"__import__('importlib').import_module({module!r})"
+        return self.__session.ask("import", module, handle=Handle(module, expression=expression))
+
+    def reseed(self, seed: int) -> None:
+        """Seed the kernel's `random`, `np.random` and torch.
+
+        Example::
+
+            student.reseed(0)
+            reference.reseed(0)
+            expect_same(student.dropout(x), reference.dropout(x))
+        """
+        self.__session.ask("seed", int(seed))
+
+    def note(self, id: str, message: Message | str, place: Place | None = None) -> None:
+        """Give the student advice that changes no points.
+
+        Example::
+
+            student.note("slow", "This is right, and a matrix product would make it much faster.")
+        """
+        self.__notes.append(note(id, as_message(message), place))
 
     def with_working(
-        self,
-        helpers: Mapping[str, Callable[..., Any]],
-        judge: Callable[[], None],
-        *,
-        own_checks: Sequence[str] = (),
+        self, helpers: Helpers, judge: Callable[[], None], *, own_checks: Sequence[str] = ()
     ) -> None:
-        """Run `judge` with working helpers in place of the student's own, so that one mistake costs once.
+        """Run `judge` with working helpers in place of the student's own, then with their own if that fails.
 
-        Helpers are named "function" or "Class.method". Work that is right only with the student's own
-        helpers passes too. If the checks in `own_checks` passed and yet the parts crash together, a note says so.
+        `@check(working=...)` does this for a whole check. If the checks in `own_checks` passed and yet the parts
+        crash together, a note says so.
+
+        Example::
+
+            student.with_working(["sigmoid"], lambda: expect_same(student.predict(X), reference.predict(X)))
         """
         try:
-            with self._replaced(helpers):
+            with lending(self, helpers):
                 judge()
         except Mistake as mistake:
-            mistake.about = self._session.latest if mistake.about is None else mistake.about
+            mistake.about = self.__session.latest if mistake.about is None else mistake.about
             try:
                 judge()
             except Mistake:
                 raise mistake from None
             return
-        if own_checks and all(check_id in self._passed for check_id in own_checks):
+        if own_checks and all(check_id in self.__passed for check_id in own_checks):
             try:
                 judge()
             except Crash as crash:
-                message = text(
-                    "Each part is right alone, but together they crash: {error}", error=crash.message
-                )
-                self.note("parts_clash", message, crash.place)
+                self.__notes.append(parts_clash(crash.message, crash.place))
             except Mistake:
                 pass
 
-    @contextmanager
-    def _replaced(self, helpers: Mapping[str, Callable[..., Any]]) -> Iterator[None]:
-        session, nothing = self._session, Facts(None, "")
-        before = dict(session.callbacks)
-        self._definitions.clear()
-        for path, helper in helpers.items():
-            arity = len(inspect.signature(helper).parameters)
-            session.request(nothing, "replace", keep_callbacks=True, path=path, helper=helper, arity=arity)
-        try:
-            yield
-        finally:
-            session.callbacks = before
-            self._definitions.clear()
-            session.request(nothing, "restore")
 
-    def note(self, id: str, message: Message | str, place: Place | None = None) -> None:
-        self.notes.append(note(id, as_message(message), place))
+def _private(student: Student, name: str) -> Any:
+    """A Student has no other public attribute, since each would hide a name of the student's."""
+    return vars(student)[f"_Student__{name}"]
 
 
-def _decode(encoded: Any) -> Any:
-    return wire.decode(encoded, lambda tag, content: Opaque(str(content)))
+def notes_of(student: Student) -> list[Note]:
+    return list(_private(student, "notes"))
 
 
-def _source(value: object) -> str:
-    if isinstance(value, Value):
-        return facts(value).expression
-    if isinstance(value, np.ndarray):
-        return f"np.array({value.tolist()!r})"
-    if isinstance(value, np.generic):
-        return repr(value.item())
-    if isinstance(value, SimpleNamespace):
-        return (
-            f"SimpleNamespace({', '.join(f'{name}={_source(part)}' for name, part in vars(value).items())})"
-        )
-    return str(getattr(value, "source", "...")) if callable(value) else repr(value)
+def parts_clash(error: Message, place: Place | None) -> Note:
+    message = text("Each part is right alone, but together they crash: {error}", error=error)
+    return note("parts_clash", message, place)
 
 
-def snippet(value: Value) -> str:
-    """Python that shows `value` again in the student's notebook."""
-    about = facts(value)
-    shown = f"list({about.expression})" if isinstance(about.plain, list) else about.expression
-    code = "\n".join([*about.script, f"print({shown})"])
-    imports = {"np.": "import numpy as np\n", "SimpleNamespace(": "from types import SimpleNamespace\n"}
-    return "".join(line for use, line in imports.items() if use in code) + code if len(code) < 20_000 else ""
+@contextmanager
+def lending(student: Student, helpers: Helpers) -> Iterator[None]:
+    """Within this, the student's code calls working helpers in place of its own."""
+    session, reference, definitions = (
+        _private(student, name) for name in ("session", "reference", "definitions")
+    )
+    for path in helpers:
+        if isinstance(helpers, Mapping):
+            session.ask("replace", path, helpers[path], len(inspect.signature(helpers[path]).parameters))
+        elif reference is not None:
+            session.ask("replace", path, _helper_of(reference, path), -1)
+    definitions.clear()
+    try:
+        yield
+    finally:
+        definitions.clear()
+        # A kernel that was stopped has nothing to restore.
+        with suppress(Crash):
+            session.ask("restore")
+
+
+def _helper_of(reference: Student, path: str) -> Callable[..., Changed]:
+    """The reference's own function, with whatever it changes in place changed for the student too."""
+    class_name, _, name = path.rpartition(".")
+    session: Session = _private(reference, "session")
+
+    def function(*args: Any, **kwargs: Any) -> Changed:
+        return _changed(reference[name](*args, **kwargs), [], kwargs)
+
+    def method(attributes: dict[str, Any] | None, *args: Any, **kwargs: Any) -> Changed:
+        if attributes is None:
+            return _changed(getattr(reference[class_name], name)(*args, **kwargs), [None], kwargs)
+        instance = session.ask("instance", reference[class_name], attributes)
+        answer = getattr(instance, name)(*args, **kwargs)
+        return _changed(answer, [session.get(instance, "__dict__")], kwargs)
+
+    return method if class_name else function
+
+
+def _changed(answer: Value, first: list[Any], kwargs: dict[str, Any]) -> Changed:
+    arguments = arguments_of(answer)
+    positional = len(arguments) - len(kwargs)
+    named = dict(zip(kwargs, arguments[positional:], strict=True))
+    return Changed(answer, [*map(copy_of, first), *arguments[:positional]], named)

@@ -1,218 +1,266 @@
-"""What student code returns, and the only ways to read it.
+"""A Value is something of the student's. It stays in their kernel, and a check can use it or read a copy."""
 
-A `Value` cannot be indexed, compared or computed with. A check has to say what it expects, so an answer
-of the wrong type or shape is the student's mistake and can never crash the check.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
+from grader.checking.guard import guarded
 from grader.checking.mistakes import Mistake
-from grader.model.messages import Message, shortened, text
+from grader.model.messages import text
 
-Array = NDArray[np.float64]
-# None stands for any length.
-Shape = Sequence[int | None]
+if TYPE_CHECKING:
+    from grader.checking.session import Session
+
+NOT_COPIED: Any = object()
 MOST_ITEMS = 100_000
+# Python and numpy probe for special names, so only these are asked of the student's object.
+SPECIAL_ATTRIBUTES = ("__name__", "__dict__", "__bases__", "__mro__")
 
 
-@dataclass(frozen=True)
-class Opaque:
-    """An object that is not plain data, and stays in the kernel."""
+@dataclass(eq=False)
+class Handle:
+    """All that the grader knows about one Value."""
 
-    type_name: str
-
-
-class Link(Protocol):
-    def get(self, owner: "Value", name: str) -> "Value": ...
-    def set(self, owner: "Value", name: str, value: object) -> None: ...
-    def call(self, function: "Value", args: Sequence[object], kwargs: dict[str, object]) -> "Value": ...
-
-
-@dataclass
-class Facts:
-    plain: Any
     # What the student calls it, for messages.
     label: str
-    link: Link | None = None
-    handle: int | None = None
+    session: "Session | None" = None
+    # Its number in the kernel, then the indexes that lead to it within that object.
+    path: tuple[int, ...] = ()
+    copy: Any = NOT_COPIED
+    # The kernel's reply, until it is decoded into `copy`.
+    encoded: Any = NOT_COPIED
+    # The name of its class, if it is not plain data and so has no copy.
+    class_name: str = ""
+    is_callable: bool = False
+    is_iterator: bool = False
     # Python for it, and the lines that have to run first.
     expression: str = ""
     script: list[str] = field(default_factory=list)
+    # For the answer to a call: the path of its list of arguments, and those arguments as they were sent.
+    call: tuple[tuple[int, ...], Any] | None = None
+
+    @property
+    def is_copied(self) -> bool:
+        return self.copy is not NOT_COPIED or self.encoded is not NOT_COPIED
+
+
+def _on_copies(operation: Callable[..., Any], *, is_reflected: bool = False) -> Any:
+    def method(*operands: Any) -> Any:
+        copies = [_as_operand(each) for each in operands]
+        with guarded():
+            return operation(*(reversed(copies) if is_reflected else copies))
+
+    return method
+
+
+def _as_operand(operand: Any) -> Any:
+    if not isinstance(operand, Value):
+        return operand
+    if isinstance(copy := read(operand), Value):
+        raise wrong_type(operand, copy, text("plain data"))
+    return copy
 
 
 class Value:
-    """Something of the student's. Call it, get or set its attributes, or read it with `as_array` and kin."""
+    """Something of the student's: a function, a variable, or what a call returned.
 
-    _facts: Facts
+    Calls, attributes, indexes, `len` and iteration are answered by the student's own object, and copy no more
+    than they need. Comparisons, arithmetic and numpy work on a copy. Passed back to the student's code, a Value
+    is the student's own object.
 
-    def __init__(self, facts: Facts) -> None:
-        object.__setattr__(self, "_facts", facts)
+    Example::
 
-    def __call__(self, *args: object, **kwargs: object) -> "Value":
-        return self._linked().call(self, args, kwargs)
+        model = student.Model(depth=3)
+        loss, cache = model.forward(X)
+        assert model.backward(cache).shape == X.shape
+    """
+
+    # Has a long name, so as not to hide an attribute of the student's.
+    _grader_handle: Handle
+    __array_priority__ = 10_000
+
+    def __init__(self, handle: Handle) -> None:
+        object.__setattr__(self, "_grader_handle", handle)
+
+    def __call__(self, /, *args: object, **kwargs: object) -> "Value":
+        return _session(self).call(self, args, kwargs)
 
     def __getattr__(self, name: str) -> "Value":
-        if name.startswith("__"):
+        if name.startswith("__") and name.endswith("__") and name not in SPECIAL_ATTRIBUTES:
             raise AttributeError(name)
-        return self._linked().get(self, name)
+        return _session(self).get(self, name)
 
     def __setattr__(self, name: str, value: object) -> None:
-        self._linked().set(self, name, value)
+        _session(self).set(self, name, value)
 
-    def __eq__(self, other: object) -> bool:
-        raise TypeError("read a student's value with as_array, as_number, as_items or as_text first")
+    def __getitem__(self, key: object) -> "Value":
+        return _session(self).item(self, key)
+
+    def __setitem__(self, key: object, value: object) -> None:
+        _session(self).set_item(self, key, value)
+
+    def __len__(self) -> int:
+        length = _session(self).length(self)
+        if type(length) is not int or not 0 <= length < 2**62:
+            raise wrong_type(self, length, text("a sequence"))
+        return length
+
+    def __iter__(self) -> Iterator["Value"]:
+        handle = handle_of(self)
+        if handle.session:
+            handle.session.was_read_unchecked = True
+        if handle.is_copied and isinstance(copy := copy_of(self), list | tuple):
+            return iter(parts_of(self, copy))
+        return _session(self).iterate(self)
+
+    def __next__(self) -> "Value":
+        return next(iter(self))
+
+    def __contains__(self, item: object) -> bool:
+        return bool(_on_copies(operator.contains)(self, item))
+
+    def __eq__(self, other: object) -> Any:
+        """An object that is not plain data equals nothing, whatever its own `__eq__` would say."""
+        own, others = read(self), read(other)
+        return not isinstance(own, Value) and not isinstance(others, Value) and own == others
+
+    def __ne__(self, other: object) -> Any:
+        is_equal = self == other
+        return not is_equal if isinstance(is_equal, bool) else ~is_equal
+
+    def __hash__(self) -> int:
+        return id(self) if handle_of(self).class_name or isinstance(read(self), Value) else hash(read(self))
 
     def __bool__(self) -> bool:
-        return self == True  # noqa: E712
+        return isinstance(copy := read(self), Value) or bool(copy)
 
-    def _linked(self) -> Link:
-        if self._facts.link is None:
-            raise TypeError("only a whole answer can be called, not a part of one")
-        return self._facts.link
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        with guarded():
+            return np.array(without_tensors(_as_operand(self)), dtype)
+
+    def __repr__(self) -> str:
+        handle = handle_of(self)
+        if handle.class_name or not handle.is_copied:
+            return f"<{handle.class_name or handle.label}>"
+        return repr(copy_of(self))
+
+    def __str__(self) -> str:
+        return repr(copy) if isinstance(copy := read(self), Value) else str(copy)
+
+    __format__ = _on_copies(format)
+    __float__, __int__, __index__ = _on_copies(float), _on_copies(int), _on_copies(operator.index)
+    __abs__, __neg__, __round__ = _on_copies(abs), _on_copies(operator.neg), _on_copies(round)
+    __lt__, __le__ = _on_copies(operator.lt), _on_copies(operator.le)
+    __gt__, __ge__ = _on_copies(operator.gt), _on_copies(operator.ge)
+    __add__, __radd__ = _on_copies(operator.add), _on_copies(operator.add, is_reflected=True)
+    __sub__, __rsub__ = _on_copies(operator.sub), _on_copies(operator.sub, is_reflected=True)
+    __mul__, __rmul__ = _on_copies(operator.mul), _on_copies(operator.mul, is_reflected=True)
+    __truediv__, __rtruediv__ = _on_copies(operator.truediv), _on_copies(operator.truediv, is_reflected=True)
+    __matmul__, __rmatmul__ = _on_copies(operator.matmul), _on_copies(operator.matmul, is_reflected=True)
+    __pow__, __mod__ = _on_copies(operator.pow), _on_copies(operator.mod)
+    __floordiv__ = _on_copies(operator.floordiv)
 
 
-def facts(value: Value) -> Facts:
-    return value._facts
+def read(value: object) -> Any:
+    """A faithful copy of a Value, as it was when the check got it. An iterator is used up, and gives a list.
+
+    Objects that are not plain data stay Values, also inside a list or a dict. The copy may be of any type, so
+    prefer `expect_same` or `as_array`, which tell the student what was expected.
+
+    Example::
+
+        counts = read(student.count_words("a b a"))   # Counter({'a': 2, 'b': 1})
+    """
+    if isinstance(value, Value) and (session := handle_of(value).session):
+        session.was_read_unchecked = True
+    return copy_of(value)
 
 
-def as_array(value: Value, shape: Shape | None = None) -> Array:
-    """Finite numbers of the given shape, whether they came as an array, a list, a tuple or a generator."""
-    plain, name = _present(value), facts(value).label
-    if not _is_numeric(plain):
-        raise _wrong_type(value, text("numbers"))
-    try:
-        numbers = np.asarray(plain, dtype=float)
-    except ValueError:
-        raise Mistake(
-            "wrong_shape", text("{name} gives rows of different lengths.", name=name), about=value
-        ) from None
-    if shape is not None and not _fits(numbers.shape, shape):
-        message = text(
-            "{name} gives {got} where {wanted} is expected.",
-            name=name,
-            got=_shape_words(numbers.shape),
-            wanted=_shape_words(shape),
+def arguments_of(answer: Value) -> list[Value]:
+    """The arguments of the call that gave `answer`, as they are now in the student's kernel.
+
+    Example::
+
+        answer = student.sort_in_place([3, 1, 2])
+        expect_same(arguments_of(answer)[0], [1, 2, 3])
+    """
+    return _session(answer).arguments_of(answer)
+
+
+def copy_of(value: object, room: float = 0) -> Any:
+    """`room` is how many bytes it may take beyond the limit. Anything but a Value is returned as it is."""
+    if not isinstance(value, Value):
+        return value
+    handle = handle_of(value)
+    if handle.class_name:
+        return value
+    if handle.copy is NOT_COPIED:
+        handle.copy = _session(value).fetch(value, room)
+    return handle.copy
+
+
+def parts_of(value: Value, items: Sequence[Any]) -> list[Value]:
+    """A Value for each of `items`, which is the copy of `value`."""
+    whole = handle_of(value)
+    can_be_indexed = bool(whole.path) and isinstance(items, list | tuple)
+    return [
+        item
+        if isinstance(item, Value)
+        else Value(
+            Handle(
+                whole.label,
+                whole.session,
+                (*whole.path, index) if can_be_indexed else (),
+                item,
+                expression=f"list({whole.expression})" if whole.is_iterator else whole.expression,
+                script=whole.script,
+            )
         )
-        raise Mistake(
-            "wrong_shape", message, "Print the shape after each step to see where it changes.", about=value
-        )
-    if not np.isfinite(numbers).all():
-        hint = "Look for a division by zero, or the logarithm of zero or of a negative number."
-        raise Mistake("not_finite", text("{name} gives NaN or infinity.", name=name), hint, about=value)
-    return numbers
+        for index, item in enumerate(items)
+    ]
 
 
-def as_number(value: Value) -> float:
-    return float(as_array(value, ()))
+def value_of(copy: Any, label: str) -> Value:
+    """A Value that lives in no kernel."""
+    return Value(Handle(label, copy=copy))
 
 
-def as_text(value: Value) -> str:
-    plain = _present(value)
-    if not isinstance(plain, str):
-        raise _wrong_type(value, text("text"))
-    return plain
+def handle_of(value: Value) -> Handle:
+    return value._grader_handle
 
 
-def as_items(value: Value, count: int | None = None) -> list[Value]:
-    """The items of a list, a tuple, an array or a generator."""
-    plain = _present(value)
-    if not (
-        isinstance(plain, list) or (isinstance(plain, np.ndarray) and plain.ndim and plain.size >= len(plain))
-    ):
-        raise _wrong_type(value, text("a sequence"))
-    if len(plain) > MOST_ITEMS if count is None else len(plain) != count:
-        message = text(
-            "{name} gives {got} items where {wanted} are expected.",
-            name=facts(value).label,
-            got=len(plain),
-            wanted=f"≤ {MOST_ITEMS}" if count is None else count,
-        )
-        raise Mistake("wrong_shape", message, about=value)
-    return [Value(replace(facts(value), plain=item, link=None, handle=None)) for item in plain]
+def label_of(value: object) -> str:
+    return handle_of(value).label if isinstance(value, Value) else "the answer"
 
 
-def expect_close(
-    value: Value, expected: ArrayLike, *suspects: tuple[ArrayLike, Mistake], tolerance: float = 1e-5
-) -> None:
-    """Fail unless `value` is `expected`. Each suspect pairs a wrong result with the mistake that gives it."""
-    wanted = np.asarray(expected, dtype=float)
-    got = as_array(value, wanted.shape)
-
-    def matches(candidate: ArrayLike) -> bool:
-        margin = tolerance * max(float(np.abs(wanted).max(initial=0)), 1e-3)
-        return np.shape(candidate) == got.shape and bool(
-            (np.abs(got - np.asarray(candidate)) <= margin).all()
-        )
-
-    if matches(wanted):
-        return
-    for wrong, mistake in suspects:
-        if matches(wrong):
-            mistake.about = value
-            raise mistake
-    raise Mistake(None, worst_difference(facts(value).label, got, wanted), about=value)
+def without_tensors(copy: Any) -> Any:
+    """Tensors as numpy arrays, also inside lists and tuples."""
+    if isinstance(copy, list | tuple):
+        return [without_tensors(item) for item in copy]
+    if type(copy).__module__.startswith("torch") and hasattr(copy, "detach"):
+        return (copy.float() if "bfloat16" in str(copy.dtype) else copy).detach().cpu().numpy()
+    return copy
 
 
-def worst_difference(name: str, got: Array, expected: Array) -> Message:
-    worst = np.unravel_index(np.abs(got - expected).argmax(), got.shape)
-    numbers = {"got": float(got[worst]), "expected": float(expected[worst])}
-    if not worst:
-        return text(
-            "{name} gives {got} where {wanted} is expected.",
-            name=name,
-            got=numbers["got"],
-            wanted=numbers["expected"],
-        )
-    index = [int(position) for position in worst]
-    return text(
-        "{name} gives {got} at {index}, where {expected} is expected.", name=name, index=index, **numbers
-    )
-
-
-def _is_numeric(plain: Any) -> bool:
-    """Asked before numpy sees it, which would pad every string to the length of the longest."""
-    if isinstance(plain, list):
-        return all(map(_is_numeric, plain))
-    if isinstance(plain, np.ndarray | np.generic):
-        return plain.dtype.kind in "biuf"
-    return isinstance(plain, float) or (isinstance(plain, int) and plain.bit_length() < 1000)
-
-
-def _present(value: Value) -> Any:
-    if facts(value).plain is None:
-        message = text("{name} gives None.", name=facts(value).label)
-        raise Mistake("returns_none", message, "Is a return statement missing or empty?", about=value)
-    return facts(value).plain
-
-
-def _wrong_type(value: Value, wanted: Message) -> Mistake:
-    plain = facts(value).plain
-    if isinstance(plain, list):
-        plain = next((item for item in plain if item is None or isinstance(item, Opaque | str | dict)), plain)
-    got = shortened(plain.type_name, 60) if isinstance(plain, Opaque) else type(plain).__name__
+def wrong_type(value: object, got: Any, wanted: object, name: str = "", *, is_whole: bool = True) -> Mistake:
+    """`got` is the copy of `value` or, unless `is_whole`, a part of it."""
+    name = name or label_of(value)
+    about = value if isinstance(value, Value) else None
+    if got is None and is_whole:
+        hint = "Is a return statement missing or empty?"
+        return Mistake("returns_none", text("{name} gives None.", name=name), hint, about=about)
+    kind = handle_of(got).class_name if isinstance(got, Value) else type(got).__name__
     message = text(
-        "{name} gives a value of type {got}. Expected: {wanted}.",
-        name=facts(value).label,
-        got=got,
-        wanted=wanted,
+        "{name} gives a value of type {got}. Expected: {wanted}.", name=name, got=kind[:60], wanted=wanted
     )
-    return Mistake("wrong_type", message, about=value)
+    return Mistake("wrong_type", message, about=about)
 
 
-def _fits(shape: tuple[int, ...], wanted: Shape) -> bool:
-    return len(shape) == len(wanted) and all(
-        size in (None, got) for got, size in zip(shape, wanted, strict=True)
-    )
-
-
-def _shape_words(shape: Shape) -> Message:
-    return (
-        text("shape {shape}", shape=str(tuple(shape)).replace("None", "n"))
-        if shape
-        else text("a single number")
-    )
+def _session(value: Value) -> "Session":
+    session = handle_of(value).session
+    if session is None:
+        raise TypeError("this value lives in no kernel")
+    return session

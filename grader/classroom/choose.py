@@ -1,23 +1,28 @@
-"""Among the files that a student sent, choose the notebook and the table to grade, by their content."""
+"""Among the files that a student sent, choose the main one and the table, by their content."""
 
 import ast
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from grader.assignment.folder import Assignment
 from grader.formats.archives import Entry, zip_entries
-from grader.formats.notebooks import read_cells
-from grader.grading.job import File, Submission, Terms
-from grader.grading.request import CODE_SUFFIXES, is_table
-from grader.kinds.predictions.form import judge_predictions
+from grader.formats.code.program import Program
+from grader.formats.notebooks import CODE_SUFFIXES, code_of
+from grader.formats.tables import is_table
+from grader.formats.trees import lay_out
+from grader.grading.grader import Grader
+from grader.kinds.predictions.settings import TEMPLATE
 from grader.model.errors import InputError
 from grader.model.messages import Message, text
 from grader.model.result import Note, note
+from grader.model.submission import File, Submission
 
 Rank = tuple[int, ...]
-Ranking = Callable[[File, Terms], Rank]
 MOST_CANDIDATES = 200
+# Files that rank the same in this many respects are a close call.
+DECISIVE_RESPECTS = 3
 FINAL_NAME = re.compile("final|submi|solution|итог|решен", re.IGNORECASE)
 
 
@@ -29,65 +34,73 @@ class Choice:
     notes: list[Note] = field(default_factory=list)
 
 
-def choose(student: str, entries: Sequence[Entry], terms: Terms) -> Choice:
-    problems: list[Message] = []
-    entries = list(_with_zips_opened(entries, terms, problems))
-    config = terms.assignment.config
-    data_names = {
-        name.lower() for role, file in config.files.items() if role != "template" for name in file.names
-    }
-    notebooks = [entry for entry in entries if entry.name.lower().endswith(CODE_SUFFIXES)]
-    tables = [
-        e for e in entries if config.predictions and is_table(e.name) and e.name.lower() not in data_names
-    ]
-    code, code_is_tied = _best(notebooks, terms, problems, _rank_code)
-    table, table_is_tied = _best(tables, terms, problems, _rank_table)
-    if code and table:
-        # A repository holds the template and other tables too, and those must not displace the notebook.
-        is_valid, is_filled_in, *_ = _rank_table(table, terms)
-        is_meant = (
-            FINAL_NAME.search(table.name) or table.name.rpartition(".")[0].casefold() == student.casefold()
-        )
-        table = table if is_valid or (is_filled_in and is_meant) else None
-    choice = Choice(Submission(student, code, table))
-    if not (code or table):
+@dataclass(frozen=True)
+class Candidate:
+    entry: Entry
+    file: File
+    rank: Rank
+
+
+def choose(student: str, entries: Sequence[Entry], grader: Grader) -> Choice:
+    assignment, problems = grader.assignment, list[Message]()
+    entries = list(_with_zips_opened(entries, grader, problems))
+    code = _ranked(_own_code(entries, assignment), lambda file: _rank_code(file, grader), problems)
+    tables = _ranked(_own_tables(entries, assignment), lambda file: _rank_table(file, assignment), problems)
+    if code and tables and not _outranks_notebook(tables[0].file, student, assignment):
+        tables = []
+    if not (code or tables):
         names = ", ".join(entry.name for entry in entries[:10])
         no_file = (
             text("None of these files can be graded: {files}.", files=names)
             if entries
             else text("The folder is empty.")
         )
-        choice.problem = problems[0] if problems else no_file
-        return choice
-    choice.notes += [note("file_skipped", problem) for problem in problems[:5]]
-    for chosen, candidates, is_tied in ((code, notebooks, code_is_tied), (table, tables, table_is_tied)):
-        if chosen and len(candidates) > 1:
-            others = ", ".join([entry.path for entry in candidates if entry.path != chosen.name][:10])
-            message = text(
-                "Of several files, {file} was graded. The others: {others}.", file=chosen.name, others=others
-            )
-            choice.notes.append(note("close_choice" if is_tied else "file_chosen", message))
-    return choice
+        return Choice(Submission(student), problems[0] if problems else no_file)
+    submission = Submission(student, table=tables[0].file if tables else None)
+    if code:
+        main = code[0]
+        others = (
+            [each for each in entries if not (tables and each is tables[0].entry)] if grader.runs_code else []
+        )
+        tree = lay_out(main.entry, main.file.content, others, assignment.wanted_files, grader.limits)
+        submission = replace(submission, files=tree.files, main=tree.main, main_name=main.file.name)
+        problems += [problem for problem in tree.left_out if problem not in problems]
+        code = [main, *(each for each in code[1:] if _is_rival(each, main, assignment))]
+    notes = [note("file_skipped", problem) for problem in problems[:5]]
+    return Choice(submission, None, [*notes, *_choice_note(code), *_choice_note(tables)])
 
 
-def _with_zips_opened(entries: Sequence[Entry], terms: Terms, problems: list[Message]) -> Iterator[Entry]:
+def _with_zips_opened(entries: Sequence[Entry], grader: Grader, problems: list[Message]) -> Iterator[Entry]:
     for entry in entries:
         if entry.read and entry.name.lower().endswith(".zip"):
             try:
-                inner = zip_entries(io.BytesIO(entry.read()), entry.name, terms.limits)
-                yield from (Entry((*entry.parts, *each.parts), each.read) for each in inner if each.read)
+                inner = zip_entries(io.BytesIO(entry.read()), entry.name, grader.limits)
+                yield from (replace(each, parts=(*entry.parts, *each.parts)) for each in inner if each.read)
             except InputError as error:
                 problems.append(error.message)
-        else:
-            yield entry
+        yield entry
 
 
-def _best(
-    entries: Sequence[Entry], terms: Terms, problems: list[Message], rank: Ranking
-) -> tuple[File | None, bool]:
-    """The best file, and whether another that differs from it was as good by every test that matters."""
-    best: tuple[Rank, File] | None = None
-    rivals: set[tuple[Rank, int]] = set()
+def _own_code(entries: Sequence[Entry], assignment: Assignment) -> list[Entry]:
+    """Without the student's copies of the assignment's helper modules."""
+    given = tuple(f"/{path}" for path in assignment.given.keys() - assignment.wanted_files)
+    code = [entry for entry in entries if entry.name.lower().endswith(CODE_SUFFIXES)]
+    return [entry for entry in code if not "/".join(("", *entry.own_parts)).endswith(given)] or code
+
+
+def _own_tables(entries: Sequence[Entry], assignment: Assignment) -> list[Entry]:
+    if not any(check.takes_table for check in assignment.checks):
+        return []
+    files = assignment.settings.files
+    data_names = {name.lower() for role, file in files.items() if role != TEMPLATE for name in file.names}
+    return [entry for entry in entries if is_table(entry.name) and entry.name.lower() not in data_names]
+
+
+def _ranked(
+    entries: Sequence[Entry], rank: Callable[[File], Rank], problems: list[Message]
+) -> list[Candidate]:
+    """The best first. Of equals, that is the deepest, and then the last by name."""
+    candidates = []
     for entry in sorted(entries, key=lambda entry: len(entry.parts))[:MOST_CANDIDATES]:
         try:
             assert entry.read
@@ -95,58 +108,62 @@ def _best(
         except InputError as error:
             problems.append(error.message)
             continue
-        own_rank = rank(file, terms) if len(entries) > 1 else ()
-        rivals.add((own_rank[:3], hash(file.content)))
-        if best is None or own_rank >= best[0]:
-            best = own_rank, file
-    return (best[1], sum(rival == best[0][:3] for rival, _ in rivals) > 1) if best else (None, False)
+        candidates.append(Candidate(entry, file, rank(file) if len(entries) > 1 else ()))
+    return sorted(candidates, key=lambda candidate: candidate.rank)[::-1]
 
 
-def _rank_code(file: File, terms: Terms) -> Rank:
-    from grader.authoring.handout import is_handout
-    from grader.formats.code.statements import split_statements
-    from grader.kinds.definitions.check import count_attempted
-
+def _rank_code(file: File, grader: Grader) -> Rank:
     try:
-        cells = read_cells(file.name, file.content, terms.limits)
+        source = Program({file.name: file.content}, file.name, grader.limits).main
     except InputError:
         return (-1,)
-    statements = split_statements(cells)
-    code = "\n".join(cell.source for cell in cells)
-    config = terms.assignment.config
-    blanks = sum(bool(s.bad_syntax) + len(s.bad_methods) for s in statements) + code.count(
-        "NotImplementedError"
-    )
-    if config.predictions:
-        is_relevant = (
-            any(word in code for word in config.recognise) or config.predictions.target_column in code
-        )
-        progress = (".fit(" in code) + (".predict" in code) + ("to_csv" in code) + (not blanks)
-    else:
-        progress = count_attempted(statements, terms.assignment)
-        is_relevant = bool(progress) or any(word in code for word in config.recognise)
-    size = sum(1 for statement in statements for top in statement.tree for _ in ast.walk(top))
-    is_final = bool(FINAL_NAME.search(file.name.rpartition("/")[2]))
+    assignment, code = grader.assignment, code_of(source.cells)
+    progress = sum(check.progress_in(source) for check in assignment.checks)
     return (
-        is_relevant,
-        not is_handout(cells, terms.assignment),
+        bool(progress) or any(word in code for word in assignment.settings.recognise),
+        not assignment.is_untouched(code),
         progress,
-        -blanks,
-        is_final,
+        -source.blanks,
+        bool(FINAL_NAME.search(file.name.rpartition("/")[2])),
         file.name.endswith(".ipynb"),
-        size,
+        sum(1 for statement in source.statements for top in statement.tree for _ in ast.walk(top)),
     )
 
 
-def _rank_table(file: File, terms: Terms) -> Rank:
+def _rank_table(file: File, assignment: Assignment) -> Rank:
     """Never by score: that would let a student send many and keep the luckiest."""
-    judgement = judge_predictions(file.name, file.content, terms.data.expected)
+    rank = next(check for check in assignment.checks if check.takes_table).rank_table(file)
     name = file.name.rpartition("/")[2].lower()
-    is_filled_in = judgement.is_attempt and not judgement.is_template
-    return (
-        not judgement.problems,
-        is_filled_in,
-        judgement.is_attempt,
-        "final" in name,
-        bool(FINAL_NAME.search(name)),
+    return (rank.is_valid, rank.is_filled_in, rank.is_attempt, "final" in name, bool(FINAL_NAME.search(name)))
+
+
+def _outranks_notebook(table: File, student: str, assignment: Assignment) -> bool:
+    """A repository holds the template and other tables too, and those must not displace the notebook."""
+    is_valid, is_filled_in, *_ = _rank_table(table, assignment)
+    is_meant = FINAL_NAME.search(table.name) or table.name.rpartition(".")[0].casefold() == student.casefold()
+    return bool(is_valid or (is_filled_in and is_meant))
+
+
+def _is_rival(other: Candidate, main: Candidate, assignment: Assignment) -> bool:
+    """Whether it could have been graded instead of the main file, rather than along with it."""
+    if all(check.needs.file for check in assignment.checks if check.needs) and assignment.wanted_files:
+        return False
+    name = other.entry.own_parts[-1]
+    is_relevant_module = other.rank[0] and name.removesuffix(".py").encode() not in main.file.content
+    return bool(is_relevant_module if name.endswith(".py") else name not in assignment.wanted_files)
+
+
+def _choice_note(candidates: Sequence[Candidate]) -> list[Note]:
+    if len(candidates) < 2:
+        return []
+    best, *others = candidates
+    is_close = any(
+        other.rank[:DECISIVE_RESPECTS] == best.rank[:DECISIVE_RESPECTS]
+        and other.file.content != best.file.content
+        for other in others
     )
+    names = ", ".join(sorted(other.file.name for other in others)[:10])
+    message = text(
+        "Of several files, {file} was graded. The others: {others}.", file=best.file.name, others=names
+    )
+    return [note("close_choice" if is_close else "file_chosen", message)]

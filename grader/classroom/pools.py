@@ -1,22 +1,20 @@
 """Where submissions are graded: in worker processes, in threads, or on a Dask cluster. All are executors."""
 
 import gc
-import multiprocessing
+import multiprocessing.util
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 
-from grader.assignment.declare import Check
-from grader.grading.job import Submission, Terms
-from grader.grading.submission import grade_whatever_happens
-from grader.model.errors import AssignmentError
+from grader.grading.grader import Grader
 from grader.model.result import Result
+from grader.model.submission import Submission
 from grader.sandbox.host.launcher import launcher
 
 
@@ -32,19 +30,17 @@ def usable_cores() -> int:
 
 
 @contextmanager
-def local_pool(terms: Terms, jobs: int) -> Iterator[Pool]:
-    if terms.run_code:
-        launcher()
+def local_pool(grader: Grader, jobs: int) -> Iterator[Pool]:
+    if grader.runs_code:
+        launcher(grader.python)
         # Imported once here, and shared by every forked worker.
-        import_module("grader.grading.code")
-        with suppress(AssignmentError):
-            terms.assignment.declared(Check)
+        import_module("grader.sandbox.host.sandbox")
     # Forking is not safe beside other threads, as in a Jupyter kernel.
     if sys.platform != "linux" or threading.active_count() > 1:
         threads = ThreadPoolExecutor(jobs)
         try:
             yield Pool(
-                lambda submission: threads.submit(grade_whatever_happens, submission, terms), lambda: jobs
+                lambda submission: threads.submit(grader.grade_whatever_happens, submission), lambda: jobs
             )
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
@@ -52,7 +48,7 @@ def local_pool(terms: Terms, jobs: int) -> Iterator[Pool]:
     # Otherwise the collector touches, and so copies, every page that the workers share with us.
     gc.freeze()
     others = set(multiprocessing.active_children())
-    workers = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker, (terms,))
+    workers = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker, (grader,))
     try:
         yield Pool(lambda submission: workers.submit(_grade_in_worker, submission), lambda: jobs)
     except BaseException:
@@ -64,14 +60,16 @@ def local_pool(terms: Terms, jobs: int) -> Iterator[Pool]:
         gc.unfreeze()
 
 
-_worker_terms: Terms
+_worker_grader: Grader
 
 
-def _start_worker(terms: Terms) -> None:
+def _start_worker(grader: Grader) -> None:
     from grader.sandbox.guest.confine import die_with_parent
 
-    global _worker_terms
-    _worker_terms = terms
+    global _worker_grader
+    _worker_grader = grader
+    # Workers end without running `atexit`.
+    multiprocessing.util.Finalize(None, grader.close, exitpriority=0)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     die_with_parent()
     parent = multiprocessing.parent_process()
@@ -80,4 +78,4 @@ def _start_worker(terms: Terms) -> None:
 
 
 def _grade_in_worker(submission: Submission) -> Result:
-    return grade_whatever_happens(submission, _worker_terms)
+    return _worker_grader.grade_whatever_happens(submission)

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-import msgspec
-
-from grader.assignment.load import Assignment
+from grader.assignment.folder import Assignment
 from grader.classroom.store import Store, read_result
 from grader.model.messages import Message, joined, text
 from grader.model.result import Points, Result
@@ -25,6 +23,14 @@ class Change:
 
 @dataclass
 class ClassResult:
+    """A graded class. Iterate over it, or index it by student, for the whole results.
+
+    Example::
+
+        graded = grader.grade_class("submissions")
+        print(graded["ivanov"].score, graded.to_dataframe()["score"].mean())
+    """
+
     assignment: Assignment
     store: Store
     # Each student's result without its evidence, in order of name.
@@ -47,7 +53,7 @@ class ClassResult:
 
     def table(self) -> list[dict[str, object]]:
         """The gradebook. A score that is not final is None, so that it cannot be taken for a grade."""
-        config = self.assignment.config
+        metric = self.assignment.metric
         has_ids = any(row.lms_id for row in self.rows)
         table = []
         for row in self.rows:
@@ -63,17 +69,13 @@ class ClassResult:
                 if any(c.cause not in (None, "manual") for c in row.checks)
                 else row.auto_score,
                 "late_penalty": row.late_penalty,
-                **(
-                    {config.predictions.metric: row.metrics.get(config.predictions.metric)}
-                    if config.predictions
-                    else {}
-                ),
+                **({metric: row.metrics.get(metric)} if metric else {}),
                 "attention": str(joined(attention(row))),
             }
             scores = {check.id: check.score for check in row.checks if not check.is_pending}
             checks = {
                 f"{each} (check)" if each in before | after else each: scores.get(each)
-                for each in config.points | config.manual
+                for each in self.assignment.points
             }
             table.append(before | checks | after)
         return table
@@ -96,12 +98,8 @@ def attention(result: Result) -> list[Message]:
 
 
 def light(result: Result) -> Result:
-    checks = [
-        msgspec.structs.replace(check, source="", snippet="", picture=None, title=None)
-        for check in result.checks
-    ]
-    return msgspec.structs.replace(
-        result,
+    checks = [check.changed(source="", snippet="", picture=None, title=None) for check in result.checks]
+    return result.changed(
         checks=checks,
         notes=[each for each in result.notes if each.place and each.id != "limit"],
         errors=[],

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from grader.assignment.settings import Config
+from grader.assignment.folder import Assignment
 from grader.classroom.choose import Choice
 from grader.classroom.sheets import Correction
 from grader.classroom.students import Attempt, Enrolled
@@ -20,7 +20,7 @@ CLASS_NOTES = {
 
 @dataclass(frozen=True)
 class Review:
-    config: Config
+    assignment: Assignment
     overrides: dict[str, dict[str, Correction]]
     extensions: dict[str, datetime]
 
@@ -32,30 +32,41 @@ class Review:
         choice: Choice | None,
         before: Result | None,
     ) -> Result:
-        notes = choice.notes if choice else []
-        result.notes = [each for each in result.notes if each.id not in CLASS_NOTES] + notes
-        result.flags = [each for each in result.flags if each.id not in CLASS_NOTES] + enrolled.flags
-        result.flags += [each for each in notes if each.id != "file_chosen"]
-        result.lms_id, result.submitted_at = enrolled.lms_id, attempt.time
-        result.due = self.extensions.get(enrolled.student, self.config.late.due) if self.config.late else None
-        # Scoring first adds the items that are graded by hand.
-        self._override(score(result, self.config), before)
-        return score(result, self.config)
+        notes, late = choice.notes if choice else [], self.assignment.settings.late
+        overrides = self._overrides(result, before, choice)
+        outdated = [
+            note(
+                "override_outdated",
+                text("The submission has changed since its override of {check} was written.", check=check),
+            )
+            for check, override in overrides.items()
+            if override.submission_hash != result.submission_hash
+        ]
+        own_flags = [each for each in result.flags if each.id not in CLASS_NOTES]
+        result = result.changed(
+            notes=[*(each for each in result.notes if each.id not in CLASS_NOTES), *notes],
+            flags=[
+                *own_flags,
+                *enrolled.flags,
+                *(each for each in notes if each.id != "file_chosen"),
+                *outdated,
+            ],
+            lms_id=enrolled.lms_id,
+            submitted_at=attempt.time,
+            due=self.extensions.get(enrolled.student, late.due) if late else None,
+        )
+        return score(result, self.assignment, overrides)
 
-    def _override(self, result: Result, before: Result | None) -> None:
-        corrections = self.overrides.get(result.student, {})
+    def _overrides(self, result: Result, before: Result | None, choice: Choice | None) -> dict[str, Override]:
         earlier = {check.id: check.override for check in before.checks} if before else {}
-        for check in result.checks:
-            check.override = None
-            if correction := corrections.get(check.id):
-                known = earlier.get(check.id)
-                is_known = known and (known.points, known.comment) == (correction.points, correction.comment)
-                # A new override was written while the teacher looked at the result that was stored then.
-                seen = known.submission_hash if known and is_known else (before or result).submission_hash
-                check.override = Override(correction.points, correction.comment, seen)
-                if seen != result.submission_hash:
-                    message = text(
-                        "The submission has changed since its override of {check} was written.",
-                        check=check.id,
-                    )
-                    result.flags.append(note("override_outdated", message))
+        overrides = {}
+        for check_id, correction in self.overrides.get(result.student, {}).items():
+            known = earlier.get(check_id)
+            is_known = known and (known.points, known.comment) == (correction.points, correction.comment)
+            # A new override was written while the teacher looked at the result that was stored then.
+            seen = known.submission_hash if known and is_known else (before or result).submission_hash
+            # Version 0.1.0 hashed only the main file and the table.
+            if before and choice and before.versions.get("grader") == "0.1.0":
+                seen = result.submission_hash if seen == choice.submission.chosen_digest else seen
+            overrides[check_id] = Override(correction.points, correction.comment, seen)
+        return overrides

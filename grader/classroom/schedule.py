@@ -7,16 +7,16 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 
 from grader.classroom.pools import Pool
-from grader.grading.job import Submission, Terms
-from grader.grading.submission import failed_to_grade
+from grader.grading.grader import Grader
 from grader.model.result import Result
+from grader.model.submission import Submission
 
 MOST_TRIES = 3
 RECOUNT_SECONDS = 5
 
 
 @dataclass
-class Job:
+class Pending:
     submission: Submission
     when_done: Callable[[Result], None]
     tries: int = 0
@@ -25,16 +25,16 @@ class Job:
 class Scheduler(ExitStack):
     """Opens its pool at the first submission, so that a run with nothing to grade starts nothing."""
 
-    def __init__(self, open_pool: Callable[[], AbstractContextManager[Pool]], terms: Terms) -> None:
+    def __init__(self, open_pool: Callable[[], AbstractContextManager[Pool]], grader: Grader) -> None:
         super().__init__()
         self._open_pool = open_pool
-        self._terms = terms
+        self._grader = grader
         self._pool: Pool | None = None
-        self._running: dict[Future[Result], Job] = {}
+        self._running: dict[Future[Result], Pending] = {}
         self._width, self._counted_at = 0, float("-inf")
 
     def add(self, submission: Submission, when_done: Callable[[Result], None]) -> None:
-        self._submit(Job(submission, when_done))
+        self._submit(Pending(submission, when_done))
         while len(self._running) >= 2 * self._current_width():
             self._collect()
 
@@ -48,26 +48,26 @@ class Scheduler(ExitStack):
             self._width, self._counted_at = self._pool.width(), time.monotonic()
         return self._width
 
-    def _submit(self, job: Job) -> None:
-        job.tries += 1
+    def _submit(self, pending: Pending) -> None:
+        pending.tries += 1
         self._pool = self._pool or self.enter_context(self._open_pool())
         try:
-            future = self._pool.submit(job.submission)
+            future = self._pool.submit(pending.submission)
         except BrokenExecutor:
             self.close()
             self._pool = self.enter_context(self._open_pool())
-            future = self._pool.submit(job.submission)
-        self._running[future] = job
+            future = self._pool.submit(pending.submission)
+        self._running[future] = pending
 
     def _collect(self) -> None:
         for future in wait(self._running, RECOUNT_SECONDS, FIRST_COMPLETED).done:
-            job = self._running.pop(future)
+            pending = self._running.pop(future)
             try:
                 result = future.result()
             except Exception as error:
                 # A worker died. That is never the student's fault, since their code cannot reach one.
-                if job.tries < MOST_TRIES:
-                    self._submit(job)
+                if pending.tries < MOST_TRIES:
+                    self._submit(pending)
                     continue
-                result = failed_to_grade(job.submission, self._terms, error)
-            job.when_done(result)
+                result = self._grader.failed(pending.submission, error)
+            pending.when_done(result)

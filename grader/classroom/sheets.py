@@ -2,22 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from grader.assignment.data import TEACHERS_OWN
-from grader.assignment.settings import Config
+from grader.assignment.settings import Settings
 from grader.classroom.matching import Finder, name_key
 from grader.classroom.students import Attempt, Enrolled, with_distinct_names
 from grader.formats.archives import Entry, refuse
 from grader.formats.files import read_file
-from grader.formats.tables import Table, cell_value, read_table
+from grader.formats.tables import Table, cell_value, is_table, read_table
 from grader.formats.times import parse_time
-from grader.grading.request import is_table
 from grader.model.errors import InputError
+from grader.model.limits import NO_FILE_LIMIT
 from grader.model.messages import Message, text
 from grader.model.result import Points, note, points
 
@@ -51,7 +50,7 @@ class Correction:
 
 
 def read_sheet(path: Path, headings: Sequence[str]) -> Table:
-    table = read_table(path.name, read_file(path, TEACHERS_OWN), headings)
+    table = read_table(path.name, read_file(path, NO_FILE_LIMIT), headings)
     if overfull := table.overfull_lines():
         raise _at(
             table, overfull[0], "it has more cells than the header; put quotes around text with a comma"
@@ -73,7 +72,7 @@ def lms_ids_in(table: Table) -> list[str]:
 
 
 def from_manifest(
-    path: Path, entries: Iterable[Entry], config: Config
+    path: Path, entries: Iterable[Entry], settings: Settings
 ) -> tuple[list[Enrolled], list[Message]]:
     """The students, each with attempts from first to last, and warnings about files that it does not list."""
     table = read_sheet(path, (*STUDENT, "file", *TIME))
@@ -81,7 +80,7 @@ def from_manifest(
     unlisted = set(by_path)
     attempts: dict[str, list[Attempt]] = defaultdict(list)
     names: dict[str, str] = {}
-    times = _times(table, TIME, config)
+    times = _times(table, TIME, settings)
     for line, name, file, time in zip(
         table.lines, students_in(table), table.named("file", "path", "файл"), times, strict=True
     ):
@@ -116,7 +115,7 @@ def _paired(sent: list[Attempt]) -> list[Attempt]:
     return paired
 
 
-def with_roster(path: Path, students: list[Enrolled], config: Config) -> list[Enrolled]:
+def with_roster(path: Path, students: list[Enrolled], settings: Settings) -> list[Enrolled]:
     """Add those who sent nothing, flag those who are not on the roster, and take its times."""
     table = read_sheet(path, (*STUDENT, *LMS_ID, *TIME))
     if table.position(*STUDENT) is None and len(table.header) == 1:
@@ -127,7 +126,7 @@ def with_roster(path: Path, students: list[Enrolled], config: Config) -> list[En
         )
     names, lms_ids, listed, absent = students_in(table), lms_ids_in(table), set(), []
     found = Finder(students).find_each(names, lms_ids)
-    for student, name, lms_id, time in zip(found, names, lms_ids, _times(table, TIME, config), strict=True):
+    for student, name, lms_id, time in zip(found, names, lms_ids, _times(table, TIME, settings), strict=True):
         if student:
             listed.add(student.student)
             student.lms_id = student.lms_id or lms_id
@@ -141,15 +140,14 @@ def with_roster(path: Path, students: list[Enrolled], config: Config) -> list[En
     return with_distinct_names(students + absent)
 
 
-def read_extensions(path: Path, config: Config) -> dict[str, datetime]:
+def read_extensions(path: Path, settings: Settings) -> dict[str, datetime]:
     table = read_sheet(path, (*STUDENT, "due"))
-    dues = _times(table, ("due", "deadline", "срок"), config, is_deadline=True)
+    dues = _times(table, ("due", "deadline", "срок"), settings, is_deadline=True)
     return {name: due for name, due in zip(students_in(table), dues, strict=True) if due}
 
 
-def read_overrides(path: Path, config: Config) -> dict[str, dict[str, Correction]]:
+def read_overrides(path: Path, worths: Mapping[str, float]) -> dict[str, dict[str, Correction]]:
     table = read_sheet(path, (*STUDENT, "check", "points", "comment"))
-    worths = config.points | config.manual
     by_lower_case = {check_id.lower(): check_id for check_id in worths}
     overrides: dict[str, dict[str, Correction]] = defaultdict(dict)
     columns = (
@@ -174,10 +172,10 @@ def read_overrides(path: Path, config: Config) -> dict[str, dict[str, Correction
 
 
 def _times(
-    table: Table, headings: Sequence[str], config: Config, *, is_deadline: bool = False
+    table: Table, headings: Sequence[str], settings: Settings, *, is_deadline: bool = False
 ) -> list[datetime | None]:
     times: list[datetime | None] = []
-    zone = config.late.due.tzinfo if config.late else None
+    zone = settings.late.due.tzinfo if settings.late else None
     for line, cell in zip(table.lines, table.named(*headings, required=is_deadline), strict=True):
         try:
             times.append(parse_time(cell, zone, end_of_day=is_deadline) if cell.strip("- ") else None)

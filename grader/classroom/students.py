@@ -3,18 +3,19 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import PurePosixPath
 
 from grader.classroom.matching import name_key
 from grader.formats.archives import Entry
-from grader.grading.request import CODE_SUFFIXES, is_table
+from grader.formats.notebooks import CODE_SUFFIXES
+from grader.formats.tables import is_table
 from grader.model.messages import text
 from grader.model.result import Note, note
 
-MOODLE = re.compile(r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_[a-z]+(?:_.*)?")
-CANVAS = re.compile(r"(?:LATE_)?(?P<name>[^\W_]+(?:[-'][^\W_]+)*)_(?:LATE_)?(?P<id>\d+)_\d+_.+")
+MOODLE = re.compile(r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_[a-z]+(?:_(?P<file>.*))?")
+CANVAS = re.compile(r"(?:LATE_)?(?P<name>[^\W_]+(?:[-'][^\W_]+)*)_(?:LATE_)?(?P<id>\d+)_\d+_(?P<file>.+)")
 CANVAS_LATE = re.compile(r"(?:[^_]+_)?LATE_")
 NOT_STUDENTS = re.compile(
     r"(readme|license|licence|requirements|roster|manifest|overrides|extensions|gradebook|answers)(\.\w+)?",
@@ -43,7 +44,7 @@ def without_wrapper(entries: Sequence[Entry], *, archive_stem: str | None) -> Se
     while len({entry.parts[0] for entry in entries}) == 1 and not MOODLE.fullmatch(
         top := entries[0].parts[0]
     ):
-        inner = [Entry(entry.parts[1:], entry.read) for entry in entries if len(entry.parts) > 1]
+        inner = [replace(entry, parts=entry.parts[1:]) for entry in entries if len(entry.parts) > 1]
         with_code = {e.parts[0] for e in inner if e.name.lower().endswith(CODE_SUFFIXES)}
         owners = with_code or {entry.parts[0] for entry in inner if is_table(entry.name)}
         if not inner or not (top == archive_stem or len(owners) >= (4 if archive_stem is None else 2)):
@@ -73,7 +74,8 @@ def group_by_student(entries: Iterable[Entry], data_names: Iterable[str]) -> lis
             (name, lms_id, not lms and top in folders), Enrolled(name, lms_id, [Attempt()])
         )
         if entry.read:
-            enrolled.attempts[0].entries.append(entry)
+            own_name = lms["file"] if lms and len(entry.parts) == 1 else None
+            enrolled.attempts[0].entries.append(replace(entry, own_name=own_name or ""))
         if lms and lms.re is CANVAS and CANVAS_LATE.match(top) and not enrolled.flags:
             enrolled.flags.append(
                 note("marked_late", text("Canvas marks this submission late, but does not say by how much."))

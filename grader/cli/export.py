@@ -61,16 +61,16 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _bundle(arguments: argparse.Namespace) -> None:
-    from grader.assignment import load
+    from grader.assignment.catalogue import find
     from grader.export import bundles
 
-    assignment, options = load.find(arguments.assignment), options_of(arguments)
+    assignment, options = find(arguments.assignment), options_of(arguments)
     if arguments.target == "gradescope":
         files = bundles.gradescope(assignment, options, arguments.lang)
     else:
         files = bundles.classroom50(assignment, options, arguments.lang, public_only=arguments.public_only)
     bundles.write_bundle(arguments.out, files)
-    if assignment.config.predictions and bundles.KEY_PATH not in files:
+    if assignment.prediction_task and bundles.KEY_PATH not in files:
         print(
             "The bundle has no answer key, so the predictions' quality will not be graded there.",
             file=sys.stderr,
@@ -86,7 +86,7 @@ def _workflow(arguments: argparse.Namespace) -> None:
 
 
 def _gradebook(arguments: argparse.Namespace) -> None:
-    from grader.assignment.load import catalog_folders
+    from grader.assignment.catalogue import catalog_folders
     from grader.export import gradebooks
     from grader.formats.files import write_files
 

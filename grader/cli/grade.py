@@ -13,7 +13,7 @@ from grader.model.errors import InputError
 from grader.model.messages import Translator
 
 if TYPE_CHECKING:
-    from grader.grading.request import Options
+    from grader.grading.options import Options
     from grader.model.result import Result
 
 FOR_ONE = ("html", "min_score")
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="PATH",
-        help="a notebook (.ipynb, .py), a CSV, or both; a stored result (.json); or a class's folder or zip",
+        help="a notebook (.ipynb, .py) with its modules, a CSV, or both; a stored result (.json); or a class's folder or zip",
     )
     add("--assignment", metavar="NAME|DIR", help="default: recognised from the content")
     add_running_arguments(parser)
@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("one submission").add_argument
     add("--html", type=Path, metavar="FILE", help="also write the feedback page")
     add("--min-score", type=_finite, metavar="N", help="exit with 1 only if the score is below N")
-    add("--one", action="store_true", help="the folder is one student's: choose its files by content")
+    add("--one", action="store_true", help="the folder or zip is one student's: choose its files by content")
     add = parser.add_argument_group("a class").add_argument
     add("--out", type=Path, metavar="DIR", help="where results and pages go (default: grades)")
     add("--jobs", type=positive, metavar="N", help="default: one for each core")
@@ -65,6 +65,12 @@ def add_running_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--data", type=Path, metavar="DIR", help="the real data files and, optionally, answers.csv")
     add(
+        "--python",
+        type=Path,
+        metavar="PATH",
+        help="run student code on this Python (3.9 or later) or environment",
+    )
+    add(
         "--limit",
         type=_limit,
         action="append",
@@ -78,10 +84,16 @@ def add_running_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def options_of(arguments: argparse.Namespace) -> "Options":
-    from grader.grading.request import Options
+    from grader.grading.options import Options
 
     switches = {name: getattr(arguments, name, False) for name in ("trust", "full", "csv_only")}
-    return Options(arguments.assignment, arguments.data, dict(arguments.limit), **switches)
+    return Options(
+        assignment=arguments.assignment,
+        data=arguments.data,
+        python=arguments.python,
+        limits=dict(arguments.limit),
+        **switches,
+    )
 
 
 def positive(spelled: str) -> int:
@@ -113,11 +125,14 @@ def run(arguments: argparse.Namespace) -> int:
         if getattr(arguments, name) is not None:
             meant_for = "one submission" if is_class else "a class's folder or zip"
             raise InputError(f"--{name.replace('_', '-')} is for {meant_for}, which {first} is not.")
-    if not arguments.csv_only and any(path.suffix in (".ipynb", ".py") for path in arguments.paths):
+    if not (arguments.csv_only or arguments.python) and any(
+        path.suffix in (".ipynb", ".py") for path in arguments.paths
+    ):
         from grader.sandbox.host.launcher import launcher
+        from grader.sandbox.host.python import own_python
 
         # It warms up on another core while the rest of the grader is imported.
-        launcher()
+        launcher(own_python())
     return _run_class(arguments) if is_class else _run_one(arguments)
 
 
@@ -146,43 +161,38 @@ def _result_of(arguments: argparse.Namespace) -> tuple["Result", list[Path]]:
     """The result, and the folders whose catalogs translate it."""
     first = arguments.paths[0]
     if first.suffix == ".json":
-        from grader.assignment.load import catalog_folders
+        from grader.assignment.catalogue import catalog_folders
         from grader.classroom.store import read_result
 
         result = read_result(first)
         return result, catalog_folders(result.assignment, arguments.assignment)
-    if arguments.one and first.is_dir():
-        from grader.classroom.one_folder import grade_folder
+    from grader.classroom.one_student import grade_one
 
-        result, assignment = grade_folder(first, options_of(arguments))
-    else:
-        from grader.grading.request import grade_paths
-
-        result, assignment = grade_paths(arguments.paths, options_of(arguments))
+    result, assignment = grade_one(arguments.paths, options_of(arguments))
     return result, [assignment.folder]
 
 
 def _run_class(arguments: argparse.Namespace) -> int:
-    from grader.classroom.gather import ClassOptions
+    from grader.classroom.options import ClassOptions
     from grader.classroom.run import run_class
+    from grader.reports.class_files import ClassFiles
     from grader.reports.class_terminal import print_summary, progress
 
-    settings = ClassOptions(
-        **{name: value for name in FOR_A_CLASS if (value := getattr(arguments, name)) is not None}
-    )
+    given = {name: value for name in FOR_A_CLASS if (value := getattr(arguments, name)) is not None}
+    options = ClassOptions(**vars(options_of(arguments)), **given)
     with progress() as update:
-        outcome = run_class(arguments.paths[0], options_of(arguments), settings, arguments.lang, update)
+        graded = run_class(arguments.paths[0], options, ClassFiles(arguments.lang), update)
     if arguments.json:
-        for number, result in enumerate(outcome):
+        for number, result in enumerate(graded):
             sys.stdout.write(("," if number else "[") + result.to_json().decode())
         print("]")
     else:
-        print_summary(outcome)
-    _write_junit(arguments.junit, outcome, Translator(arguments.lang, [outcome.assignment.folder]))
+        print_summary(graded)
+    _write_junit(arguments.junit, graded, Translator(arguments.lang, [graded.assignment.folder]))
     if _is_github():
         from grader.reports.github import report_class
 
-        report_class(outcome)
+        report_class(graded)
     return 0
 
 

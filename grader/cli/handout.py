@@ -1,44 +1,76 @@
 """`grade handout NAME`."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from grader.cli.grade import add_running_arguments, options_of
 from grader.model.errors import InputError
 from grader.model.messages import Translator
+
+if TYPE_CHECKING:
+    from grader.assignment.folder import Assignment
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("assignment", metavar="NAME|DIR")
     parser.add_argument(
-        "--out", type=Path, default=Path("handout"), help="a folder (default: handout), or one .ipynb"
+        "--out",
+        type=Path,
+        default=Path("handout"),
+        help="a folder (default: handout), one .ipynb, or a .json for the recorded cases alone",
     )
-    parser.add_argument("--reference", type=Path, metavar="FILE", help="default: the assignment's own")
+    parser.add_argument("--reference", type=Path, metavar="FILE|DIR", help="default: the assignment's own")
+    add_running_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from grader.assignment import load
-    from grader.authoring.handout import assignment_files, make_handout
-    from grader.authoring.reference import Reference, reference_path
+    from grader.assignment.catalogue import find
+    from grader.authoring.public_copy import encode_recording, public_copy, record
+    from grader.authoring.solution import solution_path
     from grader.formats.files import write_files
 
-    assignment, out = load.find(arguments.assignment), arguments.out
-    source = arguments.reference or reference_path(assignment)
-    if assignment.is_built_in and not (arguments.reference or source.is_file()):
-        shipped = "handout.ipynb" if arguments.lang == "en" else f"handout.{arguments.lang}.ipynb"
-        notebook = (assignment.folder / shipped).read_bytes()
+    assignment = replace(find(arguments.assignment), other_reference=arguments.reference)
+    out, source, options = arguments.out, solution_path(assignment), options_of(arguments)
+    if out.suffix == ".json":
+        files = {out.name: encode_recording(record(replace(assignment, other_reference=source), options))}
     else:
-        notebook = make_handout(
-            assignment, Reference(assignment, source), Translator(arguments.lang, [assignment.folder])
-        )
-    path = out if out.suffix == ".ipynb" else out / f"{assignment.name}.ipynb"
-    checks = None if assignment.is_built_in or path is out else out / assignment.name
-    if path.resolve() == source.resolve() or (checks and checks.resolve() == assignment.folder):
+        files = _blank_files(assignment, source, arguments.lang)
+    if out.suffix in (".ipynb", ".json"):
+        if len(files) > 1:
+            raise InputError("This handout has several files, so --out must be a folder.")
+        out, files = out.parent, {out.name: files.popitem()[1]}
+    else:
+        files = assignment.given | files
+        if not assignment.is_built_in:
+            files |= {
+                f"{assignment.name}/{name}": each for name, each in public_copy(assignment, options).items()
+            }
+    own = (source.resolve(), assignment.folder / "assignment.toml", assignment.folder / "given")
+    if any((out / name).resolve().is_relative_to(path) for name in files for path in own):
         raise InputError("That --out would put the handout over the assignment itself. Choose another.")
-    write_files(path.parent, {path.name: notebook})
-    print(f"Wrote {path}")
-    if checks:
-        write_files(checks, assignment_files(assignment, with_hidden=False))
+    write_files(out, files)
+    for name in sorted({name.partition("/")[0] for name in files}):
+        is_checks = f"{name}/assignment.toml" in files
         print(
-            f"Wrote {checks}, the public checks. The self-check cell needs this folder beside the notebook."
+            f"Wrote {out / name}"
+            + (", the public checks. The self-check cell needs this folder." if is_checks else "")
         )
     return 0
+
+
+def _blank_files(assignment: "Assignment", source: Path, language: str) -> dict[str, bytes]:
+    from grader.authoring.handout import make_handout
+    from grader.authoring.solution import Solution
+
+    if assignment.is_built_in and not (assignment.other_reference or source.exists()):
+        shipped = "handout.ipynb" if language == "en" else f"handout.{language}.ipynb"
+        return {f"{assignment.name}.ipynb": (assignment.folder / shipped).read_bytes()}
+    solution = Solution(assignment)
+    files = make_handout(assignment, solution, Translator(language, [assignment.folder]))
+    if not source.is_dir():
+        return {assignment.name + source.suffix: files[solution.main]}
+    for path in sorted(solution.submission.files.keys() - files.keys() - assignment.given.keys()):
+        print(f"Left out, as it has no solution marker: {path}. If students need it, put it in given/.")
+    return files

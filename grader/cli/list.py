@@ -8,10 +8,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from grader.assignment.load import built_in
+    from grader.assignment.catalogue import built_in
     from grader.model.messages import Translator
 
     for assignment in built_in():
-        title = Translator(arguments.lang, [assignment.folder])(assignment.config.title)
-        print(f"{assignment.name:<18}{sum(assignment.config.points.values()):>3g}  {title}")
+        title = Translator(arguments.lang, [assignment.folder])(assignment.settings.title)
+        print(f"{assignment.name:<18}{sum(assignment.points.values()):>3g}  {title}")
     return 0

@@ -14,8 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from grader.assignment.load import BUILT_IN, Assignment
-    from grader.authoring.reference import Reference
+    from grader.assignment.folder import BUILT_IN, Assignment
+    from grader.authoring.solution import Solution
     from grader.formats.files import write_files
 
     folder: Path = arguments.folder
@@ -24,12 +24,12 @@ def run(arguments: argparse.Namespace) -> int:
     if str(folder).isidentifier() and (BUILT_IN / folder).is_dir():
         raise InputError(f"{folder} is the name of a built-in assignment. Choose another name.")
     write_files(folder, {path.name: path.read_bytes() for path in STARTER.iterdir() if path.is_file()})
-    reference = Reference(Assignment(folder))
+    solution = Solution(Assignment(folder.resolve()))
     samples = {
-        f"wrong_{each.id}.ipynb": reference.replaced(each.old, each.new)
-        for each in reference.expectations().mistakes
+        f"wrong_{each.id}.ipynb": solution.replaced(each.old, each.new).files[solution.main]
+        for each in solution.expectations().mistakes
     }
-    write_files(folder / "submissions", {"right.ipynb": reference.notebook({}), **samples})
+    write_files(folder / "submissions", {"right.ipynb": solution.submission.files[solution.main], **samples})
     name = shlex.quote(str(folder))
     print(f"Made {folder}. Next:\n  grade verify {name}\n  grade {name}/submissions --assignment {name}")
     return 0

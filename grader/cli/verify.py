@@ -1,6 +1,7 @@
 """`grade verify NAME`."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from grader.cli.grade import add_running_arguments, options_of, positive
@@ -9,7 +10,7 @@ from grader.reports.view import log_safe
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("assignment", metavar="NAME|DIR")
-    parser.add_argument("--reference", type=Path, metavar="FILE", help="default: the assignment's own")
+    parser.add_argument("--reference", type=Path, metavar="FILE|DIR", help="default: the assignment's own")
     parser.add_argument(
         "--seeds", type=positive, default=20, metavar="N", help="how many to try (default: 20)"
     )
@@ -17,16 +18,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from grader.assignment import load
-    from grader.authoring.reference import Reference
+    from grader.assignment.catalogue import find
     from grader.authoring.verify import verify
 
-    assignment = load.find(arguments.assignment)
-    reference = Reference(assignment, arguments.reference)
-    terms = options_of(arguments).terms(assignment, has_code=True, secrets=[reference.path])
-    problems = []
-    for finding in verify(terms, reference, arguments.seeds):
+    assignment = replace(find(arguments.assignment), other_reference=arguments.reference)
+    problems: list[str] = []
+    for finding in verify(assignment, options_of(arguments), arguments.seeds):
         print("✗ Not so:" if finding.problems else "✓", finding.summary, flush=True)
+        for remark in finding.remarks:
+            print("    Note:", log_safe(remark))
         for problem in finding.problems:
             print("   ", log_safe(problem))
         problems += finding.problems

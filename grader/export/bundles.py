@@ -8,15 +8,15 @@ from pathlib import Path
 
 import msgspec
 
-from grader.assignment.data import KEY_NAME, load_data
-from grader.assignment.load import BUILT_IN, PACKAGE, Assignment
-from grader.authoring.handout import assignment_files
+from grader.assignment.copies import data_files, whole_copy
+from grader.assignment.folder import BUILT_IN, PACKAGE, Assignment
+from grader.authoring.public_copy import public_copy
 from grader.export.platforms import SETTINGS_NAME, BundleSettings
 from grader.export.workflows import TEMPLATES
 from grader.formats.files import write_files
-from grader.grading.request import Options
+from grader.grading.options import Options
+from grader.model.data import KEY_NAME
 from grader.model.errors import InputError
-from grader.reports.spreadsheet import to_csv
 
 KEY_PATH = f"data/{KEY_NAME}"
 SCRIPTS = ("setup.sh", "run_autograder")
@@ -26,7 +26,7 @@ GRADESCOPE_LIMITS = {"memory_mb": 400.0, "submission_seconds": 240.0}
 
 def gradescope(assignment: Assignment, options: Options, language: str) -> dict[str, bytes]:
     """The default limits end a run within Gradescope's own: ten minutes on half a core."""
-    own = assignment.config.limits
+    own = assignment.settings.limits
     limits = {name: min(most, getattr(own, name)) for name, most in GRADESCOPE_LIMITS.items()} | dict(
         options.limits
     )
@@ -38,14 +38,18 @@ def gradescope(assignment: Assignment, options: Options, language: str) -> dict[
 def classroom50(
     assignment: Assignment, options: Options, language: str, *, public_only: bool
 ) -> dict[str, bytes]:
-    config = assignment.config
-    if not public_only and (config.hidden_checks or load_data(assignment, options.data).key):
+    has_key = KEY_NAME in data_files(replace(assignment, other_data=options.data), with_key=True)
+    if not public_only and (has_key or any(check.hidden for check in assignment.checks)):
         raise InputError(
             "Anyone can read a Classroom 50 bundle, so it cannot hold an answer key or hidden checks. "
             "Pass --public-only to leave them out: they then show as not graded yet."
         )
-    if any(worth != int(worth) for worth in config.points.values()):
-        raise InputError("Classroom 50 takes whole points only. Change the points in assignment.toml.")
+    if any(
+        worth != int(worth)
+        for item, worth in assignment.points.items()
+        if item not in assignment.settings.manual
+    ):
+        raise InputError("Classroom 50 takes whole points only. Change the assignment's points.")
     return _common(assignment, options, language, with_secrets=False) | _templates("autograder.py")
 
 
@@ -71,34 +75,45 @@ def _common(
     assignment: Assignment, options: Options, language: str, *, with_secrets: bool
 ) -> dict[str, bytes]:
     options.limits_for(assignment)
+    if options.python:
+        raise InputError(
+            "A bundle cannot carry --python. List the packages as `requirements` in assignment.toml."
+        )
+    assignment = replace(assignment, other_data=options.data)
+    # Refuses here, rather than on the platform, if a data file is absent.
+    assert assignment.data_for_runs is not None
     own_files = (
         path for path in sorted(PACKAGE.rglob("*")) if path.is_file() and not path.is_relative_to(BUILT_IN)
     )
     files = {
         f"grader/{p.relative_to(PACKAGE).as_posix()}": p.read_bytes() for p in own_files if p.suffix != ".pyc"
     }
-    for name, content in assignment_files(assignment, with_hidden=with_secrets).items():
-        files[f"assignment/{assignment.name}/{name}"] = content
-    data = load_data(assignment, options.data)
-    if data.kind == "real":
-        files |= {
-            f"data/{assignment.config.files[role].names[0]}": content for role, content in data.files.items()
-        }
-    if data.key and with_secrets:
-        expected = data.expected
-        files[KEY_PATH] = to_csv(
-            [(expected.id_column, expected.target_column), *zip(expected.ids, data.key, strict=True)],
-            guard=False,
-        )
+    copy = whole_copy(assignment) if with_secrets else public_copy(assignment, options)
+    files |= {f"assignment/{assignment.name}/{name}": content for name, content in copy.items()}
+    files |= {
+        f"data/{name}": content for name, content in data_files(assignment, with_key=with_secrets).items()
+    }
     settings = BundleSettings(assignment.name, language, dict(options.limits), options.trust)
-    extra = "colab" if assignment.config.predictions else ""
+    # With requirements of its own, student code does not run on the grader's libraries.
+    extras = [] if assignment.settings.requirements else _extras_for(assignment)
     declared = (line.partition(";") for line in importlib.metadata.requires("grader") or ())
-    requirements = [name for name, _, marker in declared if not marker or (extra and extra in marker)]
+    requirements = [
+        name
+        for name, _, marker in declared
+        if not marker or any(f"'{extra}'" in marker.replace('"', "'") for extra in extras)
+    ]
     return files | {
         SETTINGS_NAME: msgspec.json.encode(settings),
         "requirements.txt": "\n".join([*requirements, ""]).encode(),
         **_templates("bootstrap.py"),
     }
+
+
+def _extras_for(assignment: Assignment) -> list[str]:
+    """The grader's optional packages that student code or the checks may need."""
+    code = [content for name, content in whole_copy(assignment).items() if name.endswith((".py", ".ipynb"))]
+    is_needed = {"colab": assignment.prediction_task, "torch": any(b"import torch" in each for each in code)}
+    return [extra for extra, needed in is_needed.items() if needed]
 
 
 def _templates(*names: str) -> dict[str, bytes]:

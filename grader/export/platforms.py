@@ -10,15 +10,17 @@ from typing import Any
 
 import msgspec
 
-from grader.classroom.one_folder import grade_folder
+from grader.assignment.folder import Assignment
+from grader.classroom.one_student import grade_one
 from grader.formats.files import write_files
-from grader.grading.request import Options
-from grader.grading.scoring import score
+from grader.grading.options import Options
+from grader.grading.scoring import totalled
 from grader.kinds.predictions.metrics import LOWER_IS_BETTER
 from grader.model.errors import GraderError
 from grader.model.messages import Translator
 from grader.model.result import Result
 from grader.reports import view
+from grader.sandbox.host.environments import python_with
 
 SETTINGS_NAME = "bundle.json"
 
@@ -28,6 +30,10 @@ class BundleSettings(msgspec.Struct):
     language: str
     limits: dict[str, float]
     trust: bool
+
+    @property
+    def folder(self) -> Path:
+        return Path("assignment", self.assignment)
 
 
 def gradescope_results(result: Result, _: Translator) -> dict[str, Any]:
@@ -110,15 +116,15 @@ def _test_name(item: view.Item, _: Translator) -> str:
 def main(platform: str, submission: Path, output: Path) -> int:
     """Run from the bundle's folder. Both platforms show a failure with no result file as their own error."""
     output.unlink(missing_ok=True)
-    settings = msgspec.json.decode(Path(SETTINGS_NAME).read_bytes(), type=BundleSettings)
+    settings = _settings()
     data = Path("data") if Path("data").is_dir() else None
     try:
-        options = Options(Path("assignment", settings.assignment), data, settings.limits, settings.trust)
-        result, assignment = grade_folder(submission, options)
+        options = Options(assignment=settings.folder, data=data, limits=settings.limits, trust=settings.trust)
+        result, assignment = grade_one([submission], options)
         if result.has_fault:
             raise GraderError(next(check.message for check in result.checks if check.status == "unscored"))
         # Each platform has its own way to grade by hand.
-        result = score(result, msgspec.structs.replace(assignment.config, manual={}))
+        result = totalled(result.changed(checks=[c for c in result.checks if c.cause != "manual"]), None)
         render = gradescope_results if platform == "gradescope" else classroom50_result
         rendered = render(result, Translator(settings.language, [assignment.folder]))
     except GraderError as error:
@@ -128,5 +134,19 @@ def main(platform: str, submission: Path, output: Path) -> int:
     return 0
 
 
+def install_requirements() -> None:
+    """While the platform builds its image, so that no submission has to wait for it."""
+    settings = Assignment(_settings().folder.resolve()).settings
+    if settings.requirements:
+        python_with(settings.requirements, settings.python)
+
+
+def _settings() -> BundleSettings:
+    return msgspec.json.decode(Path(SETTINGS_NAME).read_bytes(), type=BundleSettings)
+
+
 if __name__ == "__main__":
-    raise SystemExit(main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])))
+    if sys.argv[1] == "install":
+        install_requirements()
+    else:
+        raise SystemExit(main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])))

@@ -26,11 +26,18 @@ BOMB_RATIO, BOMB_MEGABYTES = 200, 200
 UTF8_NAME_FLAG = 0x800
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     parts: tuple[str, ...]
     # None for a folder. Raises InputError.
     read: Callable[[], bytes] | None
+    size: int = 0
+    # The file's own name, where an LMS has put the student's name before it.
+    own_name: str = ""
+
+    @property
+    def own_parts(self) -> tuple[str, ...]:
+        return (*self.parts[:-1], self.own_name or self.name)
 
     @property
     def name(self) -> str:
@@ -63,7 +70,7 @@ def folder_entries(
             if len(own_parts) < MOST_LEVELS:
                 yield from folder_entries(path, limits, left_out, own_parts)
         else:
-            yield Entry(own_parts, partial(read_file, path, limits))
+            yield Entry(own_parts, partial(read_file, path, limits), found.stat().st_size)
 
 
 def zip_entries(file: IO[bytes], name: str, limits: Limits) -> list[Entry]:
@@ -90,6 +97,7 @@ def zip_entries(file: IO[bytes], name: str, limits: Limits) -> list[Entry]:
                 Entry(
                     parts,
                     None if path.endswith("/") else partial(_read_member, archive, member, parts[-1], limits),
+                    member.file_size,
                 )
             )
     return sorted(entries, key=lambda entry: entry.parts)

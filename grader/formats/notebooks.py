@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,39 +11,69 @@ from grader.formats.files import check_size, decode
 from grader.model.errors import InputError
 from grader.model.limits import MEGABYTE, Limits
 from grader.model.messages import shortened, text
+from grader.model.result import Place
 
+CODE_SUFFIXES = (".ipynb", ".py")
 HTML_START = re.compile(rb"\A(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|head|body|meta|\?xml|!--)", re.IGNORECASE)
 # Colab's export comments out the whole body of a cell that starts with a cell magic.
 COMMENTED_CELL = re.compile(r"^# %%(?:time|capture)\b.*\n((?:#.*\n)+)", re.MULTILINE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cell:
+    # From 1, text cells included. A .py file is one cell with no number.
     number: int | None
     source: str
+    # Empty for a submission's main file.
+    file: str = ""
+    # "code", "markdown" or "raw", or "given" for code that a check supplies.
+    kind: str = "code"
+    # The cell as it was saved, with its id, metadata, outputs and attachments.
+    saved: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
     def _lines(self) -> list[str]:
         return self.source.split("\n")
 
+    def has_line(self, line: int) -> bool:
+        return 1 <= line <= len(self._lines)
+
     def excerpt(self, first_line: int, last_line: int) -> str:
         return "\n".join(self._lines[first_line - 1 : last_line])
 
+    def place(self, line: int) -> Place:
+        return Place(self.number, line, shortened(self.excerpt(line, line).strip(), 200), self.file)
 
-def read_cells(name: str, content: bytes, limits: Limits) -> list[Cell]:
-    """The code cells of a submission. Saved outputs and metadata are never looked at again."""
+
+def read_cells(name: str, content: bytes, limits: Limits, *, is_main: bool = True) -> list[Cell]:
+    """Every cell of a notebook, or the one cell of a script."""
     check_size(name, len(content), limits)
-    if not content.strip():
+    is_script = name.lower().endswith(".py")
+    # A package's __init__.py is often empty.
+    if not content.strip() and (is_main or not is_script):
         raise InputError(text("{file} is empty.", file=name))
     if HTML_START.match(content):
         raise InputError(
             text("{file} is a web page (HTML). Download the file itself, not its page.", file=name)
         )
-    is_script = name.lower().endswith(".py")
     cells = _script_cells(name, content) if is_script else _notebook_cells(name, content, limits)
-    if sum(len(cell.source) for cell in cells) > limits.code_mb * MEGABYTE:
+    if len(code_of(cells)) > limits.code_mb * MEGABYTE:
         raise InputError(text("{file} is refused: {why}.", file=name, why=limits.exceeded("code_mb")))
-    return cells
+    return cells if is_main else [replace(cell, file=name) for cell in cells]
+
+
+def notebook_of(cells: Iterable[Cell]) -> bytes:
+    """A notebook with nothing but the cells' source."""
+    saved: list[dict[str, Any]] = [
+        {"cell_type": cell.kind, "metadata": {}, "source": cell.source}
+        | ({"outputs": [], "execution_count": None} if cell.kind == "code" else {})
+        for cell in cells
+    ]
+    return json.dumps({"cells": saved, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}).encode()
+
+
+def code_of(cells: Iterable[Cell]) -> str:
+    return "\n".join(cell.source for cell in cells if cell.kind == "code")
 
 
 def _script_cells(name: str, content: bytes) -> list[Cell]:
@@ -58,21 +89,24 @@ def _script_cells(name: str, content: bytes) -> list[Cell]:
 def _notebook_cells(name: str, content: bytes, limits: Limits) -> list[Cell]:
     document = _parse_json(name, content, limits)
     try:
-        cells = _upgraded_cells(document) if "worksheets" in document else document["cells"]
-        code = [
-            Cell(number, _normalised("".join(cell.get("source") or "")))
-            for number, cell in enumerate(cells, 1)
-            if cell.get("cell_type") == "code"
+        saved = _upgraded_cells(document) if "worksheets" in document else document["cells"]
+        cells = [
+            Cell(number, _normalised("".join(cell.get("source") or "")), kind=_kind(cell), saved=cell)
+            for number, cell in enumerate(saved, 1)
         ]
     except (KeyError, TypeError, AttributeError, ValueError):
         raise InputError(text("{file} is JSON, but not a notebook.", file=name)) from None
     language = _language(document.get("metadata"))
     # Metadata outlives a change of kernel, so the code has the last word.
-    if "python" not in language and not any(re.search(r"(?m)^(def|import) \w", c.source) for c in code):
+    if "python" not in language and not re.search(r"(?m)^(def|import) \w", code_of(cells)):
         raise InputError(
             text("{file} is written in {language}, not Python.", file=name, language=language.title())
         )
-    return code
+    return cells
+
+
+def _kind(cell: Mapping[str, Any]) -> str:
+    return str(cell["cell_type"]) if cell.get("cell_type") in ("code", "raw") else "markdown"
 
 
 def _parse_json(name: str, content: bytes, limits: Limits) -> Any:

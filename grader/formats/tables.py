@@ -6,7 +6,7 @@ import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -15,7 +15,9 @@ from grader.formats.notebooks import HTML_START
 from grader.model.errors import InputError
 from grader.model.messages import text
 
-Cell = int | float | str
+# What one cell of a table holds.
+Scalar = int | float | str
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 DELIMITERS = ",;\t| "
 HEADER_SEARCH_ROWS = 50
 NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?", re.ASCII)
@@ -25,6 +27,10 @@ CODE_FENCE = re.compile(r"^```\w*", re.MULTILINE)
 # How pandas writes a missing value in a table of one column. It is a row, unlike a blank line.
 LONE_MISSING_VALUE = re.compile(r'^""(?=\r?$)', re.MULTILINE)
 SPREADSHEET_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def is_table(name: str) -> bool:
+    return name.lower().endswith(TABLE_SUFFIXES)
 
 
 @dataclass
@@ -62,12 +68,19 @@ class Table:
         return [line for line, row in pairs if len(row) > width and "".join(row[width:]).strip()]
 
 
+def csv_of(rows: Iterable[Iterable[object]]) -> bytes:
+    """Plain CSV for a program to read."""
+    content = io.StringIO()
+    csv.writer(content, lineterminator="\n").writerows(rows)
+    return content.getvalue().encode()
+
+
 def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.casefold())
 
 
 @lru_cache(maxsize=64)
-def cell_value(cell: str) -> Cell:
+def cell_value(cell: str) -> Scalar:
     """A number however it is spelled, or else the text in lower case."""
     if cell.isascii() and cell.isdigit() and len(cell) < 30:
         return int(cell)

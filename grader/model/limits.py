@@ -12,7 +12,7 @@ Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 
 class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     # Seconds are CPU time plus time spent asleep, so waiting for a busy processor is free.
-    statement_seconds: Positive = 10
+    statement_seconds: Positive = 60
     check_seconds: Positive = 10
     submission_seconds: Positive = 600
     memory_mb: Positive = 2048
@@ -20,7 +20,7 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     # What one statement prints. Output is dropped in any case, so passing this earns only a note.
     output_mb: Positive = 10
     disk_mb: Positive = 256
-    # One value that the student's code returns to a check.
+    # One value that a check reads, beyond the size of what that check handed over or expects.
     value_mb: Positive = 4
     # The submitted file, the code in it, and the depth of a notebook's JSON.
     file_mb: Positive = 100
@@ -29,3 +29,7 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def exceeded(self, name: str) -> Message:
         return text("it went over the limit {limit} = {setting}", limit=name, setting=getattr(self, name))
+
+
+# For the teacher's own files, which may be of any size.
+NO_FILE_LIMIT = Limits(file_mb=1e6)

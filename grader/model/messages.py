@@ -24,7 +24,11 @@ class Message(msgspec.Struct, frozen=True):
 
 
 def text(template: str, /, **params: object) -> Message:
-    """A translatable sentence, such as `text("Got {count} rows.", count=3)`."""
+    """A sentence with values in it, kept so that it can still be translated.
+
+    >>> str(text("Got {count} rows.", count=3))
+    'Got 3 rows.'
+    """
     return Message(template, {name: _parameter(value) for name, value in params.items()})
 
 

@@ -1,7 +1,7 @@
 """The result record. Reports read it and compute no grades; docs/results.md describes its JSON."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -20,14 +20,17 @@ class Place(msgspec.Struct, frozen=True):
     cell: int | None
     line: int
     code: str = ""
+    # Empty for the main file.
+    file: str = ""
 
     def describe(self) -> Message:
-        if self.cell is None:
-            return text("line {line}", line=self.line)
-        return text("cell {cell}, line {line}", cell=self.cell, line=self.line)
+        where = text("line {line}", line=self.line)
+        if self.cell is not None:
+            where = text("cell {cell}, line {line}", cell=self.cell, line=self.line)
+        return text("{file}, {where}", file=self.file, where=where) if self.file else where
 
 
-class Note(msgspec.Struct, kw_only=True):
+class Note(msgspec.Struct, kw_only=True, frozen=True):
     """Something worth knowing that changes no score."""
 
     id: str
@@ -40,15 +43,19 @@ def note(kind: str, message: Message, place: Place | None = None) -> Note:
     return Note(id=kind, message=str(message), text=message, place=place)
 
 
-class Picture(msgspec.Struct):
-    """Numbers to draw: two vectors as `bars`, or two sequences of (x, y) points as a `path`."""
+class Picture(msgspec.Struct, frozen=True):
+    """Numbers to draw on the student's page: two vectors as `bars`, or two lists of points as a `path`.
+
+    >>> Picture("path", expected=[[0, 0], [1, 1]], got=[[0, 0], [1, 2]]).kind
+    'path'
+    """
 
     kind: Literal["bars", "path"]
     expected: list[list[float]]
     got: list[list[float]]
 
 
-class Override(msgspec.Struct):
+class Override(msgspec.Struct, frozen=True):
     """The teacher's points for a check."""
 
     points: Points
@@ -57,7 +64,7 @@ class Override(msgspec.Struct):
     submission_hash: str
 
 
-class CheckResult(msgspec.Struct, kw_only=True):
+class CheckResult(msgspec.Struct, kw_only=True, frozen=True):
     id: str
     status: Status
     score: Points = 0
@@ -86,10 +93,24 @@ class CheckResult(msgspec.Struct, kw_only=True):
         return self.status == "unscored" and self.override is None
 
     def __post_init__(self) -> None:
-        self.message = str(self.text) if self.text else self.message
+        if self.text:
+            msgspec.structs.force_setattr(self, "message", str(self.text))
+
+    def changed(self, **fields: Any) -> "CheckResult":
+        """A copy with other values in some fields."""
+        return CheckResult(**msgspec.structs.asdict(self) | fields)
 
 
-class Result(msgspec.Struct, kw_only=True):
+class Result(msgspec.Struct, kw_only=True, frozen=True):
+    """All that is known about one graded submission. It never changes, and every report is made from it.
+
+    Example::
+
+        result = grader.grade("hw.ipynb")
+        if result.final:
+            print(result.score, [check.mistake for check in result.checks])
+    """
+
     schema: int = SCHEMA
     student: str
     assignment: str
@@ -125,8 +146,16 @@ class Result(msgspec.Struct, kw_only=True):
         """Whether the grader, its machine or the assignment kept a check from being scored."""
         return any(check.cause in ("environment", "assignment") for check in self.checks)
 
+    def changed(self, **fields: object) -> "Result":
+        """A copy with other values in some fields."""
+        return msgspec.structs.replace(self, **fields)
+
     def to_json(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+
+def unscored(check_id: str, cause: Cause, message: Message) -> CheckResult:
+    return CheckResult(id=check_id, status="unscored", cause=cause, text=message)
 
 
 def points(amount: float) -> Points:

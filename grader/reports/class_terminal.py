@@ -58,20 +58,20 @@ def progress() -> Iterator[Callable[[int, int], None]]:
             bar.stop()
 
 
-def print_summary(outcome: ClassResult) -> None:
+def print_summary(graded: ClassResult) -> None:
     def say(line: str) -> None:
         print(log_safe(line.replace("\n", " ")))
 
-    rows = outcome.rows
+    rows = graded.rows
     final = [row.score for row in rows if row.final]
-    say(f"{outcome.assignment.name}: {len(rows)} students, {outcome.graded} submissions graded in this run.")
+    say(f"{graded.assignment.name}: {len(rows)} students, {graded.graded} submissions graded in this run.")
     if final:
         say(
             f"Final scores: {len(final)}, with a mean of {sum(final) / len(final):.2f} out of {rows[0].max_score}."
         )
-    if outcome.changes:
-        say(f"Scores that changed: {len(outcome.changes)}")
-    for change in outcome.changes:
+    if graded.changes:
+        say(f"Scores that changed: {len(graded.changes)}")
+    for change in graded.changes:
         before, after = ("not final" if score is None else score for score in (change.before, change.after))
         say(f"  {change.student}: {before} -> {after}")
     needy = [f"  {row.student}: {ENGLISH(reasons[0])}" for row in rows if (reasons := attention(row))]
@@ -82,8 +82,8 @@ def print_summary(outcome: ClassResult) -> None:
         )
     for line in islice(needy, MOST_LINES):
         say(line)
-    for warning in outcome.warnings:
+    for warning in graded.warnings:
         say(f"Warning: {warning}")
     say(
-        f"Open {outcome.store.folder / 'index.html'}. The gradebook is {outcome.store.folder / 'gradebook.csv'}."
+        f"Open {graded.store.folder / 'index.html'}. The gradebook is {graded.store.folder / 'gradebook.csv'}."
     )

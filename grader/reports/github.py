@@ -34,26 +34,26 @@ def report_submission(result: Result, _: Translator) -> None:
     )
 
 
-def report_class(outcome: ClassResult) -> None:
-    rows = outcome.rows
+def report_class(graded: ClassResult) -> None:
+    rows = graded.rows
     needy = [[row.student, " ".join(map(ENGLISH, reasons))] for row in rows if (reasons := attention(row))]
     mistakes = [[each["check"], each["id"], len(each["students"])] for each in common_mistakes(rows)[:10]]
     scores = ([row.student, f"{row.score}/{row.max_score}" if row.final else "not final"] for row in rows)
     _write_summary(
         [
-            f"## {_markdown(outcome.assignment.name)}: {len(rows)} students",
+            f"## {_markdown(graded.assignment.name)}: {len(rows)} students",
             *(
                 "",
                 f"### Needs attention: {len(needy)}",
                 "",
                 *_table(["Student", "Why"], needy[:LONGEST_LIST]),
             ),
-            *("", "### Checks", "", *_table(["Check", "Passed", "Scored"], pass_rates(outcome))),
+            *("", "### Checks", "", *_table(["Check", "Passed", "Scored"], pass_rates(graded))),
             *("", "### Commonest mistakes", "", *_table(["Check", "Mistake", "Students"], mistakes)),
             *("", "### Scores", "", *_table(["Student", "Score"], scores)),
         ]
     )
-    _annotate("warning", [*map(ENGLISH, outcome.warnings), *(f"{student}: {why}" for student, why in needy)])
+    _annotate("warning", [*map(ENGLISH, graded.warnings), *(f"{student}: {why}" for student, why in needy)])
 
 
 def _table(headings: list[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:

@@ -53,27 +53,27 @@ def student_page(result: Result, translator: Translator) -> str:
     )
 
 
-def class_page(outcome: ClassResult) -> str:
-    config, rows = outcome.assignment.config, outcome.rows
+def class_page(graded: ClassResult) -> str:
+    assignment, rows = graded.assignment, graded.rows
     final = [row for row in rows if row.final]
     return (
         _templates()
         .get_template("class.html")
         .render(
             language="en",
-            title=config.title or outcome.assignment.name,
+            title=assignment.settings.title or assignment.name,
             is_practice=any(row.data == "practice" for row in rows),
             rows=[(row, {check.id: check for check in row.checks}) for row in rows],
             link=lambda student: f"students/{quote(file_stem(student))}.html",
-            warnings=list(map(ENGLISH, outcome.warnings)),
+            warnings=list(map(ENGLISH, graded.warnings)),
             attention=_attention_groups(rows),
             final_count=len(final),
             mean=sum(row.score for row in final) / len(final) if final else None,
             histogram=_histogram(final),
-            pass_rates=pass_rates(outcome),
+            pass_rates=pass_rates(graded),
             mistakes=common_mistakes(rows),
-            check_ids=list(config.points | config.manual),
-            metric=config.predictions.metric if config.predictions else None,
+            check_ids=list(assignment.points),
+            metric=assignment.metric,
         )
     )
 
@@ -96,10 +96,11 @@ def _histogram(rows: list[Result]) -> list[tuple[str, int]]:
     return [(f"{number * step:g}", count) for number, count in enumerate(counts)]
 
 
-def pass_rates(outcome: ClassResult) -> list[tuple[str, int, int]]:
+def pass_rates(graded: ClassResult) -> list[tuple[str, int, int]]:
     """For each check, how many passed it, and for how many it was scored."""
-    statuses: dict[str, list[str]] = {check_id: [] for check_id in outcome.assignment.config.points}
-    for check in (check for row in outcome.rows for check in row.checks if check.status != "unscored"):
+    automatic = (check for check in graded.assignment.checks if check.result_without_work() is None)
+    statuses: dict[str, list[str]] = {check.id: [] for check in automatic}
+    for check in (check for row in graded.rows for check in row.checks if check.status != "unscored"):
         statuses.setdefault(check.id, []).append(check.status)
     return [(check_id, scored.count("passed"), len(scored)) for check_id, scored in statuses.items()]
 

@@ -6,9 +6,9 @@ import nbformat
 import pytest
 
 import grader
-from grader.assignment.load import Assignment, built_in
+from grader.assignment.catalogue import built_in, find
 from grader.authoring.handout import make_handout
-from grader.authoring.reference import Reference
+from grader.authoring.solution import Solution
 from grader.model.messages import LANGUAGES, Translator
 from tests.helpers import ROOT, check, graded, notebook, run, write
 
@@ -62,7 +62,9 @@ def test_each_built_in_assignment_verifies(assignment):
 @pytest.mark.parametrize("assignment", built_in(), ids=lambda each: each.name)
 def test_the_shipped_handouts_are_current(assignment, language):
     name = "handout.ipynb" if language == "en" else f"handout.{language}.ipynb"
-    fresh = make_handout(assignment, Reference(assignment), Translator(language, [assignment.folder]))
+    (fresh,) = make_handout(
+        assignment, Solution(assignment), Translator(language, [assignment.folder])
+    ).values()
     assert fresh == (assignment.folder / name).read_bytes(), (
         f"run: grade handout {assignment.name} --lang {language} --out {assignment.folder / name}"
     )
@@ -89,7 +91,7 @@ def test_verify_lists_the_mutants_that_a_weak_check_lets_through(starter):
 def test_a_handout_that_would_leak_or_not_compile_is_refused(starter, source, cause):
     write(starter, {"reference.ipynb": notebook(source)})
     with pytest.raises(grader.GraderError, match=cause):
-        make_handout(Assignment(starter), Reference(Assignment(starter)), Translator())
+        make_handout(find(starter), Solution(find(starter)), Translator())
 
 
 def test_hidden_checks_reach_students_in_no_form(starter, tmp_path):
@@ -128,7 +130,7 @@ def test_hidden_checks_reach_students_in_no_form(starter, tmp_path):
 )
 def test_a_mistake_in_the_settings_names_its_line(tmp_path, settings, place):
     with pytest.raises(grader.GraderError, match=f"assignment.toml.*{place}"):
-        Assignment(write(tmp_path, {"assignment.toml": settings}))
+        assert find(write(tmp_path, {"assignment.toml": settings})).settings
 
 
 @pytest.mark.parametrize(

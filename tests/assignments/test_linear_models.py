@@ -1,6 +1,6 @@
 import pytest
 
-from tests.helpers import LINEAR, ROOT, check, graded, ids, linear, losses, notebook
+from tests.helpers import LINEAR, LINEAR_CELLS, ROOT, check, graded, ids, linear, losses, notebook
 
 GET_GRAD = "return X_batch.T @ (predictions - y_batch)"
 BATCH_LOOP = "for X_batch, y_batch in generate_batches(X_train, y, batch_size):"
@@ -63,7 +63,7 @@ def test_the_reference_gets_full_marks_and_runs_top_to_bottom(tmp_path):
     "mistake", LINEAR.expectations().mistakes, ids=lambda mistake: f"{mistake.check}-{mistake.id}"
 )
 def test_each_known_mistake_is_named_and_costs_once(tmp_path, mistake):
-    result = graded(tmp_path, LINEAR.replaced(mistake.old, mistake.new))
+    result = graded(tmp_path, LINEAR.replaced(mistake.old, mistake.new).files[LINEAR.main])
     assert {check_id: name for check_id, (_, name) in losses(result).items()} == {mistake.check: mistake.id}
     assert check(result, mistake.check).place.cell
 
@@ -93,7 +93,7 @@ def test_later_tasks_pass_while_earlier_ones_are_empty(tmp_path):
 
 
 def test_elastic_net_passes_without_its_parent(tmp_path):
-    elastic = next(source for source in LINEAR.sources if source.startswith("class MyElastic"))
+    elastic = next(source for source in LINEAR_CELLS if source.startswith("class MyElastic"))
     assert (
         check(graded(tmp_path, notebook("import numpy as np", elastic)), "elastic_get_grad").status
         == "passed"
@@ -109,7 +109,7 @@ def test_the_known_values_of_the_course_hold_for_the_reference():
     import numpy as np
 
     namespace = {"np": np}
-    for source in LINEAR.sources:
+    for source in LINEAR_CELLS:
         if source.startswith(("def ", "class ")):
             exec(source, namespace)
     model = namespace["MyLogisticRegression"]()

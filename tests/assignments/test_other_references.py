@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 from sklearn import inspection
 
-from grader.assignment.load import find
-from grader.authoring.reference import Reference
+from grader.assignment.catalogue import find
+from grader.authoring.solution import Solution
 from tests.helpers import ROOT, graded, ids
 
 
 def executed(name):
     matplotlib.use("agg")
-    reference, namespace = Reference(find(name)), {}
-    for index in reference.code_indexes:
-        exec(reference.sources[index], namespace)
+    namespace = {}
+    for cell in Solution(find(name)).code_cells:
+        exec(cell.source, namespace)
     return type(name, (), namespace)
 
 

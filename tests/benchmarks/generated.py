@@ -6,9 +6,9 @@ import nbformat
 from nbformat import v4
 
 from tests.benchmarks.asserts import ASSERTS, POINTS, START
-from tests.helpers import LINEAR
+from tests.helpers import LINEAR_CELLS
 
-DEFINITIONS = ["import numpy as np", *(s for s in LINEAR.sources if s.startswith(("def ", "class ")))]
+DEFINITIONS = ["import numpy as np", *(s for s in LINEAR_CELLS if s.startswith(("def ", "class ")))]
 # One for each check, none with partial credit, which the peers' asserts cannot give.
 MISTAKES = [
     next(each for each in LINEAR.expectations().mistakes if each.id == name)

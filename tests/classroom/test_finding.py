@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import grader
-from grader.assignment.load import find
+from grader.assignment.catalogue import find
 from grader.classroom.store import file_stem
 from grader.formats.times import parse_time
 from tests.helpers import (
@@ -110,7 +110,7 @@ def test_a_notebook_is_paired_with_its_csv_but_not_with_the_courses_files(grade,
     mine = table(zip(TEST_IDS, with_errors(labels, 150), strict=True))
     course = {
         "c/data/train.csv": practice.files["train"],
-        "c/submission.csv": practice.given_files["template"],
+        "c/submission.csv": practice.files["template"],
     }
     outcome = grade(
         {"Ann.ipynb": notebook(PREDICT), "ann.csv": mine, "b.csv": mine, "c/hw.ipynb": notebook(PREDICT)}

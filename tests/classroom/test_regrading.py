@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import grader
-from grader.assignment.load import find
+from grader.assignment.catalogue import find
 from grader.classroom.store import Store
 from tests.helpers import (
     GRADE,

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import grader
-from grader.assignment.load import find
+from grader.assignment.catalogue import find
 from tests.helpers import RIGHT_GRAD_F, TEST_IDS, linear, notebook, run, table, write
 
 

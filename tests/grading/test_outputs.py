@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import grader
-from grader.assignment.load import find
+from grader.assignment.catalogue import find
 from tests.helpers import PREDICT, TEST_IDS, graded, ids, notebook, table, write
 
 LOAD = "import pandas as pd\ntest = pd.read_csv('/content/game_of_thrones_test.csv', index_col='S.No')"

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import grader
-from grader.assignment.load import find
+from grader.assignment.catalogue import find
 from tests.helpers import TEST_IDS, graded, ids, run, table, with_errors, write
 
 

@@ -17,6 +17,10 @@ def judged_node(definition: Statement, name: str) -> ast.stmt | None:
     return found
 
 
+def is_unfinished(definition: Statement, name: str) -> bool:
+    return bool(syntax_error(definition, name)) or is_stub(judged_node(definition, name))
+
+
 def syntax_error(definition: Statement, name: str) -> BadSyntax | None:
     return definition.bad_syntax or definition.bad_methods.get(name.partition(".")[2])
 
@@ -25,12 +29,13 @@ def is_stub(node: ast.stmt | None) -> bool:
     """Whether the function is still as a template leaves it: empty, or with a blank to fill in."""
     if not isinstance(node, ast.FunctionDef):
         return False
+    results = [part.value for part in ast.walk(node) if isinstance(part, ast.Yield | ast.Return)]
     match node.body[-1]:
         case ast.Raise(
             exc=ast.Name(id="NotImplementedError") | ast.Call(func=ast.Name(id="NotImplementedError"))
-        ):
+        ) if not results:
             return True
-    if results := [part.value for part in ast.walk(node) if isinstance(part, ast.Yield | ast.Return)]:
+    if results:
         return all(
             each is None or (isinstance(each, ast.Constant) and each.value in (None, ...)) for each in results
         )

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from grader.formats.code.names import ANY_NAME
 from grader.formats.code.statements import Statement
 
+# Stands for any `from __future__ import ...`, which changes how later statements compile.
+FUTURE_IMPORT = "__future__"
 DECLARES_GLOBAL = re.compile(r"^\s+global[ \t]+([\w, \t]+)", re.MULTILINE)
 WRITES_MODULE = re.compile(r"get_ipython\(\)\.run_cell_magic\('writefile', '[^']*?(\w+)\.py'")
 
@@ -32,6 +34,8 @@ class Planner:
         for index, statement in enumerate(statements):
             names = statement.names
             bound = set(names.binds)
+            if "__future__" in names.imports.values():
+                bound.add(FUTURE_IMPORT)
             if module := WRITES_MODULE.match(statement.code):
                 bound.add(f"{module[1]}.py")
             if declared := DECLARES_GLOBAL.findall(statement.code):
@@ -43,14 +47,20 @@ class Planner:
             for name in names.patches | names.calls_on:
                 self._changers[name].append(index)
 
+    def binds(self, name: str) -> bool:
+        return bool(self._binders.get(name))
+
+    def only_imports(self, name: str) -> bool:
+        return all(name in self._statements[index].names.imports for index in self._binders.get(name, ()))
+
     def plans(self, name: str, also: Sequence[str] = ()) -> list[Plan]:
-        """One plan for each definition of `name` worth judging: the first and the last two that differ."""
-        binders = self._binders.get(name, [])
-        compiling = [index for index in binders if not self._statements[index].bad_syntax] or binders[-1:]
-        # `def` outranks a scratch line such as `grad = grad(x)`, which is judged only while there is room.
-        defining = [index for index in compiling if name in self._statements[index].names.defines]
-        chosen = _first_and_last_two(self._distinct(defining))
-        chosen += sorted(set(compiling) - set(defining), reverse=True)[: 3 - len(chosen)]
+        """A plan for each definition of `name` worth judging: the first and the last two that differ.
+
+        A variable has none. Its value is what it holds after everything has run.
+        """
+        defining = [i for i in self._binders.get(name, ()) if name in self._statements[i].names.defines]
+        compiling = [index for index in defining if not self._statements[index].bad_syntax] or defining[-1:]
+        chosen = _first_and_last_two(self._distinct(compiling))
         plans = [self._plan(name, index, also, index) for index in sorted(chosen)]
         if chosen:
             # A helper that was mended further down counts too, as it does when the notebook runs.
@@ -89,7 +99,7 @@ class Planner:
                 if deferred:
                     pending.extend(self._later(needed, before, functions_until, name))
 
-        for needed in (*also, ANY_NAME):
+        for needed in (*also, ANY_NAME, FUTURE_IMPORT):
             ask(needed, called_at, deferred=True)
         while pending:
             current = pending.pop()

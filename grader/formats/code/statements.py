@@ -10,7 +10,6 @@ from grader.formats.code import magics
 from grader.formats.code.lines import Line, logical_lines
 from grader.formats.code.names import Names, names_in, quiet_parser
 from grader.formats.notebooks import Cell
-from grader.model.messages import shortened
 from grader.model.result import Place
 
 HEADER = re.compile(r"^[ \t]*(?:async[ \t]+)?(def|class)[ \t]+(\w+)", re.MULTILINE)
@@ -46,13 +45,18 @@ class Statement:
         return self.line + self.code.rstrip("\n").count("\n")
 
     def place(self, line: int | None = None) -> Place:
-        line = line or self.line
-        return Place(self.cell.number, line, shortened(self.cell.excerpt(line, line).strip(), 200))
+        return self.cell.place(line or self.line)
 
 
 def split_statements(cells: Iterable[Cell]) -> list[Statement]:
+    code = (cell for cell in cells if cell.kind in ("code", "given"))
     with quiet_parser():
-        return [statement for cell in cells for statement in _split_cell(cell) if statement.tree]
+        return [statement for cell in code for statement in _split_cell(cell) if statement.tree]
+
+
+def given_statements(code: str) -> list[Statement]:
+    """Code that the grader or a check supplies. No error is ever placed in it."""
+    return split_statements([Cell(None, code, kind="given")]) if code else []
 
 
 def _split_cell(cell: Cell) -> Iterator[Statement]:

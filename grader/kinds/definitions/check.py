@@ -1,222 +1,134 @@
-"""Grade an assignment that asks for functions and classes."""
+"""Decide which runs of the student's code a check is tried on, and which verdict counts."""
 
-import ast
-import zlib
+import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-import msgspec
-import numpy as np
+from grader.checking.check import Check, Needs, Outcome
+from grader.checking.student import NeedsWholeRun, parts_clash
+from grader.checking.work import Work
+from grader.formats.code.inspection import is_unfinished
+from grader.formats.code.plan import Plan
+from grader.formats.code.skipping import Skipping
+from grader.kinds.definitions.attempt import Attempt, Verdict, not_defined
+from grader.kinds.definitions.declare import Declared
+from grader.model.messages import text
+from grader.model.result import CheckResult, note, unscored
 
-from grader.assignment.declare import Check
-from grader.assignment.load import Assignment
-from grader.checking.mistakes import Crash, Mistake
-from grader.checking.packages import blocking_package, install_advice
-from grader.checking.student import FaultCrash, Session, Student, snippet
-from grader.formats.code.inspection import is_stub, judged_node, stale_variable, syntax_error
-from grader.formats.code.plan import Plan, Planner
-from grader.formats.code.statements import Statement, first_line, split_statements
-from grader.formats.notebooks import Cell
-from grader.grading.job import Terms
-from grader.grading.scoring import unscored
-from grader.model.errors import AssignmentError, SystemFault
-from grader.model.messages import joined, shortened, text
-from grader.model.result import CheckResult, Note, Result, Status, note
-from grader.sandbox.host.runner import Fault, Run, Runner, syntax_fault
+if TYPE_CHECKING:
+    from grader.formats.code.program import Source
 
-# The cell number of code that a check supplies.
-GIVEN_CELL = 999_999_999
+MAY_DRAW_RANDOM_NUMBERS = re.compile("rand|shuffle|sample|choice|torch|sklearn|scipy|statistics")
 
 
-class DefinitionGrader:
-    def __init__(self, statements: Sequence[Statement], terms: Terms, result: Result) -> None:
-        self._planner = Planner(statements)
-        self._terms = terms
-        self._result = result
-        self._plans: dict[str, list[Plan]] = {}
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DefinitionCheck(Check):
+    needs: Needs
+    declared: Declared
+    # The assignment's, to say where an error of the teacher's arose.
+    folder: Path
 
-    def needed_statements(self) -> list[Statement]:
-        needed: list[Statement] = []
-        for check_id in self._terms.assignment.config.points:
-            try:
-                check = self._terms.assignment.check(check_id)
-            except AssignmentError:
-                continue
-            if check:
-                judged, *also = (name.partition(".")[0] for name in check.needs)
-                self._plans[check_id] = [
-                    _with_given(plan, check) for plan in self._planner.plans(judged, also)
-                ]
-                needed += [statement for plan in self._plans[check_id] for statement in plan.statements]
-        return needed
+    def run(self, work: Work) -> Outcome:
+        outcome = self._outcome(work)
+        judged = work.passed if outcome.result.status == "passed" else work.not_passed
+        judged.update([self.id, *self.needs.names])
+        result = outcome.result.changed(title=self.declared.title)
+        return replace(outcome, result=result, notes=() if self.hidden else outcome.notes)
 
-    def grade(self, check_id: str, runner: Runner) -> CheckResult:
-        try:
-            check = self._terms.assignment.check(check_id)
-            if check is None:
-                return unscored(check_id, "hidden", text("This check is hidden. Your teacher will run it."))
-            verdict = self._best_verdict(check_id, check, runner)
-        except AssignmentError as error:
-            message = text("The assignment has a fault, which is not yours: {why}", why=error.message)
-            return unscored(check_id, "assignment", message)
-        except SystemFault as error:
-            return unscored(check_id, "environment", error.message)
-        verdict.title = check.title
-        return verdict
+    def progress_in(self, source: "Source") -> int:
+        name = self.needs.global_names[0]
+        binders = [statement for statement in source.statements if name in statement.names.binds]
+        return any(not is_unfinished(statement, self.needs.judged) for statement in binders)
 
-    def _best_verdict(self, check_id: str, check: Check, runner: Runner) -> CheckResult:
-        name, plans = check.needs[0], self._plans[check_id]
+    def _outcome(self, work: Work) -> Outcome:
+        if not work.submission.main:
+            return Outcome(CheckResult(id=self.id, status="missing", text=text("No code was handed in.")))
+        if not work.runs_code:
+            return Outcome(unscored(self.id, "not_run", text("The notebook was not run.")))
+        first, *others = work.holders(self.needs)
+        verdicts = self._verdicts_in(first, work)
+        # Another file may hold the right definition of a function. A variable gets one guess only.
+        if any(verdict.is_of_plan for verdict in verdicts):
+            verdicts += [
+                each for other in others for each in self._verdicts_in(other, work) if each.is_of_plan
+            ]
+        best = max(reversed(verdicts), key=_rank)
+        by_definition = {verdict.definition: verdict.result for verdict in verdicts if verdict.is_of_plan}
+        fractions = {result.fraction for result in by_definition.values() if result.status != "missing"}
+        if len(fractions) < 2 or best.definition is None:
+            return Outcome(best.result, best.notes, best.flags)
+        place = best.definition.place()
+        message = text(
+            "{name} is defined more than once, and the definitions disagree. The best one counts: {where}.",
+            name=self.needs.judged,
+            where=place.describe(),
+        )
+        notes = [*best.notes, note("several_definitions", message)]
+        return Outcome(best.result, notes, [*best.flags, note("definitions_disagree", message, place)])
+
+    def _verdicts_in(self, source: "Source", work: Work) -> list[Verdict]:
+        """On each definition with what it needs and, if skipping the rest may have cost points, on all of it."""
+        skipping = work.shared((source, Skipping), lambda: Skipping(source.statements))
+        name, plans = self.needs.global_names[0], work.plans(source, self.needs)
+        whole = Attempt(self, work, source)
+        if name and not (source.planner.binds(name) or skipping.may_rebind(name)):
+            return [not_defined(self.id, self.needs.judged)]
         if not plans:
-            hint = text("Keep the name that the task gives it.")
-            return CheckResult(
-                id=check_id, status="missing", text=text("{name} is not defined.", name=name), hint=hint
-            )
-        attempts = [self._attempt_cleanly(check_id, check, plan, runner) for plan in plans]
-        # A definition that could not be judged may be the right one, so only a full pass outranks it.
-        verdict, notes = max(reversed(attempts), key=lambda attempt: _rank(attempt[0]))
-        is_public = check_id not in self._terms.assignment.config.hidden_checks
-        self._result.notes += notes if is_public else []
-        tried = {plan.definition: attempt[0] for plan, attempt in zip(plans, attempts, strict=True)}
-        if len({each.fraction for each in tried.values() if each.status != "missing"}) > 1:
-            counted = plans[[attempt[0] for attempt in attempts].index(verdict)].definition.place()
-            message = text(
-                "{name} is defined more than once, and the definitions disagree. The best one counts: {where}.",
-                name=name,
-                where=counted.describe(),
-            )
-            self._result.flags.append(note("definitions_disagree", message, counted))
-            self._result.notes += [note("several_definitions", message)] if is_public else []
-        return verdict
-
-    def _attempt_cleanly(
-        self, check_id: str, check: Check, plan: Plan, runner: Runner
-    ) -> tuple[CheckResult, list[Note]]:
-        """A reset undoes most of what earlier checks left, so a loss with no name is tried in a new kernel."""
-        verdict, notes = self._attempt(check_id, check, plan, runner)
-        is_explained = verdict.mistake not in (None, "over_memory_mb", "over_disk_mb")
-        if verdict.status in ("failed", "partial") and not is_explained and runner.is_kernel_reused:
-            runner.close()
-            return self._attempt(check_id, check, plan, runner)
-        return verdict, notes
-
-    def _attempt(
-        self, check_id: str, check: Check, plan: Plan, runner: Runner
-    ) -> tuple[CheckResult, list[Note]]:
-        name, definition = check.needs[0], plan.definition
-        node = judged_node(definition, name)
-        start, end = (
-            (first_line(node), node.end_lineno or 0) if node else (definition.line, definition.last_line)
-        )
-        place = definition.place(node.lineno if node else None)
-        source = shortened(definition.cell.excerpt(start, end), 6000)
-        verdict = CheckResult(id=check_id, status="passed", fraction=1, place=place, source=source)
-        if bad := syntax_error(definition, name):
-            fault = syntax_fault(definition, bad)
-            message = text(
-                "{name} is unfinished, or does not compile. {error}", name=name, error=fault.message
-            )
-            return _lost(verdict, Crash(message, fault.place), "missing"), []
-        run = runner.run(plan.statements)
-        session = Session(runner, run, place)
-        student = Student(
-            session, [earlier.id for earlier in self._result.checks if earlier.status == "passed"]
-        )
+            return [self._with_helpers(whole)]
         try:
-            if definition in run.faults and (
-                name.partition(".")[0] in definition.names.replaces or not runner.kernel.is_alive
+            verdicts = [self._with_helpers(replace(whole, plan=plan, skipping=skipping)) for plan in plans]
+            best = max(reversed(verdicts), key=_rank)
+            if best.result.status == "passed" or not self._skipping_may_matter(
+                whole, skipping, plans, verdicts
             ):
-                raise FaultCrash(run.faults[definition])
-            with np.errstate(all="ignore"):
-                check.function(
-                    student, np.random.default_rng([self._result.seed, zlib.crc32(check_id.encode())])
-                )
-        except Mistake as mistake:
-            shown = session.latest if mistake.about is None else mistake.about
-            verdict.snippet = "" if shown is None else snippet(shown)
-            return self._failed(verdict, mistake, plan, run, node), student.notes
-        except Exception as error:
-            raise AssignmentError(self._terms.assignment.crash(error)) from None
-        return verdict, student.notes
+                return verdicts
+        except NeedsWholeRun:
+            return [self._with_helpers(whole)]
+        in_order = self._with_helpers(replace(whole, stale_in=plans[-1]))
+        # On a tie, an error that only the skipping caused would not be the truth about the student's code.
+        is_truer = _rank(in_order) == _rank(best) and best.crash and not best.result.mistake
+        return [*verdicts, in_order] if is_truer or _rank(in_order) > _rank(best) else verdicts
 
-    def _failed(
-        self, verdict: CheckResult, mistake: Mistake, plan: Plan, run: Run, node: ast.stmt | None
-    ) -> CheckResult:
-        if isinstance(mistake, FaultCrash):
-            cause = _root_cause(mistake.fault, run)
-            if package := blocking_package([cause], run, self._terms.assignment.config.packages):
-                return unscored(verdict.id, "environment", install_advice(package))
-            if cause is not mistake.fault:
-                follows = text(
-                    "That follows from {where}: {error}", where=cause.place.describe(), error=cause.message
-                )
-                mistake.message = joined([mistake.message, follows], ". ")
-        gave_nothing = mistake.id in (None, "returns_none", "wrong_type") and is_stub(node)
-        if gave_nothing or (isinstance(mistake, Crash) and mistake.kind == "NotImplementedError"):
-            return _lost(verdict, Mistake(None, "It is not written yet."), "missing")
-        is_own_fault = not (isinstance(mistake, Crash) and mistake.kind in ("SyntaxError", ""))
-        if mistake.id in (None, "wrong_shape") and is_own_fault and (stale := stale_variable(node, plan)):
-            mistake.id = "stale_global"
-            mistake.hint = text(
-                "It reads {name}, a variable of the notebook. Use only its arguments and its own object.",
-                name=stale,
-            )
-        return _lost(verdict, mistake, "partial" if mistake.credit else "failed")
+    def _skipping_may_matter(
+        self, whole: Attempt, skipping: Skipping, plans: Sequence[Plan], verdicts: Sequence[Verdict]
+    ) -> bool:
+        plan, verdict = plans[-1], verdicts[-1]
+        if is_unfinished(plan.definition, self.needs.judged):
+            return skipping.may_rebind(self.needs.global_names[0])
+        if verdict.had_faults or skipping.may_matter(plan):
+            return True
+        was_stopped = verdict.crash and not verdict.crash.kind
+        if was_stopped or not any(MAY_DRAW_RANDOM_NUMBERS.search(each.code) for each in plan.statements):
+            return False
+        # A skipped `np.random.seed` can matter only if other random numbers give other answers.
+        reseeded = self._with_helpers(replace(whole, plan=plan, skipping=skipping, is_reseeded=True))
+        return reseeded.checksum != verdict.checksum
 
-
-def _with_given(plan: Plan, check: Check) -> Plan:
-    """The check's own code first, and no broken statement that would replace what it defines."""
-    given = split_statements([Cell(GIVEN_CELL, check.given)])
-    names = {name for statement in given for name in statement.names.binds}
-    own = (each for each in plan.statements if not (each.bad_syntax and each.names.binds & names))
-    return replace(plan, statements=(*given, *own))
+    def _with_helpers(self, attempt: Attempt) -> Verdict:
+        """With the student's own helpers or with working ones, whichever is better: one mistake costs once."""
+        helpers = set(self.declared.working)
+        if not helpers:
+            return attempt.verdict()
+        lend_first = bool(helpers & attempt.work.not_passed)
+        first = replace(attempt, lends_helpers=lend_first).verdict()
+        if first.result.status == "passed":
+            return first
+        second = replace(attempt, lends_helpers=not lend_first).verdict()
+        lent, own = (first, second) if lend_first else (second, first)
+        if lent.result.status == "passed" and own.crash and helpers <= attempt.work.passed:
+            return replace(lent, notes=[*lent.notes, parts_clash(own.crash.message, own.crash.place)])
+        counted = own if own.result.fraction > lent.result.fraction or lent.is_beyond_recording else lent
+        return replace(counted, checksum=own.checksum ^ lent.checksum << 32)
 
 
-def count_attempted(statements: Sequence[Statement], assignment: Assignment) -> int:
-    """How many checks have something written to judge, as far as can be told without running it."""
-    planner, count = Planner(statements), 0
-    for check in assignment.declared(Check):
-        name = check.needs[0]
-        definitions = [plan.definition for plan in planner.plans(name.partition(".")[0])]
-        count += any(
-            not (syntax_error(each, name) or is_stub(judged_node(each, name))) for each in definitions
-        )
-    return count
-
-
-def _lost(verdict: CheckResult, mistake: Mistake, status: Status) -> CheckResult:
-    return msgspec.structs.replace(
-        verdict,
-        status=status,
-        fraction=mistake.credit,
-        mistake=mistake.id,
-        text=mistake.message,
-        message=str(mistake.message),
-        hint=mistake.hint,
-        picture=mistake.picture,
-        place=mistake.place
-        if isinstance(mistake, Crash) and mistake.place.cell != GIVEN_CELL
-        else verdict.place,
-    )
-
-
-def _rank(verdict: CheckResult) -> tuple[bool, bool, float, bool]:
+def _rank(verdict: Verdict) -> tuple[bool, bool, float, bool]:
+    """A definition that could not be judged may be the right one, so only a full pass outranks it."""
+    result = verdict.result
     return (
-        verdict.status == "passed",
-        verdict.status == "unscored",
-        verdict.fraction,
-        verdict.status != "missing",
+        result.status == "passed",
+        result.status == "unscored",
+        result.fraction,
+        result.status != "missing",
     )
-
-
-def _root_cause(fault: Fault, run: Run) -> Fault:
-    """For a name that is not defined, the error that kept it from being defined."""
-    seen = [fault]
-    while fault.error and fault.error.kind == "NameError":
-        binders = [
-            earlier for statement, earlier in run.faults.items() if fault.error.name in statement.names.binds
-        ]
-        if not binders or binders[-1] in seen:
-            break
-        fault = binders[-1]
-        seen.append(fault)
-    return fault

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from grader.assignment.data import TEST, TRAIN, Data
-from grader.assignment.declare import Feature, Row
-from grader.formats.tables import Cell, cell_value
-from grader.grading.job import Terms
+from grader.formats.tables import Scalar, cell_value
+from grader.kinds.predictions.declare import Row
+from grader.kinds.predictions.settings import TEST
+from grader.kinds.predictions.task import PredictionTask
 from grader.model.messages import Message, text
 from grader.model.result import Note, Place, note
 from grader.sandbox.host.protocol import Event
-from grader.sandbox.host.runner import Run
+from grader.sandbox.host.run import Run
 
 ADVICE = {
     "refitted_on_test": text(
@@ -45,22 +45,18 @@ ADVICE = {
 }
 
 
-def watch_request(terms: Terms) -> dict[str, Any]:
+def watch_request(task: PredictionTask) -> dict[str, Any]:
     """Rows are numbered through the training file, then the test file."""
-    files, tables, start = terms.assignment.config.files, {}, 0
-    for role in (TRAIN, TEST):
-        if role in files:
-            count = len(terms.data.table(role).rows)
-            tables[files[role].names[0]] = (start, count)
-            start += count
-    features = [feature.column for feature in terms.assignment.declared(Feature)]
-    return {"tables": tables, "test": tables[files[TEST].names[0]], "features": features}
+    tables, start = {}, 0
+    for role, table in task.tables.items():
+        tables[task.file_settings[role].names[0]] = (start, len(table.rows))
+        start += len(table.rows)
+    features = [feature.column for feature in task.load_features()]
+    return {"tables": tables, "test": tables[task.file_settings[TEST].names[0]], "features": features}
 
 
-def advice(run: Run, terms: Terms, submitted: Sequence[Cell]) -> list[Note]:
-    events = [
-        (event, run.place(event.cell, event.line) or statement.place()) for statement, event in run.events
-    ]
+def advice(run: Run, task: PredictionTask, submitted: Sequence[Scalar]) -> list[Note]:
+    events = [(event, place) for place, event in run.events]
     kinds = {event.kind for event, _ in events}
     ruled_out = {"measured_on_training"} if "measured_fairly" in kinds else set()
     repeats = [event for event, _ in events if event.kind == "predicted" and _repeats(event, submitted)]
@@ -73,24 +69,24 @@ def advice(run: Run, terms: Terms, submitted: Sequence[Cell]) -> list[Note]:
             notes.setdefault(
                 (event.kind, event.name, place.cell if event.name else None), note(event.kind, message, place)
             )
-    return [*_feature_advice(events, terms), *list(notes.values())[:20]]
+    return [*_feature_advice(events, task), *list(notes.values())[:20]]
 
 
-def _repeats(event: Event, submitted: Sequence[Cell]) -> bool:
+def _repeats(event: Event, submitted: Sequence[Scalar]) -> bool:
     values = event.values
     return isinstance(values, np.ndarray) and len(set(submitted)) > 1 and values.tolist() == list(submitted)
 
 
-def _feature_advice(events: list[tuple[Event, Place]], terms: Terms) -> Iterator[Note]:
+def _feature_advice(events: list[tuple[Event, Place]], task: PredictionTask) -> Iterator[Note]:
     rows: list[Row] = []
-    for feature in terms.assignment.declared(Feature):
+    for feature in task.load_features():
         sightings = [
             (event, place)
             for event, place in events
             if event.kind == "feature" and event.name == feature.column
         ]
         if sightings:
-            rows = rows or _rows(terms.data)
+            rows = rows or _rows(task)
             right = [feature.value_for(row) for row in rows]
             if all(_is_wrong(event, right) for event, _ in sightings):
                 message = text(
@@ -101,8 +97,8 @@ def _feature_advice(events: list[tuple[Event, Place]], terms: Terms) -> Iterator
                 yield note("wrong_feature", message, sightings[0][1])
 
 
-def _rows(data: Data) -> list[Row]:
-    tables = [data.table(role) for role in (TRAIN, TEST) if role in data.files]
+def _rows(task: PredictionTask) -> list[Row]:
+    tables = task.tables.values()
     return [
         dict(zip(table.header, map(cell_value, row), strict=False)) for table in tables for row in table.rows
     ]

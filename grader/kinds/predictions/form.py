@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from grader.checking.mistakes import Mistake
-from grader.formats.tables import Cell, Table, cell_value, read_table
+from grader.formats.tables import Scalar, Table, cell_value, read_table
 from grader.model.errors import InputError
 from grader.model.messages import Message, joined, shortened, text
 from grader.model.result import Note, note
@@ -19,12 +19,12 @@ EXAMPLES = 3
 class Expected:
     id_column: str
     target_column: str
-    ids: Sequence[Cell]
+    ids: Sequence[Scalar]
     # Empty where any number will do.
-    allowed: Sequence[Cell] = ()
+    allowed: Sequence[Scalar] = ()
     require_id: bool = False
-    template_label: Cell | None = None
-    training_ids: frozenset[Cell] = frozenset()
+    template_label: Scalar | None = None
+    training_ids: frozenset[Scalar] = frozenset()
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Judgement:
     problems: list[Mistake] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     # In the order of the test ids, if there are no problems.
-    labels: list[Cell] = field(default_factory=list)
+    labels: list[Scalar] = field(default_factory=list)
     # Whether it was plainly meant as predictions, and not as a saved copy of some data.
     is_attempt: bool = False
 
@@ -53,8 +53,8 @@ def judge_predictions(name: str, content: bytes, expected: Expected) -> Judgemen
         return judgement
     id_at = _id_position(table, expected, judgement)
     target_at = table.position(expected.target_column)
-    is_narrow, has_target = len(table.header) <= 3, target_at is not None
-    judgement.is_attempt = is_narrow + has_target + (len(table.rows) == len(expected.ids)) >= 2
+    signs = [len(table.header) <= 3, target_at is not None, len(table.rows) == len(expected.ids)]
+    judgement.is_attempt = signs.count(True) >= 2
     ids = None if id_at is None else [cell_value(cell) for cell in table.column(id_at)]
     labels = [] if target_at is None else [cell_value(cell) for cell in table.column(target_at)]
     _check_layout(table, expected, judgement)
@@ -134,7 +134,7 @@ def _check_layout(table: Table, expected: Expected, judgement: Judgement) -> Non
         )
 
 
-def _check_ids(ids: list[Cell], lines: list[int], expected: Expected, judgement: Judgement) -> None:
+def _check_ids(ids: list[Scalar], lines: list[int], expected: Expected, judgement: Judgement) -> None:
     wanted, counts, column = set(expected.ids), Counter(ids), expected.id_column
     if len(counts) == len(ids) and counts.keys() == wanted:
         return
@@ -186,14 +186,14 @@ def _check_ids(ids: list[Cell], lines: list[int], expected: Expected, judgement:
         judgement.add("missing_ids", message, text("A dropna or a filter on the test set loses rows."))
 
 
-def _check_labels(labels: list[Cell], lines: list[int], expected: Expected, judgement: Judgement) -> None:
+def _check_labels(labels: list[Scalar], lines: list[int], expected: Expected, judgement: Judgement) -> None:
     allowed = set(expected.allowed)
     bad = [
         (label, line)
         for label, line in zip(labels, lines, strict=False)
         if (label not in allowed if allowed else isinstance(label, str))
     ]
-    kinds: dict[str, list[tuple[Cell, int]]] = {"blank": [], "probability": [], "other": []}
+    kinds: dict[str, list[tuple[Scalar, int]]] = {"blank": [], "probability": [], "other": []}
     for label, line in bad:
         is_share = isinstance(label, float) and 0 < label < 1
         kinds[
@@ -226,7 +226,7 @@ def _check_labels(labels: list[Cell], lines: list[int], expected: Expected, judg
 
 
 def _portability_notes(
-    table: Table, ids: list[Cell] | None, target_at: int, expected: Expected
+    table: Table, ids: list[Scalar] | None, target_at: int, expected: Expected
 ) -> list[Note]:
     header = [expected.target_column] if ids is None else [expected.id_column, expected.target_column]
     spellings = {str(label) for label in expected.allowed}
@@ -250,7 +250,7 @@ def _some(values: Sequence[object]) -> Message:
     return _listed([text("{value}", value=value) for value in values[:EXAMPLES]], len(values))
 
 
-def _at_lines(found: Sequence[tuple[Cell, int]]) -> Message:
+def _at_lines(found: Sequence[tuple[Scalar, int]]) -> Message:
     examples = [
         text("{value} on line {line}", value=shortened(str(value), 30) or "''", line=line)
         for value, line in found[:EXAMPLES]

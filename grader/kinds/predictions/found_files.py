@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grader.formats.files import readable
-from grader.sandbox.host.folder import files_in
+from grader.sandbox.host.folder import MAX_ENTRIES, entries_in
 
 MOST_FILES = 100
 NEVER_TABLES = (
@@ -41,9 +41,10 @@ def found_files(
     position = {name: number for number, name in enumerate(write_order)}
     entries = []
     with suppress(OSError):
-        for path, status in files_in(folder):
-            name = Path(path).relative_to(folder).as_posix()
-            if not name.lower().endswith(NEVER_TABLES):
+        for entry in entries_in(folder, MAX_ENTRIES + 3 * len(given)):
+            name = Path(entry).relative_to(folder).as_posix()
+            if not (entry.is_dir(follow_symlinks=False) or name.lower().endswith(NEVER_TABLES)):
+                status = entry.stat(follow_symlinks=False)
                 entries.append((status.st_mtime_ns, position.get(name, -1), name, status))
     # Two writes can fall in one tick of the file system's clock.
     for _, order, name, status in sorted(entries, reverse=True)[:MOST_FILES]:

@@ -1,25 +1,28 @@
-"""Grade a notebook by the file of predictions that it writes."""
+"""Run a notebook, and find the file of predictions that it wrote or the error that kept it from doing so."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from grader.checking.blame import Blame
 from grader.checking.mistakes import Mistake
 from grader.checking.packages import blocking_package, install_advice
+from grader.checking.work import Work, with_given
 from grader.formats.code.statements import Statement
-from grader.grading.job import Terms
-from grader.grading.scoring import unscored
-from grader.kinds.predictions.advice import advice
-from grader.kinds.predictions.checks import record_judgement
+from grader.kinds.predictions.advice import advice, watch_request
+from grader.kinds.predictions.checks import Found
 from grader.kinds.predictions.form import Judgement, judge_predictions
 from grader.kinds.predictions.found_files import found_files
 from grader.kinds.predictions.metrics import accuracy
+from grader.kinds.predictions.task import PredictionTask
 from grader.model.limits import MEGABYTE
 from grader.model.messages import Message, joined, text
-from grader.model.result import Place, Result, note
-from grader.sandbox.host.runner import Run, Runner
+from grader.model.result import Place, note
+from grader.sandbox.host.run import Run
 
 BYTES_PER_ROW = 1000
+WRITES_TABLE = re.compile(r"\b(?:to_csv|write_csv|savetxt|writerows?)\b")
 
 
 @dataclass
@@ -29,58 +32,63 @@ class Written:
     writer: Statement | None
 
 
-def grade_output(
-    statements: Sequence[Statement], terms: Terms, runner: Runner, result: Result, handed_in: Judgement | None
-) -> None:
-    run = runner.run(statements)
-    runner.kernel.kill()
-    files = _prediction_files(runner, run, terms)
+def run_notebook(task: PredictionTask, work: Work, handed_in: Judgement | None) -> Found:
+    """A table that was handed in too is the one that is graded, and the notebook is compared with it."""
+    main = work.program.main
+    sandbox = work.new_sandbox(
+        main.libraries, with_given(main, "", main.statements), watch=watch_request(task)
+    )
+    run = sandbox.run_base()
+    # Nothing may change the files while they are read.
+    sandbox.kernel.kill()
+    files = _prediction_files(sandbox.kernel.folder, run, task, work)
     chosen = max(
         files, key=lambda file: (not file.judgement.problems, not file.judgement.is_template), default=None
     )
-    judgement = chosen.judgement if chosen else _no_file()
-    _note_choice(result, files, chosen)
+    found = Found(chosen.judgement if chosen else _no_file(), is_written_here=True)
+    _note_choice(found, files, chosen)
+    causes = _explain_errors(found, run, chosen.writer if chosen else None)
+    package = blocking_package([run.faults[cause] for cause in causes], run, work)
+    notes = advice(run, task, found.judgement.labels or (handed_in.labels if handed_in else []))
+    if handed_in is not None:
+        _compare(found, handed_in, task, install_advice(package) if package else None)
+        found.judgement, found.is_written_here, found.place = handed_in, False, None
+    elif package:
+        found.obstacle = ("environment", install_advice(package))
+    found.notes += notes
+    found.flags += [each for each in notes if each.id == "predicted_training"]
+    return found
+
+
+def _explain_errors(found: Found, run: Run, writer: Statement | None) -> Sequence[Statement]:
+    """Tell the student of the errors that bear on the file, and return the statements that raised them."""
     blame = Blame(run)
-    writer = chosen.writer if chosen else None
     # A later attempt to save that failed would have been the last file.
-    writers = [*filter(None, [writer]), *blame.ran_after(blame.failed_writers, writer)]
+    failed_writers = [statement for statement, code in blame.failed_code.items() if WRITES_TABLE.search(code)]
+    writers = [*filter(None, [writer]), *blame.ran_after(failed_writers, writer)]
     causes = [cause for each in writers for cause in blame.causes(each)]
-    package = blocking_package([run.faults[cause] for cause in causes], run, terms.assignment.config.packages)
-    place = writer.place() if writer else None
-    if judgement.problems and causes:
-        place = _blame_error(judgement, run, causes[-1], blame.origin(causes[-1]))
+    found.place = writer.place() if writer else None
+    if found.judgement.problems and causes:
+        found.place = _blame_error(found.judgement, run, causes[-1], blame.origin(causes[-1]))
     elif causes:
         fault = run.faults[blame.origin(causes[-1])]
         message = text("This error may have changed the predictions: {error}", error=fault.message)
-        result.notes.append(note("error_before_output", message, fault.place))
-    elif judgement.problems and run.faults:
+        found.notes.append(note("error_before_output", message, fault.place))
+    elif found.judgement.problems and run.faults:
         fault = next(iter(run.faults.values()))
         message = text(
             "Statements that failed: {count}. The first: {error}", count=len(run.faults), error=fault.message
         )
-        result.notes.append(note("first_error", message, fault.place))
-    if handed_in is not None:
-        _compare(result, handed_in, judgement, terms, install_advice(package) if package else None)
-    elif package:
-        result.checks += [
-            unscored(check_id, "environment", install_advice(package))
-            for check_id in terms.assignment.config.points
-        ]
-    else:
-        record_judgement(result, judgement, terms.data, made_here=True, place=place)
-    found = advice(run, terms, judgement.labels or (handed_in.labels if handed_in else []))
-    result.notes += found
-    result.flags += [each for each in found if each.id == "predicted_training"]
+        found.notes.append(note("first_error", message, fault.place))
+    return causes
 
 
-def _prediction_files(runner: Runner, run: Run, terms: Terms) -> list[Written]:
+def _prediction_files(folder: Path, run: Run, task: PredictionTask, work: Work) -> list[Written]:
     """The latest first."""
-    expected = terms.data.expected
-    max_bytes = MEGABYTE + BYTES_PER_ROW * len(expected.ids)
+    max_bytes = MEGABYTE + BYTES_PER_ROW * len(task.expected.ids)
+    there_before = [*task.files.values(), *work.spec.given.values(), *work.spec.files.values()]
     files = []
-    for found in found_files(
-        runner.kernel.folder, list(run.writers), terms.data.given_files.values(), max_bytes
-    ):
+    for found in found_files(folder, list(run.writers), there_before, max_bytes):
         name = found.name.removeprefix("content/")
         if found.content is None:
             message = text(
@@ -90,7 +98,7 @@ def _prediction_files(runner: Runner, run: Run, terms: Terms) -> list[Written]:
                 [Mistake("file_refused", message)], is_attempt=name.lower().endswith(".csv")
             )
         else:
-            judgement = judge_predictions(name, found.content, expected)
+            judgement = judge_predictions(name, found.content, task.expected)
         if not judgement.problems or judgement.is_attempt or "submi" in name.rpartition("/")[2].lower():
             files.append(Written(name, judgement, run.writers.get(found.name)))
     return files
@@ -101,33 +109,37 @@ def _no_file() -> Judgement:
     return Judgement([Mistake("no_prediction_file", "The notebook wrote no file of predictions.", hint)])
 
 
-def _note_choice(result: Result, files: list[Written], chosen: Written | None) -> None:
+def _note_choice(found: Found, files: list[Written], chosen: Written | None) -> None:
     if chosen and len(files) > 1:
         message = text(
             "The notebook wrote {count} prediction files. The last usable one counts: {file}.",
             count=len(files),
             file=chosen.name,
         )
-        result.notes.append(note("several_files", message))
+        found.notes.append(note("several_files", message))
         names = ", ".join(file.name for file in reversed(files))
-        result.flags.append(
+        found.flags.append(
             note("several_files", text("Prediction files, in the order written: {files}.", files=names))
         )
 
 
-def _blame_error(judgement: Judgement, run: Run, last: Statement, first: Statement) -> Place:
+def _blame_error(judgement: Judgement, run: Run, last: Statement, first: Statement) -> Place | None:
     cause = run.faults[first]
     sentences = [
         text(
             "An error kept the predictions out of the file, in {where}: {error}",
-            where=cause.place.describe(),
+            where=(cause.place or first.place()).describe(),
             error=cause.message,
         )
     ]
     if last is not first:
         effect = run.faults[last]
         sentences.append(
-            text("Later, in {where}: {error}", where=effect.place.describe(), error=effect.message)
+            text(
+                "Later, in {where}: {error}",
+                where=(effect.place or last.place()).describe(),
+                error=effect.message,
+            )
         )
     hint = "Restart the kernel and run all the cells in order. The notebook has to work that way."
     for problem in judgement.problems:
@@ -141,14 +153,13 @@ def _blame_error(judgement: Judgement, run: Run, last: Statement, first: Stateme
     return cause.place
 
 
-def _compare(
-    result: Result, handed_in: Judgement, written: Judgement, terms: Terms, obstacle: Message | None
-) -> None:
+def _compare(found: Found, handed_in: Judgement, task: PredictionTask, obstacle: Message | None) -> None:
     """Say how far the notebook reproduces the table that was handed in with it."""
+    written = found.judgement
     if handed_in.problems:
         return
-    if terms.data.kind == "practice":
-        result.notes.append(
+    if task.is_practice:
+        found.notes.append(
             note(
                 "not_compared",
                 text("The notebook ran on practice data, so it cannot be compared with the CSV."),
@@ -161,13 +172,13 @@ def _compare(
         )
         share = 0.0
     else:
-        share = result.metrics["reproduced"] = accuracy(written.labels, handed_in.labels)
+        share = found.metrics["reproduced"] = accuracy(written.labels, handed_in.labels)
         total = len(written.labels)
         message = text(
             "The notebook reproduces {same} of the CSV's {total} predictions.",
             same=round(share * total),
             total=total,
         )
-    result.notes.append(note("reproduction", message))
+    found.notes.append(note("reproduction", message))
     if share < 0.9:
-        result.flags.append(note("not_reproduced", message))
+        found.flags.append(note("not_reproduced", message))

@@ -1,178 +1,153 @@
-"""Runs a plan's statements, then calls the student's definitions for the grader. It judges nothing."""
+"""Answers the grader's requests inside a kernel: runs statements, and calls what they define."""
 
-import ast
-import contextlib
-import inspect
-import json
+from __future__ import annotations
+
+import io
 import os
+import random
 import signal
 import sys
-import traceback
-from collections.abc import Callable, Iterator, MappingView, Set
-from concurrent.futures import ThreadPoolExecutor
-from numbers import Real
-from types import FrameType, SimpleNamespace
-from typing import Any
+import warnings
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, NoReturn
 
-import numpy as np
-
-from grader.sandbox.guest import signatures, wire
+from grader.sandbox.guest import randomness, torch_workers
+from grader.sandbox.guest.calls import Calls
+from grader.sandbox.guest.channel import Channel, TooLarge
+from grader.sandbox.guest.codec import Encoder
 from grader.sandbox.guest.colab import Colab
-from grader.sandbox.guest.state import CleanState
-from grader.sandbox.guest.watcher import Watcher
+from grader.sandbox.guest.interpreter import Interpreter
+from grader.sandbox.guest.turns import Turns
 
-MEGABYTE = 1 << 20
-ABSENT = object()
+try:
+    from grader.sandbox.guest.watcher import Watcher
+except ImportError:
+    # It needs numpy, which a course's own Python may lack.
+    Watcher = None  # type: ignore[assignment, misc]
+
+# The exit status of a fork that was told to leave.
+LEFT = 77
+Action = Callable[..., dict[str, Any]]
+
+
+class CountedOutput(io.TextIOBase):
+    """Standard output that is counted and dropped."""
+
+    count = 0
+    encoding = "utf-8"
+
+    def write(self, content: str) -> int:
+        self.count += len(content)
+        return len(content)
+
+    def close(self) -> None:
+        pass
+
+    def fileno(self) -> int:
+        return 1
 
 
 class Agent:
-    def __init__(self, channel: wire.Channel, shell: Any, setup: dict[str, Any]) -> None:
+    def __init__(self, channel: Channel, setup: dict[str, Any]) -> None:
         self._channel = channel
-        self._namespace: dict[str, Any] = shell.user_ns
-        self._max_bytes = setup["limits"]["value_mb"] * MEGABYTE
+        self._turns = Turns()
         self._pid = os.getpid()
-        self._colab = Colab(shell, setup)
-        self._watcher = Watcher(setup["watch"], self._colab.course_files) if setup["watch"] else None
-        self._state = CleanState(self._namespace, setup["seed"])
-        self._interruptible = False
-        self._statements: list[dict[str, Any]] = []
-        self._objects: list[Any] = []
-        self._replaced: list[tuple[Any, str, Any]] = []
+        self._output = CountedOutput()
+        self._is_interruptible = False
+        self._interpreter = Interpreter(setup["modules"])
+        self.colab = Colab(self._interpreter.namespace, setup)
+        self._watcher = None
+        if setup["watch"] and Watcher is not None:
+            self._watcher = Watcher(setup["watch"], self.colab.course_files)
+        self._calls = Calls(self._ask_grader)
+        self._actions: dict[str, Action] = {"fork": self._fork, "leave": self._leave}
+        warnings.simplefilter("ignore")
+        torch_workers.install()
+        randomness.install(setup["seed"])
 
-    def serve(self, line: str, cell: str) -> None:
-        """The `%%statements` magic. Its body lists statements, which run one by one as the grader says."""
-        self._statements = json.loads(cell)
-        self._reset()
-        signal.signal(signal.SIGINT, self._interrupt)
+    def serve(self, run: Action | None = None) -> NoReturn:
+        """`run` replaces the way in which code is run."""
+        self._actions["run"] = run or self._run
+        # Between requests the agent keeps the turn, so that a thread left running cannot take a request.
+        self._turns.take()
         self._channel.send({})
         while True:
-            self._channel.send(self._answer(self._channel.receive()))
+            request = self._channel.receive()
+            self._turns.give_up()
+            reply = self._answer(request)
+            self._turns.take()
+            self._channel.send(reply)
 
-    def _interrupt(self, number: int, frame: FrameType | None) -> None:
-        if self._interruptible:
-            self._interruptible = False
+    def interrupt(self, number: int, frame: FrameType | None) -> None:
+        """The handler of SIGINT, which the grader sends to stop a statement."""
+        if self._is_interruptible:
+            self._is_interruptible = False
             raise KeyboardInterrupt
 
     def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
-        reply: dict[str, Any] = {}
-        output = self._state.fresh_output()
-        try:
-            value = getattr(self, "_" + request.pop("do"))(**self._decode({"dict": request}))
-            self._objects.append(value)
-            reply = {"value": self._encode(value), "handle": len(self._objects) - 1}
-        except wire.TooLarge:
-            reply = {"too_large": True}
-        except BaseException as error:
-            reply = {"error": _describe(error)}
+        self._output.count = 0
+        reply = self._outcome(request)
         if os.getpid() != self._pid:
             # Student code forked, and this is the child. Two agents must not answer.
             os._exit(0)
         sys.settrace(None)
-        reply.update(printed=output.count, wrote=self._colab.take_written())
+        reply.update(printed=self._output.count, wrote=self.colab.take_written())
+        reply["module_errors"] = self._interpreter.take_module_errors()
         if self._watcher:
-            reply["seen"] = wire.Encoder(str).encode(self._watcher.take_events(self._namespace))
+            reply["seen"] = Encoder(str).encode(self._watcher.take_events(self._interpreter.namespace))
         return reply
 
-    def _reset(self) -> None:
-        self._objects = []
-        self._state.reset()
-
-    def _run(self, index: int) -> None:
-        statement = self._statements[index]
-        tree = ast.increment_lineno(ast.parse(statement["code"]), statement["line"] - 1)
-        if self._watcher:
-            tree = self._watcher.instrument(tree)
-        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-        code = compile(tree, f"<cell {statement['cell']}>", "exec", flags, dont_inherit=True)
-        self._colab.before_statement(statement["cell"])
-        self._interruptible = True
+    def _outcome(self, request: dict[str, Any]) -> dict[str, Any]:
+        action = request.pop("do")
+        own = self._actions.get(action)
+        if not own:
+            self._drop_output()
         try:
-            outcome = eval(code, self._namespace)
-            if inspect.iscoroutine(outcome):
-                import asyncio
+            return own(**request) if own else self._calls.answer(action, **request)
+        except TooLarge:
+            return {"too_large": True}
+        except BaseException as error:
+            return {"error": self._interpreter.describe(error)}
 
-                with ThreadPoolExecutor(1) as outside_the_kernels_loop:
-                    outside_the_kernels_loop.submit(asyncio.run, outcome).result()
+    def _drop_output(self) -> None:
+        sys.stdout = sys.stderr = self._output  # type: ignore[assignment, unused-ignore]
+
+    def _ask_grader(self, question: dict[str, Any]) -> dict[str, Any]:
+        """Call a function that the check handed over. That function may itself make requests."""
+        with self._turns:
+            self._channel.send(question)
+            while "do" in (message := self._channel.receive()):
+                self._channel.send(self._outcome(message))
+        answer: dict[str, Any] = message
+        return answer
+
+    def _run(self, code: str, cell: int, line: int) -> dict[str, Any]:
+        self._drop_output()
+        self.colab.before_statement(cell)
+        self._is_interruptible = True
+        try:
+            self._interpreter.run(code, cell, line, self._watcher.instrument if self._watcher else None)
         finally:
-            self._interruptible = False
+            self._is_interruptible = False
+        return {}
 
-    def _lookup(self, name: str) -> Any:
-        if name not in self._namespace:
-            raise NameError(f"name {name!r} is not defined", name=name)
-        return self._namespace[name]
+    def _fork(self) -> dict[str, Any]:
+        """Go on in a copy of this process. Once the copy leaves, everything is as it was before."""
+        state = random.getstate()
+        child = os.fork()
+        if not child:
+            # Python gives every child a new seed.
+            random.setstate(state)
+            self._pid = os.getpid()
+            return {"pid": self._pid}
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if status == LEFT:
+            return {}
+        # End as the copy did, so that the grader learns how.
+        if status < 0:
+            signal.raise_signal(-status)
+        os._exit(1)
 
-    def _keep(self, value: Any) -> Any:
-        return value
-
-    def _get(self, owner: Any, name: str) -> Any:
-        return getattr(owner, name)
-
-    def _set(self, owner: Any, name: str, value: Any) -> None:
-        setattr(owner, name, value)
-
-    def _call(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        return function(*args, **signatures.renamed(function, len(args), kwargs))
-
-    def _replace(self, path: str, helper: Callable[..., Any], arity: int) -> None:
-        owner_name, _, name = path.rpartition(".")
-        owner = self._lookup(owner_name) if owner_name else sys.modules["__main__"]
-        self._replaced.append((owner, name, vars(owner).get(name, ABSENT)))
-        setattr(owner, name, signatures.standing_in(helper, arity, owner, name))
-
-    def _restore(self) -> None:
-        while self._replaced:
-            owner, name, own = self._replaced.pop()
-            with contextlib.suppress(AttributeError):
-                delattr(owner, name) if own is ABSENT else setattr(owner, name, own)
-
-    def _encode(self, value: Any) -> Any:
-        return wire.Encoder(_made_plain, self._max_bytes).encode(value)
-
-    def _decode(self, encoded: Any) -> Any:
-        return wire.decode(encoded, self._from_grader)
-
-    def _from_grader(self, tag: str, content: Any) -> Any:
-        if tag == "handle":
-            return self._objects[content]
-        if tag == "namespace":
-            return SimpleNamespace(**content)
-        if tag == "iterator":
-            return iter([tuple(item) if isinstance(item, list) else item for item in content])
-
-        def callback(*args: Any, **kwargs: Any) -> Any:
-            self._channel.send({"callback": content, "value": self._encode([args, kwargs])})
-            reply = self._channel.receive()
-            if "refusal" in reply:
-                raise ValueError(reply["refusal"])
-            return self._decode(reply["value"])
-
-        return callback
-
-
-def _made_plain(value: Any) -> Any:
-    if not isinstance(value, type):
-        if hasattr(type(value), "detach"):
-            value = value.detach()
-        if hasattr(type(value), "__array__"):
-            return np.asarray(value)
-        if isinstance(value, Iterator | range | Set | MappingView) or type(value).__name__ == "deque":
-            return wire.Items(value)
-        if isinstance(value, Real) or hasattr(type(value), "__float__"):
-            with contextlib.suppress(TypeError):
-                return float(value)
-    return wire.Tagged("object", type(value).__name__[:100])
-
-
-def _describe(error: BaseException) -> dict[str, Any]:
-    try:
-        message = str(error)[:1000]
-    except BaseException:
-        message = ""
-    frames = [
-        [int(frame.f_code.co_filename[6:-1]), line or 0, frame.f_code.co_name[:100]]
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_code.co_filename.startswith("<cell ") and frame.f_code.co_filename[6:-1].isdigit()
-    ]
-    kind = "MemoryError" if isinstance(error, MemoryError) else type(error).__name__[:100]
-    name = error.name if isinstance(error, NameError | ImportError) else None
-    return {"kind": kind, "message": message, "frames": frames[-20:], "name": str(name or "")[:200]}
+    def _leave(self) -> NoReturn:
+        os._exit(LEFT)

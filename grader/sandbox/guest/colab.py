@@ -1,6 +1,9 @@
 """Stand-ins for what a notebook finds in Colab: its modules, its shell, Drive and somewhere to draw."""
 
-import importlib
+from __future__ import annotations
+
+import builtins
+import importlib.util
 import os
 import sys
 import urllib.request
@@ -11,18 +14,13 @@ from types import ModuleType
 from typing import Any
 from urllib.response import addinfourl
 
-from IPython.utils.text import SList
-
 from grader.sandbox.guest import figures
-from grader.sandbox.guest.patches import when_imported
+from grader.sandbox.guest.magics import Magics
+from grader.sandbox.guest.patches import do_nothing, when_imported
 from grader.sandbox.guest.paths import CourseFiles, Paths
 from grader.sandbox.guest.shell import Shell
 
 COLAB_MODULES = ("drive", "files", "userdata", "output", "auth", "data_table", "sheets", "widgets", "patches")
-
-
-def _nothing(*args: Any, **kwargs: Any) -> None:
-    return None
 
 
 class StandIn(ModuleType):
@@ -31,7 +29,7 @@ class StandIn(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return _nothing
+        return do_nothing
 
 
 def _install(name: str, **content: Any) -> None:
@@ -43,22 +41,38 @@ def _install(name: str, **content: Any) -> None:
 
 
 class Colab:
-    def __init__(self, ipython: Any, setup: dict[str, Any]) -> None:
+    def __init__(self, namespace: dict[str, Any], setup: dict[str, Any]) -> None:
         home = Path(setup["folder"])
         self.course_files = CourseFiles(home, setup["files"])
-        self._paths = Paths(home, self.course_files, setup["real_folders"])
+        self._paths = Paths(home, self.course_files, setup["real_folders"], setup["given"])
         self._shell = Shell(self._paths, self.course_files)
         self._cell = 0
         self._paths.install()
         self._install_modules()
-        self._install_shell(ipython)
+        self._namespace = namespace
+        self._magics = Magics(namespace, self._shell)
+        vars(builtins).update(display=do_nothing, get_ipython=self._get_ipython)
+        vars(os)["system"] = self._system
         self._answer_links()
-        figures.skip_rendering(ipython)
+        if not setup["in_jupyter"]:
+            figures.skip_rendering()
 
     def before_statement(self, cell: int) -> None:
         if cell != self._cell:
             figures.close_all()
         self._cell = cell
+        # An export's `from IPython import get_ipython` would hide ours behind one that returns None.
+        self._namespace.pop("get_ipython", None)
+
+    def attach(self, ipython: Any) -> None:
+        """Give a real IPython shell the same stand-ins."""
+
+        def output_of(command: str) -> list[str]:
+            return self._shell.run(ipython.var_expand(command, depth=1)).splitlines()
+
+        # IPython gives notebooks an `open` of its own, which would pass the redirection by.
+        ipython.user_ns.pop("open", None)
+        ipython.system = ipython.getoutput = output_of
 
     def take_written(self) -> list[str]:
         written = list(self._paths.written)[-100:]
@@ -77,6 +91,9 @@ class Colab:
             _install(f"google.colab.{name}")
         vars(sys.modules["google.colab.drive"])["mount"] = self._mount
         vars(sys.modules["google.colab.files"])["upload"] = self._upload
+        if "IPython" not in sys.modules and not importlib.util.find_spec("IPython"):
+            _install("IPython")
+            _install("IPython.display")
         _install("gdown", download=self._download)
         # The self-check cell must not start grading inside a run that is being graded.
         _install("grader")
@@ -90,18 +107,12 @@ class Colab:
     def _download(self, url: str | None = None, output: Any = None, *args: Any, **kwargs: Any) -> str | None:
         return self._shell.download(kwargs.get("id") or url or "", output and os.fspath(output))
 
-    def _install_shell(self, ipython: Any) -> None:
-        def output_of(command: str) -> SList:
-            return SList(self._shell.run(ipython.var_expand(command, depth=1)).splitlines())
+    def _get_ipython(self) -> Magics:
+        return self._magics
 
-        def status_of(command: str) -> int:
-            self._shell.run(command)
-            return 0
-
-        # IPython gives notebooks an `open` of its own, which would pass the redirection by.
-        ipython.user_ns.pop("open", None)
-        ipython.system = ipython.getoutput = output_of
-        vars(os)["system"] = status_of
+    def _system(self, command: str) -> int:
+        self._shell.run(command)
+        return 0
 
     def _answer_links(self) -> None:
         real_urlopen = urllib.request.urlopen

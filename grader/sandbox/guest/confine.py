@@ -4,6 +4,8 @@ Landlock is called through libc and seccomp through the system's libseccomp. The
 young or abandoned, and would hide less than they take to audit.
 """
 
+from __future__ import annotations
+
 import contextlib
 import ctypes
 import mmap
@@ -14,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from grader.sandbox.guest import landlock, seccomp
+from grader.sandbox.guest.channel import MEGABYTE
 from grader.sandbox.guest.libc import call, libc
 
-MEGABYTE = 1 << 20
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
 CAPABILITY_VERSION_3 = 0x20080522

@@ -1,20 +1,23 @@
 """Skip the rendering of figures. The calls that build them still run, with whatever else they do."""
 
+from __future__ import annotations
+
 import os
 import sys
 from pathlib import Path
 from typing import Any
 
-from grader.sandbox.guest.patches import when_imported
+from grader.sandbox.guest.patches import do_nothing, when_imported
 
 
-def skip_rendering(ipython: Any) -> None:
-    ipython.display_formatter.format = lambda *args, **kwargs: ({}, {})
-    ipython.display_pub.publish = ipython.display_pub.clear_output = lambda *args, **kwargs: None
+def skip_rendering() -> None:
+    when_imported("IPython.display", _skip_displaying)
     when_imported("matplotlib.figure", _skip_drawing)
     when_imported("matplotlib.pyplot", _skip_showing)
-    when_imported("plotly.basedatatypes", lambda plotly: setattr(plotly.BaseFigure, "show", _nothing))
+    when_imported("plotly.basedatatypes", lambda plotly: setattr(plotly.BaseFigure, "show", do_nothing))
     when_imported("tqdm.notebook", _without_widgets)
+    # Otherwise it leaves a thread running, and a kernel with threads cannot be forked for each check.
+    when_imported("tqdm.std", lambda module: setattr(module.tqdm, "monitor_interval", 0))
 
 
 def close_all() -> None:
@@ -23,16 +26,16 @@ def close_all() -> None:
         sys.modules["matplotlib.pyplot"].close("all")
 
 
-def _nothing(*args: Any, **kwargs: Any) -> None:
-    return None
+def _skip_displaying(module: Any) -> None:
+    module.display = module.clear_output = do_nothing
 
 
 def _skip_drawing(module: Any) -> None:
     def savefig(figure: Any, fname: Any, **kwargs: Any) -> None:
-        if isinstance(fname, str | os.PathLike):
+        if isinstance(fname, (str, os.PathLike)):
             Path(fname).write_bytes(b"")
 
-    module.Figure.draw = module.Figure.tight_layout = module.Figure.show = _nothing
+    module.Figure.draw = module.Figure.tight_layout = module.Figure.show = do_nothing
     module.Figure.savefig = savefig
 
 
@@ -41,7 +44,7 @@ def _skip_showing(pyplot: Any) -> None:
         close_all()
 
     pyplot.show = show
-    pyplot.pause = _nothing
+    pyplot.pause = do_nothing
 
 
 def _without_widgets(notebook: Any) -> None:

@@ -1,5 +1,7 @@
 """Removing a folder that student code has had the run of."""
 
+from __future__ import annotations
+
 import contextlib
 import itertools
 import os

@@ -1,5 +1,7 @@
 """Notice mistakes of method from what the notebook fits, splits, predicts and measures."""
 
+from __future__ import annotations
+
 import sys
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,5 +1,7 @@
 """Which files a kernel may touch. The constants are those of linux/landlock.h."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import struct

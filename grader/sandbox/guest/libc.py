@@ -1,5 +1,7 @@
 """Checked calls into the C library."""
 
+from __future__ import annotations
+
 import ctypes
 import os
 from functools import cache

@@ -1,5 +1,7 @@
 """Change a library once it is imported, without importing it."""
 
+from __future__ import annotations
+
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -30,6 +32,10 @@ class _PatchingFinder(MetaPathFinder):
 
 
 _finder = _PatchingFinder()
+
+
+def do_nothing(*args: Any, **kwargs: Any) -> None:
+    return None
 
 
 def when_imported(name: str, patch: Patch) -> None:

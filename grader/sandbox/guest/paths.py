@@ -1,5 +1,7 @@
 """The file system as a notebook expects it: its own folder stands for /content, Drive and any other place."""
 
+from __future__ import annotations
+
 import builtins
 import functools
 import io
@@ -12,18 +14,22 @@ from typing import Any
 from grader.sandbox.guest.patches import when_imported
 
 SYSTEM_FOLDERS = ("/dev", "/proc", "/sys", "/etc", "/usr", "/lib", "/lib64", "/bin", "/System", "/Library")
+# Keeps the data files as they were given, whatever the notebook does to its own copies.
+COURSE_FOLDER = ".course"
 # Browsers and Drive number their copies: "train (1).csv".
 COPY_NUMBER = re.compile(r" ?\(\d+\)(?=\.\w+$)")
-# These open files without Python's help: module, function, and whether it writes.
+# These open files without Python's help: module, function, the path's position, and whether it writes.
 NATIVE_FILE_ACCESS = (
-    ("polars", "read_csv", False),
-    ("polars", "scan_csv", False),
-    ("polars", "DataFrame.write_csv", True),
-    ("xgboost", "Booster.save_model", True),
-    ("xgboost", "Booster.load_model", False),
-    ("catboost", "CatBoost.save_model", True),
-    ("catboost", "CatBoost.load_model", False),
-    ("lightgbm", "Booster.save_model", True),
+    ("polars", "read_csv", 0, False),
+    ("polars", "scan_csv", 0, False),
+    ("polars", "DataFrame.write_csv", 1, True),
+    ("xgboost", "Booster.save_model", 1, True),
+    ("xgboost", "Booster.load_model", 1, False),
+    ("catboost", "CatBoost.save_model", 1, True),
+    ("catboost", "CatBoost.load_model", 1, False),
+    ("lightgbm", "Booster.save_model", 1, True),
+    ("torch", "save", 1, True),
+    ("h5py", "File.__init__", 1, False),
 )
 exists = functools.partial(os.access, mode=os.F_OK)
 
@@ -32,8 +38,8 @@ class CourseFiles:
     """The assignment's data files, found by any of their names or by their Google Drive id."""
 
     def __init__(self, home: Path, files: list[dict[str, Any]]) -> None:
-        self.originals = [home / "course" / file["names"][0] for file in files]
-        pairs = list(zip(files, self.originals, strict=True))
+        self.originals = [home / COURSE_FOLDER / file["names"][0] for file in files]
+        pairs = list(zip(files, self.originals))
         self._by_name = {name.lower(): path for file, path in pairs for name in file["names"]}
         self._by_id = {file["drive_id"]: path for file, path in pairs if file["drive_id"]}
 
@@ -46,8 +52,9 @@ class CourseFiles:
 
 
 class Paths:
-    def __init__(self, home: Path, course_files: CourseFiles, libraries: list[str]) -> None:
+    def __init__(self, home: Path, course_files: CourseFiles, libraries: list[str], given: list[str]) -> None:
         self.home = home
+        self._given = set(given)
         self.written: dict[str, None] = {}
         self._course_files = course_files
         real = [str(home), *libraries, *(SYSTEM_FOLDERS if os.name == "posix" else ())]
@@ -74,16 +81,13 @@ class Paths:
         when_imported(
             "numpy.lib._datasource", lambda numpy: numpy._file_openers._file_openers.update({None: open})
         )
-        for module, name, writes in NATIVE_FILE_ACCESS:
-            when_imported(module, functools.partial(self._redirect_native, name, writes))
+        for module, name, position, writes in NATIVE_FILE_ACCESS:
+            when_imported(module, functools.partial(self._redirect_native, name, position, writes))
 
-    def _redirect_native(self, name: str, writes: bool, module: Any) -> None:
+    def _redirect_native(self, name: str, position: int, writes: bool, module: Any) -> None:
         owner, _, function = name.rpartition(".")
-        place = self.for_writing if writes else self.for_reading
-        if owner:
-            _redirect(getattr(module, owner), function, lambda instance: instance, place)
-        else:
-            _redirect(module, function, place)
+        places = [*[lambda argument: argument] * position, self.for_writing if writes else self.for_reading]
+        _redirect(getattr(module, owner) if owner else module, function, *places)
 
     def inside(self, path: Any) -> Any:
         """Where `path` lies within the run's own folder. Libraries and system files stay where they are."""
@@ -100,13 +104,20 @@ class Paths:
 
     def for_reading(self, path: Any) -> Any:
         inside = self.inside(path)
-        if not isinstance(inside, str | os.PathLike) or exists(inside):
+        if not isinstance(inside, (str, os.PathLike)) or exists(inside):
             return inside
-        return str(self._course_files.named(os.fsdecode(inside)) or os.fsdecode(inside))
+        name = os.fsdecode(inside)
+        return str(self._course_files.named(name) or self._given_file(name) or name)
+
+    def _given_file(self, path: str) -> Path | None:
+        """The assignment's file that a path in Drive ends with, such as "drive/MyDrive/hw/data/a.h5"."""
+        parts = Path(path).absolute().parts
+        endings = ("/".join(parts[start:]) for start in range(len(parts)))
+        return next((self.home / "content" / ending for ending in endings if ending in self._given), None)
 
     def for_writing(self, path: Any) -> Any:
         inside = self.inside(path)
-        if isinstance(inside, str | os.PathLike):
+        if isinstance(inside, (str, os.PathLike)):
             target = Path(os.fsdecode(inside)).absolute()
             if target.is_relative_to(self.home):
                 target.parent.mkdir(parents=True, exist_ok=True)
@@ -130,9 +141,7 @@ def _redirect(owner: Any, name: str, *places: Callable[[Any], Any]) -> None:
     def redirected(*args: Any, **kwargs: Any) -> Any:
         if any(key.endswith("dir_fd") and value is not None for key, value in kwargs.items()):
             return real(*args, **kwargs)
-        return real(
-            *(place(arg) for place, arg in zip(places, args, strict=False)), *args[len(places) :], **kwargs
-        )
+        return real(*(place(arg) for place, arg in zip(places, args)), *args[len(places) :], **kwargs)
 
     setattr(owner, name, redirected)
     for supporting in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):

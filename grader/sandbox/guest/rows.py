@@ -4,11 +4,13 @@ Rows are followed by origin, because equal values do not mean the same row. Wher
 answer is None, and nothing is concluded.
 """
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import sys
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
@@ -128,7 +130,10 @@ def follow_pandas(pandas: Any) -> None:
 
     @functools.wraps(set_axis)
     def relabel(self: Any, axis: int, labels: Any) -> None:
-        origin = _quietly(origin_of, self) if vars(self).get("_grader_origin") else None
+        origin = None
+        if vars(self).get("_grader_origin"):
+            with quietly():
+                origin = origin_of(self)
         set_axis(self, axis, labels)
         mark(self, origin)
 
@@ -136,23 +141,26 @@ def follow_pandas(pandas: Any) -> None:
     def assign(self: Any, key: Any, value: Any) -> None:
         set_item(self, key, value)
         if vars(self).get("_grader_origin"):
-            _quietly(_assigned, self, key, value)
+            with quietly():
+                _assigned(self, key, value)
 
     set_located = pandas.core.indexing._LocIndexer.__setitem__
 
     def assign_located(self: Any, key: Any, value: Any) -> None:
         set_located(self, key, value)
         if isinstance(key, tuple) and length(value):
-            _quietly(_assigned, self.obj, key[-1], value)
+            with quietly():
+                _assigned(self.obj, key[-1], value)
 
     frame.__finalize__, frame._set_axis, pandas.DataFrame.__setitem__ = inherit, relabel, assign
     pandas.core.indexing._LocIndexer.__setitem__ = assign_located
 
 
-def _quietly(function: Callable[..., T], *args: Any) -> T | None:
-    with contextlib.suppress(Exception):
-        return function(*args)
-    return None
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Watching must never change what the notebook does."""
+    with contextlib.suppress(Exception), np.errstate(all="ignore"):
+        yield
 
 
 def _inherit(new: Any, source: Any, method: str | None) -> None:
@@ -175,7 +183,7 @@ def _assigned(frame: Any, key: Any, value: Any) -> None:
     origin, added = origin_of(frame), origin_of(value)
     if origin is None:
         return
-    columns = frozenset([key] if isinstance(key, str | int) else key)
+    columns = frozenset([key] if isinstance(key, (str, int)) else key)
     steps = dict(origin.steps)
     for step in added.steps if added else ():
         held = steps.get(step, frozenset())

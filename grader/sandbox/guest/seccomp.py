@@ -1,5 +1,7 @@
 """Which system calls a kernel may make. Any call that is not listed here fails with EPERM."""
 
+from __future__ import annotations
+
 import ctypes
 import errno
 import os

@@ -4,6 +4,8 @@ The fork server also cleans up. A kernel lives only while its grader holds a lif
 kernel survives a grader that was killed.
 """
 
+from __future__ import annotations
+
 import contextlib
 import gc
 import importlib
@@ -16,21 +18,28 @@ import sys
 import threading
 from collections.abc import Iterable
 
-from grader.sandbox.guest import app, confine
+from grader.sandbox.guest import confine
 from grader.sandbox.guest.folders import remove_tree
+from grader.sandbox.guest.kernel import run_kernel
 
+ALWAYS_WARM = ("numpy.random", "multiprocessing.synchronize")
 # The server is not confined, so it imports nothing on a student's word but these.
 WARMABLE = frozenset(
     """pandas matplotlib.pyplot mpl_toolkits.mplot3d seaborn scipy.linalg scipy.special scipy.stats scipy.optimize
     sklearn sklearn.base sklearn.compose sklearn.datasets sklearn.decomposition sklearn.dummy sklearn.ensemble
     sklearn.feature_selection sklearn.gaussian_process sklearn.impute sklearn.inspection sklearn.linear_model
     sklearn.metrics sklearn.model_selection sklearn.naive_bayes sklearn.neighbors sklearn.neural_network
-    sklearn.pipeline sklearn.preprocessing sklearn.svm sklearn.tree sympy""".split()  # noqa: SIM905
+    sklearn.pipeline sklearn.preprocessing sklearn.svm sklearn.tree sympy torch h5py PIL.Image
+    scipy.ndimage scipy.sparse IPython.display ipykernel.kernelapp nbclient""".split()  # noqa: SIM905
 )
 
 
 def warm(modules: Iterable[str]) -> None:
-    for module in sorted(WARMABLE.intersection(modules) - sys.modules.keys()):
+    wanted = {*ALWAYS_WARM, *WARMABLE.intersection(modules)}
+    if "torch" in wanted:
+        # Its optimisers import this on first use, which takes a second.
+        wanted.add("torch._dynamo")
+    for module in sorted(wanted - sys.modules.keys()):
         # The kernel meets the same error when it imports the module, and reports it.
         with contextlib.suppress(Exception):
             importlib.import_module(module)
@@ -44,7 +53,6 @@ def serve(control_fd: int, root: str, modules: list[str]) -> None:
     kernels: dict[socket.socket, int] = {}
     try:
         confine.adopt_orphans()
-        app.prepare(root)
         warm(modules)
         while True:
             for ready in select.select([control, *kernels], [], [])[0]:
@@ -76,7 +84,7 @@ def _fork(channel: socket.socket, inherited: list[socket.socket]) -> int:
         confine.die_with_parent()
         for connection in inherited:
             connection.close()
-        app.run_kernel(channel)
+        run_kernel(channel)
     finally:
         os._exit(1)
 
@@ -102,7 +110,6 @@ def run_cold() -> None:
     channel.sendall(request["token"].encode())
     lifeline = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    app.prepare(request["root"])
     warm(request["modules"])
 
     def end_with_grader() -> None:
@@ -112,4 +119,4 @@ def run_cold() -> None:
         os._exit(1)
 
     # A thread started before confinement would stay free of it.
-    app.run_kernel(channel, once_confined=threading.Thread(target=end_with_grader, daemon=True).start)
+    run_kernel(channel, once_confined=threading.Thread(target=end_with_grader, daemon=True).start)

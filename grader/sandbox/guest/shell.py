@@ -1,5 +1,7 @@
 """`!commands`. Downloads of course files are answered locally, and installers do nothing."""
 
+from __future__ import annotations
+
 import re
 import shlex
 import shutil
@@ -55,7 +57,7 @@ class Shell:
             return command
         if words and words[0] in DOWNLOADERS:
             words = [part for word in words for part in (word.split("=", 1) if word[:2] == "--" else [word])]
-            after = zip(words, words[1:], strict=False)  # noqa: RUF007
+            after = zip(words, words[1:])
             output = next((b for a, b in after if a in OUTPUT_OPTIONS and "://" not in b), None)
             links = [word for word in words[1:] if word != output and self._course_files.linked(word)]
             for link in links or [output or ""]:

@@ -1,11 +1,13 @@
 """Watch the calls that a notebook makes to its libraries. What is seen gives advice, never points."""
 
+from __future__ import annotations
+
 import ast
 import builtins
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -52,13 +54,12 @@ class _Instrumenter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        match node.func:
-            case ast.Attribute(value=owner, attr=name) if name in WATCHED:
-                node.func = _call("__watch__", owner, ast.Constant(name))
-            case ast.Name(id=alias) if self._aliases.get(alias) in WATCHED:
-                node.func = _call(
-                    "__watch__", node.func, ast.Constant(self._aliases[alias]), ast.Constant(False)
-                )
+        called = node.func
+        if isinstance(called, ast.Attribute) and called.attr in WATCHED:
+            node.func = _call("__watch__", called.value, ast.Constant(called.attr))
+        elif isinstance(called, ast.Name) and self._aliases.get(called.id) in WATCHED:
+            name = ast.Constant(self._aliases[called.id])
+            node.func = _call("__watch__", called, name, ast.Constant(False))
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
@@ -69,9 +70,10 @@ class _Instrumenter(ast.NodeTransformer):
             else node
         )
 
-    def visit_match_case(self, node: ast.match_case) -> ast.AST:
+    def visit_match_case(self, node: Any) -> ast.AST:
+        """A pattern such as `case Kind.values:` must stay as it is."""
         node.body = [self.visit(statement) for statement in node.body]
-        return node
+        return node  # type: ignore[no-any-return]
 
 
 def _call(function: str, first: ast.expr, *others: ast.expr) -> ast.Call:
@@ -150,10 +152,10 @@ class Watcher:
                 None,
             ][:2]
             if name in PREDICTS:
-                with _quietly():
+                with rows.quietly():
                     self._habits.predicting(owner, first)
             result = function(*args, **kwargs)
-            with _quietly():
+            with rows.quietly():
                 self._observe(name, owner, first, second, result)
             return result
 
@@ -195,7 +197,7 @@ class Watcher:
         if count is None or any(rows.length(array) != count for array in arrays):
             return split(*arrays, **options)
         *parts, training, validation = split(*arrays, np.arange(count), **options)
-        with _quietly():
+        with rows.quietly():
             origins = [rows.origin_of(array) for array in arrays]
             self._habits.split(origins, validation)
             for number, part in enumerate(parts):
@@ -207,13 +209,6 @@ class Watcher:
 def _values(owner: Any) -> Any:
     values = owner.values
     if rows.is_pandas(owner):
-        with _quietly():
+        with rows.quietly():
             rows.mark(values, rows.origin_of(owner))
     return values
-
-
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """Watching must never change what the notebook does."""
-    with contextlib.suppress(Exception), np.errstate(all="ignore"):
-        yield

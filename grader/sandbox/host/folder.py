@@ -1,25 +1,56 @@
-"""Look through a run's folder, which student code may have made deep, vast or unreadable."""
+"""A kernel's folder: fill it, and look through it after student code may have made it deep or vast."""
 
+import errno
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from grader.sandbox.guest.paths import COURSE_FOLDER
+from grader.sandbox.host.spec import SandboxSpec
+
+# Beyond those that the folder starts with.
 MAX_ENTRIES = 5000
+PATH_IS_TAKEN_OR_UNUSABLE = (errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.EINVAL)
 
 
-def files_in(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
-    """All but folders, with no link followed. Raises OSError at the first part that cannot be listed."""
+def fill_folder(folder: Path, spec: SandboxSpec) -> None:
+    """The teacher's files go in first, and nothing is written over them."""
+    for part in ("content", "tmp", COURSE_FOLDER):
+        (folder / part).mkdir()
+    for file in spec.course_files:
+        _add(folder / COURSE_FOLDER, file.names[0], file.content)
+        _add(folder / "content", file.names[0], file.content)
+    originals = {name.lower(): file.content for file in spec.course_files for name in file.names}
+    for path, content in spec.given.items():
+        _add(folder / "content", path, content)
+    for path, content in spec.files.items():
+        _add(folder / "content", path, originals.get(path.rpartition("/")[2].lower(), content))
+
+
+def _add(folder: Path, name: str, content: bytes) -> None:
+    # The name is UTF-8 on disk, whatever the locale.
+    path = folder / os.fsdecode(name.encode(errors="replace"))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(content)
+    except OSError as error:
+        if error.errno not in PATH_IS_TAKEN_OR_UNUSABLE:
+            raise
+
+
+def entries_in(folder: Path, most: float) -> Iterator[os.DirEntry[str]]:
+    """Files and folders, with no link followed. Raises OSError past `most`, or where it cannot look."""
     count, pending = 0, [str(folder)]
     while pending:
         try:
             with os.scandir(pending.pop(0)) as entries:
                 for entry in entries:
-                    if (count := count + 1) > MAX_ENTRIES:
+                    if (count := count + 1) > most:
                         raise OSError("too many files")
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(entry.path)
-                    else:
-                        yield entry.path, entry.stat(follow_symlinks=False)
+                    yield entry
         except (FileNotFoundError, NotADirectoryError):
             # Running code has just removed it.
             continue

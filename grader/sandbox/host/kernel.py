@@ -1,57 +1,39 @@
 """One kernel: its folder, its process, and requests to it that end in a reply or at a limit."""
 
 import contextlib
-import json
 import os
-import secrets
 import signal
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from grader.formats.code.statements import Statement
 from grader.model.errors import SystemFault
-from grader.model.limits import MEGABYTE, Limits
+from grader.model.limits import MEGABYTE
 from grader.model.messages import Message, text
-from grader.sandbox.guest import wire
+from grader.sandbox.guest.channel import Channel, TooLarge
 from grader.sandbox.guest.folders import remove_tree
 from grader.sandbox.host import protection
-from grader.sandbox.host.jupyter import start_cell
+from grader.sandbox.host.folder import fill_folder
 from grader.sandbox.host.launcher import START_SECONDS, launcher
 from grader.sandbox.host.meter import TICK_SECONDS, Meter, OverLimit
 from grader.sandbox.host.protocol import Reply
+from grader.sandbox.host.spec import SandboxSpec
 
 INTERRUPT_SECONDS = 1
-
-
-@dataclass(frozen=True)
-class CourseFile:
-    names: Sequence[str]
-    drive_id: str
-    content: bytes
-
-
-@dataclass(frozen=True)
-class Setup:
-    limits: Limits
-    seed: int
-    trust: bool = False
-    files: Sequence[CourseFile] = ()
-    # Paths that stay unreadable even if they lie among the libraries.
-    secrets: Sequence[Path] = ()
-    # Libraries to import before forking.
-    modules: list[str] = field(default_factory=list)
-    watch: dict[str, Any] | None = None
+# Room in a reply for what comes with a value.
+SPARE_BYTES = 2 * MEGABYTE
+# Maps the name of a limit to the value of `Kernel.seconds` at which it is reached.
+Deadlines = dict[str, float]
+CallbackHandler = Callable[[Reply], dict[str, Any]]
 
 
 class KernelLost(Exception):
-    """The kernel died or had to be killed. `why` completes "it was stopped because…"."""
+    """The code was stopped, or its kernel died. `why` completes "it was stopped because…"."""
 
     def __init__(self, why: Message, limit: str | None = None) -> None:
         super().__init__(why)
@@ -60,14 +42,17 @@ class KernelLost(Exception):
 
 
 class Kernel:
-    def __init__(self, setup: Setup, statements: Sequence[Statement]) -> None:
-        self._limits = setup.limits
+    def __init__(self, spec: SandboxSpec, modules: dict[str, Any]) -> None:
+        self._limits = spec.limits
         self._cleanup = contextlib.ExitStack()
         self.is_alive = False
+        # Whether a check has asked for anything that may have changed the student's objects.
+        self.was_called = False
+        self._ending = KernelLost(_ending(0))
         # Time that the grader spent answering callbacks is the student's to pay for.
         self._callback_seconds = 0.0
         try:
-            self._start(setup, statements)
+            self._start(spec, modules)
         except (OSError, EOFError) as error:
             self.close()
             raise SystemFault(
@@ -77,85 +62,84 @@ class Kernel:
             self.close()
             raise
 
-    def _start(self, setup: Setup, statements: Sequence[Statement]) -> None:
-        starter = launcher(setup.modules)
+    def _start(self, spec: SandboxSpec, modules: dict[str, Any]) -> None:
+        protection.describe(trust=spec.trust)
+        starter = launcher(spec.python, spec.libraries)
         self.folder = Path(tempfile.mkdtemp(dir=starter.root))
         self._cleanup.callback(remove_tree, self.folder)
-        for part in ("content", "course", "tmp"):
-            (self.folder / part).mkdir()
-        for file in setup.files:
-            for part in ("content", "course"):
-                (self.folder / part / file.names[0]).write_bytes(file.content)
-        self._process = starter.launch(setup.modules)
+        fill_folder(self.folder, spec)
+        self._process = starter.launch(spec.libraries)
         self.is_alive = True
         self._cleanup.enter_context(self._process.channel)
-        key = secrets.token_hex(16)
-        # An abstract socket leaves no file that student code could swap for a link.
-        ipc = {"transport": "ipc", "ip": f"@grader-{secrets.token_hex(12)}"}
-        connection = ipc if sys.platform == "linux" else {"transport": "tcp", "ip": "127.0.0.1"}
-        ports = (
-            {"shell_port": 1, "iopub_port": 2, "stdin_port": 3, "control_port": 4}
-            if connection is ipc
-            else {}
-        )
         self._process.channel.settimeout(TICK_SECONDS)
-        self._channel = wire.Channel(self._process.channel, (setup.limits.value_mb + 2) * MEGABYTE)
+        self._channel = Channel(self._process.channel)
         deadline = time.monotonic() + START_SECONDS
 
         def waiting() -> None:
             if time.monotonic() > deadline:
                 raise OSError("no answer")
 
-        request = {
+        secrets = [starter.root, *spec.secrets]
+        setup = {
             "folder": str(self.folder),
-            "connection": connection | ports,
-            "key": key,
-            "limits": msgspec.to_builtins(setup.limits),
-            "confinement": None if setup.trust else protection.confinement([starter.root, *setup.secrets]),
-            "libraries": protection.libraries(),
-            "real_folders": protection.real_folders(),
-            "files": [{"names": file.names, "drive_id": file.drive_id} for file in setup.files],
-            "seed": setup.seed,
-            "watch": setup.watch,
+            "limits": msgspec.to_builtins(spec.limits),
+            "confinement": None if spec.trust else protection.confinement(spec.python, secrets),
+            "standard_library": spec.python.standard_library,
+            "packages": spec.python.packages,
+            "real_folders": spec.python.folders,
+            "files": [{"names": file.names, "drive_id": file.drive_id} for file in spec.course_files],
+            "given": [*spec.given, *spec.files],
+            "modules": modules,
+            "seed": spec.seed,
+            "watch": spec.watch,
+            "in_jupyter": spec.in_jupyter,
         }
-        self._channel.send(request, waiting)
+        self._channel.send(setup, waiting)
         greeting = self._channel.receive(waiting)
         if "failure" in greeting:
             raise OSError(greeting["failure"])
-        # One request carries them all, since each would cost milliseconds.
-        code = [{"code": each.code, "cell": each.cell.number or 0, "line": each.line} for each in statements]
-        start_cell(
-            "%%statements\n" + json.dumps(code),
-            connection | greeting["ports"],
-            key,
-            lambda: self._channel.receive(waiting),
-        )
-        self._meter = Meter(self._process.pid, self.folder, setup.limits)
+        self._meter = Meter(self._process.pid, self.folder, spec.limits)
 
     @property
     def seconds(self) -> float:
         return self._meter.seconds + self._callback_seconds
 
-    def reset(self) -> None:
-        """Prepare for another plan, or else die: a kernel with anything still running in it is not used again."""
+    def run(self, statement: dict[str, Any], deadlines: Deadlines, *, then_measure: bool) -> Reply:
+        """Run one statement. If it takes too long it is interrupted, and the kernel lives on if it can."""
+        return self.request({"do": "run", **statement}, deadlines, then_measure=then_measure)
+
+    def fork(self) -> bool:
+        """Go on in a copy of the kernel. False where that is unsafe, as it is while threads are running."""
+        if sys.platform != "linux" or not self.is_alive or self._meter.has_strays:
+            return False
+        with contextlib.suppress(KernelLost):
+            reply = self.request({"do": "fork"}, self._at_once())
+            self._meter.follow_fork(reply.pid)
+            return not reply.error
+        return False
+
+    def leave_fork(self) -> None:
+        """Go back to the kernel as it was. If the copy left anything running, kill it all instead."""
         with contextlib.suppress(EOFError, OverLimit, KernelLost):
+            self.request({"do": "leave"}, self._at_once())
+            self._meter.follow_fork(None)
             self._meter.read()
-            if not (
-                self._meter.has_strays
-                or self.request({"do": "reset"}, {"check_seconds": self.seconds + 1}).error
-            ):
+            if not self._meter.has_strays:
                 return
         self.kill()
 
     def request(
         self,
         request: dict[str, Any],
-        deadlines: dict[str, float],
-        answer_callback: Callable[[Reply], dict[str, Any]] | None = None,
+        deadlines: Deadlines,
+        answer_callback: CallbackHandler | None = None,
         *,
         then_measure: bool = False,
     ) -> Reply:
-        """`deadlines` maps a limit's name to the value of `seconds` at which it is reached."""
+        if not self.is_alive:
+            raise self._ending
+        self._meter.start_waiting()
+        max_bytes = request.get("max_bytes", self._limits.value_mb * MEGABYTE) + SPARE_BYTES
 
         def waiting() -> None:
             if self._meter.is_due:
@@ -166,58 +150,30 @@ class Kernel:
 
         try:
             self._channel.send(request, waiting)
-            while (reply := self._receive(waiting)).callback is not None:
-                if answer_callback is None:
-                    raise ValueError("no callback was handed over")
-                started = time.thread_time()
-                answer = answer_callback(reply)
-                self._callback_seconds += time.thread_time() - started
-                self._channel.send(answer, waiting)
+            while (reply := self._receive(waiting, max_bytes)).callback is not None:
+                self._answer(reply, answer_callback, waiting)
             if then_measure or reply.error:
                 # Blame a full disk or a crowd of processes on the code that caused it.
                 self._meter.read()
         except OverLimit as over:
-            if not (request["do"] == "run" and over.limit == "statement_seconds" and self._interrupt()):
-                self.kill()
-            raise KernelLost(self._limits.exceeded(over.limit), over.limit) from None
-        except wire.TooLarge:
-            raise self._lost_to("value_mb") from None
+            if request["do"] == "run" and over.limit in deadlines and self._interrupt():
+                raise KernelLost(self._limits.exceeded(over.limit), over.limit) from None
+            raise self.lost_to(over.limit) from None
+        except TooLarge:
+            raise self.lost_to("value_mb") from None
         except (EOFError, OSError):
-            raise KernelLost(_ending(self.kill())) from None
+            raise self._lost(KernelLost(_ending(self.kill()))) from None
         except (ValueError, TypeError, RecursionError, msgspec.ValidationError):
             raise self.garbled() from None
         if reply.error and reply.error.kind == "MemoryError":
-            raise self._lost_to("memory_mb")
+            raise self.lost_to("memory_mb")
         return reply
 
     def garbled(self) -> KernelLost:
-        self.kill()
-        return KernelLost(text("it sent the grader something that is not an answer"))
+        return self._lost(KernelLost(text("it sent the grader something that is not an answer")))
 
-    def _lost_to(self, limit: str) -> KernelLost:
-        self.kill()
-        return KernelLost(self._limits.exceeded(limit), limit)
-
-    def _receive(self, waiting: Callable[[], None]) -> Reply:
-        return msgspec.convert(self._channel.receive(waiting), Reply)
-
-    def _interrupt(self) -> bool:
-        """Try to stop a statement and keep the work done before it."""
-        if sys.platform == "win32":
-            return False
-        deadline = self.seconds + INTERRUPT_SECONDS
-
-        def waiting() -> None:
-            self._meter.read()
-            if self.seconds > deadline:
-                raise EOFError
-
-        try:
-            os.killpg(self._process.pid, signal.SIGINT)
-            self._receive(waiting)
-        except Exception:
-            return False
-        return True
+    def lost_to(self, limit: str) -> KernelLost:
+        return self._lost(KernelLost(self._limits.exceeded(limit), limit))
 
     def kill(self) -> int:
         if not self.is_alive:
@@ -228,6 +184,50 @@ class Kernel:
     def close(self) -> None:
         with self._cleanup:
             self.kill()
+
+    def _lost(self, ending: KernelLost) -> KernelLost:
+        self.kill()
+        self._ending = ending
+        return ending
+
+    def _at_once(self) -> Deadlines:
+        return {"check_seconds": self.seconds + self._limits.check_seconds}
+
+    def _answer(
+        self, call: Reply, answer_callback: CallbackHandler | None, waiting: Callable[[], None]
+    ) -> None:
+        if answer_callback is None:
+            raise ValueError("no callback was handed over")
+        started = time.thread_time()
+        answer = answer_callback(call)
+        self._callback_seconds += time.thread_time() - started
+        if not self.is_alive:
+            raise self._ending
+        self._meter.start_waiting()
+        self._channel.send(answer, waiting)
+
+    def _receive(self, waiting: Callable[[], None], max_bytes: float) -> Reply:
+        return msgspec.convert(self._channel.receive(waiting, max_bytes), Reply)
+
+    def _interrupt(self) -> bool:
+        """Try to stop a statement and keep the work done before it."""
+        if sys.platform == "win32":
+            return False
+        deadline = self.seconds + INTERRUPT_SECONDS
+
+        def waiting() -> None:
+            if self._meter.is_due:
+                self._meter.read()
+            if self.seconds > deadline:
+                raise EOFError
+
+        try:
+            os.killpg(self._process.pid, signal.SIGINT)
+            self._receive(waiting, SPARE_BYTES)
+            self._meter.read()
+        except Exception:
+            return False
+        return True
 
 
 def _ending(status: int) -> Message:

@@ -11,12 +11,14 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from grader.sandbox.guest.folders import remove_tree
 from grader.sandbox.host import protection
+from grader.sandbox.host.environments import cache_folder
+from grader.sandbox.host.python import Python
 
 START_SECONDS = 300
 # This very package, even where another copy is installed, and nothing else from the folder around it.
@@ -25,7 +27,7 @@ import sys
 package, *libraries = sys.argv.pop(1).splitlines()
 sys.path.insert(0, package)
 import grader
-sys.path[:] = sys.path[1:] + libraries
+sys.path[:] = [entry for entry in sys.path[1:] if entry] + libraries
 import grader.sandbox.guest.__main__
 """
 PASSED_VARIABLES = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "SYSTEMROOT", "COMSPEC")
@@ -40,7 +42,8 @@ class Process:
 
 
 class Launcher:
-    def __init__(self, modules: Iterable[str]) -> None:
+    def __init__(self, python: Python, modules: Iterable[str]) -> None:
+        self._python = python
         self.root = Path(tempfile.mkdtemp(prefix="grader-")).resolve()
         self.forks = sys.platform == "linux" and os.environ.get("GRADER_KERNEL_START") != "cold"
         self._owner = os.getpid()
@@ -68,10 +71,10 @@ class Launcher:
             self._control.close()
         remove_tree(self.root)
 
-    def launch(self, modules: list[str]) -> Process:
+    def launch(self, modules: Sequence[str]) -> Process:
         return self._fork(modules) if self.forks else self._start_cold(modules)
 
-    def _fork(self, modules: list[str]) -> Process:
+    def _fork(self, modules: Sequence[str]) -> Process:
         lifeline, their_lifeline = socket.socketpair()
         channel, their_channel = socket.socketpair()
         with their_lifeline, their_channel:
@@ -91,7 +94,7 @@ class Launcher:
             raise OSError("the fork server has stopped")
         return Process(int(pid), channel, stop)
 
-    def _start_cold(self, modules: list[str]) -> Process:
+    def _start_cold(self, modules: Sequence[str]) -> Process:
         token = secrets.token_hex(16)
         process = self._guest("cold")
         assert process.stdin
@@ -124,20 +127,20 @@ class Launcher:
 
     def _guest(self, *arguments: str, fds: Iterable[int] = ()) -> "subprocess.Popen[bytes]":
         """A fresh interpreter, which has never seen a check, a key or the grader's environment."""
-        search_path = "\n".join([str(protection.PACKAGE.parent), *protection.libraries()])
+        search_path = "\n".join([str(protection.PACKAGE.parent), *self._python.packages])
         return subprocess.Popen(
-            [sys.executable, "-P", "-c", START_GUEST, search_path, *arguments],
+            [self._python.executable, "-c", START_GUEST, search_path, *arguments],
             stdin=subprocess.DEVNULL if self.forks else subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             pass_fds=tuple(fds),
             cwd=self.root,
-            env=_environment(self.root),
+            env=_environment(self._python, self.root),
             start_new_session=True,
         )
 
 
-def _environment(root: Path) -> dict[str, str]:
+def _environment(python: Python, root: Path) -> dict[str, str]:
     threads = (
         "OMP_NUM_THREADS",
         "OPENBLAS_NUM_THREADS",
@@ -145,13 +148,14 @@ def _environment(root: Path) -> dict[str, str]:
         "POLARS_MAX_THREADS",
         "LOKY_MAX_CPU_COUNT",
     )
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
     return {
         **{name: os.environ[name] for name in PASSED_VARIABLES if name in os.environ},
         **dict.fromkeys(threads, "1"),
         **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), str(root)),
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.defpath]),
+        "PATH": os.pathsep.join([str(Path(python.executable).parent), os.defpath]),
         "LANG": "C.UTF-8",
+        # `getpass.getuser` would otherwise read /etc/passwd, which is denied.
+        "USER": "student",
         "PYTHONUTF8": "1",
         "PYTHONHASHSEED": "0",
         "PYTHONBREAKPOINT": "0",
@@ -159,21 +163,20 @@ def _environment(root: Path) -> dict[str, str]:
         "MALLOC_ARENA_MAX": "1",
         "MPLBACKEND": "agg",
         # Finding the fonts takes seconds, so the list is kept between runs.
-        "MPLCONFIGDIR": str(cache / "grader" / "matplotlib"),
+        "MPLCONFIGDIR": str(cache_folder() / "matplotlib"),
         # Under --trust, pip started from Python would otherwise really install.
         "PIP_DRY_RUN": "1",
         "PIP_NO_INDEX": "1",
     }
 
 
-_launcher: Launcher | None = None
+_launchers: dict[Python, Launcher] = {}
 _lock = threading.Lock()
 
 
-def launcher(modules: Iterable[str] = ()) -> Launcher:
+def launcher(python: Python, modules: Iterable[str] = ()) -> Launcher:
     """This process's launcher, shared with the workers that it forks. Ask early: it warms up meanwhile."""
-    global _launcher
     with _lock:
-        if _launcher is None or not _launcher.is_alive:
-            _launcher = Launcher(modules)
-        return _launcher
+        if python not in _launchers or not _launchers[python].is_alive:
+            _launchers[python] = Launcher(python, modules)
+        return _launchers[python]

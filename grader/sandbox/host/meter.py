@@ -9,12 +9,13 @@ from pathlib import Path
 import psutil
 
 from grader.model.limits import MEGABYTE, Limits
-from grader.sandbox.host.folder import files_in
+from grader.sandbox.host.folder import MAX_ENTRIES, entries_in
 
 TICK_SECONDS = 0.05
 # However busy the machine, this many seconds on the clock count as at least one.
 WALL_CLOCK_BACKSTOP = 30
 THREADS_PER_PROCESS = 16
+MANY_FILES, LARGE_FOLDER_SECONDS = 500, 0.5
 
 
 class OverLimit(Exception):
@@ -28,14 +29,26 @@ class Meter:
         self._kernel = psutil.Process(pid)
         self._folder = folder
         self._limits = limits
-        self._read_at = time.monotonic()
+        self._fork: int | None = None
+        self._read_at = self._waiting_since = time.monotonic()
         self._cpu = _cpu_seconds(self._kernel)
         self._own_threads = self._kernel.num_threads()
         self._memory_at_start = self._kernel.memory_info().rss
-        self._disk_at_start = _folder_bytes(folder)
+        sizes = _sizes_in(folder, float("inf"))
+        self._disk_at_start, self._most_entries = sum(sizes), len(sizes) + MAX_ENTRIES
+        self._disk, self._disk_due = float(self._disk_at_start), 0.0
         # CPU time, plus time spent asleep.
         self.seconds = 0.0
+        # Whether student code has left threads or processes running.
         self.has_strays = False
+
+    def start_waiting(self) -> None:
+        """Until now the kernel was waiting for the grader, which is no sleep of the student's."""
+        self._waiting_since = time.monotonic()
+
+    def follow_fork(self, pid: int | None) -> None:
+        """That process now stands for the kernel, and is not one that student code started."""
+        self._fork = pid
 
     @property
     def is_due(self) -> bool:
@@ -50,34 +63,52 @@ class Meter:
             raise EOFError from None
         if status == psutil.STATUS_ZOMBIE:
             raise EOFError
-        cpu, memory, threads, unlinked = 0.0, 0, 0, 0
-        for process in processes[: int(self._limits.processes) + 1]:
-            with contextlib.suppress(psutil.Error):
+        cpu, threads, unlinked, is_running = 0.0, 0, 0, False
+        memories = {}
+        for process in processes[: int(self._limits.processes) + 2]:
+            with contextlib.suppress(psutil.Error), process.oneshot():
                 cpu += _cpu_seconds(process)
                 threads += process.num_threads()
-                memory += _memory(process, is_kernel=process is self._kernel)
+                is_running |= process.status() == psutil.STATUS_RUNNING
+                memories[process.pid] = _memory(
+                    process, is_kernel=process.pid in (self._kernel.pid, self._fork)
+                )
                 unlinked += _unlinked_bytes(process.pid)
-        self._count_time(cpu, is_running=status == psutil.STATUS_RUNNING)
+        self._count_time(cpu, is_running=is_running)
         self.has_strays = len(processes) > 1 or threads > self._own_threads
+        # The fork starts out sharing all of the kernel's memory.
+        shared = min(memories.get(self._fork or 0, 0), memories.get(self._kernel.pid, 0))
         limits = self._limits
-        for name, is_over in {
-            "processes": len(processes) > limits.processes
-            or threads > limits.processes * THREADS_PER_PROCESS,
-            "memory_mb": memory - self._memory_at_start > limits.memory_mb * MEGABYTE,
-            "disk_mb": _folder_bytes(self._folder) + unlinked - self._disk_at_start
-            > limits.disk_mb * MEGABYTE,
-        }.items():
-            if is_over:
-                raise OverLimit(name)
+        if (
+            len(processes) - bool(self._fork) > limits.processes
+            or threads > limits.processes * THREADS_PER_PROCESS
+        ):
+            raise OverLimit("processes")
+        if sum(memories.values()) - shared - self._memory_at_start > limits.memory_mb * MEGABYTE:
+            raise OverLimit("memory_mb")
+        if self._folder_bytes() + unlinked - self._disk_at_start > limits.disk_mb * MEGABYTE:
+            raise OverLimit("disk_mb")
 
     def _count_time(self, cpu: float, *, is_running: bool) -> None:
         now = time.monotonic()
         # A longer gap means that the grader itself was held up.
-        elapsed = min(now - self._read_at, 4 * TICK_SECONDS)
+        elapsed = min(now - max(self._read_at, self._waiting_since), 4 * TICK_SECONDS)
         used = max(0.0, cpu - self._cpu)
         is_asleep = not used and not is_running
         self.seconds += elapsed if is_asleep else max(used, elapsed / WALL_CLOCK_BACKSTOP)
         self._read_at, self._cpu = now, cpu
+
+    def _folder_bytes(self) -> float:
+        """Infinite for a folder that cannot be measured, since it could hide any amount."""
+        if time.monotonic() >= self._disk_due:
+            try:
+                self._disk = sum(_sizes_in(self._folder, self._most_entries))
+            except OSError:
+                self._disk = float("inf")
+            # A data set of thousands of files takes too long to go through at every tick.
+            is_large = self._most_entries - MAX_ENTRIES > MANY_FILES
+            self._disk_due = time.monotonic() + (LARGE_FOLDER_SECONDS if is_large else 0)
+        return self._disk
 
     def _children(self) -> list[psutil.Process]:
         if sys.platform == "win32":
@@ -98,7 +129,7 @@ def _cpu_seconds(process: psutil.Process) -> float:
 def _memory(process: psutil.Process, *, is_kernel: bool) -> int:
     if is_kernel:
         return process.memory_info().rss
-    # A fork shares most of its pages with the kernel.
+    # A child shares most of its pages with the kernel.
     info = process.memory_full_info()
     return int(getattr(info, "pss", info.uss))
 
@@ -114,9 +145,11 @@ def _unlinked_bytes(pid: int) -> int:
     return total
 
 
-def _folder_bytes(folder: Path) -> float:
-    """Infinite for a folder that cannot be measured, since it could hide any amount."""
-    try:
-        return sum(status.st_size for _, status in files_in(folder))
-    except OSError:
-        return float("inf")
+def _sizes_in(folder: Path, most: float) -> list[int]:
+    sizes = []
+    for entry in entries_in(folder, most):
+        with contextlib.suppress(FileNotFoundError):
+            sizes.append(
+                0 if entry.is_dir(follow_symlinks=False) else entry.stat(follow_symlinks=False).st_size
+            )
+    return sizes

@@ -2,9 +2,7 @@
 
 import os
 import platform
-import site
 import sys
-import sysconfig
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -13,6 +11,7 @@ from typing import Any
 from grader.model.errors import SystemFault
 from grader.model.messages import text
 from grader.sandbox.guest import landlock, seccomp
+from grader.sandbox.host.python import Python
 
 PACKAGE = Path(__file__).resolve().parents[2]
 SYSTEM_PATHS = """
@@ -66,31 +65,16 @@ def describe(*, trust: bool) -> str:
 
 
 @cache
-def libraries() -> list[str]:
-    """The entries of `sys.path` that hold installed libraries, as opposed to somebody's project."""
-    standard = Path(sysconfig.get_path("stdlib")).resolve()
-    installed = {*site.getsitepackages(), site.getusersitepackages()}
-    return [
-        str(path)
-        for entry in sys.path
-        if (path := Path(entry).resolve()) in (standard, standard / "lib-dynload", standard.with_name("DLLs"))
-        or entry in installed
-        or path.name in ("site-packages", "dist-packages")
-    ]
+def _readable(python: Python) -> list[str]:
+    return sorted({os.path.realpath(path) for path in (*SYSTEM_PATHS.split(), *python.folders)})
 
 
-@cache
-def real_folders() -> list[str]:
-    """Python's own files, which a notebook's paths may mean literally."""
-    prefixes = {Path(sys.prefix), Path(sys.base_prefix)}
-    parts = [prefix / part for prefix in prefixes for part in ("lib", "lib64", "bin", "pyvenv.cfg")]
-    return sorted({*libraries(), *map(str, parts), *(str(part.resolve()) for part in parts)})
-
-
-def confinement(secrets: Iterable[Path]) -> dict[str, Any]:
+def confinement(python: Python, secrets: Iterable[Path]) -> dict[str, Any]:
     if user := fallback_user():
         return {"user": user}
-    readable = {os.path.realpath(path) for path in (*SYSTEM_PATHS.split(), *real_folders())}
     hidden = {str(path.resolve()) for path in (PACKAGE, *secrets)}
-    # A secret folder that holds the libraries, such as a project with its venv, is not allowed to begin with.
-    return {"abi": landlock_abi(), "readable": sorted(readable), "hidden": sorted(hidden)}
+    # A course's own Python may hold another copy of the grader, with the built-in checks.
+    hidden |= {
+        str(Path(packages, "grader")) for packages in python.packages if Path(packages, "grader").exists()
+    }
+    return {"abi": landlock_abi(), "readable": _readable(python), "hidden": sorted(hidden)}

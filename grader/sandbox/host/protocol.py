@@ -1,6 +1,6 @@
 """What a kernel may say. All of it is untrusted, so a reply that does not fit these types ends the kernel."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -28,10 +28,17 @@ class Event(msgspec.Struct):
     rows: Any = None
 
 
-class Reply(msgspec.Struct):
+class Reply(msgspec.Struct, omit_defaults=True):
     value: Any = None
     handle: Number = 0
+    # Why no value came: it is over the size that comes unasked, or copying it would run the student's code.
+    withheld: Literal["", "large", "lazy", "iterator"] = ""
+    # For a call, the handle of the list of its arguments.
+    arguments: Number = 0
+    # For a fork, the copy's process id.
+    pid: Number = 0
     error: RaisedError | None = None
+    module_errors: Annotated[list[RaisedError], msgspec.Meta(max_length=20)] = []
     too_large: bool = False
     # Set when this is not the answer yet, but a call to a function that the check handed over.
     callback: Number | None = None

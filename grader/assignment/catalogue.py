@@ -1,0 +1,59 @@
+"""Find an assignment by its name or folder, or recognise a built-in one from a submission."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from grader.assignment.folder import BUILT_IN, Assignment
+from grader.assignment.settings import FILE_NAME
+from grader.model.errors import InputError
+from grader.model.messages import text
+
+
+def built_in() -> list[Assignment]:
+    return [Assignment(path.parent) for path in sorted(BUILT_IN.glob(f"*/{FILE_NAME}"))]
+
+
+def find(name_or_folder: str | Path) -> Assignment:
+    """A built-in name means the built-in assignment: a folder in a student's repository cannot shadow it."""
+    is_bare_name = isinstance(name_or_folder, str) and name_or_folder.isidentifier()
+    for folder in ([BUILT_IN / name_or_folder] if is_bare_name else []) + [Path(name_or_folder)]:
+        if (folder / FILE_NAME).is_file():
+            return Assignment(folder.resolve())
+    raise InputError(
+        text(
+            "{name} is neither a folder with assignment.toml nor one of: {known}.",
+            name=name_or_folder,
+            known=_names(built_in()),
+        )
+    )
+
+
+def catalog_folders(name: str, given: str | None) -> list[Path]:
+    """Where the translations for a stored result of the assignment `name` may be."""
+    return [find(given).folder] if given else [each.folder for each in built_in() if each.name == name]
+
+
+def recognise(code: str | None, candidates: Iterable[Assignment]) -> Assignment | None:
+    """The assignment whose words `code` holds, if no other comes close. With no code, the one for a table."""
+    if code is None:
+        taking_tables = [each for each in candidates if each.prediction_task]
+        return taking_tables[0] if len(taking_tables) == 1 else None
+    counts = sorted(
+        ((sum(word in code for word in each.settings.recognise), each) for each in candidates),
+        key=lambda pair: -pair[0],
+    )
+    runner_up = counts[1][0] if len(counts) > 1 else 0
+    return counts[0][1] if counts and counts[0][0] > 2 * runner_up else None
+
+
+def unrecognised(name: str) -> InputError:
+    message = text(
+        "Cannot tell which assignment {file} answers. Pass --assignment with a folder or one of: {known}.",
+        file=name,
+        known=_names(built_in()),
+    )
+    return InputError(message)
+
+
+def _names(assignments: Iterable[Assignment]) -> str:
+    return ", ".join(assignment.name for assignment in assignments)

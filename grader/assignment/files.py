@@ -1,0 +1,59 @@
+"""Which files of an assignment's folder are part of the assignment."""
+
+import hashlib
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from grader.formats.files import read_file, readable
+from grader.model.limits import MEGABYTE, NO_FILE_LIMIT
+
+GIVEN_FOLDER, DATA_FOLDER, REFERENCE_FOLDER = "given", "data", "reference"
+RECORDING_NAME = "recorded.json"
+# Teachers keep these beside their checks, and no check reads them.
+OTHER_FOLDERS = ("submissions", "handout", "locale")
+MARKS_OF_OTHER_FOLDERS = ("pyvenv.cfg", "conda-meta", "overrides.csv", "assignment.toml")
+OTHER_SUFFIXES = (".ipynb", ".md", ".html", ".zip", "assignment.toml", "mistakes.toml")
+LARGEST_HASHED_FILE = 16 * MEGABYTE
+
+
+def files_under(folder: Path, left_out: Collection[Path] = ()) -> Iterator[Path]:
+    """Every file, with links followed, as the teacher's own are trusted. Hidden ones and caches are skipped."""
+    seen = set()
+    for top, folders, names in os.walk(folder, followlinks=True):
+        is_repeat = os.path.realpath(top) in seen
+        seen.add(os.path.realpath(top))
+        kept = (
+            name for name in sorted(folders) if not name.startswith((".", "__pycache__")) and not is_repeat
+        )
+        folders[:] = [name for name in kept if Path(top, name) not in left_out]
+        paths = (Path(top, name) for name in sorted(names) if not name.startswith("."))
+        yield from (path for path in paths if path.is_file() and path not in left_out)
+
+
+def read_tree(folder: Path) -> dict[str, bytes]:
+    return {name_in(folder, path): read_file(path, NO_FILE_LIMIT) for path in files_under(folder)}
+
+
+def name_in(folder: Path, path: Path) -> str:
+    return readable(path.relative_to(folder).as_posix())
+
+
+def check_files(folder: Path, left_out: Collection[Path]) -> list[Path]:
+    """The files that a check may import or read: all but the settings, the reference and students' work."""
+    inner = [path for path in folder.iterdir() if path.is_dir()]
+    others = [
+        path
+        for path in inner
+        if path.name in (*OTHER_FOLDERS, GIVEN_FOLDER, REFERENCE_FOLDER)
+        or any((path / mark).exists() for mark in MARKS_OF_OTHER_FOLDERS)
+    ]
+    paths = files_under(folder, {*left_out, *others, folder / "reference.py"})
+    return [path for path in paths if not path.name.endswith(OTHER_SUFFIXES)]
+
+
+def digest_of(path: Path) -> str:
+    status = path.stat()
+    if status.st_size > LARGEST_HASHED_FILE:
+        return f"{status.st_size} bytes at {status.st_mtime_ns}"
+    return hashlib.sha256(read_file(path, NO_FILE_LIMIT)).hexdigest()

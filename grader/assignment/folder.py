@@ -1,0 +1,275 @@
+"""An assignment: a folder in, its settings, checks and files out. Each part is read when it is first needed."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+
+from grader.assignment import files
+from grader.assignment.data import PracticeData, read_data
+from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE, import_from
+from grader.assignment.settings import FILE_NAME, Settings, line_of, read_settings
+from grader.checking.check import Check, UnavailableCheck, assignment_fault
+from grader.formats.files import read_file
+from grader.formats.notebooks import CODE_SUFFIXES, code_of, read_cells
+from grader.formats.solutions import bare, stubbed
+from grader.kinds.definitions.declare import Declared
+from grader.kinds.manual import ManualCheck
+from grader.kinds.predictions.checks import FormCheck, QualityCheck
+from grader.kinds.predictions.declare import Feature
+from grader.kinds.predictions.settings import TEMPLATE
+from grader.kinds.predictions.task import PredictionTask
+from grader.model.data import Data
+from grader.model.errors import AssignmentError, GraderError, InputError
+from grader.model.limits import NO_FILE_LIMIT, Limits
+from grader.model.messages import text
+from grader.model.submission import Submission
+
+if TYPE_CHECKING:
+    from grader.checking.reference import Recording
+
+T = TypeVar("T")
+PACKAGE = Path(__file__).resolve().parent.parent
+# A wheel carries the assignments inside the package. A checkout has them beside it.
+BUILT_IN = PACKAGE / "builtin" if (PACKAGE / "builtin").is_dir() else PACKAGE.parent / "assignments"
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    # Absolute, with links resolved.
+    folder: Path
+    # In place of the folder's own `data/` and reference solution.
+    other_data: Path | None = None
+    other_reference: Path | None = None
+    # Students' work and results, which may lie inside the folder and are no part of it.
+    left_out: Sequence[Path] = ()
+    practice_is_key: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.folder.parent == BUILT_IN
+
+    @cached_property
+    def settings(self) -> Settings:
+        return read_settings(self.folder)
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        """Those that assignment.toml lists, then those with points beside them, then the manual items."""
+        settings = self.settings
+        listed = settings.checks | settings.hidden_checks
+        checks = [self._listed_check(check_id, points) for check_id, points in listed.items()]
+        try:
+            checks += [each for each in self._unlisted_checks() if each.id not in listed | settings.manual]
+        except AssignmentError:
+            # The listed checks carry the same error, and keep every result from being final.
+            if not any(isinstance(each, UnavailableCheck) and each.cause == "assignment" for each in checks):
+                raise
+        if not checks and not settings.manual:
+            why = "no check has points. List them under [checks], or write @check(..., points=2)"
+            raise AssignmentError(f"{self.folder / FILE_NAME}: {why}")
+        return checks + [ManualCheck(id=item, points=points) for item, points in settings.manual.items()]
+
+    @property
+    def points(self) -> dict[str, float]:
+        return {check.id: check.points for check in self.checks}
+
+    @property
+    def metric(self) -> str | None:
+        return next((check.metric for check in self.checks if check.metric), None)
+
+    @property
+    def wanted_files(self) -> set[str]:
+        """The student's files that checks ask for by name."""
+        return {check.needs.file for check in self.checks if check.needs and check.needs.file}
+
+    @cached_property
+    def check_files(self) -> dict[str, Path]:
+        paths = files.check_files(self.folder, [path.resolve() for path in self.left_out])
+        return {files.name_in(self.folder, path): path for path in paths}
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {name: files.digest_of(path) for name, path in self.check_files.items()}
+
+    @cached_property
+    def given(self) -> dict[str, bytes]:
+        """The helper modules and data that every run gets."""
+        return files.read_tree(self.folder / files.GIVEN_FOLDER)
+
+    @property
+    def data_folder(self) -> Path | None:
+        own = self.folder / files.DATA_FOLDER
+        return self.other_data or (own if own.is_dir() else None)
+
+    @cached_property
+    def data(self) -> Data:
+        wanted = dict(self.settings.files)
+        if not wanted:
+            return Data()
+        if self.data_folder:
+            if self.prediction_task:
+                wanted.pop(TEMPLATE, None)
+            return read_data(self.data_folder, wanted)
+        if self._practice is None:
+            raise InputError(text("This assignment needs its data files. Pass --data with their folder."))
+        return self._practice
+
+    @cached_property
+    def data_for_runs(self) -> dict[str, bytes]:
+        """By their key under [files]. Refuses if one is absent."""
+        for role, file in self.settings.files.items():
+            if role not in self.data.files and not (self.prediction_task and role == TEMPLATE):
+                names = ", ".join(file.names)
+                raise InputError(
+                    text("{folder} holds none of: {names}.", folder=self.data.folder, names=names)
+                )
+        return self.prediction_task.files if self.prediction_task else dict(self.data.files)
+
+    @cached_property
+    def prediction_task(self) -> PredictionTask | None:
+        if self.settings.predictions is None:
+            return None
+        return PredictionTask(
+            self.settings.predictions,
+            self.settings.files,
+            load_data=lambda: self.data,
+            load_practice=lambda: self._practice,
+            load_features=lambda: self.declared(Feature),
+            practice_is_key=self.practice_is_key,
+        )
+
+    @property
+    def reference_path(self) -> Path | None:
+        own = (self.folder / name for name in ("reference.ipynb", "reference.py", files.REFERENCE_FOLDER))
+        return self.other_reference or next(filter(Path.exists, own), None)
+
+    @cached_property
+    def reference(self) -> Submission | None:
+        return read_solution(self.reference_path) if self.reference_path else None
+
+    @cached_property
+    def recording(self) -> "Recording | None":
+        """The reference's recorded answers, in a copy of the assignment that was handed out without it."""
+        if files.RECORDING_NAME not in self.check_files:
+            return None
+        from grader.checking.reference import Recording
+
+        try:
+            return msgspec.convert(json.loads(self.check_files[files.RECORDING_NAME].read_bytes()), Recording)
+        except (ValueError, msgspec.ValidationError) as error:
+            raise AssignmentError(f"{self.folder / files.RECORDING_NAME}: {error}") from None
+
+    def declared(self, kind: type[T], module: str = PUBLIC_MODULE) -> list[T]:
+        """What the decorators in that module have made."""
+        return list(
+            {id(value): value for value in self.names_in(module).values() if isinstance(value, kind)}.values()
+        )
+
+    def names_in(self, module: str) -> dict[str, object]:
+        return (
+            vars(import_from(self.folder, self.digests, module)) if f"{module}.py" in self.check_files else {}
+        )
+
+    def is_untouched(self, code: str) -> bool:
+        """Whether `code` is that of the handout, with nothing filled in."""
+        return bare(code) in self._handout_codes
+
+    @cached_property
+    def _handout_codes(self) -> set[str]:
+        shipped = [
+            read_cells(path.name, path.read_bytes(), Limits()) for path in self.folder.glob("handout*.ipynb")
+        ]
+        codes = {bare(code_of(cells)) for cells in shipped}
+        with suppress(GraderError):
+            if not shipped and self.reference and self.reference.main:
+                cells = read_cells(self.reference.main, self.reference.files[self.reference.main], Limits())
+                blank = "\n".join(stubbed(cell, "") for cell in cells if cell.kind == "code")
+                codes |= {bare(blank)} - {bare(code_of(cells))}
+        return codes
+
+    @cached_property
+    def _practice(self) -> Data | None:
+        for generator in self.declared(PracticeData):
+            try:
+                return generator.generate(self.settings.seed)
+            except Exception as error:
+                raise AssignmentError.at(error, self.folder) from None
+        return None
+
+    def _listed_check(self, check_id: str, points: float) -> Check:
+        hidden, task = check_id in self.settings.hidden_checks, self.prediction_task
+        if task and check_id == task.settings.format_check:
+            return FormCheck(id=check_id, points=points, hidden=hidden, task=task)
+        if task and check_id == task.settings.score_check:
+            return QualityCheck(
+                id=check_id, points=points, hidden=hidden, task=task, metric=task.settings.metric
+            )
+        try:
+            for module in (HIDDEN_MODULE, PUBLIC_MODULE) if hidden else (PUBLIC_MODULE,):
+                for declared in self.declared(Declared, module):
+                    if declared.id == check_id:
+                        return self._definition_check(declared, points, hidden)
+            was_taken_out = self.recording and check_id in self.recording.hidden
+            if was_taken_out or (hidden and f"{HIDDEN_MODULE}.py" not in self.check_files):
+                return UnavailableCheck(id=check_id, points=points, hidden=True)
+            raise self._no_such_check(check_id, HIDDEN_MODULE if hidden else PUBLIC_MODULE)
+        except AssignmentError as error:
+            reason = assignment_fault(error.message)
+            return UnavailableCheck(
+                id=check_id, points=points, hidden=hidden, cause="assignment", reason=reason
+            )
+
+    def _unlisted_checks(self) -> Iterator[Check]:
+        found: dict[str, Declared] = {}
+        for module in (PUBLIC_MODULE, HIDDEN_MODULE):
+            for declared in self.declared(Declared, module):
+                if declared.points is None or found.get(declared.id) is declared:
+                    continue
+                if found.setdefault(declared.id, declared) is not declared:
+                    raise AssignmentError(f"Two checks are called {declared.id}. Rename one.")
+                yield self._definition_check(declared, declared.points, module == HIDDEN_MODULE)
+        for check_id, points in self.recording.hidden.items() if self.recording else ():
+            if check_id not in found:
+                yield UnavailableCheck(id=check_id, points=points, hidden=True)
+
+    def _definition_check(self, declared: Declared, points: float, hidden: bool) -> Check:
+        # Imported here because it brings numpy, which grading a table does without.
+        from grader.kinds.definitions.check import DefinitionCheck
+
+        return DefinitionCheck(
+            id=declared.id,
+            points=points,
+            hidden=hidden or declared.hidden,
+            needs=declared.needs,
+            uses_reference=declared.uses_reference,
+            declared=declared,
+            folder=self.folder,
+        )
+
+    def _no_such_check(self, check_id: str, module: str) -> AssignmentError:
+        line = line_of((self.folder / FILE_NAME).read_text("utf-8", "replace"), module, check_id)
+        why = f"{module}.py has no check called {check_id}"
+        return AssignmentError(text("{file}, line {line}: {why}", file=FILE_NAME, line=line, why=why))
+
+
+def read_solution(path: Path) -> Submission:
+    """A notebook, a script, or a folder laid out as a student's would be."""
+    if not path.is_dir():
+        return Submission.of_notebook("reference", path.name, read_file(path, NO_FILE_LIMIT))
+    tree = files.read_tree(path)
+    code = [name for name, content in tree.items() if name.endswith(CODE_SUFFIXES) and content.strip()]
+    if not code:
+        raise AssignmentError(f"{path} holds no notebook and no Python file.")
+    # The longest notebook at the top is most likely the one with the tasks.
+    main = max(code, key=lambda name: (-name.count("/"), name.endswith(".ipynb"), len(tree[name])))
+    return Submission("reference", tree, main)

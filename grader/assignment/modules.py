@@ -1,0 +1,41 @@
+"""Import an assignment's folder as a package, so that checks.py can import its neighbours and subfolders."""
+
+import hashlib
+import importlib
+import sys
+import threading
+from collections.abc import Mapping
+from importlib.machinery import FileFinder, SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
+
+from grader.checking.check import ASSIGNMENT_PACKAGE
+from grader.model.errors import AssignmentError
+
+PUBLIC_MODULE, HIDDEN_MODULE = "checks", "hidden_checks"
+_importing = threading.Lock()
+
+
+class _UncachedLoader(SourceFileLoader):
+    """Cached bytecode can outlive a quick edit, and would litter the teacher's folder."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        # A check may be a plain `assert`, which `python -O` would drop.
+        return compile(Path(self.path).read_bytes(), self.path, "exec", dont_inherit=True, optimize=0)
+
+
+def import_from(folder: Path, digests: Mapping[str, str], module: str) -> ModuleType:
+    """`digests` are of the folder's files. After any change to them, everything is imported anew."""
+    package = ASSIGNMENT_PACKAGE + hashlib.sha256(repr((folder, digests)).encode()).hexdigest()[:16]
+    with _importing:
+        if package not in sys.modules:
+            sys.modules[package] = ModuleType(package)
+            sys.modules[package].__path__ = [str(folder)]
+            for inner in {
+                folder / parent for path in digests if path.endswith(".py") for parent in Path(path).parents
+            }:
+                sys.path_importer_cache[str(inner)] = FileFinder(str(inner), (_UncachedLoader, [".py"]))
+        try:
+            return importlib.import_module(f"{package}.{module}")
+        except Exception as error:
+            raise AssignmentError.at(error, folder) from None

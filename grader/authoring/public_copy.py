@@ -1,0 +1,166 @@
+"""The copy of an assignment that students may read: public checks only, and the reference's recorded answers."""
+
+import ast
+import io
+import json
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from grader.assignment.copies import shared_files
+from grader.assignment.data import PracticeData
+from grader.assignment.files import RECORDING_NAME
+from grader.assignment.folder import Assignment
+from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE
+from grader.checking.reference import Exchange, Recorder, Recording
+from grader.formats.code.names import ANY_NAME
+from grader.formats.code.statements import Statement, split_statements
+from grader.formats.files import decode
+from grader.formats.notebooks import Cell
+from grader.grading.grader import Grader
+from grader.grading.options import Options
+from grader.kinds.definitions.declare import Declared
+from grader.kinds.predictions.declare import Feature
+from grader.model.errors import AssignmentError
+
+# A submission is given the inputs of one of these.
+RECORDED_SEEDS = 3
+PUBLIC_FILE = f"{PUBLIC_MODULE}.py"
+
+
+def public_copy(assignment: Assignment, options: Options) -> dict[str, bytes]:
+    code = _public_code(assignment)
+    files = shared_files(assignment) | {name: source.encode() for name, source in code.items()}
+    for path in sorted(assignment.folder.glob("locale/*.po")):
+        files[f"locale/{path.name}"] = _catalog_for(path.read_bytes(), code.values(), assignment)
+    recording = record(assignment, options)
+    return files | (
+        {RECORDING_NAME: encode_recording(recording)} if recording.cases or recording.hidden else {}
+    )
+
+
+def record(assignment: Assignment, options: Options) -> Recording:
+    """Run the public checks on the reference, noting what they ask of it as the oracle."""
+    hidden = {check.id: check.points for check in assignment.checks if check.hidden and check.needs}
+    public = [check for check in assignment.checks if check.needs and not check.hidden]
+    if not any(check.uses_reference for check in public):
+        return Recording(hidden=hidden)
+    if assignment.reference is None:
+        if assignment.recording is None:
+            raise AssignmentError("A check uses the reference, and the folder has no reference solution.")
+        return assignment.recording
+    cases: dict[str, list[list[Exchange]]] = {}
+    with closing(Grader(assignment, options).require_confinement()) as grader:
+        assert grader.reference
+        for seed in range(RECORDED_SEEDS):
+            recorder = Recorder(grader.reference, seed)
+            with closing(grader.work_on(assignment.reference, recorder)) as work:
+                for check in public:
+                    # Helpers are lent only after a failure, and their answers have to be recorded too.
+                    work.not_passed |= work.passed
+                    result = check.run(work).result
+                    if result.status != "passed":
+                        raise AssignmentError(f"The reference does not pass {check.id}: {result.message}")
+            for check in public:
+                cases.setdefault(check.id, []).append(recorder.cases.get(check.id, []))
+    return Recording(
+        seeds=RECORDED_SEEDS, cases={name: each for name, each in cases.items() if any(each)}, hidden=hidden
+    )
+
+
+def encode_recording(recording: Recording) -> bytes:
+    """With the standard library's JSON, which unlike msgspec's keeps NaN and infinity."""
+    return json.dumps(msgspec.to_builtins(recording), separators=(",", ":")).encode() + b"\n"
+
+
+def _public_code(assignment: Assignment) -> dict[str, str]:
+    """checks.py without its hidden checks, and the modules that it then imports."""
+    hidden = {check.id for check in assignment.checks if check.hidden}
+    for declared in assignment.declared(Declared):
+        code = declared.function.__code__
+        is_plain = (code.co_qualname, Path(code.co_filename)) == (
+            declared.id,
+            assignment.folder / PUBLIC_FILE,
+        )
+        if declared.id in hidden and not is_plain:
+            raise AssignmentError(
+                f"The hidden check {declared.id} cannot be cut out of the handout. Move it to {HIDDEN_MODULE}.py."
+            )
+    public: dict[str, str] = {}
+    pending = [PUBLIC_FILE]
+    while pending:
+        name = pending.pop()
+        if name == f"{HIDDEN_MODULE}.py" and name in assignment.check_files:
+            raise AssignmentError(f"{PUBLIC_FILE} imports {name}, so it cannot be handed out without it.")
+        if name in assignment.check_files and name not in public:
+            source = decode(assignment.check_files[name].read_bytes()) or ""
+            public[name] = _without_hidden(source, hidden, assignment) if name == PUBLIC_FILE else source
+            pending += _imported_files(name, public[name])
+    return public
+
+
+def _without_hidden(source: str, hidden: Collection[str], assignment: Assignment) -> str:
+    """If it has hidden checks, only what the public ones use is kept, and no comment or unused import."""
+    statements = split_statements([Cell(None, source)])
+    secret = {
+        each
+        for each in statements
+        if getattr(each.tree[0], "decorator_list", ()) and each.names.binds & {*hidden}
+    }
+    if not secret:
+        return source
+    declarations = (Declared, Feature, PracticeData)
+    used = {
+        name for name, value in assignment.names_in(PUBLIC_MODULE).items() if isinstance(value, declarations)
+    }
+    used = (used - {*hidden}) | {ANY_NAME, "annotations"}
+    kept: set[Statement] = set()
+    while more := {each for each in statements if _touches(each, used)} - kept - secret:
+        kept |= more
+        used = used.union(*(each.names.scopes.reads_now | each.names.scopes.reads_later for each in more))
+    nodes = [_with_used_imports(node, used) for each in statements if each in kept for node in each.tree]
+    return "\n\n".join(map(ast.unparse, nodes)) + "\n"
+
+
+def _touches(statement: Statement, names: set[str]) -> bool:
+    return bool(names & (statement.names.binds | statement.names.patches | statement.names.calls_on))
+
+
+def _with_used_imports(node: ast.stmt, used: set[str]) -> ast.stmt:
+    if isinstance(node, ast.ImportFrom):
+        aliases = [alias for alias in node.names if (alias.asname or alias.name) in used]
+        return ast.ImportFrom(node.module, aliases, node.level) if aliases else ast.Pass()
+    return node
+
+
+def _imported_files(name: str, source: str) -> Iterator[str]:
+    """Every path that the relative imports in the file `name` may stand for."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            folders = name.split("/")[: -node.level]
+            for alias in node.names:
+                parts = [*folders, *filter(None, (node.module or "").split(".")), alias.name]
+                for length in range(len(folders) + 1, len(parts) + 1):
+                    yield "/".join(parts[:length]) + ".py"
+                    yield "/".join(parts[:length]) + "/__init__.py"
+
+
+def _catalog_for(content: bytes, sources: Iterable[str], assignment: Assignment) -> bytes:
+    """Only the translations of what the public code says: the rest may be a hidden check's words."""
+    from babel.messages import Catalog
+    from babel.messages.pofile import read_po, write_po
+
+    nodes = (node for source in sources for node in ast.walk(ast.parse(source)))
+    said = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    said |= {" ".join(each.strip().partition("\n\n")[0].split()) for each in said} | {
+        assignment.settings.title
+    }
+    public = Catalog(charset="utf-8")
+    for entry in read_po(io.BytesIO(content)):
+        if entry.id and entry.id in said:
+            public.add(entry.id, entry.string)
+    written = io.BytesIO()
+    write_po(written, public, omit_header=True)
+    return written.getvalue()

@@ -1,0 +1,89 @@
+"""An assignment's reference solution as its author works on it: its cells, edits of them, and known mistakes."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from grader.assignment.folder import PACKAGE, Assignment, read_solution
+from grader.formats.files import decode
+from grader.formats.notebooks import CODE_SUFFIXES, Cell, notebook_of, read_cells
+from grader.formats.solutions import regions
+from grader.model.errors import AssignmentError
+from grader.model.limits import Limits
+from grader.model.settings import Section
+from grader.model.submission import Submission
+
+
+class KnownMistake(Section, frozen=True):
+    check: str
+    id: str
+    old: str
+    new: str
+
+
+class Expectations(Section, frozen=True):
+    mistakes: list[KnownMistake] = []
+    # Lines that a mutation produces and that mean the same as the reference's.
+    equivalent: list[str] = []
+
+
+def solution_path(assignment: Assignment) -> Path:
+    if assignment.is_built_in and not assignment.other_reference:
+        # A wheel holds none, but the working folder may be a checkout. Grading never looks there.
+        in_checkout = Path("reference_solutions", f"{assignment.name}.ipynb")
+        return PACKAGE.parent / in_checkout if (PACKAGE.parent / in_checkout).is_file() else in_checkout
+    return assignment.reference_path or assignment.folder / "reference.ipynb"
+
+
+class Solution:
+    def __init__(self, assignment: Assignment) -> None:
+        self.path = solution_path(assignment)
+        if assignment.is_built_in and not self.path.exists():
+            raise AssignmentError(
+                "Reference solutions are not installed. Pass --reference with one from a checkout."
+            )
+        self.submission = submission = read_solution(self.path)
+        assert submission.main
+        self.main = submission.main
+        self.files = {
+            path: read_cells(path, content, Limits(), is_main=path == self.main)
+            for path, content in submission.files.items()
+            if path == self.main or path.endswith(CODE_SUFFIXES)
+        }
+
+    @property
+    def code_cells(self) -> list[Cell]:
+        return [cell for cells in self.files.values() for cell in cells if cell.kind == "code"]
+
+    def has_markers(self, path: str) -> bool:
+        return any(region.is_solution for cell in self.files[path] for region in regions(cell))
+
+    def edited(self, sources: Mapping[Cell, str]) -> Submission:
+        """The solution, with other source in some cells."""
+        files = dict(self.submission.files)
+        for path, cells in self.files.items():
+            if sources.keys() & cells:
+                changed = [replace(cell, source=sources.get(cell, cell.source)) for cell in cells]
+                files[path] = changed[0].source.encode() if path.endswith(".py") else notebook_of(changed)
+        return replace(self.submission, files=files)
+
+    def replaced(self, old: str, new: str) -> Submission:
+        places = [cell for cell in self.code_cells for _ in range(cell.source.count(old))]
+        if len(places) != 1:
+            raise AssignmentError(
+                f"{old!r} must occur once in the code of {self.path.name}, not {len(places)} times."
+            )
+        return self.edited({places[0]: places[0].source.replace(old, new)})
+
+    def expectations(self) -> Expectations:
+        name = "mistakes.toml" if self.path.stem == "reference" else f"{self.path.stem}.mistakes.toml"
+        path = self.path.with_name(name)
+        if not path.is_file():
+            return Expectations()
+        try:
+            return msgspec.convert(tomllib.loads(decode(path.read_bytes()) or ""), Expectations)
+        except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+            raise AssignmentError(f"{path}: {error}") from None

@@ -1,0 +1,135 @@
+"""The `expect_` functions: each fails the check, with a message, unless an answer is as it should be."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from grader.checking.comparison import Comparison
+from grader.checking.mistakes import Mistake
+from grader.checking.readers import BYTES_PER_NUMBER, is_pandas, numbers_in
+from grader.checking.values import Value, arguments_of, copy_of, handle_of, label_of
+from grader.model.messages import text
+from grader.sandbox.guest.codec import Encoder
+
+# A wrong result, and the mistake that gives it: a Mistake, or the arguments of one.
+Wrong = tuple[Any, ...]
+# The kernel's encoding of a value can be this many times the size of an equal one, as a list is of an array.
+ROOM_FACTOR = BYTES_PER_NUMBER / 8
+
+
+def expect_same(
+    answer: object,
+    expected: object,
+    *wrong: Wrong,
+    tolerance: float | None = None,
+    ordered: bool = True,
+    row_labels: bool = True,
+) -> None:
+    """Fail unless `answer` is `expected`, which may be a Value of the reference, and nested in any way.
+
+    Each number must be within `tolerance` of its own expected value: by default 1e-5 of it, and exactly where
+    both are integers. Each of `wrong` is a wrong result followed by the id, the message and the hint of the
+    mistake that gives it. `ordered=False` takes the items or rows in any order, and `row_labels=False` ignores a
+    table's index.
+
+    Example::
+
+        expect_same(student.mse(a, b), 0.5, (2.0, "not_averaged", "The errors are added up, but not averaged."))
+    """
+    _expect(Comparison(tolerance, ordered, row_labels), answer, expected, wrong)
+
+
+def expect_close(answer: object, expected: object, *wrong: Wrong, tolerance: float | None = None) -> None:
+    """As `expect_same`, where only the numbers matter: an answer with no labels is taken by position.
+
+    Example::
+
+        expect_close(student.column_means(table), table.mean())   # a list, an array or a Series
+    """
+    expected = copy_of(expected)
+    if isinstance(expected, list | tuple):
+        # As one array, so that a message tells its whole shape.
+        with contextlib.suppress(Mistake):
+            if not any(map(is_pandas, expected)):
+                expected = numbers_in(expected, "")
+    _expect(Comparison(tolerance, labels_optional=True), answer, expected, wrong)
+
+
+def expect_unchanged(answer: Value, *, credit: float = 0) -> None:
+    """Fail if the call that gave `answer` changed any of its arguments. `credit` is the share then earned.
+
+    Example::
+
+        scaled = student.standardise(X)
+        expect_unchanged(scaled, credit=0.5)
+    """
+    handle = handle_of(answer)
+    arguments = arguments_of(answer)
+    assert handle.session
+    for number, (now, sent) in enumerate(
+        zip(arguments, handle.session.sent_arguments(answer), strict=True), 1
+    ):
+        if _is_plain(sent) and not Comparison(tolerance=1e-12).is_same(now, sent):
+            message = text(
+                "{name} changes what the caller gave it as argument {number}.",
+                name=handle.label,
+                number=number,
+            )
+            hint = "`-=` and assigning to an element change an array in place. Work on a copy."
+            raise Mistake("argument_changed", message, hint, credit=credit, about=answer)
+
+
+def _expect(comparison: Comparison, answer: object, expected: object, wrong: Sequence[Wrong]) -> None:
+    expected = copy_of(expected)
+    expected = list(expected) if isinstance(expected, Iterator) else expected
+    got = copy_of(answer, ROOM_FACTOR * _size(expected) if _may_be_large(answer) else 0)
+    try:
+        comparison.expect(got, expected, label_of(answer))
+    except Mistake as difference:
+        named = (_mistake(*named) for result, *named in wrong if comparison.is_same(got, result))
+        mistake = next(named, None) or _relation(comparison, got, expected, label_of(answer)) or difference
+        mistake.about = answer if isinstance(answer, Value) else None
+        raise mistake from None
+
+
+def _mistake(first: Any, *others: Any) -> Mistake:
+    return first if isinstance(first, Mistake) else Mistake(first, *others)
+
+
+def _relation(comparison: Comparison, copy: Any, right: Any, name: str) -> Mistake | None:
+    """Names an answer that is the right one times a constant."""
+    try:
+        got, expected = (numbers_in(each, name).astype(float) for each in (copy, right))
+    except Mistake:
+        return None
+    if got.shape != expected.shape or not (np.isfinite(got).all() and got.any() and expected.any()):
+        return None
+    largest = np.abs(expected).argmax()
+    factor = float(got.flat[largest] / expected.flat[largest])
+    if not np.isfinite(factor) or abs(factor - 1) < 0.01 or not comparison.is_same(got, factor * expected):
+        return None
+    if comparison.is_same(got, -expected):
+        return Mistake("sign_flipped", text("{what} has the opposite sign.", what=name))
+    # Any one number is some multiple of any other.
+    if len(np.unique(expected[expected != 0])) < 3:
+        return None
+    message = text("{what} is {factor} times what it should be.", what=name, factor=float(f"{factor:.4g}"))
+    return Mistake("wrong_scale", message, "Look for a constant factor, or a sum in place of a mean.")
+
+
+def _may_be_large(answer: object) -> bool:
+    return isinstance(answer, Value) and not handle_of(answer).is_copied
+
+
+def _size(value: object) -> float:
+    encoder = Encoder(lambda other: None)
+    encoder.encode(value)
+    return encoder.size
+
+
+def _is_plain(value: object) -> bool:
+    others: list[object] = []
+    Encoder(others.append).encode(value)
+    return not others

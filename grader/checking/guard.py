@@ -1,0 +1,46 @@
+"""Bounds the time and memory that the grader's own process spends on data that a student chose."""
+
+import mmap
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NoReturn
+
+SPARE_BYTES = 2 << 30
+_is_guarding = False
+
+
+class TookTooLong(BaseException):
+    """Not an Exception, so that a teacher's `except Exception` does not swallow it."""
+
+
+@contextmanager
+def guarded(seconds: float = 60) -> Iterator[None]:
+    """Raises MemoryError or TookTooLong from within. Both limits are of the whole process, so they are set
+    only on Linux's main thread, where one submission at a time is graded."""
+    global _is_guarding
+    if sys.platform != "linux" or _is_guarding or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    import resource
+
+    memory_limits = soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    ceiling = int(Path("/proc/self/statm").read_bytes().split()[5]) * mmap.PAGESIZE + SPARE_BYTES
+    resource.setrlimit(resource.RLIMIT_DATA, (ceiling if soft < 0 else min(soft, ceiling), hard))
+    handler = signal.signal(signal.SIGVTALRM, _give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    _is_guarding = True
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        _is_guarding = False
+        signal.signal(signal.SIGVTALRM, handler)
+        resource.setrlimit(resource.RLIMIT_DATA, memory_limits)
+
+
+def _give_up(*_: object) -> NoReturn:
+    raise TookTooLong

@@ -1,0 +1,175 @@
+"""The reference solution as an oracle: live in a sandbox of its own, or played back from recorded cases."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Protocol
+
+import msgspec
+
+from grader.checking.check import Needs
+from grader.checking.comparison import Comparison
+from grader.checking.connection import Connection, KernelConnection
+from grader.checking.work import Work
+from grader.model.limits import Limits
+from grader.model.messages import text
+from grader.sandbox.guest.codec import decode
+from grader.sandbox.host.kernel import CallbackHandler
+from grader.sandbox.host.protocol import Reply
+from grader.sandbox.host.run import Fault
+
+
+class NotRecorded(Exception):
+    """The check asked the reference something that the recorded cases do not hold."""
+
+
+class Reference(Protocol):
+    # Whether it is a recording. The checks are then known to have passed on the reference.
+    is_recorded: bool
+
+    def seed_for(self, seed: int) -> int:
+        """The seed of a check's inputs, given the submission's own."""
+
+    def connect(self, check_id: str, needs: Needs, seed: int) -> AbstractContextManager[Connection]: ...
+
+    def close(self) -> None: ...
+
+
+class LiveReference:
+    """Each thread that grades runs the reference once, from top to bottom, and keeps it for every student."""
+
+    is_recorded = False
+
+    def __init__(self, make_work: Callable[[], Work]) -> None:
+        self._make_work = make_work
+        self._by_thread: dict[int, Work] = {}
+
+    def seed_for(self, seed: int) -> int:
+        return seed
+
+    @contextmanager
+    def connect(self, check_id: str, needs: Needs, seed: int) -> Iterator[Connection]:
+        if threading.get_ident() not in self._by_thread:
+            self._by_thread[threading.get_ident()] = self._make_work()
+        work = self._by_thread[threading.get_ident()]
+        source = work.holders(needs)[0]
+        sandbox = work.in_order(source, needs.given)
+        with sandbox.copy() as run:
+            yield KernelConnection(sandbox, run, work.modules_of(source))
+
+    def close(self) -> None:
+        while self._by_thread:
+            self._by_thread.popitem()[1].close()
+
+
+class Exchange(msgspec.Struct, array_like=True, frozen=True):
+    action: str
+    arguments: list[Any]
+    reply: Reply
+
+
+class Recording(msgspec.Struct, frozen=True):
+    """What `recorded.json` holds."""
+
+    format: int = 1
+    seeds: int = 1
+    # For each check that asks the reference anything, its exchanges under each seed.
+    cases: dict[str, list[list[Exchange]]] = {}
+    # The points of the hidden checks that were taken out.
+    hidden: dict[str, float] = {}
+
+
+class Recorder:
+    """Passes everything on to a reference, and notes it down."""
+
+    is_recorded = False
+
+    def __init__(self, reference: Reference, seed: int) -> None:
+        self.cases: dict[str, list[Exchange]] = {}
+        self._reference = reference
+        self._seed = seed
+
+    def seed_for(self, seed: int) -> int:
+        return self._seed
+
+    @contextmanager
+    def connect(self, check_id: str, needs: Needs, seed: int) -> Iterator[Connection]:
+        with self._reference.connect(check_id, needs, seed) as connection:
+            self.cases[check_id] = []
+            yield _NotingConnection(connection, self.cases[check_id])
+
+    def close(self) -> None:
+        self._reference.close()
+
+
+class _NotingConnection:
+    def __init__(self, connection: Connection, exchanges: list[Exchange]) -> None:
+        self.limits = connection.limits
+        self.stop = connection.stop
+        self._connection = connection
+        self._exchanges = exchanges
+
+    def request(
+        self, action: str, arguments: list[Any], max_bytes: float, on_callback: CallbackHandler
+    ) -> Reply:
+        reply = self._connection.request(action, arguments, max_bytes, on_callback)
+        answer = Reply(reply.value, reply.handle, reply.withheld, reply.arguments, too_large=reply.too_large)
+        self._exchanges.append(Exchange(action, _without_pickles(arguments), answer))
+        return reply
+
+
+class RecordedReference:
+    is_recorded = True
+
+    def __init__(self, recording: Recording, limits: Limits) -> None:
+        self._recording = recording
+        self._limits = limits
+
+    def seed_for(self, seed: int) -> int:
+        return seed % self._recording.seeds
+
+    @contextmanager
+    def connect(self, check_id: str, needs: Needs, seed: int) -> Iterator[Connection]:
+        cases = self._recording.cases.get(check_id)
+        yield _Playback(cases[seed] if cases else [], self._limits)
+
+    def close(self) -> None:
+        """It holds no kernel."""
+
+
+class _Playback:
+    """Answers a request as the next recorded one that is the same, up to rounding."""
+
+    def __init__(self, exchanges: Sequence[Exchange], limits: Limits) -> None:
+        self.limits = limits
+        self._exchanges = exchanges
+        self._next = 0
+
+    def request(
+        self, action: str, arguments: list[Any], max_bytes: float, on_callback: CallbackHandler
+    ) -> Reply:
+        arguments = _without_pickles(arguments)
+        for index in (*range(self._next, len(self._exchanges)), *reversed(range(self._next))):
+            recorded = self._exchanges[index]
+            if recorded.action == action and _is_same(arguments, recorded.arguments):
+                self._next = index + 1
+                return recorded.reply
+        raise NotRecorded("the recorded cases do not cover this call")
+
+    def stop(self, limit: str | None) -> Fault:
+        return Fault(text("{error}", error="the recorded cases are damaged"), None)
+
+
+def _is_same(arguments: list[Any], recorded: list[Any]) -> bool:
+    if arguments == recorded:
+        return True
+    builders: dict[str, Callable[..., Any]] = {"handle": lambda *path: f"handle {path}"}
+    builders |= dict.fromkeys(("callback", "iterator", "pickle"), lambda *parts: "other")
+    return Comparison(tolerance=1e-7).is_same(decode(arguments, builders), decode(recorded, builders))
+
+
+def _without_pickles(encoded: Any) -> Any:
+    """A pickle differs from one version of a library to the next, and has no place in a data file."""
+    if isinstance(encoded, Mapping):
+        return {tag: [] if tag == "pickle" else _without_pickles(parts) for tag, parts in encoded.items()}
+    return [_without_pickles(part) for part in encoded] if isinstance(encoded, list) else encoded

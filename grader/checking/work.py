@@ -1,0 +1,172 @@
+"""One submission while it is being graded: its code, and the sandboxes that run it."""
+
+import hashlib
+import sys
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from grader.checking.check import Needs
+from grader.formats.code.plan import Plan
+from grader.formats.code.program import Program, Source, imported_modules, module_name
+from grader.formats.code.statements import Statement, given_statements
+from grader.model.submission import Submission
+from grader.sandbox.host.spec import SandboxSpec
+
+if TYPE_CHECKING:
+    from grader.checking.reference import Reference
+    from grader.sandbox.host.sandbox import Sandbox
+
+T = TypeVar("T")
+MOST_HOLDERS = 3
+MOST_LIBRARIES, LONGEST_LIBRARY_NAME = 500, 40
+PRELOAD = """
+for name in {names!r}:
+    try:
+        __import__(name)
+    except Exception:
+        pass
+del name
+"""
+
+
+class Work:
+    """`needs` are those of all the checks. Nothing is read or run until a check asks for it."""
+
+    def __init__(
+        self,
+        submission: Submission,
+        spec: SandboxSpec | None,
+        needs: Iterable[Needs],
+        reference: "Reference | None" = None,
+        packages: Iterable[str] = (),
+    ) -> None:
+        """`spec` is None where no code may run. `packages` are those that students may count on."""
+        self.submission = submission
+        self.reference = reference
+        self.packages = frozenset(packages)
+        self.runs_code = bool(spec and submission.main)
+        # The ids of the checks that have run, and the names that they judged.
+        self.passed: set[str] = set()
+        self.not_passed: set[str] = set()
+        self.sandboxes: list[Sandbox] = []
+        self._spec = spec
+        self._needs = list(needs)
+        self._shared: dict[Hashable, Any] = {}
+
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` returns, worked out once for all the checks that ask with this key."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        made: T = self._shared[key]
+        return made
+
+    @cached_property
+    def program(self) -> Program:
+        assert self._spec
+        return Program(self.submission.files, self.submission.main, self._spec.limits, self._given)
+
+    @cached_property
+    def spec(self) -> SandboxSpec:
+        assert self._spec
+        own = [module for module in self._modules if module.path not in self._given]
+        return replace(self._spec, given=self._given, files=self.submission.files, modules=own)
+
+    @property
+    def sources(self) -> list[Source]:
+        """All of the student's code that may run."""
+        return list({source.path: source for source in (*self._judged_sources, *self.spec.modules)}.values())
+
+    @property
+    def given_modules(self) -> list[Source]:
+        """The assignment's helper modules that the student's code imports."""
+        return [module for module in self._modules if module.path in self._given]
+
+    @cached_property
+    def _given(self) -> dict[str, bytes]:
+        """A file that a check asks for is the student's, even if the assignment gives one of that name."""
+        assert self._spec
+        asked_for = {needs.file for needs in self._needs} & self.submission.files.keys()
+        return {path: content for path, content in self._spec.given.items() if path not in asked_for}
+
+    @cached_property
+    def _judged_sources(self) -> list[Source]:
+        return [self.program.main, *(source for needs in self._needs for source in self.holders(needs))]
+
+    @cached_property
+    def _modules(self) -> list[Source]:
+        return self.program.modules_used_by(self._judged_sources)
+
+    @cached_property
+    def seed(self) -> int:
+        """For the checks' inputs: the same code gets the same inputs, and other code gets others."""
+        code = "\0".join(
+            cell.source for source in self.sources for cell in source.cells if cell.kind == "code"
+        )
+        return int.from_bytes(hashlib.sha256(code.encode()).digest()[:6])
+
+    def holders(self, needs: Needs) -> list[Source]:
+        """The files in which the judged name is looked for."""
+        name = needs.global_names[0]
+        return self.shared((name, needs.file), lambda: self.program.holders(name, needs.file)[:MOST_HOLDERS])
+
+    def plans(self, source: Source, needs: Needs) -> list[Plan]:
+        judged, *others = needs.global_names
+        if source.package_module:
+            return []
+        return self.shared((source, needs), lambda: source.planner.plans(judged, others))
+
+    def for_plans(self) -> "Sandbox":
+        """A sandbox in which only libraries have been imported."""
+        return self.shared("for plans", self._make_sandbox_for_plans)
+
+    def in_order(self, source: Source, given: str = "") -> "Sandbox":
+        """A sandbox in which all of `source` has run from top to bottom, or has been imported."""
+        if source.package_module:
+            statements = given_statements(f"__import__({source.package_module!r})")
+        else:
+            statements = with_given(source, given, source.statements)
+        return self.shared((source, given), lambda: self.new_sandbox(source.libraries, statements))
+
+    def modules_of(self, source: Source) -> list[str]:
+        """Where a name of the student's is looked up: in `source`, then in the modules around it."""
+        others = (module_name(module.path) for module in (*self.spec.modules, *self.given_modules))
+        return [source.package_module or "__main__", *others]
+
+    def close(self) -> None:
+        for sandbox in self.sandboxes:
+            sandbox.close()
+
+    def _make_sandbox_for_plans(self) -> "Sandbox":
+        plans = [
+            plan for needs in self._needs for each in self.holders(needs) for plan in self.plans(each, needs)
+        ]
+        libraries = imported_modules({statement for plan in plans for statement in plan.statements})
+        own = {path.partition("/")[0].removesuffix(".py") for path in (*self.spec.files, *self.spec.given)}
+        quick = {"numpy", *sys.stdlib_module_names, *own}
+        slow = sorted(name for name in libraries if name.partition(".")[0] not in quick)[:MOST_LIBRARIES]
+        return self.new_sandbox(libraries, given_statements(PRELOAD.format(names=slow) if slow else ""))
+
+    def new_sandbox(self, libraries: set[str], statements: Sequence[Statement], **settings: Any) -> "Sandbox":
+        """`libraries` are those that `statements` may import, and `settings` are fields of the spec."""
+        from grader.sandbox.host.sandbox import Sandbox
+
+        libraries = libraries.union(*(each.libraries for each in (*self.spec.modules, *self.given_modules)))
+        names = sorted(name for name in libraries if len(name) < LONGEST_LIBRARY_NAME)[:MOST_LIBRARIES]
+        self.sandboxes.append(Sandbox(replace(self.spec, libraries=names, **settings), statements))
+        return self.sandboxes[-1]
+
+
+def with_given(source: Source, given: str, statements: Sequence[Statement]) -> list[Statement]:
+    """The check's own code first. As in Jupyter, a definition that does not compile replaces nothing."""
+    is_script = source.path.lower().endswith(".py")
+    first = given_statements(f"__file__ = {source.path!r}\n{given}" if is_script else given)
+    kept: list[Statement] = []
+    bound: set[str] = set()
+    for statement in (*first, *statements):
+        if not statement.bad_syntax:
+            bound |= statement.names.binds
+        if not (statement.bad_syntax and statement.names.binds & bound):
+            kept.append(statement)
+    return kept

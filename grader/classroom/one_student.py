@@ -1,0 +1,33 @@
+"""Grade one student's work: the files that the user names, or a folder or zip such as their repository."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from grader.assignment.folder import Assignment
+from grader.classroom.choose import choose
+from grader.classroom.gather import entries_of, holds_code, recognised
+from grader.formats.files import readable
+from grader.grading.grader import Grader
+from grader.grading.named_files import grade_files
+from grader.grading.options import Options
+from grader.model.result import Result
+
+
+def grade_one(paths: Sequence[Path], options: Options) -> tuple[Result, Assignment]:
+    if len(paths) != 1 or not (paths[0].is_dir() or paths[0].suffix.lower() == ".zip"):
+        return grade_files(paths, options)
+    source, named = paths[0].resolve(), options.named_assignment()
+    with ExitStack() as stack:
+        own = (options.data, named.folder if named else None)
+        entries = [entry for entry in entries_of(source, options.limits_for(named), own, stack) if entry.read]
+        assignment = named or recognised(source, entries, options)
+        grader = Grader(
+            assignment, options, has_code=holds_code(entries), secrets=[source]
+        ).require_confinement()
+        stack.enter_context(closing(grader))
+        choice = choose(readable(source.name if source.is_dir() else source.stem), entries, grader)
+        if choice.problem:
+            return grader.ungraded(choice.submission, choice.problem), assignment
+        result = grader.grade_whatever_happens(choice.submission)
+    return result.changed(notes=[*result.notes, *choice.notes]), assignment

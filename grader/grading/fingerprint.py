@@ -1,0 +1,48 @@
+"""A hash of all that a verdict depends on. A class run regrades when it changes."""
+
+import hashlib
+from collections.abc import Mapping
+from functools import cache
+
+import msgspec
+
+from grader.assignment.folder import BUILT_IN, PACKAGE, Assignment
+from grader.grading.options import Options
+from grader.model.limits import Limits
+
+
+def fingerprint(
+    assignment: Assignment, options: Options, limits: Limits, versions: Mapping[str, str], runs_code: bool
+) -> str:
+    """Reads the data and the key, so faulty ones raise InputError here, before anyone is graded.
+
+    The points in assignment.toml, the scale and the late rule are left out: they apply to stored results.
+    """
+    settings, task = assignment.settings, assignment.prediction_task
+    uses_reference = any(check.uses_reference for check in assignment.checks)
+    reference = assignment.reference if uses_reference else None
+    parts = (
+        assignment.name,
+        assignment.digests,
+        [check.id for check in assignment.checks if check.result_without_work() is None],
+        [check.id for check in assignment.checks if check.hidden],
+        (settings.seed, settings.packages, settings.files),
+        task and (msgspec.structs.replace(task.settings, scale=[], zero_at_chance=False), task.key),
+        _digests(assignment.data_for_runs if runs_code else assignment.data.files),
+        _digests(assignment.given),
+        reference and reference.digest,
+        (limits, options.trust, options.full, runs_code, versions),
+        _own_code(),
+    )
+    return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()
+
+
+def _digests(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {name: hashlib.sha256(content).digest() for name, content in sorted(files.items())}
+
+
+@cache
+def _own_code() -> str:
+    """An install from a repository changes without its version changing."""
+    paths = (path for path in sorted(PACKAGE.rglob("*.py")) if not path.is_relative_to(BUILT_IN))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

@@ -1,0 +1,211 @@
+"""An assignment and a submission in, a result out. Every command and the Python API grade through here."""
+
+import re
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from grader import __version__
+from grader.assignment.folder import Assignment
+from grader.checking.check import Check, Outcome, assignment_fault
+from grader.checking.work import Work
+from grader.grading.fingerprint import fingerprint
+from grader.grading.options import Options
+from grader.grading.runs import failing_cells, record_of_runs
+from grader.grading.scoring import score
+from grader.model.errors import AssignmentError, InputError, SystemFault
+from grader.model.messages import Message, text
+from grader.model.result import Cause, CheckResult, Result, note, unscored
+from grader.model.submission import Submission
+from grader.sandbox.host import protection
+from grader.sandbox.host.environments import python_with
+from grader.sandbox.host.python import Python, own_python, python_at
+from grader.sandbox.host.spec import CourseFile, SandboxSpec
+
+if TYPE_CHECKING:
+    from grader.checking.reference import Reference
+
+# Colab has these, so any notebook may count on them. Each import name is paired with its package.
+COLAB_LIBRARIES = {
+    **{
+        name: name
+        for name in ("numpy", "pandas", "scipy", "matplotlib", "seaborn", "requests", "tqdm", "torch")
+    },
+    "sklearn": "scikit-learn",
+    "PIL": "pillow",
+    "h5py": "h5py",
+    "IPython": "ipython",
+}
+
+
+class Grader:
+    """Holds all that a result depends on, apart from the submission. One serves a whole class.
+
+    `secrets` are paths that student code must not read. Bad options or data raise GraderError at once.
+    """
+
+    def __init__(
+        self, assignment: Assignment, options: Options, *, has_code: bool = True, secrets: Sequence[Path] = ()
+    ) -> None:
+        self.assignment = replace(assignment, other_data=options.data, left_out=secrets)
+        self.options = options
+        self.limits = options.limits_for(assignment)
+        self.runs_code = has_code and not options.csv_only
+        self._secrets = secrets
+        self.fingerprint = fingerprint(self.assignment, options, self.limits, self.versions, self.runs_code)
+
+    def grade(self, submission: Submission) -> Result:
+        """Raises InputError for a submission that cannot be graded at all."""
+        checks, notes = self.assignment.checks, []
+        if not submission.main and not any(check.takes_table for check in checks):
+            raise InputError(text("{assignment} grades code, not a table.", assignment=self.assignment.name))
+        work = self.work_on(submission, self.reference)
+        try:
+            if work.runs_code:
+                assert work.program.main
+        except InputError as error:
+            if submission.table is None:
+                raise
+            notes.append(note("not_run", text("The notebook was not run. {why}", why=error.message)))
+            work = Work(replace(submission, main=None), None, ())
+        with closing(work):
+            outcomes = [_outcome(check, work) for check in checks]
+            result = self._result(submission).changed(
+                checks=[outcome.result for outcome in outcomes],
+                notes=[*notes, *(each for outcome in outcomes for each in outcome.notes)],
+                flags=[flag for outcome in outcomes for flag in outcome.flags],
+                metrics={name: value for outcome in outcomes for name, value in outcome.metrics.items()},
+            )
+            if work.runs_code:
+                result = self._with_runs(result, work)
+        return score(result, self.assignment)
+
+    def grade_whatever_happens(self, submission: Submission) -> Result:
+        try:
+            return self.grade(submission)
+        except InputError as error:
+            return self.ungraded(submission, error.message)
+        except Exception as error:
+            return self.failed(submission, error)
+
+    def failed(self, submission: Submission, error: BaseException) -> Result:
+        why = f"{type(error).__name__}: {error}"
+        return self.ungraded(
+            submission, text("The grader failed, which is not your fault: {why}", why=why), "environment"
+        )
+
+    def ungraded(self, submission: Submission, reason: Message, cause: Cause | None = None) -> Result:
+        """The result where nothing could be graded: `missing` throughout, or `unscored` if there is a `cause`."""
+        checks = [
+            unscored(check.id, cause, reason)
+            if cause
+            else CheckResult(id=check.id, status="missing", text=reason)
+            for check in self.assignment.checks
+        ]
+        flags = [] if cause else [note("nothing_graded", reason)]
+        return score(self._result(submission).changed(checks=checks, flags=flags), self.assignment)
+
+    def require_confinement(self) -> "Grader":
+        """Refuses where code would run on this machine, and cannot be confined."""
+        if self.runs_code:
+            protection.describe(trust=self.options.trust)
+        return self
+
+    def close(self) -> None:
+        if reference := vars(self).get("reference"):
+            reference.close()
+
+    @cached_property
+    def python(self) -> Python:
+        settings = self.assignment.settings
+        if self.options.python:
+            return python_at(self.options.python)
+        return python_with(settings.requirements, settings.python) if settings.requirements else own_python()
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        if not self.runs_code:
+            return {"grader": __version__} | own_python().versions_of(())
+        packages = [*COLAB_LIBRARIES.values(), *self.assignment.settings.packages, *self._required_packages]
+        return {"grader": __version__} | self.python.versions_of(packages)
+
+    @cached_property
+    def reference(self) -> "Reference | None":
+        """Live where the assignment has its solution, and played back where it was handed out without."""
+        assignment = self.assignment
+        if not (self.runs_code and any(check.needs for check in assignment.checks)):
+            return None
+        from grader.checking.reference import LiveReference, RecordedReference
+
+        if assignment.reference_path:
+            return LiveReference(self._work_on_reference)
+        return RecordedReference(assignment.recording, self.limits) if assignment.recording else None
+
+    def _work_on_reference(self) -> Work:
+        try:
+            assert self.assignment.reference
+            work = self.work_on(self.assignment.reference, None)
+            assert work.program.main
+        except InputError as error:
+            raise AssignmentError(error.message) from None
+        return work
+
+    def work_on(self, submission: Submission, reference: "Reference | None") -> Work:
+        needs = [check.needs for check in self.assignment.checks if check.needs]
+        required = [name.replace("-", "_") for name in self._required_packages]
+        packages = [*COLAB_LIBRARIES, *self.assignment.settings.packages, *required]
+        return Work(submission, self._spec if self.runs_code else None, needs, reference, packages)
+
+    @cached_property
+    def _required_packages(self) -> list[str]:
+        return [re.split(r"[^\w.-]", each)[0].lower() for each in self.assignment.settings.requirements]
+
+    @cached_property
+    def _spec(self) -> SandboxSpec:
+        assignment, settings = self.assignment, self.assignment.settings
+        private = [assignment.folder, assignment.data_folder, assignment.reference_path, *self._secrets]
+        return SandboxSpec(
+            python=self.python,
+            limits=self.limits,
+            seed=settings.seed,
+            trust=self.options.trust,
+            secrets=[path for path in private if path],
+            course_files=[
+                CourseFile(file.names, file.drive_id, assignment.data_for_runs[role])
+                for role, file in settings.files.items()
+            ],
+            given=assignment.given,
+        )
+
+    def _result(self, submission: Submission) -> Result:
+        return Result(
+            student=submission.student,
+            assignment=self.assignment.name,
+            files=[file.name for file in submission.chosen],
+            submission_hash=submission.digest,
+            data=self.assignment.data.kind,
+            versions=self.versions,
+            fingerprint=self.fingerprint,
+        )
+
+    def _with_runs(self, result: Result, work: Work) -> Result:
+        result = record_of_runs(result, work).changed(seed=work.seed)
+        with suppress(SystemFault):
+            result = result.changed(protection=protection.describe(trust=self.options.trust))
+        automatic = [check for check in result.checks if check.cause not in ("manual", "hidden")]
+        if automatic and all(check.status == "missing" for check in automatic):
+            flag = note("nothing_attempted", text("No task is attempted. It may be the wrong file."))
+            result = result.changed(flags=[*result.flags, flag])
+        return result.changed(notes=[*result.notes, *failing_cells(work)]) if self.options.full else result
+
+
+def _outcome(check: Check, work: Work) -> Outcome:
+    try:
+        return check.run(work)
+    except AssignmentError as error:
+        return Outcome(unscored(check.id, "assignment", assignment_fault(error.message)))
+    except SystemFault as error:
+        return Outcome(unscored(check.id, "environment", error.message))

@@ -1,0 +1,84 @@
+"""Grade the files that the user names: one student's notebook, its modules and data, and a table."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from grader.assignment import catalogue
+from grader.assignment.folder import Assignment
+from grader.formats.archives import Entry
+from grader.formats.files import check_size, read_file, readable
+from grader.formats.notebooks import CODE_SUFFIXES, code_of, read_cells
+from grader.formats.tables import is_table
+from grader.formats.trees import lay_out
+from grader.grading.grader import Grader
+from grader.grading.options import Options
+from grader.model.errors import InputError
+from grader.model.limits import Limits
+from grader.model.messages import text
+from grader.model.result import Result
+from grader.model.submission import File, Submission
+
+MODULE_NOT_FOUND = re.compile(r"No module named '(\w+)")
+
+
+def grade_files(paths: Sequence[Path], options: Options) -> tuple[Result, Assignment]:
+    """The first file that is not a table is the main one."""
+    named = options.named_assignment()
+    limits = options.limits_for(named)
+    contents = {path: read_file(path, limits) for path in paths}
+    main = next((path for path in paths if not is_table(path.name)), None)
+    code = code_of(read_cells(readable(main.name), contents[main], limits)) if main else None
+    assignment = named or catalogue.recognise(code, catalogue.built_in())
+    if assignment is None or not paths:
+        raise catalogue.unrecognised(readable((main or paths[0]).name) if paths else "")
+    with closing(
+        Grader(assignment, options, has_code=bool(main), secrets=paths).require_confinement()
+    ) as grader:
+        result = grader.grade(_submission(contents, main, grader.assignment, grader.limits))
+    if main:
+        _refuse_if_modules_were_forgotten(result, main)
+    return result, assignment
+
+
+def _submission(
+    contents: dict[Path, bytes], main: Path | None, assignment: Assignment, limits: Limits
+) -> Submission:
+    takes_table = any(check.takes_table for check in assignment.checks) or not main
+    tables = [path for path in contents if is_table(path.name) and takes_table]
+    notebooks = [
+        path for path in contents if path.suffix == ".ipynb" and path.name not in assignment.wanted_files
+    ]
+    if len(tables) > 1 or len(notebooks) > 1:
+        raise InputError(
+            text("Give one notebook with its modules, one CSV, or both. For a class, give its folder or zip.")
+        )
+    for path, content in contents.items():
+        check_size(readable(path.name), len(content), limits)
+    table = File(readable(tables[0].name), contents[tables[0]]) if tables else None
+    if main is None:
+        return Submission(readable(tables[0].stem), table=table)
+    entries = {
+        path: Entry(tuple(map(readable, Path(os.path.abspath(path)).parts[1:])), partial(bytes, content))  # noqa: PTH100
+        for path, content in contents.items()
+        if path not in tables
+    }
+    tree = lay_out(entries[main], contents[main], list(entries.values()), assignment.wanted_files, limits)
+    return Submission(readable(main.stem), tree.files, tree.main, table, readable(main.name))
+
+
+def _refuse_if_modules_were_forgotten(result: Result, main: Path) -> None:
+    """The files around a notebook are not taken unasked: they may be other students' work."""
+    failed = [check for check in result.checks if check.status in ("failed", "missing")]
+    for name in MODULE_NOT_FOUND.findall(" ".join(check.message for check in failed)):
+        for path in (main.with_name(f"{name}.py"), main.with_name(name)):
+            if path != main and os.path.exists(path) and (path.is_dir() or path.suffix in CODE_SUFFIXES):  # noqa: PTH110
+                message = text(
+                    "{file} imports {module}, which lies beside it. Name that too, or grade the folder with --one.",
+                    file=readable(main.name),
+                    module=readable(path.name),
+                )
+                raise InputError(message)

@@ -1,0 +1,39 @@
+"""What the user asks for, on the command line or from Python."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from grader.assignment.catalogue import find
+from grader.assignment.folder import Assignment
+from grader.model.errors import InputError
+from grader.model.limits import Limits
+from grader.model.messages import text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Each has the name of its command-line option."""
+
+    assignment: str | Path | None = None
+    data: Path | None = None
+    python: Path | None = None
+    limits: Mapping[str, float] = field(default_factory=dict)
+    trust: bool = False
+    full: bool = False
+    csv_only: bool = False
+
+    def named_assignment(self) -> Assignment | None:
+        return find(self.assignment) if self.assignment else None
+
+    def limits_for(self, assignment: Assignment | None) -> Limits:
+        own = assignment.settings.limits if assignment else Limits()
+        try:
+            return msgspec.convert(msgspec.to_builtins(own) | dict(self.limits), Limits)
+        except msgspec.ValidationError as error:
+            known = ", ".join(Limits.__struct_fields__)
+            raise InputError(
+                text("Bad limit: {why}. The limits are {known}.", why=error, known=known)
+            ) from None

@@ -1,0 +1,22 @@
+"""Items that a teacher grades by hand."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from grader.checking.check import Check, Outcome
+from grader.model.messages import text
+from grader.model.result import CheckResult, unscored
+
+if TYPE_CHECKING:
+    from grader.checking.work import Work
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ManualCheck(Check):
+    """Stays unscored until an override gives it points."""
+
+    def run(self, work: "Work") -> Outcome:
+        return Outcome(self.result_without_work())
+
+    def result_without_work(self) -> CheckResult:
+        return unscored(self.id, "manual", text("Your teacher grades this by hand."))

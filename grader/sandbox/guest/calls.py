@@ -1,0 +1,196 @@
+"""Calls, reads and changes the student's objects for a check. It judges nothing.
+
+An object stays in the kernel, and the grader refers to it by its number in a list: its handle.
+"""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import importlib
+import operator
+import pickle
+import sys
+from collections.abc import Callable, Iterator, Mapping, MappingView, Set
+from typing import Any
+
+from grader.sandbox.guest import randomness
+from grader.sandbox.guest.channel import TooLarge
+from grader.sandbox.guest.codec import Encoder, decode
+from grader.sandbox.guest.codec.parts import Parts, Stream
+from grader.sandbox.guest.helpers import Helpers, renamed, update_in_place
+
+# A value up to this size comes with the reply. A larger one is copied only if the check reads it.
+SMALL_BYTES = 1 << 16
+
+
+class NeedsReading(Exception):
+    """Copying this value runs the student's code, and may use the value up."""
+
+
+class Callback:
+    """Stands for a function or an object that stays with the grader."""
+
+    def __init__(self, calls: Calls, number: int, name: str) -> None:
+        self._calls = calls
+        self.number = number
+        self.__name__ = name
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._calls.call_back(self.number, args, kwargs)
+
+    def __deepcopy__(self, memo: object) -> Callback:
+        return self
+
+
+class Calls:
+    def __init__(self, ask: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+        self._ask = ask
+        self._objects: list[Any] = []
+        self._max_bytes = 0.0
+        self._helpers = Helpers()
+        self._actions: dict[str, Callable[..., Any]] = {
+            "lookup": _lookup,
+            "import": importlib.import_module,
+            "keep": lambda value: value,
+            "get": getattr,
+            "set": setattr,
+            "item": operator.getitem,
+            "set_item": operator.setitem,
+            "len": len,
+            "iter": iter,
+            "next": _next_item,
+            "call": _call,
+            "instance": _instance,
+            "replace": self._helpers.replace,
+            "restore": self._helpers.restore,
+        }
+        self._builders: dict[str, Callable[..., Any]] = {
+            "handle": self._object,
+            "callback": lambda number, name: Callback(self, number, name),
+            "iterator": _lazy_items,
+            # Only the grader's own requests are decoded here.
+            "pickle": lambda content: pickle.loads(base64.b64decode(content)),
+        }
+
+    def answer(self, action: str, arguments: list[Any], max_bytes: float) -> dict[str, Any]:
+        self._max_bytes = max_bytes
+        decoded = decode(arguments, self._builders)
+        if action == "read":
+            return self._read(*decoded)
+        if action == "seed":
+            # It takes no handle, so the later ones are the same as in a run without it.
+            randomness.seed(*decoded)
+            return {}
+        reply: dict[str, Any] = {}
+        if action == "call":
+            reply["arguments"] = self._kept([*decoded[1], *decoded[2].values()])
+        value = self._actions[action](*decoded)
+        reply["handle"] = self._kept(value)
+        try:
+            reply["value"] = Encoder(self._untouched, min(max_bytes, SMALL_BYTES)).encode(value)
+        except TooLarge:
+            reply["withheld"] = "large"
+        except NeedsReading:
+            reply["withheld"] = "iterator" if isinstance(value, Iterator) else "lazy"
+        return reply
+
+    def call_back(self, number: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        encoded = Encoder(self._converted, self._max_bytes).encode([args, kwargs])
+        answer = self._ask({"callback": number, "value": encoded})
+        if "refusal" in answer:
+            raise ValueError(answer["refusal"])
+        if "changed" in answer:
+            update_in_place([args, kwargs], decode(answer["changed"], self._builders))
+        return decode(answer["value"], self._builders)
+
+    def _read(self, value: Any, may_use_up: bool) -> dict[str, Any]:
+        if may_use_up and isinstance(value, Iterator):
+            items: list[Any] = []
+            encoded = Encoder(self._converted, self._max_bytes).encode(Stream(_noting(value, items)))
+            return {"value": encoded, "handle": self._kept(items)}
+        try:
+            encoder = Encoder(self._converted if may_use_up else self._untouched, self._max_bytes)
+            return {"value": encoder.encode(value), "handle": self._kept(value)}
+        except NeedsReading:
+            return {"withheld": "lazy"}
+
+    def _kept(self, value: Any) -> int:
+        self._objects.append(value)
+        return len(self._objects) - 1
+
+    def _object(self, handle: int, *indexes: int) -> Any:
+        value = self._objects[handle]
+        for index in indexes:
+            value = value[index]
+        return value
+
+    def _untouched(self, value: Any) -> Any:
+        """What becomes of an object that is not plain data, as long as the check has not read it."""
+        if _conversion(value):
+            raise NeedsReading
+        return self._handle_of(value)
+
+    def _converted(self, value: Any) -> Any:
+        conversion = _conversion(value)
+        if conversion:
+            with contextlib.suppress(TypeError):
+                return conversion(value)
+        return self._handle_of(value)
+
+    def _handle_of(self, value: Any) -> Parts:
+        if isinstance(value, Callback):
+            return Parts("callback", value.number)
+        kind = "type" if isinstance(value, type) else type(value).__name__[:100]
+        return Parts("object", self._kept(value), kind, callable(value))
+
+
+def _conversion(value: Any) -> Callable[[Any], Any] | None:
+    """How to get plain data out of an object that only behaves like some."""
+    if isinstance(value, type):
+        return None
+    if hasattr(type(value), "__array__") and "numpy" in sys.modules:
+        return sys.modules["numpy"].asarray  # type: ignore[no-any-return]
+    if isinstance(value, (Iterator, MappingView)):
+        return Stream
+    if isinstance(value, Mapping):
+        return dict
+    if isinstance(value, Set):
+        return set
+    return float if hasattr(type(value), "__float__") else None
+
+
+def _lookup(name: str, modules: list[str]) -> Any:
+    """From the first of `modules` that is loaded and has it."""
+    for module in modules:
+        if module in sys.modules and name in vars(sys.modules[module]):
+            return vars(sys.modules[module])[name]
+    raise NameError(f"name {name!r} is not defined")
+
+
+def _call(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    return function(*args, **renamed(function, len(args), kwargs))
+
+
+def _instance(kind: Any, attributes: dict[str, Any]) -> Any:
+    instance = kind.__new__(kind)
+    vars(instance).update(attributes)
+    return instance
+
+
+def _next_item(iterator: Iterator[Any]) -> list[Any]:
+    """The next item in a list, or an empty list at the end."""
+    for item in iterator:
+        return [item]
+    return []
+
+
+def _lazy_items(next_item: Callback) -> Iterator[Any]:
+    while found := next_item():
+        yield found[0]
+
+
+def _noting(iterator: Iterator[Any], items: list[Any]) -> Iterator[Any]:
+    for item in iterator:
+        items.append(item)
+        yield item

@@ -1,0 +1,56 @@
+"""JSON messages over a socket, between the grader and a kernel."""
+
+from __future__ import annotations
+
+import json
+import socket
+import struct
+from collections.abc import Callable
+from typing import Any
+
+MEGABYTE = 1 << 20
+HEADER = struct.Struct("!Q")
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class TooLarge(Exception):
+    """A message or a value is over its limit of size or nesting."""
+
+
+class Channel:
+    """`waiting` is called again and again until the other side is ready. It may raise to give up."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self.connection = connection
+        self._received = bytearray()
+
+    def send(self, message: object, waiting: Callable[[], None] = lambda: None) -> None:
+        body = _to_json(message).encode()
+        unsent = memoryview(HEADER.pack(len(body)) + body)
+        while unsent:
+            try:
+                unsent = unsent[self.connection.send(unsent) :]
+            except socket.timeout:
+                waiting()
+
+    def receive(self, waiting: Callable[[], None] = lambda: None, max_bytes: float = float("inf")) -> Any:
+        self._fill(HEADER.size, waiting)
+        (length,) = HEADER.unpack_from(self._received)
+        if length > max_bytes:
+            raise TooLarge
+        end = HEADER.size + length
+        self._fill(end, waiting)
+        body = self._received[HEADER.size : end]
+        del self._received[:end]
+        return json.loads(body)
+
+    def _fill(self, size: int, waiting: Callable[[], None]) -> None:
+        while len(self._received) < size:
+            waiting()
+            try:
+                chunk = self.connection.recv(1 << 16)
+            except socket.timeout:
+                continue
+            if not chunk:
+                raise EOFError
+            self._received += chunk

@@ -1,0 +1,89 @@
+"""How a value crosses between the grader and a kernel: as JSON that keeps its type.
+
+None, booleans, numbers, text and lists are themselves. Any other value is `{tag: parts}`, such as
+`{"tuple": [1, 2]}`. Decoding builds only the types listed in this package, and never unpickles.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from grader.sandbox.guest.channel import TooLarge
+from grader.sandbox.guest.codec import arrays, builtin, frames
+from grader.sandbox.guest.codec.parts import Parts, Stream
+
+MAX_DEPTH = 100
+BYTES_PER_VALUE = 8
+# More than for an item of a list, because each one costs a step of the student's code.
+BYTES_PER_STREAMED_ITEM = 64
+BUILDERS: dict[str, Callable[..., Any]] = {**builtin.BUILDERS, **arrays.BUILDERS, **frames.BUILDERS}
+
+
+class Encoder:
+    """Turns values into JSON, and raises TooLarge once they add up to more than `max_bytes`.
+
+    `other` is asked about any object that is not plain data. It returns Parts, a Stream, or a plain value.
+    """
+
+    def __init__(self, other: Callable[[Any], Any], max_bytes: float = float("inf")) -> None:
+        self._other = other
+        self._max_bytes = max_bytes
+        self.size = 0.0
+
+    def encode(self, value: Any, depth: int = 0) -> Any:
+        self._count(BYTES_PER_VALUE)
+        if depth > MAX_DEPTH:
+            raise TooLarge
+        kind = type(value)
+        if value is None or kind is float or kind is bool or (kind is int and -(2**63) <= value < 2**63):
+            return value
+        if kind is str:
+            self._count(len(value))
+            return value
+        if kind is list:
+            return [self.encode(item, depth + 1) for item in value]
+        if kind is Parts:
+            return {value.tag: [self.encode(part, depth + 1) for part in value.parts]}
+        if kind is Stream:
+            return [self._streamed(item, depth + 1) for item in value.items]
+        if kind is arrays.Raw:
+            # Counted first, so that a vast array is refused without being copied.
+            self._count(value.size * 4 / 3)
+            return value.as_text()
+        for split in (frames.split, arrays.split, builtin.split):
+            parts = split(value)
+            if parts is not None:
+                return self.encode(parts, depth + 1)
+        return self.encode(self._other(value), depth + 1)
+
+    def _streamed(self, item: Any, depth: int) -> Any:
+        self._count(BYTES_PER_STREAMED_ITEM)
+        return self.encode(item, depth)
+
+    def _count(self, size: float) -> None:
+        self.size += size
+        if self.size > self._max_bytes:
+            raise TooLarge
+
+
+def decode(encoded: Any, builders: dict[str, Callable[..., Any]]) -> Any:
+    """The value that `encoded` stands for. `builders` adds the tags that the encoder's `other` made.
+
+    Raises ValueError if it is malformed.
+    """
+
+    def build(part: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            raise ValueError("too deep")
+        if isinstance(part, list):
+            return [build(item, depth + 1) for item in part]
+        if isinstance(part, dict):
+            ((tag, parts),) = part.items()
+            return (builders.get(tag) or BUILDERS[tag])(*(build(each, depth + 1) for each in parts))
+        return part
+
+    try:
+        return build(encoded, 0)
+    except Exception as error:
+        raise ValueError(f"{type(error).__name__}: {error}") from error

@@ -1,0 +1,122 @@
+"""Runs a notebook's statements and the student's own modules, and says where an error arose."""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import inspect
+import linecache
+import re
+import sys
+import traceback
+import zlib
+from collections.abc import Callable, Sequence
+from importlib.abc import MetaPathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+CELL_NAME = re.compile(r"<cell (\d+)>")
+MOST_FRAMES = MOST_MODULE_ERRORS = 20
+
+
+class Interpreter(MetaPathFinder):
+    """The grader numbers the cells. A module counts as one cell.
+
+    `modules` gives, by path, the cell number and the statements of each module that the student wrote.
+    """
+
+    def __init__(self, modules: dict[str, Any]) -> None:
+        sys.modules["__main__"] = ModuleType("__main__")
+        self.namespace: dict[str, Any] = vars(sys.modules["__main__"])
+        self._modules = {str(Path(path).resolve()): module for path, module in modules.items()}
+        self._cell_of_file: dict[str, int] = {}
+        self._module_errors: list[dict[str, Any]] = []
+        if modules:
+            sys.meta_path.insert(0, self)
+
+    def run(
+        self, code: str, cell: int, line: int, rewrite: Callable[[ast.Module], ast.Module] | None
+    ) -> None:
+        name = f"<cell {cell}>"
+        # `inspect.getsource` reads from this cache, and so do numba and torch.jit.
+        lines = linecache.cache.setdefault(name, (0, None, [], name))[2]  # type: ignore[misc]
+        lines.extend(["\n"] * (line - 1 - len(lines)))
+        own_lines = code.splitlines(keepends=True)
+        lines[line - 1 : line - 1 + len(own_lines)] = own_lines
+        _execute(code, name, line, self.namespace, rewrite)
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        """Imports the student's own modules statement by statement, so that one error costs once."""
+        spec = PathFinder.find_spec(name, path)
+        if not (spec and spec.origin and isinstance(spec.loader, SourceFileLoader)):
+            return None
+        file = spec.origin
+        own = self._modules.get(str(Path(file).resolve()))
+        # The notebook may have written the file anew since it was handed in.
+        if own is None or zlib.crc32(Path(file).read_bytes()) != own["checksum"]:
+            return None
+        self._cell_of_file[file] = own["cell"]
+
+        def run_past_errors(module: ModuleType) -> None:
+            for line, code in own["statements"]:
+                try:
+                    _execute(code, file, line, vars(module))
+                except (Exception, SystemExit) as error:
+                    self._module_errors.append(self.describe(error))
+
+        vars(spec.loader)["exec_module"] = run_past_errors
+        return spec
+
+    def take_module_errors(self) -> list[dict[str, Any]]:
+        errors, self._module_errors = self._module_errors, []
+        return errors[:MOST_MODULE_ERRORS]
+
+    def describe(self, error: BaseException) -> dict[str, Any]:
+        try:
+            message = str(error)[:1000]
+        except BaseException:
+            message = ""
+        frames = []
+        for frame, line in traceback.walk_tb(error.__traceback__):
+            file = frame.f_code.co_filename
+            in_notebook = CELL_NAME.fullmatch(file)
+            cell = int(in_notebook[1]) if in_notebook else self._cell_of_file.get(file)
+            if cell is not None:
+                frames.append([cell, line or 0, frame.f_code.co_name[:100]])
+        # torch reports a refused allocation as a RuntimeError.
+        is_out_of_memory = isinstance(error, MemoryError) or "can't allocate memory" in message
+        return {
+            "kind": "MemoryError" if is_out_of_memory else type(error).__name__[:100],
+            "message": message,
+            "frames": frames[-MOST_FRAMES:],
+            "name": _missing_name(error, message)[:200],
+        }
+
+
+def _missing_name(error: BaseException, message: str) -> str:
+    """The variable or module that was not found."""
+    if isinstance(error, ModuleNotFoundError):
+        return str(error.name or "")
+    quoted = re.search(r"name '(\w+)'", message) if isinstance(error, (NameError, ImportError)) else None
+    return quoted[1] if quoted else ""
+
+
+def _execute(
+    code: str,
+    file: str,
+    line: int,
+    namespace: dict[str, Any],
+    rewrite: Callable[[ast.Module], ast.Module] | None = None,
+) -> None:
+    tree = ast.increment_lineno(ast.parse(code), line - 1)
+    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    # `from __future__ import annotations` leaves this name behind, and holds for the statements after it.
+    if namespace.get("annotations") is __future__.annotations:
+        flags |= __future__.annotations.compiler_flag
+    outcome = eval(compile(rewrite(tree) if rewrite else tree, file, "exec", flags, True), namespace)
+    if inspect.iscoroutine(outcome):
+        import asyncio
+
+        asyncio.run(outcome)

@@ -1,0 +1,68 @@
+"""What `get_ipython()` gives a notebook: the few magics that change what later statements see."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from grader.sandbox.guest.shell import Shell
+
+# `$name` or `{expression}`, outside single quotes.
+PLACEHOLDER = re.compile(r"""(?<!\$)\$([A-Za-z_][\w.]*)(?=(?:[^']*'[^']*')*[^']*$)|\{([^{}]+)\}""")
+
+
+class Magics:
+    def __init__(self, namespace: dict[str, Any], shell: Shell) -> None:
+        self.user_ns = namespace
+        self._shell = shell
+
+    def __repr__(self) -> str:
+        """Notebooks look for "google.colab" in this to tell where they run."""
+        return "<google.colab._shell.Shell>"
+
+    def getoutput(self, command: str) -> list[str]:
+        return self._shell.run(self._expanded(command, sys._getframe(1).f_locals)).splitlines()
+
+    system = getoutput
+
+    def run_line_magic(self, name: str, line: str) -> None:
+        line = self._expanded(line, {}).strip()
+        if name == "cd":
+            os.chdir(re.sub(r"^-q\s+", "", line).replace("\\ ", " ").strip("'\"") or Path.home())
+        elif name in ("env", "set_env") and (setting := re.fullmatch(r"(\w+)[= ]\s*(.*)", line)):
+            os.environ[setting[1]] = setting[2]
+        elif name == "run":
+            script, *arguments = shlex.split(re.sub(r"^(-\w\s+)+", "", line))
+            self._run_script(script if Path(script).is_file() else script + ".py", arguments)
+
+    def magic(self, line: str) -> None:
+        name, _, arguments = line.lstrip("%").partition(" ")
+        self.run_line_magic(name, arguments)
+
+    def run_cell_magic(self, name: str, line: str, body: str) -> None:
+        if name == "writefile":
+            *options, path = shlex.split(self._expanded(line, {}))
+            with Path(path).open("a" if options else "w", encoding="utf-8") as file:
+                file.write(body if body.endswith("\n") else body + "\n")
+
+    def _run_script(self, script: str, arguments: list[str]) -> None:
+        own_arguments, sys.argv = sys.argv, [script, *arguments]
+        try:
+            names = runpy.run_path(script, dict(self.user_ns), "__main__")
+        finally:
+            sys.argv = own_arguments
+        self.user_ns.update({name: value for name, value in names.items() if not name.startswith("__")})
+
+    def _expanded(self, command: str, local_names: Any) -> str:
+        def value_of(placeholder: re.Match[str]) -> str:
+            with contextlib.suppress(Exception):
+                return str(eval(placeholder[1] or placeholder[2], self.user_ns, dict(local_names)))
+            return placeholder[0]
+
+        return PLACEHOLDER.sub(value_of, command)

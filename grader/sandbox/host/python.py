@@ -1,0 +1,99 @@
+"""The Python that student code runs on: the grader's own, or a course's."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+from grader.model.errors import InputError
+from grader.model.messages import text
+
+OLDEST_VERSION = (3, 9)
+DESCRIBE_ITSELF = """
+import platform, site, sys, sysconfig
+facts = {
+    "version": platform.python_version(),
+    "path": sys.path,
+    "stdlib": sysconfig.get_path("stdlib"),
+    "installed": site.getsitepackages() + [site.getusersitepackages()],
+    "prefixes": [sys.prefix, sys.base_prefix],
+}
+"""
+
+
+@dataclass(frozen=True)
+class Python:
+    executable: str
+    version: str
+    # The entries of its `sys.path` that hold libraries, as opposed to somebody's project.
+    standard_library: tuple[str, ...]
+    packages: tuple[str, ...]
+    # All of its files that student code may read.
+    folders: tuple[str, ...]
+
+    def has_package(self, name: str) -> bool:
+        return PathFinder.find_spec(name, [*self.standard_library, *self.packages]) is not None
+
+    def versions_of(self, packages: Iterable[str]) -> dict[str, str]:
+        import importlib.metadata
+
+        versions = {"python": self.version}
+        for package in packages:
+            for distribution in importlib.metadata.distributions(name=package, path=list(self.packages)):
+                # Parsing the whole of each METADATA file would take longer than grading a light notebook.
+                lines = (distribution.read_text("METADATA") or "")[:2000].splitlines()
+                version = next((line[9:] for line in lines if line.startswith("Version: ")), "")
+                versions.setdefault(package, version)
+        return versions
+
+
+@cache
+def own_python() -> Python:
+    names: dict[str, Any] = {}
+    exec(DESCRIBE_ITSELF, names)
+    return _python(sys.executable, names["facts"])
+
+
+@cache
+def python_at(path: Path) -> Python:
+    """`path` is an interpreter, or the folder of an environment."""
+    inside = (path / "bin" / "python", path / "Scripts" / "python.exe", path / "python.exe")
+    # Not resolved: a virtual environment's interpreter is a link to one that lacks its packages.
+    executable = os.path.abspath(next((each for each in inside if each.is_file()), path))  # noqa: PTH100
+    command = [executable, "-I", "-c", DESCRIBE_ITSELF + "import json; print(json.dumps(facts))"]
+    try:
+        facts = json.loads(subprocess.run(command, capture_output=True, timeout=60, check=True).stdout)
+    except (OSError, ValueError, subprocess.SubprocessError):
+        raise InputError(
+            text("{path} is neither a working Python 3 nor the folder of an environment.", path=path)
+        ) from None
+    if tuple(map(int, facts["version"].split(".")[:2])) < OLDEST_VERSION:
+        raise InputError(
+            text("{path} is Python {version}. It must be 3.9 or later.", path=path, version=facts["version"])
+        )
+    return _python(executable, facts)
+
+
+def _python(executable: str, facts: dict[str, Any]) -> Python:
+    standard = Path(facts["stdlib"]).resolve()
+    standard_parts = (standard, standard / "lib-dynload", standard.with_name("DLLs"))
+    entries = {entry: Path(entry).resolve() for entry in facts["path"]}
+    standard_library = [str(path) for path in entries.values() if path in standard_parts]
+    packages = [
+        str(path)
+        for entry, path in entries.items()
+        if entry in facts["installed"] or path.name in ("site-packages", "dist-packages")
+    ]
+    parts = [
+        Path(prefix, part) for prefix in facts["prefixes"] for part in ("lib", "lib64", "bin", "pyvenv.cfg")
+    ]
+    folders = {*standard_library, *packages, *map(str, parts), *(str(part.resolve()) for part in parts)}
+    return Python(
+        executable, facts["version"], tuple(standard_library), tuple(packages), tuple(sorted(folders))
+    )

@@ -1,0 +1,181 @@
+"""A sandbox runs some statements once, then lends each check a fresh copy of the state that they left."""
+
+import ast
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import msgspec
+
+from grader.formats.code.statements import Statement
+from grader.formats.notebooks import Cell
+from grader.model.limits import MEGABYTE
+from grader.model.messages import shortened, text
+from grader.model.result import Note, Place, note
+from grader.sandbox.guest.codec import decode
+from grader.sandbox.host.kernel import Kernel, KernelLost
+from grader.sandbox.host.protocol import Event, RaisedError, Reply
+from grader.sandbox.host.run import Fault, Run
+from grader.sandbox.host.spec import SandboxSpec
+
+# What starting a kernel costs, so that a notebook which kills one after another still runs out of time.
+RESTART_SECONDS = 0.25
+DEFINITIONS = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
+MAX_EVENT_BYTES = 32 * MEGABYTE
+
+
+class Sandbox:
+    """When a statement takes the kernel down, everything runs again in a new one, without that statement."""
+
+    def __init__(self, spec: SandboxSpec, base: Sequence[Statement]) -> None:
+        self.spec = spec
+        # What happened over the sandbox's whole life, for the result.
+        self.ran: set[Statement] = set()
+        self.faults: dict[Statement, Fault] = {}
+        self.notes: dict[Statement, Note] = {}
+        self._base = base
+        self._base_run: Run | None = None
+        self._kernel: Kernel | None = None
+        self._stopped: dict[Statement, Fault] = {}
+        self._seconds_left = spec.limits.submission_seconds
+        # A kernel knows a cell by its position here.
+        self._cells = [module.cells[0] for module in spec.modules]
+        self._numbers = {cell: number for number, cell in enumerate(self._cells)}
+
+    @property
+    def kernel(self) -> Kernel:
+        assert self._kernel
+        return self._kernel
+
+    def run_base(self) -> Run:
+        """Afterwards the kernel is dead only if the time is up."""
+        if self._base_run and (self.kernel.is_alive or self._seconds_left <= 0):
+            return self._base_run
+        # Running it again is the grader's own need, so the student does not pay for it twice.
+        seconds_before = self._seconds_left if self._base_run else None
+        if self._base_run:
+            self._seconds_left = self.spec.limits.submission_seconds
+        while True:
+            self._start_kernel()
+            self._base_run = Run(self._base)
+            if self._run_all(self._base, self._base_run):
+                break
+        if seconds_before is not None:
+            self._seconds_left = min(self._seconds_left, seconds_before)
+        return self._base_run
+
+    @contextmanager
+    def copy(self, statements: Sequence[Statement] = ()) -> Iterator[Run]:
+        """Run `statements` after the base. Nothing that is done within outlasts the `with` block."""
+        while True:
+            run = self.run_base().continued(statements)
+            is_forked = self.kernel.fork()
+            if self._run_all(statements, run):
+                break
+        try:
+            yield run
+        finally:
+            if is_forked:
+                self.kernel.leave_fork()
+            elif statements or self.kernel.was_called:
+                self.kernel.kill()
+
+    def fault(self, error: RaisedError, fallback: Place | None) -> Fault:
+        """The error, placed at the innermost line of the student's own."""
+        places = (self.place(cell, line) for cell, line, _ in reversed(error.frames))
+        summary = shortened(" ".join(f"{error.kind}: {error.message}".removesuffix(": ").split()), 300)
+        return Fault(text("{error}", error=summary), next(filter(None, places), fallback), error)
+
+    def place(self, cell_number: int, line: int) -> Place | None:
+        cell = self._cells[cell_number] if cell_number < len(self._cells) else None
+        return cell.place(line) if cell and cell.kind == "code" and cell.has_line(line) else None
+
+    def note_module_errors(self, reply: Reply, run: Run) -> None:
+        for error in reply.module_errors:
+            cell, line, _ = error.frames[0] if error.frames else (len(self.spec.modules), 0, "")
+            for statement in self.spec.modules[cell].statements if cell < len(self.spec.modules) else ():
+                if statement.line <= line <= statement.last_line:
+                    run.faults[statement] = self.faults[statement] = self.fault(error, statement.place())
+
+    def close(self) -> None:
+        if self._kernel:
+            self._kernel.close()
+
+    def _start_kernel(self) -> None:
+        self.close()
+        modules = {
+            module.path: {
+                "cell": number,
+                "checksum": zlib.crc32(self.spec.files[module.path]),
+                "statements": [(each.line, each.code) for each in module.statements],
+            }
+            for number, module in enumerate(self.spec.modules)
+        }
+        self._kernel = Kernel(self.spec, modules)
+
+    def _run_all(self, statements: Sequence[Statement], run: Run) -> bool:
+        """False if a statement took the kernel down, and it is worth starting again."""
+        for index, statement in enumerate(statements):
+            if self._seconds_left <= 0:
+                lost = KernelLost(self.spec.limits.exceeded("submission_seconds"), "submission_seconds")
+                run.faults |= dict.fromkeys(statements[index:], Fault.of_stop(lost, statement.place()))
+                break
+            self._run_one(statement, run)
+            if not self.kernel.is_alive and self._seconds_left > 0:
+                return False
+        self.faults |= run.faults
+        return True
+
+    def _run_one(self, statement: Statement, run: Run) -> None:
+        if statement in self._stopped:
+            run.faults[statement] = self._stopped[statement]
+            return
+        if statement.bad_syntax:
+            run.faults[statement] = Fault.of_syntax(statement, statement.bad_syntax)
+            if not statement.names.binds:
+                return
+        started = self.kernel.seconds
+        deadlines = {
+            "submission_seconds": started + self._seconds_left,
+            "statement_seconds": started + self.spec.limits.statement_seconds,
+        }
+        only_defines = statement.tree and all(isinstance(node, DEFINITIONS) for node in statement.tree)
+        # The reading after the base's last statement decides whether the kernel can be forked.
+        then_measure = not only_defines or statement in self._base[-1:]
+        try:
+            reply = self.kernel.run(self._request(statement), deadlines, then_measure=then_measure)
+            self._record(run, statement, reply)
+        except KernelLost as lost:
+            run.faults[statement] = self._stopped[statement] = Fault.of_stop(lost, statement.place())
+            if not self.kernel.is_alive:
+                self._seconds_left -= RESTART_SECONDS
+        self._seconds_left -= self.kernel.seconds - started
+
+    def _request(self, statement: Statement) -> dict[str, Any]:
+        return {"code": statement.code, "cell": self._number_of(statement.cell), "line": statement.line}
+
+    def _number_of(self, cell: Cell) -> int:
+        if cell not in self._numbers:
+            self._numbers[cell] = len(self._cells)
+            self._cells.append(cell)
+        return self._numbers[cell]
+
+    def _record(self, run: Run, statement: Statement, reply: Reply) -> None:
+        self.ran.add(statement)
+        self.note_module_errors(reply, run)
+        limits = self.spec.limits
+        if reply.error:
+            run.faults[statement] = self.fault(reply.error, statement.place())
+        if reply.printed > limits.output_mb * MEGABYTE:
+            message = text("Output was dropped, at no cost: {why}.", why=limits.exceeded("output_mb"))
+            self.notes[statement] = note("output_limit", message, statement.place())
+        for name in reply.wrote:
+            run.writers.pop(name := name[:1000], None)
+            if len(run.writers) < 10_000:
+                run.writers[name] = statement
+        if reply.seen and run.event_bytes < MAX_EVENT_BYTES:
+            run.event_bytes += len(repr(reply.seen))
+            with suppress(ValueError, msgspec.ValidationError):
+                for event in msgspec.convert(decode(reply.seen, {}), list[Event])[:100]:
+                    run.events.append((self.place(event.cell, event.line) or statement.place(), event))
