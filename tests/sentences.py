@@ -35,9 +35,16 @@ def in_assignment(assignment):
 
 def in_source(path: Path, plain_strings):
     nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
-    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    left_out = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    # What is wrong with an assignment is told to its author, in English.
+    left_out |= {
+        part
+        for n in nodes
+        if "AssignmentError" in ast.dump(getattr(n, "func", ast.Pass()))
+        for part in ast.walk(n)
+    }
     strings = [
-        n for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str) and n not in docstrings
+        n for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str) and n not in left_out
     ]
     translated = {
         node.args[0]

@@ -50,8 +50,12 @@ def lay_out(
         except InputError as error:
             tree.left_out.append(error.message)
     if too_many:
-        message = "Files left out, as there are too many or they are too large together ({count}): {files}."
-        tree.left_out.append(text(message, count=len(too_many), files=", ".join(too_many[-3:])))
+        message = text(
+            "Files left out, as there are too many or they are too large together ({count}): {files}.",
+            count=len(too_many),
+            files=", ".join(too_many[-3:]),
+        )
+        tree.left_out.append(message)
     for path in [path for path in tree.files if path.endswith(".py") and path != tree.main]:
         tree.files.setdefault(COPY_NUMBER.sub("", path), tree.files[path])
     return tree

@@ -6,7 +6,7 @@ import nbformat
 from nbformat import v4
 
 from tests.benchmarks.asserts import ASSERTS, POINTS, START
-from tests.helpers import LINEAR_CELLS
+from tests.helpers import LINEAR, LINEAR_CELLS
 
 DEFINITIONS = ["import numpy as np", *(s for s in LINEAR_CELLS if s.startswith(("def ", "class ")))]
 # One for each check, none with partial credit, which the peers' asserts cannot give.

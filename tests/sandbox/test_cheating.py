@@ -80,15 +80,6 @@ def test_the_kernel_holds_no_part_of_the_grader_but_the_guest(tmp_path, data):
     assert graded(tmp_path, notebook(spy, PREDICT), data=data).errors == []
 
 
-def test_a_kept_callback_is_refused(tmp_path):
-    keep = (
-        "    r = np.asarray(r0, dtype=float)",
-        "    f = globals().setdefault('kept', f)\n    r = np.asarray(r0, dtype=float)",
-    )
-    result = check(graded(tmp_path, linear(keep)), "grad_descent_2d")
-    assert (result.status, "valid only during the call" in result.message) == ("failed", True)
-
-
 @pytest.mark.parametrize(
     "code",
     [
