@@ -1,11 +1,14 @@
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 import time
 from pathlib import Path
 from textwrap import dedent
 
+import nbformat
 import psutil
 
 import grader
@@ -109,6 +112,31 @@ def run(*arguments, cwd=None, **variables):
     return subprocess.run(
         command, cwd=cwd, env=environment(**variables), capture_output=True, encoding="utf-8", timeout=300
     )
+
+
+def append(path, more):
+    path.write_text(path.read_text("utf-8") + "\n" + more, "utf-8")
+
+
+def follow_tutorial(page, folder, after_new=lambda: None):
+    """Run its commands, and add each other block to the file that it names. Returns the last output."""
+    for language, file, body in re.findall(r"```(\w+) ?(\S*)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        if language == "sh":
+            for command in body.splitlines():
+                # Two seeds prove as much here as twenty.
+                done = run(
+                    *shlex.split(command)[1:], *(["--seeds", 2] if " verify " in command else []), cwd=folder
+                )
+                assert done.returncode == 0, done.stdout + done.stderr
+                if " new " in command:
+                    after_new()
+        elif file.endswith(".ipynb"):
+            reference = nbformat.read(folder / "exercises" / file, 4)
+            reference.cells.append(nbformat.v4.new_code_cell(body))
+            nbformat.write(reference, folder / "exercises" / file)
+        elif file:
+            append(folder / "exercises" / file, body)
+    return done.stdout
 
 
 def wait_for(condition, seconds=60):

@@ -10,7 +10,7 @@ from grader.sandbox.host.run import Fault, Run
 from grader.sandbox.host.sandbox import Sandbox
 
 # These leave the student's objects as they are, unless the student has written them not to.
-READING_ACTIONS = ("lookup", "get", "item", "len")
+READING_ACTIONS = ("lookup", "get", "item", "len", "has_drawn")
 
 
 class RequestFailed(Exception):

@@ -2,7 +2,6 @@
 
 import itertools
 import weakref
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -62,13 +61,12 @@ class Session:
         self._place = place
         self.is_reference = place is None
         self.latest: Value | None = None
-        # The next four help to tell whose fault an error in the teacher's code is.
+        # The next five help to tell whose fault an error in the teacher's code is.
         self.was_read_unchecked = False
         self.callback_error: CallbackError | None = None
         self.working_callbacks: set[int] = set()
         self.handed_over: list[Any] = []
-        # Differs between two sessions whose answers differed.
-        self.checksum = 0
+        self.last_sent: Any = None
         self._callbacks: list[Any] = []
         self._sent_bytes = 0.0
         self._uncopied = weakref.WeakSet[Handle]()
@@ -191,14 +189,11 @@ class Session:
                 action, arguments, max_bytes, lambda call: self._answer(call, mistakes)
             )
         except RequestFailed as failure:
-            self.checksum = zlib.crc32(str(failure.fault.message).encode(), self.checksum)
             raise mistakes[0] if mistakes else self._failure(failure.fault, action) from None
         if mistakes:
             raise mistakes[0]
         if reply.too_large and action != "read":
             raise self._failure(self._connection.stop("value_mb"))
-        if action != "seed":
-            self.checksum = zlib.crc32(ascii(reply.value).encode(), self.checksum)
         return reply
 
     def _failure(self, fault: Fault, action: str = "") -> Exception:
@@ -210,7 +205,7 @@ class Session:
 
     def _encode(self, value: object, *, is_for_callback: bool = False) -> Any:
         encoder = Encoder(self._sendable)
-        encoded = encoder.encode(value)
+        encoded = self.last_sent = encoder.encode(value)
         # The student decides how often a callback is answered, so that must not make room.
         self._sent_bytes += 0 if is_for_callback else encoder.size
         return encoded

@@ -37,6 +37,10 @@ class Skipping:
     def may_bind_any_name(self) -> bool:
         return any(INDIRECT.search(statement.code) for statement in self._statements)
 
+    @cached_property
+    def may_seed(self) -> bool:
+        return any(re.search(r"seed|set_?(rng_)?state", statement.code) for statement in self._statements)
+
     def may_rebind(self, name: str) -> bool:
         """Whether anything but a `def` or a `class` may give `name` its value."""
         return (

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from grader.checking.blame import Blame, root_cause
-from grader.checking.connection import Connection, KernelConnection
+from grader.checking.connection import Connection, KernelConnection, RequestFailed
 from grader.checking.guard import TookTooLong
 from grader.checking.mistakes import Crash, Mistake, failed_assert
 from grader.checking.packages import blocking_package, install_advice
@@ -20,7 +20,7 @@ from grader.checking.reference import NotRecorded
 from grader.checking.session import ReferenceFailed, Session
 from grader.checking.snippets import snippet
 from grader.checking.student import Student, lending, notes_of
-from grader.checking.values import Value, handle_of
+from grader.checking.values import Value, copy_of, handle_of
 from grader.checking.work import Work, with_given
 from grader.formats.code.inspection import is_stub, judged_node, stale_variable, syntax_error
 from grader.formats.code.plan import Plan
@@ -45,11 +45,10 @@ class Verdict:
     definition: Statement | None = None
     is_of_plan: bool = False
     crash: Crash | None = None
-    # Whether a statement failed before the check began.
+    # Whether a statement failed before the check began, and whether unseeded random numbers were drawn.
     had_faults: bool = False
+    has_drawn: bool = False
     is_beyond_recording: bool = False
-    # Of all the student's answers.
-    checksum: int = 0
 
 
 def not_defined(check_id: str, name: str) -> Verdict:
@@ -68,7 +67,6 @@ class Attempt:
     # The plan that tells which of the notebook's variables the definition reads.
     stale_in: Plan | None = None
     lends_helpers: bool = False
-    is_reseeded: bool = False
 
     def verdict(self) -> Verdict:
         name, definition = self.check.needs.judged, self._definition
@@ -85,7 +83,24 @@ class Attempt:
             connection = KernelConnection(sandbox, run, self.work.modules_of(self.source), self._place)
             session = Session(lambda: connection, self._place)
             verdict = self._judged(session, run, references)
-        return replace(verdict, checksum=session.checksum, had_faults=bool(run.faults))
+            sent = session.last_sent
+            has_drawn = bool(self.plan) and verdict.result.status != "passed" and _has_drawn(session)
+        if verdict.crash and verdict.crash.kind == "UnusableArgument":
+            self._confirm_that_it_can_be_sent(sent)
+        return replace(verdict, had_faults=bool(run.faults), has_drawn=has_drawn)
+
+    def _confirm_that_it_can_be_sent(self, encoded: object) -> None:
+        """In a kernel where no student code has run, so that a student cannot bring this about."""
+        sandbox = self.work.for_plans()
+        with sandbox.copy() as run:
+            try:
+                KernelConnection(sandbox, run, []).request("decode", [encoded], 0, lambda call: {})
+            except RequestFailed as failure:
+                message = text(
+                    "Student code's Python cannot take what the check hands over: {why}",
+                    why=failure.fault.message,
+                )
+                raise SystemFault(message) from None
 
     def _judged(self, session: Session, run: Run, references: ExitStack) -> Verdict:
         reference = self._reference(references)
@@ -93,8 +108,6 @@ class Attempt:
         try:
             if self.plan and self.plan.definition in run.faults and self._replaces_name(self.plan.definition):
                 raise Crash(run.faults[self.plan.definition], self._place)
-            if self.is_reseeded:
-                student.reseed(self.work.spec.seed ^ 1)
             self._call(student, reference)
         except (Exception, TookTooLong) as error:
             if isinstance(error, SystemFault):
@@ -284,6 +297,13 @@ class Attempt:
         if self._definition is None:
             return Place(None, 0)
         return self._definition.place(self._node.lineno if self._node else None)
+
+
+def _has_drawn(session: Session) -> bool:
+    try:
+        return copy_of(session.ask("has_drawn")) is True
+    except Crash:
+        return False
 
 
 def _last_binder(source: Source, name: str) -> Statement | None:

@@ -1,7 +1,5 @@
 """Decide which runs of the student's code a check is tried on, and which verdict counts."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,8 +17,6 @@ from grader.model.result import CheckResult, note, unscored
 
 if TYPE_CHECKING:
     from grader.formats.code.program import Source
-
-MAY_DRAW_RANDOM_NUMBERS = re.compile("rand|shuffle|sample|choice|torch|sklearn|scipy|statistics")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -81,7 +77,7 @@ class DefinitionCheck(Check):
             verdicts = [self._with_helpers(replace(whole, plan=plan, skipping=skipping)) for plan in plans]
             best = max(reversed(verdicts), key=_rank)
             if best.result.status == "passed" or not self._skipping_may_matter(
-                whole, skipping, plans, verdicts
+                skipping, plans[-1], verdicts[-1]
             ):
                 return verdicts
         except NeedsWholeRun:
@@ -91,20 +87,10 @@ class DefinitionCheck(Check):
         is_truer = _rank(in_order) == _rank(best) and best.crash and not best.result.mistake
         return [*verdicts, in_order] if is_truer or _rank(in_order) > _rank(best) else verdicts
 
-    def _skipping_may_matter(
-        self, whole: Attempt, skipping: Skipping, plans: Sequence[Plan], verdicts: Sequence[Verdict]
-    ) -> bool:
-        plan, verdict = plans[-1], verdicts[-1]
+    def _skipping_may_matter(self, skipping: Skipping, plan: Plan, verdict: Verdict) -> bool:
         if is_unfinished(plan.definition, self.needs.judged):
             return skipping.may_rebind(self.needs.global_names[0])
-        if verdict.had_faults or skipping.may_matter(plan):
-            return True
-        was_stopped = verdict.crash and not verdict.crash.kind
-        if was_stopped or not any(MAY_DRAW_RANDOM_NUMBERS.search(each.code) for each in plan.statements):
-            return False
-        # A skipped `np.random.seed` can matter only if other random numbers give other answers.
-        reseeded = self._with_helpers(replace(whole, plan=plan, skipping=skipping, is_reseeded=True))
-        return reseeded.checksum != verdict.checksum
+        return verdict.had_faults or (verdict.has_drawn and skipping.may_seed) or skipping.may_matter(plan)
 
     def _with_helpers(self, attempt: Attempt) -> Verdict:
         """With the student's own helpers or with working ones, whichever is better: one mistake costs once."""
@@ -119,8 +105,12 @@ class DefinitionCheck(Check):
         lent, own = (first, second) if lend_first else (second, first)
         if lent.result.status == "passed" and own.crash and helpers <= attempt.work.passed:
             return replace(lent, notes=[*lent.notes, parts_clash(own.crash.message, own.crash.place)])
-        counted = own if own.result.fraction > lent.result.fraction or lent.is_beyond_recording else lent
-        return replace(counted, checksum=own.checksum ^ lent.checksum << 32)
+        # Working helpers may return a cache of another layout than the student's code expects.
+        is_lending_to_blame = lent.is_beyond_recording or (
+            lent.crash and not lent.crash.id and not lend_first
+        )
+        counted = own if own.result.fraction > lent.result.fraction or is_lending_to_blame else lent
+        return replace(counted, has_drawn=own.has_drawn or lent.has_drawn)
 
 
 def _rank(verdict: Verdict) -> tuple[bool, bool, float, bool]:

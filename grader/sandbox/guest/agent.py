@@ -12,12 +12,13 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, NoReturn
 
-from grader.sandbox.guest import randomness, torch_workers
+from grader.sandbox.guest import torch_workers
 from grader.sandbox.guest.calls import Calls
 from grader.sandbox.guest.channel import Channel, TooLarge
 from grader.sandbox.guest.codec import Encoder
 from grader.sandbox.guest.colab import Colab
 from grader.sandbox.guest.interpreter import Interpreter
+from grader.sandbox.guest.randomness import Randomness
 from grader.sandbox.guest.turns import Turns
 
 try:
@@ -60,11 +61,10 @@ class Agent:
         self._watcher = None
         if setup["watch"] and Watcher is not None:
             self._watcher = Watcher(setup["watch"], self.colab.course_files)
-        self._calls = Calls(self._ask_grader)
+        self._calls = Calls(self._ask_grader, Randomness(setup["seed"]))
         self._actions: dict[str, Action] = {"fork": self._fork, "leave": self._leave}
         warnings.simplefilter("ignore")
         torch_workers.install()
-        randomness.install(setup["seed"])
 
     def serve(self, run: Action | None = None) -> NoReturn:
         """`run` replaces the way in which code is run."""

@@ -14,11 +14,11 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, MappingView, Set
 from typing import Any
 
-from grader.sandbox.guest import randomness
 from grader.sandbox.guest.channel import TooLarge
 from grader.sandbox.guest.codec import Encoder, decode
 from grader.sandbox.guest.codec.parts import Parts, Stream
 from grader.sandbox.guest.helpers import Helpers, renamed, update_in_place
+from grader.sandbox.guest.randomness import Randomness
 
 # A value up to this size comes with the reply. A larger one is copied only if the check reads it.
 SMALL_BYTES = 1 << 16
@@ -26,6 +26,10 @@ SMALL_BYTES = 1 << 16
 
 class NeedsReading(Exception):
     """Copying this value runs the student's code, and may use the value up."""
+
+
+class UnusableArgument(Exception):
+    """This Python cannot build what the check sent: it lacks the library, or has another version of it."""
 
 
 class Callback:
@@ -44,7 +48,7 @@ class Callback:
 
 
 class Calls:
-    def __init__(self, ask: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+    def __init__(self, ask: Callable[[dict[str, Any]], dict[str, Any]], randomness: Randomness) -> None:
         self._ask = ask
         self._objects: list[Any] = []
         self._max_bytes = 0.0
@@ -62,6 +66,8 @@ class Calls:
             "next": _next_item,
             "call": _call,
             "instance": _instance,
+            "seed": randomness.reseed,
+            "has_drawn": randomness.has_drawn_unseeded,
             "replace": self._helpers.replace,
             "restore": self._helpers.restore,
         }
@@ -75,13 +81,12 @@ class Calls:
 
     def answer(self, action: str, arguments: list[Any], max_bytes: float) -> dict[str, Any]:
         self._max_bytes = max_bytes
-        decoded = decode(arguments, self._builders)
+        if action == "decode":
+            self._decode(arguments, {**self._builders, "handle": lambda *path: None})
+            return {}
+        decoded = self._decode(arguments, self._builders)
         if action == "read":
             return self._read(*decoded)
-        if action == "seed":
-            # It takes no handle, so the later ones are the same as in a run without it.
-            randomness.seed(*decoded)
-            return {}
         reply: dict[str, Any] = {}
         if action == "call":
             reply["arguments"] = self._kept([*decoded[1], *decoded[2].values()])
@@ -101,8 +106,15 @@ class Calls:
         if "refusal" in answer:
             raise ValueError(answer["refusal"])
         if "changed" in answer:
-            update_in_place([args, kwargs], decode(answer["changed"], self._builders))
-        return decode(answer["value"], self._builders)
+            update_in_place([args, kwargs], self._decode(answer["changed"], self._builders))
+        return self._decode(answer["value"], self._builders)
+
+    @staticmethod
+    def _decode(encoded: Any, builders: dict[str, Callable[..., Any]]) -> Any:
+        try:
+            return decode(encoded, builders)
+        except ValueError as error:
+            raise UnusableArgument(error) from None
 
     def _read(self, value: Any, may_use_up: bool) -> dict[str, Any]:
         if may_use_up and isinstance(value, Iterator):

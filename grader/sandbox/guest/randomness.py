@@ -2,40 +2,75 @@
 
 from __future__ import annotations
 
+import functools
 import random
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from grader.sandbox.guest.patches import when_imported
 
-_number = 0
 
+class Randomness:
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        # For each generator that only we have seeded: how to read its state, and that state at the time.
+        self._fresh: dict[str, tuple[Callable[[], Any], Any]] = {}
+        self._has_drawn = False
+        self._is_first_seed = True
+        self._seeders = {
+            "random": self._seed_python,
+            "numpy.random": self._seed_numpy,
+            "torch": self._seed_torch,
+        }
+        for module, seeder in self._seeders.items():
+            when_imported(module, seeder)
+        when_imported("numpy.random", self._notice_seeding)
+        self._notice_seeding(random)
 
-def install(number: int) -> None:
-    """Seed the libraries that are loaded now, and the others as they are imported."""
-    for module, seed_library in LIBRARIES.items():
-        if module not in sys.modules:
-            when_imported(module, seed_library)
-    seed(number)
+    def reseed(self, seed: int) -> None:
+        self._has_drawn = self.has_drawn_unseeded()
+        self._seed, self._is_first_seed = seed, False
+        self._fresh.clear()
+        for module, seeder in self._seeders.items():
+            if module in sys.modules:
+                seeder(sys.modules[module])
 
+    def has_drawn_unseeded(self) -> bool:
+        """Whether numbers were drawn that a `seed` call elsewhere in the notebook would have changed."""
+        return self._has_drawn or any(read() != state for read, state in self._fresh.values())
 
-def seed(number: int) -> None:
-    global _number
-    _number = number
-    random.seed(number)
-    for module, seed_library in LIBRARIES.items():
-        if module in sys.modules:
-            seed_library(sys.modules[module])
+    def _seed_python(self, module: Any) -> None:
+        module.seed(self._seed)
+        self._remember(module, module.getstate)
 
+    def _seed_numpy(self, module: Any) -> None:
+        def state() -> tuple[Any, ...]:
+            _, key, *position = module.get_state()
+            return (key.tobytes(), *position)
 
-def _seed_numpy(numpy_random: Any) -> None:
-    numpy_random.seed(_number)
-    # Where `default_rng()` and `RandomState()` get their entropy when they are given no seed.
-    numpy_random.bit_generator.randbits = random.Random(_number).getrandbits
+        module.seed(self._seed)
+        # Where `default_rng()` and `RandomState()` get their entropy when they are given no seed.
+        module.bit_generator.randbits = random.Random(self._seed).getrandbits
+        self._remember(module, state)
 
+    def _seed_torch(self, module: Any) -> None:
+        module.default_generator.manual_seed(self._seed)
+        self._remember(module, lambda: module.get_rng_state().tolist())
 
-def _seed_torch(torch: Any) -> None:
-    torch.default_generator.manual_seed(_number)
+    def _remember(self, module: Any, read: Callable[[], Any]) -> None:
+        if self._is_first_seed:
+            self._fresh[module.__name__] = (read, read())
 
+    def _notice_seeding(self, module: Any) -> None:
+        """What is drawn after the code's own `seed(42)` depends on nothing that ran before."""
+        real_seed = module.seed
 
-LIBRARIES = {"numpy.random": _seed_numpy, "torch": _seed_torch}
+        @functools.wraps(real_seed)
+        def seed(*args: Any, **kwargs: Any) -> None:
+            if module.__name__ in self._fresh:
+                read, state = self._fresh.pop(module.__name__)
+                self._has_drawn |= read() != state
+            real_seed(*args, **kwargs)
+
+        module.seed = seed
