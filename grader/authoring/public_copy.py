@@ -57,9 +57,9 @@ def record(assignment: Assignment, options: Options) -> Recording:
         for seed in range(RECORDED_SEEDS):
             recorder = Recorder(grader.reference, seed)
             with closing(grader.work_on(assignment.reference, recorder)) as work:
+                # Helpers are lent only where the student's own have failed, and have to be recorded too.
+                work.not_passed.update(*(each.working for each in assignment.declared(Declared)))
                 for check in public:
-                    # Helpers are lent only after a failure, and their answers have to be recorded too.
-                    work.not_passed |= work.passed
                     result = check.run(work).result
                     if result.status != "passed":
                         raise AssignmentError(f"The reference does not pass {check.id}: {result.message}")

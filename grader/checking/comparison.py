@@ -129,7 +129,9 @@ class Comparison:
     def _sets(self, got: Any, expected: Set[Any], name: str) -> None:
         if not isinstance(got, Set) and self.ordered:
             raise wrong_type(None, got, "set", name)
-        if not isinstance(got, Set) or got != expected:
+        if isinstance(got, Set) and not any(isinstance(each, float) for each in expected):
+            _expect_labels(got, expected, name)
+        elif not isinstance(got, Set) or got != expected:
             Comparison(self.tolerance, ordered=False)._sequences(got, list(expected), name)
 
     def _tables(self, got: Any, expected: Any, name: str) -> None:

@@ -57,7 +57,7 @@ def expect_close(answer: object, expected: object, *wrong: Wrong, tolerance: flo
     _expect(Comparison(tolerance, labels_optional=True), answer, expected, wrong)
 
 
-def expect_unchanged(answer: Value, *, credit: float = 0) -> None:
+def expect_unchanged(answer: Value, *, credit: float = 0, id: str = "argument_changed") -> None:
     """Fail if the call that gave `answer` changed any of its arguments. `credit` is the share then earned.
 
     Example::
@@ -78,7 +78,7 @@ def expect_unchanged(answer: Value, *, credit: float = 0) -> None:
                 number=number,
             )
             hint = "`-=` and assigning to an element change an array in place. Work on a copy."
-            raise Mistake("argument_changed", message, hint, credit=credit, about=answer)
+            raise Mistake(id, message, hint, credit=credit, about=answer)
 
 
 def _expect(comparison: Comparison, answer: object, expected: object, wrong: Sequence[Wrong]) -> None:
@@ -95,7 +95,10 @@ def _expect(comparison: Comparison, answer: object, expected: object, wrong: Seq
 
 
 def _mistake(first: Any, *others: Any) -> Mistake:
-    return first if isinstance(first, Mistake) else Mistake(first, *others)
+    if not isinstance(first, Mistake):
+        return Mistake(first, *others)
+    # A copy, since the same one may stand in several checks and serve a whole class.
+    return Mistake(first.id, first.message, first.hint, credit=first.credit, picture=first.picture)
 
 
 def _relation(comparison: Comparison, copy: Any, right: Any, name: str) -> Mistake | None:

@@ -65,6 +65,19 @@ def test_full_lists_failing_cells_as_notes_and_changes_no_score(tmp_path):
     assert result.score == 1
 
 
+def test_full_runs_cells_as_jupyter_does(tmp_path):
+    cells = (
+        RIGHT_GRAD_F,
+        "%matplotlib inline\n1 + 1",
+        "assert _ == 2\n1 / 0\nlater = 1",
+        "later",
+        "while True: pass",
+        "1",
+    )
+    notes = graded(tmp_path, notebook(*cells), full=True, limits={"statement_seconds": 3}).notes
+    assert [(note.place.cell, note.place.line) for note in notes] == [(3, 2), (4, 1), (5, 1)]
+
+
 @pytest.mark.parametrize(
     ("code", "status"),
     [

@@ -74,7 +74,9 @@ class Program:
 
     def source(self, path: str) -> Source:
         if path not in self._sources:
-            cells = read_cells(path, self._files[path], self._limits, is_main=path == self._main)
+            # A module of a package is always called by its name, even where it is the main file.
+            is_main = path == self._main and "/" not in path
+            cells = read_cells(path, self._files[path], self._limits, is_main=is_main)
             # Known before its `%run` lines are followed, so that two files may run each other.
             self._sources[path] = source = Source(path, cells, [])
             source.statements = list(self._with_runs_followed(split_statements(cells)))
