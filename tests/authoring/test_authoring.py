@@ -1,6 +1,5 @@
 import json
 import re
-import shlex
 
 import nbformat
 import pytest
@@ -10,7 +9,7 @@ from grader.assignment.catalogue import built_in, find
 from grader.authoring.handout import make_handout
 from grader.authoring.solution import Solution
 from grader.model.messages import LANGUAGES, Translator
-from tests.helpers import ROOT, check, graded, notebook, run, write
+from tests.helpers import ROOT, append, check, follow_tutorial, graded, notebook, run, write
 
 HIDDEN = '''
 from grader import Mistake, as_array, check
@@ -29,26 +28,8 @@ def starter(tmp_path):
     return tmp_path / "hw"
 
 
-def append(path, more):
-    path.write_text(path.read_text("utf-8") + "\n" + more, "utf-8")
-
-
 def test_the_tutorial_works_as_written(tmp_path):
-    blocks = re.findall(
-        r"```(\w+) ?(\S*)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.DOTALL
-    )
-    for language, file, body in blocks:
-        if language == "sh":
-            for command in body.splitlines():
-                done = run(*shlex.split(command)[1:], cwd=tmp_path)
-                assert done.returncode == 0, done.stdout + done.stderr
-        elif file.endswith(".ipynb"):
-            reference = nbformat.read(tmp_path / "exercises" / file, 4)
-            reference.cells.append(nbformat.v4.new_code_cell(body))
-            nbformat.write(reference, tmp_path / "exercises" / file)
-        else:
-            append(tmp_path / "exercises" / file, body)
-    assert "Score: 10/10" in done.stdout
+    assert "Score: 10/10" in follow_tutorial(ROOT / "docs/tutorial.md", tmp_path)
     assert "not_centred" in (tmp_path / "grades/index.html").read_text("utf-8")
 
 

@@ -13,7 +13,19 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import GRADE, PREDICT, ROOT, environment, notebook, processes_in, run, wait_for, write
+import grader
+from tests.helpers import (
+    GRADE,
+    PREDICT,
+    ROOT,
+    assignment,
+    environment,
+    notebook,
+    processes_in,
+    run,
+    wait_for,
+    write,
+)
 
 NOBODY = 65534
 # These go round the stand-ins for Colab, which only redirect paths.
@@ -147,6 +159,33 @@ def test_every_forbidden_access_fails_and_nothing_is_left(world, data, abi, star
     )
     assert wait_for(lambda: not processes_in(world / "tmp"))
     assert list((world / "tmp").iterdir()) == []
+
+
+def test_every_kind_of_run_is_confined(tmp_path):
+    secret = write(tmp_path, {"secret": "1"}) / "secret"
+    peek = f"import os\ndef peek():\n    os.open({str(secret)!r}, os.O_RDONLY)\n    return 1\n"
+    checks = """
+    @check(needs="peek", points=1)
+    def function(student):
+        student.peek()
+
+    @check(needs="peeked", points=1)
+    def variable(student):
+        student.peeked
+
+    @check(needs="peek", file="pkg/spy.py", points=1)
+    def module(student):
+        student.peek()
+
+    @check(needs="peek", points=1)
+    def oracle(student, reference):
+        reference.peek()
+    """
+    folder = assignment(tmp_path, checks, files={"reference.py": peek})
+    files = {"hw.ipynb": notebook(peek, "peeked = peek()"), "pkg/spy.py": peek}
+    result = grader.grade(write(tmp_path / "ann", files), assignment=folder, full=True)
+    under_nbclient = [each for each in result.notes if each.id == "cell_fails"]
+    assert ["PermissionError" in each.message for each in (*result.checks, *under_nbclient)] == [True] * 5
 
 
 def test_a_secret_among_the_libraries_stays_unreadable(world, data):

@@ -1,0 +1,33 @@
+"""What was written for version 0.1.0 still works."""
+
+import shutil
+
+import pytest
+
+from grader.assignment.catalogue import find
+from grader.authoring.solution import Solution
+from tests.helpers import ROOT, follow_tutorial, graded, losses
+
+RELEASED = ROOT / "tests/fixtures/released"
+SOLUTIONS = {name: Solution(find(name)) for name in ("linear_models", "weather", "explainability")}
+
+
+@pytest.mark.parametrize("name", SOLUTIONS)
+def test_a_released_assignment_passes_its_solution_and_names_each_known_mistake(tmp_path, name):
+    solution = SOLUTIONS[name]
+    assert losses(graded(tmp_path, solution.path.read_bytes(), assignment=RELEASED / name)) == {}
+    for mistake in solution.expectations().mistakes:
+        content = solution.replaced(mistake.old, mistake.new).files[solution.main]
+        lost = losses(graded(tmp_path, content, assignment=RELEASED / name))
+        assert {check: named for check, (_, named) in lost.items()} == {mistake.check: mistake.id}
+
+
+def test_the_released_tutorial_works_on_the_released_starter(tmp_path):
+    def as_released():
+        shutil.copytree(RELEASED / "starter", tmp_path / "exercises", dirs_exist_ok=True)
+
+    assert "Score: 10/10" in follow_tutorial(RELEASED / "tutorial.md", tmp_path, after_new=as_released)
+
+
+def test_the_released_tutorial_works_on_todays_starter(tmp_path):
+    assert "Score: 10/10" in follow_tutorial(RELEASED / "tutorial.md", tmp_path)
