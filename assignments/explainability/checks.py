@@ -1,176 +1,163 @@
-"""ICE, PDP, ALE, permutation importance, exact SHAP values and a local line."""
+"""ICE, PDP, ALE, permutation importance, exact SHAP values and a local line, each against the reference."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from grader import Mistake, Student, as_array, check, expect_close, numeric_gradient, shown_as
+from grader import Mistake, Student, as_array, check, expect_same, expect_unchanged
 
-from .models import Array, Interacting, expect_unchanged, multilinear, random_table, shape, shares_along_path
-
-# Rows, features, and the feature to explain.
-TABLES = ((4, 3, 1), (1, 2, 0), (6, 4, 3))
 GRID = np.array([-1.0, 0.5, 2.0, 2.5, 4.0])
+AVERAGE_PREDICTIONS = "Average the predictions, not the rows."
 
 
-@check(needs="ice_curves")
-def ice_curves(student: Student, rng: Generator) -> None:
+def random_table(rng: Generator, rows: int, features: int) -> Any:
+    return (rng.uniform(0.3, 3, (rows, features)) * rng.choice([-1, 1], (rows, features))).round(1)
+
+
+def model(rng: Generator, features: int) -> Any:
+    """Curved in every feature, and all of them interact."""
+    a, b = rng.uniform(0.5, 1.5, (2, features)).round(1)
+    return lambda X: np.dot(X, a) ** 2 * np.dot(X, b) + np.prod(np.add(X, b), axis=-1)
+
+
+def problems(rng: Generator) -> Iterator[tuple[Any, Any, int]]:
+    """A model, a table, and the feature to explain."""
+    for rows, features, feature in ((4, 3, 1), (1, 2, 0), (6, 4, 3)):
+        yield model(rng, features), random_table(rng, rows, features), feature
+
+
+def working_ice(predict: Any, X: Any, feature: int, grid: Any) -> Any:
+    is_feature = np.arange(np.shape(X)[1]) == feature
+    return np.transpose([predict(np.where(is_feature, value, X)) for value in grid])
+
+
+@check(needs="ice_curves", points=1)
+def ice_curves(student: Student, reference: Student, rng: Generator) -> None:
     """One curve for each row"""
-    for rows, features, feature in TABLES:
-        model, X = Interacting(rng, features, feature), random_table(rng, rows, features)
-        curves = np.outer(model.height(X), shape(GRID)) + model.level(X)[:, None]
-        flat = Mistake("feature_not_set", "The curves are flat: the model never sees the grid values.")
-        kept = student.keep(X)
-        got = student.ice_curves(model.predict, kept, feature=feature, grid=GRID)
-        expect_close(got, curves, (np.outer(model.predict(X), np.ones(len(GRID))), flat))
-        expect_unchanged(student, kept, X)
+    for predict, X, feature in problems(rng):
+        curves = student.ice_curves(predict, X, feature=feature, grid=GRID)
+        flat = np.outer(predict(X), np.ones(len(GRID)))
+        expect_same(
+            curves,
+            reference.ice_curves(predict, X, feature, GRID),
+            (flat, "feature_not_set", "The curves are flat: the model never sees the grid values."),
+        )
+        expect_unchanged(curves, credit=0.5, id="data_changed")
 
 
-@check(needs="pdp_curve")
-def pdp_curve(student: Student, rng: Generator) -> None:
+@check(needs="pdp_curve", points=1, working={"ice_curves": working_ice})
+def pdp_curve(student: Student, reference: Student, rng: Generator) -> None:
     """Partial dependence"""
-    cases = [
-        (Interacting(rng, features, feature), random_table(rng, rows, features))
-        for rows, features, feature in TABLES
-    ]
-    hint = "Average the predictions, not the rows."
-    average_row = Mistake(
-        "mean_row", "This is the curve of the average row, not the average of the curves.", hint
-    )
-
-    def judge() -> None:
-        for model, X in cases:
-            rise = model.height(X).mean() * shape(GRID)
-            got = student.pdp_curve(model.predict, X, feature=model.feature, grid=GRID)
-            expect_close(got, rise + model.level(X).mean(), (rise + model.level(X.mean(axis=0)), average_row))
-
-    def working_ice(predict: Any, X: Any, feature: int, grid: Any) -> Array:
-        """A function cannot come back from the kernel, so the model is found by its feature."""
-        model, table = next(case for case in cases if case[0].feature == feature)
-        if len(X) > len(table):
-            raise ValueError("ice_curves was given more rows than there are")
-        return np.asarray(np.outer(model.height(X), shape(np.asarray(grid))) + model.level(X)[:, None])
-
-    student.with_working({"ice_curves": working_ice}, judge)
+    message = "This is the curve of the average row, not the average of the curves."
+    for predict, X, feature in problems(rng):
+        curve = student.pdp_curve(predict, X, feature=feature, grid=GRID)
+        right, of_mean = (reference.pdp_curve(predict, rows, feature, GRID) for rows in (X, X.mean(0)[None]))
+        expect_same(curve, right, (of_mean, "mean_row", message, AVERAGE_PREDICTIONS))
+        expect_unchanged(curve, credit=0.5, id="data_changed")
 
 
-@check(needs="ale_curve")
-def ale_curve(student: Student, rng: Generator) -> None:
+@check(needs="ale_curve", points=2)
+def ale_curve(student: Student, reference: Student, rng: Generator) -> None:
     """Accumulated local effects"""
     edges = np.array([0.0, 1.0, 2.5, 3.0])
-    # Some rows lie exactly on an edge, and the intervals hold different numbers of rows.
-    values, intervals = np.array([1.0, 0.0, 2.5, 0.4, 3.0, 1.7, 0.8]), np.array([0, 0, 1, 0, 2, 1, 0])
-    shares = np.bincount(intervals) / len(values)
+    # Some rows lie exactly on an edge, and the intervals hold 4, 2 and 1 of them.
+    values, shares = [1.0, 0.0, 2.5, 0.4, 3.0, 1.7, 0.8], np.array([4, 2, 1]) / 7
+    everywhere = "Every row is used in every interval, which gives the PDP again."
 
-    def centred(curve: Array) -> Array:
-        return np.asarray(curve - shares @ np.convolve(curve, [0.5, 0.5], "valid"))
+    def centred(curve: Any) -> Any:
+        return curve - shares @ np.convolve(curve, [0.5, 0.5], "valid")
 
-    for _, features, feature in TABLES:
-        model, X = Interacting(rng, features, feature), random_table(rng, len(values), features)
+    for features, feature in ((3, 1), (2, 0), (4, 3)):
+        predict, X = model(rng, features), random_table(rng, len(values), features)
         X[:, feature] = values
-        X[intervals == 2, feature - 1] += 4
-        rises = np.diff(shape(edges), prepend=0) * [
-            0,
-            *np.bincount(intervals, model.height(X)) / np.bincount(intervals),
-        ]
-        everywhere = "Every row is used in every interval, which gives the PDP again."
-        expect_close(
-            student.ale_curve(model.predict, X, feature=feature, edges=edges),
-            centred(rises.cumsum()),
-            (rises.cumsum(), Mistake("not_centred", "The curve is not centred.")),
-            (centred(rises), Mistake("not_accumulated", "The intervals' effects are not accumulated.")),
+        curve = student.ale_curve(predict, X, feature=feature, edges=edges)
+        right, pdp = (
+            as_array(reference[name](predict, X, feature, edges)) for name in ("ale_curve", "pdp_curve")
+        )
+        expect_same(
+            curve,
+            right,
+            (right - right[0], "not_centred", "The curve is not centred."),
             (
-                centred(model.height(X).mean() * shape(edges)),
-                Mistake("not_local", everywhere, "Use only the rows inside the interval."),
+                centred(np.diff(right, prepend=right[0])),
+                "not_accumulated",
+                "The intervals' effects are not accumulated.",
             ),
+            (centred(pdp), "not_local", everywhere, "Use only the rows inside the interval."),
         )
+        expect_unchanged(curve, credit=0.5, id="data_changed")
 
 
-@check(needs="permutation_drop")
-def permutation_drop(student: Student, rng: Generator) -> None:
+@check(needs="permutation_drop", points=2)
+def permutation_drop(student: Student, reference: Student, rng: Generator) -> None:
     """Permutation importance"""
-    reversed_order = Mistake("sign_flipped", "This is the accuracy after minus the accuracy before.")
-    moved = Mistake(
-        "labels_shuffled", "The labels are shuffled along with the feature.", "Only the one column moves."
-    )
+    predict: Any = lambda X: 1 * (np.dot(X, [3, 2.5, -3.5]) > 0.025)
+    message = "The labels are shuffled along with the feature."
     for feature in (1, 0, 2):
-        predict = shown_as(
-            "lambda X: 1 * (X @ [3, 2, -4] > 1.55)", lambda X: 1 * (np.dot(X, [3, 2, -4]) > 1.55)
+        X, order = random_table(rng, 60, 3), rng.permutation(60)
+        y = np.where(np.arange(60) % 8, predict(X), 1 - predict(X))
+        drop = student.permutation_drop(predict, X, y, feature=feature, order=order)
+        right, moved = (
+            reference.permutation_drop(predict, X, labels, feature, order) for labels in (y, y[order])
         )
-        # Drawn again until the right answer and the two mistakes all differ.
-        outcomes = [0.0]
-        while len(set(np.round(outcomes, 6))) < 4:
-            X, order = random_table(rng, 30, 3), rng.permutation(30)
-            y = np.where(np.arange(30) % 8, predict(X), 1 - predict(X))
-            after = predict(np.where(np.arange(3) == feature, X[order], X))
-            drop, drop_with_labels = (
-                np.mean(predict(X) == y) - np.mean(after == labels) for labels in (y, y[order])
-            )
-            outcomes = [drop, -drop, drop_with_labels, 0]
-        kept = student.keep(X)
-        got = student.permutation_drop(predict, kept, y, feature=feature, order=order)
-        expect_close(got, drop, (-drop, reversed_order), (drop_with_labels, moved))
-        expect_unchanged(student, kept, X)
+        moved = as_array(moved) + np.mean(predict(X) == y) - np.mean(predict(X) == y[order])
+        expect_same(
+            drop,
+            right,
+            (-right, "sign_flipped", "This is the accuracy after minus the accuracy before."),
+            (moved, "labels_shuffled", message, "Only the one column moves."),
+        )
+        expect_unchanged(drop, credit=0.5, id="data_changed")
 
 
-@check(needs="shap_values")
-def shap_values(student: Student, rng: Generator) -> None:
+@check(needs="shap_values", points=2)
+def shap_values(student: Student, reference: Student, rng: Generator) -> None:
     """Exact SHAP values"""
-    hint = "Average the predictions, not the rows."
-    average_row = Mistake("mean_row", "Absent features are set to the background's mean.", hint)
+    message = "Absent features are set to the background's mean."
     for rows, features in ((3, 3), (1, 2), (2, 4), (2, 1)):
         predict, background = (
-            multilinear(rng, features),
+            model(rng, features),
             random_table(rng, rows, features) + np.arange(rows)[:, None],
         )
-        x = random_table(rng, 1, features)[0] + 6
-        right = np.mean([shares_along_path(predict, row, x) for row in background], axis=0)
-        got = student.shap_values(predict, x, background)
+        # Far from the background on both sides, so that contributions of both signs occur.
+        x = 6 * (-1.0) ** (np.arange(features) + rows) + rng.uniform(size=features).round(1)
+        values = student.shap_values(predict, x, background)
+        right, of_mean = (
+            reference.shap_values(predict, x, each) for each in (background, background.mean(0)[None])
+        )
         try:
-            expect_close(got, right, (shares_along_path(predict, background.mean(axis=0), x), average_row))
+            expect_same(values, right, (of_mean, "mean_row", message, AVERAGE_PREDICTIONS))
         except Mistake as mistake:
-            if mistake.id is None and not np.isclose(as_array(got).sum(), right.sum()):
-                message = "The values do not add up to the prediction minus the base value."
+            if mistake.id in (None, "wrong_scale") and not np.isclose(
+                as_array(values).sum(), as_array(right).sum()
+            ):
+                wrong_sum = "The values do not add up to the prediction minus the base value."
                 raise Mistake(
-                    "does_not_add_up", message, "Check the weight of each subset of features."
+                    "does_not_add_up", wrong_sum, "Check the weight of each subset of features."
                 ) from None
             raise
+        expect_unchanged(values, credit=0.5, id="data_changed")
 
 
-@check(needs="local_line")
-def local_line(student: Student, rng: Generator) -> None:
+@check(needs="local_line", points=2)
+def local_line(student: Student, reference: Student, rng: Generator) -> None:
     """A locally weighted line"""
+    predict: Any = lambda X: np.power(X, 3).sum(axis=-1)
+    hint = "Least squares squares whatever you multiply a row by."
     for features, width in ((2, 0.8), (1, 1.5), (3, 1.3)):
         x = random_table(rng, 1, features)[0]
         samples = (x + rng.uniform(-1.2, 1.2, (25, features))).round(2)
-        predict = shown_as("lambda X: (X ** 3).sum(axis=1)", lambda X: np.power(X, 3).sum(axis=-1))
-        nearness = np.exp(-np.square(samples - x).sum(axis=1) / width**2)
+        line = student.local_line(predict, x, samples, width=width)
         right, unweighted, squared = (
-            _best_line(samples, predict(samples), nearness**power) for power in (1, 0, 2)
+            reference.local_line(predict, x, samples, each) for each in (width, 1e6, width / 2**0.5)
         )
-        expect_close(
-            student.local_line(predict, x, samples, width=width),
+        expect_same(
+            line,
             right,
-            (unweighted, Mistake("unweighted", "Far samples count as much as near ones.")),
-            (
-                squared,
-                Mistake(
-                    "weights_squared",
-                    "The weights end up squared.",
-                    "Least squares squares whatever you multiply a row by.",
-                ),
-            ),
+            (unweighted, "unweighted", "Far samples count as much as near ones."),
+            (squared, "weights_squared", "The weights end up squared.", hint),
             tolerance=1e-3,
         )
-
-
-def _best_line(samples: Array, targets: Array, weights: Array) -> Array:
-    """The stated loss is a quadratic, so its slope is linear in the coefficients and is zero at one place."""
-
-    def slope(line: Array) -> Array:
-        return numeric_gradient(lambda c: weights @ (c[0] + samples @ c[1:] - targets) ** 2, line)
-
-    units = np.eye(samples.shape[1] + 1)
-    at_zero = slope(0 * units[0])
-    return np.asarray(np.linalg.solve([slope(100 * unit) - at_zero for unit in units], -100 * at_zero))
+        expect_unchanged(line, credit=0.5, id="data_changed")

@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-from numpy.random import Generator
-
 from grader import feature, practice_data
 
 from .cultures import GROUP_OF
-from .practice import TEST, TRAIN, characters
 
 Row = Mapping[str, Any]
 
 
 @practice_data
-def practice(rng: Generator) -> dict[str, list[dict[str, Any]]]:
+def practice_rows(rng: Any) -> dict[str, list[dict[str, Any]]]:
+    # Imported here because it needs numpy, which grading a CSV does without.
+    from .practice import TEST, TRAIN, characters
+
     return {"train": characters(rng, range(1, 1558), TRAIN), "test": characters(rng, range(1558, 1947), TEST)}
 
 
