@@ -1,12 +1,29 @@
+import math
+
 import numpy as np
+import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grader import Inputs, Mistake, Value, as_array, as_items, expect_close, expect_gradient, numeric_gradient
+from grader import (
+    Inputs,
+    Mistake,
+    Suspect,
+    Value,
+    as_array,
+    as_items,
+    expect_close,
+    expect_gradient,
+    numeric_gradient,
+)
 from grader.checking.values import Facts, Opaque
+from grader.model.errors import AssignmentError
+from grader.model.result import Picture
 
 SEEDS = st.integers(0, 2**32)
+POWERS = st.lists(st.integers(-6, 6), min_size=3, max_size=3)
+FEW = settings(max_examples=12)
 TERMS = {
     "wave": lambda p: np.sin(p.A @ p.w).sum(),
     "L1": lambda p: 0.3 * np.abs(p.w[1:]).sum(),
@@ -112,3 +129,228 @@ def test_a_value_cannot_be_used_without_saying_what_it_should_be():
     with pytest.raises(TypeError):
         _ = value(1) == 1
     assert as_array(value([1, 2]), (None,)).tolist() == [1, 2]
+
+
+def judged(answer, problems, loss=None, **options):
+    try:
+        expect_gradient(lambda p: value(answer(p)), problems, loss=loss, **options)
+    except Mistake as mistake:
+        return mistake
+    return None
+
+
+def at(*weights):
+    return [Inputs(w=np.array(weights, dtype=float))]
+
+
+def regressions(seed, feature_scales=1.0, weight_scales=1.0):
+    rng = np.random.default_rng(seed)
+    return [
+        Inputs(
+            X=rng.normal(size=(rows, 3)) * feature_scales,
+            y=rng.integers(2, size=rows).astype(float),
+            w=rng.normal(size=3) * weight_scales,
+        )
+        for rows in (7, 15)
+    ]
+
+
+def log_loss(p):
+    return (np.logaddexp(0, p.X @ p.w) - p.y * (p.X @ p.w)).sum()
+
+
+def log_loss_gradient(p):
+    return p.X.T @ ((1 + np.tanh(p.X @ p.w / 2)) / 2 - p.y)
+
+
+def squares(p):
+    return ((p.X @ p.w - p.y) ** 2).sum()
+
+
+def squares_gradient(p):
+    return 2 * p.X.T @ (p.X @ p.w - p.y)
+
+
+def in_float32(p):
+    return Inputs(**{name: given.astype("f4") for name, given in vars(p).items()})
+
+
+@FEW
+@given(SEEDS, POWERS, st.sampled_from(range(3)))
+def test_each_component_is_judged_on_its_own_scale(seed, powers, spoiled):
+    scales = 10.0 ** np.array(powers)
+    problems = regressions(seed, scales, 1 / scales)
+    assert judged(log_loss_gradient, problems, log_loss) is None
+    assert judged(lambda p: log_loss_gradient(in_float32(p)), problems, log_loss) is None
+    assert judged(lambda p: log_loss_gradient(p) * (1 + 0.01 * np.eye(3)[spoiled]), problems, log_loss)
+
+
+@FEW
+@given(SEEDS, POWERS, POWERS)
+def test_features_and_weights_may_have_unrelated_scales(seed, features, weights):
+    problems = regressions(seed, 10.0 ** np.array(features), 10.0 ** np.array(weights))
+    assert judged(squares_gradient, problems, squares) is None
+    assert judged(lambda p: 1.01 * squares_gradient(p), problems, squares).id == "gradient_scale"
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda p: log_loss(p) + 1e9,
+        lambda p: (log_loss(p) + 1e9) - 1e9,
+        lambda p: round(log_loss(p), 6),
+        lambda p: log_loss(in_float32(p)),
+    ],
+    ids=["offset", "hidden offset", "rounded", "float32"],
+)
+@settings(max_examples=5)
+@given(seed=SEEDS)
+def test_a_loss_with_few_digits_still_tells_one_percent(loss, seed):
+    assert judged(log_loss_gradient, regressions(seed), loss) is None
+    assert judged(lambda p: 1.01 * log_loss_gradient(p), regressions(seed), loss)
+
+
+@pytest.mark.parametrize(
+    ("loss", "gradient", "weights"),
+    [
+        (lambda p: np.sin(1e5 * p.w).sum(), lambda p: 1e5 * np.cos(1e5 * p.w), (0.3, -1.1)),
+        (lambda p: np.exp(80 * p.w).sum(), lambda p: 80 * np.exp(80 * p.w), (1, 1.02)),
+        (lambda p: sum(map(math.log, p.w)), lambda p: 1 / p.w, (1e-10, 3)),
+        (lambda p: np.sqrt(1 - p.w).sum(), lambda p: -0.5 / np.sqrt(1 - p.w), (1 - 1e-7, 0)),
+        (lambda p: (p.w**1.5).sum(), lambda p: 1.5 * p.w**0.5, (0, 2)),
+    ],
+)
+def test_stiff_losses_and_domain_edges_are_judged(loss, gradient, weights):
+    assert judged(gradient, at(*weights), loss) is None
+    assert judged(lambda p: 1.01 * gradient(p), at(*weights), loss)
+
+
+@FEW
+@given(SEEDS)
+def test_at_a_minimum_rounding_passes_and_a_slope_fails(seed):
+    problems = regressions(seed)
+    for p in problems:
+        p.w = np.linalg.lstsq(p.X, p.y)[0] if p.y.any() else np.zeros(3)
+    assert judged(lambda p: squares_gradient(in_float32(p)), problems, squares) is None
+    assert judged(lambda p: squares_gradient(p) + 0.01, problems, squares)
+
+
+@pytest.mark.parametrize("logit", [10, 25, 45])
+def test_a_saturated_sigmoid_may_lose_its_last_digits(logit):
+    def gradient(p):
+        return 1 / (1 + np.exp(-p.w)) - 1
+
+    assert judged(gradient, at(logit, logit + 1), lambda p: np.logaddexp(0, -p.w).sum()) is None
+
+
+@FEW
+@given(st.floats(-50, 50), st.floats(0, 1))
+def test_a_kink_anywhere_admits_the_slopes_between_its_sides(place, share):
+    def loss(p):
+        return np.maximum(p.w[0] - place, 0) + p.w[1] ** 2
+
+    assert judged(lambda p: [share, 2], at(place, 1), loss) is None
+    assert judged(lambda p: [1.01, 2], at(place, 1), loss)
+    assert judged(lambda p: [-0.01, 2], at(place, 1), loss)
+
+
+@given(st.floats(-16, -2), st.sampled_from([-1, 1]))
+def test_a_kink_a_hair_away_is_no_obstacle(power, side):
+    problems = at(2 + side * 10**power, 5)
+    assert judged(lambda p: np.sign(p.w - 2), problems, lambda p: np.abs(p.w - 2).sum()) is None
+
+
+def test_a_kink_nearby_is_not_a_kink_at_the_point():
+    assert judged(lambda p: [0, 1], at(1e-8, 5), lambda p: np.abs(p.w).sum())
+
+
+@pytest.mark.parametrize("answer", [[1, 0, 0], [0, 1, 0], [0.5, 0.5, 0]])
+def test_a_tie_may_be_broken_either_way(answer):
+    assert judged(lambda p: answer, at(3, 3, 1), lambda p: p.w.max()) is None
+
+
+def test_a_check_may_fix_the_value_at_a_kink():
+    def loss(p):
+        return np.abs(p.w).sum()
+
+    assert judged(lambda p: [0, 1], at(0, 2), loss, at_kink="middle") is None
+    assert judged(lambda p: [1, 1], at(0, 2), loss, at_kink="middle")
+
+
+@pytest.mark.parametrize(("slope", "name"), [(1, "side"), (-1, "side"), (0, None), (0.5, None)])
+def test_a_suspect_rules_out_its_value_at_a_kink(slope, name):
+    sides = Suspect("side", "", "", "L1", lambda p: abs(p.w + 0.01).sum(), lambda p: abs(p.w - 0.01).sum())
+    terms = {"L1": lambda p: np.abs(p.w).sum()}
+    mistake = judged(lambda p: [slope, 1, -1], at(0, 2, -1), terms=terms, suspects=[sides])
+    assert getattr(mistake, "id", None) == name
+
+
+def test_a_suspect_takes_its_loss_by_keyword():
+    cube = Suspect("cube", "", "", "loss", loss=lambda p: (p.w**3).sum())
+    assert judged(lambda p: 3 * p.w**2, at(1, 2, 3), lambda p: (p.w**2).sum(), suspects=[cube]).id == "cube"
+
+
+NOISE = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    ("loss", "words"),
+    [
+        (lambda p: np.exp(1000 * p.w).sum(), "not finite"),
+        (lambda p: p.w.sum() + 1e-11 * NOISE.normal(), "differs between calls"),
+        (lambda p: p.w**2, "not a single real number"),
+        (lambda p: None, "not a single real number"),
+        (lambda p: p.missing, "raises AttributeError"),
+        (lambda p: (p.w > 1).sum() + p.w.sum(), "jumps"),
+        (lambda p: np.sin(p.w).sum() + 1e15, "too noisy"),
+        (lambda p: np.sin(p.w).sum() + 1e30, "too noisy"),
+        (lambda p: np.sin(p.w).sum().round(1), "too noisy"),
+    ],
+)
+def test_a_bad_loss_is_a_fault_before_the_student_is_called(loss, words):
+    with pytest.raises(AssignmentError, match=words):
+        expect_gradient(lambda p: pytest.fail("the student was called"), at(1, 2.5), loss=loss)
+
+
+def test_a_check_with_no_problems_is_a_fault():
+    with pytest.raises(AssignmentError):
+        judged(squares_gradient, [], squares)
+
+
+def test_a_loss_of_tensors_gets_tensors_in_float64():
+    torch = pytest.importorskip("torch")
+    problems = [Inputs(X=torch.tensor([[1.0, 2.0], [3.0, 5.0]]), w=torch.ones(2, requires_grad=True))]
+    assert judged(lambda p: [4, 7], problems, lambda p: torch.mv(p.X, p.w).sum()) is None
+    assert "w = [1.0, 1.0]" in str(judged(lambda p: [4, 8], problems, lambda p: (p.X @ p.w).sum()).message)
+
+
+def test_tables_keep_their_labels():
+    problems = [Inputs(X=pd.DataFrame({"a": [1.0, 2.0], "b": [3, 4]}), w=pd.Series({"b": 1, "a": 2}))]
+    assert judged(lambda p: [7, 3], problems, lambda p: (p.X @ p.w).sum()) is None
+
+
+@pytest.mark.parametrize("loss", [lambda p: (p.w**2).sum(), lambda p: sum(x * x for x in p.w.copy()[:2])])
+def test_weights_may_be_a_list(loss):
+    assert judged(lambda p: [2, 4], [Inputs(w=[1, 2])], loss) is None
+
+
+def test_a_smooth_component_costs_four_evaluations():
+    calls = []
+
+    def loss(p):
+        calls.append(None)
+        return (p.w**2).sum()
+
+    judged(lambda p: 2 * p.w, at(*np.linspace(1, 2, 500)), loss)
+    assert len(calls) < 4.2 * 500
+
+
+def test_the_sentence_and_the_picture_show_the_same_input():
+    mistake = judged(lambda p: 2 * p.w + len(p.w) ** 3, at(1, 2, 3) + at(5, 7), lambda p: (p.w**2).sum())
+    assert "w = [5.0, 7.0]" in str(mistake.message)
+    assert mistake.picture == Picture("bars", [pytest.approx([10, 14])], [[18, 22]])
+
+
+def test_the_sentence_shows_the_wrong_component_and_not_the_largest():
+    mistake = judged(lambda p: [1e9 + 100, 2], at(1, 1), lambda p: p.w @ [1e9, 1])
+    assert "gives 2 at [1]" in str(mistake.message)
