@@ -12,7 +12,7 @@ from grader.model.messages import PLACEHOLDER
 
 TRANSLATING_CALLS = {"text", "_", "translator"}
 # In these, a plain string becomes a message too.
-JUDGES = [*PACKAGE.glob("checking/*.py"), *PACKAGE.glob("kinds/*/*.py")]
+JUDGES = [*PACKAGE.glob("checking/**/*.py"), *PACKAGE.glob("kinds/*/*.py")]
 SENTENCE = re.compile(r"[^\s(]+ .*[.?]", re.DOTALL)
 
 
