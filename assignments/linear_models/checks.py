@@ -1,15 +1,23 @@
-"""Gradient descent, batches, logistic regression and Elastic Net."""
+"""Gradient descent, batches, logistic regression and Elastic Net. The three longer checks have files of their own."""
 
 import numpy as np
 from numpy.random import Generator
 
 from grader import Crash, Inputs, Mistake, Student, Value, as_array, check, expect_gradient
 
-from .batches import judge_batches, working_batches
-from .descent import judge_descent
-from .losses import l1_penalty, l2_penalty, log_loss, random_problems, sigmoid, working_get_grad
-from .suspects import CHAIN_RULE, LEAST_SQUARES, PENALTIES
-from .training import judge_fit, plan_trainings
+from .batches import generate_batches as generate_batches
+from .descent import grad_descent_2d as grad_descent_2d
+from .gradients import (
+    CHAIN_RULE,
+    DATA,
+    LEAST_SQUARES,
+    PENALTIES,
+    WRONG_PENALTIES,
+    random_problems,
+    sigmoid,
+    working_get_grad,
+)
+from .training import logreg_fit as logreg_fit
 
 PARENT = """
 class MyLogisticRegression:
@@ -24,108 +32,75 @@ class MyLogisticRegression:
 def grad_f(student: Student, rng: Generator) -> None:
     """The gradient of sin²x + sin²y"""
     points = [np.array([1.0, 2.0]), np.array([0.0, -0.5]), *rng.uniform(-4, 4, (6, 2)).round(2)]
-    expect_gradient(
-        lambda p: student.grad_f(p.r),
-        [Inputs(r=point) for point in points],
-        by="r",
-        terms={"f": lambda p: (np.sin(p.r) ** 2).sum()},
-        suspects=CHAIN_RULE,
-    )
-
-
-@check(needs="grad_descent_2d")
-def grad_descent_2d(student: Student, rng: Generator) -> None:
-    """Gradient descent on any function"""
-    judge_descent(student, rng)
-
-
-@check(needs="generate_batches")
-def generate_batches(student: Student, rng: Generator) -> None:
-    """Full, shuffled batches"""
-    judge_batches(student, rng)
+    problems, terms = [Inputs(r=point) for point in points], {"f": lambda p: (np.sin(p.r) ** 2).sum()}
+    expect_gradient(lambda p: student.grad_f(p.r), problems, terms=terms, by="r", suspects=[CHAIN_RULE])
 
 
 @check(needs="MyLogisticRegression.get_grad")
 def logreg_get_grad(student: Student, rng: Generator) -> None:
     """The gradient of the summed log loss"""
-    problems = random_problems(rng)
+    problems = [Inputs(X=p.X, y=p.y, w=p.w) for p in random_problems(rng)]
 
     def judge(*, with_weights: bool) -> None:
-        def answer(p: Inputs) -> Value:
-            model = student.MyLogisticRegression()
-            if with_weights:
-                model.w = p.w
-            return _get_grad(model, p)
-
-        expect_gradient(answer, problems, terms={"data": log_loss}, rows="y", suspects=LEAST_SQUARES)
+        expect_gradient(
+            lambda p: _get_grad(student.MyLogisticRegression(), p, with_weights=with_weights),
+            problems,
+            terms=DATA,
+            rows="y",
+            suspects=[LEAST_SQUARES],
+        )
 
     try:
         judge(with_weights=False)
     except Crash as crash:
         # With weights it may get far enough to show a mistake that has a name.
         judge(with_weights=True)
-        raise crash.named(
-            "needs_weights", "It has to work before fit, while w is None. The predictions are given."
-        ) from None
+        crash.named("needs_weights", "It has to work before fit, while w is None. The predictions are given.")
+        raise
 
 
-@check(needs="MyLogisticRegression.fit")
-def logreg_fit(student: Student, rng: Generator) -> None:
-    """Training: one step and one loss per batch"""
-    trainings = plan_trainings(rng)
-    student.with_working(
-        {"generate_batches": working_batches, "MyLogisticRegression.get_grad": working_get_grad},
-        lambda: judge_fit(student, trainings),
-        own_checks=["generate_batches", "logreg_get_grad"],
-    )
-
-
-@check(needs="MyElasticLogisticRegression.get_grad", given=PARENT)
+@check(
+    needs="MyElasticLogisticRegression.get_grad",
+    given=PARENT,
+    working={"MyLogisticRegression.get_grad": working_get_grad},
+)
 def elastic_get_grad(student: Student, rng: Generator) -> None:
     """The gradient with L1 and L2 penalties"""
-    problems = random_problems(rng)
-    for problem in problems:
-        problem.l1_coef, problem.l2_coef = (
-            rng.permutation(rng.uniform([0.2, 0.9], [0.4, 1.3])).round(2).tolist()
-        )
-    problems.append(Inputs(**{**vars(problems[0]), "l1_coef": 0.0}))
-    problems.append(Inputs(**{**vars(problems[1]), "l2_coef": 0.0}))
+    problems, models = random_problems(rng), []
+    problems += [
+        Inputs(**vars(problems[0]) | {"l1_coef": 0.0}),
+        Inputs(**vars(problems[1]) | {"l2_coef": 0.0}),
+    ]
 
-    def judge() -> None:
-        models = []
+    def answer(p: Inputs) -> Value:
+        models.append(student.MyElasticLogisticRegression(l1_coef=p.l1_coef, l2_coef=p.l2_coef))
+        return _get_grad(models[-1], p, with_weights=True)
 
-        def answer(p: Inputs) -> Value:
-            models.append(student.MyElasticLogisticRegression(l1_coef=p.l1_coef, l2_coef=p.l2_coef))
-            models[-1].w = p.w
-            return _get_grad(models[-1], p)
-
-        terms = {"data": log_loss, "L1": l1_penalty, "L2": l2_penalty}
-        expect_gradient(
-            answer, problems, terms=terms, rows="y", bias=0, suspects=[*PENALTIES, *LEAST_SQUARES]
-        )
-        weights = models[0].w
-        if not np.allclose(as_array(weights, problems[0].w.shape), problems[0].w):
-            message = "The gradient is right, but computing it changes the model's weights."
-            hint = "Assigning an array to a new name does not copy it."
-            raise Mistake("weights_changed", message, hint, credit=0.5, about=weights)
-
-    student.with_working({"MyLogisticRegression.get_grad": working_get_grad}, judge)
+    suspects = [*WRONG_PENALTIES, LEAST_SQUARES]
+    expect_gradient(
+        answer, problems, terms=DATA | PENALTIES, rows="y", bias=0, at_kink="middle", suspects=suspects
+    )
+    if not np.allclose(as_array(weights := models[0].w, problems[0].w.shape), problems[0].w):
+        message = "The gradient is right, but computing it changes the model's weights."
+        hint = "Assigning an array to a new name does not copy it."
+        raise Mistake("weights_changed", message, hint, credit=0.5, about=weights)
 
 
-def _get_grad(model: Value, p: Inputs) -> Value:
+def _get_grad(model: Value, p: Inputs, *, with_weights: bool) -> Value:
     """Calls get_grad, and names the mistakes that the template's own asserts stop."""
+    if with_weights:
+        model.w = p.w
     try:
         return model.get_grad(p.X, p.y, sigmoid(p.X @ p.w))
     except Crash as crash:
-        if crash.kind == "AssertionError" and "[0] == 0" in crash.place.code:
-            raise crash.named(
+        failed_assert = crash.place.code if crash.kind == "AssertionError" else ""
+        if "[0] == 0" in failed_assert:
+            crash.named(
                 "bias_penalised",
                 "The bias is left out of the penalties, but not out of the rest of the loss.",
-            ) from None
-        if (crash.kind == "AssertionError" and ".shape" in crash.place.code) or "broadcast" in str(
-            crash.message
-        ):
-            raise crash.named(
+            )
+        elif ".shape" in failed_assert or "broadcast" in str(crash.message):
+            crash.named(
                 "wrong_shape", "Every part of the gradient has one entry for each weight, the bias included."
-            ) from None
+            )
         raise

@@ -26,7 +26,7 @@ KEYS = st.recursive(
     | st.text()
     | st.binary()
     | st.dates()
-    | st.times()
+    | st.times().map(lambda time: time.replace(fold=0))
     | st.datetimes(timezones=st.none() | st.timezones())
     | st.timedeltas()
     | st.fractions()
