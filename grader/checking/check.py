@@ -64,6 +64,7 @@ class Check(ABC):
     needs: Needs | None = None
     # The entry of a result's `metrics` that the points depend on.
     metric: str | None = None
+    lower_is_better: bool = False
     takes_table: bool = False
     uses_reference: bool = False
 

@@ -5,6 +5,7 @@ import math
 import os
 import sys
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,6 @@ from grader.classroom.one_student import grade_one
 from grader.formats.files import write_files
 from grader.grading.options import Options
 from grader.grading.scoring import totalled
-from grader.kinds.predictions.metrics import LOWER_IS_BETTER
 from grader.model.errors import GraderError
 from grader.model.messages import Translator
 from grader.model.result import Result
@@ -36,7 +36,7 @@ class BundleSettings(msgspec.Struct):
         return Path("assignment", self.assignment)
 
 
-def gradescope_results(result: Result, _: Translator) -> dict[str, Any]:
+def gradescope_results(result: Result, _: Translator, *, lower_is_better: bool) -> dict[str, Any]:
     if not result.final and not any(check.max_score for check in result.checks if not check.is_pending):
         raise GraderError("Nothing could be scored, and Gradescope would show that as a zero.")
     tests = []
@@ -71,7 +71,7 @@ def gradescope_results(result: Result, _: Translator) -> dict[str, Any]:
             {
                 "name": name,
                 "value": value,
-                "order": "asc" if result.metrics.keys() & LOWER_IS_BETTER else "desc",
+                "order": "asc" if lower_is_better else "desc",
             }
             for name, value in metrics
         ],
@@ -125,7 +125,10 @@ def main(platform: str, submission: Path, output: Path) -> int:
             raise GraderError(next(check.message for check in result.checks if check.status == "unscored"))
         # Each platform has its own way to grade by hand.
         result = totalled(result.changed(checks=[c for c in result.checks if c.cause != "manual"]), None)
-        render = gradescope_results if platform == "gradescope" else classroom50_result
+        ranked = partial(
+            gradescope_results, lower_is_better=any(c.lower_is_better for c in assignment.checks)
+        )
+        render = ranked if platform == "gradescope" else classroom50_result
         rendered = render(result, Translator(settings.language, [assignment.folder]))
     except GraderError as error:
         print("Not graded yet:", view.log_safe(str(error.message)), file=sys.stderr)
