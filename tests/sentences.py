@@ -7,7 +7,7 @@ from pathlib import Path
 from grader.assignment.folder import PACKAGE
 from grader.authoring.solution import Solution
 from grader.kinds.definitions.declare import Declared
-from grader.kinds.predictions.metrics import METRICS
+from grader.kinds.predictions.metrics import FIRST_METRICS
 from grader.model.messages import PLACEHOLDER
 
 TRANSLATING_CALLS = {"text", "_", "translator"}
@@ -17,7 +17,7 @@ SENTENCE = re.compile(r"[^\s(]+ .*[.?]", re.DOTALL)
 
 
 def in_grader():
-    found = {*METRICS, "data"}
+    found = {*FIRST_METRICS, "data"}
     for path in PACKAGE.rglob("*.py"):
         if not {"builtin", "starter"} & set(path.relative_to(PACKAGE).parts):
             found |= in_source(path, plain_strings=path in JUDGES)

@@ -3,7 +3,6 @@
 from grader.assignment.files import DATA_FOLDER, GIVEN_FOLDER, REFERENCE_FOLDER
 from grader.assignment.folder import Assignment
 from grader.assignment.settings import FILE_NAME
-from grader.formats.tables import csv_of
 from grader.model.data import KEY_NAME
 
 
@@ -34,7 +33,5 @@ def data_files(assignment: Assignment, *, with_key: bool) -> dict[str, bytes]:
         return {}
     files = {assignment.settings.files[role].names[0]: content for role, content in data.files.items()}
     if with_key and task and task.key:
-        # Only the test rows' labels: the teacher's own file may hold more.
-        header = (task.expected.id_column, task.expected.target_column)
-        files[KEY_NAME] = csv_of([header, *zip(task.expected.ids, task.key, strict=True)])
+        files[KEY_NAME] = task.key.to_csv(task.key_form, task.settings.part_column)
     return files

@@ -1,26 +1,26 @@
 """An assignment: a folder in, its settings, checks and files out. Each part is read when it is first needed."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
 from grader.assignment import files
 from grader.assignment.data import PracticeData, read_data
 from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE, import_from
-from grader.assignment.settings import FILE_NAME, Settings, line_of, read_settings
+from grader.assignment.settings import FILE_NAME, Settings, line_of, read_settings, settings_text
 from grader.checking.check import Check, UnavailableCheck, assignment_fault
 from grader.formats.files import read_file
 from grader.formats.notebooks import CODE_SUFFIXES, code_of, read_cells
 from grader.formats.solutions import bare, stubbed
 from grader.kinds.definitions.declare import Declared
 from grader.kinds.manual import ManualCheck
-from grader.kinds.predictions.checks import FormCheck, QualityCheck
+from grader.kinds.predictions.checks import prediction_check
 from grader.kinds.predictions.declare import Feature
 from grader.kinds.predictions.settings import TEMPLATE
 from grader.kinds.predictions.task import PredictionTask
@@ -145,8 +145,13 @@ class Assignment:
             load_data=lambda: self.data,
             load_practice=lambda: self._practice,
             load_features=lambda: self.declared(Feature),
+            load_function=self._function_named,
             practice_is_key=self.practice_is_key,
         )
+
+    def _function_named(self, name: str) -> Callable[..., Any] | None:
+        found = self.names_in(PUBLIC_MODULE).get(name) or self.names_in(HIDDEN_MODULE).get(name)
+        return found if callable(found) else None
 
     @property
     def reference_path(self) -> Path | None:
@@ -208,12 +213,8 @@ class Assignment:
 
     def _listed_check(self, check_id: str, points: float) -> Check:
         hidden, task = check_id in self.settings.hidden_checks, self.prediction_task
-        if task and check_id == task.settings.format_check:
-            return FormCheck(id=check_id, points=points, hidden=hidden, task=task)
-        if task and check_id == task.settings.score_check:
-            return QualityCheck(
-                id=check_id, points=points, hidden=hidden, task=task, metric=task.settings.metric
-            )
+        if task and (check := prediction_check(task, check_id, points, hidden=hidden)):
+            return check
         try:
             for module in (HIDDEN_MODULE, PUBLIC_MODULE) if hidden else (PUBLIC_MODULE,):
                 for declared in self.declared(Declared, module):
@@ -257,7 +258,7 @@ class Assignment:
         )
 
     def _no_such_check(self, check_id: str, module: str) -> AssignmentError:
-        line = line_of((self.folder / FILE_NAME).read_text("utf-8", "replace"), module, check_id)
+        line = line_of(settings_text(self.folder), module, check_id)
         why = f"{module}.py has no check called {check_id}"
         return AssignmentError(text("{file}, line {line}: {why}", file=FILE_NAME, line=line, why=why))
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from grader.formats.files import read_file
+from grader.formats.files import decode, read_file
 from grader.kinds.predictions.settings import TEST, Predictions
 from grader.model.errors import AssignmentError
 from grader.model.limits import Limits
@@ -46,9 +46,15 @@ class Settings(Section, frozen=True):
     late: Late | None = None
 
 
+def settings_text(folder: Path) -> str:
+    source = decode(read_file(folder / FILE_NAME, Limits()))
+    if source is None:
+        raise AssignmentError(f"{folder / FILE_NAME} is not a text file.")
+    return source
+
+
 def read_settings(folder: Path) -> Settings:
-    path = folder / FILE_NAME
-    source = read_file(path, Limits()).decode("utf-8-sig", errors="replace")
+    path, source = folder / FILE_NAME, settings_text(folder)
 
     def error(why: object, *keys: str) -> AssignmentError:
         return AssignmentError(
@@ -70,20 +76,38 @@ def read_settings(folder: Path) -> Settings:
                 for key, points in document[keys[0]].items()
                 if type(points) not in (int, float) or points < 0
             ][:1]
-        raise error(fault, *keys) from None
+        raise error(f"{fault}{_choices(str(fault))}", *keys) from None
     ids = [*settings.checks, *settings.hidden_checks, *settings.manual]
     if settings.python and not settings.requirements:
         raise error("python is the version to install `requirements` on, and there are none", "python")
     if repeated := [check_id for check_id in ids if ids.count(check_id) > 1]:
         raise error(f"{repeated[0]} is listed twice", repeated[0])
     if table := settings.predictions:
-        if not {table.format_check, table.score_check} <= {*settings.checks, *settings.hidden_checks}:
-            raise error("[checks] must list format_check and score_check", "checks")
+        for key, why in table.faults(settings.checks, settings.hidden_checks):
+            raise error(why, "predictions", key)
         if TEST not in settings.files:
             raise error("[predictions] needs [files.test]", "predictions")
-        if not any(points for _, points in table.scale):
-            raise error("the scale gives no points", "scale")
     return settings
+
+
+def _choices(fault: str) -> str:
+    """The keys or the values that are valid where msgspec found this fault, if there is a list of them."""
+    from msgspec import inspect
+
+    kind = inspect.type_info(Settings)
+    # msgspec's path is such as `$.files[...].names`.
+    for step in re.findall(r"\w+|\[\.\.\.\]", fault.partition("`$")[2]):
+        if isinstance(kind, inspect.StructType):
+            kind = next(field.type for field in kind.fields if field.encode_name == step)
+        elif isinstance(kind, inspect.DictType):
+            kind = kind.value_type
+        if isinstance(kind, inspect.UnionType):
+            kind = kind.types[0]
+    if isinstance(kind, inspect.LiteralType):
+        return f". Choose from: {', '.join(map(str, kind.values))}"
+    if isinstance(kind, inspect.StructType) and "unknown field" in fault:
+        return f". Choose from: {', '.join(field.encode_name for field in kind.fields)}"
+    return ""
 
 
 def line_of(source: str, *keys: str) -> int:

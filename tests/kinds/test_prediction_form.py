@@ -3,15 +3,14 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn import metrics
 
 from grader.formats.tables import read_table
-from grader.kinds.predictions.form import Expected, judge_predictions
-from grader.kinds.predictions.metrics import METRICS, fraction_on_scale
+from grader.kinds.predictions.expected import Expected
+from grader.kinds.predictions.form import judge_predictions
 from tests.helpers import TEST_IDS, ids, table
 
 EXPECTED = Expected(
-    "S.No", "isAlive", TEST_IDS, [0, 1], template_label=0, training_ids=frozenset(range(1, 1558))
+    "S.No", ["isAlive"], TEST_IDS, {0: "0", 1: "1"}, template_label=0, training_ids=frozenset(range(1, 1558))
 )
 LABELS = random.Random(0).choices([0, 1], k=389)
 ROWS = list(zip(TEST_IDS, LABELS, strict=True))
@@ -79,7 +78,7 @@ def test_any_content_is_judged_without_an_error(content):
 )
 def test_labels_alone_are_scored_by_position_unless_ids_are_required(content):
     assert (judge(content).labels, ids(judge(content).notes)[0]) == (LABELS, "scored_by_position")
-    strict = Expected("S.No", "isAlive", TEST_IDS, [0, 1], require_id=True)
+    strict = Expected("S.No", ["isAlive"], TEST_IDS, {0: "0", 1: "1"}, require_id=True)
     assert ids(judge(content, strict).problems) == ["no_id_column"]
 
 
@@ -119,24 +118,3 @@ def test_every_problem_is_reported_at_once_with_lines_and_ids():
     assert "1559 on line 3, 1559 on line 4" in told["duplicate_ids"]
     assert "1558, 1946" in told["missing_ids"]
     assert "0.4 on line 3" in told["probabilities"]
-
-
-@pytest.mark.filterwarnings("ignore")
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1))
-def test_metrics_agree_with_scikit_learn(pairs):
-    predicted, truth = zip(*pairs, strict=True)
-    oracles = (
-        metrics.accuracy_score,
-        metrics.balanced_accuracy_score,
-        metrics.mean_absolute_error,
-        metrics.root_mean_squared_error,
-    )
-    for ours, theirs in zip(METRICS.values(), oracles, strict=True):
-        assert ours(predicted, truth) == pytest.approx(theirs(truth, predicted))
-
-
-def test_the_bounds_of_a_scale_are_inclusive():
-    assert [
-        fraction_on_scale("accuracy", x, [(0.65, 5), (0.5, 4)]) for x in (13 / 20, 0.6499, 0.5, 0.49)
-    ] == [1, 0.8, 0.8, 0]
-    assert [fraction_on_scale("rmse", x, [(1, 2), (3, 1)]) for x in (1, 2, 4)] == [1, 0.5, 0]

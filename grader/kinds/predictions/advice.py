@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from grader.formats.tables import Scalar, cell_value
+from grader.formats.tables import cell_value
 from grader.kinds.predictions.declare import Row
+from grader.kinds.predictions.expected import Answer
 from grader.kinds.predictions.settings import TEST
 from grader.kinds.predictions.task import PredictionTask
 from grader.model.messages import Message, text
@@ -55,7 +56,7 @@ def watch_request(task: PredictionTask) -> dict[str, Any]:
     return {"tables": tables, "test": tables[task.file_settings[TEST].names[0]], "features": features}
 
 
-def advice(run: Run, task: PredictionTask, submitted: Sequence[Scalar]) -> list[Note]:
+def advice(run: Run, task: PredictionTask, submitted: Sequence[Answer]) -> list[Note]:
     events = [(event, place) for place, event in run.events]
     kinds = {event.kind for event, _ in events}
     ruled_out = {"measured_on_training"} if "measured_fairly" in kinds else set()
@@ -72,7 +73,7 @@ def advice(run: Run, task: PredictionTask, submitted: Sequence[Scalar]) -> list[
     return [*_feature_advice(events, task), *list(notes.values())[:20]]
 
 
-def _repeats(event: Event, submitted: Sequence[Scalar]) -> bool:
+def _repeats(event: Event, submitted: Sequence[Answer]) -> bool:
     values = event.values
     return isinstance(values, np.ndarray) and len(set(submitted)) > 1 and values.tolist() == list(submitted)
 

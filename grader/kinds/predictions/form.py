@@ -1,30 +1,18 @@
 """Judge the form of a table of predictions, and line its labels up with the test ids."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from grader.checking.mistakes import Mistake
-from grader.formats.tables import Scalar, Table, cell_value, read_table
+from grader.formats.tables import Scalar
+from grader.kinds.predictions.cells import cell_problems, sum_problems
+from grader.kinds.predictions.examples import at_lines, some
+from grader.kinds.predictions.expected import Answer, Expected, answers_of
+from grader.kinds.predictions.layout import Layout, counts_rows, find_layout
 from grader.model.errors import InputError
-from grader.model.messages import Message, joined, shortened, text
+from grader.model.messages import Message, joined, text
 from grader.model.result import Note, note
-
-INDEX_HEADING = re.compile(r"(unnamed: ?\d+|index|id|level_0)?", re.IGNORECASE)
-EXAMPLES = 3
-
-
-@dataclass(frozen=True)
-class Expected:
-    id_column: str
-    target_column: str
-    ids: Sequence[Scalar]
-    # Empty where any number will do.
-    allowed: Sequence[Scalar] = ()
-    require_id: bool = False
-    template_label: Scalar | None = None
-    training_ids: frozenset[Scalar] = frozenset()
 
 
 @dataclass
@@ -32,7 +20,7 @@ class Judgement:
     problems: list[Mistake] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     # In the order of the test ids, if there are no problems.
-    labels: list[Scalar] = field(default_factory=list)
+    labels: list[Answer] = field(default_factory=list)
     # Whether it was plainly meant as predictions, and not as a saved copy of some data.
     is_attempt: bool = False
 
@@ -45,93 +33,79 @@ class Judgement:
 
 
 def judge_predictions(name: str, content: bytes, expected: Expected) -> Judgement:
-    judgement = Judgement()
+    """All that is wrong with a file or, if nothing is, its labels.
+
+    >>> judge_predictions("s.csv", b"id,y\\n8,0.5\\n7,2", Expected("id", ["y"], ids=[7, 8])).labels
+    [2, 0.5]
+    """
     try:
-        table = read_table(name, content, [expected.id_column, expected.target_column])
+        layout = find_layout(name, content, expected)
     except InputError as error:
-        judgement.add("not_a_table", error.message)
-        return judgement
-    id_at = _id_position(table, expected, judgement)
-    target_at = table.position(expected.target_column)
-    signs = [len(table.header) <= 3, target_at is not None, len(table.rows) == len(expected.ids)]
-    judgement.is_attempt = signs.count(True) >= 2
-    ids = None if id_at is None else [cell_value(cell) for cell in table.column(id_at)]
-    labels = [] if target_at is None else [cell_value(cell) for cell in table.column(target_at)]
-    _check_layout(table, expected, judgement)
-    if ids is not None:
-        _check_ids(ids, table.lines, expected, judgement)
-    _check_labels(labels, table.lines, expected, judgement)
+        return Judgement([Mistake("not_a_table", error.message)])
+    table, judgement = layout.table, Judgement(layout.problems)
+    is_narrow = len(table.header) <= len(expected.columns) + 2
+    judgement.is_attempt = (
+        sum([is_narrow, layout.has_named_target, len(table.rows) == len(expected.ids)]) >= 2
+    )
+    if overfull := table.overfull_lines():
+        message = text("Lines with more cells than the header: {lines}.", lines=some(overfull))
+        hint = text("A decimal comma in a comma-separated file splits a number in two.")
+        judgement.add("extra_cells", message, hint)
+    ids = _ids(layout, expected, judgement)
+    cells = [table.column(layout.target_at[name]) for name in expected.columns if name in layout.target_at]
+    columns = list(map(expected.values, cells))
+    bad_cells = list(cell_problems(cells, columns, table.lines, expected))
+    judgement.problems += bad_cells
+    if expected.adds_up_to_one and len(columns) == len(expected.columns) and not bad_cells:
+        judgement.problems += sum_problems(columns, table.lines)
     if len(table.rows) != len(expected.ids):
         counts = {"got": len(table.rows), "wanted": len(expected.ids)}
         hint = text("Predict once for every row of the test file, and drop none of its rows.")
         judgement.add(
             "wrong_row_count", text("There are {got} rows, and the test set has {wanted}.", **counts), hint
         )
-    if not judgement.problems and set(labels) == {expected.template_label}:
+    if not judgement.problems and all(set(column) == {expected.template_label} for column in columns):
         message = text("Every label is {label}, as in the untouched template.", label=expected.template_label)
         judgement.add(
             "untouched_template", message, text("Put your predictions in the column before saving.")
         )
     if not judgement.problems:
-        by_id = dict(zip(ids or expected.ids, labels, strict=True))
+        by_id = dict(zip(ids or expected.ids, answers_of(columns), strict=True))
         judgement.labels = [by_id[test_id] for test_id in expected.ids]
-        judgement.notes += _portability_notes(table, ids, target_at or 0, expected)
+        judgement.notes += _portability_notes(layout, cells, expected)
     return judgement
 
 
-def _id_position(table: Table, expected: Expected, judgement: Judgement) -> int | None:
-    named = table.position(expected.id_column)
-    if named is not None:
-        return named
-    wanted = set(expected.ids)
-    for position, heading in enumerate(table.header):
-        if position == table.position(expected.target_column):
-            continue
-        values = [cell_value(cell) for cell in table.column(position)]
-        counts_rows = any(values == list(range(start, start + len(values))) for start in (0, 1))
-        if set(values) == wanted or (
-            INDEX_HEADING.fullmatch(heading.strip()) and any(values) and not counts_rows
-        ):
-            return position
-    columns = {"id": expected.id_column}
+def _ids(layout: Layout, expected: Expected, judgement: Judgement) -> list[Scalar] | None:
+    """None where the rows are matched by position."""
+    if layout.id_at is not None:
+        ids = layout.values(layout.id_at)
+        # Ids that only count the rows say the same whether they start from 0 or from 1.
+        if expected.ids_count_rows and not expected.require_id and counts_rows(ids):
+            return None
+        _check_ids(ids, layout.table.lines, expected, judgement)
+        return ids
+    column = expected.id_column
     keep = text(
-        "To keep {id}, leave out index=False when it is the index, or save it as a column.", **columns
+        "To keep {id}, leave out index=False when it is the index, or save it as a column.", id=column
     )
     if expected.require_id:
-        judgement.add("no_id_column", text("There is no {column} column.", column=expected.id_column), keep)
-    else:
+        hint = _id_hint(expected) if expected.ids_count_rows else keep
+        judgement.add("no_id_column", text("There is no {column} column.", column=column), hint)
+    elif not expected.ids_count_rows:
         message = text(
             "There is no {id} column, so rows are matched by position and their alignment could not be verified. {how}",
+            id=column,
             how=keep,
-            **columns,
         )
         judgement.notes.append(note("scored_by_position", message))
     return None
 
 
-def _check_layout(table: Table, expected: Expected, judgement: Judgement) -> None:
-    if table.position(expected.target_column) is None:
-        first_line = shortened(table.delimiter.join(table.header), 80)
-        message = text(
-            "There is no {column} column. The header is: {header}",
-            column=expected.target_column,
-            header=first_line,
-        )
-        hint = text(
-            "The first line should be {header}.", header=f"{expected.id_column},{expected.target_column}"
-        )
-        judgement.add("no_target_column", message, hint)
-    for column in (expected.id_column, expected.target_column):
-        positions = table.positions(column)
-        if len({tuple(table.column(position)) for position in positions}) > 1:
-            judgement.add("column_twice", text("Two different columns are called {column}.", column=column))
-    if overfull := table.overfull_lines():
-        hint = text("A decimal comma in a comma-separated file splits a number in two.")
-        judgement.add(
-            "extra_cells",
-            text("Lines with more cells than the header: {lines}.", lines=_some(overfull)),
-            hint,
-        )
+def _id_hint(expected: Expected) -> Message:
+    if expected.ids_count_rows:
+        return text("Number the rows of the test file in their order, from {first}.", first=expected.ids[0])
+    return text("Take the ids from the test file.")
 
 
 def _check_ids(ids: list[Scalar], lines: list[int], expected: Expected, judgement: Judgement) -> None:
@@ -151,7 +125,8 @@ def _check_ids(ids: list[Scalar], lines: list[int], expected: Expected, judgemen
             first=min(ids),
             span=span,
         )
-        judgement.add("index_reset", message, text("The index was reset. Take the ids from the test file."))
+        hint = text("The index was reset. Take the ids from the test file.")
+        judgement.add("index_reset", message, _id_hint(expected) if expected.ids_count_rows else hint)
         return
     if (
         unknown
@@ -161,7 +136,7 @@ def _check_ids(ids: list[Scalar], lines: list[int], expected: Expected, judgemen
         message = text(
             "{column} holds ids of training rows: {examples}. The test ids are {span}.",
             column=column,
-            examples=_at_lines(unknown),
+            examples=at_lines(unknown),
             span=span,
         )
         judgement.add(
@@ -171,72 +146,32 @@ def _check_ids(ids: list[Scalar], lines: list[int], expected: Expected, judgemen
         message = text(
             "Ids that are not in the test set ({count}): {examples}.",
             count=len(unknown),
-            examples=_at_lines(unknown),
+            examples=at_lines(unknown),
         )
-        judgement.add("unknown_ids", message, text("Take the ids from the test file."))
+        judgement.add("unknown_ids", message, _id_hint(expected))
     if repeated := [(value, line) for value, line in zip(ids, lines, strict=True) if counts[value] > 1]:
         message = text(
-            "Rows that share an id ({count}): {examples}.", count=len(repeated), examples=_at_lines(repeated)
+            "Rows that share an id ({count}): {examples}.", count=len(repeated), examples=at_lines(repeated)
         )
         judgement.add("duplicate_ids", message, text("A merge or a concat may have repeated rows."))
     if missing := [value for value in expected.ids if value not in counts]:
         message = text(
-            "Test ids with no prediction ({count}): {examples}.", count=len(missing), examples=_some(missing)
+            "Test ids with no prediction ({count}): {examples}.", count=len(missing), examples=some(missing)
         )
         judgement.add("missing_ids", message, text("A dropna or a filter on the test set loses rows."))
 
 
-def _check_labels(labels: list[Scalar], lines: list[int], expected: Expected, judgement: Judgement) -> None:
-    allowed = set(expected.allowed)
-    bad = [
-        (label, line)
-        for label, line in zip(labels, lines, strict=False)
-        if (label not in allowed if allowed else isinstance(label, str))
-    ]
-    kinds: dict[str, list[tuple[Scalar, int]]] = {"blank": [], "probability": [], "other": []}
-    for label, line in bad:
-        is_share = isinstance(label, float) and 0 < label < 1
-        kinds[
-            "blank" if label in ("", "nan", "na", "null", "none") else "probability" if is_share else "other"
-        ].append((label, line))
-    if blank := kinds["blank"]:
-        message = text(
-            "Rows with no label ({count}), on lines {lines}.",
-            count=len(blank),
-            lines=_some([line for _, line in blank]),
-        )
-        hint = text("pandas lines a Series up by its index. Assign an array, or give both the same index.")
-        judgement.add("blank_labels", message, hint)
-    if shares := kinds["probability"]:
-        message = text(
-            "Probabilities in place of labels ({count}): {examples}.",
-            count=len(shares),
-            examples=_at_lines(shares),
-        )
-        judgement.add("probabilities", message, text("Save the class, as predict gives it."))
-    if others := kinds["other"]:
-        wanted = ", ".join(map(str, expected.allowed)) or text("numbers")
-        message = text(
-            "Labels other than {wanted} ({count}): {examples}.",
-            wanted=wanted,
-            count=len(others),
-            examples=_at_lines(others),
-        )
-        judgement.add("bad_labels", message)
-
-
-def _portability_notes(
-    table: Table, ids: list[Scalar] | None, target_at: int, expected: Expected
-) -> list[Note]:
-    header = [expected.target_column] if ids is None else [expected.id_column, expected.target_column]
-    spellings = {str(label) for label in expected.allowed}
+def _portability_notes(layout: Layout, cells: Sequence[Sequence[str]], expected: Expected) -> list[Note]:
+    table, ids = layout.table, None if layout.id_at is None else layout.values(layout.id_at)
+    spellings = set(expected.allowed.values())
     differences = [
-        (text("the encoding"), not table.is_plain_text),
+        (text("the encoding"), not table.is_plain_text and "".join([*expected.header, *spellings]).isascii()),
         (text("the separator"), table.delimiter != ","),
-        (text("the header"), table.header != header),
+        (text("the header"), table.header != (list(expected.columns) if ids is None else expected.header)),
         (text("extra lines"), table.lines[-1] != len(table.rows) + 1),
-        (text("the order of rows"), ids is not None and ids != list(expected.ids)),
-        (text("how labels are written"), bool(spellings) and not set(table.column(target_at)) <= spellings),
+        (text("the order of rows"), ids is not None and ids != list(expected.ids) and not counts_rows(ids)),
+        (text("the first id"), ids is not None and ids[0] != expected.ids[0] and counts_rows(ids)),
+        (text("how labels are written"), bool(spellings) and any(set(each) - spellings for each in cells)),
     ]
     found = [difference for difference, is_found in differences if is_found]
     message = text(
@@ -244,24 +179,3 @@ def _portability_notes(
         what=joined(found, ", "),
     )
     return [note("differs_from_template", message)] if found else []
-
-
-def _some(values: Sequence[object]) -> Message:
-    return _listed([text("{value}", value=value) for value in values[:EXAMPLES]], len(values))
-
-
-def _at_lines(found: Sequence[tuple[Scalar, int]]) -> Message:
-    examples = [
-        text("{value} on line {line}", value=shortened(str(value), 30) or "''", line=line)
-        for value, line in found[:EXAMPLES]
-    ]
-    return _listed(examples, len(found))
-
-
-def _listed(examples: list[Message], total: int) -> Message:
-    listed = joined(examples, ", ")
-    return (
-        text("{examples} and {count} more", examples=listed, count=total - EXAMPLES)
-        if total > EXAMPLES
-        else listed
-    )

@@ -1,51 +1,104 @@
-"""Metrics of predictions, and the scale that turns one into a share of the points."""
+"""The metrics that assignment.toml can name, and the scale that turns one into a share of the points."""
 
-import math
-from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-MetricName = Literal["accuracy", "balanced_accuracy", "mae", "rmse"]
-Labels = Sequence[Any]
-LOWER_IS_BETTER = ("mae", "rmse")
+# What a cell of the predictions holds. Scores rank the rows as probabilities do, and may be any numbers.
+Predicts = Literal["labels", "numbers", "probabilities", "scores", "text"]
 
 
-def accuracy(predicted: Labels, truth: Labels) -> float:
-    return float(sum(a == b for a, b in zip(predicted, truth, strict=True))) / len(truth)
+@dataclass(frozen=True)
+class Metric:
+    """What is known of a metric without computing it.
+
+    >>> METRICS["log_loss"].predicts, METRICS["log_loss"].lower_is_better
+    ('probabilities', True)
+    """
+
+    predicts: Predicts
+    # Its name in sklearn.metrics, with the arguments to give it. Empty for a function of the teacher's.
+    function: str = ""
+    arguments: Mapping[str, object] = field(default_factory=dict)
+    lower_is_better: bool = False
+    is_negated: bool = False
+    # Whether it is about one class of two, or about a row's probabilities of all the classes, which add up to 1.
+    is_binary: bool = False
+    is_multiclass: bool = False
 
 
-def balanced_accuracy(predicted: Labels, truth: Labels) -> float:
-    sizes = Counter(truth)
-    return sum(1 / sizes[b] for a, b in zip(predicted, truth, strict=True) if a == b) / len(sizes)
-
-
-def mae(predicted: Labels, truth: Labels) -> float:
-    return float(sum(abs(a - b) for a, b in zip(predicted, truth, strict=True))) / len(truth)
-
-
-def rmse(predicted: Labels, truth: Labels) -> float:
-    return math.dist(predicted, truth) / math.sqrt(len(truth))
-
-
-METRICS: dict[MetricName, Callable[[Labels, Labels], float]] = {
-    "accuracy": accuracy,
-    "balanced_accuracy": balanced_accuracy,
-    "mae": mae,
-    "rmse": rmse,
+_ERRORS = {
+    "mean_absolute_error": "mae",
+    "mean_squared_error": "mse",
+    "root_mean_squared_error": "rmse",
+    "mean_squared_log_error": "msle",
+    "root_mean_squared_log_error": "rmsle",
+    "mean_absolute_percentage_error": "mape",
 }
+_OTHER_ERRORS = ("median_absolute_error", "max_error", "mean_poisson_deviance", "mean_gamma_deviance")
+_AVERAGED = ("f1", "precision", "recall", "jaccard")
+_OF_CLUSTERS = (
+    "adjusted_mutual_info", "adjusted_rand", "completeness", "fowlkes_mallows", "homogeneity", "mutual_info",
+    "normalized_mutual_info", "rand", "v_measure",
+)  # fmt: skip
+
+METRICS: dict[str, Metric] = {
+    **{name: Metric("labels", f"{name}_score") for name in ("accuracy", "balanced_accuracy", "cohen_kappa")},
+    "matthews_corrcoef": Metric("labels", "matthews_corrcoef"),
+    **{name: Metric("labels", f"{name}_score", is_binary=True) for name in _AVERAGED},
+    **{
+        f"{name}_{average}": Metric("labels", f"{name}_score", {"average": average})
+        for name in _AVERAGED
+        for average in ("macro", "micro", "weighted", "samples")
+    },
+    **{name: Metric("scores", f"{name}_score", is_binary=True) for name in ("roc_auc", "average_precision")},
+    **{
+        f"roc_auc_{pairs}{suffix}": Metric(
+            "probabilities", "roc_auc_score", {"multi_class": pairs, "average": average}, is_multiclass=True
+        )
+        for pairs in ("ovr", "ovo")
+        for suffix, average in (("", "macro"), ("_weighted", "weighted"))
+    },
+    "top_k_accuracy": Metric("probabilities", "top_k_accuracy_score", is_multiclass=True),
+    "log_loss": Metric("probabilities", "log_loss", lower_is_better=True, is_binary=True, is_multiclass=True),
+    "brier_score": Metric("probabilities", "brier_score_loss", lower_is_better=True, is_binary=True),
+    **{
+        name: Metric("numbers", f"{name}_score") for name in ("r2", "explained_variance", "d2_absolute_error")
+    },
+    **{short: Metric("numbers", name, lower_is_better=True) for name, short in _ERRORS.items()},
+    **{name: Metric("numbers", name, lower_is_better=True) for name in _OTHER_ERRORS},
+    **{name: Metric("text", f"{name}_score") for name in _OF_CLUSTERS},
+}
+# A metric also answers to the name of its function, and a loss to scikit-learn's "neg_" before either name.
+_SPELLINGS = METRICS | {metric.function: metric for metric in METRICS.values() if not metric.arguments}
+_SPELLINGS |= {
+    f"neg_{name}": replace(metric, lower_is_better=False, is_negated=True)
+    for name, metric in _SPELLINGS.items()
+    if metric.lower_is_better
+}
+# The only ones that the first assignments could name. They have a translation.
+FIRST_METRICS = ("accuracy", "balanced_accuracy", "mae", "rmse")
 
 
-def z_over_chance(predicted: Labels, truth: Labels) -> float:
-    """By how many standard deviations the labels beat the same labels in random order (Cohen's kappa test)."""
-    count, true_counts = len(truth), Counter(truth)
-    shares = [(size / count, true_counts[label] / count) for label, size in Counter(predicted).items()]
-    chance = sum(p * q for p, q in shares)
-    variance = (chance + chance**2 - sum(p * q * (p + q) for p, q in shares)) / count
-    return (accuracy(predicted, truth) - chance) / math.sqrt(variance) if variance > 1e-15 else 0.0
+def metric_named(name: str) -> Metric | None:
+    """One of scikit-learn's, by any of its usual names.
+
+    >>> metric_named("neg_mean_squared_error").function
+    'mean_squared_error'
+    """
+    return _SPELLINGS.get(name)
 
 
-def fraction_on_scale(metric: MetricName, value: float, scale: Sequence[tuple[float, float]]) -> float:
-    """`scale` pairs inclusive bounds with points. Its best step is worth the whole check."""
-    direction = -1 if metric in LOWER_IS_BETTER else 1
-    earned = [points for bound, points in scale if direction * (value - bound) >= -1e-12]
+def lead(metric: Metric, value: float, bound: float) -> float:
+    """By how much `value` is better than `bound`."""
+    return bound - value if metric.lower_is_better else value - bound
+
+
+def fraction_on_scale(metric: Metric, value: float, scale: Sequence[tuple[float, float]]) -> float:
+    """`scale` pairs inclusive bounds with points. Its best step is worth the whole check.
+
+    >>> fraction_on_scale(METRICS["rmse"], 2, [(1, 4), (3, 2)])
+    0.5
+    """
+    earned = [points for bound, points in scale if lead(metric, value, bound) >= -1e-12 * max(1, abs(bound))]
     return max(earned, default=0) / max(points for _, points in scale)

@@ -1,22 +1,27 @@
 """A prediction task: its test rows, their key, and the files that a notebook is given."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from grader.formats.tables import Scalar, Table, cell_value, csv_of, read_table
+from grader.kinds.predictions.classes import classes_of
 from grader.kinds.predictions.declare import Feature
-from grader.kinds.predictions.form import Expected
+from grader.kinds.predictions.expected import Answer, Expected
+from grader.kinds.predictions.key import Key, read_key
+from grader.kinds.predictions.measure import Measure
 from grader.kinds.predictions.settings import TEMPLATE, TEST, TRAIN, Predictions
 from grader.model.data import Data
-from grader.model.errors import InputError
+from grader.model.errors import AssignmentError, InputError
 from grader.model.messages import text
 from grader.model.settings import DataFile
+from grader.model.submission import File
 
 
 @dataclass(frozen=True, eq=False)
 class PredictionTask:
-    """Nothing is read until it is needed. Faulty data then raises InputError."""
+    """Nothing is read until it is needed. Faulty data then raises GraderError."""
 
     settings: Predictions
     file_settings: Mapping[str, DataFile]
@@ -24,6 +29,8 @@ class PredictionTask:
     # Made-up data, whose test rows have labels. It has the real ids, so with it a key is enough to score a table.
     load_practice: Callable[[], Data | None]
     load_features: Callable[[], Sequence[Feature]]
+    # The teacher's function of that name, if this copy of the assignment has it.
+    load_function: Callable[[str], Callable[..., Any] | None]
     # For trying an assignment out, when nobody is being graded.
     practice_is_key: bool = False
 
@@ -34,80 +41,123 @@ class PredictionTask:
     @cached_property
     def files(self) -> dict[str, bytes]:
         """What reaches a run's folder, by its key under [files]."""
-        files = dict(self._data.files)
-        test = self.tables[TEST]
+        files, test, expected = dict(self._data.files), self.tables[TEST], self.expected
         if self._data.kind == "practice":
-            kept = [
-                at for at in range(len(test.header)) if at not in test.positions(self.settings.target_column)
-            ]
+            answers = test.positions(*self.settings.targets)
+            kept = [at for at in range(len(test.header)) if at not in answers]
             files[TEST] = csv_of([[row[at] for at in kept] for row in (test.header, *test.rows)])
         # A student's own file may lie where the template did, so that one is always generated.
-        label = self.settings.template_label
-        header = (self.settings.id_column, self.settings.target_column)
-        files[TEMPLATE] = csv_of([header, *((each, label) for each in test.named(self.settings.id_column))])
+        ids = expected.ids if expected.ids_count_rows else test.named(expected.id_column)
+        labels = [self.settings.template_label] * len(expected.columns)
+        files[TEMPLATE] = csv_of([expected.header, *((each, *labels) for each in ids)])
         return files
 
     @cached_property
     def tables(self) -> dict[str, Table]:
-        headings = [self.settings.id_column, self.settings.target_column]
+        headings = [self.settings.id_column, *self.settings.targets]
         files = self._data.files
         return {
-            role: read_table(f"{role}.csv", files[role], headings) for role in (TRAIN, TEST) if role in files
+            role: read_table(self.file_settings[role].names[0], files[role], headings)
+            for role in (TRAIN, TEST)
+            if role in files and role in self.file_settings
         }
 
     @cached_property
+    def classes(self) -> dict[Scalar, str]:
+        return classes_of(self.settings, self.tables.get(TRAIN))
+
+    @cached_property
     def expected(self) -> Expected:
-        settings, folder = self.settings, self.load_data().folder
-        ids = {
-            role: list(map(cell_value, table.named(settings.id_column)))
-            for role, table in self.tables.items()
-        }
-        if self._data.kind == "real" and any(self.tables[TEST].named(settings.target_column, required=False)):
+        settings, metric, test = self.settings, self.settings.chosen_metric, self.tables[TEST]
+        if self._data.kind == "real" and any(
+            any(test.named(each, required=False)) for each in settings.targets
+        ):
             message = "The test file in {folder} holds the answers, and students' code would read them."
-            raise InputError(text(message, folder=folder))
-        if len(set(ids[TEST])) != len(ids[TEST]) or not ids[TEST]:
-            message = "The test file in {folder} must have rows, each with an id of its own."
-            raise InputError(text(message, folder=folder))
+            raise InputError(text(message, folder=self.load_data().folder))
+        has_column_for_each_class = metric.is_multiclass and len(self.classes) > 2
+        columns = list(self.classes.values()) if has_column_for_each_class else settings.targets
+        train = self.tables.get(TRAIN) if settings.first_id is None else None
         return Expected(
             id_column=settings.id_column,
-            target_column=settings.target_column,
-            ids=ids[TEST],
-            allowed=[cell_value(str(label)) for label in settings.allowed],
+            columns=columns,
+            ids=self._test_ids(),
+            allowed={} if metric.predicts in ("scores", "probabilities", "text") else self.classes,
+            predicts=metric.predicts,
+            adds_up_to_one=metric.is_multiclass and len(columns) > 1,
+            ids_count_rows=settings.first_id is not None,
             require_id=settings.require_id,
             template_label=None
             if settings.template_label is None
             else cell_value(str(settings.template_label)),
-            training_ids=frozenset(ids.get(TRAIN, ())),
+            training_ids=frozenset(
+                map(cell_value, train.named(settings.id_column, required=False) if train else ())
+            )
+            - {""},
         )
 
     @cached_property
-    def practice_labels(self) -> list[Scalar] | None:
+    def key_form(self) -> Expected:
+        """What the key must hold: classes, even where students give their probabilities."""
+        form = replace(self.expected, columns=self.settings.targets)
+        if form.predicts in ("scores", "probabilities"):
+            return replace(form, allowed=self.classes, predicts="labels")
+        return form
+
+    @cached_property
+    def practice_labels(self) -> list[Answer] | None:
         if not self.is_practice:
             return None
-        return list(map(cell_value, self.tables[TEST].named(self.settings.target_column)))
+        return read_key(File("the practice data", self._data.files[TEST]), self.key_form, None).answers
 
     @cached_property
-    def key(self) -> list[Scalar] | None:
-        """The right labels, in the order of the test rows."""
-        expected, file = self.expected, self.load_data().key
-        if file is None:
-            return self.practice_labels if self.practice_is_key else None
-        table = read_table(file.name, file.content, [expected.id_column, expected.target_column])
-        answers: dict[Scalar, Scalar] = {}
-        columns = (
-            map(cell_value, table.named(name)) for name in (expected.id_column, expected.target_column)
-        )
-        for row_id, answer in zip(*columns, strict=True):
-            # Two answers that differ are as good as none.
-            answers[row_id] = answer if answers.get(row_id, answer) == answer else ""
-        key = [answers.get(test_id, "") for test_id in expected.ids]
-        for test_id, answer in zip(expected.ids, key, strict=True):
-            if answer not in expected.allowed if expected.allowed else isinstance(answer, str):
-                message = text(
-                    "{file} does not give one valid answer for id {id}.", file=file.name, id=test_id
-                )
-                raise InputError(message)
+    def key(self) -> Key | None:
+        settings, form, file = self.settings, self.key_form, self.load_data().key
+        if file:
+            key = read_key(file, form, settings.part_column if settings.private_check else None)
+        elif self.practice_is_key and self.practice_labels:
+            key = Key(self.practice_labels)
+        else:
+            return None
+        if self.measure is None:
+            raise AssignmentError(
+                f"Neither checks.py nor hidden_checks.py has the metric's function, {settings.metric}."
+            )
+        for part in ("public", "private") if key.parts else ("public",):
+            try:
+                if not self.measure.own_function:
+                    self.measure.try_out(key.only(part, key.answers))
+            except (ValueError, ArithmeticError) as error:
+                rows = f"the {part} part of the key" if key.parts else "this key"
+                raise AssignmentError(f"{settings.metric} cannot be computed on {rows}: {error}") from None
         return key
+
+    @cached_property
+    def measure(self) -> Measure | None:
+        """None where the metric is a function of the teacher's that this copy of the assignment lacks."""
+        metric = self.settings.chosen_metric
+        if metric.function:
+            return Measure(metric, self.classes)
+        function = self.load_function(self.settings.metric)
+        return Measure(metric, self.classes, function) if function else None
+
+    def _test_ids(self) -> list[Scalar]:
+        test, column, first = self.tables[TEST], self.settings.id_column, self.settings.first_id
+        has_ids = bool(test.positions(column))
+        if first is None and not has_ids:
+            raise AssignmentError(
+                f"{test.name} has no {column} column. In assignment.toml, set id_column to one of: "
+                f"{', '.join(test.header[:20])}. Or, if ids just count the rows, set first_id to 0 or 1."
+            )
+        own = list(map(cell_value, test.named(column, required=False)))
+        ids: list[Scalar] = own if first is None else list(range(first, first + len(test.rows)))
+        if has_ids and own != ids:
+            raise AssignmentError(
+                f"{test.name} has ids of its own, in {column}. Take first_id out of assignment.toml."
+            )
+        if len(set(ids)) != len(ids) or not ids:
+            message = "The test file in {folder} must have rows, each with an id of its own."
+            raise InputError(text(message, folder=self.load_data().folder))
+        return ids
 
     @cached_property
     def _data(self) -> Data:

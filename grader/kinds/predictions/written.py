@@ -1,5 +1,6 @@
 """Run a notebook, and find the file of predictions that it wrote or the error that kept it from doing so."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,16 +13,16 @@ from grader.checking.work import Work, with_given
 from grader.formats.code.statements import Statement
 from grader.kinds.predictions.advice import advice, watch_request
 from grader.kinds.predictions.checks import Found
+from grader.kinds.predictions.expected import Answer, cells_of
 from grader.kinds.predictions.form import Judgement, judge_predictions
 from grader.kinds.predictions.found_files import found_files
-from grader.kinds.predictions.metrics import accuracy
 from grader.kinds.predictions.task import PredictionTask
 from grader.model.limits import MEGABYTE
 from grader.model.messages import Message, joined, text
 from grader.model.result import Place, note
 from grader.sandbox.host.run import Run
 
-BYTES_PER_ROW = 1000
+BYTES_PER_ROW, BYTES_PER_CELL = 1000, 30
 WRITES_TABLE = re.compile(r"\b(?:to_csv|write_csv|savetxt|writerows?)\b")
 
 
@@ -85,7 +86,9 @@ def _explain_errors(found: Found, run: Run, writer: Statement | None) -> Sequenc
 
 def _prediction_files(folder: Path, run: Run, task: PredictionTask, work: Work) -> list[Written]:
     """The latest first."""
-    max_bytes = MEGABYTE + BYTES_PER_ROW * len(task.expected.ids)
+    max_bytes = MEGABYTE + (BYTES_PER_ROW + BYTES_PER_CELL * len(task.expected.columns)) * len(
+        task.expected.ids
+    )
     there_before = [*task.files.values(), *work.spec.given.values(), *work.spec.files.values()]
     files = []
     for found in found_files(folder, list(run.writers), there_before, max_bytes):
@@ -172,13 +175,24 @@ def _compare(found: Found, handed_in: Judgement, task: PredictionTask, obstacle:
         )
         share = 0.0
     else:
-        share = found.metrics["reproduced"] = accuracy(written.labels, handed_in.labels)
-        total = len(written.labels)
+        same, total = sum(map(_is_same, written.labels, handed_in.labels)), len(written.labels)
+        share = found.metrics["reproduced"] = same / total
         message = text(
             "The notebook reproduces {same} of the CSV's {total} predictions.",
-            same=round(share * total),
+            same=same,
             total=total,
         )
     found.notes.append(note("reproduction", message))
     if share < 0.9:
         found.flags.append(note("not_reproduced", message))
+
+
+def _is_same(first: Answer, second: Answer) -> bool:
+    """Fractions may have been rounded, or computed on another machine."""
+    for one, other in zip(cells_of(first), cells_of(second), strict=True):
+        if isinstance(one, str) or isinstance(other, str) or type(one) is type(other) is int:
+            if one != other:
+                return False
+        elif not math.isclose(one, other, rel_tol=1e-3, abs_tol=1e-3):
+            return False
+    return True

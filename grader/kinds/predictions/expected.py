@@ -1,0 +1,84 @@
+"""What a table of predictions must hold, and how its cells are read."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from grader.formats.tables import Scalar, Table, cell_value
+from grader.kinds.predictions.metrics import Predicts
+
+# The prediction, or the answer, for one row. With several columns it is a tuple.
+Answer = Scalar | tuple[Scalar, ...]
+BLANKS = frozenset(("", "nan", "na", "null", "none"))
+THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class Expected:
+    """The form of one task's predictions.
+
+    Example::
+
+        Expected("id", ["survived"], ids=[1, 2, 3], allowed={0: "0", 1: "1"})
+    """
+
+    id_column: str
+    columns: Sequence[str]
+    ids: Sequence[Scalar]
+    # Each label that a cell may hold, with the teacher's spelling of it. Empty where any number will do.
+    allowed: Mapping[Scalar, str] = field(default_factory=dict)
+    predicts: Predicts = "labels"
+    # Whether the columns are the probabilities of classes that exclude each other.
+    adds_up_to_one: bool = False
+    ids_count_rows: bool = False
+    require_id: bool = False
+    template_label: Scalar | None = None
+    training_ids: frozenset[Scalar] = frozenset()
+
+    @property
+    def header(self) -> list[str]:
+        return [self.id_column, *self.columns]
+
+    def values(self, cells: Sequence[str]) -> list[Scalar]:
+        return [cell.strip() for cell in cells] if self.predicts == "text" else list(map(cell_value, cells))
+
+    def invalid(self, values: Sequence[Scalar]) -> set[Scalar]:
+        """Those that a cell may not hold."""
+        if self.allowed:
+            return set(values) - self.allowed.keys()
+        if self.predicts == "text":
+            return set(values) & {""}
+        is_share = self.predicts == "probabilities"
+        # Arithmetic in 32 bits can leave a probability a hair outside its range.
+        return {
+            each for each in values if isinstance(each, str) or (is_share and not -1e-6 <= each <= 1 + 1e-6)
+        }
+
+    def first_ambiguous(self, cells: Sequence[str]) -> int | None:
+        """Where a column has a number such as 1,250, unless its other numbers show that commas are decimal."""
+        if self.allowed or self.predicts == "text":
+            return None
+        with_comma = {at: cell.strip() for at, cell in enumerate(cells) if "," in cell}
+        if all(map(THOUSANDS_OR_DECIMALS.fullmatch, with_comma.values())):
+            return next(iter(with_comma), None)
+        return None
+
+
+def answers_of(columns: Sequence[Sequence[Scalar]]) -> list[Answer]:
+    """The rows of these columns.
+
+    >>> answers_of([[1, 2]]), answers_of([[1, 2], [3, 4]])
+    ([1, 2], [(1, 3), (2, 4)])
+    """
+    return list(columns[0]) if len(columns) == 1 else list(zip(*columns, strict=True))
+
+
+def cells_of(answer: Answer) -> tuple[Scalar, ...]:
+    return answer if isinstance(answer, tuple) else (answer,)
+
+
+def positions_of(table: Table, name: str, names: Sequence[str]) -> list[int]:
+    """The columns called `name`. Where `names` differ only in signs, as -1 and 1 do, the signs count."""
+    positions = table.positions(name)
+    rivals = {cell_value(other) for other in names} - {cell_value(name)}
+    return [at for at in positions if cell_value(table.header[at]) not in rivals]

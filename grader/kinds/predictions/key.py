@@ -1,0 +1,109 @@
+"""The answer key: the right answer for each test row, and which rows are public and which private."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from grader.formats.tables import Scalar, Table, cell_value, csv_of, read_table
+from grader.kinds.predictions.expected import Answer, Expected, answers_of, cells_of, positions_of
+from grader.model.errors import AssignmentError
+from grader.model.submission import File
+
+T = TypeVar("T")
+Part = Literal["public", "private"]
+# As in Kaggle's solution files.
+PARTS = ("public", "private", "ignored")
+
+
+@dataclass(frozen=True)
+class Key:
+    """In the order of the test rows.
+
+    >>> Key([0, 1, 1], ["public", "private", "public"]).only("public", "abc")
+    ['a', 'c']
+    """
+
+    answers: list[Answer]
+    # None where the key is not split. Every row then belongs to either part.
+    parts: list[Scalar] | None = None
+
+    def only(self, part: Part, rows: Sequence[T]) -> list[T]:
+        if self.parts is None:
+            return list(rows)
+        return [row for row, its_part in zip(rows, self.parts, strict=True) if its_part == part]
+
+    def to_csv(self, form: Expected, part_column: str) -> bytes:
+        """Only the test rows: the teacher's own file may hold more."""
+        rows = [(row_id, *cells_of(answer)) for row_id, answer in zip(form.ids, self.answers, strict=True)]
+        if self.parts is None:
+            return csv_of([form.header, *rows])
+        split = [(*row, part) for row, part in zip(rows, self.parts, strict=True)]
+        return csv_of([(*form.header, part_column), *split])
+
+
+def read_key(file: File, form: Expected, part_column: str | None) -> Key:
+    """`form` is what the key's own columns must hold. Raises AssignmentError where they do not."""
+    table = read_table(file.name, file.content, form.header)
+    if overfull := table.overfull_lines():
+        raise AssignmentError(f"{file.name}, line {overfull[0]}: there are more cells than in the header.")
+    rows = _rows_by_id(table, form)
+    answers = answers_of([_column(table, name, rows, form) for name in form.columns])
+    if part_column is None:
+        return Key(answers)
+    parts_form = Expected(form.id_column, [part_column], form.ids, {part: part for part in PARTS})
+    parts = _column(table, part_column, rows, parts_form)
+    if absent := {"public", "private"} - set(parts):
+        raise AssignmentError(f"{file.name} has no test row whose {part_column} is {min(absent)}.")
+    return Key(answers, parts)
+
+
+def _rows_by_id(table: Table, form: Expected) -> list[list[int]]:
+    """For each test id, the rows of the table that have it."""
+    if form.ids_count_rows and len(table.rows) != len(form.ids):
+        raise AssignmentError(
+            f"{table.name} has {len(table.rows)} rows, and the test file has {len(form.ids)}."
+        )
+    if form.ids_count_rows and not table.positions(form.id_column):
+        index = list(map(cell_value, table.column(0)))
+        # An unnamed index says which row is which, if the key was saved in another order.
+        ids = index if set(index) == set(form.ids) and not table.header[0].strip() else list(form.ids)
+    else:
+        ids = list(map(cell_value, table.named(form.id_column)))
+    rows: dict[Scalar, list[int]] = {test_id: [] for test_id in form.ids}
+    for number, row_id in enumerate(ids):
+        if row_id in rows:
+            rows[row_id].append(number)
+    return list(rows.values())
+
+
+def _column(table: Table, name: str, rows: list[list[int]], form: Expected) -> list[Scalar]:
+    columns = {tuple(table.column(at)) for at in positions_of(table, name, form.header)}
+    if len(columns) != 1:
+        fault = "two different columns" if columns else "no column"
+        raise AssignmentError(
+            f"{table.name} has {fault} called {name}. Its header is: {', '.join(table.header[:20])}"
+        )
+    (cells,) = columns
+    if (at := form.first_ambiguous(cells)) is not None:
+        why = f"the comma in {cells[at]} may mark thousands or decimals. Write it without one"
+        raise AssignmentError(f"{table.name}, line {table.lines[at]}: {why}.")
+    values = form.values(cells)
+    invalid = form.invalid(values)
+    for test_id, own in zip(form.ids, rows, strict=True):
+        if not own or any(values[row] != values[own[0]] for row in own[1:]):
+            raise AssignmentError(f"{table.name} does not give one {name} for id {test_id}.")
+        if values[own[0]] in invalid:
+            line, cell = table.lines[own[0]], cells[own[0]]
+            raise _invalid(f"{table.name}, line {line}: the {name} of id {test_id} is {cell!r}", form)
+    return [values[own[0]] for own in rows]
+
+
+def _invalid(where: str, form: Expected) -> AssignmentError:
+    if form.predicts == "text":
+        return AssignmentError(f"{where}. It must not be blank.")
+    valid = "one of: " + ", ".join(form.allowed.values()) if form.allowed else "a number"
+    if form.predicts == "labels" and tuple(form.allowed) != PARTS:
+        return AssignmentError(
+            f"{where}. It must be {valid}. For other classes, set `allowed` in assignment.toml."
+        )
+    return AssignmentError(f"{where}. It must be {valid}.")
