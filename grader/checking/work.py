@@ -52,7 +52,7 @@ class Work:
         self.not_passed: set[str] = set()
         self.sandboxes: list[Sandbox] = []
         self._spec = spec
-        self._needs = list(needs)
+        self.needs = list(needs)
         self._shared: dict[Hashable, Any] = {}
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -87,12 +87,12 @@ class Work:
     def _given(self) -> dict[str, bytes]:
         """A file that a check asks for is the student's, even if the assignment gives one of that name."""
         assert self._spec
-        asked_for = {needs.file for needs in self._needs} & self.submission.files.keys()
+        asked_for = {needs.file for needs in self.needs} & self.submission.files.keys()
         return {path: content for path, content in self._spec.given.items() if path not in asked_for}
 
     @cached_property
     def _judged_sources(self) -> list[Source]:
-        return [self.program.main, *(source for needs in self._needs for source in self.holders(needs))]
+        return [self.program.main, *(source for needs in self.needs for source in self.holders(needs))]
 
     @cached_property
     def _modules(self) -> list[Source]:
@@ -121,13 +121,18 @@ class Work:
         """A sandbox in which only libraries have been imported."""
         return self.shared("for plans", self._make_sandbox_for_plans)
 
-    def in_order(self, source: Source, given: str = "") -> "Sandbox":
-        """A sandbox in which all of `source` has run from top to bottom, or has been imported."""
+    def in_order(self, source: Source, given: str = "", **settings: Any) -> "Sandbox":
+        """A sandbox in which all of `source` has run from top to bottom, or has been imported.
+
+        Checks share it, and it has the `settings` of the first one to ask.
+        """
         if source.package_module:
             statements = given_statements(f"__import__({source.package_module!r})")
         else:
             statements = with_given(source, given, source.statements)
-        return self.shared((source, given), lambda: self.new_sandbox(source.libraries, statements))
+        return self.shared(
+            (source, given), lambda: self.new_sandbox(source.libraries, statements, **settings)
+        )
 
     def modules_of(self, source: Source) -> list[str]:
         """Where a name of the student's is looked up: in `source`, then in the modules around it."""
@@ -140,7 +145,7 @@ class Work:
 
     def _make_sandbox_for_plans(self) -> "Sandbox":
         plans = [
-            plan for needs in self._needs for each in self.holders(needs) for plan in self.plans(each, needs)
+            plan for needs in self.needs for each in self.holders(needs) for plan in self.plans(each, needs)
         ]
         libraries = imported_modules({statement for plan in plans for statement in plan.statements})
         own = {path.partition("/")[0].removesuffix(".py") for path in (*self.spec.files, *self.spec.given)}

@@ -72,7 +72,9 @@ class Grader:
             notes.append(note("not_run", text("The notebook was not run. {why}", why=error.message)))
             work = Work(replace(submission, main=None), None, ())
         with closing(work):
-            outcomes = [_outcome(check, work) for check in checks]
+            # Tables first: the notebook's files are read before any check calls code that may rewrite them.
+            done = {check: _outcome(check, work) for check in sorted(checks, key=lambda c: not c.takes_table)}
+            outcomes = [done[check] for check in checks]
             result = self._result(submission).changed(
                 checks=[outcome.result for outcome in outcomes],
                 notes=[*notes, *(each for outcome in outcomes for each in outcome.notes)],
