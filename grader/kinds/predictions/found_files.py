@@ -1,9 +1,9 @@
-"""Collect what a notebook left in its folder, trusting none of it. The kernel must be dead by now."""
+"""Collect what a notebook left in its folder, trusting none of it. Its code may still be running."""
 
 import os
 import stat
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,11 +48,29 @@ def found_files(
                 entries.append((status.st_mtime_ns, position.get(name, -1), name, status))
     # Two writes can fall in one tick of the file system's clock.
     for _, order, name, status in sorted(entries, reverse=True)[:MOST_FILES]:
-        is_usable = (
-            stat.S_ISREG(status.st_mode) and status.st_size <= max_bytes and os.access(folder / name, os.R_OK)
-        )
-        content = (folder / name).read_bytes() if is_usable else None
+        is_usable = stat.S_ISREG(status.st_mode) and status.st_size <= max_bytes
+        try:
+            content = _read_within(folder, name, max_bytes) if is_usable else None
+        except PermissionError:
+            content = None
+        except OSError:
+            # Running code has just removed or replaced it.
+            continue
         if order >= 0 or (
             content not in given and not (status.st_size > max_bytes and status.st_size in map(len, given))
         ):
             yield FoundFile(readable(name), content)
+
+
+def _read_within(folder: Path, name: str, max_bytes: int) -> bytes | None:
+    """No part of the path may be a link: running code could have made it one, to the key, since it was listed."""
+    with ExitStack() as opened:
+        descriptor = None
+        for part in (str(folder), *name.split("/")):
+            descriptor = os.open(part, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
+            opened.callback(os.close, descriptor)
+        assert descriptor is not None
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            return None
+        content = opened.enter_context(open(descriptor, "rb", closefd=False)).read(max_bytes + 1)
+    return content if len(content) <= max_bytes else None

@@ -36,12 +36,17 @@ class Written:
 def run_notebook(task: PredictionTask, work: Work, handed_in: Judgement | None) -> Found:
     """A table that was handed in too is the one that is graded, and the notebook is compared with it."""
     main = work.program.main
-    sandbox = work.new_sandbox(
-        main.libraries, with_given(main, "", main.statements), watch=watch_request(task)
-    )
+    if main.package_module:
+        # Other checks import such a file, which would skip what it does as a script.
+        sandbox = work.new_sandbox(
+            main.libraries, with_given(main, "", main.statements), watch=watch_request(task)
+        )
+    else:
+        sandbox = work.in_order(main, watch=watch_request(task))
     run = sandbox.run_base()
-    # Nothing may change the files while they are read.
-    sandbox.kernel.kill()
+    # Checks of variables go on in this kernel, which saves running the notebook again.
+    if not work.needs:
+        sandbox.kernel.kill()
     files = _prediction_files(sandbox.kernel.folder, run, task, work)
     chosen = max(
         files, key=lambda file: (not file.judgement.problems, not file.judgement.is_template), default=None
