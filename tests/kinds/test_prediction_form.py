@@ -118,3 +118,49 @@ def test_every_problem_is_reported_at_once_with_lines_and_ids():
     assert "1559 on line 3, 1559 on line 4" in told["duplicate_ids"]
     assert "1558, 1946" in told["missing_ids"]
     assert "0.4 on line 3" in told["probabilities"]
+
+
+SHARES = [(i, 0.25) for i in TEST_IDS]
+CAUSES = [
+    (table(SHARES, "S.No,prediction"), ["no_target_column", "probabilities"]),
+    (table(SHARES, "Id;prediction", ";"), ["no_target_column", "probabilities"]),
+    (table(enumerate([0.25] * 389), "id,prediction"), ["no_target_column", "index_reset", "probabilities"]),
+    (table(enumerate(LABELS), ",0"), ["no_target_column", "index_reset"]),
+    (table(((n, *row) for n, row in enumerate(SHARES)), ",S.No,p"), ["no_target_column", "probabilities"]),
+    (table(([x] for x in LABELS), "0"), ["no_target_column"]),
+    (table((row[::-1] for row in ROWS), "label,number"), ["no_target_column"]),
+    (table(ROWS, ""), ["no_header"]),
+    (table(ROWS, "", "\t"), ["no_header"]),
+    (table(([x] for x in LABELS), ""), ["no_header"]),
+    (table(SHARES[1:], ""), ["no_header", "missing_ids", "probabilities", "wrong_row_count"]),
+    (table(row[::-1] for row in ROWS), ["swapped_columns"]),
+    (table(row[::-1] for row in SHARES), ["swapped_columns", "probabilities"]),
+    (table(zip(LABELS, range(389), strict=True)), ["swapped_columns", "index_reset"]),
+]
+
+
+@pytest.mark.parametrize(("content", "causes"), CAUSES, ids=range(len(CAUSES)))
+def test_one_fault_neither_hides_another_nor_invents_one(content, causes):
+    assert ids(judge(content).problems) == causes
+
+
+COUNTED = Expected("id", ["y"], range(3), predicts="numbers", ids_count_rows=True)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "y\n7\n8\n9",
+        "id,y\n2,9\n0,7\n1,8",
+        "id,y\n1,7\n2,8\n3,9",
+        ",y\n2,9\n0,7\n1,8",
+        ",row,y\n0,2,9\n1,0,7\n2,1,8",
+    ],
+)
+def test_ids_that_count_the_rows_may_be_left_out_or_start_from_one(content):
+    assert judge(content, COUNTED).labels == [7, 8, 9]
+
+
+def test_a_comma_that_may_mark_thousands_is_not_guessed():
+    assert ids(judge("id;y\n0;1,250\n1;980\n2;2,400", COUNTED).problems) == ["ambiguous_number"]
+    assert judge("id;y\n0;1,250\n1;980\n2;2,4", COUNTED).labels == [1.25, 980, 2.4]

@@ -77,3 +77,9 @@ def test_faulty_data_is_refused(tmp_path, data, labels, name, change, cause):
     path.write_text(change(path.read_text()))
     with pytest.raises(grader.GraderError, match=cause):
         graded(tmp_path, csv_of(labels), "s.csv", data=path.parent)
+
+
+def test_each_fault_is_followed_by_its_own_hint(tmp_path, data):
+    result = graded(tmp_path, table(enumerate([0.5] * 389), "id,p"), "s.csv", data=data)
+    hints = [line.split()[1:4] for line in result.checks[0].message.splitlines()[1::2]]
+    assert hints == [["The", "first", "line"], ["The", "index", "was"], ["Save", "the", "class,"]]

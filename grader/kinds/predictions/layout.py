@@ -86,7 +86,7 @@ def _read_past_header(layout: Layout, expected: Expected) -> None:
         first = table.lines[0] - 1 if table.lines else 1
         table = layout.table = replace(
             table,
-            header=[""] * len(table.header),
+            header=["?"] * len(table.header),
             rows=[tuple(table.header), *table.rows],
             lines=[first, *table.lines],
         )
@@ -134,7 +134,7 @@ def _unswap(layout: Layout, expected: Expected) -> None:
     def looks_like_ids(position: int) -> bool:
         return len(wanted.intersection(layout.values(position))) > len(wanted) / 2
 
-    if looks_like_ids(layout.id_at):
+    if looks_like_ids(layout.id_at) or (expected.ids_count_rows and counts_rows(layout.values(layout.id_at))):
         return
     for column, position in layout.target_at.items():
         if looks_like_ids(position) or (len(wanted) > 2 and counts_rows(layout.values(position))):
