@@ -85,7 +85,9 @@ class Assignment:
 
     @property
     def metric(self) -> str | None:
-        return next((check.metric for check in self.checks if check.metric), None)
+        """The one that most points depend on."""
+        measured = (check for check in self.checks if check.metric)
+        return next((check.metric for check in sorted(measured, key=lambda check: -check.points)), None)
 
     @property
     def wanted_files(self) -> set[str]:
