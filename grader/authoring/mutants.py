@@ -2,7 +2,7 @@
 
 import ast
 import copy
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from grader.authoring.solution import Solution
@@ -44,10 +44,16 @@ class Mutant:
     submission: Submission
 
 
-def mutants(solution: Solution) -> Iterator[Mutant]:
+def mutants(solution: Solution, judged: Collection[str] | None = None) -> Iterator[Mutant]:
+    """With `judged`, only of the cells that define a function, a class or one of those names."""
     for cell in solution.code_cells:
         answers = [region for region in regions(cell) if region.is_solution]
         statements = split_statements([cell]) if answers else []
+        if judged is not None and not any(
+            each.names.binds & {*judged} or isinstance(each.tree[0], ast.FunctionDef | ast.ClassDef)
+            for each in statements
+        ):
+            continue
         for node in (node for statement in statements for top in statement.tree for node in ast.walk(top)):
             if isinstance(node, ast.expr | ast.stmt) and any(
                 r.begin + 1 < node.lineno <= r.end for r in answers

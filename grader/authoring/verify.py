@@ -8,7 +8,7 @@ from functools import partial
 from grader.assignment.folder import Assignment
 from grader.assignment.modules import HIDDEN_MODULE
 from grader.authoring.handout import make_handout
-from grader.authoring.mutants import mutants
+from grader.authoring.mutants import Mutant, mutants
 from grader.authoring.solution import KnownMistake, Solution
 from grader.checking.check import UnavailableCheck
 from grader.classroom.pools import local_pool, usable_cores
@@ -76,7 +76,10 @@ def verify(assignment: Assignment, options: Options, seeds: int) -> Iterator[Fin
     else:
         seconds = min(options.limits_for(assignment).check_seconds, MUTANT_SECONDS)
         hasty = replace(options, limits={**options.limits, "check_seconds": seconds})
-        yield _mutants_fail(partial(grade, hasty), solution, expectations.equivalent)
+        # Any model that predicts well is right, so the cells that only lead to the predictions are left alone.
+        judged = {name for check in assignment.checks if check.needs for name in check.needs.global_names}
+        tried = list(mutants(solution, judged if assignment.prediction_task else None))
+        yield _mutants_fail(partial(grade, hasty), tried, expectations.equivalent)
 
 
 def _reference_passes(grade: Grade, solution: Solution, seeds: int) -> Finding:
@@ -113,8 +116,7 @@ def _misjudged(mistake: KnownMistake, result: Result, assignment: Assignment) ->
             yield f"{label}: also costs {_describe(check)}"
 
 
-def _mutants_fail(grade: Grade, solution: Solution, equivalent: list[str]) -> Finding:
-    tried = list(mutants(solution))
+def _mutants_fail(grade: Grade, tried: list[Mutant], equivalent: list[str]) -> Finding:
     problems, harmless = [], 0
     for mutant, result in zip(tried, grade(mutant.submission for mutant in tried), strict=True):
         where, code = mutant.place.describe(), mutant.place.code
