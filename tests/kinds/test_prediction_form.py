@@ -161,6 +161,15 @@ def test_ids_that_count_the_rows_may_be_left_out_or_start_from_one(content):
     assert judge(content, COUNTED).labels == [7, 8, 9]
 
 
+def test_reordered_rows_are_never_matched_by_position():
+    assert ids(judge("row,y\n3,9\n1,7\n2,8", COUNTED).problems) == ["index_reset"]
+
+
 def test_a_comma_that_may_mark_thousands_is_not_guessed():
     assert ids(judge("id;y\n0;1,250\n1;980\n2;2,400", COUNTED).problems) == ["ambiguous_number"]
     assert judge("id;y\n0;1,250\n1;980\n2;2,4", COUNTED).labels == [1.25, 980, 2.4]
+
+
+def test_a_point_may_mark_thousands_only_as_a_spreadsheet_would_write_it():
+    assert ids(judge("id;y\n0;1.250\n1;980\n2;2.400", COUNTED).problems) == ["ambiguous_number"]
+    assert judge("id;y\n0;1.250\n1;980.000\n2;2.400", COUNTED).labels == [1.25, 980, 2.4]

@@ -163,7 +163,7 @@ def test_a_teachers_function_that_fails_costs_nothing_and_shows_no_answer(tmp_pa
         ("ab", {"metric": "f1", "allowed": ["a", "b"]}, "positive_label to one of: a, b"),
         ("abc", {"metric": "f1", "allowed": ["a", "b", "c"]}, "f1_macro"),
         ("ab", {}, "line 2: .* set `allowed`"),
-        (['"1,250"', 3], {"metric": "mae"}, "line 2: the comma in 1,250"),
+        (['"1,250"', 3], {"metric": "mae"}, "line 2: 1,250 may be in thousands"),
         (["1,5", 3], {"metric": "mae"}, "line 2: there are more cells"),
     ],
 )
@@ -178,6 +178,22 @@ def test_settings_read_the_same_in_any_encoding(tmp_path, encoding):
     source = (assignment / "assignment.toml").read_text().replace('"LABELS"', '["ушёл", "остался"]')
     write(assignment, {"assignment.toml": source.encode(encoding)})
     assert scored(assignment, numbered(["Ушёл", "ушёл"])).metrics["accuracy"] == 0.5
+
+
+def test_a_title_above_a_test_file_with_no_ids_is_not_counted_as_a_row(tmp_path):
+    files = {"data/train.csv": "x;z;y\n1;1;0", "data/test.csv": "Test rows\nx;z\n1;2\n3;4"}
+    assert scored(task(tmp_path, [0, 1], files=files), numbered([0, 1])).metrics["accuracy"] == 1
+
+
+@pytest.mark.parametrize("key", ["y\n5\n6\n7", ",y\n2,7\n0,5\n1,6", "row,y\n2,7\n0,5\n1,6"])
+def test_a_key_needs_no_id_column_where_ids_count_the_rows(tmp_path, key):
+    assignment = task(tmp_path, [5, 6, 7], files={"data/answers.csv": key})
+    assert scored(assignment, numbered([5, 6, 7])).metrics["accuracy"] == 1
+
+
+def test_accuracy_takes_numbers_even_where_the_training_file_has_text(tmp_path):
+    assignment = task(tmp_path, [0, 1], files={"data/train.csv": "x,y\n1,No\n2,Yes"})
+    assert scored(assignment, numbered([0, 0])).metrics == {"accuracy": 0.5}
 
 
 def test_the_bounds_of_a_scale_are_inclusive():

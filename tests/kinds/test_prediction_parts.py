@@ -8,6 +8,7 @@ import pytest
 import grader
 from grader.assignment.catalogue import find
 from grader.authoring.public_copy import public_copy
+from grader.authoring.verify import verify
 from grader.export import bundles, platforms
 from grader.formats.files import write_files
 from grader.grading.options import Options
@@ -150,6 +151,21 @@ def test_a_csv_alone_earns_only_the_prediction_checks(mixed):
         "form": "passed",
         "quality": "passed",
     }
+
+
+def test_verify_mutates_the_judged_code_and_not_the_model(mixed):
+    cells = [
+        "answer = 42",
+        SAVING.split("answer")[0].replace("def save(labels):", "if labels := [0, 1 + 0]:"),
+    ]
+    write(
+        mixed,
+        {
+            "reference.ipynb": notebook(*(f"### BEGIN SOLUTION\n{cell}\n### END SOLUTION" for cell in cells)),
+            "checks.py": CODE_CHECKS.replace("student.save([1, 0])", "pass"),
+        },
+    )
+    assert [problem for finding in verify(find(mixed), Options(), 1) for problem in finding.problems] == []
 
 
 @pytest.mark.parametrize("swapped", ["out", "out/older.csv"])

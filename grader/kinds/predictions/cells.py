@@ -5,22 +5,22 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from grader.checking.mistakes import Mistake
-from grader.formats.tables import Scalar
+from grader.formats.tables import Scalar, Table
 from grader.kinds.predictions.examples import at_lines, some
 from grader.kinds.predictions.expected import BLANKS, Expected
 from grader.model.messages import Message, joined, shortened, text
 
 
 def cell_problems(
-    cells: Sequence[Sequence[str]], columns: Sequence[Sequence[Scalar]], lines: list[int], expected: Expected
+    cells: Sequence[Sequence[str]], columns: Sequence[Sequence[Scalar]], table: Table, expected: Expected
 ) -> Iterator[Mistake]:
     """`cells` are the columns as they were written, and `columns` their values."""
     bad: dict[str, list[tuple[Scalar, int]]] = defaultdict(list)
     for written, values in zip(cells, columns, strict=True):
-        if (at := expected.first_ambiguous(written)) is not None:
-            bad["ambiguous"].append((written[at], lines[at]))
+        if (at := expected.first_ambiguous(written, table.delimiter)) is not None:
+            bad["ambiguous"].append((written[at], table.lines[at]))
         if invalid := expected.invalid(values):
-            for cell, value, line in zip(written, values, lines, strict=True):
+            for cell, value, line in zip(written, values, table.lines, strict=True):
                 if value in invalid:
                     bad[_kind(value, expected)].append((cell.strip(), line))
     if bad["blank"]:
@@ -38,9 +38,14 @@ def cell_problems(
         yield _unfit(bad["other"], expected)
     if bad["ambiguous"]:
         message = text(
-            "The comma in {example} may mark thousands or decimals.", example=at_lines(bad["ambiguous"])
+            "It is unclear whether {example} is in thousands or a decimal.",
+            example=at_lines(bad["ambiguous"]),
         )
-        yield Mistake("ambiguous_number", message, text("Write a decimal point, and no thousands separator."))
+        yield Mistake(
+            "ambiguous_number",
+            message,
+            text("Save the file with commas between cells, decimal points and no thousands separator."),
+        )
 
 
 def sum_problems(columns: Sequence[Sequence[Any]], lines: list[int]) -> Iterator[Mistake]:

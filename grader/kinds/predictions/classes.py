@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from grader.formats.tables import Scalar, Table, cell_value
 from grader.kinds.predictions.expected import BLANKS
+from grader.kinds.predictions.metrics import FIRST_METRICS
 from grader.kinds.predictions.settings import Predictions
 from grader.model.errors import AssignmentError
 
@@ -15,7 +16,9 @@ def classes_of(settings: Predictions, train: Table | None) -> dict[Scalar, str]:
     metric = settings.chosen_metric
     classes = _by_value(map(str, settings.allowed))
     needs_classes = metric.is_binary or metric.is_multiclass
-    if not classes and (needs_classes or metric.predicts == "labels"):
+    # With accuracy, stored assignments leave `allowed` out to mean any number, whatever the training file holds.
+    may_be_text = metric.predicts == "labels" and settings.metric not in FIRST_METRICS
+    if not classes and (needs_classes or may_be_text):
         seen = _training_classes(settings, train)
         if needs_classes or all(isinstance(label, str) for label in seen):
             classes = seen

@@ -10,7 +10,7 @@ from grader.kinds.predictions.metrics import Predicts
 # The prediction, or the answer, for one row. With several columns it is a tuple.
 Answer = Scalar | tuple[Scalar, ...]
 BLANKS = frozenset(("", "nan", "na", "null", "none"))
-THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,16 @@ class Expected:
             each for each in values if isinstance(each, str) or (is_share and not -1e-6 <= each <= 1 + 1e-6)
         }
 
-    def first_ambiguous(self, cells: Sequence[str]) -> int | None:
-        """Where a column has a number such as 1,250, unless its other numbers show that commas are decimal."""
+    def first_ambiguous(self, cells: Sequence[str], delimiter: str) -> int | None:
+        """Where a column has a number such as 1,250, unless its other numbers show that the mark is decimal."""
         if self.allowed or self.predicts == "text":
             return None
-        with_comma = {at: cell.strip() for at, cell in enumerate(cells) if "," in cell}
-        if all(map(THOUSANDS_OR_DECIMALS.fullmatch, with_comma.values())):
-            return next(iter(with_comma), None)
+        # Spreadsheets that separate cells with semicolons write 980 and 1.250. Decimals would be 980.000.
+        may_group_by_points = delimiter == ";" and any("." not in cell for cell in cells)
+        for mark in ",." if may_group_by_points else ",":
+            marked = [at for at, cell in enumerate(cells) if mark in cell]
+            if marked and all(THOUSANDS_OR_DECIMALS.fullmatch(cells[at].strip()) for at in marked):
+                return marked[0]
         return None
 
 

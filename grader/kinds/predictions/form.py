@@ -54,7 +54,7 @@ def judge_predictions(name: str, content: bytes, expected: Expected) -> Judgemen
     ids = _ids(layout, expected, judgement)
     cells = [table.column(layout.target_at[name]) for name in expected.columns if name in layout.target_at]
     columns = list(map(expected.values, cells))
-    bad_cells = list(cell_problems(cells, columns, table.lines, expected))
+    bad_cells = list(cell_problems(cells, columns, table, expected))
     judgement.problems += bad_cells
     if expected.adds_up_to_one and len(columns) == len(expected.columns) and not bad_cells:
         judgement.problems += sum_problems(columns, table.lines)
@@ -109,6 +109,8 @@ def _id_hint(expected: Expected) -> Message:
 
 
 def _check_ids(ids: list[Scalar], lines: list[int], expected: Expected, judgement: Judgement) -> None:
+    if ids == expected.ids:
+        return
     wanted, counts, column = set(expected.ids), Counter(ids), expected.id_column
     if len(counts) == len(ids) and counts.keys() == wanted:
         return

@@ -46,37 +46,32 @@ def read_key(file: File, form: Expected, part_column: str | None) -> Key:
     table = read_table(file.name, file.content, form.header)
     if overfull := table.overfull_lines():
         raise AssignmentError(f"{file.name}, line {overfull[0]}: there are more cells than in the header.")
-    rows = _rows_by_id(table, form)
-    answers = answers_of([_column(table, name, rows, form) for name in form.columns])
+    ids = _ids(table, form)
+    answers = answers_of([_column(table, name, ids, form) for name in form.columns])
     if part_column is None:
         return Key(answers)
     parts_form = Expected(form.id_column, [part_column], form.ids, {part: part for part in PARTS})
-    parts = _column(table, part_column, rows, parts_form)
+    parts = _column(table, part_column, ids, parts_form)
     if absent := {"public", "private"} - set(parts):
         raise AssignmentError(f"{file.name} has no test row whose {part_column} is {min(absent)}.")
     return Key(answers, parts)
 
 
-def _rows_by_id(table: Table, form: Expected) -> list[list[int]]:
-    """For each test id, the rows of the table that have it."""
+def _ids(table: Table, form: Expected) -> Sequence[Scalar]:
     if form.ids_count_rows and len(table.rows) != len(form.ids):
         raise AssignmentError(
-            f"{table.name} has {len(table.rows)} rows, and the test file has {len(form.ids)}."
+            f"{table.name} has {len(table.rows)} rows, and the test file has {len(form.ids)}. "
+            "Where ids count the rows, both need the same rows, below one header line."
         )
-    if form.ids_count_rows and not table.positions(form.id_column):
-        index = list(map(cell_value, table.column(0)))
-        # An unnamed index says which row is which, if the key was saved in another order.
-        ids = index if set(index) == set(form.ids) and not table.header[0].strip() else list(form.ids)
-    else:
-        ids = list(map(cell_value, table.named(form.id_column)))
-    rows: dict[Scalar, list[int]] = {test_id: [] for test_id in form.ids}
-    for number, row_id in enumerate(ids):
-        if row_id in rows:
-            rows[row_id].append(number)
-    return list(rows.values())
+    if not form.ids_count_rows or table.positions(form.id_column):
+        return list(map(cell_value, table.named(form.id_column)))
+    # Under any name, a first column of ids says which row is which. The key may be in another order.
+    index = list(map(cell_value, table.column(0)))
+    return index if set(index) == set(form.ids) and 0 not in table.positions(*form.columns) else form.ids
 
 
-def _column(table: Table, name: str, rows: list[list[int]], form: Expected) -> list[Scalar]:
+def _column(table: Table, name: str, ids: Sequence[Scalar], form: Expected) -> list[Scalar]:
+    """In the order of the test rows. `ids` are those of the table's own rows."""
     columns = {tuple(table.column(at)) for at in positions_of(table, name, form.header)}
     if len(columns) != 1:
         fault = "two different columns" if columns else "no column"
@@ -84,18 +79,26 @@ def _column(table: Table, name: str, rows: list[list[int]], form: Expected) -> l
             f"{table.name} has {fault} called {name}. Its header is: {', '.join(table.header[:20])}"
         )
     (cells,) = columns
-    if (at := form.first_ambiguous(cells)) is not None:
-        why = f"the comma in {cells[at]} may mark thousands or decimals. Write it without one"
-        raise AssignmentError(f"{table.name}, line {table.lines[at]}: {why}.")
-    values = form.values(cells)
-    invalid = form.invalid(values)
-    for test_id, own in zip(form.ids, rows, strict=True):
-        if not own or any(values[row] != values[own[0]] for row in own[1:]):
-            raise AssignmentError(f"{table.name} does not give one {name} for id {test_id}.")
-        if values[own[0]] in invalid:
-            line, cell = table.lines[own[0]], cells[own[0]]
-            raise _invalid(f"{table.name}, line {line}: the {name} of id {test_id} is {cell!r}", form)
-    return [values[own[0]] for own in rows]
+    if (at := form.first_ambiguous(cells, table.delimiter)) is not None:
+        raise AssignmentError(
+            f"{table.name}, line {table.lines[at]}: {cells[at]} may be in thousands or a decimal. "
+            "Save the key with commas between cells, and plain numbers."
+        )
+    by_id: dict[Scalar, Scalar | None] = {}
+    for row_id, value in zip(ids, form.values(cells), strict=True):
+        # Two answers that differ are as good as none.
+        by_id[row_id] = value if by_id.get(row_id, value) == value else None
+    values = [value for value in map(by_id.get, form.ids) if value is not None]
+    if len(values) < len(form.ids):
+        test_id = next(each for each in form.ids if by_id.get(each) is None)
+        raise AssignmentError(f"{table.name} does not give one {name} for id {test_id}.")
+    if invalid := form.invalid(values):
+        test_id = next(each for each in form.ids if by_id[each] in invalid)
+        at = ids.index(test_id)
+        raise _invalid(
+            f"{table.name}, line {table.lines[at]}: the {name} of id {test_id} is {cells[at]!r}", form
+        )
+    return values
 
 
 def _invalid(where: str, form: Expected) -> AssignmentError:

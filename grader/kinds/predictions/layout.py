@@ -21,9 +21,12 @@ class Layout:
     target_at: dict[str, int] = field(default_factory=dict)
     has_named_target: bool = False
     problems: list[Mistake] = field(default_factory=list)
+    _values: dict[int, list[Scalar]] = field(default_factory=dict)
 
     def values(self, position: int) -> list[Scalar]:
-        return list(map(cell_value, self.table.column(position)))
+        if position not in self._values:
+            self._values[position] = list(map(cell_value, self.table.column(position)))
+        return self._values[position]
 
 
 def find_layout(name: str, content: bytes, expected: Expected) -> Layout:
@@ -54,7 +57,12 @@ def find_layout(name: str, content: bytes, expected: Expected) -> Layout:
 
 def counts_rows(values: Sequence[Scalar]) -> bool:
     """Whether they are 0, 1, 2... or 1, 2, 3..."""
-    return any(values == list(range(start, start + len(values))) for start in (0, 1))
+    start = 1 if values and values[0] == 1 else 0
+    return all(value == number for number, value in enumerate(values, start))
+
+
+def _are_row_numbers(values: Sequence[Scalar]) -> bool:
+    return all(isinstance(value, int) for value in values) and counts_rows(sorted(values))
 
 
 def _unnamed_ids(layout: Layout, expected: Expected) -> int | None:
@@ -65,12 +73,16 @@ def _unnamed_ids(layout: Layout, expected: Expected) -> int | None:
         if position not in layout.target_at.values()
     }
     holding_ids = [position for position, values in others.items() if set(values) == wanted]
+    # Rows that were reordered must not be matched by position.
     indexes = [
         position
         for position, values in others.items()
-        if INDEX_HEADING.fullmatch(layout.table.header[position].strip())
-        and any(values)
+        if any(values)
         and not counts_rows(values)
+        and (
+            INDEX_HEADING.fullmatch(layout.table.header[position].strip())
+            or (expected.ids_count_rows and _are_row_numbers(values))
+        )
     ]
     # Where ids count the rows, a stray index looks like them too. Only the true ids can be out of order.
     holding_ids.sort(key=lambda position: counts_rows(others[position]))
@@ -127,7 +139,7 @@ def _header_is_data(table: Table, expected: Expected) -> bool:
 
 
 def _unswap(layout: Layout, expected: Expected) -> None:
-    if layout.id_at is None:
+    if layout.id_at is None or layout.values(layout.id_at) == expected.ids:
         return
     wanted = set(expected.ids)
 

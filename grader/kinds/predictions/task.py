@@ -55,12 +55,16 @@ class PredictionTask:
     @cached_property
     def tables(self) -> dict[str, Table]:
         headings = [self.settings.id_column, *self.settings.targets]
-        files = self._data.files
-        return {
-            role: read_table(self.file_settings[role].names[0], files[role], headings)
-            for role in (TRAIN, TEST)
-            if role in files and role in self.file_settings
-        }
+        tables: dict[str, Table] = {}
+        for role in (TRAIN, TEST):
+            if role in self._data.files:
+                name = self.file_settings[role].names[0] if role in self.file_settings else role
+                tables[role] = read_table(name, self._data.files[role], headings)
+                # A test file may have neither ids nor answers, and then only these tell its header from a title.
+                headings += (
+                    filter(str.strip, tables[role].header) if self.settings.first_id is not None else ()
+                )
+        return tables
 
     @cached_property
     def classes(self) -> dict[Scalar, str]:
@@ -154,7 +158,7 @@ class PredictionTask:
             raise AssignmentError(
                 f"{test.name} has ids of its own, in {column}. Take first_id out of assignment.toml."
             )
-        if len(set(ids)) != len(ids) or not ids:
+        if len(set(ids)) != len(ids) or not ids or "" in ids:
             message = "The test file in {folder} must have rows, each with an id of its own."
             raise InputError(text(message, folder=self.load_data().folder))
         return ids
