@@ -84,11 +84,9 @@ class Predictions(Section, frozen=True, kw_only=True):
         if self.predicts is None and metric_named(self.metric) is None:
             close = difflib.get_close_matches(self.metric.lower(), METRICS, 1)
             guess = f" Did you mean {close[0]}?" if close else ""
-            own = "For a function of your own, set predicts and lower_is_better too"
-            yield (
-                "metric",
-                f"there is no metric {self.metric}.{guess} Choose from: {', '.join(METRICS)}. {own}",
-            )
+            own = "For a function of your own, set predicts and lower_is_better too."
+            choices = f"Otherwise choose from: {', '.join(METRICS)}"
+            yield "metric", f"there is no metric {self.metric}.{guess} {own} {choices}"
         elif (self.predicts is None) != (self.lower_is_better is None):
             why = "predicts and lower_is_better describe a function of your own: set both, or neither"
             yield "predicts" if self.predicts else "lower_is_better", why
