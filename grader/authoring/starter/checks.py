@@ -1,4 +1,4 @@
-"""The checks. A check passes by returning, and fails by raising Mistake."""
+"""The checks. A check passes by returning, and fails by a wrong `expect_`, an `assert` or a Mistake."""
 
 import numpy as np
 from numpy.random import Generator
@@ -7,13 +7,13 @@ from grader import Mistake, Student, check, expect_close
 
 
 @check(needs="standardise")
-def standardise(student: Student, rng: Generator) -> None:
+def standardise(student: Student, reference: Student, rng: Generator) -> None:
     """Mean 0 and standard deviation 1"""
     for values in (np.array([20.0, 30.0, 40.0]), rng.normal(5, 3, 8).round(1)):
         centred = values - values.mean()
         expect_close(
             student.standardise(values),
-            centred / values.std(),
+            reference.standardise(values),
             (
                 centred / values.var(),
                 Mistake("variance", "It divides by the variance.", "Take its square root."),
