@@ -75,7 +75,7 @@ def test_only_what_changed_is_graded_again(course):
     assert (outcome.graded, changes(outcome)) == (1, [("bob", 0, 1)])
     assert course.grade({"out/results/ann.json": "{ damaged"}).graded == 1
     assert course.grade(limits={"memory_mb": 999}).graded == 2
-    course.edit("losses.py", "WIDEST_BATCH = 64", "WIDEST_BATCH = 65")
+    course.edit("gradients.py", "(30, 3)", "(31, 3)")
     assert course.grade(limits={"memory_mb": 999}).graded == 2
 
 
