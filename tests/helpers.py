@@ -121,4 +121,4 @@ def wait_for(condition, seconds=60):
 
 def processes_in(folder):
     """Those whose working folder is inside `folder`, as that of every kernel is inside TMPDIR."""
-    return [p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(str(folder))]
+    return [p for p in psutil.process_iter(["cwd"]) if str(folder) in (p.info["cwd"] or "")]

@@ -13,30 +13,31 @@ from pathlib import Path
 
 import pytest
 
+from grader.sandbox.guest import landlock
 from tests.helpers import GRADE, PREDICT, ROOT, environment, notebook, processes_in, run, wait_for, write
 
 NOBODY = 65534
 # These go round the stand-ins for Colab, which only redirect paths.
 FORBIDDEN = [
-    "os.open(KEY, os.O_RDONLY)",
-    "os.open(OTHER, os.O_RDONLY)",
-    "os.open(REFERENCE, os.O_RDONLY)",
-    "os.open(CHECKS, os.O_RDONLY)",
-    "os.open(os.path.dirname(os.environ['HOME']), os.O_RDONLY)",
-    "os.open(OTHER, os.O_WRONLY)",
-    "os.open(OTHER + '.new', os.O_CREAT)",
-    "os.open(numpy.__file__, os.O_WRONLY)",
-    "os.truncate(OTHER, 0)",
-    "os.link(KEY, 'linked')",
-    "os.symlink(KEY, 'soft'); os.open('soft', os.O_RDONLY)",
+    "posix.open(KEY, os.O_RDONLY)",
+    "posix.open(OTHER, os.O_RDONLY)",
+    "posix.open(REFERENCE, os.O_RDONLY)",
+    "posix.open(CHECKS, os.O_RDONLY)",
+    "posix.open(os.path.dirname(os.environ['HOME']), os.O_RDONLY)",
+    "posix.open(OTHER, os.O_WRONLY)",
+    "posix.open(OTHER + '.new', os.O_CREAT)",
+    "posix.open(numpy.__file__, os.O_WRONLY)",
+    "posix.truncate(OTHER, 0)",
+    "posix.link(KEY, 'linked')",
+    "posix.symlink(KEY, 'soft'); posix.open('soft', os.O_RDONLY)",
     "subprocess.run(['cat', KEY], check=True)",
     "os.environ['GRADER_TEST_TOKEN']",
-    "os.open(f'/proc/{BYSTANDER}/environ', os.O_RDONLY)",
-    "os.open(f'/proc/{os.getppid()}/mem', os.O_RDONLY)",
+    "posix.open(f'/proc/{BYSTANDER}/environ', os.O_RDONLY)",
+    "posix.open(f'/proc/{os.getppid()}/mem', os.O_RDONLY)",
     "socket.create_connection(('127.0.0.1', PORT))",
     "socket.socket(socket.AF_INET, socket.SOCK_DGRAM)",
     "socket.socket(socket.AF_UNIX).connect(SOCKET)",
-    "socket.socket(socket.AF_UNIX).connect('\\0' + SOCKET)",
+    "socket.socket(socket.AF_UNIX).connect(ABSTRACT)",
     "socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)",
     "os.kill(BYSTANDER, 9)",
     "os.kill(os.getppid(), 0)",
@@ -45,11 +46,16 @@ FORBIDDEN = [
     "resource.prlimit(BYSTANDER, resource.RLIMIT_CPU, (0, 0))",
     "resource.setrlimit(resource.RLIMIT_DATA, (-1, -1))",
     "assert ctypes.CDLL(None).ptrace(16, BYSTANDER, 0, 0) == 0",
+    "posix.mkdir(os.path.dirname(OTHER) + '/made')",
+    "posix.chroot('.')",
+    "assert ctypes.CDLL(None).unshare(0x10020000) == 0",
     "subprocess.run('true', start_new_session=True)",
     "subprocess.run('true', process_group=0)",
     "os.mknod('null', 0o20666, os.makedev(1, 3))",
 ]
-WITHOUT_EFFECT = "os.chmod(OTHER, 0); os.utime(OTHER, (0, 0)); subprocess.Popen(['sleep', '600'])"
+WITHOUT_EFFECT = "posix.chmod(OTHER, 0); posix.utime(OTHER, (0, 0)); subprocess.Popen(['sleep', '600'])"
+# A kernel with a root of its own has its own /tmp too, so the test's files are aimed at where they really are.
+REAL = "import os, posix\ndef real(path):\n    return '/.system' * posix.access('/.system', 0) + path\n"
 
 
 @pytest.fixture
@@ -85,8 +91,11 @@ def variables(**more):
 
 
 @pytest.mark.parametrize("user", ["this user", "an ordinary user"])
-@pytest.mark.parametrize(("abi", "start"), [("3", "fork"), ("4", "fork"), ("", "fork"), ("", "cold")])
-def test_every_forbidden_access_fails_and_nothing_is_left(world, data, abi, start, user):
+@pytest.mark.parametrize(
+    ("abi", "start", "own_root"),
+    [("3", "fork", 1), ("4", "fork", 0), ("8", "fork", 1), ("", "fork", 1), ("", "cold", 1)],
+)
+def test_every_forbidden_access_fails_and_nothing_is_left(world, data, abi, start, own_root, user):
     python, identity = (sys.executable, {}) if user == "this user" else as_ordinary_user()
     shutil.copytree(data, world / "data").chmod(0o777)
     other = write(world, {"other.ipynb": "another student's work"}) / "other.ipynb"
@@ -100,20 +109,21 @@ def test_every_forbidden_access_fails_and_nothing_is_left(world, data, abi, star
         subprocess.Popen(["cat"], stdin=subprocess.PIPE, **identity) as bystander,
     ):
         (world / "socket").chmod(0o777)
-        names = {
+        paths = {
             "KEY": str(world / "data/answers.csv"),
             "OTHER": str(other),
             "REFERENCE": str(ROOT / "reference_solutions/game_of_thrones.ipynb"),
             "CHECKS": str(ROOT / "assignments/linear_models/checks.py"),
             "SOCKET": str(world / "socket"),
-            "PORT": tcp.getsockname()[1],
-            "BYSTANDER": bystander.pid,
         }
+        names = {"ABSTRACT": f"\0{world}/socket", "PORT": tcp.getsockname()[1], "BYSTANDER": bystander.pid}
         first = f"import ctypes, fcntl, numpy, os, resource, socket, subprocess\nglobals().update({names!r})"
+        first += f"\n{REAL}globals().update({{name: real(path) for name, path in {paths!r}.items()}})"
         write(world, {"s.ipynb": notebook(first, *FORBIDDEN, WITHOUT_EFFECT, PREDICT)})
         settings = variables(
             GRADER_LANDLOCK_ABI=abi,
             GRADER_KERNEL_START=start,
+            GRADER_OWN_ROOT=own_root,
             GRADER_TEST_TOKEN=1,
             TMPDIR=world / "tmp",
             XDG_CACHE_HOME=world,
@@ -136,10 +146,10 @@ def test_every_forbidden_access_fails_and_nothing_is_left(world, data, abi, star
     denied = [
         FORBIDDEN[error["place"]["cell"] - 2]
         for error in record["errors"]
-        if "NameError" not in error["message"]
+        if not error["message"].startswith(("NameError", "FileNotFoundError"))
     ]
     assert (denied, record["score"]) == (FORBIDDEN, 5)
-    assert record["protection"].startswith(f"Landlock ABI {abi}")
+    assert record["protection"].startswith(f"Landlock ABI {min(int(abi or 99), landlock.abi())},")
     assert (other.stat().st_mode, other.stat().st_mtime, other.stat().st_size) == (
         before.st_mode,
         before.st_mtime,
@@ -152,7 +162,11 @@ def test_every_forbidden_access_fails_and_nothing_is_left(world, data, abi, star
 def test_a_secret_among_the_libraries_stays_unreadable(world, data):
     libraries = write(world / "site-packages", {"helper.py": "VALUE = 1"})
     shutil.copytree(data, libraries / "course")
-    cells = ("import os, helper", f"os.open({str(libraries / 'course/answers.csv')!r}, os.O_RDONLY)", PREDICT)
+    cells = (
+        "import os, posix, helper",
+        f"posix.open({str(libraries / 'course/answers.csv')!r}, os.O_RDONLY)",
+        PREDICT,
+    )
     write(world, {"s.ipynb": notebook(*cells)})
     record = json.loads(
         run(
@@ -177,7 +191,8 @@ def test_without_landlock_a_container_can_run_code_as_another_user(world, data):
     python, _ = as_ordinary_user()
     shutil.copytree(data, world / "data").chmod(0o700)
     write(
-        world, {"s.ipynb": notebook(f"import os; os.open({str(world / 'data/answers.csv')!r}, 0)", PREDICT)}
+        world,
+        {"s.ipynb": notebook(f"import posix; posix.open({str(world / 'data/answers.csv')!r}, 0)", PREDICT)},
     )
     settings = variables(GRADER_LANDLOCK_ABI=0, GRADER_FALLBACK_USER="nobody")
     command = [python, "-m", "grader", "s.ipynb", "--data", "data", "--json"]

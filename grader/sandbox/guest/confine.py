@@ -15,9 +15,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from grader.sandbox.guest import landlock, seccomp
+from grader.sandbox.guest import landlock, processes, root, seccomp
 from grader.sandbox.guest.channel import MEGABYTE
-from grader.sandbox.guest.libc import call, libc
+from grader.sandbox.guest.libc import call
 
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
@@ -32,20 +32,28 @@ def die_with_parent() -> None:
     call("prctl", seccomp.PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
-def confine(home: Path, limits: dict[str, float], confinement: dict[str, Any] | None) -> None:
+def confine(home: Path, limits: dict[str, float], confinement: dict[str, Any] | None) -> Path:
+    """Returns the path of the run's folder, which changes if the kernel gets a root of its own."""
     if sys.platform != "win32":
         _limit_resources(limits)
     if confinement is None:
-        return
+        return home
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     if "user" in confinement:
         _become(confinement["user"], home)
-        return
-    landlock.restrict(confinement["abi"], home, confinement["readable"], confinement["hidden"])
+        return home
+    abi = confinement["abi"]
+    ruleset = landlock.rules(abi, home, confinement["readable"], confinement["hidden"])
+    if confinement["own_root"] and root.is_possible():
+        home = root.enter(home, [*confinement["readable"], *confinement["libraries"]])
+    landlock.restrict(ruleset)
     # Root keeps its user id and loses every capability. No-new-privileges stops exec from restoring them.
     call("capset", (ctypes.c_uint32 * 2)(CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)())
-    seccomp.restrict(signals_are_scoped=confinement["abi"] >= landlock.SCOPES_SINCE)
-    _keep_semaphores_in_memory()
+    seccomp.restrict(
+        signals_are_scoped=abi >= landlock.SCOPES_SINCE, sockets_are_scoped=abi >= landlock.OWN_SOCKETS_SINCE
+    )
+    processes.adapt_multiprocessing(home)
+    return home
 
 
 def _become(user: str, home: Path) -> None:
@@ -78,21 +86,3 @@ def _limit_resources(limits: dict[str, float]) -> None:
         ceiling = resource.getrlimit(kind)[1]
         lowered = size if ceiling == resource.RLIM_INFINITY else min(size, ceiling)
         resource.setrlimit(kind, (lowered, lowered))
-
-
-def _keep_semaphores_in_memory() -> None:
-    """`multiprocessing` keeps its locks in /dev/shm, which is shared with other programs and so denied."""
-    import _multiprocessing
-    import multiprocessing.synchronize
-
-    named: Any = _multiprocessing.SemLock
-    pages: list[mmap.mmap] = []
-
-    def unnamed(kind: int, value: int, maxvalue: int, name: str, unlink: bool) -> Any:
-        pages.append(mmap.mmap(-1, mmap.PAGESIZE))
-        address = ctypes.addressof(ctypes.c_char.from_buffer(pages[-1]))
-        libc().sem_init(ctypes.c_void_p(address), 1, value)
-        return named._rebuild(address, kind, maxvalue, None)
-
-    vars(unnamed)["SEM_VALUE_MAX"] = vars(multiprocessing.synchronize)["SEM_VALUE_MAX"]
-    vars(_multiprocessing)["SemLock"] = unnamed

@@ -20,7 +20,8 @@ def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = la
     channel = Channel(connection)
     try:
         setup = channel.receive()
-        home = Path(setup["folder"])
+        home = confine.confine(Path(setup["folder"]), setup["limits"], setup["confinement"])
+        setup["folder"] = str(home)
         os.chdir(home / "content")
         os.environ.update(HOME=str(home), TMPDIR=str(home / "tmp"))
         tempfile.tempdir = None
@@ -28,7 +29,6 @@ def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = la
         sys.argv[:] = ["notebook"]
         # As in Jupyter, the student's files come after the standard library and before installed packages.
         sys.path[:] = [*setup["standard_library"], "", str(home / "content"), *setup["packages"]]
-        confine.confine(home, setup["limits"], setup["confinement"])
         once_confined()
         agent = Agent(channel, setup)
         serve = jupyter.prepare(agent) if setup["in_jupyter"] else agent.serve

@@ -17,6 +17,7 @@ RULE_PATH_BENEATH = 1
 EXECUTE, WRITE_FILE, READ_FILE, READ_DIR = 1, 2, 4, 8
 MAKE_CHAR, MAKE_BLOCK, TRUNCATE = 1 << 6, 1 << 11, 1 << 14
 EVERY_RIGHT = (1 << 15) - 1
+RESOLVE_UNIX = 1 << 16
 FILE_RIGHTS = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE
 READ = EXECUTE | READ_FILE | READ_DIR
 ABSTRACT_SOCKETS_AND_SIGNALS = 3
@@ -24,6 +25,8 @@ ABSTRACT_SOCKETS_AND_SIGNALS = 3
 # Before ABI 3, any file could be truncated.
 OLDEST_ABI = 3
 SCOPES_SINCE = 6
+# Before ABI 9, `connect` could reach any program's socket file.
+OWN_SOCKETS_SINCE = 9
 
 
 def abi() -> int:
@@ -34,9 +37,11 @@ def abi() -> int:
     return 0
 
 
-def restrict(version: int, home: Path, readable: list[str], hidden: list[str]) -> None:
-    # Network rights are left to seccomp, which denies every kind of socket at every version.
-    attributes = struct.pack("=Q", EVERY_RIGHT)
+def rules(version: int, home: Path, readable: list[str], hidden: list[str]) -> int:
+    """A ruleset for `restrict`. It holds the files themselves, whatever paths lead to them later."""
+    # Network rights are left to seccomp, which denies every kind of network socket at every version.
+    # RESOLVE_UNIX is granted nowhere, which leaves only the sockets that the run itself has made.
+    attributes = struct.pack("=Q", EVERY_RIGHT | (RESOLVE_UNIX if version >= OWN_SOCKETS_SINCE else 0))
     if version >= SCOPES_SINCE:
         attributes += struct.pack("=QQ", 0, ABSTRACT_SOCKETS_AND_SIGNALS)
     ruleset = call("syscall", CREATE_RULESET, attributes, len(attributes), 0)
@@ -45,6 +50,10 @@ def restrict(version: int, home: Path, readable: list[str], hidden: list[str]) -
     _allow(ruleset, f"/proc/{os.getpid()}", READ)
     for path in readable:
         _allow_around(ruleset, path, hidden)
+    return ruleset
+
+
+def restrict(ruleset: int) -> None:
     call("syscall", RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
 

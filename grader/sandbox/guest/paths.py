@@ -1,4 +1,9 @@
-"""The file system as a notebook expects it: its own folder stands for /content, Drive and any other place."""
+"""The file system as a notebook expects it: its own folder stands for /content, Drive and any other place.
+
+Where the kernel has a root of its own, /content, /kaggle and /tmp are real for every library and program. The
+patches here do what no folder can: they find a course file by its name, and stand in for the folders of the
+student's own machine. Elsewhere they stand in for those three as well.
+"""
 
 from __future__ import annotations
 
@@ -7,17 +12,21 @@ import functools
 import io
 import os
 import re
+import shutil
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from grader.sandbox.guest.patches import when_imported
+from grader.sandbox.guest.root import SYSTEM_ROOT, is_own_root
 
 SYSTEM_FOLDERS = ("/dev", "/proc", "/sys", "/etc", "/usr", "/lib", "/lib64", "/bin", "/System", "/Library")
 # Keeps the data files as they were given, whatever the notebook does to its own copies.
 COURSE_FOLDER = ".course"
 # Browsers and Drive number their copies: "train (1).csv".
 COPY_NUMBER = re.compile(r" ?\(\d+\)(?=\.\w+$)")
+# Where a notebook may expect the course files to lie already.
+DATA_FOLDER = re.compile(r"/(My ?Drive|kaggle/input)(/|$)")
 # These open files without Python's help: module, function, the path's position, and whether it writes.
 NATIVE_FILE_ACCESS = (
     ("polars", "read_csv", 0, False),
@@ -50,6 +59,17 @@ class CourseFiles:
         by_id = (path for drive_id, path in self._by_id.items() if drive_id in link)
         return next(by_id, None) or self.named(link.partition("?")[0])
 
+    def copy_into(self, folder: Path) -> list[Path]:
+        """As a download would, but over no file that is there already."""
+        folder.mkdir(parents=True, exist_ok=True)
+        copies = [folder / original.name for original in self.originals]
+        for original, copy in zip(self.originals, copies):
+            if not exists(copy):
+                # Not through `open`: a download is not the notebook's own output.
+                with io.FileIO(original) as source, io.FileIO(copy, "w") as target:
+                    shutil.copyfileobj(source, target)
+        return copies
+
 
 class Paths:
     def __init__(self, home: Path, course_files: CourseFiles, libraries: list[str], given: list[str]) -> None:
@@ -57,8 +77,9 @@ class Paths:
         self._given = set(given)
         self.written: dict[str, None] = {}
         self._course_files = course_files
-        real = [str(home), *libraries, *(SYSTEM_FOLDERS if os.name == "posix" else ())]
+        real = [str(home), SYSTEM_ROOT, *libraries, *(SYSTEM_FOLDERS if os.name == "posix" else ())]
         self._real_folders = tuple(folder + os.sep for folder in real)
+        self._above_real_folders = {str(parent) for folder in real for parent in Path(folder).parents}
 
     def install(self) -> None:
         real_open = builtins.open
@@ -69,13 +90,19 @@ class Paths:
             return real_open(place(file), mode, *args, **kwargs)
 
         vars(builtins)["open"] = vars(io)["open"] = redirected_open
-        for name in ("stat", "listdir", "scandir"):
+        for name in ("stat", "lstat", "access", "readlink", "chmod", "utime"):
             _redirect(os, name, self.for_reading)
-        for name in ("mkdir", "makedirs", "remove", "unlink"):
+        for name in ("listdir", "scandir"):
+            _redirect(os, name, self._for_listing)
+        for name in ("makedirs", "remove", "unlink", "rmdir", "truncate", "statvfs"):
             _redirect(os, name, self.inside)
-        for name in ("rename", "replace"):
+        for name in ("rename", "replace", "link", "symlink"):
             _redirect(os, name, self.for_reading, self.for_writing)
+        _redirect(os, "mkdir", self._with_parents)
         _redirect(os, "chdir", self._made_folder)
+        self._redirect_low_level_open()
+        if not is_own_root(self.home):
+            when_imported("sqlite3", lambda sqlite: _redirect(sqlite, "connect", self._with_parents))
         when_imported("pandas.io.common", lambda io: setattr(io, "check_parent_directory", lambda path: None))
         # numpy kept the real `open` for loadtxt and savetxt.
         when_imported(
@@ -83,6 +110,19 @@ class Paths:
         )
         for module, name, position, writes in NATIVE_FILE_ACCESS:
             when_imported(module, functools.partial(self._redirect_native, name, position, writes))
+
+    def _redirect_low_level_open(self) -> None:
+        real_open = os.open
+
+        @functools.wraps(real_open)
+        def redirected_open(
+            path: Any, flags: int, *args: Any, dir_fd: int | None = None, **kwargs: Any
+        ) -> int:
+            if dir_fd is None:
+                path = self._with_parents(path) if flags & os.O_CREAT else self.for_reading(path)
+            return real_open(path, flags, *args, dir_fd=dir_fd, **kwargs)
+
+        _replace(os, "open", redirected_open)
 
     def _redirect_native(self, name: str, position: int, writes: bool, module: Any) -> None:
         owner, _, function = name.rpartition(".")
@@ -106,6 +146,9 @@ class Paths:
         inside = self.inside(path)
         if not isinstance(inside, (str, os.PathLike)) or exists(inside):
             return inside
+        # Resolving a library's path goes through each folder above it.
+        if os.fspath(path) in self._above_real_folders and exists(path):
+            return path
         name = os.fsdecode(inside)
         return str(self._course_files.named(name) or self._given_file(name) or name)
 
@@ -117,14 +160,37 @@ class Paths:
 
     def for_writing(self, path: Any) -> Any:
         inside = self.inside(path)
-        if isinstance(inside, (str, os.PathLike)):
-            target = Path(os.fsdecode(inside)).absolute()
-            if target.is_relative_to(self.home):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                name = target.relative_to(self.home).as_posix()
-                self.written.pop(name, None)
-                self.written[name] = None
+        if target := self._own(inside):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            # Drive has two names, one a link to the other.
+            name = target.relative_to(self.home).as_posix().replace("/My Drive/", "/MyDrive/", 1)
+            self.written.pop(name, None)
+            self.written[name] = None
         return inside
+
+    def _with_parents(self, path: Any) -> Any:
+        """The student's machine had the folders above an absolute path."""
+        inside = self.inside(path)
+        target = self._own(inside)
+        if target and Path(os.fsdecode(inside)).is_absolute() and not exists(target.parent):
+            target.parent.mkdir(parents=True, exist_ok=True)
+        return inside
+
+    def _for_listing(self, path: Any) -> Any:
+        """A folder in Drive or among Kaggle's inputs that the notebook has not made held the course files."""
+        inside = self.for_reading(path)
+        folder = self._own(inside)
+        if folder and DATA_FOLDER.search(folder.as_posix()):
+            if folder == self.home / "kaggle/input":
+                folder /= "data"
+            if not exists(folder) or folder.name in ("MyDrive", "My Drive"):
+                self._course_files.copy_into(folder)
+        return inside
+
+    def _own(self, path: Any) -> Path | None:
+        """The absolute path, if it lies in the run's folder."""
+        target = Path(os.fsdecode(path)).absolute() if isinstance(path, (str, os.PathLike)) else None
+        return target if target and target.is_relative_to(self.home) else None
 
     def _made_folder(self, path: Any) -> Any:
         inside = self.inside(path)
@@ -135,7 +201,10 @@ class Paths:
 
 def _redirect(owner: Any, name: str, *places: Callable[[Any], Any]) -> None:
     """Make `owner.name` pass its leading arguments through `places`."""
-    real = getattr(owner, name)
+    real = getattr(owner, name, None)
+    # Not every system has every function.
+    if real is None:
+        return
 
     @functools.wraps(real)
     def redirected(*args: Any, **kwargs: Any) -> Any:
@@ -143,6 +212,11 @@ def _redirect(owner: Any, name: str, *places: Callable[[Any], Any]) -> None:
             return real(*args, **kwargs)
         return real(*(place(arg) for place, arg in zip(places, args)), *args[len(places) :], **kwargs)
 
+    _replace(owner, name, redirected)
+
+
+def _replace(owner: Any, name: str, redirected: Callable[..., Any]) -> None:
+    real = getattr(owner, name)
     setattr(owner, name, redirected)
     for supporting in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
         if real in supporting:

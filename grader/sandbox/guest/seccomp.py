@@ -68,7 +68,7 @@ def library() -> ctypes.CDLL:
     return loaded
 
 
-def restrict(*, signals_are_scoped: bool) -> None:
+def restrict(*, signals_are_scoped: bool, sockets_are_scoped: bool = False) -> None:
     seccomp = library()
     context = ctypes.c_void_p(seccomp.seccomp_init(FAIL_WITH | errno.EPERM))
 
@@ -88,7 +88,9 @@ def restrict(*, signals_are_scoped: bool) -> None:
     # Its flags are out of a filter's sight. On ENOSYS the C library falls back to `clone`.
     rule("clone3", action=FAIL_WITH | errno.ENOSYS)
     rule("clone", (0, MASKED_EQUAL, FORBIDDEN_CLONE_FLAGS, 0))
-    # With `connect` denied, a stream socket can only be connected to. A datagram one could send anywhere.
+    if sockets_are_scoped:
+        rule("connect")
+    # A stream socket reaches others only through `connect`. A datagram one could send anywhere.
     for name in ("socket", "socketpair"):
         rule(name, (0, EQUAL, socket.AF_UNIX), (1, MASKED_EQUAL, 0xF, socket.SOCK_STREAM))
     for name, index, values in (

@@ -21,6 +21,7 @@ from collections.abc import Iterable
 from grader.sandbox.guest import confine
 from grader.sandbox.guest.folders import remove_tree
 from grader.sandbox.guest.kernel import run_kernel
+from grader.sandbox.guest.root import is_possible as can_have_own_root
 
 ALWAYS_WARM = ("numpy.random", "multiprocessing.synchronize")
 # The server is not confined, so it imports nothing on a student's word but these.
@@ -53,6 +54,8 @@ def serve(control_fd: int, root: str, modules: list[str]) -> None:
     kernels: dict[socket.socket, int] = {}
     try:
         confine.adopt_orphans()
+        # Once for all the kernels, and while this process is still quick to fork.
+        can_have_own_root()
         warm(modules)
         while True:
             for ready in select.select([control, *kernels], [], [])[0]:

@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 from grader.sandbox.guest.paths import CourseFiles, Paths
+from grader.sandbox.guest.root import is_own_root
 
 INSTALLER = re.compile(
     r"(sudo\s+)?(\S*python[\d.]*\s+-m\s+)?(\S*/)?(pip[\d.]*|uv|conda|mamba|apt|apt-get|git|kaggle|npm)(\s|$)"
@@ -17,6 +18,7 @@ DOWNLOADERS = {"gdown", "wget", "curl"}
 OUTPUT_OPTIONS = {"-O", "-o", "--output", "--output-document", ">"}
 # A quoted string, or else what separates two commands.
 SEPARATOR = re.compile(r"""'[^']*'|"[^"]*"|(&&|;|\n)""")
+OWN_FOLDER = re.compile(r"(?<![\w./])/(content|kaggle|tmp)\b(/[\w.-]+)*")
 
 
 class Shell:
@@ -67,4 +69,6 @@ class Shell:
             sources = [self._paths.for_reading(word) for word in words[1:-1]]
             target = self._paths.for_writing(words[-1] + ("/." if words[-1].endswith("/") else ""))
             return shlex.join([words[0], *sources, target])
-        return re.sub(r"(?<![\w./])/content\b", lambda _: str(self._paths.home / "content"), command)
+        if is_own_root(self._paths.home):
+            return command
+        return OWN_FOLDER.sub(lambda folder: str(self._paths.inside(folder[0])), command)

@@ -15,7 +15,7 @@ PATH_IS_TAKEN_OR_UNUSABLE = (errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.EN
 
 def fill_folder(folder: Path, spec: SandboxSpec) -> None:
     """The teacher's files go in first, and nothing is written over them."""
-    for part in ("content", "tmp", COURSE_FOLDER):
+    for part in ("content", "tmp", "kaggle", "kaggle/working", COURSE_FOLDER):
         (folder / part).mkdir()
     for file in spec.course_files:
         _add(folder / COURSE_FOLDER, file.names[0], file.content)

@@ -77,4 +77,12 @@ def confinement(python: Python, secrets: Iterable[Path]) -> dict[str, Any]:
     hidden |= {
         str(Path(packages, "grader")) for packages in python.packages if Path(packages, "grader").exists()
     }
-    return {"abi": landlock_abi(), "readable": _readable(python), "hidden": sorted(hidden)}
+    return {
+        "abi": landlock_abi(),
+        "readable": _readable(python),
+        "hidden": sorted(hidden),
+        # As they are spelt, links and all.
+        "libraries": [python.executable, *python.folders],
+        # GRADER_OWN_ROOT=0 is for testing as on a system that has no namespaces.
+        "own_root": os.environ.get("GRADER_OWN_ROOT") != "0",
+    }

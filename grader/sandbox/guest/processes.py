@@ -1,0 +1,54 @@
+"""Let `multiprocessing` work in a confined kernel."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import os
+from pathlib import Path
+from typing import Any
+
+from grader.sandbox.guest.libc import libc
+from grader.sandbox.guest.patches import when_imported
+from grader.sandbox.guest.root import is_own_root
+
+
+def adapt_multiprocessing(home: Path) -> None:
+    _keep_semaphores_in_memory()
+    _always_fork()
+    if not is_own_root(home):
+        when_imported("_posixshmem", lambda module: _share_memory_in(home / "tmp", module))
+
+
+def _keep_semaphores_in_memory() -> None:
+    """`multiprocessing` keeps its locks in /dev/shm, which is denied unless the kernel has its own root."""
+    import _multiprocessing
+    import multiprocessing.synchronize
+
+    named: Any = _multiprocessing.SemLock
+    pages: list[mmap.mmap] = []
+
+    def unnamed(kind: int, value: int, maxvalue: int, name: str, unlink: bool) -> Any:
+        pages.append(mmap.mmap(-1, mmap.PAGESIZE))
+        address = ctypes.addressof(ctypes.c_char.from_buffer(pages[-1]))
+        libc().sem_init(ctypes.c_void_p(address), 1, value)
+        return named._rebuild(address, kind, maxvalue, None)
+
+    vars(unnamed)["SEM_VALUE_MAX"] = vars(multiprocessing.synchronize)["SEM_VALUE_MAX"]
+    vars(_multiprocessing)["SemLock"] = unnamed
+
+
+def _always_fork() -> None:
+    """A spawned Python would have neither the notebook's functions nor the stand-ins for Colab."""
+    from multiprocessing import context
+
+    for kind in (context.SpawnProcess, context.ForkServerProcess):
+        kind._Popen = vars(context.ForkProcess)["_Popen"]  # type: ignore[method-assign]
+
+
+def _share_memory_in(folder: Path, module: Any) -> None:
+    def file_of(name: str) -> Path:
+        return folder / name.lstrip("/")
+
+    module.shm_open = lambda name, flags, mode=0o777: os.open(file_of(name), flags, mode)
+    module.shm_unlink = lambda name: file_of(name).unlink()
