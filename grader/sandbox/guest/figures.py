@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import sys
-from pathlib import Path
 from typing import Any
 
 from grader.sandbox.guest.patches import do_nothing, when_imported
+
+BLANK_DPI = 20
 
 
 def skip_rendering() -> None:
@@ -31,9 +31,11 @@ def _skip_displaying(module: Any) -> None:
 
 
 def _skip_drawing(module: Any) -> None:
+    real_savefig = module.Figure.savefig
+
     def savefig(figure: Any, fname: Any, **kwargs: Any) -> None:
-        if isinstance(fname, (str, os.PathLike)):
-            Path(fname).write_bytes(b"")
+        """A blank picture, which the notebook can still read back."""
+        real_savefig(figure, fname, format=kwargs.get("format"), dpi=BLANK_DPI)
 
     module.Figure.draw = module.Figure.tight_layout = module.Figure.show = do_nothing
     module.Figure.savefig = savefig
