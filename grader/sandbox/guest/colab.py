@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import builtins
-import importlib.util
 import os
-import sys
 import urllib.request
 from email.message import Message
-from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 from urllib.response import addinfourl
 
@@ -19,25 +15,7 @@ from grader.sandbox.guest.magics import Magics
 from grader.sandbox.guest.patches import do_nothing, when_imported
 from grader.sandbox.guest.paths import CourseFiles, Paths
 from grader.sandbox.guest.shell import Shell
-
-COLAB_MODULES = ("drive", "files", "userdata", "output", "auth", "data_table", "sheets", "widgets", "patches")
-
-
-class StandIn(ModuleType):
-    """A module in which any function that was not given does nothing."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return do_nothing
-
-
-def _install(name: str, **content: Any) -> None:
-    module = sys.modules[name] = StandIn(name)
-    vars(module).update(content, __path__=[], __spec__=ModuleSpec(name, None, is_package=True))
-    parent, _, child = name.rpartition(".")
-    if parent:
-        setattr(sys.modules[parent], child, module)
+from grader.sandbox.guest.stand_ins import install_stand_ins
 
 
 class Colab:
@@ -48,7 +26,7 @@ class Colab:
         self._shell = Shell(self._paths, self.course_files)
         self._cell = 0
         self._paths.install()
-        self._install_modules()
+        install_stand_ins(self._paths, self.course_files, self._shell)
         self._namespace = namespace
         self._magics = Magics(namespace, self._shell)
         vars(builtins).update(display=do_nothing, get_ipython=self._get_ipython)
@@ -78,34 +56,6 @@ class Colab:
         written = list(self._paths.written)[-100:]
         self._paths.written.clear()
         return written
-
-    def _install_modules(self) -> None:
-        try:
-            # A namespace package that protobuf shares, so it must not be hidden.
-            importlib.import_module("google")
-        except ImportError:
-            sys.modules["google"] = ModuleType("google")
-            sys.modules["google"].__path__ = []
-        _install("google.colab")
-        for name in COLAB_MODULES:
-            _install(f"google.colab.{name}")
-        vars(sys.modules["google.colab.drive"])["mount"] = self._mount
-        vars(sys.modules["google.colab.files"])["upload"] = self._upload
-        if "IPython" not in sys.modules and not importlib.util.find_spec("IPython"):
-            _install("IPython")
-            _install("IPython.display")
-        _install("gdown", download=self._download)
-        # The self-check cell must not start grading inside a run that is being graded.
-        _install("grader")
-
-    def _mount(self, mountpoint: str = "/content/drive", *args: Any, **kwargs: Any) -> None:
-        Path(self._paths.inside(mountpoint), "MyDrive").mkdir(parents=True, exist_ok=True)
-
-    def _upload(self, *args: Any, **kwargs: Any) -> dict[str, bytes]:
-        return {path.name: path.read_bytes() for path in self.course_files.originals}
-
-    def _download(self, url: str | None = None, output: Any = None, *args: Any, **kwargs: Any) -> str | None:
-        return self._shell.download(kwargs.get("id") or url or "", output and os.fspath(output))
 
     def _get_ipython(self) -> Magics:
         return self._magics

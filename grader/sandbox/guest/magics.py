@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import os
 import re
 import runpy
@@ -50,6 +51,7 @@ class Magics:
             *options, path = shlex.split(self._expanded(line, {}))
             with Path(path).open("a" if options else "w", encoding="utf-8") as file:
                 file.write(body if body.endswith("\n") else body + "\n")
+            importlib.invalidate_caches()
 
     def _run_script(self, script: str, arguments: list[str]) -> None:
         own_arguments, sys.argv = sys.argv, [script, *arguments]

@@ -1,0 +1,121 @@
+"""Stand-ins for the modules through which a notebook talks to Colab, Google Drive and Kaggle."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from grader.sandbox.guest.paths import CourseFiles, Paths
+from grader.sandbox.guest.shell import Shell
+
+IDLE_COLAB_MODULES = ("output", "auth", "data_table", "sheets", "widgets", "patches", "runtime", "errors")
+# In place of a password or a token.
+SECRET = "secret"
+
+
+class Idle:
+    """Can be called, entered with `with` and asked for any attribute, and does nothing."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Idle:
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self
+
+    def __enter__(self) -> Idle:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        pass
+
+    def __bool__(self) -> bool:
+        return False
+
+
+class StandIn(ModuleType):
+    """A module in which any function that was not given does nothing, and any error is never raised."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return type(name, (Exception,), {}) if name.endswith(("Error", "Exception")) else Idle()
+
+
+def install_stand_ins(paths: Paths, course_files: CourseFiles, shell: Shell) -> None:
+    _install_colab(paths, course_files)
+    _install_gdown(paths, course_files, shell)
+    _install_kaggle(paths, course_files)
+    if "IPython" not in sys.modules and not importlib.util.find_spec("IPython"):
+        _install("IPython")
+        _install("IPython.display")
+    # The self-check cell must not start grading inside a run that is being graded.
+    _install("grader")
+
+
+def _install(name: str, **content: Any) -> None:
+    module = sys.modules[name] = StandIn(name)
+    vars(module).update(content, __path__=[], __spec__=ModuleSpec(name, None, is_package=True))
+    parent, _, child = name.rpartition(".")
+    if parent:
+        setattr(sys.modules[parent], child, module)
+
+
+def _install_colab(paths: Paths, course_files: CourseFiles) -> None:
+    def mount(mountpoint: str = "/content/drive", *args: Any, **kwargs: Any) -> None:
+        drive = Path(paths.inside(mountpoint), "MyDrive").absolute()
+        drive.mkdir(parents=True, exist_ok=True)
+        if os.name == "posix" and not drive.with_name("My Drive").exists():
+            drive.with_name("My Drive").symlink_to(drive)
+
+    def upload(*args: Any, **kwargs: Any) -> dict[str, bytes]:
+        return {path.name: path.read_bytes() for path in course_files.originals}
+
+    try:
+        # A namespace package that protobuf shares, so it must not be hidden.
+        importlib.import_module("google")
+    except ImportError:
+        sys.modules["google"] = ModuleType("google")
+        sys.modules["google"].__path__ = []
+    _install("google.colab")
+    _install("google.colab.drive", mount=mount)
+    _install("google.colab.files", upload=upload)
+    _install("google.colab.userdata", get=lambda key: SECRET)
+    for name in IDLE_COLAB_MODULES:
+        _install(f"google.colab.{name}")
+
+
+def _install_gdown(paths: Paths, course_files: CourseFiles, shell: Shell) -> None:
+    def download(url: str | None = None, output: Any = None, *args: Any, **kwargs: Any) -> str | None:
+        return shell.download(kwargs.get("id") or url or "", output and os.fspath(output))
+
+    def cached_download(url: str | None = None, path: Any = None, *args: Any, **kwargs: Any) -> str | None:
+        return download(url, path, **kwargs)
+
+    def download_folder(
+        url: Any = None, id: Any = None, output: Any = None, *args: Any, **kwargs: Any
+    ) -> Any:
+        return [str(copy) for copy in course_files.copy_into(Path(paths.inside(output or "data")))]
+
+    _install("gdown", download=download, cached_download=cached_download, download_folder=download_folder)
+
+
+def _install_kaggle(paths: Paths, course_files: CourseFiles) -> None:
+    def download(handle: str, path: str | None = None, **options: Any) -> str:
+        folder = Path(paths.inside(options.get("output_dir") or f"/kaggle/input/{handle.split('/')[-1]}"))
+        course_files.copy_into(folder)
+        return str(folder / (path or ""))
+
+    def load(adapter: Any, handle: str, path: str, **options: Any) -> Any:
+        pandas = importlib.import_module("pandas")
+        return pandas.read_csv(download(handle, path), **options.get("pandas_kwargs") or {})
+
+    downloads = dict.fromkeys(("dataset_download", "competition_download"), download)
+    _install("kagglehub", **downloads, dataset_load=load, load_dataset=load)
+    _install("kaggle_secrets", UserSecretsClient=type("Secrets", (Idle,), {"get_secret": lambda *_: SECRET}))
