@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
+from grader.formats.code.exports import exported_cells
 from grader.formats.files import check_size, decode
 from grader.model.errors import InputError
 from grader.model.limits import MEGABYTE, Limits
@@ -15,8 +17,8 @@ from grader.model.result import Place
 
 CODE_SUFFIXES = (".ipynb", ".py")
 HTML_START = re.compile(rb"\A(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|head|body|meta|\?xml|!--)", re.IGNORECASE)
-# Colab's export comments out the whole body of a cell that starts with a cell magic.
-COMMENTED_CELL = re.compile(r"^# %%(?:time|capture)\b.*\n((?:#.*\n)+)", re.MULTILINE)
+NOTEBOOK_START = re.compile(r'\s*\{\s*"(?:cells|metadata|nbformat|nbformat_minor|worksheets)"\s*:')
+MARIMO_APP = re.compile(r"^app = marimo\.App\(", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,9 @@ class Cell:
     kind: str = "code"
     # The cell as it was saved, with its id, metadata, outputs and attachments.
     saved: Mapping[str, Any] = field(default_factory=dict)
+    # For an exported notebook: the line at which each of its cells starts, and each line's number in the file.
+    starts: tuple[int, ...] = (1,)
+    file_lines: tuple[int, ...] = ()
 
     @cached_property
     def _lines(self) -> list[str]:
@@ -41,8 +46,14 @@ class Cell:
     def excerpt(self, first_line: int, last_line: int) -> str:
         return "\n".join(self._lines[first_line - 1 : last_line])
 
+    def parts(self) -> list[tuple[int, str]]:
+        """The first line and the source of each piece that ran as a cell of its own."""
+        ends = [*self.starts[1:], len(self._lines) + 1]
+        return [(start, self.excerpt(start, end - 1)) for start, end in zip(self.starts, ends, strict=True)]
+
     def place(self, line: int) -> Place:
-        return Place(self.number, line, shortened(self.excerpt(line, line).strip(), 200), self.file)
+        in_file = self.file_lines[line - 1] if 1 <= line <= len(self.file_lines) else line
+        return Place(self.number, in_file, shortened(self.excerpt(line, line).strip(), 200), self.file)
 
 
 def read_cells(name: str, content: bytes, limits: Limits, *, is_main: bool = True) -> list[Cell]:
@@ -56,9 +67,8 @@ def read_cells(name: str, content: bytes, limits: Limits, *, is_main: bool = Tru
         raise InputError(
             text("{file} is a web page (HTML). Download the file itself, not its page.", file=name)
         )
-    cells = _script_cells(name, content) if is_script else _notebook_cells(name, content, limits)
-    if len(code_of(cells)) > limits.code_mb * MEGABYTE:
-        raise InputError(text("{file} is refused: {why}.", file=name, why=limits.exceeded("code_mb")))
+    cells = _script_cells(name, content, limits) if is_script else _notebook_cells(name, content, limits)
+    _check_code_size(name, code_of(cells), limits)
     return cells if is_main else [replace(cell, file=name) for cell in cells]
 
 
@@ -76,14 +86,30 @@ def code_of(cells: Iterable[Cell]) -> str:
     return "\n".join(cell.source for cell in cells if cell.kind == "code")
 
 
-def _script_cells(name: str, content: bytes) -> list[Cell]:
+def _check_code_size(name: str, code: str, limits: Limits) -> None:
+    if len(code) > limits.code_mb * MEGABYTE:
+        raise InputError(text("{file} is refused: {why}.", file=name, why=limits.exceeded("code_mb")))
+
+
+def _script_cells(name: str, content: bytes, limits: Limits) -> list[Cell]:
     source = decode(content)
     if source is None:
         raise InputError(text("{file} is not a text file.", file=name))
-    uncommented = COMMENTED_CELL.sub(
-        lambda cell: "\n" + re.sub(r"(?m)^# ?", "", cell[1]), _normalised(source) + "\n"
-    )
-    return [Cell(None, uncommented)]
+    if NOTEBOOK_START.match(source):
+        return _notebook_cells(name, content, limits)
+    _check_code_size(name, source, limits)
+    if MARIMO_APP.search(source):
+        raise InputError(
+            text(
+                "{file} is a marimo notebook. Convert it with `marimo export ipynb`, and hand that in.",
+                file=name,
+            )
+        )
+    parts = exported_cells(_normalised(source) + "\n")
+    lines = [line for part in parts for line in part]
+    starts = tuple(accumulate((len(part) for part in parts[:-1]), initial=1))
+    restored = _normalised("\n".join(line.text for line in lines))
+    return [Cell(None, restored, starts=starts, file_lines=tuple(line.number for line in lines))]
 
 
 def _notebook_cells(name: str, content: bytes, limits: Limits) -> list[Cell]:

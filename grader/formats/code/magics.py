@@ -29,7 +29,7 @@ def whole_cell(source: str) -> str | None:
     body = source[magic.end() :]
     if magic[1] in SHELL_BODY:
         return f"get_ipython().system({body!r})"
-    if magic[1] == "writefile":
+    if magic[1] in ("writefile", "file"):
         return f"get_ipython().run_cell_magic('writefile', {magic[2].strip()!r}, {body or ' '!r})"
     return "pass"
 

@@ -51,7 +51,13 @@ class Statement:
 def split_statements(cells: Iterable[Cell]) -> list[Statement]:
     code = (cell for cell in cells if cell.kind in ("code", "given"))
     with quiet_parser():
-        return [statement for cell in code for statement in _split_cell(cell) if statement.tree]
+        return [
+            _moved_down(statement, start - 1)
+            for cell in code
+            for start, source in cell.parts()
+            for statement in _split_cell(cell, source)
+            if statement.tree
+        ]
 
 
 def given_statements(code: str) -> list[Statement]:
@@ -59,8 +65,21 @@ def given_statements(code: str) -> list[Statement]:
     return split_statements([Cell(None, code, kind="given")]) if code else []
 
 
-def _split_cell(cell: Cell) -> Iterator[Statement]:
-    source = magics.whole_cell(cell.source) or cell.source
+def _moved_down(statement: Statement, lines: int) -> Statement:
+    def moved(fault: BadSyntax) -> BadSyntax:
+        return BadSyntax(fault.reason, fault.line + lines)
+
+    if lines:
+        statement.line += lines
+        statement.bad_syntax = statement.bad_syntax and moved(statement.bad_syntax)
+        statement.bad_methods = {name: moved(fault) for name, fault in statement.bad_methods.items()}
+        for node in statement.tree:
+            ast.increment_lineno(node, lines)
+    return statement
+
+
+def _split_cell(cell: Cell, source: str) -> Iterator[Statement]:
+    source = magics.whole_cell(source) or source
     if not magics.MAGIC_LINE.fullmatch(source) and isinstance(tree := _parse(source), list):
         yield from _by_node(cell, source, tree)
         return
