@@ -28,6 +28,7 @@ from grader.formats.code.program import Source
 from grader.formats.code.skipping import Skipping
 from grader.formats.code.statements import Statement, first_line
 from grader.kinds.definitions import whose_fault
+from grader.kinds.definitions.absence import why_absent
 from grader.model.errors import AssignmentError, SystemFault
 from grader.model.messages import joined, shortened, text
 from grader.model.result import CheckResult, Note, Place, Status, note, unscored
@@ -52,9 +53,10 @@ class Verdict:
     checksum: int = 0
 
 
-def not_defined(check_id: str, name: str) -> Verdict:
-    message, hint = text("{name} is not defined.", name=name), text("Keep the name that the task gives it.")
-    return Verdict(CheckResult(id=check_id, status="missing", text=message, hint=hint))
+def not_defined(check_id: str, name: str, source: Source) -> Verdict:
+    message = text("{name} is not defined.", name=name)
+    hint, place = why_absent(name, source)
+    return Verdict(CheckResult(id=check_id, status="missing", text=message, hint=hint, place=place))
 
 
 @dataclass(frozen=True)
@@ -199,7 +201,7 @@ class Attempt:
             return Verdict(unscored(self.check.id, "environment", install_advice(package)))
         earlier = [cause for cause in causes if not (crash and cause is crash.fault) and cause.place]
         if crash and crash.kind == "NameError" and not crash.functions and not earlier and crash.fault.error:
-            return not_defined(self.check.id, crash.fault.error.name)
+            return not_defined(self.check.id, crash.fault.error.name, self.source)
         gave_nothing = mistake.id in (None, "returns_none", "wrong_type") and is_stub(node)
         if gave_nothing or any(cause.kind == "NotImplementedError" for cause in causes):
             return self._lost(Mistake(None, "It is not written yet."), "missing")

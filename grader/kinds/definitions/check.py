@@ -74,7 +74,7 @@ class DefinitionCheck(Check):
         name, plans = self.needs.global_names[0], work.plans(source, self.needs)
         whole = Attempt(self, work, source)
         if name and not (source.planner.binds(name) or skipping.may_rebind(name)):
-            return [not_defined(self.id, self.needs.judged)]
+            return [not_defined(self.id, self.needs.judged, source)]
         if not plans:
             return [self._with_helpers(whole)]
         try:
