@@ -29,8 +29,10 @@ class Late(Section, frozen=True):
 class Settings(Section, frozen=True):
     format: Literal[1] = 1
     title: str = ""
-    # Words whose presence in a submission shows that it answers this built-in assignment.
+    # Words that other homeworks lack. Two of them in a submission show that it answers this one.
     recognise: list[str] = []
+    # Code that only the handouts of other years have.
+    other_editions: list[str] = []
     seed: Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)] = 42
     # Packages that students may use. If this machine lacks one, the checks that it blocks are unscored.
     packages: list[str] = []
