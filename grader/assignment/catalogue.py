@@ -1,5 +1,6 @@
 """Find an assignment by its name or folder, or recognise a built-in one from a submission."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -7,6 +8,9 @@ from grader.assignment.folder import BUILT_IN, Assignment
 from grader.assignment.settings import FILE_NAME
 from grader.model.errors import InputError
 from grader.model.messages import text
+
+# One word proves nothing: the homeworks of a course share names.
+LEAST_EVIDENCE = 2
 
 
 def built_in() -> list[Assignment]:
@@ -38,12 +42,29 @@ def recognise(code: str | None, candidates: Iterable[Assignment]) -> Assignment 
     if code is None:
         taking_tables = [each for each in candidates if each.prediction_task]
         return taking_tables[0] if len(taking_tables) == 1 else None
-    counts = sorted(
-        ((sum(word in code for word in each.settings.recognise), each) for each in candidates),
-        key=lambda pair: -pair[0],
-    )
+    counts = sorted(((_evidence(code, each), each) for each in candidates), key=lambda pair: -pair[0])
     runner_up = counts[1][0] if len(counts) > 1 else 0
-    return counts[0][1] if counts and counts[0][0] > 2 * runner_up else None
+    is_sure = counts and counts[0][0] >= max(LEAST_EVIDENCE, 2 * runner_up + 1)
+    return counts[0][1] if is_sure else None
+
+
+def is_evident(code: str, assignment: Assignment) -> bool:
+    """Whether `code` holds enough of the assignment's words to be an answer to it."""
+    return _evidence(code, assignment) >= LEAST_EVIDENCE
+
+
+def holds(code: str, words: str) -> bool:
+    """Whether `code` has `words` whole, and not as part of a longer name.
+
+    >>> holds("x.grad_fn", "grad_f")
+    False
+    """
+    end = r"\b" if re.search(r"\w$", words) else ""
+    return words in code and bool(re.search(rf"(?<!\w){re.escape(words)}{end}", code))
+
+
+def _evidence(code: str, assignment: Assignment) -> int:
+    return sum(holds(code, words) for words in assignment.settings.recognise)
 
 
 def unrecognised(name: str) -> InputError:
