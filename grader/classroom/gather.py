@@ -21,6 +21,7 @@ from grader.model.limits import Limits
 from grader.model.messages import Message, text
 
 SAMPLE_SIZE = 25
+MOST_OTHERS_PER_VOTE = 8
 
 
 @dataclass
@@ -80,11 +81,12 @@ def recognised(source: Path, entries: Sequence[Entry], options: Options) -> Assi
                 votes[
                     catalogue.recognise(code_of(read_cells(entry.name, entry.read(), limits)), candidates)
                 ] += 1
-    del votes[None]
     if not votes and any(is_table(entry.name) for entry in entries):
         votes[catalogue.recognise(None, candidates)] += 1
+    # Repositories hold other notebooks too, but one stray file must not decide for a class.
+    others = votes.pop(None, 0)
     for winner, count in votes.most_common(1):
-        if winner and 3 * count >= 2 * votes.total():
+        if winner and 3 * count >= 2 * votes.total() and MOST_OTHERS_PER_VOTE * count >= others:
             return winner
     if not any(entry.read for entry in entries):
         raise InputError(text("{folder} holds no submissions.", folder=source))
