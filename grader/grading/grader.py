@@ -12,6 +12,7 @@ from grader import __version__
 from grader.assignment.folder import Assignment
 from grader.checking.check import Check, Outcome, assignment_fault
 from grader.checking.work import Work
+from grader.grading.doubts import with_other_work, with_refusals
 from grader.grading.fingerprint import fingerprint
 from grader.grading.options import Options
 from grader.grading.runs import failing_cells, record_of_runs
@@ -81,7 +82,10 @@ class Grader:
             )
             if work.runs_code:
                 result = self._with_runs(result, work)
-        return score(result, self.assignment)
+            result = score(result, self.assignment)
+            if work.runs_code:
+                result = with_other_work(result, self.assignment, work)
+        return result if self.options.trust else with_refusals(result)
 
     def grade_whatever_happens(self, submission: Submission) -> Result:
         try:

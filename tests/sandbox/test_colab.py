@@ -1,0 +1,79 @@
+"""What works in Colab or on Kaggle works here, whether or not the system lets a kernel have its own root."""
+
+import subprocess
+
+import pytest
+
+from grader.sandbox.guest import landlock
+from tests.helpers import PREDICT, graded, ids, notebook
+
+HAS_NAMESPACES = subprocess.run("unshare -Urm true", shell=True, capture_output=True).returncode == 0
+START = "import glob, io, multiprocessing, os, pathlib, shutil, subprocess, sys, tempfile"
+TEST = "game_of_thrones_test.csv"
+EVERYWHERE = [
+    "os.makedirs('/content/a/b'); open('/content/a/b/c', 'w').close(); shutil.rmtree('/content/a')\nassert not os.path.exists('a')",
+    "os.makedirs('/home/ann/a'); shutil.rmtree('/home/ann/a')",
+    "os.mkdir('/content/drive/MyDrive/ml/out'); os.rmdir('/content/drive/MyDrive/ml/out')",
+    "import sqlite3\nsqlite3.connect('/content/a.db').execute('create table t (x)')\nassert os.path.getsize('a.db')",
+    "sqlite3.connect(':memory:').execute('create table t (x)')",
+    "with tempfile.NamedTemporaryFile(dir='/tmp', delete=False) as file:\n    os.replace(file.name, '/content/moved')",
+    "with tempfile.TemporaryDirectory(dir='/content') as folder:\n    pathlib.Path(folder, 'a').touch()",
+    "!echo 1 > /tmp/one\nassert open('/tmp/one').read() == '1\\n'",
+    "assert pathlib.Path(sys.executable).resolve(strict=True).is_file()",
+    "import getpass\nassert getpass.getuser()",
+    "def double(x):\n    return 2 * x\nwith multiprocessing.get_context('spawn').Pool(1) as pool:\n    assert pool.map(double, [1]) == [2]",
+    "from multiprocessing.shared_memory import SharedMemory\nmemory = SharedMemory(create=True, size=8)\nmemory.buf[0] = 7\nsame = SharedMemory(memory.name)\nassert same.buf[0] == 7\nmemory.unlink()",
+    "import matplotlib.pyplot as plt\nplt.plot([1]); plt.savefig('/content/plot', bbox_inches='tight')\nassert plt.imread('plot.png').ndim == 3",
+    "plt.savefig('a.pdf'); plt.savefig('a.svg'); plt.savefig(picture := io.BytesIO(), format='jpg')\nassert picture.getvalue()",
+    f"assert {TEST!r} in [name for _, _, names in os.walk('/kaggle/input') for name in names]",
+    "assert len(glob.glob('/kaggle/input/my-data/*.csv')) == 3",
+    "os.listdir('/kaggle/working')",
+    f"import kagglehub\nassert {TEST!r} in os.listdir(kagglehub.competition_download('got'))",
+    "assert len(kagglehub.dataset_load(kagglehub.KaggleDatasetAdapter.PANDAS, 'ann/got', 'test.csv')) == 389",
+    f"from google.colab import drive\ndrive.mount('/content/drive')\nassert {TEST!r} in os.listdir('/content/drive/My Drive')",
+    "open('/content/drive/My Drive/note', 'w').close()\nassert os.path.exists('drive/MyDrive/note')\ndrive.flush_and_unmount()",
+    "from google.colab import errors, output, runtime, userdata\nos.environ['KEY'] = userdata.get('key')",
+    "with output.temporary():\n    runtime.unassign()",
+    "try:\n    1 / 0\nexcept (errors.Error, userdata.SecretNotFoundError, ZeroDivisionError):\n    pass",
+    "import gdown\nassert [os.path.isfile(path) for path in gdown.download_folder(id='1', output='got')] == [True] * 3",
+]
+# No patch reaches into another program, or into a library's own C code.
+WITH_OWN_ROOT = [
+    "subprocess.run('echo 1 > /content/one; cp /content/one /tmp/two; mv /tmp/two /kaggle/working', shell=True, check=True)",
+    "import ctypes\nassert ctypes.CDLL(None).rename(b'/kaggle/working/two', b'/content/three') == 0",
+    "subprocess.run([sys.executable, '-c', 'import numpy; numpy.loadtxt(\"/content/three\")'], check=True)",
+]
+WITH_MANAGER = "labels = multiprocessing.Manager().dict(column='book4')"
+
+
+@pytest.fixture
+def grade(tmp_path, data):
+    return lambda *cells: graded(tmp_path, notebook(START, *cells), data=data, assignment="game_of_thrones")
+
+
+@pytest.mark.parametrize("own_root", [True, False])
+def test_ordinary_files_processes_and_services_work(grade, monkeypatch, own_root):
+    monkeypatch.setenv("GRADER_OWN_ROOT", str(int(own_root)))
+    result = grade(*EVERYWHERE, *(WITH_OWN_ROOT if own_root and HAS_NAMESPACES else ()), PREDICT)
+    assert [(error.place.code, error.message) for error in result.errors] == []
+    assert (result.score, result.flags) == (5, [])
+
+
+@pytest.mark.skipif(
+    landlock.abi() < landlock.OWN_SOCKETS_SINCE, reason="this Landlock cannot confine `connect`"
+)
+def test_a_manager_works_where_its_socket_can_be_confined(grade):
+    result = grade(WITH_MANAGER, PREDICT.replace("'book4'", "labels['column']"))
+    assert (result.score, result.errors) == (5, [])
+
+
+def test_a_refusal_that_may_have_cost_points_is_told_and_flagged(grade, monkeypatch):
+    monkeypatch.setenv("GRADER_LANDLOCK_ABI", "8")
+    result = grade(WITH_MANAGER, PREDICT.replace("'book4'", "labels['column']"))
+    assert "confinement_refused" in ids(result.notes)
+    assert [(flag.id, flag.place.cell) for flag in result.flags] == [("confinement_refused", 2)]
+
+
+def test_a_refusal_that_cost_nothing_needs_no_attention(grade, monkeypatch):
+    monkeypatch.setenv("GRADER_LANDLOCK_ABI", "8")
+    assert grade(WITH_MANAGER, PREDICT).flags == []
