@@ -204,7 +204,7 @@ def test_without_landlock_a_container_can_run_code_as_another_user(world, data):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_no_kernel_outlives_the_grader(world, data, how, target):
     stubborn = notebook(
-        "# isAlive\nimport os, signal\nsignal.signal(2, signal.SIG_IGN)\nif os.fork():\n    open('started', 'w')\n    while True: pass\nelse:\n    signal.pause()"
+        "# S.No, isAlive\nimport os, signal\nsignal.signal(2, signal.SIG_IGN)\nif os.fork():\n    open('started', 'w')\n    while True: pass\nelse:\n    signal.pause()"
     )
     write(world, {"class/a.ipynb": stubborn, "class/b.ipynb": stubborn})
     command = [*GRADE, target, "--data", str(data)]

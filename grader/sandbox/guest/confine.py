@@ -52,7 +52,7 @@ def confine(home: Path, limits: dict[str, float], confinement: dict[str, Any] | 
     seccomp.restrict(
         signals_are_scoped=abi >= landlock.SCOPES_SINCE, sockets_are_scoped=abi >= landlock.OWN_SOCKETS_SINCE
     )
-    processes.adapt_multiprocessing(home)
+    processes.do_without_system_shm(home)
     return home
 
 

@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from grader.sandbox.guest import confine, jupyter
+from grader.sandbox.guest import confine, jupyter, processes
 from grader.sandbox.guest.agent import Agent
 from grader.sandbox.guest.channel import Channel
 
@@ -30,6 +30,8 @@ def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = la
         # As in Jupyter, the student's files come after the standard library and before installed packages.
         sys.path[:] = [*setup["standard_library"], "", str(home / "content"), *setup["packages"]]
         once_confined()
+        if sys.platform == "linux":
+            processes.always_fork()
         agent = Agent(channel, setup)
         serve = jupyter.prepare(agent) if setup["in_jupyter"] else agent.serve
         signal.signal(signal.SIGINT, agent.interrupt)

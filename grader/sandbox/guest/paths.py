@@ -13,11 +13,11 @@ import io
 import os
 import re
 import shutil
-from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from grader.sandbox.guest.patches import when_imported
+from grader.sandbox.guest.redirect import redirect, replace
 from grader.sandbox.guest.root import SYSTEM_ROOT, is_own_root
 
 SYSTEM_FOLDERS = ("/dev", "/proc", "/sys", "/etc", "/usr", "/lib", "/lib64", "/bin", "/System", "/Library")
@@ -90,19 +90,22 @@ class Paths:
             return real_open(place(file), mode, *args, **kwargs)
 
         vars(builtins)["open"] = vars(io)["open"] = redirected_open
-        for name in ("stat", "lstat", "access", "readlink", "chmod", "utime"):
-            _redirect(os, name, self.for_reading)
+        for name in ("stat", "lstat", "access", "readlink", "chmod", "utime", "listxattr", "getxattr"):
+            redirect(os, name, self.for_reading)
         for name in ("listdir", "scandir"):
-            _redirect(os, name, self._for_listing)
-        for name in ("makedirs", "remove", "unlink", "rmdir", "truncate", "statvfs"):
-            _redirect(os, name, self.inside)
+            redirect(os, name, self._for_listing)
+        for name in ("makedirs", "rmdir", "truncate", "statvfs", "setxattr"):
+            redirect(os, name, self.inside)
+        for name in ("remove", "unlink"):
+            redirect(os, name, self._for_removing)
         for name in ("rename", "replace", "link", "symlink"):
-            _redirect(os, name, self.for_reading, self.for_writing)
-        _redirect(os, "mkdir", self._with_parents)
-        _redirect(os, "chdir", self._made_folder)
+            redirect(os, name, self.for_reading, self.for_writing)
+        redirect(os, "mkdir", self._with_parents)
+        redirect(os, "chdir", self._made_folder)
         self._redirect_low_level_open()
         if not is_own_root(self.home):
-            when_imported("sqlite3", lambda sqlite: _redirect(sqlite, "connect", self._with_parents))
+            for module in ("sqlite3", "sqlite3.dbapi2"):
+                when_imported(module, lambda sqlite: redirect(sqlite, "connect", self._with_parents))
         when_imported("pandas.io.common", lambda io: setattr(io, "check_parent_directory", lambda path: None))
         # numpy kept the real `open` for loadtxt and savetxt.
         when_imported(
@@ -122,16 +125,18 @@ class Paths:
                 path = self._with_parents(path) if flags & os.O_CREAT else self.for_reading(path)
             return real_open(path, flags, *args, dir_fd=dir_fd, **kwargs)
 
-        _replace(os, "open", redirected_open)
+        replace(os, "open", redirected_open)
 
     def _redirect_native(self, name: str, position: int, writes: bool, module: Any) -> None:
         owner, _, function = name.rpartition(".")
         places = [*[lambda argument: argument] * position, self.for_writing if writes else self.for_reading]
-        _redirect(getattr(module, owner) if owner else module, function, *places)
+        redirect(getattr(module, owner) if owner else module, function, *places)
 
     def inside(self, path: Any) -> Any:
         """Where `path` lies within the run's own folder. Libraries and system files stay where they are."""
         name = os.fspath(path) if isinstance(path, os.PathLike) else path
+        if isinstance(name, bytes):
+            return os.fsencode(self.inside(os.fsdecode(name)))
         if not isinstance(name, str) or not name or (name + os.sep).startswith(self._real_folders):
             return path
         name = re.sub(r"^[A-Za-z]:(?=[\\/])", "", name).replace("\\", "/")
@@ -176,6 +181,13 @@ class Paths:
             target.parent.mkdir(parents=True, exist_ok=True)
         return inside
 
+    def _for_removing(self, path: Any) -> Any:
+        """A course file seems to lie in every folder, so removing it from one must not fail."""
+        inside = self._with_parents(path)
+        if self._own(inside) and not exists(inside) and self._course_files.named(os.fsdecode(inside)):
+            io.FileIO(inside, "w").close()
+        return inside
+
     def _for_listing(self, path: Any) -> Any:
         """A folder in Drive or among Kaggle's inputs that the notebook has not made held the course files."""
         inside = self.for_reading(path)
@@ -197,27 +209,3 @@ class Paths:
         if not exists(inside):
             Path(inside).mkdir(parents=True)
         return inside
-
-
-def _redirect(owner: Any, name: str, *places: Callable[[Any], Any]) -> None:
-    """Make `owner.name` pass its leading arguments through `places`."""
-    real = getattr(owner, name, None)
-    # Not every system has every function.
-    if real is None:
-        return
-
-    @functools.wraps(real)
-    def redirected(*args: Any, **kwargs: Any) -> Any:
-        if any(key.endswith("dir_fd") and value is not None for key, value in kwargs.items()):
-            return real(*args, **kwargs)
-        return real(*(place(arg) for place, arg in zip(places, args)), *args[len(places) :], **kwargs)
-
-    _replace(owner, name, redirected)
-
-
-def _replace(owner: Any, name: str, redirected: Callable[..., Any]) -> None:
-    real = getattr(owner, name)
-    setattr(owner, name, redirected)
-    for supporting in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
-        if real in supporting:
-            supporting.add(redirected)

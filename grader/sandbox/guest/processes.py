@@ -13,15 +13,14 @@ from grader.sandbox.guest.patches import when_imported
 from grader.sandbox.guest.root import is_own_root
 
 
-def adapt_multiprocessing(home: Path) -> None:
+def do_without_system_shm(home: Path) -> None:
+    """The system's /dev/shm is shared with other programs, and so denied."""
     _keep_semaphores_in_memory()
-    _always_fork()
     if not is_own_root(home):
         when_imported("_posixshmem", lambda module: _share_memory_in(home / "tmp", module))
 
 
 def _keep_semaphores_in_memory() -> None:
-    """`multiprocessing` keeps its locks in /dev/shm, which is denied unless the kernel has its own root."""
     import _multiprocessing
     import multiprocessing.synchronize
 
@@ -38,7 +37,7 @@ def _keep_semaphores_in_memory() -> None:
     vars(_multiprocessing)["SemLock"] = unnamed
 
 
-def _always_fork() -> None:
+def always_fork() -> None:
     """A spawned Python would have neither the notebook's functions nor the stand-ins for Colab."""
     from multiprocessing import context
 
