@@ -16,6 +16,7 @@ from grader.formats.code.names import quiet_parser
 DATABRICKS_HEADER = "# Databricks notebook source"
 DATABRICKS_MARKER = re.compile(r"# (COMMAND -+$|DBTITLE |Databricks notebook source)")
 DATABRICKS_LANGUAGE = re.compile(r"%(python|sh|md|md-sandbox|sql|scala|r|fs)(?:\s+|$)")
+NBCONVERT_HEADER = "#!/usr/bin/env python\n# coding: utf-8\n"
 NBCONVERT_MARKER = re.compile(r"# In\[[\d *]*\]:\s*$")
 JUPYTEXT_HEADER = re.compile(r"\A(?:#.*\n){0,2}# ---\n(?:#.*\n)*?# jupyter:")
 PERCENT_MARKER = re.compile(r"# ?%%(\s|$)")
@@ -53,13 +54,14 @@ def exported_cells(source: str) -> list[Lines]:
     lines = [FileLine(number, text) for number, text in enumerate(source.split("\n"), 1)]
     if source.startswith(DATABRICKS_HEADER):
         cells = [_from_databricks(cell) for _, cell in _split(lines, _matching(DATABRICKS_MARKER))]
-    elif any(COLAB_MARKER.match(line.text) for line in lines):
-        cells = list(_from_colab(lines))
     elif JUPYTEXT_HEADER.match(source):
         # Jupytext indents the marker along with its cell.
         marked = _split(lines, lambda line: PERCENT_MARKER.match(line.text.lstrip()))
         marked = marked if len(marked) > 1 else list(_light_cells(lines))
         cells = [_from_jupytext(marker, cell) for marker, cell in marked]
+    # Cells are also pasted from one export into a notebook, comments and all.
+    elif any(COLAB_MARKER.match(line.text) for line in lines) and not source.startswith(NBCONVERT_HEADER):
+        cells = list(_from_colab(lines))
     elif any(NBCONVERT_MARKER.match(line.text) for line in lines):
         cells = [cell for _, cell in _split(lines, _between_statements(NBCONVERT_MARKER, source))]
     elif any(PERCENT_MARKER.match(line.text) for line in lines):
