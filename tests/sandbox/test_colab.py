@@ -1,11 +1,18 @@
 """What works in Colab or on Kaggle works here, whether or not the system lets a kernel have its own root."""
 
 import subprocess
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
+from grader.formats.code.statements import given_statements
+from grader.model.limits import Limits
 from grader.sandbox.guest import landlock
-from tests.helpers import PREDICT, graded, ids, notebook
+from grader.sandbox.host.python import own_python
+from grader.sandbox.host.sandbox import Sandbox
+from grader.sandbox.host.spec import SandboxSpec
+from tests.helpers import PREDICT, graded, ids, notebook, write
 
 HAS_NAMESPACES = subprocess.run("unshare -Urm true", shell=True, capture_output=True).returncode == 0
 START = "import glob, io, multiprocessing, os, pathlib, shutil, subprocess, sys, tempfile"
@@ -80,3 +87,12 @@ def test_a_refusal_that_may_have_cost_points_is_told_and_flagged(grade, monkeypa
 def test_a_refusal_that_cost_nothing_needs_no_attention(grade, monkeypatch):
     monkeypatch.setenv("GRADER_LANDLOCK_ABI", "8")
     assert grade(WITH_MANAGER, PREDICT).flags == []
+
+
+def test_files_that_were_handed_in_displace_neither_folders_nor_libraries(tmp_path):
+    libraries = write(tmp_path / "site-packages", {"helper.py": "VALUE = 1"})
+    python = replace(own_python(), folders=(*own_python().folders, str(libraries)))
+    files = {"../dev": b"", f"..{libraries}/helper.py": b"VALUE = 2"}
+    code = f"assert open({str(libraries / 'helper.py')!r}).read() == 'VALUE = 1'"
+    with closing(Sandbox(SandboxSpec(python, Limits(), 0, files=files), given_statements(code))) as sandbox:
+        assert sandbox.run_base().faults == {}

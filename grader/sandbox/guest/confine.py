@@ -44,6 +44,8 @@ def confine(home: Path, limits: dict[str, float], confinement: dict[str, Any] | 
         return home
     abi = confinement["abi"]
     ruleset = landlock.rules(abi, home, confinement["readable"], confinement["hidden"])
+    # Loaded while no path can lead to a student's file.
+    seccomp.library()
     if confinement["own_root"] and root.is_possible():
         home = root.enter(home, [*confinement["readable"], *confinement["libraries"]])
     landlock.restrict(ruleset)

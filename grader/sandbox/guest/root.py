@@ -42,21 +42,16 @@ def enter(home: Path, libraries: Iterable[str]) -> Path:
     home = _in_system(home)
     Path("/dev").mkdir()
     for name in OWN_FOLDERS:
-        (home / name).mkdir(parents=True, exist_ok=True)
         Path("/", name).symlink_to(home / name)
-    entries = {Path("/", entry.name) for entry in Path(SYSTEM_ROOT).iterdir()}
-    entries |= {Path("/dev", name) for name in DEVICES}
-    # Such as /tmp/venv for /tmp/venv/lib.
-    own = tuple(f"/{name}/" for name in OWN_FOLDERS)
-    entries |= {
-        Path(folder, path[len(folder) :].partition("/")[0])
-        for path in libraries
-        for folder in own
-        if path.startswith(folder)
-    }
-    for entry in entries:
+    system = {Path("/", entry.name) for entry in Path(SYSTEM_ROOT).iterdir()}
+    for entry in (*system, *(Path("/dev", name) for name in DEVICES)):
         with contextlib.suppress(FileExistsError):
             entry.symlink_to(_in_system(entry))
+    for entry in _among_own_folders(libraries):
+        # A file that was handed in must not take a library's place.
+        if os.path.lexists(entry):
+            entry.rename(entry.with_name(f"{entry.name}-{os.urandom(6).hex()}"))
+        entry.symlink_to(_in_system(entry))
     return home
 
 
@@ -76,6 +71,16 @@ def _switch_root(mount_point: Path) -> None:
     old_root = mount_point / SYSTEM_ROOT.lstrip("/")
     old_root.mkdir()
     call("pivot_root", bytes(mount_point), bytes(old_root))
+
+
+def _among_own_folders(paths: Iterable[str]) -> set[Path]:
+    """Such as /tmp/venv for /tmp/venv/lib."""
+    return {
+        Path(folder, path[len(folder) :].partition("/")[0])
+        for path in paths
+        for folder in (f"/{name}/" for name in OWN_FOLDERS)
+        if path.startswith(folder)
+    }
 
 
 def _in_system(path: Path) -> Path:

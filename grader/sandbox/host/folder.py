@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from grader.sandbox.guest.paths import COURSE_FOLDER
+from grader.sandbox.guest.root import OWN_FOLDERS
 from grader.sandbox.host.spec import SandboxSpec
 
 # Beyond those that the folder starts with.
@@ -15,8 +16,8 @@ PATH_IS_TAKEN_OR_UNUSABLE = (errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.EN
 
 def fill_folder(folder: Path, spec: SandboxSpec) -> None:
     """The teacher's files go in first, and nothing is written over them."""
-    for part in ("content", "tmp", "kaggle", "kaggle/working", COURSE_FOLDER):
-        (folder / part).mkdir()
+    for part in (*OWN_FOLDERS, "kaggle/working", COURSE_FOLDER):
+        (folder / part).mkdir(parents=True)
     for file in spec.course_files:
         _add(folder / COURSE_FOLDER, file.names[0], file.content)
         _add(folder / "content", file.names[0], file.content)
