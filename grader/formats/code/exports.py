@@ -13,6 +13,8 @@ from grader.formats.code import magics
 from grader.formats.code.lines import logical_lines
 from grader.formats.code.names import quiet_parser
 
+# Far more than any notebook has. Restoring a longer file would take seconds.
+MOST_LINES = 30_000
 DATABRICKS_HEADER = "# Databricks notebook source"
 DATABRICKS_MARKER = re.compile(r"# (COMMAND -+$|DBTITLE |Databricks notebook source)")
 DATABRICKS_LANGUAGE = re.compile(r"%(python|sh|md|md-sandbox|sql|scala|r|fs)(?:\s+|$)")
@@ -52,6 +54,8 @@ def exported_cells(source: str) -> list[Lines]:
     [['%cd data'], ['x = 1']]
     """
     lines = [FileLine(number, text) for number, text in enumerate(source.split("\n"), 1)]
+    if len(lines) > MOST_LINES:
+        return [lines]
     if source.startswith(DATABRICKS_HEADER):
         cells = [_from_databricks(cell) for _, cell in _split(lines, _matching(DATABRICKS_MARKER))]
     elif JUPYTEXT_HEADER.match(source):
