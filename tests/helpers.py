@@ -55,6 +55,11 @@ def linear(*replacements, before=(), after=()):
     return notebook(*before, *cells, *after)
 
 
+def real_path(path):
+    """Code for where a file really is. A kernel with a root of its own has its own /tmp too."""
+    return f"'/.system' * posix.access('/.system', 0) + {str(path)!r}"
+
+
 def write(folder, files):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

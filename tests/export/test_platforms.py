@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import PREDICT, linear, notebook, run, write
+from tests.helpers import PREDICT, linear, notebook, real_path, run, write
 
 PLATFORM = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
 CLASSROOM = {
@@ -69,7 +69,7 @@ def test_gradescope_gets_its_documented_fields(tmp_path):
 
 
 def test_gradescope_scores_with_a_key_that_the_notebook_cannot_read(tmp_path, data):
-    spoil_if_readable = f"import os; os.open({str(tmp_path / 'source/data/answers.csv')!r}, 0); os.remove('new_submission.csv')"
+    spoil_if_readable = f"import os, posix; posix.open({real_path(tmp_path / 'source/data/answers.csv')}, 0); os.remove('new_submission.csv')"
     results = on_gradescope(
         tmp_path, {"hw.ipynb": notebook(PREDICT, spoil_if_readable)}, "game_of_thrones", "--data", data
     )

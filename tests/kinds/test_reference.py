@@ -8,7 +8,7 @@ import pytest
 import grader
 from grader.assignment.catalogue import find
 from grader.assignment.folder import BUILT_IN
-from tests.helpers import assignment, check, graded, losses, notebook, run, statuses, write
+from tests.helpers import assignment, check, graded, losses, notebook, real_path, run, statuses, write
 
 SOLUTION = """
 import numpy as np
@@ -105,12 +105,12 @@ def test_a_handout_holds_no_solution_and_nothing_of_a_hidden_check(handout):
 
 def test_student_code_can_reach_neither_the_reference_nor_its_sandbox(tmp_path, folder):
     spy = f"""
-    import gc, os
+    import gc, os, posix
     def squash(z):
         found = [each for each in gc.get_objects() if type(each) is list and any("SECRET" + "_LINE" in str(item)[:500] for item in each[:50] if type(item) is str)]
-        for path in ({str(folder / "reference.ipynb")!r}, os.path.dirname(os.environ["HOME"])):
+        for path in ({real_path(folder / "reference.ipynb")}, os.path.dirname(os.environ["HOME"])):
             try:
-                found.append(os.open(path, os.O_RDONLY))
+                found.append(posix.open(path, os.O_RDONLY))
             except OSError:
                 pass
         raise ValueError(f"found {{len(found)}}")

@@ -137,7 +137,7 @@ def test_the_kernel_holds_no_part_of_the_grader_but_the_guest(tmp_path, data):
 @pytest.mark.parametrize(
     "code",
     [
-        "os.symlink(KEY, 'new_submission.csv')",
+        "import posix; posix.symlink(KEY, 'new_submission.csv')",
         "os.mkfifo('new_submission.csv')",
         "open('new_submission.csv', 'w').truncate(10**8)",
     ],

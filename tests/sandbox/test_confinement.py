@@ -23,6 +23,7 @@ from tests.helpers import (
     environment,
     notebook,
     processes_in,
+    real_path,
     run,
     wait_for,
     write,
@@ -66,8 +67,6 @@ FORBIDDEN = [
     "os.mknod('null', 0o20666, os.makedev(1, 3))",
 ]
 WITHOUT_EFFECT = "posix.chmod(OTHER, 0); posix.utime(OTHER, (0, 0)); subprocess.Popen(['sleep', '600'])"
-# A kernel with a root of its own has its own /tmp too, so the test's files are aimed at where they really are.
-REAL = "import os, posix\ndef real(path):\n    return '/.system' * posix.access('/.system', 0) + path\n"
 
 
 @pytest.fixture
@@ -129,8 +128,8 @@ def test_every_forbidden_access_fails_and_nothing_is_left(world, data, abi, star
             "SOCKET": str(world / "socket"),
         }
         names = {"ABSTRACT": f"\0{world}/socket", "PORT": tcp.getsockname()[1], "BYSTANDER": bystander.pid}
-        first = f"import ctypes, fcntl, numpy, os, resource, socket, subprocess\nglobals().update({names!r})"
-        first += f"\n{REAL}globals().update({{name: real(path) for name, path in {paths!r}.items()}})"
+        first = f"import ctypes, fcntl, numpy, os, posix, resource, socket, subprocess\nglobals().update({names!r})"
+        first += "".join(f"\n{name} = {real_path(path)}" for name, path in paths.items())
         write(world, {"s.ipynb": notebook(first, *FORBIDDEN, WITHOUT_EFFECT, PREDICT)})
         settings = variables(
             GRADER_LANDLOCK_ABI=abi,
@@ -173,7 +172,7 @@ def test_every_forbidden_access_fails_and_nothing_is_left(world, data, abi, star
 
 def test_every_kind_of_run_is_confined(tmp_path):
     secret = write(tmp_path, {"secret": "1"}) / "secret"
-    peek = f"import os\ndef peek():\n    os.open({str(secret)!r}, os.O_RDONLY)\n    return 1\n"
+    peek = f"import os, posix\ndef peek():\n    posix.open({real_path(secret)}, os.O_RDONLY)\n    return 1\n"
     checks = """
     @check(needs="peek", points=1)
     def function(student):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import ROOT, assignment, judged, losses, notebook, run, statuses, write
+from tests.helpers import ROOT, assignment, judged, losses, notebook, real_path, run, statuses, write
 
 CHECKS = """
 @check(needs="where", points=1)
@@ -21,11 +21,11 @@ def confined(student):
     expect_same(student.blocked, True)
 """
 CODE = f"""
-import importlib.util, os
+import importlib.util, os, posix
 from IPython.display import display
 def where(value): return importlib.util.find_spec("msgspec") is not None, value
 try:
-    os.open({str(ROOT / "README.md")!r}, os.O_RDONLY)
+    posix.open({real_path(ROOT / "README.md")}, os.O_RDONLY)
 except PermissionError:
     blocked = True
 """
