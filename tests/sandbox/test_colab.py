@@ -1,5 +1,6 @@
 """What works in Colab or on Kaggle works here, whether or not the system lets a kernel have its own root."""
 
+import json
 import subprocess
 from contextlib import closing
 from dataclasses import replace
@@ -12,7 +13,7 @@ from grader.sandbox.guest import landlock
 from grader.sandbox.host.python import own_python
 from grader.sandbox.host.sandbox import Sandbox
 from grader.sandbox.host.spec import SandboxSpec
-from tests.helpers import PREDICT, graded, ids, notebook, write
+from tests.helpers import GRADE, PREDICT, environment, graded, ids, notebook, write
 
 HAS_NAMESPACES = subprocess.run("unshare -Urm true", shell=True, capture_output=True).returncode == 0
 START = "import glob, io, multiprocessing, os, pathlib, shutil, subprocess, sys, tempfile"
@@ -96,3 +97,13 @@ def test_files_that_were_handed_in_displace_neither_folders_nor_libraries(tmp_pa
     code = f"assert open({str(libraries / 'helper.py')!r}).read() == 'VALUE = 1'"
     with closing(Sandbox(SandboxSpec(python, Limits(), 0, files=files), given_statements(code))) as sandbox:
         assert sandbox.run_base().faults == {}
+
+
+@pytest.mark.skipif(not HAS_NAMESPACES, reason="the test needs a namespace to imitate such a system")
+def test_a_system_that_refuses_a_namespace_halfway_still_grades(tmp_path, data):
+    """As on Ubuntu 24.04, `unshare` succeeds here and writing the user map then fails."""
+    write(tmp_path, {"s.ipynb": notebook("import posix\nassert not posix.access('/.system', 0)", PREDICT)})
+    script = 'mount -o remount,bind,ro /proc && exec "$@"'
+    command = ["unshare", "-Urm", "sh", "-c", script, "sh", *GRADE, "s.ipynb", "--data", data, "--json"]
+    record = json.loads(subprocess.run(command, cwd=tmp_path, env=environment(), capture_output=True).stdout)
+    assert (record["score"], record["errors"]) == (5, [])
