@@ -176,8 +176,8 @@ class Paths:
     def _with_parents(self, path: Any) -> Any:
         """The student's machine had the folders above an absolute path."""
         inside = self.inside(path)
-        target = self._own(inside)
-        if target and Path(os.fsdecode(inside)).is_absolute() and not exists(target.parent):
+        is_absolute = isinstance(inside, (str, os.PathLike)) and Path(os.fsdecode(inside)).is_absolute()
+        if is_absolute and (target := self._own(inside)) and not exists(target.parent):
             target.parent.mkdir(parents=True, exist_ok=True)
         return inside
 
