@@ -151,7 +151,7 @@ def chronological_split(student: Student, rng: Generator) -> None:
     for temperatures, cut in zip([*distinct, [3, 0, 3, -1, 0, 3, 0, 5]], (20, 2, 5, 4), strict=True):
         parts = as_items(student.chronological_split(temperatures, first_test_day=cut), 4)
         # Where all the temperatures differ, each tells its day.
-        labels = as_array(parts[1], (None,)) if temperatures in distinct else []
+        labels = as_array(parts[1], (None,)).tolist() if temperatures in distinct else []
         days = [temperatures.index(label) for label in labels if label in temperatures]
         if days != sorted(days):
             message = "The days are shuffled, so the model trains on the future."
