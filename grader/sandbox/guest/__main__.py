@@ -5,6 +5,6 @@ import sys
 from grader.sandbox.guest import server
 
 if sys.argv[1] == "serve":
-    server.serve(int(sys.argv[2]), sys.argv[3], sys.argv[4:])
+    server.serve(int(sys.argv[2]), sys.argv[3])
 else:
     server.run_cold()

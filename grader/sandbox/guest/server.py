@@ -48,15 +48,24 @@ def warm(modules: Iterable[str]) -> None:
     gc.freeze()
 
 
-def serve(control_fd: int, root: str, modules: list[str]) -> None:
+def serve(control_fd: int, root: str) -> None:
     """Fork a kernel for each request, until every grader process has closed the control socket."""
-    control = socket.socket(fileno=control_fd)
-    kernels: dict[socket.socket, int] = {}
     try:
-        confine.adopt_orphans()
         # Once for all the kernels, and while this process is still quick to fork.
         can_have_own_root()
-        warm(modules)
+        warm(())
+        _serve(socket.socket(fileno=control_fd), stays_light=True)
+    finally:
+        remove_tree(root)
+        os._exit(0)
+
+
+def _serve(control: socket.socket, *, stays_light: bool) -> None:
+    """Large libraries make every fork slower, so a light server hands their users to a second server."""
+    kernels: dict[socket.socket, int] = {}
+    heavy_server: dict[socket.socket, int] = {}
+    confine.adopt_orphans()
+    try:
         while True:
             for ready in select.select([control, *kernels], [], [])[0]:
                 if ready is not control:
@@ -66,15 +75,38 @@ def serve(control_fd: int, root: str, modules: list[str]) -> None:
                 if not request:
                     return
                 lifeline, channel = (socket.socket(fileno=fd) for fd in fds)
-                warm(json.loads(request))
+                modules = json.loads(request)
+                inherited = [control, lifeline, *kernels, *heavy_server]
                 with channel:
-                    kernels[lifeline] = _fork(channel, inherited=[control, lifeline, *kernels])
+                    if stays_light and WARMABLE.intersection(modules):
+                        heavy_server = heavy_server or _fork_server([*inherited, channel])
+                        with lifeline:
+                            socket.send_fds(next(iter(heavy_server)), [request], fds)
+                        continue
+                    warm(modules)
+                    kernels[lifeline] = _fork(channel, inherited)
                 with contextlib.suppress(OSError):
                     lifeline.sendall(b"%d\n" % kernels[lifeline])
     finally:
         for lifeline, pid in kernels.items():
             _end(pid, lifeline)
-        remove_tree(root)
+        for connection, pid in heavy_server.items():
+            connection.close()
+            os.waitpid(pid, 0)
+
+
+def _fork_server(inherited: list[socket.socket]) -> dict[socket.socket, int]:
+    """Its control socket, and its process id."""
+    ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    pid = os.fork()
+    if pid:
+        theirs.close()
+        return {ours: pid}
+    try:
+        for connection in (ours, *inherited):
+            connection.close()
+        _serve(theirs, stays_light=False)
+    finally:
         os._exit(0)
 
 

@@ -64,7 +64,7 @@ class Kernel:
 
     def _start(self, spec: SandboxSpec, modules: dict[str, Any]) -> None:
         protection.describe(trust=spec.trust)
-        starter = launcher(spec.python, spec.libraries)
+        starter = launcher(spec.python)
         self.folder = Path(tempfile.mkdtemp(dir=starter.root))
         self._cleanup.callback(remove_tree, self.folder)
         fill_folder(self.folder, spec)

@@ -42,7 +42,7 @@ class Process:
 
 
 class Launcher:
-    def __init__(self, python: Python, modules: Iterable[str]) -> None:
+    def __init__(self, python: Python) -> None:
         self._python = python
         self.root = Path(tempfile.mkdtemp(prefix="grader-")).resolve()
         self.forks = sys.platform == "linux" and os.environ.get("GRADER_KERNEL_START") != "cold"
@@ -52,7 +52,7 @@ class Launcher:
             self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
             with theirs:
                 self._server = self._guest(
-                    "serve", str(theirs.fileno()), str(self.root), *modules, fds=[theirs.fileno()]
+                    "serve", str(theirs.fileno()), str(self.root), fds=[theirs.fileno()]
                 )
         atexit.register(self.close)
 
@@ -174,9 +174,9 @@ _launchers: dict[Python, Launcher] = {}
 _lock = threading.Lock()
 
 
-def launcher(python: Python, modules: Iterable[str] = ()) -> Launcher:
+def launcher(python: Python) -> Launcher:
     """This process's launcher, shared with the workers that it forks. Ask early: it warms up meanwhile."""
     with _lock:
         if python not in _launchers or not _launchers[python].is_alive:
-            _launchers[python] = Launcher(python, modules)
+            _launchers[python] = Launcher(python)
         return _launchers[python]
