@@ -157,7 +157,10 @@ def test_a_corrected_reference_regrades_the_class(tmp_path):
 def test_a_folder_called_reference_solutions_in_the_students_repository_is_no_oracle(tmp_path):
     wrong = notebook("def ice_curves(predict, X, feature, grid): return [1.0]")
     write(tmp_path, {"hw.ipynb": wrong, "reference_solutions/explainability.ipynb": wrong})
-    assert json.loads(run("hw.ipynb", "--json", cwd=tmp_path).stdout)["score"] == 0
+    assert (
+        json.loads(run("hw.ipynb", "--json", "--assignment", "explainability", cwd=tmp_path).stdout)["score"]
+        == 0
+    )
 
 
 @pytest.mark.parametrize("name", [path.parent.name for path in BUILT_IN.glob("*/recorded.json")])
