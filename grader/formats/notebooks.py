@@ -13,7 +13,7 @@ from grader.model.limits import MEGABYTE, Limits
 from grader.model.messages import shortened, text
 from grader.model.result import Place
 
-CODE_SUFFIXES = (".ipynb", ".py")
+CODE_SUFFIXES = (".ipynb", ".py", ".ipynb.json", ".ipynb.txt")
 HTML_START = re.compile(rb"\A(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|head|body|meta|\?xml|!--)", re.IGNORECASE)
 # Colab's export comments out the whole body of a cell that starts with a cell magic.
 COMMENTED_CELL = re.compile(r"^# %%(?:time|capture)\b.*\n((?:#.*\n)+)", re.MULTILINE)
