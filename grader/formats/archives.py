@@ -1,5 +1,6 @@
 """List the files of a folder or a zip. Nothing is extracted and no link is followed, so nothing can escape."""
 
+import gzip
 import io
 import os
 import re
@@ -7,7 +8,7 @@ import stat
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,9 @@ MOST_LEVELS = 20
 # Notebooks compress about tenfold, and tables of repeated digits a hundredfold.
 BOMB_RATIO, BOMB_MEGABYTES = 200, 200
 UTF8_NAME_FLAG = 0x800
+GZIP_START, ZIP_START = b"\x1f\x8b", b"PK\x03\x04"
+# A table takes many times its size in memory once it is read.
+UNPACKED_TABLE = Limits(file_mb=32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +65,7 @@ def folder_entries(
         return
     for found in listing:
         path, own_parts = Path(found.path), (*parts, _normal(readable(found.name)))
-        if _is_skipped(found.name) or path in left_out:
+        if is_skipped(found.name) or path in left_out:
             continue
         if found.is_symlink():
             yield Entry(own_parts, partial(refuse, _link_reason(own_parts[-1])))
@@ -92,7 +96,7 @@ def zip_entries(file: IO[bytes], name: str, limits: Limits) -> list[Entry]:
     for member in members:
         path = _member_name(member).replace("\\", "/")
         parts = tuple(part for part in path.split("/") if part not in ("", ".", ".."))
-        if parts and not any(map(_is_skipped, parts)):
+        if parts and not any(map(is_skipped, parts)):
             entries.append(
                 Entry(
                     parts,
@@ -101,6 +105,34 @@ def zip_entries(file: IO[bytes], name: str, limits: Limits) -> list[Entry]:
                 )
             )
     return sorted(entries, key=lambda entry: entry.parts)
+
+
+def zip_of(files: Mapping[str, bytes], executable: Collection[str] = ()) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in files.items():
+            member = zipfile.ZipInfo(name)
+            member.external_attr = (0o100755 if name in executable else 0o100644) << 16
+            archive.writestr(member, data, zipfile.ZIP_DEFLATED)
+    return content.getvalue()
+
+
+def decompressed(name: str, content: bytes) -> bytes:
+    """What a gzip holds, or a zip of one file. Any other content comes back as it is."""
+    if content.startswith(GZIP_START):
+        try:
+            with gzip.open(io.BytesIO(content)) as packed:
+                content = packed.read(int(UNPACKED_TABLE.file_mb * MEGABYTE) + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            refuse(text("{file} cannot be read: {why}.", file=name, why=error))
+        check_size(name, len(content), UNPACKED_TABLE)
+    elif content.startswith(ZIP_START):
+        readers = [
+            entry.read for entry in zip_entries(io.BytesIO(content), name, UNPACKED_TABLE) if entry.read
+        ]
+        if len(readers) == 1:
+            return readers[0]()
+    return content
 
 
 def _member_name(member: zipfile.ZipInfo) -> str:
@@ -138,7 +170,7 @@ def refuse(reason: Message) -> NoReturn:
     raise InputError(reason) from None
 
 
-def _is_skipped(name: str) -> bool:
+def is_skipped(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in SKIPPED
 
 

@@ -1,6 +1,7 @@
 """Reading the files that people hand over, and writing ours without losing anything."""
 
 import os
+import re
 import stat
 import threading
 from collections.abc import Mapping
@@ -9,6 +10,9 @@ from pathlib import Path
 from grader.model.errors import InputError
 from grader.model.limits import MEGABYTE, Limits
 from grader.model.messages import text
+
+# What spreadsheets and editors save, on Russian and on Western systems.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "windows-1251", "windows-1252")
 
 
 def read_file(path: Path, limits: Limits) -> bytes:
@@ -33,19 +37,21 @@ def check_size(name: str, size: int, limits: Limits) -> None:
 
 def readable(name: str | Path) -> str:
     """A file name as text, even where the locale could not decode it."""
-    return str(name).encode(errors="surrogateescape").decode(errors="replace")
+    return decode(str(name).encode(errors="surrogateescape")) or ""
 
 
 def decode(content: bytes) -> str | None:
-    """The text of a file that a person saved, or None if it is not text.
+    """The text of a file that a person saved, or None if it is not text."""
+    try:
+        decoded = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        import chardet
 
-    A byte-order mark decides, then valid UTF-8, then Russian Windows. Statistical detectors misread a short
-    table with one name in it.
-    """
-    from bs4.dammit import UnicodeDammit
-
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1251"]).unicode_markup
-    return None if decoded is None or "\0" in decoded else decoded
+        # English words say nothing of the encoding, and would outvote the one name in a short table.
+        sample = b" ".join(word for word in re.split(rb"[\s,;]+", content) if not word.isascii())
+        encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
+        decoded = content.decode(encoding or "windows-1252", errors="replace")
+    return None if "\0" in decoded else decoded
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -10,14 +10,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from grader.formats.archives import decompressed
 from grader.formats.files import decode
-from grader.formats.notebooks import HTML_START
+from grader.formats.notebooks import CODE_SUFFIXES, HTML_START
 from grader.model.errors import InputError
 from grader.model.messages import text
 
 # What one cell of a table holds.
 Scalar = int | float | str
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".csv.gz", ".tsv.gz")
 DELIMITERS = ",;\t| "
 HEADER_SEARCH_ROWS = 50
 NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?", re.ASCII)
@@ -30,7 +31,16 @@ SPREADSHEET_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def is_table(name: str) -> bool:
-    return name.lower().endswith(TABLE_SUFFIXES)
+    return name.lower().endswith(TABLE_SUFFIXES) and not name.lower().endswith(CODE_SUFFIXES)
+
+
+def stem_of(name: str) -> str:
+    """A file's name without its suffix, which may be a double one.
+
+    >>> stem_of("ann.ipynb.json"), stem_of("a.lee.csv.gz")
+    ('ann', 'a.lee')
+    """
+    return re.sub(r"(?i)(?<=.)(\.ipynb|\.[ct]sv)?\.[^.]*$", "", name)
 
 
 @dataclass
@@ -38,7 +48,7 @@ class Table:
     name: str
     header: list[str]
     rows: list[tuple[str, ...]]
-    # The line in the file of each row.
+    # The line in the file on which each row starts.
     lines: list[int]
     delimiter: str
     is_plain_text: bool
@@ -92,26 +102,66 @@ def cell_value(cell: str) -> Scalar:
     return TRUTH_VALUES.get(spelled, spelled)
 
 
-def read_table(name: str, content: bytes, headings: Sequence[str]) -> Table:
-    """The header is the row that holds most of `headings`, or the first row if none holds any."""
+def read_table(
+    name: str, content: bytes, headings: Sequence[str], *, delimiters: str = DELIMITERS, strict: bool = False
+) -> Table:
+    """The header is the row that holds most of `headings`, or the first row if none holds any.
+
+    `strict` refuses a quote that is not closed, where the rows after it would otherwise vanish into one cell.
+    """
+    content = decompressed(name, content)
     source = _text(name, content)
     wanted = set(map(heading_key, headings))
+    _, delimiter, header_at = max(
+        (_best_header(name, source, each, wanted) for each in delimiters), key=lambda found: found[0]
+    )
+    rows = itertools.islice(_rows(name, source, delimiter, strict=strict), header_at, None)
+    _, header = next(rows, (0, []))
+    if not header:
+        raise InputError(text("{file} is empty.", file=name))
+    lines, body = [], []
+    for line, row in rows:
+        lines.append(line)
+        # The garbage collector stops visiting a tuple of strings, which keeps a long table linear.
+        body.append(tuple(row))
+    table = Table(name, header, body, lines, delimiter, content.isascii() and b"\0" not in content)
+    return _with_lines_unquoted(table, wanted, delimiters, strict=strict) or table
+
+
+def _with_lines_unquoted(table: Table, wanted: set[str], delimiters: str, *, strict: bool) -> Table | None:
+    """A spreadsheet that opened a CSV as one column saves each of its lines as one quoted cell."""
+    if len(table.header) > 1 or table.positions(*wanted) or any(len(row) > 1 for row in table.rows):
+        return None
+    for delimiter in delimiters:
+        _, header = next(_rows(table.name, table.header[0], delimiter), (0, []))
+        if wanted.intersection(map(heading_key, header)):
+            cells = (
+                next(_rows(table.name, row[0], delimiter, strict=strict), (0, []))[1] for row in table.rows
+            )
+            return Table(table.name, header, list(map(tuple, cells)), table.lines, delimiter, False)
+    return None
+
+
+def workbook_as_csv(name: str, content: bytes) -> bytes:
+    """The one sheet of an Excel workbook, row for row. Any other content comes back as it is."""
+    if not content.startswith(SPREADSHEET_STARTS):
+        return content
+    from python_calamine import CalamineError, CalamineWorkbook
+
     try:
-        _, delimiter, header_at = max(
-            (_best_header(source, each, wanted) for each in DELIMITERS), key=lambda found: found[0]
-        )
-        rows = _rows(source, delimiter)
-        _, header = next(itertools.islice(rows, header_at, None))
-        lines, body = [], []
-        for line, row in rows:
-            lines.append(line)
-            # The garbage collector stops visiting a tuple of strings, which keeps a long table linear.
-            body.append(tuple(row))
-    except csv.Error as error:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = (workbook.get_sheet_by_name(each, load_merged_cells=False) for each in workbook.sheet_names)
+        filled = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets if sheet.width}
+    except CalamineError as error:
         raise InputError(text("{file} is not a readable table: {why}.", file=name, why=error)) from None
-    except StopIteration:
-        raise InputError(text("{file} is empty.", file=name)) from None
-    return Table(name, header, body, lines, delimiter, content.isascii() and b"\0" not in content)
+    if len(filled) > 1:
+        raise InputError(f"{name} has several sheets: {', '.join(filled)}. Save the right one on its own.")
+    rows = next(iter(filled.values()), [])
+    # A workbook holds the id 12 as 12.0.
+    return csv_of(
+        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
+        for row in (row if any(cell != "" for cell in row) else [] for row in rows)
+    )
 
 
 def _text(name: str, content: bytes) -> str:
@@ -130,14 +180,29 @@ def _text(name: str, content: bytes) -> str:
     return LONE_MISSING_VALUE.sub("nan", source)
 
 
-def _rows(source: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(source, newline=""), delimiter=delimiter, skipinitialspace=True)
-    return ((reader.line_num, row) for row in reader if "".join(row).strip())
+def _rows(name: str, source: str, delimiter: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    lines = io.StringIO(source, newline="")
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
+    try:
+        for row in reader:
+            if "".join(row).strip():
+                yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            raise error_at(name, line, f"a quote is not closed, or text follows it ({error})") from None
+        raise InputError(text("{file} is not a readable table: {why}.", file=name, why=error)) from None
 
 
-def _best_header(source: str, delimiter: str, wanted: set[str]) -> tuple[tuple[int, int], str, int]:
+def error_at(name: str, line: int, why: str) -> InputError:
+    return InputError(text("{file}, line {line}: {why}", file=name, line=line, why=why))
+
+
+def _best_header(
+    name: str, source: str, delimiter: str, wanted: set[str]
+) -> tuple[tuple[int, int], str, int]:
     """How well `delimiter` explains the top of the file, and which row is then the header."""
-    top = [row for _, row in itertools.islice(_rows(source[: 1 << 16], delimiter), HEADER_SEARCH_ROWS)]
+    top = [row for _, row in itertools.islice(_rows(name, source[: 1 << 16], delimiter), HEADER_SEARCH_ROWS)]
     matches = [len(wanted.intersection(map(heading_key, row))) for row in top]
     if not any(matches):
         return (0, 0), delimiter, 0
