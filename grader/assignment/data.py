@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from grader.formats.files import read_file
-from grader.formats.tables import csv_of
+from grader.formats.tables import csv_of, workbook_as_csv
 from grader.model.data import KEY_NAME, Data
 from grader.model.errors import InputError
 from grader.model.limits import NO_FILE_LIMIT
@@ -17,6 +17,7 @@ from grader.model.submission import File
 if TYPE_CHECKING:
     from numpy.random import Generator
 
+KEY_WORKBOOK_NAME = "answers.xlsx"
 Tables = Mapping[str, Sequence[Mapping[str, Any]]]
 
 
@@ -56,9 +57,7 @@ def read_data(folder: Path, wanted: Mapping[str, DataFile]) -> Data:
     for role, file in wanted.items():
         if path := next((present[name.lower()] for name in file.names if name.lower() in present), None):
             files[role] = read_file(path, NO_FILE_LIMIT)
-    key = (
-        File(str(present[KEY_NAME]), read_file(present[KEY_NAME], NO_FILE_LIMIT))
-        if KEY_NAME in present
-        else None
-    )
+    key = None
+    if path := present.get(KEY_NAME) or present.get(KEY_WORKBOOK_NAME):
+        key = File(str(path), workbook_as_csv(path.name, read_file(path, NO_FILE_LIMIT)))
     return Data("real", files, key, str(folder))
