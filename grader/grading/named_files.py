@@ -12,8 +12,9 @@ from grader.assignment.folder import Assignment
 from grader.formats.archives import Entry
 from grader.formats.files import check_size, read_file, readable
 from grader.formats.notebooks import CODE_SUFFIXES, code_of, read_cells
-from grader.formats.tables import is_table
+from grader.formats.tables import is_table, stem_of
 from grader.formats.trees import lay_out
+from grader.grading.endings import again_if_killed
 from grader.grading.grader import Grader
 from grader.grading.options import Options
 from grader.model.errors import InputError
@@ -38,7 +39,8 @@ def grade_files(paths: Sequence[Path], options: Options) -> tuple[Result, Assign
     with closing(
         Grader(assignment, options, has_code=bool(main), secrets=paths).require_confinement()
     ) as grader:
-        result = grader.grade(_submission(contents, main, grader.assignment, grader.limits))
+        submission = _submission(contents, main, grader.assignment, grader.limits)
+        result = again_if_killed(grader.grade, submission)
     if main:
         _refuse_if_modules_were_forgotten(result, main)
     return result, assignment
@@ -50,7 +52,7 @@ def _submission(
     takes_table = any(check.takes_table for check in assignment.checks) or not main
     tables = [path for path in contents if is_table(path.name) and takes_table]
     notebooks = [
-        path for path in contents if path.suffix == ".ipynb" and path.name not in assignment.wanted_files
+        path for path in contents if ".ipynb" in path.suffixes and path.name not in assignment.wanted_files
     ]
     if len(tables) > 1 or len(notebooks) > 1:
         raise InputError(
@@ -60,14 +62,14 @@ def _submission(
         check_size(readable(path.name), len(content), limits)
     table = File(readable(tables[0].name), contents[tables[0]]) if tables else None
     if main is None:
-        return Submission(readable(tables[0].stem), table=table)
+        return Submission(stem_of(readable(tables[0].name)), table=table)
     entries = {
         path: Entry(tuple(map(readable, Path(os.path.abspath(path)).parts[1:])), partial(bytes, content))  # noqa: PTH100
         for path, content in contents.items()
         if path not in tables
     }
     tree = lay_out(entries[main], contents[main], list(entries.values()), assignment.wanted_files, limits)
-    return Submission(readable(main.stem), tree.files, tree.main, table, readable(main.name))
+    return Submission(stem_of(readable(main.name)), tree.files, tree.main, table, readable(main.name))
 
 
 def _refuse_if_modules_were_forgotten(result: Result, main: Path) -> None:

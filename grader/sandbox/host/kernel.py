@@ -20,6 +20,7 @@ from grader.sandbox.guest.folders import remove_tree
 from grader.sandbox.host import protection
 from grader.sandbox.host.folder import fill_folder
 from grader.sandbox.host.launcher import START_SECONDS, launcher
+from grader.sandbox.host.machine import Machine
 from grader.sandbox.host.meter import TICK_SECONDS, Meter, OverLimit
 from grader.sandbox.host.protocol import Reply
 from grader.sandbox.host.spec import SandboxSpec
@@ -68,6 +69,7 @@ class Kernel:
         self.folder = Path(tempfile.mkdtemp(dir=starter.root))
         self._cleanup.callback(remove_tree, self.folder)
         fill_folder(self.folder, spec)
+        self._machine = Machine(self.folder, spec.limits)
         self._process = starter.launch(spec.libraries)
         self.is_alive = True
         self._cleanup.enter_context(self._process.channel)
@@ -155,6 +157,7 @@ class Kernel:
             if then_measure or reply.error:
                 # Blame a full disk or a crowd of processes on the code that caused it.
                 self._meter.read()
+                self._require_room(reply.error.message if reply.error else "")
         except OverLimit as over:
             if request["do"] == "run" and over.limit in deadlines and self._interrupt():
                 raise KernelLost(self._limits.exceeded(over.limit), over.limit) from None
@@ -162,7 +165,7 @@ class Kernel:
         except TooLarge:
             raise self.lost_to("value_mb") from None
         except (EOFError, OSError):
-            raise self._lost(KernelLost(_ending(self.kill()))) from None
+            raise self._died() from None
         except (ValueError, TypeError, RecursionError, msgspec.ValidationError):
             raise self.garbled() from None
         if reply.error and reply.error.kind == "MemoryError":
@@ -175,7 +178,7 @@ class Kernel:
     def lost_to(self, limit: str) -> KernelLost:
         return self._lost(KernelLost(self._limits.exceeded(limit), limit))
 
-    def kill(self) -> int:
+    def kill(self) -> int | None:
         if not self.is_alive:
             return 0
         self.is_alive = False
@@ -189,6 +192,24 @@ class Kernel:
         self.kill()
         self._ending = ending
         return ending
+
+    def _died(self) -> KernelLost:
+        """Raises SystemFault where the machine is seen to be the cause. What the kernel says is never enough."""
+        status = self.kill()
+        if status is None:
+            raise SystemFault(text("The process that starts kernels was stopped. Grade again."))
+        if self._machine.ran_out_of_memory():
+            raise SystemFault(text("This machine ran out of memory. Grade again, with fewer --jobs."))
+        self._require_room("")
+        return self._lost(KernelLost(_ending(status)))
+
+    def _require_room(self, error: str) -> None:
+        if not self._machine.seems_full(error):
+            return
+        self.kill()
+        if self._machine.lacked_room():
+            raise SystemFault(text("This machine's disk is full. Make room, and grade again."))
+        raise self.lost_to("disk_mb")
 
     def _at_once(self) -> Deadlines:
         return {"check_seconds": self.seconds + self._limits.check_seconds}

@@ -37,8 +37,8 @@ PASSED_VARIABLES = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", 
 class Process:
     pid: int
     channel: socket.socket
-    # Kills it with all it started, and returns its exit status.
-    stop: Callable[[], int]
+    # Kills it with all it started, and returns its exit status, or None if the fork server is gone.
+    stop: Callable[[], int | None]
 
 
 class Launcher:
@@ -83,10 +83,11 @@ class Launcher:
         lifeline.settimeout(START_SECONDS)
         answers = lifeline.makefile("rb")
 
-        def stop() -> int:
+        def stop() -> int | None:
             with lifeline, answers, channel:
                 lifeline.shutdown(socket.SHUT_WR)
-                return int(answers.readline() or -signal.SIGKILL)
+                status = answers.readline()
+                return int(status) if status else None
 
         pid = answers.readline()
         if not pid:
