@@ -58,10 +58,13 @@ def grade_class(
     jobs: int | None = None,
     scheduler: str | None = None,
     manifest: AnyPath | None = None,
-    attempt: Literal["last", "best"] = "last",
+    attempt: Literal["last", "best"] | None = None,
     roster: AnyPath | None = None,
     overrides: AnyPath | None = None,
     extensions: AnyPath | None = None,
+    matches: AnyPath | None = None,
+    forget: Sequence[str] = (),
+    confirm: bool = False,
     lang: str = "en",
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> "ClassResult":
@@ -92,6 +95,9 @@ def grade_class(
         roster=_path(roster),
         overrides=_path(overrides),
         extensions=_path(extensions),
+        matches=_path(matches),
+        forget=forget,
+        confirm=confirm,
     )
     return run_class(Path(source), options, ClassFiles(lang), progress)
 

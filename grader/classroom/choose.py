@@ -1,20 +1,23 @@
 """Among the files that a student sent, choose the main one and the table, by their content."""
 
 import ast
+import hashlib
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from grader.assignment.folder import Assignment
-from grader.formats.archives import Entry, zip_entries
+from grader.formats.archives import Entry, decompressed, zip_entries
 from grader.formats.code.program import Program
 from grader.formats.notebooks import CODE_SUFFIXES, code_of
-from grader.formats.tables import is_table
+from grader.formats.tables import is_table, stem_of
 from grader.formats.trees import lay_out
 from grader.grading.grader import Grader
 from grader.kinds.predictions.settings import TEMPLATE
 from grader.model.errors import InputError
+from grader.model.limits import MEGABYTE
 from grader.model.messages import Message, text
 from grader.model.result import Note, note
 from grader.model.submission import File, Submission
@@ -23,6 +26,8 @@ Rank = tuple[int, ...]
 MOST_CANDIDATES = 200
 # Files that rank the same in this many respects are a close call.
 DECISIVE_RESPECTS = 3
+# No table of predictions is larger than this, for each line of the course's longest data file.
+MOST_BYTES_PER_LINE, MOST_LINES_PER_LINE = 2000, 20
 FINAL_NAME = re.compile("final|submi|solution|итог|решен", re.IGNORECASE)
 
 
@@ -36,16 +41,24 @@ class Choice:
 
 @dataclass(frozen=True)
 class Candidate:
+    """It holds no content, so that a folder of large files takes no more memory than one of them."""
+
     entry: Entry
-    file: File
+    digest: bytes
     rank: Rank
+
+    @cached_property
+    def file(self) -> File:
+        assert self.entry.read
+        return File(self.entry.path, self.entry.read())
 
 
 def choose(student: str, entries: Sequence[Entry], grader: Grader) -> Choice:
     assignment, problems = grader.assignment, list[Message]()
     entries = list(_with_zips_opened(entries, grader, problems))
     code = _ranked(_own_code(entries, assignment), lambda file: _rank_code(file, grader), problems)
-    tables = _ranked(_own_tables(entries, assignment), lambda file: _rank_table(file, assignment), problems)
+    small = [entry for entry in _own_tables(entries, assignment) if _is_small(entry, assignment, problems)]
+    tables = _ranked(small, lambda file: _rank_table(file, assignment), problems)
     if code and tables and not _outranks_notebook(tables[0].file, student, assignment):
         tables = []
     if not (code or tables):
@@ -96,6 +109,25 @@ def _own_tables(entries: Sequence[Entry], assignment: Assignment) -> list[Entry]
     return [entry for entry in entries if is_table(entry.name) and entry.name.lower() not in data_names]
 
 
+def _is_small(table: Entry, assignment: Assignment, problems: list[Message]) -> bool:
+    """Whether it is small enough to be predictions. A training log is not worth the memory that reading it takes."""
+    if table.size < MEGABYTE and not table.name.lower().endswith(".gz"):
+        return True
+    lines = 1000 + max((content.count(b"\n") for content in assignment.data.files.values()), default=0)
+    try:
+        if table.read and table.size <= lines * MOST_BYTES_PER_LINE:
+            content = decompressed(table.name, table.read())
+            if (
+                len(content) <= lines * MOST_BYTES_PER_LINE
+                and content.count(b"\n") <= lines * MOST_LINES_PER_LINE
+            ):
+                return True
+        problems.append(text("{file} is far too large to be predictions.", file=table.path))
+    except InputError as error:
+        problems.append(error.message)
+    return False
+
+
 def _ranked(
     entries: Sequence[Entry], rank: Callable[[File], Rank], problems: list[Message]
 ) -> list[Candidate]:
@@ -108,7 +140,8 @@ def _ranked(
         except InputError as error:
             problems.append(error.message)
             continue
-        candidates.append(Candidate(entry, file, rank(file) if len(entries) > 1 else ()))
+        digest = hashlib.sha256(file.content).digest()
+        candidates.append(Candidate(entry, digest, rank(file) if len(entries) > 1 else ()))
     return sorted(candidates, key=lambda candidate: candidate.rank)[::-1]
 
 
@@ -125,7 +158,7 @@ def _rank_code(file: File, grader: Grader) -> Rank:
         progress,
         -source.blanks,
         bool(FINAL_NAME.search(file.name.rpartition("/")[2])),
-        file.name.endswith(".ipynb"),
+        ".ipynb" in file.name,
         sum(1 for statement in source.statements for top in statement.tree for _ in ast.walk(top)),
     )
 
@@ -140,7 +173,7 @@ def _rank_table(file: File, assignment: Assignment) -> Rank:
 def _outranks_notebook(table: File, student: str, assignment: Assignment) -> bool:
     """A repository holds the template and other tables too, and those must not displace the notebook."""
     is_valid, is_filled_in, *_ = _rank_table(table, assignment)
-    is_meant = FINAL_NAME.search(table.name) or table.name.rpartition(".")[0].casefold() == student.casefold()
+    is_meant = FINAL_NAME.search(table.name) or stem_of(table.name).casefold() == student.casefold()
     return bool(is_valid or (is_filled_in and is_meant))
 
 
@@ -158,11 +191,10 @@ def _choice_note(candidates: Sequence[Candidate]) -> list[Note]:
         return []
     best, *others = candidates
     is_close = any(
-        other.rank[:DECISIVE_RESPECTS] == best.rank[:DECISIVE_RESPECTS]
-        and other.file.content != best.file.content
+        other.rank[:DECISIVE_RESPECTS] == best.rank[:DECISIVE_RESPECTS] and other.digest != best.digest
         for other in others
     )
-    names = ", ".join(sorted(other.file.name for other in others)[:10])
+    names = ", ".join(sorted(other.entry.path for other in others)[:10])
     message = text(
         "Of several files, {file} was graded. The others: {others}.", file=best.file.name, others=names
     )

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from grader.assignment import catalogue
 from grader.assignment.folder import Assignment
-from grader.classroom import sheets
-from grader.classroom.options import ClassOptions
-from grader.classroom.students import Enrolled, group_by_student, without_wrapper
+from grader.classroom.layouts import NOT_STUDENTS, Arrival, group_by_student, without_wrapper
+from grader.classroom.manifest import from_manifest
+from grader.classroom.options import SHEETS, ClassOptions
 from grader.formats.archives import Entry, folder_entries, zip_entries
 from grader.formats.files import readable
 from grader.formats.notebooks import CODE_SUFFIXES, code_of, read_cells
@@ -18,7 +18,7 @@ from grader.formats.tables import is_table
 from grader.grading.options import Options
 from grader.model.errors import InputError
 from grader.model.limits import Limits
-from grader.model.messages import Message, text
+from grader.model.messages import text
 
 SAMPLE_SIZE = 25
 
@@ -26,31 +26,44 @@ SAMPLE_SIZE = 25
 @dataclass
 class Gathered:
     assignment: Assignment
-    students: list[Enrolled]
-    warnings: list[Message]
-    has_code: bool
+    arrivals: list[Arrival]
+    # Files that are no student's.
+    nobodys: list[str]
+
+    @property
+    def unlisted_work(self) -> list[str]:
+        """Those of them that may be a submission."""
+        data_names = {name.lower() for file in self.assignment.settings.files.values() for name in file.names}
+        return [
+            path
+            for path in self.nobodys
+            if (is_table(path) or path.lower().endswith((*CODE_SUFFIXES, ".zip")))
+            and not (NOT_STUDENTS.fullmatch(path) or path.lower() in data_names)
+        ]
 
 
 def gather(source: Path, options: ClassOptions, open_files: ExitStack) -> Gathered:
     named = options.named_assignment()
     if source.resolve() == options.out.resolve():
         raise InputError("--out must not be the folder of submissions itself.")
-    tables = (options.manifest, options.roster, options.overrides, options.extensions)
-    own = (options.out, options.data, named.folder if named else None, *tables)
-    entries = entries_of(source, options.limits_for(named), own, open_files)
+    entries = entries_of(source, options.limits_for(named), teachers_paths(options), open_files)
     assignment = named or recognised(source, entries, options)
-    warnings: list[Message] = []
     if options.manifest:
-        students, warnings = sheets.from_manifest(options.manifest, entries, assignment.settings)
-    else:
-        entries = without_wrapper(entries, archive_stem=None if source.is_dir() else readable(source.stem))
-        data_names = [name for file in assignment.settings.files.values() for name in file.names]
-        students = group_by_student(entries, data_names)
-    if options.roster:
-        students = sheets.with_roster(options.roster, students, assignment.settings)
-    if not students:
-        raise InputError(text("{folder} holds no submissions.", folder=source))
-    return Gathered(assignment, students, warnings, holds_code(entries))
+        return Gathered(assignment, *from_manifest(options.manifest, entries, assignment.settings.late))
+    entries = without_wrapper(entries, archive_stem=None if source.is_dir() else readable(source.stem))
+    data_names = [name for file in assignment.settings.files.values() for name in file.names]
+    return Gathered(assignment, *group_by_student(entries, data_names))
+
+
+def teachers_paths(options: ClassOptions) -> list[Path | None]:
+    """They may lie among the submissions."""
+    named = options.named_assignment()
+    return [
+        options.out,
+        options.data,
+        named.folder if named else None,
+        *(getattr(options, s) for s in SHEETS),
+    ]
 
 
 def holds_code(entries: Sequence[Entry]) -> bool:

@@ -1,61 +1,141 @@
-"""Find the student that a row of somebody else's table means."""
+"""Say which rows of a roster or of an LMS's table each submission belongs to. A doubtful match is never made."""
 
-import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from typing import Generic, Protocol, TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from grader.classroom.identity import Directory, Identity
+
+# Looking for similar names reads the whole roster each time.
+MOST_PROPOSALS = 100
 
 
-class Named(Protocol):
-    @property
-    def student(self) -> str: ...
-    @property
-    def lms_id(self) -> str: ...
+class Evidence(IntEnum):
+    NAME = 1
+    ID = 2
+    ANSWER = 3
 
 
-T = TypeVar("T", bound=Named)
+@dataclass(frozen=True)
+class Claimant:
+    identity: Identity
+    # The run that last saw this work. Of two submissions by one person, the later counts.
+    run: int = 0
+    # Whose it is by the teacher's word: nobody's on the roster, one person's, or a team's.
+    answer: Sequence[str] | None = None
+    # Whether its name is also that of someone who has left the table.
+    has_former_namesake: bool = False
 
 
-def name_key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("ё", "е").split())
+@dataclass
+class Matching:
+    """Rows and claimants are given by their positions."""
+
+    # For each row, whose work counts, and the earlier work that it replaces.
+    counted: dict[int, int] = field(default_factory=dict)
+    replaced: dict[int, list[int]] = field(default_factory=dict)
+    # Claimants whose name and id are not a person's own: teams, and those that the teacher had to explain.
+    stand_ins: set[int] = field(default_factory=set)
+    # Claimants whose answer names rows of this table, or nobody.
+    answered: set[int] = field(default_factory=set)
+    # For each claimant that the teacher has to be asked about, the rows that it may mean.
+    doubts: dict[int, list[int]] = field(default_factory=dict)
+    # Rows that one of those names exactly.
+    contested: set[int] = field(default_factory=set)
+
+    def work_of(self, row: int) -> list[int]:
+        return [self.counted[row], *self.replaced[row]] if row in self.counted else []
+
+    def placed(self) -> set[int]:
+        return {number for row in self.counted for number in self.work_of(row)}
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", name_key(name))
+def match(claimants: Sequence[Claimant], rows: Sequence[Identity], labels: Sequence[str] = ()) -> Matching:
+    """`labels` are what the gradebook calls the rows, which an answer may use."""
+    matcher = _Matcher(claimants, rows, labels)
+    for number in range(len(claimants)):
+        matcher.claim(number)
+    for row in matcher.claims:
+        matcher.settle(row)
+    return matcher.matching
 
 
-# From strict to loose. Canvas writes "Ivanov, Ivan" in its tables and "ivanovivan" in its zips.
-SPELLINGS: tuple[Callable[[str], str], ...] = (
-    str,
-    name_key,
-    lambda name: " ".join(sorted(_words(name))) if not re.search(r"\d", name) else name,
-    lambda name: "".join(_words(name)) if not re.search(r"\d", name) else name,
-)
+class _Matcher:
+    def __init__(
+        self, claimants: Sequence[Claimant], rows: Sequence[Identity], labels: Sequence[str]
+    ) -> None:
+        self.matching = Matching()
+        self.claims: dict[int, dict[int, Evidence]] = defaultdict(dict)
+        self._claimants, self._rows = claimants, rows
+        self._directory = Directory(rows)
+        self._by_label = {label: [row] for row, label in enumerate(labels)}
 
+    def claim(self, number: int) -> None:
+        claimant, directory = self._claimants[number], self._directory
+        who = claimant.identity
+        is_own_id = any(self._rows[row].resembles(who) for row in directory.with_id(who))
+        answered = None if claimant.answer is None else self._answered(claimant.answer)
+        # "Nobody's" was said before they joined the roster.
+        if answered or (answered is not None and not is_own_id):
+            self.matching.stand_ins.add(number)
+            self.matching.answered.add(number)
+            return self._add(number, answered, Evidence.ANSWER)
+        found = directory.find(who)
+        is_persons_name = is_own_id and set(found) & set(directory.called(who))
+        if (members := directory.in_team(who.name)) and not is_persons_name:
+            self.matching.stand_ins.add(number)
+            return self._add(number, members, Evidence.NAME)
+        if len(found) != 1 or (claimant.has_former_namesake and not directory.with_id(who)):
+            self.matching.contested.update(found)
+            return self._doubt(number, found or directory.called(who))
+        if not directory.with_id(who):
+            return self._add(number, found, Evidence.NAME)
+        namesakes = directory.called(who)
+        # Moodle numbers teams and participants apart, so a team's number is often somebody's too.
+        if (namesakes and found[0] not in namesakes) or (self._rows[found[0]].team and not is_own_id):
+            return self._doubt(number, [*namesakes, *found])
+        if not is_own_id:
+            # Canvas gives a group's work the id of one member. That member is sure, and the others are not known.
+            self._doubt(number, found)
+        return self._add(number, found, Evidence.ID)
 
-class Finder(Generic[T]):
-    def __init__(self, students: Iterable[T]) -> None:
-        self._by_id: dict[str, T] = {}
-        self._by_name: dict[tuple[int, str], list[T]] = defaultdict(list)
-        for each in students:
-            self._by_id[each.lms_id] = each
-            for number, spelling in enumerate(SPELLINGS):
-                self._by_name[number, spelling(each.student)].append(each)
+    def settle(self, row: int) -> None:
+        claims, claimants = self.claims[row], self._claimants
+        last_run = max(claimants[each].run for each in claims)
+        latest = [each for each in claims if claimants[each].run == last_run]
+        people = [claimants[each].identity for each in latest if each not in self.matching.stand_ins]
+        rivals = [
+            each
+            for each in claims
+            if each in latest
+            or (
+                each not in self.matching.stand_ins and any(map(claimants[each].identity.contradicts, people))
+            )
+        ]
+        strongest = [each for each in rivals if claims[each] == max(map(claims.__getitem__, rivals))]
+        if len(strongest) == 1:
+            self.matching.counted[row] = strongest[0]
+            self.matching.replaced[row] = [each for each in claims if each not in rivals]
+        for each in claims if len(strongest) > 1 else set(rivals) - set(strongest):
+            self.matching.contested.add(row)
+            self.matching.doubts.setdefault(each, []).append(row)
 
-    def find(self, name: str, lms_id: str = "") -> T | None:
-        """None where it could be either of two, or where the ids contradict the name."""
-        if lms_id and lms_id in self._by_id:
-            return self._by_id[lms_id]
-        for number, spelling in enumerate(SPELLINGS):
-            if found := self._by_name.get((number, spelling(name))):
-                return found[0] if len(found) == 1 and not (lms_id and found[0].lms_id) else None
-        return None
+    def _answered(self, answer: Sequence[str]) -> list[int] | None:
+        """None unless each name means one row, or a team."""
+        rows = []
+        for name in answer:
+            found = self._by_label.get(name) or self._directory.find(Identity(name))
+            if len(found) > 1 or not (found := found or self._directory.in_team(name)):
+                return None
+            rows += found
+        return rows
 
-    def find_each(self, names: list[str], lms_ids: list[str]) -> list[T | None]:
-        """For each row of a table. Two rows never get the same student: namesakes get none."""
-        found = [self.find(name, lms_id) for name, lms_id in zip(names, lms_ids, strict=True)]
-        claims: dict[int, set[tuple[str, str]]] = defaultdict(set)
-        for each, name, lms_id in zip(found, names, lms_ids, strict=True):
-            claims[id(each)].add((name_key(name), lms_id))
-        return [each if len(claims[id(each)]) == 1 else None for each in found]
+    def _add(self, number: int, rows: list[int], evidence: Evidence) -> None:
+        for row in rows:
+            self.claims[row][number] = evidence
+
+    def _doubt(self, number: int, rows: list[int]) -> None:
+        if not rows and len(self.matching.doubts) < MOST_PROPOSALS:
+            rows = self._directory.similar(self._claimants[number].identity)
+        self.matching.doubts[number] = list(rows)

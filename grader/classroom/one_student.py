@@ -7,11 +7,22 @@ from pathlib import Path
 from grader.assignment.folder import Assignment
 from grader.classroom.choose import choose
 from grader.classroom.gather import entries_of, holds_code, recognised
+from grader.classroom.layouts import is_from_lms
 from grader.formats.files import readable
+from grader.formats.tables import is_table, stem_of
+from grader.grading.endings import again_if_killed
 from grader.grading.grader import Grader
 from grader.grading.named_files import grade_files
 from grader.grading.options import Options
+from grader.model.limits import Limits
 from grader.model.result import Result
+
+
+def is_zipped_table(path: Path) -> bool:
+    with ExitStack() as stack:
+        files = [entry for entry in entries_of(path, Limits(), (), stack) if entry.read]
+    # In an LMS's download with one submission so far, the name says whose it is.
+    return len(files) == 1 and is_table(files[0].name) and not is_from_lms(files[0].parts[0])
 
 
 def grade_one(paths: Sequence[Path], options: Options) -> tuple[Result, Assignment]:
@@ -26,8 +37,8 @@ def grade_one(paths: Sequence[Path], options: Options) -> tuple[Result, Assignme
             assignment, options, has_code=holds_code(entries), secrets=[source]
         ).require_confinement()
         stack.enter_context(closing(grader))
-        choice = choose(readable(source.name if source.is_dir() else source.stem), entries, grader)
+        choice = choose(readable(source.name if source.is_dir() else stem_of(source.name)), entries, grader)
         if choice.problem:
             return grader.ungraded(choice.submission, choice.problem), assignment
-        result = grader.grade_whatever_happens(choice.submission)
+        result = again_if_killed(grader.grade_whatever_happens, choice.submission)
     return result.changed(notes=[*result.notes, *choice.notes]), assignment

@@ -1,10 +1,20 @@
-"""What the user asks of a class run."""
+"""What the user asks of a class run, and what of it a rerun remembers."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+from urllib.parse import quote, unquote_to_bytes
 
+from grader.classroom.register import Register
 from grader.grading.options import Options
+from grader.model.errors import InputError
+
+SHEETS = ("manifest", "roster", "overrides", "extensions", "matches")
+PATHS = ("data", "python", *SHEETS)
+# All that a grade depends on. --trust is left out, as it must be asked for each time.
+REMEMBERED = (*PATHS, "limits", "full", "attempt")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,7 +24,58 @@ class ClassOptions(Options):
     scheduler: str | None = None
     practice: bool = False
     manifest: Path | None = None
-    attempt: Literal["last", "best"] = "last"
+    attempt: Literal["last", "best"] | None = None
     roster: Path | None = None
     overrides: Path | None = None
     extensions: Path | None = None
+    matches: Path | None = None
+    forget: Sequence[str] = ()
+    confirm: bool = False
+
+    def sheets(self, name: str) -> list[Path]:
+        """Of the overrides, the extensions or the matches: the file that was named, and those in --out."""
+        named = getattr(self, name)
+        own = [path for ending in (".csv", ".xlsx") if (path := self.out / f"{name}{ending}").exists()]
+        return [*filter(None, [named]), *own]
+
+    def with_remembered(self, register: Register | None, source: Path) -> "ClassOptions":
+        """The assignment is remembered only for the same source, since another may hold another homework."""
+        settings = register.settings if register else {}
+        if unknown := set(self.forget) - set(REMEMBERED):
+            raise InputError(f"--forget takes one of {', '.join(REMEMBERED)}, not {min(unknown)}.")
+        kept = {name: settings[name] for name in REMEMBERED if name in settings and name not in self.forget}
+        limits = {**kept.pop("limits", {}), **self.limits}
+        kept = {name: value for name, value in kept.items() if not getattr(self, name)}
+        for name in kept.keys() & PATHS:
+            kept[name] = path_from(self.out, kept[name])
+            if not kept[name].exists():
+                raise InputError(
+                    f"The last run used --{name} {kept[name]}, which is gone. Pass another, or --forget {name}."
+                )
+        if register and not self.assignment and settings.get("source") == _stored(self.out, source):
+            kept["assignment"] = assignment_in(self.out, register)
+        return replace(self, limits=limits, **kept)
+
+    def to_remember(self, source: Path) -> dict[str, Any]:
+        settings = {name: value for name in REMEMBERED if (value := getattr(self, name))}
+        settings |= {name: _stored(self.out, settings[name]) for name in settings.keys() & PATHS}
+        if (assignment := self.named_assignment()) and not assignment.is_built_in:
+            settings["assignment"] = _stored(self.out, assignment.folder)
+        return dict(sorted(settings.items())) | {"source": _stored(self.out, source)}
+
+
+def assignment_in(out: Path, register: Register) -> str | Path:
+    """Its folder, or the name of a built-in one."""
+    stored = register.settings.get("assignment")
+    return path_from(out, stored) if stored else register.assignment
+
+
+def path_from(out: Path, stored: str) -> Path:
+    return Path(os.path.normpath(out.resolve() / os.fsdecode(unquote_to_bytes(stored))))
+
+
+def _stored(out: Path, path: Path) -> str:
+    """From --out, so that a course's folder can be moved. The last link is kept: it may be a venv's Python."""
+    whole = path.absolute().parent.resolve() / path.name
+    relative = os.path.relpath(whole, out.resolve()) if whole.drive == out.resolve().drive else whole
+    return quote(os.fsencode(relative))

@@ -37,6 +37,8 @@ class ClassResult:
     rows: list[Result] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     warnings: list[Message] = field(default_factory=list)
+    # Why most of the class is held, if it is.
+    alarm: Message | None = None
     # How many submissions this run had to grade. The rest were stored already.
     graded: int = 0
 
@@ -66,13 +68,13 @@ class ClassResult:
             }
             after: dict[str, object] = {
                 "auto_score": None
-                if any(c.cause not in (None, "manual") for c in row.checks)
+                if row.held or any(c.cause not in (None, "manual") for c in row.checks)
                 else row.auto_score,
                 "late_penalty": row.late_penalty,
                 **({metric: row.metrics.get(metric)} if metric else {}),
                 "attention": str(joined(attention(row))),
             }
-            scores = {check.id: check.score for check in row.checks if not check.is_pending}
+            scores = {check.id: check.score for check in row.checks if not (check.is_pending or row.held)}
             checks = {
                 f"{each} (check)" if each in before | after else each: scores.get(each)
                 for each in self.assignment.points
@@ -88,7 +90,7 @@ class ClassResult:
 
 def attention(result: Result) -> list[Message]:
     """Why a person should look at this result."""
-    pending = [check for check in result.checks if check.is_pending]
+    pending = [check for check in result.checks if check.is_pending and not result.final]
     reasons = [check.text for check in pending if check.text and check.cause != "manual"]
     if by_hand := [check.id for check in pending if check.cause == "manual"]:
         reasons.append(text("To grade by hand: {items}.", items=", ".join(by_hand)))

@@ -1,39 +1,37 @@
-"""Apply to a graded result what the teacher and the class decide: overrides, deadlines, and notes on files."""
+"""Apply to a graded result what the teacher and the class decide: overrides, deadlines, flags and holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from grader.assignment.folder import Assignment
-from grader.classroom.choose import Choice
-from grader.classroom.sheets import Correction
-from grader.classroom.students import Attempt, Enrolled
-from grader.grading.scoring import score
+from grader.classroom.decisions import Decisions
+from grader.classroom.losses import loss_flags
+from grader.classroom.people import Person
+from grader.classroom.register import Work
+from grader.grading.scoring import is_set_by_teacher, score, totalled
 from grader.model.messages import text
-from grader.model.result import Override, Result, note
+from grader.model.result import Note, Override, Result, note
 
+HOLDS = {"may_be_unmatched", "may_be_meant", "common_fault"}
 # These come from the class and not from grading, so every run writes them afresh.
 CLASS_NOTES = {
     *("file_chosen", "close_choice", "file_skipped", "attempt_chosen", "name_clash", "marked_late"),
-    *("not_on_roster", "override_outdated", "no_longer_sent"),
+    *("not_on_roster", "override_outdated", "no_longer_sent", *HOLDS),
+    *("lost_to_limit", "lost_to_package", "lost_to_ending", "lost_to_form"),
 }
 
 
 @dataclass(frozen=True)
 class Review:
     assignment: Assignment
-    overrides: dict[str, dict[str, Correction]]
-    extensions: dict[str, datetime]
+    decisions: Decisions
 
     def apply(
-        self,
-        result: Result,
-        enrolled: Enrolled,
-        attempt: Attempt,
-        choice: Choice | None,
-        before: Result | None,
+        self, result: Result, person: Person, work: Work | None, before: Result | None, old_digest: str = ""
     ) -> Result:
-        notes, late = choice.notes if choice else [], self.assignment.settings.late
-        overrides = self._overrides(result, before, choice)
+        """`before` is the person's stored result, and `old_digest` what version 0.1.0 called this submission."""
+        notes, late = work.notes if work else [], self.assignment.settings.late
+        overrides = self._overrides(result, person, before, old_digest)
         outdated = [
             note(
                 "override_outdated",
@@ -42,31 +40,42 @@ class Review:
             for check, override in overrides.items()
             if override.submission_hash != result.submission_hash
         ]
-        own_flags = [each for each in result.flags if each.id not in CLASS_NOTES]
+        roster_time = person.member.time if person.member else None
         result = result.changed(
+            student=person.label,
             notes=[*(each for each in result.notes if each.id not in CLASS_NOTES), *notes],
             flags=[
-                *own_flags,
-                *enrolled.flags,
+                *(each for each in result.flags if each.id not in CLASS_NOTES),
+                *person.flags,
                 *(each for each in notes if each.id != "file_chosen"),
                 *outdated,
             ],
-            lms_id=enrolled.lms_id,
-            submitted_at=attempt.time,
-            due=self.extensions.get(enrolled.student, late.due) if late else None,
+            lms_id=person.identity.lms_id,
+            submitted_at=(work.time or roster_time or work.earlier_time) if work else None,
+            due=self.decisions.extensions.get(person.label, late.due) if late else None,
         )
-        return score(result, self.assignment, overrides)
+        result = score(result, self.assignment, overrides)
+        flags = [*result.flags, *loss_flags(result, self.assignment)]
+        return self.with_holds(result.changed(flags=flags), person.holds)
 
-    def _overrides(self, result: Result, before: Result | None, choice: Choice | None) -> dict[str, Override]:
+    def with_holds(self, result: Result, holds: Sequence[Note]) -> Result:
+        """`holds` replace those that the result has. Whose work it is matters only while points depend on it."""
+        if is_set_by_teacher(result):
+            holds = [each for each in holds if each.id == "may_be_meant"]
+        flags = [*holds, *(each for each in result.flags if each.id not in HOLDS)]
+        return totalled(result.changed(held=bool(holds), flags=flags), self.assignment.settings.late)
+
+    def _overrides(
+        self, result: Result, person: Person, before: Result | None, old_digest: str
+    ) -> dict[str, Override]:
         earlier = {check.id: check.override for check in before.checks} if before else {}
         overrides = {}
-        for check_id, correction in self.overrides.get(result.student, {}).items():
+        for check_id, correction in self.decisions.overrides.get(person.label, {}).items():
             known = earlier.get(check_id)
             is_known = known and (known.points, known.comment) == (correction.points, correction.comment)
             # A new override was written while the teacher looked at the result that was stored then.
             seen = known.submission_hash if known and is_known else (before or result).submission_hash
-            # Version 0.1.0 hashed only the main file and the table.
-            if before and choice and before.versions.get("grader") == "0.1.0":
-                seen = result.submission_hash if seen == choice.submission.chosen_digest else seen
+            if before and before.versions.get("grader") == "0.1.0" and seen == old_digest:
+                seen = result.submission_hash
             overrides[check_id] = Override(correction.points, correction.comment, seen)
         return overrides

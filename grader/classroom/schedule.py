@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 
 from grader.classroom.pools import Pool
+from grader.grading.endings import may_have_been_killed
 from grader.grading.grader import Grader
 from grader.model.result import Result
 from grader.model.submission import Submission
@@ -70,4 +71,7 @@ class Scheduler(ExitStack):
                     self._submit(pending)
                     continue
                 result = self._grader.failed(pending.submission, error)
-            pending.when_done(result)
+            if pending.tries == 1 and may_have_been_killed(result):
+                self._submit(pending)
+            else:
+                pending.when_done(result)

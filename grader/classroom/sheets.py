@@ -1,188 +1,138 @@
-"""The tables that a teacher supplies: manifest, roster, extensions and overrides."""
+"""Read a table that a teacher supplies: whole, or not at all. Also the columns that say who a row is about."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from functools import partial
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
-from grader.assignment.settings import Settings
-from grader.classroom.matching import Finder, name_key
-from grader.classroom.students import Attempt, Enrolled, with_distinct_names
-from grader.formats.archives import Entry, refuse
+from grader.assignment.settings import Late
+from grader.classroom.identity import Identity
+from grader.classroom.register import Member
 from grader.formats.files import read_file
-from grader.formats.tables import Table, cell_value, is_table, read_table
+from grader.formats.tables import Table, error_at, heading_key, read_table, workbook_as_csv
 from grader.formats.times import parse_time
 from grader.model.errors import InputError
 from grader.model.limits import NO_FILE_LIMIT
-from grader.model.messages import Message, text
-from grader.model.result import Points, note, points
 
-STUDENT = (
-    "student",
-    "full name",
-    "name",
-    "login",
-    "user name",
-    "user id",
-    "студент",
-    "полное имя",
-    "фио",
-    "имя",
+# In each list, the first heading that a table has is the one that is read.
+FULL_NAME = ("student", "full name", "student name", "студент", "полное имя", "фио")
+FIRST_NAME = ("first name", "given name", "имя", "name")
+LAST_NAME = ("last name", "surname", "family name", "фамилия")
+LMS_ID = ("lms id", "canvas user id", "id", "identifier", "идентификатор", "user id")
+LOGINS = (
+    *("email", "email address", "адрес электронной почты", "почта", "login", "user name", "логин"),
+    *("sis login id", "login id", "sis user id", "student id", "id number"),
 )
-LMS_ID = ("id", "identifier", "идентификатор")
+TEAM = ("team", "group name", "group", "команда", "группа")
+WHO = (*FULL_NAME, *FIRST_NAME, *LAST_NAME, *LMS_ID, *LOGINS, *TEAM)
 TIME = (
-    "time",
-    "submission time",
-    "submitted",
-    "last modified (submission)",
-    "последнее изменение (ответ)",
-    "время",
+    *("time", "submission time", "submission time utc", "submitted", "last modified (submission)"),
+    *("последнее изменение (ответ)", "время"),
 )
-
-
-@dataclass(frozen=True)
-class Correction:
-    points: Points
-    comment: str
+POINTS_POSSIBLE = "Points Possible"
+# Rows of Canvas's gradebook that are nobody's.
+NOT_PEOPLE = {POINTS_POSSIBLE, "Student, Test", "Student Test", "Test Student"}
+# A word that mixes Latin and Cyrillic letters, has accented letters only, or has symbols in it, comes of the wrong encoding.
+MISREAD_WORD = re.compile(
+    r"(?i).*(?:[a-z][\u0400-\u04ff]|[\u0400-\u04ff][a-z]).*|[À-ÿ¨¸]{2,}|.*[®¤¬¦¥\xad\ufffd].*"
+)
 
 
 def read_sheet(path: Path, headings: Sequence[str]) -> Table:
-    table = read_table(path.name, read_file(path, NO_FILE_LIMIT), headings)
-    if overfull := table.overfull_lines():
-        raise _at(
-            table, overfull[0], "it has more cells than the header; put quotes around text with a comma"
+    content = workbook_as_csv(path.name, read_file(path, NO_FILE_LIMIT))
+    table = read_table(path.name, content, headings, delimiters=",;\t|", strict=True)
+    for line in table.overfull_lines():
+        raise error_at(
+            path.name, line, "it has more cells than the header; put quotes around text with a comma"
         )
+    for heading in headings:
+        if len({tuple(table.column(position)) for position in table.positions(heading)}) > 1:
+            raise InputError(f"{path.name} has two different columns called {heading}.")
+    _refuse_if_misread(table, content)
     return table
 
 
-def students_in(table: Table) -> list[str]:
-    """Without the apostrophe that the gradebook puts before a name which looks like a formula."""
-    return [re.sub(r"^'(?=\W)", "", name) for name in table.named(*STUDENT)]
-
-
-def lms_ids_in(table: Table) -> list[str]:
-    """Moodle writes "Participant 123"."""
-    return [
-        re.sub(r"^(participant|участник)\s*", "", cell, flags=re.I)
-        for cell in table.named(*LMS_ID, required=False)
+def _refuse_if_misread(table: Table, content: bytes) -> None:
+    words = [
+        (line, word)
+        for line, row in zip([1, *table.lines], [table.header, *table.rows], strict=True)
+        for word in re.findall(r"[^ ,.\n-]+", " ".join(row))
+        if not word.isascii()
     ]
-
-
-def from_manifest(
-    path: Path, entries: Iterable[Entry], settings: Settings
-) -> tuple[list[Enrolled], list[Message]]:
-    """The students, each with attempts from first to last, and warnings about files that it does not list."""
-    table = read_sheet(path, (*STUDENT, "file", *TIME))
-    by_path = {entry.path: entry for entry in entries if entry.read}
-    unlisted = set(by_path)
-    attempts: dict[str, list[Attempt]] = defaultdict(list)
-    names: dict[str, str] = {}
-    times = _times(table, TIME, settings)
-    for line, name, file, time in zip(
-        table.lines, students_in(table), table.named("file", "path", "файл"), times, strict=True
-    ):
-        if not name:
-            raise _at(table, line, "the student is blank")
-        file = file.replace("\\", "/").removeprefix("./")
-        unlisted.discard(file)
-        absent = Entry((file,), partial(refuse, text("There is no such file: {file}", file=file)))
-        attempts[names.setdefault(name_key(name), name)].append(Attempt([by_path.get(file, absent)], time))
-    students = [Enrolled(name, attempts=_paired(sent)) for name, sent in attempts.items()]
-    warning = text(
-        "Files that the manifest does not list ({count}): {files}",
-        count=len(unlisted),
-        files=", ".join(sorted(unlisted)[:10]),
+    misread = [(line, word) for line, word in words if MISREAD_WORD.fullmatch(word)]
+    is_unicode = content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or all(
+        w.encode() in content for _, w in misread[:1]
     )
-    return students, [warning] if unlisted else []
-
-
-def _paired(sent: list[Attempt]) -> list[Attempt]:
-    """A notebook and a table sent at the same time are one attempt."""
-    if all(attempt.time for attempt in sent):
-        sent = sorted(sent, key=lambda attempt: attempt.time or datetime.max)
-    paired: list[Attempt] = []
-    for attempt in sent:
-        last = paired[-1] if paired else Attempt()
-        if last.time == attempt.time and [is_table(e.name) for e in last.entries] == [
-            not is_table(attempt.entries[0].name)
-        ]:
-            last.entries += attempt.entries
-        else:
-            paired.append(attempt)
-    return paired
-
-
-def with_roster(path: Path, students: list[Enrolled], settings: Settings) -> list[Enrolled]:
-    """Add those who sent nothing, flag those who are not on the roster, and take its times."""
-    table = read_sheet(path, (*STUDENT, *LMS_ID, *TIME))
-    if table.position(*STUDENT) is None and len(table.header) == 1:
-        table.rows, table.lines, table.header = (
-            [tuple(table.header), *table.rows],
-            [1, *table.lines],
-            ["student"],
+    if 2 * len(misread) > len(words) and not is_unicode:
+        line, word = misread[0]
+        raise error_at(
+            table.name, line, f"its encoding is in doubt, as it reads {word!r}; save it as CSV UTF-8"
         )
-    names, lms_ids, listed, absent = students_in(table), lms_ids_in(table), set(), []
-    found = Finder(students).find_each(names, lms_ids)
-    for student, name, lms_id, time in zip(found, names, lms_ids, _times(table, TIME, settings), strict=True):
-        if student:
-            listed.add(student.student)
-            student.lms_id = student.lms_id or lms_id
-            for attempt in student.attempts:
-                attempt.time = attempt.time or time
-        elif name and name != "Points Possible":
-            absent.append(Enrolled(name, lms_id))
-    for student in students:
-        if student.student not in listed:
-            student.flags.append(note("not_on_roster", text("This student is not on the roster.")))
-    return with_distinct_names(students + absent)
 
 
-def read_extensions(path: Path, settings: Settings) -> dict[str, datetime]:
-    table = read_sheet(path, (*STUDENT, "due"))
-    dues = _times(table, ("due", "deadline", "срок"), settings, is_deadline=True)
-    return {name: due for name, due in zip(students_in(table), dues, strict=True) if due}
-
-
-def read_overrides(path: Path, worths: Mapping[str, float]) -> dict[str, dict[str, Correction]]:
-    table = read_sheet(path, (*STUDENT, "check", "points", "comment"))
-    by_lower_case = {check_id.lower(): check_id for check_id in worths}
-    overrides: dict[str, dict[str, Correction]] = defaultdict(dict)
-    columns = (
-        students_in(table),
-        table.named("check"),
-        table.named("points", "score"),
-        table.named("comment", required=False),
-    )
-    for line, name, check, amount, comment in zip(table.lines, *columns, strict=True):
-        check_id, value = by_lower_case.get(check.lower()), cell_value(amount)
-        if check_id is None:
-            raise _at(table, line, f"there is no check {check!r}; the checks are {', '.join(worths)}")
-        if value == "":
-            continue
-        if isinstance(value, str) or not 0 <= value <= worths[check_id]:
-            raise _at(
-                table, line, f"points must be a number from 0 to {points(worths[check_id])}, not {amount!r}"
+def identities_in(table: Table) -> list[Identity]:
+    """One for each row."""
+    if table.position(*(heading for heading in WHO if heading not in TEAM)) is None:
+        table.named("student")
+    parts = [LAST_NAME, FIRST_NAME, ("middle name", "отчество")]
+    if table.position(*FULL_NAME) is not None:
+        parts = [FULL_NAME, LAST_NAME if table.position(*FIRST_NAME) is None else ()]
+    names = zip(*(table.named(*headings, required=False) for headings in parts), strict=True)
+    logins = zip(*(table.named(heading, required=False) for heading in LOGINS), strict=True)
+    ids, teams = table.named(*LMS_ID, required=False), table.named(*TEAM, required=False)
+    identities = []
+    for line, name, lms_id, own_logins, team in zip(table.lines, names, ids, logins, teams, strict=True):
+        if "\n" in "".join((*name, lms_id, *own_logins, team)):
+            raise error_at(table.name, line, "a quote is not closed on its line")
+        identities.append(
+            Identity(
+                without_guard(" ".join(filter(None, name))),
+                # Moodle writes "Participant 123".
+                re.sub(r"(?i)^(participant|участник)\s*", "", lms_id),
+                tuple(dict.fromkeys(login for login in own_logins if login.strip("- "))),
+                team,
             )
-        if overrides[name].setdefault(check_id, Correction(points(value), comment)).points != value:
-            raise _at(table, line, f"{name} already has other points for {check_id}")
-    return overrides
+        )
+    return identities
 
 
-def _times(
-    table: Table, headings: Sequence[str], settings: Settings, *, is_deadline: bool = False
+def without_guard(name: str) -> str:
+    """Without the apostrophe that the gradebook puts before a name which looks like a formula."""
+    return re.sub(r"^'(?=\W)", "", name)
+
+
+def is_person(who: Identity) -> bool:
+    return bool(who.shown) and who.name not in NOT_PEOPLE
+
+
+def read_roster(path: Path, late: Late | None) -> list[Member]:
+    table = read_sheet(path, (*WHO, *TIME))
+    if table.position(*WHO) is None and len(table.header) == 1:
+        table.rows, table.lines = [tuple(table.header), *table.rows], [1, *table.lines]
+        table.header = ["student"]
+    members: dict[object, Member] = {}
+    columns = (table.lines, table.rows, identities_in(table), times_in(table, TIME, late))
+    for line, row, who, time in zip(*columns, strict=True):
+        member = Member(identity=who, time=time)
+        # Rows without an id that differ in any cell are namesakes.
+        if is_person(who) and members.setdefault(who.lms_id or who.logins or row, member) != member:
+            raise error_at(
+                table.name, line, f"an earlier row says otherwise of {who.lms_id or who.logins[0]}"
+            )
+    return list(members.values())
+
+
+def times_in(
+    table: Table, headings: Sequence[str], late: Late | None, *, is_deadline: bool = False
 ) -> list[datetime | None]:
+    cells, position = table.named(*headings, required=is_deadline), table.position(*headings)
+    is_utc = position is not None and heading_key(table.header[position]).endswith("utc")
+    zone = late.due.tzinfo if late and not is_utc else UTC
     times: list[datetime | None] = []
-    zone = settings.late.due.tzinfo if settings.late else None
-    for line, cell in zip(table.lines, table.named(*headings, required=is_deadline), strict=True):
+    for line, cell in zip(table.lines, cells, strict=True):
         try:
             times.append(parse_time(cell, zone, end_of_day=is_deadline) if cell.strip("- ") else None)
         except ValueError as error:
-            raise _at(table, line, f"{cell!r}: {error}") from None
+            raise error_at(table.name, line, f"{cell!r}: {error}") from None
     return times
-
-
-def _at(table: Table, line: int, why: str) -> InputError:
-    return InputError(text("{file}, line {line}: {why}", file=table.name, line=line, why=why))

@@ -4,12 +4,13 @@ import hashlib
 import os
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
 
+from grader.classroom.register import FORMAT, Register
 from grader.formats.files import write_atomically
 from grader.model.errors import InputError
 from grader.model.messages import text
@@ -19,6 +20,7 @@ UNSAFE_IN_FILE_NAMES = re.compile(
     r'[\x00-\x1f\x7f<>:"/\\|?*%]|^\.|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)$).', re.I
 )
 LONGEST_NAME_BYTES = 180
+REGISTER_NAME = "class.json"
 
 
 def file_stem(student: str) -> str:
@@ -77,6 +79,49 @@ class Store:
             raise
         except InputError:
             return None
+
+    def register(self) -> Register | None:
+        """None in a new folder, and in one that version 0.1.0 wrote."""
+        path = self.folder / REGISTER_NAME
+        if not path.exists():
+            return None
+        try:
+            stored = msgspec.json.decode(path.read_bytes(), type=dict[str, object])
+            if stored.get("format") != FORMAT:
+                raise NewerFormat(
+                    text(
+                        "{file} has format {schema}, which needs a newer grader.",
+                        file=path,
+                        schema=stored.get("format"),
+                    )
+                )
+            return msgspec.convert(stored, Register)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise InputError(
+                f"{path} is damaged ({error}). Remove it, and give every option again."
+            ) from None
+
+    def save(self, register: Register) -> None:
+        self.write(self.folder / REGISTER_NAME, msgspec.json.encode(register) + b"\n")
+
+    def keep(self, content: bytes) -> str:
+        """Store a submitted file under its hash, which is returned. A file that many send is stored once."""
+        name = hashlib.sha256(content).hexdigest()
+        path = self.folder / "submissions" / name
+        if not path.is_file() or path.stat().st_size != len(content):
+            self.write(path, content)
+        return name
+
+    def kept(self, name: str) -> bytes:
+        content = (self.folder / "submissions" / name).read_bytes()
+        if hashlib.sha256(content).hexdigest() != name:
+            raise OSError(f"submissions/{name} is damaged")
+        return content
+
+    def remove(self, students: Collection[str]) -> None:
+        for student in students:
+            self.result_path(student).unlink(missing_ok=True)
+            self.page_path(student).unlink(missing_ok=True)
 
     def write(self, path: Path, content: bytes) -> None:
         if not path.is_file() or path.read_bytes() != content:

@@ -8,6 +8,9 @@ from grader.cli.grade import add_running_arguments, options_of
 from grader.model.messages import LANGUAGES, Translator
 from grader.reports.view import log_safe
 
+# What earlier exports may have left among the submissions, or in the assignment's folder.
+GRADEBOOK_NAMES = ("canvas.csv", "moodle.csv", "feedback.zip", "export.csv")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     targets = parser.add_subparsers(dest="target", required=True, metavar="TARGET")
@@ -43,12 +46,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     canvas.add_argument("--column", metavar="TITLE", help="the assignment's title in Canvas")
     moodle = target("moodle", "Moodle's grading worksheet, filled in", "moodle.csv")
-    moodle.add_argument(
-        "--worksheet", type=Path, required=True, metavar="FILE", help="as downloaded from Moodle"
-    )
+    feedback = target("moodle-feedback", "a zip of students' pages for Moodle to import", "feedback.zip")
+    for own in (moodle, feedback):
+        own.add_argument(
+            "--worksheet", type=Path, required=True, metavar="FILE", help="as downloaded from Moodle"
+        )
     plain = target("csv", "a CSV with the columns that you name", "export.csv")
     plain.add_argument("--columns", default="student,score", metavar="HEADING=FIELD,...")
-    for own in (canvas, moodle, plain):
+    for own in (canvas, moodle, feedback, plain):
         own.add_argument("results", type=Path, metavar="DIR", help="the --out folder of a class run")
         own.add_argument("--assignment", metavar="NAME|DIR", help="for its translations")
         own.set_defaults(export=_gradebook)
@@ -70,6 +75,8 @@ def _bundle(arguments: argparse.Namespace) -> None:
     else:
         files = bundles.classroom50(assignment, options, arguments.lang, public_only=arguments.public_only)
     bundles.write_bundle(arguments.out, files)
+    if assignment.settings.late and arguments.target == "classroom50":
+        print("Classroom 50 marks late work itself, so [late] takes no points there.", file=sys.stderr)
     if assignment.prediction_task and bundles.KEY_PATH not in files:
         print(
             "The bundle has no answer key, so the predictions' quality will not be graded there.",
@@ -87,18 +94,26 @@ def _workflow(arguments: argparse.Namespace) -> None:
 
 def _gradebook(arguments: argparse.Namespace) -> None:
     from grader.assignment.catalogue import catalog_folders
-    from grader.export import gradebooks
+    from grader.export import canvas, gradebooks, moodle
+    from grader.export.current import current_grades
     from grader.formats.files import write_files
 
-    results = gradebooks.stored_results(arguments.results)
-    translator = Translator(arguments.lang, catalog_folders(results[0].assignment, arguments.assignment))
+    own_files = (getattr(arguments, name, None) for name in ("out", "gradebook", "worksheet"))
+    ignored = {*GRADEBOOK_NAMES, *(path.name for path in own_files if path)}
+    grades = current_grades(arguments.results, ignored)
+    folders = catalog_folders(grades[0].result.assignment, arguments.assignment)
+    translator = Translator(arguments.lang, folders)
     if arguments.target == "canvas":
-        export = gradebooks.canvas(results, arguments.gradebook, arguments.column)
+        export = canvas.canvas_csv(grades, arguments.gradebook, arguments.column)
     elif arguments.target == "moodle":
-        export = gradebooks.moodle(results, arguments.worksheet, translator)
+        export = moodle.filled_worksheet(grades, arguments.worksheet, translator)
+    elif arguments.target == "moodle-feedback":
+        export = moodle.feedback_zip(grades, arguments.worksheet, arguments.results)
     else:
-        export = gradebooks.plain_csv(results, arguments.columns.split(","), translator)
+        export = gradebooks.plain_csv(
+            [grade.result for grade in grades], arguments.columns.split(","), translator
+        )
     write_files(arguments.out.parent, {arguments.out.name: export.content})
     print(f"Grades written: {export.graded}. Left without one: {len(export.left_out)}.")
-    for line in export.left_out:
+    for line in (*export.left_out, *export.remarks):
         print(" ", log_safe(line.replace("\n", " ")))

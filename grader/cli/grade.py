@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from grader.formats.files import write_files
+from grader.formats.notebooks import CODE_SUFFIXES
 from grader.model.errors import InputError
 from grader.model.messages import Translator
 
@@ -27,6 +28,9 @@ FOR_A_CLASS = (
     "roster",
     "overrides",
     "extensions",
+    "matches",
+    "forget",
+    "confirm",
 )
 
 
@@ -54,11 +58,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--jobs", type=positive, metavar="N", help="default: one for each core")
     add("--scheduler", metavar="ADDRESS", help="grade on this Dask cluster")
     add("--practice", action="store_true", default=None, help="allow made-up data where there is no --data")
-    add("--manifest", type=Path, metavar="FILE", help="a CSV of student, file and time")
+    add("--manifest", type=Path, metavar="FILE", help="a table of student, file and time")
     add("--attempt", choices=("last", "best"), help="which of a manifest's attempts counts (default: last)")
-    add("--roster", type=Path, metavar="FILE", help="a CSV of everyone who should have sent something")
-    add("--overrides", type=Path, metavar="FILE", help="default: overrides.csv in --out")
-    add("--extensions", type=Path, metavar="FILE", help="default: extensions.csv in --out")
+    add("--roster", type=Path, metavar="FILE", help="a table of everyone who should have sent something")
+    for name in ("overrides", "extensions", "matches"):
+        add(f"--{name}", type=Path, metavar="FILE", help=f"read along with {name}.csv in --out")
+    add("--forget", action="append", metavar="OPTION", help="drop an option that an earlier run was given")
+    add(
+        "--confirm", action="store_true", default=None, help="release scores that are held for a common fault"
+    )
 
 
 def add_running_arguments(parser: argparse.ArgumentParser) -> None:
@@ -120,13 +128,13 @@ def _limit(setting: str) -> tuple[str, float]:
 
 def run(arguments: argparse.Namespace) -> int:
     first, *others = arguments.paths
-    is_class = not (others or arguments.one) and (first.is_dir() or first.suffix.lower() == ".zip")
+    is_class = not (others or arguments.one) and _holds_a_class(first, arguments)
     for name in FOR_ONE if is_class else FOR_A_CLASS:
         if getattr(arguments, name) is not None:
             meant_for = "one submission" if is_class else "a class's folder or zip"
             raise InputError(f"--{name.replace('_', '-')} is for {meant_for}, which {first} is not.")
     if not (arguments.csv_only or arguments.python) and any(
-        path.suffix in (".ipynb", ".py") for path in arguments.paths
+        path.name.endswith(CODE_SUFFIXES) for path in arguments.paths
     ):
         from grader.sandbox.host.launcher import launcher
         from grader.sandbox.host.python import own_python
@@ -134,6 +142,17 @@ def run(arguments: argparse.Namespace) -> int:
         # It warms up on another core while the rest of the grader is imported.
         launcher(own_python())
     return _run_class(arguments) if is_class else _run_one(arguments)
+
+
+def _holds_a_class(path: Path, arguments: argparse.Namespace) -> bool:
+    """A zip of one table is one student's predictions, as pandas and Kaggle write them."""
+    if path.is_dir() or path.suffix.lower() != ".zip":
+        return path.is_dir()
+    if any(getattr(arguments, name) is not None for name in FOR_A_CLASS):
+        return True
+    from grader.classroom.one_student import is_zipped_table
+
+    return not is_zipped_table(path)
 
 
 def _run_one(arguments: argparse.Namespace) -> int:
@@ -160,7 +179,7 @@ def _run_one(arguments: argparse.Namespace) -> int:
 def _result_of(arguments: argparse.Namespace) -> tuple["Result", list[Path]]:
     """The result, and the folders whose catalogs translate it."""
     first = arguments.paths[0]
-    if first.suffix == ".json":
+    if first.suffix == ".json" and not first.name.lower().endswith(CODE_SUFFIXES):
         from grader.assignment.catalogue import catalog_folders
         from grader.classroom.store import read_result
 

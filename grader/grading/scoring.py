@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from grader.assignment.folder import Assignment
 from grader.assignment.settings import Late
-from grader.model.result import CheckResult, Override, Result, points
+from grader.model.result import NOTHING_SUBMITTED, CheckResult, Override, Result, points
 
 
 def score(result: Result, assignment: Assignment, overrides: Mapping[str, Override] | None = None) -> Result:
@@ -16,7 +16,10 @@ def score(result: Result, assignment: Assignment, overrides: Mapping[str, Overri
         overrides = {check.id: check.override for check in result.checks if check.override}
     checks = []
     for check in assignment.checks:
-        if own := check.result_without_work() or stored.get(check.id):
+        fixed, earlier = check.result_without_work(), stored.get(check.id)
+        if fixed and result.is_absent:
+            fixed = CheckResult(id=check.id, status="missing", text=NOTHING_SUBMITTED)
+        if own := fixed or earlier:
             own = check.rescored(own, result.metrics).changed(
                 hidden=check.hidden, max_score=points(check.points)
             )
@@ -37,8 +40,14 @@ def totalled(result: Result, late: Late | None) -> Result:
         late_penalty=penalty,
         auto_score=points(sum(check.auto_score for check in result.checks)),
         max_score=points(sum(check.max_score for check in result.checks)),
-        final=not any(check.is_pending for check in result.checks),
+        final=not result.held and (is_set_by_teacher(result) or not any(c.is_pending for c in result.checks)),
     )
+
+
+def is_set_by_teacher(result: Result) -> bool:
+    """Whether every check that is worth anything has an override."""
+    worthy = [check for check in result.checks if check.max_score]
+    return bool(worthy) and all(check.override for check in worthy)
 
 
 def _with_points(check: CheckResult, override: Override | None) -> CheckResult:

@@ -12,6 +12,8 @@ Status = Literal["passed", "partial", "failed", "missing", "unscored"]
 # Why a check is unscored. A student checking their own work normally has no key and no hidden checks.
 Cause = Literal["no_key", "hidden", "manual", "not_run", "environment", "assignment"]
 Points = int | float
+NO_CODE_RUN = "no code run"
+NOTHING_SUBMITTED = text("Nothing was submitted.")
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -121,6 +123,8 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
     late_penalty: Points = 0
     # False while any check is unscored: `score` is then only a lower bound.
     final: bool = True
+    # Whether a class run keeps the score from being final until the teacher answers a question in `flags`.
+    held: bool = False
     checks: list[CheckResult] = []
     metrics: dict[str, float] = {}
     notes: list[Note] = []
@@ -136,7 +140,7 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
     submission_hash: str = ""
     seed: int = 0
     data: Literal["real", "practice", "none"] = "none"
-    protection: str = "no code run"
+    protection: str = NO_CODE_RUN
     versions: dict[str, str] = {}
     # A hash of all that the verdicts depend on. A class run regrades when it changes.
     fingerprint: str = ""
@@ -145,6 +149,11 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
     def has_fault(self) -> bool:
         """Whether the grader, its machine or the assignment kept a check from being scored."""
         return any(check.cause in ("environment", "assignment") for check in self.checks)
+
+    @property
+    def is_absent(self) -> bool:
+        """Whether the student is on the roster, and handed in nothing."""
+        return any(flag.text == NOTHING_SUBMITTED for flag in self.flags)
 
     def changed(self, **fields: object) -> "Result":
         """A copy with other values in some fields."""

@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from itertools import islice
 
 from grader.classroom.results import ClassResult, attention
-from grader.model.messages import ENGLISH
+from grader.model.messages import ENGLISH, shortened
 from grader.reports.view import log_safe
 
 MOST_LINES = 15
+# The class's page has the whole of it.
+LONGEST_WARNING = 600
 REDRAW_SECONDS, PLAIN_LINE_SECONDS = 0.1, 5
 
 
@@ -62,6 +64,8 @@ def print_summary(graded: ClassResult) -> None:
     def say(line: str) -> None:
         print(log_safe(line.replace("\n", " ")))
 
+    if graded.alarm:
+        say(str(graded.alarm))
     rows = graded.rows
     final = [row.score for row in rows if row.final]
     say(f"{graded.assignment.name}: {len(rows)} students, {graded.graded} submissions graded in this run.")
@@ -74,7 +78,12 @@ def print_summary(graded: ClassResult) -> None:
     for change in graded.changes:
         before, after = ("not final" if score is None else score for score in (change.before, change.after))
         say(f"  {change.student}: {before} -> {after}")
-    needy = [f"  {row.student}: {ENGLISH(reasons[0])}" for row in rows if (reasons := attention(row))]
+    # Questions that hold others' grades up come first.
+    in_order = sorted(
+        rows, key=lambda row: (row.is_absent, all(flag.id != "not_on_roster" for flag in row.flags))
+    )
+    reasons_of = ((row, [each for each in attention(row) if each != graded.alarm]) for row in in_order)
+    needy = [f"  {row.student}: {ENGLISH(reasons[0])}" for row, reasons in reasons_of if reasons]
     if needy:
         say(
             f"Need attention: {len(needy)}"
@@ -83,7 +92,7 @@ def print_summary(graded: ClassResult) -> None:
     for line in islice(needy, MOST_LINES):
         say(line)
     for warning in graded.warnings:
-        say(f"Warning: {warning}")
+        say(f"Warning: {shortened(str(warning), LONGEST_WARNING)}")
     say(
         f"Open {graded.store.folder / 'index.html'}. The gradebook is {graded.store.folder / 'gradebook.csv'}."
     )

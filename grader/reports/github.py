@@ -19,12 +19,17 @@ ANNOTATION_LENGTH = 1000
 LONGEST_LIST = 200
 
 
-def report_submission(result: Result, _: Translator) -> None:
-    items = view.items(result, _)
-    rows = [[item.id, item.points, _(view.STATUS_WORDS[item.status]), item.explanation] for item in items]
+def markdown_report(result: Result, _: Translator) -> list[str]:
+    """The lines of what a student may see."""
+    rows = [[i.id, i.points, _(view.STATUS_WORDS[i.status]), i.explanation] for i in view.items(result, _)]
     table = _table([_("Check"), _("Points"), _("Result"), ""], rows)
     notes = (f"- {_markdown(f'{each.message} {each.where}')}" for each in view.remarks(result.notes, _))
-    _write_summary([f"## {_markdown(result.assignment)} · {view.total(result, _)}", "", *table, "", *notes])
+    return [f"## {_markdown(result.assignment)} · {view.total(result, _)}", "", *table, "", *notes]
+
+
+def report_submission(result: Result, _: Translator) -> None:
+    items = view.items(result, _)
+    _write_summary(markdown_report(result, _))
     _annotate(
         "error", (f"{i.id} {i.points}: {i.explanation}" for i in items if i.status in ("failed", "missing"))
     )
@@ -42,6 +47,7 @@ def report_class(graded: ClassResult) -> None:
     _write_summary(
         [
             f"## {_markdown(graded.assignment.name)}: {len(rows)} students",
+            *(["", _markdown(str(graded.alarm))] if graded.alarm else []),
             *(
                 "",
                 f"### Needs attention: {len(needy)}",
@@ -53,6 +59,7 @@ def report_class(graded: ClassResult) -> None:
             *("", "### Scores", "", *_table(["Student", "Score"], scores)),
         ]
     )
+    _annotate("error", [str(graded.alarm)] if graded.alarm else [])
     _annotate("warning", [*map(ENGLISH, graded.warnings), *(f"{student}: {why}" for student, why in needy)])
 
 

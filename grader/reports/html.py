@@ -65,6 +65,7 @@ def class_page(graded: ClassResult) -> str:
             is_practice=any(row.data == "practice" for row in rows),
             rows=[(row, {check.id: check for check in row.checks}) for row in rows],
             link=lambda student: f"students/{quote(file_stem(student))}.html",
+            alarm=graded.alarm and ENGLISH(graded.alarm),
             warnings=list(map(ENGLISH, graded.warnings)),
             attention=_attention_groups(rows),
             final_count=len(final),

@@ -133,6 +133,8 @@ def total(result: Result, _: Translator) -> str:
         return _("Score: {score}/{max_score}, after a late penalty of {penalty}", **numbers)
     if result.final:
         return _("Score: {score}/{max_score}", score=result.score, max_score=result.max_score)
+    if result.held:
+        return _("Not graded yet: your teacher has to confirm this result.")
     if pending == result.max_score:
         return _("Not graded yet: {pending} points", pending=pending)
     return _(

@@ -135,7 +135,7 @@ def test_a_canvas_zip(grade):
         )
     )
     assert [(row.student, row.lms_id, row.score, ids(row.flags)) for row in outcome.rows] == [
-        ("anon (7)", "7", 1, ["marked_late"]),
+        ("anon (7)", "anon_7", 1, ["marked_late"]),
         ("leeann (11)", "11", 1, []),
         ("leeann (12)", "12", 0, ["marked_late"]),
     ]

@@ -173,7 +173,7 @@ def test_a_result_outlives_its_submission(course):
 
 def test_another_assignment_or_a_newer_format_is_never_overwritten(course):
     with pytest.raises(grader.GraderError, match="holds results for hw"):
-        grader.grade_class(course.folder / "class", course.folder / "out")
+        grader.grade_class(course.folder / "class", course.folder / "out", assignment="linear_models")
     with pytest.raises(grader.GraderError, match="newer grader"):
         course.grade({"out/results/bob.json": '{"schema": 2}'})
 

@@ -33,12 +33,11 @@ def export(folder, *arguments):
 
 def test_canvas_gets_one_column_and_no_row_without_a_final_score(results, tmp_path):
     rows, told = export(tmp_path, "canvas", results, "--column", "HW 2")
-    assert rows[:3] == [
+    assert rows[:2] == [
         ["Student", "ID", "Section", "HW 2"],
-        ["Points Possible", "", "", "10"],
         ["Ann Lee", "11", "", "10"],
     ]
-    assert (len(rows), "Not Final: the score is not final" in told) == (5, True)
+    assert (len(rows), "Not Final: the score is not final" in told) == (4, True)
 
 
 def test_canvas_own_export_supplies_ids_the_column_and_its_maximum(results, tmp_path):
@@ -120,3 +119,32 @@ def test_practice_results_are_never_exported(tmp_path):
         True,
         False,
     )
+
+
+def test_moodle_keeps_the_teachers_comments_and_renews_its_own(results, tmp_path):
+    def comments(*cells):
+        rows = [(f"Participant {n}", "", f'"{cell}"') for n, cell in zip((11, 12, 14), cells, strict=True)]
+        write(tmp_path, {"sheet.csv": table(rows, "Identifier,Grade,Feedback comments")})
+        return [row[2] for row in export(tmp_path, "moodle", results, "--worksheet", "sheet.csv")[0][1:]]
+
+    full, low, mine = comments("", "", "See me")
+    assert mine == "See me"
+    assert comments(low, f"Well done. {low}", "") == [full, f"Well done. {low}", full]
+
+
+def test_numbers_are_not_written_into_a_moodle_scale(results, tmp_path):
+    write(tmp_path, {"sheet.csv": 'Identifier,Grade,Scale\nParticipant 11,,"Fail\nPass"'})
+    done = run("export", "moodle", results, "--worksheet", "sheet.csv", cwd=tmp_path)
+    assert (done.returncode, "scale" in done.stderr) == (2, True)
+
+
+def test_canvas_names_may_be_in_two_columns(results, tmp_path):
+    write(
+        tmp_path,
+        {
+            "own.csv": "LastName,FirstName,ID,Section,hw (7)\nPoints Possible,,,,20\nLee,Ann,11,A,\nStudent,Test,9,A,"
+        },
+    )
+    rows, told = export(tmp_path, "canvas", results, "--gradebook", "own.csv")
+    assert rows[1:] == [["Points Possible", "", "", "20"], ["Lee Ann", "11", "A", "20"]]
+    assert "Test" not in told

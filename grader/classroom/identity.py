@@ -1,0 +1,146 @@
+"""Who somebody is, as far as a file name or a row of a table tells, and whom that surely or possibly means."""
+
+import difflib
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import msgspec
+
+ALIKE_ENOUGH = 0.85
+MOST_SIMILAR = 3
+
+
+class Identity(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Any part may be unknown: `Identity("Lee, Ann", "11", ("ann@example.org",))`."""
+
+    name: str = ""
+    lms_id: str = ""
+    # E-mail addresses, logins and student numbers.
+    logins: tuple[str, ...] = ()
+    team: str = ""
+    former_names: tuple[str, ...] = ()
+
+    @property
+    def shown(self) -> str:
+        return next(filter(None, (self.name, *self.logins, self.lms_id)), "")
+
+    def contradicts(self, other: "Identity") -> bool:
+        if self.lms_id and other.lms_id:
+            return self.lms_id != other.lms_id
+        return bool(self.logins and other.logins) and not set(_logins(self)) & set(_logins(other))
+
+    def resembles(self, other: "Identity") -> bool:
+        """False only where both have a name, and no word of either is in the other."""
+        own, others = (_words(" ".join((each.name, *each.former_names))) for each in (self, other))
+        pairs = ((own, others), (others, own))
+        return not (own and others) or any(
+            len(word) > 1 and word in "".join(whole) for words, whole in pairs for word in words
+        )
+
+
+class Directory:
+    """Finds people by id, then by e-mail or login, then by name. They come back as positions in `people`."""
+
+    def __init__(self, people: Sequence[Identity]) -> None:
+        self._people = people
+        self._index: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for position, person in enumerate(people):
+            keys = {("id", person.lms_id), ("team", "".join(_words(person.team)))}
+            keys |= {("login", login) for login in _logins(person)}
+            keys |= {key for name in (person.name, *person.former_names) for key in _name_keys(name)}
+            for key in keys:
+                self._index[key].append(position)
+
+    def find(self, who: Identity) -> list[int]:
+        """Those whom it names. More than one are namesakes, between whom only the teacher can choose."""
+        by_login = self._under(*(("login", login) for login in _logins(who)))
+        return self.with_id(who) or self._agreeing(who, by_login) or self._agreeing(who, self.called(who))
+
+    def with_id(self, who: Identity) -> list[int]:
+        return self._under(("id", who.lms_id))
+
+    def in_team(self, name: str) -> list[int]:
+        return self._under(("team", "".join(_words(name))))
+
+    def called(self, who: Identity) -> list[int]:
+        """Whatever their ids. A file may also be named after a login or an id."""
+        opposite = {"joined": "single", "single": "joined"}
+        keys = [(opposite.get(kind, kind), key) for kind, key in _name_keys(who.name)]
+        keys += [("login", name_key(who.name)), ("id", "" if who.lms_id else who.name)]
+        return self._under(*keys, *(("words", each) for each in (who.lms_id, *map(_in_order, who.logins))))
+
+    def similar(self, who: Identity) -> list[int]:
+        """Those whom it may mean: with a word more or less, without accents, or with a letter mistyped."""
+        words = _plain_words(who.name)
+        if not words:
+            return []
+        matcher, scores = difflib.SequenceMatcher(b=" ".join(sorted(words))), {}
+        for position, spelled in self._plain_names:
+            matcher.set_seq1(" ".join(sorted(spelled)))
+            if words <= spelled or spelled <= words or _starts_alike(words, spelled):
+                scores[position] = 1.0
+            elif not re.search(r"\d", who.name) and matcher.quick_ratio() > ALIKE_ENOUGH:
+                scores[position] = max(scores.get(position, 0), matcher.ratio())
+        best = sorted(
+            (each for each in scores if scores[each] > ALIKE_ENOUGH), key=lambda each: -scores[each]
+        )
+        return best[:MOST_SIMILAR]
+
+    @cached_property
+    def _plain_names(self) -> list[tuple[int, set[str]]]:
+        return [
+            (position, words)
+            for position, person in enumerate(self._people)
+            for spelled in (person.name, *(login.partition("@")[0] for login in person.logins))
+            if (words := _plain_words(spelled))
+        ]
+
+    def _under(self, *keys: tuple[str, str]) -> list[int]:
+        return sorted({position for key in keys if key[1] for position in self._index.get(key, ())})
+
+    def _agreeing(self, who: Identity, positions: list[int]) -> list[int]:
+        return [position for position in positions if not who.contradicts(self._people[position])]
+
+
+def name_key(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("ё", "е").split())
+
+
+def _logins(person: Identity) -> Iterator[str]:
+    return map(name_key, person.logins)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", name_key(name))
+
+
+def _in_order(name: str) -> str:
+    """The words in an order of their own, unless there are numbers: "1-2" is not "2-1"."""
+    words = _words(name)
+    return " ".join(words if re.search(r"\d", name) else sorted(words)) or name
+
+
+def _name_keys(name: str) -> Iterator[tuple[str, str]]:
+    """Canvas writes "Ivanov, Ivan" in its tables and "ivanovivan" in its zips."""
+    words = _words(name)
+    yield "words", _in_order(name)
+    if len(words) == 1:
+        yield "single", words[0]
+    elif not re.search(r"\d", name):
+        yield from (("joined", "".join(words[at:] + words[:at])) for at in range(len(words)))
+
+
+def _plain_words(name: str) -> set[str]:
+    letters = unicodedata.normalize("NFKD", name)
+    return set(_words("".join(letter for letter in letters if not unicodedata.combining(letter))))
+
+
+def _starts_alike(one: set[str], other: set[str]) -> bool:
+    """As "A. Lee" and "Ann Lee" do: a whole word in common, and the others begun."""
+    shorter, longer = sorted((one, other), key=lambda words: len("".join(words)))
+    return any(len(word) > 1 for word in one & other) and all(
+        any(each.startswith(word) for each in longer) for word in shorter
+    )

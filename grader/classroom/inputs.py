@@ -1,0 +1,86 @@
+"""Signatures of the files that grades are made from, by which an export knows that they are still current."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from grader.assignment.catalogue import find
+from grader.assignment.files import GIVEN_FOLDER, digest_of, files_under
+from grader.assignment.settings import FILE_NAME
+from grader.classroom.decisions import HEADERS
+from grader.classroom.layouts import NOT_STUDENTS
+from grader.classroom.options import PATHS, SHEETS, ClassOptions, assignment_in, path_from
+from grader.classroom.register import Register
+from grader.formats.archives import MOST_LEVELS, is_skipped
+from grader.formats.files import readable
+from grader.model.errors import InputError
+
+
+def signatures(out: Path, register: Register) -> dict[str, str]:
+    """By a key such as "roster:roster.csv". An input that is no longer where it was has no key at all."""
+    settings = register.settings
+    paths = {name: path_from(out, settings[name]) for name in (*PATHS, "source") if name in settings}
+    sheets = {name: path for name, path in paths.items() if name in SHEETS and path.is_file()}
+    found = {f"{name}:{path.name}": digest_of(path) for name, path in sheets.items()}
+    own_sheets = (path for name in HEADERS for path in ClassOptions(out=out).sheets(name))
+    found |= {f"out:{path.name}": digest_of(path) for path in own_sheets}
+    with suppress(InputError):
+        assignment = replace(find(assignment_in(out, register)), left_out=[out, *paths.values()])
+        files = [assignment.folder / FILE_NAME, *assignment.check_files.values()]
+        files += files_under(assignment.folder / GIVEN_FOLDER)
+        if reference := assignment.reference_path:
+            files += files_under(reference) if reference.is_dir() else [reference]
+        found |= {f"assignment:{p.relative_to(assignment.folder).as_posix()}": digest_of(p) for p in files}
+        wanted = {name.lower() for file in assignment.settings.files.values() for name in file.names}
+        for path in paths["data"].glob("*") if "data" in paths else ():
+            if path.name.lower() in wanted or path.stem.lower() == "answers":
+                found[f"data:{path.name}"] = digest_of(path)
+    return {readable(key): signature for key, signature in found.items()}
+
+
+def submission_signatures(out: Path, settings: Mapping[str, Any]) -> dict[str, str]:
+    own = {path_from(out, settings[name]).resolve() for name in (*PATHS, "assignment") if name in settings}
+    source = path_from(out, settings["source"]).resolve()
+    return {f"submissions:{readable(top)}": each for top, each in _submissions(source, {out.resolve(), *own})}
+
+
+def _submissions(source: Path, left_out: Collection[Path]) -> Iterator[tuple[str, str]]:
+    """By size and time alone, which costs little. A rerun then finds out whether the content has changed."""
+    stamps = defaultdict(list)
+    for path in _files(source, left_out):
+        top = path.relative_to(source).parts[0] if path != source else path.name
+        if not NOT_STUDENTS.fullmatch(top):
+            status = path.stat()
+            stamps[top].append(
+                f"{quote(bytes(path.relative_to(source)))} {status.st_size} {status.st_mtime_ns}"
+            )
+    for top, own in stamps.items():
+        yield top, hashlib.sha256("\n".join(own).encode()).hexdigest()[:16]
+
+
+def _files(path: Path, left_out: Collection[Path], depth: int = 0) -> Iterator[Path]:
+    """No link among students' files is followed."""
+    if path.is_file():
+        yield path
+    elif depth < MOST_LEVELS:
+        with suppress(OSError):
+            for inner in sorted(path.iterdir()):
+                if not (is_skipped(inner.name) or inner.is_symlink() or inner in left_out):
+                    yield from _files(inner, left_out, depth + 1)
+
+
+def changed_inputs(before: Mapping[str, str], now: Mapping[str, str], ignored: Collection[str]) -> list[str]:
+    """Submissions that were taken away are still in the store, and what was moved elsewhere has not changed."""
+    present = {key.partition(":")[0] for key in now} - {"submissions"} | {"out"}
+    keys = {*now, *(key for key in before if key.partition(":")[0] in present)}
+    names = {key.partition(":")[2] for key in keys if before.get(key) != now.get(key)}
+    return sorted(name for name in names if name.rpartition("/")[2] not in ignored or name in _sheets(now))
+
+
+def _sheets(signed: Mapping[str, str]) -> set[str]:
+    return {name for role, _, name in (key.partition(":") for key in signed) if role in (*PATHS, "out")}

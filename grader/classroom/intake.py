@@ -1,0 +1,81 @@
+"""Take each student's files into the store, so that grades never depend on a download that may be gone."""
+
+from collections.abc import Sequence
+
+from grader.classroom.choose import Choice, choose
+from grader.classroom.labels import carry_labels
+from grader.classroom.layouts import Arrival, Attempt
+from grader.classroom.register import Member, Register, Sender, Work
+from grader.classroom.store import Store
+from grader.grading.grader import Grader
+from grader.model.submission import File, Submission
+
+
+def take_in(arrivals: Sequence[Arrival], register: Register, store: Store, grader: Grader) -> None:
+    """New work replaces the same sender's earlier work. Everyone else's stays."""
+    # What version 0.1.0 hashed: only the main file and the table.
+    short_digests: dict[str, str] = {}
+
+    def kept(arrival: Arrival, attempt: Attempt) -> Work:
+        if attempt.lost:
+            return Work(digest=Submission("").digest, time=attempt.time, problem=attempt.lost, is_lost=True)
+        choice = choose(arrival.identity.shown, attempt.entries, grader)
+        short_digests[choice.submission.digest] = choice.submission.chosen_digest
+        return _work(choice, attempt, store)
+
+    found = [
+        Sender(
+            identity=each.identity,
+            place=each.place,
+            run=register.run,
+            flags=each.flags,
+            attempts=[kept(each, attempt) for attempt in each.attempts],
+        )
+        for each in arrivals
+    ]
+    pairs, gone = carry_labels(found, register.senders)
+    for now, before in pairs:
+        # The same files keep the time that version 0.1.0 knew, whose options were not remembered.
+        for work, earlier in zip(now.attempts[-1:], before.attempts[-1:], strict=False):
+            if earlier.digest in (work.digest, short_digests.get(work.digest)):
+                work.earlier_time = earlier.earlier_time
+    with_result = {
+        label
+        for student, labels in register.senders_of.items()
+        if store.result_path(student).exists()
+        for label in labels
+    }
+    for sender in gone:
+        # The teacher drops a submission that is no longer sent by deleting its result.
+        if register.is_complete and sender.label not in with_result:
+            sender.is_active, sender.attempts = False, []
+    register.senders = [*found, *gone]
+
+
+def enrol(members: Sequence[Member], register: Register) -> None:
+    """The roster replaces the earlier one."""
+    _, left = carry_labels(members, register.members)
+    for member in left:
+        member.is_active = False
+    register.members = [*members, *left]
+
+
+def _work(choice: Choice, attempt: Attempt, store: Store) -> Work:
+    submission, table = choice.submission, choice.submission.table
+    return Work(
+        digest=submission.digest,
+        files={path: store.keep(content) for path, content in submission.files.items()},
+        main=submission.main,
+        main_name=submission.main_name,
+        table=(table.name, store.keep(table.content)) if table else None,
+        time=attempt.time,
+        notes=choice.notes,
+        problem=choice.problem,
+    )
+
+
+def submission_of(work: Work, student: str, store: Store) -> Submission:
+    """Raises OSError if the store has lost one of its files."""
+    files = {path: store.kept(name) for path, name in work.files.items()}
+    table = File(work.table[0], store.kept(work.table[1])) if work.table else None
+    return Submission(student, files, work.main, table, work.main_name)

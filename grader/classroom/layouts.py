@@ -1,0 +1,121 @@
+"""Work out whose each file is, from the layout of a folder or of an LMS's zip."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from grader.classroom.identity import Identity, name_key
+from grader.formats.archives import Entry
+from grader.formats.notebooks import CODE_SUFFIXES
+from grader.formats.tables import is_table, stem_of
+from grader.model.messages import Message, text
+from grader.model.result import Note, note
+
+# Moodle's default team has no id.
+MOODLE = re.compile(r"(?P<name>.+?)(?:_(?P<id>\d+))?_+assignsubmission_[a-z]+(?:_(?P<file>.*))?")
+MOODLE_BLIND = re.compile(r"(participant|участник)[ _]*\d*", re.IGNORECASE)
+# An upload has a number of its own after the student's. A link or typed text has none.
+CANVAS_FILE = r"(?:\d+_(?P<file>.+)|(?:link|text)\.html)"
+CANVAS_ANONYMOUS = re.compile(rf"(?:LATE_)?(?P<id>anon_[A-Za-z0-9]+)_{CANVAS_FILE}(?P<name>)")
+CANVAS = re.compile(rf"(?:LATE_)?(?P<name>\w[\w'-]*?)_(?:LATE_)?(?P<id>\d+)_{CANVAS_FILE}")
+CANVAS_LATE = re.compile(r"LATE_|\w[\w'-]*?_LATE_\d")
+NOT_STUDENTS = re.compile(
+    r"(readme|license|licence|requirements|roster|manifest|overrides|extensions|matches|gradebook|answers)(\.\w+)?",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Attempt:
+    entries: list[Entry] = field(default_factory=list)
+    time: datetime | None = None
+    # Why the attempt that a manifest lists cannot be found.
+    lost: Message | None = None
+
+
+@dataclass
+class Arrival:
+    """What one student or team sent, as found in the folder or zip."""
+
+    identity: Identity
+    place: str = ""
+    attempts: list[Attempt] = field(default_factory=list)
+    flags: list[Note] = field(default_factory=list)
+
+
+def without_wrapper(entries: Sequence[Entry], *, archive_stem: str | None) -> Sequence[Entry]:
+    """Drop the one folder around a whole class. A folder with little in it is taken for one student's."""
+    while len({entry.parts[0] for entry in entries}) == 1 and not MOODLE.fullmatch(
+        top := entries[0].parts[0]
+    ):
+        inner = [replace(entry, parts=entry.parts[1:]) for entry in entries if len(entry.parts) > 1]
+        with_code = {e.parts[0] for e in inner if e.name.lower().endswith(CODE_SUFFIXES)}
+        owners = with_code or {entry.parts[0] for entry in inner if is_table(entry.name)}
+        if not inner or not (top == archive_stem or len(owners) >= (4 if archive_stem is None else 2)):
+            break
+        entries, archive_stem = inner, archive_stem and ""
+    return entries
+
+
+def group_by_student(entries: Sequence[Entry], data_names: Iterable[str]) -> tuple[list[Arrival], list[str]]:
+    """What each student sent, and the files that are nobody's."""
+    course_files = {name.lower() for name in data_names}
+    folders = {entry.parts[0] for entry in entries if len(entry.parts) > 1 or entry.read is None}
+    loose = {entry.parts[0] for entry in entries} - folders
+    nobodys = {name for name in loose if NOT_STUDENTS.fullmatch(name) or name.lower() in course_files}
+    from_canvas = {name: found for name in loose - nobodys if (found := _canvas(name))}
+    ids = {(found["name"], found["id"]) for found in from_canvas.values()}
+    # In "ann_2027_01_hw.py" and "bob_2027_01_hw.py" the numbers are a date, which no two uploads would share.
+    uploads = [
+        name[found.end("id") : found.start("file")] for name, found in from_canvas.items() if found["file"]
+    ]
+    is_dated = len(set(uploads)) < len(uploads) and len({number for _, number in ids}) < len(ids)
+    if is_dated or 2 * len(from_canvas) < len(loose - nobodys):
+        from_canvas = {}
+    groups: dict[tuple[Identity, str], Arrival] = {}
+    for entry in entries:
+        top = entry.parts[0]
+        if top in nobodys:
+            continue
+        lms = MOODLE.fullmatch(top) or from_canvas.get(top)
+        name = lms["name"] if lms else top if top in folders else stem_of(top)
+        who = Identity("" if lms and MOODLE_BLIND.fullmatch(name) else name, (lms["id"] or "") if lms else "")
+        place = "" if lms else f"{name}/" if top in folders else name
+        arrival = groups.setdefault((who, place), Arrival(who, place, [Attempt()]))
+        if entry.read:
+            own_name = lms["file"] if lms and len(entry.parts) == 1 else None
+            arrival.attempts[0].entries.append(replace(entry, own_name=own_name or ""))
+        if top in from_canvas and CANVAS_LATE.match(top) and not arrival.flags:
+            arrival.flags.append(
+                note("marked_late", text("Canvas marks this submission late, but does not say by how much."))
+            )
+    return _joined_across_case(groups.values()), sorted(nobodys)
+
+
+def is_from_lms(name: str) -> bool:
+    return bool(MOODLE.fullmatch(name) or _canvas(name))
+
+
+def _canvas(name: str) -> re.Match[str] | None:
+    return CANVAS_ANONYMOUS.fullmatch(name) or CANVAS.fullmatch(name)
+
+
+def _joined_across_case(arrivals: Iterable[Arrival]) -> list[Arrival]:
+    """Ivanov.ipynb and ivanov.csv are one student's pair."""
+    alike: dict[tuple[str, str], list[Arrival]] = defaultdict(list)
+    for arrival in arrivals:
+        alike[name_key(arrival.identity.name), arrival.identity.lms_id].append(arrival)
+    joined = []
+    for group in alike.values():
+        kinds = [
+            {is_table(e.name) if len(e.parts) == 1 else None for e in each.attempts[0].entries}
+            for each in group
+        ]
+        if kinds in ([{True}, {False}], [{False}, {True}]):
+            owner, other = group if kinds[0] == {False} else group[::-1]
+            owner.attempts[0].entries += other.attempts[0].entries
+            group = [owner]
+        joined += group
+    return joined

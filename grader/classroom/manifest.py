@@ -1,0 +1,78 @@
+"""A manifest says who sent which file, and when. Stepik's report of submissions serves as one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+
+from grader.assignment.settings import Late
+from grader.classroom.identity import Identity, name_key
+from grader.classroom.layouts import Arrival, Attempt
+from grader.classroom.sheets import LMS_ID, TIME, WHO, identities_in, read_sheet, times_in
+from grader.formats.archives import Entry
+from grader.formats.tables import error_at, is_table
+from grader.model.errors import InputError
+from grader.model.messages import text
+
+FILE, SUBMISSION_ID = ("file", "path", "файл"), "submission id"
+
+
+def from_manifest(path: Path, entries: Iterable[Entry], late: Late | None) -> tuple[list[Arrival], list[str]]:
+    """What each student sent, from first attempt to last, and the files that the manifest does not list."""
+    table = read_sheet(path, (*WHO, *FILE, SUBMISSION_ID, *TIME))
+    files = [entry for entry in entries if entry.read]
+    by_name = table.position(*FILE) is not None
+    listed: dict[str, list[Entry]] = defaultdict(list)
+    for entry in files:
+        for key in _paths_to(entry) if by_name else set(re.findall(r"\d+", entry.parts[0])):
+            listed[key].append(entry)
+    unlisted = {entry.path for entry in files}
+    arrivals: dict[object, Arrival] = {}
+    people = identities_in(table)
+    if [who.lms_id for who in people] in (
+        [str(start + at) for at in range(len(people))] for start in (0, 1)
+    ) and (table.position(*LMS_ID) == table.position("id")):
+        # That column only counts the rows.
+        people = [Identity(who.name, "", who.logins) for who in people]
+    columns = (people, table.named(*FILE, SUBMISSION_ID), times_in(table, TIME, late))
+    for line, who, file, time in zip(table.lines, *columns, strict=True):
+        if not who.shown:
+            raise error_at(table.name, line, "the student is blank")
+        own = listed[file.replace("\\", "/").removeprefix("./").rstrip("/")]
+        if len({entry.parts[0] for entry in own}) > 1 and _is_ambiguous(own):
+            raise error_at(table.name, line, f"both {own[0].path} and {own[-1].path} have the number {file}")
+        unlisted -= {entry.path for entry in own}
+        key = who.lms_id or who.logins or name_key(who.name)
+        arrival = arrivals.setdefault(key, Arrival(Identity(who.shown, who.lms_id, who.logins)))
+        lost = None if own else text("There is no such file: {file}", file=file)
+        arrival.attempts.append(Attempt(list(own), time, lost))
+    if arrivals and len(unlisted) == len(files):
+        raise InputError(f"{path.name} lists none of these files. Pass another, or --forget manifest.")
+    for arrival in arrivals.values():
+        arrival.attempts = _paired(arrival.attempts)
+    return list(arrivals.values()), sorted(unlisted)
+
+
+def _paths_to(entry: Entry) -> list[str]:
+    """Its own, and those of the folders that it is in."""
+    return ["/".join(entry.parts[: depth + 1]) for depth in range(len(entry.parts))]
+
+
+def _is_ambiguous(entries: list[Entry]) -> bool:
+    return sorted(is_table(entry.name) for entry in entries) != [False, True]
+
+
+def _paired(sent: list[Attempt]) -> list[Attempt]:
+    """A notebook and a table sent at the same time are one attempt."""
+    if all(attempt.time for attempt in sent):
+        sent = sorted(sent, key=lambda attempt: attempt.time or datetime.max)
+    paired: list[Attempt] = []
+    for attempt in sent:
+        last = paired[-1] if paired else Attempt()
+        is_other_half = last.entries and attempt.entries and not _is_ambiguous(last.entries + attempt.entries)
+        if last.time == attempt.time and is_other_half:
+            last.entries += attempt.entries
+        else:
+            paired.append(attempt)
+    return paired

@@ -1,0 +1,181 @@
+"""Give each person a result: the stored one while it is still good, or else a new one."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Protocol
+
+import msgspec
+
+from grader.classroom.identity import name_key
+from grader.classroom.intake import submission_of
+from grader.classroom.losses import Crashes, common_faults
+from grader.classroom.people import Person
+from grader.classroom.register import Register, Work
+from grader.classroom.results import Change, ClassResult, light
+from grader.classroom.review import Review
+from grader.classroom.schedule import Scheduler
+from grader.grading.endings import may_have_been_killed
+from grader.grading.grader import Grader
+from grader.model.messages import joined, text
+from grader.model.result import NOTHING_SUBMITTED, Points, Result, note
+from grader.model.submission import Submission
+
+Progress = Callable[[int, int], None]
+
+
+class Publisher(Protocol):
+    """Writes the pages and the gradebook, while the run holds the folder."""
+
+    def publish_student(self, graded: ClassResult, result: Result, record: bytes) -> None: ...
+
+    def publish_class(self, graded: ClassResult) -> None: ...
+
+
+class Marking:
+    def __init__(
+        self,
+        graded: ClassResult,
+        grader: Grader,
+        review: Review,
+        register: Register,
+        publisher: Publisher,
+        progress: Progress,
+        *,
+        counts_best: bool,
+    ) -> None:
+        # A stored result with one of these is still good.
+        self.fingerprints = {grader.fingerprint}
+        self._graded, self._store = graded, graded.store
+        self._grader, self._review, self._register = grader, review, register
+        self._publisher, self._progress = publisher, progress
+        self._counts_best = counts_best
+        self._people = {person.label: person for person in review.decisions.people}
+        self._rows: dict[str, Result] = {}
+        self._crashes: dict[str, Crashes] = {}
+        # None for a score that was not final.
+        self._earlier_scores: dict[str, Points | None] = {}
+
+    def mark_everyone(self, scheduler: Scheduler) -> None:
+        self._progress(0, len(self._people))
+        for person in self._people.values():
+            self._start(person, scheduler)
+        scheduler.finish()
+
+    def hold_common_faults(self, *, is_confirmed: bool, is_data_odd: bool) -> None:
+        common = common_faults(self._crashes, self._register.confirmed, is_data_odd=is_data_odd)
+        if is_confirmed or not common:
+            self._register.confirmed += common
+            return
+        way, students = max(common.items(), key=lambda fault: len(fault[1]))
+        found = text(
+            "{count} of {total} submissions fail in the same way, so their scores are held: {way}.",
+            count=len(students),
+            total=len(self._crashes),
+            way=way.rstrip("."),
+        )
+        advice = text(
+            "Check the data and the assignment. If the fault is the students' own, run again with --confirm."
+        )
+        message = joined([found, advice])
+        self._graded.alarm = message
+        for student in {student for each in common.values() for student in each}:
+            holds = [*self._people[student].holds, note("common_fault", message)]
+            self._write(self._review.with_holds(self._graded[student], holds))
+
+    def publish(self) -> None:
+        graded, register = self._graded, self._register
+        graded.rows = sorted(self._rows.values(), key=lambda row: (name_key(row.student), row.student))
+        for row in graded.rows:
+            score = row.score if row.final else None
+            if self._earlier_scores.get(row.student, score) != score:
+                graded.changes.append(Change(row.student, self._earlier_scores[row.student], score))
+        untimed = sum(bool(row.files) and not row.submitted_at for row in graded.rows)
+        if self._grader.assignment.settings.late and untimed:
+            graded.warnings.append(
+                text("No late rule was applied to {count} submissions whose time is unknown.", count=untimed)
+            )
+        # Some file systems take two spellings for one name.
+        current = set(map(str.casefold, self._people))
+        labels = {label for each in (*register.members, *register.senders) for label in each.labels}
+        self._store.remove([label for label in labels if label.casefold() not in current])
+        self._publisher.publish_class(graded)
+
+    def _start(self, person: Person, scheduler: Scheduler) -> None:
+        before = self._stored(person)
+        if before:
+            self._earlier_scores[person.label] = before.score if before.final else None
+        if not person.senders:
+            result = self._grader.ungraded(Submission(person.label), NOTHING_SUBMITTED)
+            self._write(self._review.apply(result, person, None, before))
+            return
+        sender = person.senders[0]
+        person.flags += sender.flags
+        if sender.run != self._register.run:
+            message = text("This result is from an earlier run: the submission is no longer there.")
+            person.flags.append(note("no_longer_sent", message))
+        attempts = sender.attempts if self._counts_best else sender.attempts[-1:]
+        done: dict[int, Result] = {}
+
+        def arrived(number: int, result: Result, old_digest: str = "") -> None:
+            work = attempts[number]
+            if len(attempts) > 1:
+                self._store.write(self._store.attempt_path(person.label, work.digest), result.to_json())
+            result = result.changed(files=work.chosen_names or result.files)
+            done[number] = self._review.apply(result, person, work, before, old_digest)
+            if len(done) == len(attempts):
+                counted = _counted(done, len(sender.attempts))
+                self._crashes[person.label] = Crashes.of(counted, self._grader.assignment)
+                self._write(counted)
+
+        for number, work in enumerate(attempts):
+            path = self._store.attempt_path(person.label, work.digest)
+            known = self._store.load(path) if len(attempts) > 1 else before
+            found = self._result_or_submission(work, person.label, known)
+            if isinstance(found, Result):
+                arrived(number, found)
+            else:
+                self._graded.graded += 1
+                scheduler.add(found, partial(arrived, number, old_digest=found.chosen_digest))
+
+    def _stored(self, person: Person) -> Result | None:
+        """It may lie under a name that the person had before."""
+        own = (label for label in person.labels if label == person.label or label not in self._people)
+        stored = [
+            result
+            for label in dict.fromkeys(own)
+            if (result := self._store.load(self._store.result_path(label)))
+        ]
+        return min(stored, key=lambda result: result.is_absent, default=None)
+
+    def _result_or_submission(self, work: Work, student: str, known: Result | None) -> Result | Submission:
+        if work.problem:
+            return self._grader.ungraded(
+                Submission(student), work.problem, "assignment" if work.is_lost else None
+            )
+        is_same = known and known.submission_hash == work.digest and known.fingerprint in self.fingerprints
+        if known and is_same and not (known.has_fault or may_have_been_killed(known)):
+            return known
+        try:
+            if work.result:
+                return msgspec.json.decode(self._store.kept(work.result), type=Result)
+            return submission_of(work, student, self._store)
+        except OSError as error:
+            return self._grader.failed(Submission(student), error)
+
+    def _write(self, result: Result) -> None:
+        record = result.to_json()
+        self._store.write(self._store.result_path(result.student), record)
+        self._publisher.publish_student(self._graded, result, record)
+        is_new = result.student not in self._rows
+        self._rows[result.student] = light(result)
+        if is_new:
+            self._progress(len(self._rows), len(self._people))
+
+
+def _counted(results: dict[int, Result], sent: int) -> Result:
+    """The best attempt, unless one that could not be graded might be better. Of equals, the later."""
+    number = max(results, key=lambda each: (results[each].has_fault, results[each].score, each))
+    if sent == 1:
+        return results[number]
+    message = text("Attempt {number} of {count} counts.", number=number + 1 + sent - len(results), count=sent)
+    return results[number].changed(notes=[*results[number].notes, note("attempt_chosen", message)])
