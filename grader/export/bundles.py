@@ -1,8 +1,6 @@
 """Autograder bundles. Each carries the grader itself, since there is no package index to get it from."""
 
 import importlib.metadata
-import io
-import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,28 +9,36 @@ import msgspec
 from grader.assignment.copies import data_files, whole_copy
 from grader.assignment.folder import BUILT_IN, PACKAGE, Assignment
 from grader.authoring.public_copy import public_copy
+from grader.classroom.course_data import check_course_data
 from grader.export.platforms import SETTINGS_NAME, BundleSettings
 from grader.export.workflows import TEMPLATES
+from grader.formats.archives import zip_of
 from grader.formats.files import write_files
 from grader.grading.options import Options
 from grader.model.data import KEY_NAME
 from grader.model.errors import InputError
+from grader.model.limits import MEGABYTE
 
 KEY_PATH = f"data/{KEY_NAME}"
 SCRIPTS = ("setup.sh", "run_autograder")
 # Of Gradescope's 768 MB, the grader and the libraries take the rest.
 GRADESCOPE_LIMITS = {"memory_mb": 400.0, "submission_seconds": 240.0}
+# Classroom 50 stops a job after 15 minutes, which include installing the libraries.
+CLASSROOM50_LIMITS = {"submission_seconds": 420.0}
+CLASSROOM50_BYTES = 10 * MEGABYTE
 
 
 def gradescope(assignment: Assignment, options: Options, language: str) -> dict[str, bytes]:
     """The default limits end a run within Gradescope's own: ten minutes on half a core."""
+    options = _within(GRADESCOPE_LIMITS, assignment, options)
+    return _common(assignment, options, language, with_secrets=True) | _templates(*SCRIPTS)
+
+
+def _within(ceilings: dict[str, float], assignment: Assignment, options: Options) -> Options:
+    """A --limit goes before the platform's ceiling, which goes before the assignment's own limit."""
     own = assignment.settings.limits
-    limits = {name: min(most, getattr(own, name)) for name, most in GRADESCOPE_LIMITS.items()} | dict(
-        options.limits
-    )
-    return _common(assignment, replace(options, limits=limits), language, with_secrets=True) | _templates(
-        *SCRIPTS
-    )
+    limits = {name: min(most, getattr(own, name)) for name, most in ceilings.items()}
+    return replace(options, limits=limits | dict(options.limits))
 
 
 def classroom50(
@@ -50,7 +56,14 @@ def classroom50(
         if item not in assignment.settings.manual
     ):
         raise InputError("Classroom 50 takes whole points only. Change the assignment's points.")
-    return _common(assignment, options, language, with_secrets=False) | _templates("autograder.py")
+    options = _within(CLASSROOM50_LIMITS, assignment, options)
+    files = _common(assignment, options, language, with_secrets=False) | _templates("autograder.py")
+    if (size := len(zip_of(files))) > CLASSROOM50_BYTES:
+        largest = max(files, key=lambda name: len(files[name]))
+        raise InputError(
+            f"Classroom 50 takes a bundle of 10 MB, and this one packs to {size / MEGABYTE:.1f} MB. Its largest file is {largest}."
+        )
+    return files
 
 
 def write_bundle(out: Path, files: dict[str, bytes]) -> None:
@@ -62,13 +75,7 @@ def write_bundle(out: Path, files: dict[str, bytes]) -> None:
         for script in files.keys() & SCRIPTS:
             (out / script).chmod(0o755)
         return
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        for name, data in files.items():
-            member = zipfile.ZipInfo(name)
-            member.external_attr = (0o100755 if name in SCRIPTS else 0o100644) << 16
-            archive.writestr(member, data, zipfile.ZIP_DEFLATED)
-    write_files(out.parent, {out.name: content.getvalue()})
+    write_files(out.parent, {out.name: zip_of(files, SCRIPTS)})
 
 
 def _common(
@@ -82,6 +89,7 @@ def _common(
     assignment = replace(assignment, other_data=options.data)
     # Refuses here, rather than on the platform, if a data file is absent.
     assert assignment.data_for_runs is not None
+    check_course_data(assignment)
     own_files = (
         path for path in sorted(PACKAGE.rglob("*")) if path.is_file() and not path.is_relative_to(BUILT_IN)
     )

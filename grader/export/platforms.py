@@ -4,13 +4,14 @@ import json
 import math
 import os
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from grader.assignment.folder import Assignment
+from grader.assignment.settings import Late
 from grader.classroom.one_student import grade_one
 from grader.formats.files import write_files
 from grader.grading.options import Options
@@ -20,9 +21,12 @@ from grader.model.errors import GraderError
 from grader.model.messages import Translator
 from grader.model.result import Result
 from grader.reports import view
+from grader.reports.github import markdown_report
 from grader.sandbox.host.environments import python_with
 
 SETTINGS_NAME = "bundle.json"
+# What students read on Classroom 50. Without it they see only which checks passed.
+RELEASE_BODY = "release-body.md"
 
 
 class BundleSettings(msgspec.Struct):
@@ -58,6 +62,8 @@ def gradescope_results(result: Result, _: Translator) -> dict[str, Any]:
         )
     has_hidden = any(check.hidden for check in result.checks)
     remarks = [f"{each.message} {each.where}".strip() for each in view.remarks(result.notes, _)]
+    if has_hidden and result.due and result.submitted_at and result.submitted_at > result.due:
+        remarks.append(_("This was handed in after the deadline, so the late rule applies to the score."))
     metrics = [
         (check.id, check.metric) for check in result.checks if check.metric is not None and not check.hidden
     ]
@@ -76,6 +82,21 @@ def gradescope_results(result: Result, _: Translator) -> dict[str, Any]:
             for name, value in metrics
         ],
     }
+
+
+def with_gradescope_times(result: Result, metadata: Path, late: Late) -> Result:
+    """An extension that a student has on Gradescope moves their date by as much."""
+    try:
+        known = json.loads(metadata.read_bytes())
+        submitted = datetime.fromisoformat(known["created_at"])
+        own = [(user.get("assignment") or {}).get("due_date") for user in known.get("users") or ()]
+        usual = (known.get("assignment") or {}).get("due_date")
+        extensions = [
+            datetime.fromisoformat(due) - datetime.fromisoformat(usual) for due in own if due and usual
+        ]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise GraderError(f"The late rule needs the time in {metadata.name}: {error}") from None
+    return result.changed(submitted_at=submitted, due=late.due + max([timedelta(), *extensions]))
 
 
 def classroom50_result(result: Result, _: Translator) -> dict[str, Any]:
@@ -116,6 +137,7 @@ def _test_name(item: view.Item, _: Translator) -> str:
 def main(platform: str, submission: Path, output: Path) -> int:
     """Run from the bundle's folder. Both platforms show a failure with no result file as their own error."""
     output.unlink(missing_ok=True)
+    output.with_name(RELEASE_BODY).unlink(missing_ok=True)
     settings = _settings()
     data = Path("data") if Path("data").is_dir() else None
     try:
@@ -123,14 +145,20 @@ def main(platform: str, submission: Path, output: Path) -> int:
         result, assignment = grade_one([submission], options)
         if result.has_fault:
             raise GraderError(next(check.message for check in result.checks if check.status == "unscored"))
+        late = assignment.settings.late if platform == "gradescope" else None
+        if late:
+            result = with_gradescope_times(result, submission.with_name("submission_metadata.json"), late)
         # Each platform has its own way to grade by hand.
-        result = totalled(result.changed(checks=[c for c in result.checks if c.cause != "manual"]), None)
+        result = totalled(result.changed(checks=[c for c in result.checks if c.cause != "manual"]), late)
         render = gradescope_results if platform == "gradescope" else classroom50_result
-        rendered = render(result, Translator(settings.language, [assignment.folder]))
+        translator = Translator(settings.language, [assignment.folder])
+        files = {output.name: json.dumps(render(result, translator), indent=2).encode()}
+        if platform == "classroom50":
+            files[RELEASE_BODY] = "\n".join([*markdown_report(result, translator), ""]).encode()
     except GraderError as error:
         print("Not graded yet:", view.log_safe(str(error.message)), file=sys.stderr)
         return 1
-    write_files(output.parent, {output.name: json.dumps(rendered, indent=2).encode()})
+    write_files(output.parent, files)
     return 0
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from grader.assignment.catalogue import find
 from tests.helpers import PREDICT, linear, notebook, run, write
 
 PLATFORM = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
@@ -86,6 +87,10 @@ def test_classroom50_gets_its_schema_whatever_is_in_the_checkout(tmp_path):
         PARTLY | {"grader/__init__.py": "1 / 0", "numpy.py": "1 / 0", "result.json": "forged"},
         "linear_models",
     )
+    assert "L2 term is half" in (tmp_path / "checkout/release-body.md").read_text("utf-8")
+    assert json.loads((tmp_path / "classroom50/bundle.json").read_text())["limits"] == {
+        "submission_seconds": 420
+    }
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", result.pop("datetime"))
     assert all(
         type(test["score"]) is type(test["max-score"]) is int and test["test-name"]
@@ -124,3 +129,23 @@ def test_a_public_bundle_never_holds_a_hidden_check(tmp_path, option, status):
     )
     assert run("export", "classroom50", "hw", *option, cwd=tmp_path).returncode == status
     assert list((tmp_path / "classroom50").rglob("hidden_checks.py")) == []
+
+
+def test_gradescope_applies_the_late_rule_after_an_extension_and_closes_earlier_results(tmp_path):
+    settings = shutil.copytree(find("linear_models").folder, tmp_path / "hw") / "assignment.toml"
+    settings.write_text(settings.read_text() + "[late]\ndue = 2027-01-10T12:00:00Z\npenalty_per_day = 0.5\n")
+    metadata = {
+        "created_at": "2027-01-12T14:22:32.365935-07:00",
+        "assignment": {"due_date": "2027-01-10T12:00:00.000000-07:00"},
+        "users": [{"assignment": {"due_date": "2027-01-12T12:00:00.000000-07:00"}}],
+    }
+    write(tmp_path, {"submission_metadata.json": json.dumps(metadata)})
+    assert on_gradescope(tmp_path, PARTLY, "hw")["score"] == 4
+    assert (tmp_path / "submission_metadata.json").stat().st_mode & 0o077 == 0
+
+
+def test_a_classroom50_bundle_past_its_size_is_refused(tmp_path):
+    shutil.copytree(find("linear_models").folder, tmp_path / "hw")
+    write(tmp_path, {"hw/given/weights.bin": os.urandom(11 << 20)})
+    done = run("export", "classroom50", "hw", cwd=tmp_path)
+    assert (done.returncode, "weights.bin" in done.stderr) == (2, True)
