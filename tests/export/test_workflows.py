@@ -58,14 +58,25 @@ def run_steps(steps, repository, context):
                 context[f"steps.{step['id']}.outputs.{line.partition('=')[0]}"] = line.partition("=")[2]
 
 
-def test_the_class_workflow_grades_with_the_key_from_a_secret(tmp_path, data):
+def test_the_class_workflow_grades_with_an_encrypted_key(tmp_path, data, monkeypatch):
+    monkeypatch.setenv("GNUPGHOME", str(tmp_path))
     files = {f"data/{name}": (data / name).read_bytes() for name in ("train.csv", "test.csv")}
     repository = write(
         tmp_path / "repo",
         files | {"submissions/ann.ipynb": notebook(PREDICT), "roster.csv": "ann\nbob", "pip.py": "1 / 0"},
     )
+    encrypt = [
+        "gpg",
+        "--batch",
+        "--passphrase",
+        "open sesame",
+        "--output",
+        "data/answers.csv.gpg",
+        "--symmetric",
+    ]
+    subprocess.run([*encrypt, data / "answers.csv"], cwd=repository, check=True)
     steps = generate(repository, "class")["jobs"]["grade"]["steps"]
-    run_steps(steps, repository, {"secrets.ANSWERS_CSV": (data / "answers.csv").read_text()})
+    run_steps(steps, repository, {"secrets.ANSWERS_PASSPHRASE": "open sesame"})
     assert [
         json.loads((repository / f"grades/results/{name}.json").read_text())["score"]
         for name in ("ann", "bob")

@@ -1,5 +1,5 @@
 # For a private repository with submissions/ and, if the assignment has data, data/.
-# Put the content of answers.csv in the repository secret ANSWERS_CSV.
+# The key is data/answers.csv, or data/answers.csv.gpg with its passphrase in the secret ANSWERS_PASSPHRASE.
 name: Grade the class
 
 on: [push, workflow_dispatch]
@@ -13,12 +13,12 @@ jobs:
   grade:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
 
       - name: Restore earlier results
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v5
         with:
           path: grades
           key: grades-${{ github.run_id }}-${{ github.run_attempt }}
@@ -27,16 +27,23 @@ jobs:
       - name: Gather the data, the key and the teacher's tables
         id: inputs
         env:
-          ANSWERS_CSV: ${{ secrets.ANSWERS_CSV }}
+          ANSWERS_PASSPHRASE: ${{ secrets.ANSWERS_PASSPHRASE }}
         run: |
           data="$RUNNER_TEMP/data"
           mkdir -p "$data" grades
           if [ -d data ]; then cp -R data/. "$data"; fi
-          if [ -n "$ANSWERS_CSV" ]; then printf '%s\n' "$ANSWERS_CSV" > "$data/answers.csv"; fi
+          if [ -f "$data/answers.csv.gpg" ]; then
+            gpg --quiet --batch --yes --passphrase-fd 0 --output "$data/answers.csv" \
+              --decrypt "$data/answers.csv.gpg" <<< "$ANSWERS_PASSPHRASE"
+          fi
           if [ -n "$(ls -A "$data")" ]; then echo "data=$data" >> "$GITHUB_OUTPUT"; fi
           tables=""
-          for table in roster manifest overrides extensions; do
-            if [ -f "$table.csv" ]; then tables="$tables --$table $table.csv"; fi
+          for table in roster manifest overrides extensions matches; do
+            if [ -f "$table.csv" ]; then
+              tables="$tables --$table $table.csv"
+            else
+              tables="$tables --forget $table"
+            fi
           done
           echo "tables=$tables" >> "$GITHUB_OUTPUT"
 
@@ -50,12 +57,12 @@ jobs:
       # Also after a cancelled or timed-out run, which the next one then resumes.
       - name: Save results
         if: always()
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: grades
           key: grades-${{ github.run_id }}-${{ github.run_attempt }}
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: grades
           path: grades
