@@ -105,6 +105,13 @@ class Directory:
         return [position for position in positions if not who.contradicts(self._people[position])]
 
 
+def ids_count_rows(people: Sequence[Identity]) -> bool:
+    """Whether the ids are 1, 2, 3 and so on, which tells of a table's rows and not of its people."""
+    return any(
+        [who.lms_id for who in people] == [str(first + at) for at in range(len(people))] for first in (0, 1)
+    )
+
+
 def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().replace("ё", "е").split())
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from grader.classroom.identity import Directory, Identity, name_key
+from grader.classroom.identity import Directory, Identity, ids_count_rows, name_key
 from grader.classroom.register import Known, Member, Register, Sender
 
 K = TypeVar("K", bound=Known)
@@ -14,7 +14,8 @@ K = TypeVar("K", bound=Known)
 def carry_labels(found: Sequence[K], earlier: Sequence[K]) -> tuple[list[tuple[K, K]], list[K]]:
     """Give each of `found` its label from an earlier run. Returns the pairs, and the earlier ones that are left."""
     new, old, pairs = list(found), list(earlier), []
-    for pair_up in (_identical, _renumbered, _surely_the_same):
+    are_row_numbers = ids_count_rows([each.identity for each in found if isinstance(each, Member)])
+    for pair_up in (_identical, *([_renumbered] if are_row_numbers else []), _surely_the_same):
         same = pair_up(new, old)
         pairs += [(new[number], old[at]) for number, at in same.items()]
         taken = set(same.values())
@@ -37,7 +38,7 @@ def _identical(new: Sequence[Known], old: Sequence[Known]) -> dict[int, int]:
 
 
 def _renumbered(new: Sequence[Known], old: Sequence[Known]) -> dict[int, int]:
-    """By name, where ids have passed from one person to another: they are then a roster's row numbers."""
+    """By name, where ids have passed from one person to another, as when a row is put in above them."""
     directory = Directory([each.identity for each in old])
     by_name = _one_to_one([directory.called(Identity(each.identity.name)) for each in new])
     holders = {old[at].identity.lms_id: number for number, at in by_name.items() if old[at].identity.lms_id}

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from grader.assignment.settings import Late
-from grader.classroom.identity import Identity, name_key
+from grader.classroom.identity import Identity, ids_count_rows, name_key
 from grader.classroom.layouts import Arrival, Attempt
 from grader.classroom.sheets import LMS_ID, TIME, WHO, identities_in, read_sheet, times_in
 from grader.formats.archives import Entry
@@ -30,10 +30,7 @@ def from_manifest(path: Path, entries: Iterable[Entry], late: Late | None) -> tu
     unlisted = {entry.path for entry in files}
     arrivals: dict[object, Arrival] = {}
     people = identities_in(table)
-    if [who.lms_id for who in people] in (
-        [str(start + at) for at in range(len(people))] for start in (0, 1)
-    ) and (table.position(*LMS_ID) == table.position("id")):
-        # That column only counts the rows.
+    if ids_count_rows(people) and table.position(*LMS_ID) == table.position("id"):
         people = [Identity(who.name, "", who.logins) for who in people]
     columns = (people, table.named(*FILE, SUBMISSION_ID), times_in(table, TIME, late))
     for line, who, file, time in zip(table.lines, *columns, strict=True):

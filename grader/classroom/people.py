@@ -67,7 +67,8 @@ def people_of(
             person.flags.append(_question(senders[at], [people[row] for row in rows]))
     _hold_for_unmatched(people, matching, [senders[at] for at in doubts], unlisted, register.run)
     for at in matching.answered - placed:
-        _hold_disowned(people, senders[at])
+        if not claimants[at].has_former_namesake:
+            _hold_disowned(people, senders[at])
     for at in asked_about.keys() - matching.answered if has_roster else ():
         for person in (each for each in people if senders[at] in each.senders and claimants[at].answer):
             message = text("matches.csv gives this submission to someone who is not on the roster.")

@@ -130,9 +130,8 @@ def _brought_up_to_date(
     people = people_of(register, answers, gathered.unlisted_work, has_roster=bool(options.roster))
     if not people:
         raise InputError(f"There are no submissions, and {options.roster} names nobody.")
-    decisions = Decisions(
-        people, departed([*register.members, *register.senders], list(register.people.values()))
-    )
+    established = [person.identity for person in people if person.member or person.identity.lms_id]
+    decisions = Decisions(people, departed([*register.members, *register.senders], established))
     for path in options.sheets("overrides"):
         decisions.read_overrides(path, assignment.points)
     for path in options.sheets("extensions"):

@@ -10,7 +10,8 @@ from grader.classroom.store import Store
 from tests.classroom.course import SETTINGS, Course, worth
 from tests.helpers import table
 
-SEEDS, STEPS = int(os.environ.get("GRADER_TEST_TERMS", "12")), 45
+# For a longer search, set GRADER_TEST_TERMS to a few hundred. The last three seeds once found faults.
+SEEDS, STEPS = sorted({*range(int(os.environ.get("GRADER_TEST_TERMS", "4"))), 5, 11, 81}), 45
 FIRST, LAST = ("Ann", "Иван", "Zoë", "Bo"), ("Lee", "Фёдоров", "Núñez", "Ray", "Kim", "Holm", "Berg", "Fox")
 
 
@@ -175,7 +176,7 @@ class Term:
         return exported
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_an_export_is_right_or_absent_and_in_the_end_whole(tmp_path, monkeypatch, seed):
     term = Term(tmp_path, seed, monkeypatch)
     often = [term.hand_in, term.hand_in, term.grade, term.override, term.answer, term.download_again]
