@@ -72,9 +72,7 @@ def choose(student: str, entries: Sequence[Entry], grader: Grader) -> Choice:
     submission = Submission(student, table=tables[0].file if tables else None)
     if code:
         main = code[0]
-        others = (
-            [each for each in entries if not (tables and each is tables[0].entry)] if grader.runs_code else []
-        )
+        others = [each for each in entries if not (tables and each is tables[0].entry)]
         tree = lay_out(main.entry, main.file.content, others, assignment.wanted_files, grader.limits)
         submission = replace(submission, files=tree.files, main=tree.main, main_name=main.file.name)
         problems += [problem for problem in tree.left_out if problem not in problems]

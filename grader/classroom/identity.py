@@ -75,10 +75,9 @@ class Directory:
     def similar(self, who: Identity) -> list[int]:
         """Those whom it may mean: with a word more or less, without accents, or with a letter mistyped."""
         words = _plain_words(who.name)
-        if not words:
-            return []
+        near = {each for end in _ends(words) for each in self._plain_names.get(end, ())}
         matcher, scores = difflib.SequenceMatcher(b=" ".join(sorted(words))), {}
-        for position, spelled in self._plain_names:
+        for position, spelled in sorted(near, key=lambda each: each[0]):
             matcher.set_seq1(" ".join(sorted(spelled)))
             if words <= spelled or spelled <= words or _starts_alike(words, spelled):
                 scores[position] = 1.0
@@ -90,13 +89,16 @@ class Directory:
         return best[:MOST_SIMILAR]
 
     @cached_property
-    def _plain_names(self) -> list[tuple[int, set[str]]]:
-        return [
-            (position, words)
-            for position, person in enumerate(self._people)
-            for spelled in (person.name, *(login.partition("@")[0] for login in person.logins))
-            if (words := _plain_words(spelled))
-        ]
+    def _plain_names(self) -> dict[str, list[tuple[int, frozenset[str]]]]:
+        """By how their words begin and end, so that a name is compared with few others."""
+        index = defaultdict(list)
+        for position, person in enumerate(self._people):
+            for words in map(
+                _plain_words, (person.name, *(each.partition("@")[0] for each in person.logins))
+            ):
+                for end in _ends(words):
+                    index[end].append((position, words))
+        return index
 
     def _under(self, *keys: tuple[str, str]) -> list[int]:
         return sorted({position for key in keys if key[1] for position in self._index.get(key, ())})
@@ -140,12 +142,16 @@ def _name_keys(name: str) -> Iterator[tuple[str, str]]:
         yield from (("joined", "".join(words[at:] + words[:at])) for at in range(len(words)))
 
 
-def _plain_words(name: str) -> set[str]:
+def _ends(words: frozenset[str]) -> set[str]:
+    return {end for word in words for end in (word[:3], word[-3:])}
+
+
+def _plain_words(name: str) -> frozenset[str]:
     letters = unicodedata.normalize("NFKD", name)
-    return set(_words("".join(letter for letter in letters if not unicodedata.combining(letter))))
+    return frozenset(_words("".join(letter for letter in letters if not unicodedata.combining(letter))))
 
 
-def _starts_alike(one: set[str], other: set[str]) -> bool:
+def _starts_alike(one: frozenset[str], other: frozenset[str]) -> bool:
     """As "A. Lee" and "Ann Lee" do: a whole word in common, and the others begun."""
     shorter, longer = sorted((one, other), key=lambda words: len("".join(words)))
     return any(len(word) > 1 for word in one & other) and all(

@@ -99,7 +99,8 @@ def give_labels(
 
 
 def _is_called(one: Known, other: Known) -> bool:
-    return bool(one.identity.name and Directory([other.identity]).called(one.identity))
+    name = one.identity.name
+    return bool(name and (name == other.identity.name or Directory([other.identity]).called(one.identity)))
 
 
 def _give_new_labels(groups: Sequence[Sequence[Known]], in_use: Iterable[str]) -> None:

@@ -7,8 +7,8 @@ from enum import IntEnum
 
 from grader.classroom.identity import Directory, Identity
 
-# Looking for similar names reads the whole roster each time.
-MOST_PROPOSALS = 100
+# With more doubts than this, the roster is another class's, and looking for similar names is a waste of time.
+MOST_PROPOSALS = 200
 
 
 class Evidence(IntEnum):

@@ -36,7 +36,7 @@ class ClassOptions(Options):
         """Of the overrides, the extensions or the matches: the file that was named, and those in --out."""
         named = getattr(self, name)
         own = [path for ending in (".csv", ".xlsx") if (path := self.out / f"{name}{ending}").exists()]
-        return [*filter(None, [named]), *own]
+        return list({path.resolve(): path for path in (named, *own) if path}.values())
 
     def with_remembered(self, register: Register | None, source: Path) -> "ClassOptions":
         """The assignment is remembered only for the same source, since another may hold another homework."""

@@ -88,8 +88,8 @@ def identities_in(table: Table) -> list[Identity]:
         identities.append(
             Identity(
                 without_guard(" ".join(filter(None, name))),
-                # Moodle writes "Participant 123".
-                re.sub(r"(?i)^(participant|участник)\s*", "", lms_id),
+                # Moodle writes "Participant 123", and pandas 123.0.
+                re.sub(r"(?i)^(participant|участник)\s*|(?<=\d)[.,]0+$", "", lms_id),
                 tuple(dict.fromkeys(login for login in own_logins if login.strip("- "))),
                 team,
             )
