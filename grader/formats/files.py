@@ -11,8 +11,9 @@ from grader.model.errors import InputError
 from grader.model.limits import MEGABYTE, Limits
 from grader.model.messages import text
 
-# What spreadsheets and editors save, on Russian and on Western systems.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "windows-1251", "windows-1252")
+# Cyrillic letters stand together, and Western accents among Latin letters.
+LETTERS_TOGETHER = re.compile(rb"[\xc0-\xff]{2}")
+ACCENT_AMONG_LATIN = re.compile(rb"[A-Za-z][\xc0-\xff]|[\xc0-\xff][A-Za-z]")
 
 
 def read_file(path: Path, limits: Limits) -> bytes:
@@ -41,17 +42,20 @@ def readable(name: str | Path) -> str:
 
 
 def decode(content: bytes) -> str | None:
-    """The text of a file that a person saved, or None if it is not text."""
-    try:
-        decoded = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        import chardet
+    """The text of a file that a person saved, or None if it is not text.
 
-        # English words say nothing of the encoding, and would outvote the one name in a short table.
-        sample = b" ".join(word for word in re.split(rb"[\s,;]+", content) if not word.isascii())
-        encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
-        decoded = content.decode(encoding or "windows-1252", errors="replace")
-    return None if "\0" in decoded else decoded
+    A byte-order mark decides, then valid UTF-8, then Western or Russian Windows. Statistical detectors misread
+    a short list of names too often.
+    """
+    try:
+        decoded: str | None = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        from bs4.dammit import UnicodeDammit
+
+        is_western = len(ACCENT_AMONG_LATIN.findall(content)) > len(LETTERS_TOGETHER.findall(content))
+        windows = "windows-1252" if is_western else "windows-1251"
+        decoded = UnicodeDammit(content, user_encodings=[windows]).unicode_markup
+    return None if decoded is None or "\0" in decoded else decoded
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -56,7 +56,7 @@ def test_a_comment_may_have_several_lines(course):
     ("name", "encoding"),
     [
         ("José Núñez", "cp1252"),
-        ("Zoë", "cp1252"),
+        ("Iñigo Núñez", "cp1252"),
         ("Ян", "cp1251"),
         ("Пётр Ким", "cp1251"),
         ("Zoë Ян", "utf-16"),

@@ -7,7 +7,9 @@ import sys
 from pathlib import Path
 
 BUNDLE = Path(__file__).resolve().parent
-IS_READY = "import chardet, msgspec, nbclient, pandas, seaborn, sklearn, uv; assert pandas.__version__.startswith('2.2')"
+IS_READY = (
+    "import bs4, msgspec, nbclient, pandas, seaborn, sklearn, uv; assert pandas.__version__.startswith('2.2')"
+)
 IS_SUITABLE = "import ensurepip, sys; assert (3, 11) <= sys.version_info < (3, 14)"
 
 
