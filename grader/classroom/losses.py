@@ -42,7 +42,12 @@ def _complaints(result: Result) -> list[str]:
 def _table_mistake(result: Result, assignment: Assignment) -> str | None:
     of_tables = {check.id for check in assignment.checks if check.takes_table}
     return next(
-        (c.mistake for c in result.checks if c.id in of_tables and c.mistake and c.metric is None), None
+        (
+            c.mistake.replace("_", " ")
+            for c in result.checks
+            if c.id in of_tables and c.mistake and c.metric is None
+        ),
+        None,
     )
 
 
@@ -56,10 +61,13 @@ class Crashes:
     @classmethod
     def of(cls, result: Result, assignment: Assignment) -> "Crashes":
         ways = {
-            re.sub(r"\d+", "N", crash)[:120] for told in _complaints(result) for crash in CRASH.findall(told)
+            re.sub(r"\b\d+\b", "…", crash)[:120]
+            for told in _complaints(result)
+            for crash in CRASH.findall(told)
         }
         ways |= {flag.id for flag in result.flags if flag.id in NOTHING_TO_GRADE}
-        ways |= {_table_mistake(result, assignment) or ""} - {""}
+        if not ways and (mistake := _table_mistake(result, assignment)):
+            ways = {mistake}
         has_lost = any(check.status in ("failed", "missing", "partial") for check in result.checks)
         return cls(frozenset(ways if has_lost else ()), result.protection != NO_CODE_RUN)
 

@@ -118,7 +118,7 @@ def _person(member: Member, senders: list[Sender], is_stand_in: bool) -> Person:
 def _question(sender: Sender, proposed: Sequence[Person]) -> Note:
     if proposed:
         message = text(
-            "It is not sure whose submission {name} is. Perhaps: {people}. Answer in matches.csv.",
+            "It is not sure whose submission {name} is (perhaps: {people}). Answer in matches.csv.",
             name=sender.label,
             people="; ".join(person.label for person in proposed[:5]),
         )

@@ -99,6 +99,11 @@ def attention(result: Result) -> list[Message]:
     )
 
 
+def is_unmatched(result: Result) -> bool:
+    """Such a result is shown first, as it holds up the grades of others."""
+    return any(flag.id == "not_on_roster" for flag in result.flags)
+
+
 def light(result: Result) -> Result:
     checks = [check.changed(source="", snippet="", picture=None, title=None) for check in result.checks]
     return result.changed(

@@ -11,7 +11,7 @@ from grader.classroom.matching import Claimant
 from grader.classroom.people import Person
 from grader.classroom.register import Register
 from grader.classroom.released import blank_sheet, identity_of
-from grader.classroom.results import light
+from grader.classroom.results import is_unmatched, light
 from grader.classroom.sheets import read_sheet, without_guard
 from grader.classroom.store import Store, read_result
 from grader.formats.tables import cell_value
@@ -71,7 +71,7 @@ def _released(store: Store) -> list[Grade]:
     if not (_agrees_with_gradebook(store, results) and _agrees_with_sheets(store, results)):
         raise InputError(f"The results in {store.folder} do not agree with its sheets. {RERUN}")
     # It could give one person two rows, and a final 0 to someone whose work it had not recognised.
-    is_unsure = any(flag.id == "not_on_roster" for result in results for flag in result.flags)
+    is_unsure = any(map(is_unmatched, results))
     return [
         Grade(
             result.changed(final=False, held=True) if is_unsure and result.is_absent else result,

@@ -77,7 +77,7 @@ def final_results(grades: Sequence[Grade], rows: Sequence[Identity], export: Exp
     for at, grade in enumerate(grades):
         if at not in placed:
             proposed = "; ".join(rows[row].shown for row in matching.doubts.get(at, ())[:5])
-            question = f". Perhaps: {proposed}. Answer in matches.csv" if proposed else ""
+            question = f" (perhaps: {proposed}). Answer in matches.csv" if proposed else ""
             export.left_out.append(f"{grade.result.student}: has a result, but matches no row{question}")
     export.graded = sum(result is not None for result in found)
     return found

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-from grader.classroom.results import ClassResult, attention
+from grader.classroom.results import ClassResult, attention, is_unmatched
 from grader.model.messages import ENGLISH, shortened
 from grader.reports.view import log_safe
 
@@ -78,10 +78,7 @@ def print_summary(graded: ClassResult) -> None:
     for change in graded.changes:
         before, after = ("not final" if score is None else score for score in (change.before, change.after))
         say(f"  {change.student}: {before} -> {after}")
-    # Questions that hold others' grades up come first.
-    in_order = sorted(
-        rows, key=lambda row: (row.is_absent, all(flag.id != "not_on_roster" for flag in row.flags))
-    )
+    in_order = sorted(rows, key=lambda row: (row.is_absent, not is_unmatched(row)))
     reasons_of = ((row, [each for each in attention(row) if each != graded.alarm]) for row in in_order)
     needy = [f"  {row.student}: {ENGLISH(reasons[0])}" for row, reasons in reasons_of if reasons]
     if needy:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from grader.classroom.results import ClassResult, attention
+from grader.classroom.results import ClassResult, attention, is_unmatched
 from grader.classroom.store import file_stem
 from grader.model.messages import ENGLISH, Translator
 from grader.model.result import Result
@@ -82,7 +82,9 @@ def class_page(graded: ClassResult) -> str:
 def _attention_groups(rows: list[Result]) -> list[tuple[str, list[str]]]:
     """Each reason with its students. Those that hold a grade up come first."""
     groups: dict[str, list[str]] = defaultdict(list)
-    for row in sorted(rows, key=lambda row: (not row.has_fault, row.final, bool(row.files))):
+    for row in sorted(
+        rows, key=lambda row: (not row.has_fault, not is_unmatched(row), row.final, bool(row.files))
+    ):
         for reason in attention(row):
             groups[str(reason)].append(row.student)
     return list(groups.items())

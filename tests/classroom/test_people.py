@@ -41,7 +41,7 @@ def test_an_absentee_who_hands_in_keeps_one_row(course):
 def test_a_doubtful_match_is_proposed_and_the_answer_is_kept(course):
     files = {"class/Ann Lee.csv": worth(5), "r.csv": 'student,id\n"Lee, Ann M.",12\nBo Ray,13'}
     assert course.scores(files, roster="r.csv") == {"Ann Lee": 5, "Lee, Ann M.": None, "Bo Ray": None}
-    assert "Perhaps: Lee, Ann M." in attention(course)["Ann Lee"]
+    assert "perhaps: Lee, Ann M." in attention(course)["Ann Lee"]
     assert course.scores({"out/matches.csv": "submission,student\nAnn Lee,12"}) == {
         "Lee, Ann M.": 5,
         "Bo Ray": 0,
@@ -52,7 +52,7 @@ def test_a_doubtful_match_is_proposed_and_the_answer_is_kept(course):
 def test_without_a_roster_an_export_asks_and_takes_the_answer(course, capsys):
     course.grade({"class/Ann Lee.csv": worth(5)})
     assert course.on_canvas([(12, "Lee, Ann M.")]) == {}
-    assert "Perhaps: Lee, Ann M." in capsys.readouterr().out
+    assert "perhaps: Lee, Ann M." in capsys.readouterr().out
     course.grade({"out/matches.csv": "submission,student\nAnn Lee,12"})
     assert course.on_canvas([(12, "Lee, Ann M.")]) == {12: 5}
 
