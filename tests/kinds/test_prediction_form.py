@@ -3,15 +3,14 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn import metrics
 
 from grader.formats.tables import read_table
-from grader.kinds.predictions.form import Expected, judge_predictions
-from grader.kinds.predictions.metrics import METRICS, fraction_on_scale
+from grader.kinds.predictions.expected import Expected
+from grader.kinds.predictions.form import judge_predictions
 from tests.helpers import TEST_IDS, ids, table
 
 EXPECTED = Expected(
-    "S.No", "isAlive", TEST_IDS, [0, 1], template_label=0, training_ids=frozenset(range(1, 1558))
+    "S.No", ["isAlive"], TEST_IDS, {0: "0", 1: "1"}, template_label=0, training_ids=frozenset(range(1, 1558))
 )
 LABELS = random.Random(0).choices([0, 1], k=389)
 ROWS = list(zip(TEST_IDS, LABELS, strict=True))
@@ -79,7 +78,7 @@ def test_any_content_is_judged_without_an_error(content):
 )
 def test_labels_alone_are_scored_by_position_unless_ids_are_required(content):
     assert (judge(content).labels, ids(judge(content).notes)[0]) == (LABELS, "scored_by_position")
-    strict = Expected("S.No", "isAlive", TEST_IDS, [0, 1], require_id=True)
+    strict = Expected("S.No", ["isAlive"], TEST_IDS, {0: "0", 1: "1"}, require_id=True)
     assert ids(judge(content, strict).problems) == ["no_id_column"]
 
 
@@ -121,22 +120,56 @@ def test_every_problem_is_reported_at_once_with_lines_and_ids():
     assert "0.4 on line 3" in told["probabilities"]
 
 
-@pytest.mark.filterwarnings("ignore")
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1))
-def test_metrics_agree_with_scikit_learn(pairs):
-    predicted, truth = zip(*pairs, strict=True)
-    oracles = (
-        metrics.accuracy_score,
-        metrics.balanced_accuracy_score,
-        metrics.mean_absolute_error,
-        metrics.root_mean_squared_error,
-    )
-    for ours, theirs in zip(METRICS.values(), oracles, strict=True):
-        assert ours(predicted, truth) == pytest.approx(theirs(truth, predicted))
+SHARES = [(i, 0.25) for i in TEST_IDS]
+CAUSES = [
+    (table(SHARES, "S.No,prediction"), ["no_target_column", "probabilities"]),
+    (table(SHARES, "Id;prediction", ";"), ["no_target_column", "probabilities"]),
+    (table(enumerate([0.25] * 389), "id,prediction"), ["no_target_column", "index_reset", "probabilities"]),
+    (table(enumerate(LABELS), ",0"), ["no_target_column", "index_reset"]),
+    (table(((n, *row) for n, row in enumerate(SHARES)), ",S.No,p"), ["no_target_column", "probabilities"]),
+    (table(([x] for x in LABELS), "0"), ["no_target_column"]),
+    (table((row[::-1] for row in ROWS), "label,number"), ["no_target_column"]),
+    (table(ROWS, ""), ["no_header"]),
+    (table(ROWS, "", "\t"), ["no_header"]),
+    (table(([x] for x in LABELS), ""), ["no_header"]),
+    (table(SHARES[1:], ""), ["no_header", "missing_ids", "probabilities", "wrong_row_count"]),
+    (table(row[::-1] for row in ROWS), ["swapped_columns"]),
+    (table(row[::-1] for row in SHARES), ["swapped_columns", "probabilities"]),
+    (table(zip(LABELS, range(389), strict=True)), ["swapped_columns", "index_reset"]),
+]
 
 
-def test_the_bounds_of_a_scale_are_inclusive():
-    assert [
-        fraction_on_scale("accuracy", x, [(0.65, 5), (0.5, 4)]) for x in (13 / 20, 0.6499, 0.5, 0.49)
-    ] == [1, 0.8, 0.8, 0]
-    assert [fraction_on_scale("rmse", x, [(1, 2), (3, 1)]) for x in (1, 2, 4)] == [1, 0.5, 0]
+@pytest.mark.parametrize(("content", "causes"), CAUSES, ids=range(len(CAUSES)))
+def test_one_fault_neither_hides_another_nor_invents_one(content, causes):
+    assert ids(judge(content).problems) == causes
+
+
+COUNTED = Expected("id", ["y"], range(3), predicts="numbers", ids_count_rows=True)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "y\n7\n8\n9",
+        "id,y\n2,9\n0,7\n1,8",
+        "id,y\n1,7\n2,8\n3,9",
+        ",y\n2,9\n0,7\n1,8",
+        ",row,y\n0,2,9\n1,0,7\n2,1,8",
+    ],
+)
+def test_ids_that_count_the_rows_may_be_left_out_or_start_from_one(content):
+    assert judge(content, COUNTED).labels == [7, 8, 9]
+
+
+def test_reordered_rows_are_never_matched_by_position():
+    assert ids(judge("row,y\n3,9\n1,7\n2,8", COUNTED).problems) == ["index_reset"]
+
+
+def test_a_comma_that_may_mark_thousands_is_not_guessed():
+    assert ids(judge("id;y\n0;1,250\n1;980\n2;2,400", COUNTED).problems) == ["ambiguous_number"]
+    assert judge("id;y\n0;1,250\n1;980\n2;2,4", COUNTED).labels == [1.25, 980, 2.4]
+
+
+def test_a_point_may_mark_thousands_only_as_a_spreadsheet_would_write_it():
+    assert ids(judge("id;y\n0;1.250\n1;980\n2;2.400", COUNTED).problems) == ["ambiguous_number"]
+    assert judge("id;y\n0;1.250\n1;980.000\n2;2.400", COUNTED).labels == [1.25, 980, 2.4]
