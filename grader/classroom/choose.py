@@ -27,7 +27,7 @@ MOST_CANDIDATES = 200
 # Files that rank the same in this many respects are a close call.
 DECISIVE_RESPECTS = 3
 # No table of predictions is larger than this, for each line of the course's longest data file.
-MOST_BYTES_PER_LINE, MOST_LINES_PER_LINE = 2000, 20
+MOST_BYTES_PER_LINE, MOST_LINES_PER_LINE = 10_000, 20
 FINAL_NAME = re.compile("final|submi|solution|итог|решен", re.IGNORECASE)
 
 
@@ -111,7 +111,9 @@ def _is_small(table: Entry, assignment: Assignment, problems: list[Message]) -> 
     """Whether it is small enough to be predictions. A training log is not worth the memory that reading it takes."""
     if table.size < MEGABYTE and not table.name.lower().endswith(".gz"):
         return True
-    lines = 1000 + max((content.count(b"\n") for content in assignment.data.files.values()), default=0)
+    data = assignment.data
+    contents = [*data.files.values(), data.key.content if data.key else b""]
+    lines = 1000 + max(content.count(b"\n") for content in contents)
     try:
         if table.read and table.size <= lines * MOST_BYTES_PER_LINE:
             content = decompressed(table.name, table.read())
