@@ -55,6 +55,11 @@ def linear(*replacements, before=(), after=()):
     return notebook(*before, *cells, *after)
 
 
+def real_path(path):
+    """Code for where a file really is. A kernel with a root of its own has its own /tmp too."""
+    return f"'/.system' * posix.access('/.system', 0) + {str(path)!r}"
+
+
 def write(folder, files):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -149,4 +154,4 @@ def wait_for(condition, seconds=60):
 
 def processes_in(folder):
     """Those whose working folder is inside `folder`, as that of every kernel is inside TMPDIR."""
-    return [p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(str(folder))]
+    return [p for p in psutil.process_iter(["cwd"]) if str(folder) in (p.info["cwd"] or "")]

@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from grader.sandbox.guest import confine, jupyter
+from grader.sandbox.guest import confine, jupyter, processes
 from grader.sandbox.guest.agent import Agent
 from grader.sandbox.guest.channel import Channel
 
@@ -20,7 +20,8 @@ def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = la
     channel = Channel(connection)
     try:
         setup = channel.receive()
-        home = Path(setup["folder"])
+        home = confine.confine(Path(setup["folder"]), setup["limits"], setup["confinement"])
+        setup["folder"] = str(home)
         os.chdir(home / "content")
         os.environ.update(HOME=str(home), TMPDIR=str(home / "tmp"))
         tempfile.tempdir = None
@@ -28,8 +29,9 @@ def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = la
         sys.argv[:] = ["notebook"]
         # As in Jupyter, the student's files come after the standard library and before installed packages.
         sys.path[:] = [*setup["standard_library"], "", str(home / "content"), *setup["packages"]]
-        confine.confine(home, setup["limits"], setup["confinement"])
         once_confined()
+        if sys.platform == "linux":
+            processes.always_fork()
         agent = Agent(channel, setup)
         serve = jupyter.prepare(agent) if setup["in_jupyter"] else agent.serve
         signal.signal(signal.SIGINT, agent.interrupt)
