@@ -104,10 +104,10 @@ def test_a_kill_from_outside_costs_nothing(course, victim, final):
     with subprocess.Popen(
         command, cwd=course.folder, env=environment(TMPDIR=course.folder / "tmp"), stdout=subprocess.PIPE
     ) as grading:
-        folder = wait_for(lambda: list(course.folder.glob("tmp/*/*/content/started")))[0].parent
+        wait_for(lambda: list(course.folder.glob("tmp/*/*/content/started")))
         started = psutil.Process(grading.pid).children(recursive=True)
         kernel = min(
-            (each for each in started if each.cwd() == str(folder)), key=lambda each: each.create_time()
+            (each for each in started if each.cwd().endswith("content")), key=lambda each: each.create_time()
         )
         (kernel if victim == "kernel" else kernel.parent()).kill()
         (result,) = json.load(grading.stdout)
