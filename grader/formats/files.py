@@ -1,6 +1,7 @@
 """Reading the files that people hand over, and writing ours without losing anything."""
 
 import os
+import re
 import stat
 import threading
 from collections.abc import Mapping
@@ -9,6 +10,10 @@ from pathlib import Path
 from grader.model.errors import InputError
 from grader.model.limits import MEGABYTE, Limits
 from grader.model.messages import text
+
+# Cyrillic letters stand together, and Western accents among Latin letters.
+LETTERS_TOGETHER = re.compile(rb"[\xc0-\xff]{2}")
+ACCENT_AMONG_LATIN = re.compile(rb"[A-Za-z][\xc0-\xff]|[\xc0-\xff][A-Za-z]")
 
 
 def read_file(path: Path, limits: Limits) -> bytes:
@@ -33,18 +38,23 @@ def check_size(name: str, size: int, limits: Limits) -> None:
 
 def readable(name: str | Path) -> str:
     """A file name as text, even where the locale could not decode it."""
-    return str(name).encode(errors="surrogateescape").decode(errors="replace")
+    return decode(str(name).encode(errors="surrogateescape")) or ""
 
 
 def decode(content: bytes) -> str | None:
     """The text of a file that a person saved, or None if it is not text.
 
-    A byte-order mark decides, then valid UTF-8, then Russian Windows. Statistical detectors misread a short
-    table with one name in it.
+    A byte-order mark decides, then valid UTF-8, then Western or Russian Windows. Statistical detectors misread
+    a short list of names too often.
     """
-    from bs4.dammit import UnicodeDammit
+    try:
+        decoded: str | None = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        from bs4.dammit import UnicodeDammit
 
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1251"]).unicode_markup
+        is_western = len(ACCENT_AMONG_LATIN.findall(content)) > len(LETTERS_TOGETHER.findall(content))
+        windows = "windows-1252" if is_western else "windows-1251"
+        decoded = UnicodeDammit(content, user_encodings=[windows]).unicode_markup
     return None if decoded is None or "\0" in decoded else decoded
 
 

@@ -15,7 +15,7 @@ from grader.model.limits import MEGABYTE, Limits
 from grader.model.messages import shortened, text
 from grader.model.result import Place
 
-CODE_SUFFIXES = (".ipynb", ".py")
+CODE_SUFFIXES = (".ipynb", ".py", ".ipynb.json", ".ipynb.txt")
 HTML_START = re.compile(rb"\A(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|head|body|meta|\?xml|!--)", re.IGNORECASE)
 NOTEBOOK_START = re.compile(r'\s*\{\s*"(?:cells|metadata|nbformat|nbformat_minor|worksheets)"\s*:')
 MARIMO_APP = re.compile(r"^app = marimo\.App\(", re.MULTILINE)
