@@ -23,6 +23,8 @@ DELIMITERS = ",;\t| "
 HEADER_SEARCH_ROWS = 50
 NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?", re.ASCII)
 GROUPED_DIGITS = re.compile(r"\d{1,3}(?: \d{3})+(?:[.,]\d+)?")
+# With both marks, as in 2,580.03 and 2.580,03, the last one is the decimal mark.
+BOTH_MARKS = re.compile(r"[+-]?\d{1,3}([.,])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 TRUTH_VALUES = {"true": 1, "false": 0, "истина": 1, "ложь": 0}
 CODE_FENCE = re.compile(r"^```\w*", re.MULTILINE)
 # How pandas writes a missing value in a table of one column. It is a row, unlike a blank line.
@@ -91,12 +93,18 @@ def heading_key(heading: str) -> str:
 
 @lru_cache(maxsize=64)
 def cell_value(cell: str) -> Scalar:
-    """A number however it is spelled, or else the text in lower case."""
+    """A number however it is spelled, or else the text in lower case.
+
+    >>> cell_value("2,580.03"), cell_value("-1.002.580,5"), cell_value("1,2,3")
+    (2580.03, -1002580.5, '1,2,3')
+    """
     if cell.isascii() and cell.isdigit() and len(cell) < 30:
         return int(cell)
     spelled = unicodedata.normalize("NFKC", cell).strip().casefold().replace("−", "-")
     if GROUPED_DIGITS.fullmatch(spelled):
         spelled = "".join(spelled.split())
+    elif marks := BOTH_MARKS.fullmatch(spelled):
+        spelled = spelled.replace(marks[1], "")
     if NUMBER.fullmatch(spelled) and math.isfinite(number := float(spelled.replace(",", "."))):
         return int(number) if number.is_integer() and abs(number) < 1e18 else number
     return TRUTH_VALUES.get(spelled, spelled)
