@@ -1,5 +1,6 @@
 """Reading the files that people hand over, and writing ours without losing anything."""
 
+import logging
 import os
 import re
 import stat
@@ -52,6 +53,8 @@ def decode(content: bytes) -> str | None:
     except UnicodeDecodeError:
         from bs4.dammit import UnicodeDammit
 
+        # It would warn of every binary file.
+        logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
         is_western = len(ACCENT_AMONG_LATIN.findall(content)) > len(LETTERS_TOGETHER.findall(content))
         windows = "windows-1252" if is_western else "windows-1251"
         decoded = UnicodeDammit(content, user_encodings=[windows]).unicode_markup
