@@ -43,12 +43,12 @@ BIAS_MISSING = Mistake("bias_missing", "The bias is left out.")
 
 
 def problems(rng: Generator) -> list[tuple[Any, Any, float, float]]:
-    """xs, ys, w and b: the worked example, then lines that miss in both directions."""
+    """xs, ys, w and b: the worked example, lines that miss in both directions, and repeats and zeros."""
     found: list[tuple[Any, Any, float, float]] = [([2, 3, 4, 5], [4, 5, 7, 8], 1, 2)]
     for days in (5, 1, 2, 9):
         xs, ys = (rng.uniform(1, 4, (2, days)) * rng.choice([-1, 1], (2, days))).round(1).tolist()
         found.append((xs, ys, round(rng.uniform(0.3, 0.9), 2), -round(rng.uniform(0.3, 0.9), 2)))
-    return found
+    return [*found, ([3, 0, 3, -2, 0, -2, 5], [-1, 2, 4, 0, 2, -3, -1], 0.5, -1.5)]
 
 
 @check(needs="predict_tomorrow", points=1)
@@ -93,7 +93,7 @@ def mse_gradient(student: Student, rng: Generator) -> None:
 def gradient_step(student: Student, rng: Generator) -> None:
     """One step of gradient descent"""
     in_turn = "b is updated with a gradient taken at the new w."
-    for (xs, ys, w, b), lr in zip(problems(rng), (0.02, 0.05, 0.1, 0.03, 0.04), strict=True):
+    for (xs, ys, w, b), lr in zip(problems(rng), (0.02, 0.05, 0.1, 0.03, 0.04, 0.02), strict=True):
         new_w, new_b = step(xs, ys, w, b, lr)
         expect_close(
             student.gradient_step(xs, ys, w=w, b=b, lr=lr),
@@ -113,8 +113,8 @@ def train(student: Student, rng: Generator) -> None:
     """The training loop and its history"""
     once = "Every step is the same: the gradient is computed only once."
     # The last run starts at the minimum, where a loop that stops early does so at once.
-    runs = zip([*problems(rng)[:4], ([2, 3, 4, 5], [4, 5, 7, 8], 1.4, 1.1)], (6, 12, 1, 0, 4), strict=True)
-    for (xs, ys, w, b), steps in runs:
+    starts = [*problems(rng), ([2, 3, 4, 5], [4, 5, 7, 8], 1.4, 1.1)]
+    for (xs, ys, w, b), steps in zip(starts, (6, 12, 1, 0, 2, 3, 4), strict=True):
         lr, path = 0.01 if steps == 6 else 0.03, [[w, b]]
         while len(path) <= steps:
             path.append(step(xs, ys, path[-1][0], path[-1][1], lr))
@@ -129,18 +129,14 @@ def train(student: Student, rng: Generator) -> None:
 @check(needs="predict_many", points=1)
 def predict_many(student: Student, rng: Generator) -> None:
     """A prediction from several features"""
-    for count in (3, 1, 6):
-        features, weights = (
-            (rng.uniform(1, 4, (2, count)) * [[-1], [1]] * np.where(np.arange(count) == 1, -1, 1))
-            .round(1)
-            .tolist()
-        )
+    drawn = [rng.uniform(1, 4, (2, n)) * [[-1], [1]] * np.where(np.arange(n) == 1, -1, 1) for n in (3, 1, 6)]
+    for features, weights in (*(each.round(1).tolist() for each in drawn), ([2, 0, 2, -3], [1, 4, -3, 1])):
         b, product = round(rng.uniform(0.2, 0.9), 1), np.dot(features, weights)
         expect_close(
             student.predict_many(features, weights, b=b),
             product + b,
             (product, BIAS_MISSING),
-            (product + count * b, "bias_repeated", "The bias is added once for each feature."),
+            (product + len(features) * b, "bias_repeated", "The bias is added once for each feature."),
         )
 
 
@@ -170,8 +166,8 @@ def scale_by_training(student: Student, rng: Generator) -> None:
     hint = "Measure the mean and the deviation once, on the training days."
     refitted = Mistake("scaled_on_test", "The test days are scaled by their own mean and deviation.", hint)
     together = Mistake("scaled_on_all", "The mean and the deviation include the test days.", hint)
-    for days in (7, 3):
-        training = (rng.permutation(days) * 2.5 - rng.uniform(5, 6, days)).round(1)
+    drawn = [(rng.permutation(days) * 2.5 - rng.uniform(5, 6, days)).round(1) for days in (7, 3)]
+    for training in (*drawn, np.array([4.0, 0, 4, -1, 4])):
         test = rng.uniform([18, 23], [21, 27]).round(1)
         scaled = as_items(student.scale_by_training(training.tolist(), test.tolist()), 2)
         for got, values in zip(scaled, (training, test), strict=True):
