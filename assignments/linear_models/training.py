@@ -115,6 +115,8 @@ def _expect_losses(losses: Value, training: Training) -> None:
     try:
         as_array(losses, (count,))
     except Mistake as mistake:
+        if mistake.id == "not_finite":
+            raise Mistake("loss_formula", mistake.message, about=losses) from None
         sentence = "fit should return {count} numbers here, one for each batch. {found}"
         raise Mistake("loss_list", text(sentence, count=count, found=mistake.message), about=losses) from None
     labels = training.y[np.array(training.batches)]

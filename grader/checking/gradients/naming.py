@@ -104,7 +104,7 @@ class Naming:
                         if found is not None:
                             if judged is is_weight:
                                 found.append(_bias_mistake())
-                            return list({mistake.id: mistake for mistake in found}.values())
+                            return list({str(mistake.message): mistake for mistake in found}.values())
         return []
 
     def _account(

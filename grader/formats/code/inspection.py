@@ -52,7 +52,8 @@ def stale_variable(node: ast.stmt | None, plan: Plan) -> str | None:
     parts = list(ast.walk(node))
     local = {p.arg for p in parts if isinstance(p, ast.arg)}
     local |= {p.id for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
-    read = {p.id for p in parts if isinstance(p, ast.Name)} - local
+    called = {p.func.id for p in parts if isinstance(p, ast.Call) and isinstance(p.func, ast.Name)}
+    read = {p.id for p in parts if isinstance(p, ast.Name)} - local - called
     own_words = {
         getattr(p, "attr", None) or getattr(p, "arg", None)
         for top in plan.definition.tree

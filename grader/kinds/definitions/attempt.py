@@ -20,7 +20,7 @@ from grader.checking.reference import NotRecorded
 from grader.checking.session import ReferenceFailed, Session
 from grader.checking.snippets import snippet
 from grader.checking.student import Student, lending, notes_of
-from grader.checking.values import Value, copy_of, handle_of
+from grader.checking.values import Value, copy_of, handle_of, label_of
 from grader.checking.work import Work, with_given
 from grader.formats.code.inspection import is_stub, judged_node, stale_variable, syntax_error
 from grader.formats.code.plan import Plan
@@ -69,6 +69,8 @@ class Attempt:
     # The plan that tells which of the notebook's variables the definition reads.
     stale_in: Plan | None = None
     lends_helpers: bool = False
+    # Of the names that the check needs, the one that gave the wrong answer, if that is not the first.
+    blamed: str = ""
 
     def verdict(self) -> Verdict:
         name, definition = self.check.needs.judged, self._definition
@@ -120,12 +122,17 @@ class Attempt:
                 return Verdict(unscored(self.check.id, "hidden", message), is_beyond_recording=True)
             references.close()
             mistake, flags = self._students_mistake(error, session)
-            verdict = self._failed(mistake, run)
             shown = session.latest if mistake.about is None else mistake.about
+            verdict = replace(self, blamed=self._needed_name(shown))._failed(mistake, run)
+            verdict = replace(verdict, definition=self._definition)
             if isinstance(shown, Value) and verdict.result.status != "unscored":
                 verdict = replace(verdict, result=verdict.result.changed(snippet=snippet(shown)))
             return replace(verdict, notes=notes_of(student), flags=flags)
         return replace(self._verdict(status="passed", fraction=1), notes=notes_of(student))
+
+    def _needed_name(self, answer: object) -> str:
+        label = label_of(answer)
+        return label if label in self.check.needs.names[1:] else ""
 
     def _call(self, student: Student, reference: Student, *, is_rehearsal: bool = False) -> None:
         declared = self.check.declared
@@ -204,7 +211,7 @@ class Attempt:
         return True
 
     def _failed(self, mistake: Mistake, run: Run) -> Verdict:
-        name, node = self.check.needs.global_names[0], self._node
+        name, node = self.blamed or self.check.needs.global_names[0], self._node
         crash = mistake if isinstance(mistake, Crash) else None
         causes = [root_cause(crash.fault, run)] if crash else []
         if not self.plan and not isinstance(node, ast.FunctionDef | ast.ClassDef):
@@ -281,8 +288,11 @@ class Attempt:
     @cached_property
     def _definition(self) -> Statement | None:
         """The statement that gives the judged name its value, followed into the student's own modules."""
-        name = self.check.needs.global_names[0]
-        definition = self.plan.definition if self.plan else _last_binder(self.source, name)
+        name = self.blamed or self.check.needs.global_names[0]
+        if self.plan and not self.blamed:
+            definition: Statement | None = self.plan.definition
+        else:
+            definition = _last_binder(self.plan or self.source, name)
         if definition is None or name in definition.names.imports:
             found = (_last_binder(module, name) for module in self.work.spec.modules)
             own = [each for each in found if each and name not in each.names.imports]
@@ -291,7 +301,8 @@ class Attempt:
 
     @cached_property
     def _node(self) -> ast.stmt | None:
-        return judged_node(self._definition, self.check.needs.judged) if self._definition else None
+        name = self.blamed or self.check.needs.judged
+        return judged_node(self._definition, name) if self._definition else None
 
     @cached_property
     def _place(self) -> Place:
@@ -308,7 +319,7 @@ def _has_drawn(session: Session) -> bool:
         return False
 
 
-def _last_binder(source: Source, name: str) -> Statement | None:
+def _last_binder(source: Source | Plan, name: str) -> Statement | None:
     binders = [statement for statement in source.statements if name in statement.names.binds]
     return next((each for each in reversed(binders) if not each.bad_syntax), binders[-1] if binders else None)
 

@@ -107,7 +107,7 @@ class DefinitionCheck(Check):
             return replace(lent, notes=[*lent.notes, parts_clash(own.crash.message, own.crash.place)])
         # Working helpers may return a cache of another layout than the student's code expects.
         is_lending_to_blame = lent.is_beyond_recording or (
-            lent.crash and not lent.crash.id and not lend_first
+            lent.crash and not lent.crash.id and not (lend_first and own.crash)
         )
         counted = own if own.result.fraction > lent.result.fraction or is_lending_to_blame else lent
         return replace(counted, has_drawn=own.has_drawn or lent.has_drawn)
