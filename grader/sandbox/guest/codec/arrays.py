@@ -38,8 +38,12 @@ def split(value: Any) -> Parts | None:
         return _split_array(numpy.asarray(value))
     if numpy and isinstance(value, numpy.generic):
         return Parts("scalar", numpy.asarray(value))
+    if numpy and isinstance(value, numpy.dtype):
+        return Parts("dtype", numpy.empty(0, value))
     if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
         return _split_tensor(value)
+    if "torch" in sys.modules and isinstance(value, sys.modules["torch"].dtype):
+        return Parts("tensor_dtype", str(value))
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value):
         entries = value.tocoo()
         is_matrix = type(value).__name__.endswith("matrix")
@@ -125,6 +129,15 @@ def _tensor(array: Any, dtype: str, requires_grad: bool) -> Any:
     return (tensor.bfloat16() if dtype == "bfloat16" else tensor).requires_grad_(requires_grad)
 
 
+def _tensor_dtype(name: str) -> Any:
+    """Without torch, its name stands for it."""
+    try:
+        import torch
+    except ImportError:
+        return name
+    return next(each for each in vars(torch).values() if type(each) is torch.dtype and str(each) == name)
+
+
 @cache
 def _array_from_tensor() -> type:
     import numpy as np
@@ -149,6 +162,8 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "records": _records,
     "masked": _masked,
     "scalar": lambda array: only_array(array).reshape(())[()],
+    "dtype": lambda array: only_array(array).dtype,
     "tensor": _tensor,
+    "tensor_dtype": _tensor_dtype,
     "sparse": _sparse,
 }

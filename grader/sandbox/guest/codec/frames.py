@@ -28,6 +28,8 @@ def split(value: Any) -> Parts | None:
         return Parts("categorical", value.codes, value.categories, bool(value.ordered))
     if isinstance(value, pd.api.extensions.ExtensionArray):
         return Parts("extension_array", list(value), str(value.dtype))
+    if isinstance(value, pd.api.extensions.ExtensionDtype):
+        return Parts("extension_dtype", pd.array([], value))
     return _split_scalar(pd, value)
 
 
@@ -99,6 +101,7 @@ BUILDERS: dict[str, Callable[..., Any]] = {
         only_array(codes), _only_values(categories), ordered
     ),
     "extension_array": _extension_array,
+    "extension_dtype": lambda array: _only_values(array).dtype,
     "missing": lambda is_time: _pandas().NaT if is_time else _pandas().NA,
     "timestamp": _timestamp,
     "duration": lambda length: _pandas().Timedelta(length),
