@@ -1,5 +1,6 @@
 """Import an assignment's folder as a package, so that checks.py can import its neighbours and subfolders."""
 
+import ast
 import hashlib
 import importlib
 import sys
@@ -9,6 +10,7 @@ from importlib.machinery import FileFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
+from grader.checking import transparency
 from grader.checking.check import ASSIGNMENT_PACKAGE
 from grader.model.errors import AssignmentError
 
@@ -20,8 +22,13 @@ class _UncachedLoader(SourceFileLoader):
     """Cached bytecode can outlive a quick edit, and would litter the teacher's folder."""
 
     def get_code(self, fullname: str) -> CodeType:
+        tree = transparency.rewritten(ast.parse(Path(self.path).read_bytes(), self.path))
         # A check may be a plain `assert`, which `python -O` would drop.
-        return compile(Path(self.path).read_bytes(), self.path, "exec", dont_inherit=True, optimize=0)
+        return compile(tree, self.path, "exec", dont_inherit=True, optimize=0)
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)[transparency.OWN_NAME] = transparency
+        super().exec_module(module)
 
 
 def import_from(folder: Path, digests: Mapping[str, str], module: str) -> ModuleType:

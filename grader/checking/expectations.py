@@ -83,7 +83,8 @@ def expect_unchanged(answer: Value, *, credit: float = 0, id: str = "argument_ch
 
 def _expect(comparison: Comparison, answer: object, expected: object, wrong: Sequence[Wrong]) -> None:
     expected = copy_of(expected)
-    expected = list(expected) if isinstance(expected, Iterator) else expected
+    if isinstance(expected, Iterator) and not isinstance(expected, Value):
+        expected = list(expected)
     got = copy_of(answer, ROOM_FACTOR * _size(expected) if _may_be_large(answer) else 0)
     try:
         comparison.expect(got, expected, label_of(answer))

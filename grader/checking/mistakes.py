@@ -11,6 +11,12 @@ if TYPE_CHECKING:
     from grader.checking.values import Value
     from grader.sandbox.host.run import Fault
 
+# What a task may ask a function to raise, so that a check can say `except ValueError`.
+EXPECTED_OF_CALLS = (
+    AssertionError, AttributeError, FileNotFoundError, IndexError, KeyError, NotImplementedError, OverflowError,
+    RuntimeError, TypeError, ValueError, ZeroDivisionError,
+)  # fmt: skip
+
 
 class Mistake(Exception):
     """What is wrong, under a stable id (None if it has no name), with a hint that keeps the answer back.
@@ -42,8 +48,14 @@ class Mistake(Exception):
         self.picture = picture
 
 
+class FailedAssert(Mistake):
+    """A check failed in plain Python, which says nothing of whether any answer could pass it."""
+
+
 class Crash(Mistake):
     """The student's code raised an error, or was stopped. A check may catch it, to say more or to expect it.
+
+    A common built-in exception that a call raises can also be caught under its own name.
 
     Example::
 
@@ -68,21 +80,26 @@ class Crash(Mistake):
         return self
 
 
-class MissingAttribute(Crash, AttributeError):
-    """An AttributeError too, so that a check can ask `hasattr(student.model, "coef_")`."""
-
-    def __init__(self, fault: "Fault", place: Place) -> None:
-        Crash.__init__(self, fault, place)
+_CRASHES = {kind.__name__: type("Crash", (Crash, kind), {}) for kind in EXPECTED_OF_CALLS}
 
 
-def failed_assert(error: AssertionError) -> Mistake:
+def crash_of(fault: "Fault", place: Place, kinds: Sequence[type[Exception]]) -> Crash:
+    """A Crash that is also the exception that the student's code raised, if that is one of `kinds`."""
+    is_expected = any(kind.__name__ == fault.kind for kind in kinds)
+    crash: Crash = (_CRASHES[fault.kind] if is_expected else Crash)(fault, place)
+    return crash
+
+
+def failed_assert(error: BaseException) -> Mistake:
     """With the assert's own message or, if it has none, its line."""
+    if isinstance(error, Mistake):
+        return error
     said = error.args[0] if error.args else ""
     if isinstance(said, Mistake):
         return said
     if isinstance(said, Message):
-        return Mistake(None, said)
+        return FailedAssert(None, said)
     if str(said).strip():
-        return Mistake(None, shortened(str(said).strip(), 1000))
+        return FailedAssert(None, shortened(str(said).strip(), 1000))
     line = traceback.extract_tb(error.__traceback__)[-1].line
-    return Mistake(None, text("This does not hold: {line}", line=line or "assert"))
+    return FailedAssert(None, text("This does not hold: {line}", line=line or "assert"))

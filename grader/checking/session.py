@@ -12,7 +12,7 @@ import numpy as np
 from grader.checking.arguments import sendable
 from grader.checking.connection import READING_ACTIONS, Connection, RequestFailed
 from grader.checking.guard import TookTooLong, guarded
-from grader.checking.mistakes import Crash, MissingAttribute, Mistake, failed_assert
+from grader.checking.mistakes import EXPECTED_OF_CALLS, Mistake, crash_of, failed_assert
 from grader.checking.readers import wrong_count
 from grader.checking.snippets import call_source, source_of
 from grader.checking.values import MOST_ITEMS, NOT_COPIED, Handle, Value, copy_of, handle_of
@@ -200,8 +200,9 @@ class Session:
         if self._place is None:
             where = f"{fault.place.describe()}: " if fault.place else ""
             return ReferenceFailed(f"{where}{fault.message}")
-        is_missing = action == "get" and fault.kind == "AttributeError"
-        return (MissingAttribute if is_missing else Crash)(fault, self._place)
+        # An AttributeError lets a check ask `hasattr(student.model, "coef_")`.
+        kinds = {"call": EXPECTED_OF_CALLS, "get": (AttributeError,)}.get(action, ())
+        return crash_of(fault, self._place, kinds)
 
     def _encode(self, value: object, *, is_for_callback: bool = False) -> Any:
         encoder = Encoder(self._sendable)
@@ -266,7 +267,7 @@ class Session:
         except MemoryError:
             raise self._failure(self._connection.stop("memory_mb")) from None
         except (Mistake, AssertionError) as error:
-            mistakes.append(error if isinstance(error, Mistake) else failed_assert(error))
+            mistakes.append(failed_assert(error))
             del mistakes[1:]
             return {"refusal": str(mistakes[0].message)}
         except Exception as error:

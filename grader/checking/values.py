@@ -161,7 +161,11 @@ class Value:
     __truediv__, __rtruediv__ = _on_copies(operator.truediv), _on_copies(operator.truediv, is_reflected=True)
     __matmul__, __rmatmul__ = _on_copies(operator.matmul), _on_copies(operator.matmul, is_reflected=True)
     __pow__, __mod__ = _on_copies(operator.pow), _on_copies(operator.mod)
-    __floordiv__ = _on_copies(operator.floordiv)
+    __floordiv__, __invert__ = _on_copies(operator.floordiv), _on_copies(operator.invert)
+    __rpow__ = _on_copies(operator.pow, is_reflected=True)
+    __and__, __rand__ = _on_copies(operator.and_), _on_copies(operator.and_, is_reflected=True)
+    __or__, __ror__ = _on_copies(operator.or_), _on_copies(operator.or_, is_reflected=True)
+    __xor__, __rxor__ = _on_copies(operator.xor), _on_copies(operator.xor, is_reflected=True)
 
 
 def read(value: object) -> Any:

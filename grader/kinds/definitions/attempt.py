@@ -1,6 +1,7 @@
 """One run of a check's function on one run of the student's code, and its verdict."""
 
 import ast
+import sys
 import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
@@ -14,7 +15,7 @@ import numpy as np
 from grader.checking.blame import Blame, root_cause
 from grader.checking.connection import Connection, KernelConnection, RequestFailed
 from grader.checking.guard import TookTooLong
-from grader.checking.mistakes import Crash, Mistake, failed_assert
+from grader.checking.mistakes import Crash, FailedAssert, Mistake, failed_assert
 from grader.checking.packages import blocking_package, install_advice
 from grader.checking.reference import NotRecorded
 from grader.checking.session import ReferenceFailed, Session
@@ -142,10 +143,10 @@ class Attempt:
         with np.errstate(all="ignore"), lending(student, declared.working) if lends else nullcontext():
             try:
                 returned = declared.call(student, reference, rng)
-            except AssertionError as error:
-                raise failed_assert(error) from None
+            except _failures() as error:
+                raise failed_assert(error).with_traceback(error.__traceback__) from None
         if returned is False or returned is np.False_:
-            raise Mistake(None, "The answer is not right.")
+            raise FailedAssert(None, "The answer is not right.")
 
     def _reference(self, references: ExitStack) -> Student:
         """Its sandbox is started only if the check asks it something."""
@@ -169,6 +170,9 @@ class Attempt:
             if not (isinstance(error.credit, Real) and 0 <= error.credit <= 1):
                 why = ValueError(f"credit must be a share from 0 to 1, not {error.credit!r}")
                 raise AssignmentError.at(why.with_traceback(error.__traceback__), self.check.folder)
+            if isinstance(error, FailedAssert) and self._fails_reference_too(error):
+                why = ValueError(f"the reference fails this too: {error.message}")
+                raise AssignmentError.at(why.with_traceback(error.__traceback__), self.check.folder)
             if session.callback_error is None:
                 return error, []
             mistake, suspect = error, session.callback_error.error
@@ -183,7 +187,7 @@ class Attempt:
         if isinstance(suspect, SystemFault):
             raise suspect
         if belief in ("likely the teacher's", "unknown") and self.work.reference:
-            belief = "the student's" if self._passes_on_reference() else "the teacher's"
+            belief = "the teacher's" if self._error_on_reference() else "the student's"
         if belief in ("the teacher's", "likely the teacher's"):
             raise AssignmentError.at(suspect, self.check.folder)
         if belief == "the student's" and isinstance(error, Mistake):
@@ -195,20 +199,24 @@ class Attempt:
         )
         return mistake, [note("check_raised", message)]
 
-    def _passes_on_reference(self) -> bool:
+    def _fails_reference_too(self, failure: FailedAssert) -> bool:
+        """An assert that no answer can meet must not give a class zeros."""
+        own = self._error_on_reference()
+        return isinstance(own, FailedAssert) and own.message == failure.message
+
+    def _error_on_reference(self) -> BaseException | None:
         """Rehearse the check with the reference in the student's place."""
-        assert self.work.reference
-        if self.work.reference.is_recorded:
-            return True
+        if self.work.reference is None or self.work.reference.is_recorded:
+            return None
         with ExitStack() as references:
             reference = self._reference(references)
             try:
                 self._call(reference, reference, is_rehearsal=True)
             except SystemFault:
                 raise
-            except (Exception, TookTooLong):
-                return False
-        return True
+            except (Exception, TookTooLong) as error:
+                return error
+        return None
 
     def _failed(self, mistake: Mistake, run: Run) -> Verdict:
         name, node = self.blamed or self.check.needs.global_names[0], self._node
@@ -310,6 +318,12 @@ class Attempt:
         if self._definition is None:
             return Place(None, 0)
         return self._definition.place(self._node.lineno if self._node else None)
+
+
+def _failures() -> tuple[type[BaseException], ...]:
+    """What fails a check, as it would fail a test. `pytest.raises` has an exception of its own."""
+    pytest = sys.modules.get("pytest")
+    return (AssertionError, pytest.fail.Exception) if pytest else (AssertionError,)
 
 
 def _has_drawn(session: Session) -> bool:

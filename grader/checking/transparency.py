@@ -1,0 +1,115 @@
+"""Lets a check treat a Value as the thing that it stands for, where no object could arrange that itself.
+
+`x is None`, `isinstance(x, dict)` and `torch.equal(x, y)` would each see only the Value, and fail a right
+answer. So a check's code is rewritten as it is imported, to put `is` and every call through this module.
+"""
+
+import ast
+import sys
+from collections.abc import Callable
+from functools import partial
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
+
+from grader.checking.check import ASSIGNMENT_PACKAGE
+
+# The global under which rewritten code finds this module.
+OWN_NAME = "_grader_transparency"
+# These know Values, or only hold or step through them, so they get no copies.
+TAKE_VALUES = ("grader.", ASSIGNMENT_PACKAGE, "builtins", "collections", "functools", "itertools", "types")
+
+
+def rewritten(tree: ast.Module) -> ast.Module:
+    _Rewriter().visit(tree)
+    return ast.fix_missing_locations(tree)
+
+
+class _Rewriter(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        if node.args or node.keywords:
+            node.func = _own_call("callee", node.func, node.func)
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        if len(node.ops) > 1 or not isinstance(node.ops[0], ast.Is | ast.IsNot):
+            return node
+        same = _own_call("is_same", node, node.left, node.comparators[0])
+        return (
+            same if isinstance(node.ops[0], ast.Is) else ast.copy_location(ast.UnaryOp(ast.Not(), same), node)
+        )
+
+
+def _own_call(function: str, place: ast.AST, *arguments: ast.expr) -> ast.expr:
+    own = ast.Attribute(ast.Name(OWN_NAME, ast.Load()), function, ast.Load())
+    return ast.copy_location(ast.Call(own, list(arguments), []), place)
+
+
+def callee(function: Any) -> Any:
+    """What to call in place of `function`."""
+    if not _values_module():
+        return function
+    if id(function) in _TYPE_TESTS:
+        return _TYPE_TESTS[id(function)]
+    owner = getattr(function, "__module__", None) or type(getattr(function, "__self__", function)).__module__
+    return function if str(owner).startswith(TAKE_VALUES) else partial(_on_copies, function)
+
+
+def is_same(left: Any, right: Any) -> bool:
+    if left is right or not (_is_value(left) or _is_value(right)):
+        return left is right
+    value, other = (left, right) if _is_value(left) else (right, left)
+    if isinstance(other, type) or (_is_value(other) and _handle(other).session is _handle(value).session):
+        return _contents(_in_kernel(value, "operator", "is_")(value, other)) is True
+    return _contents(value) is other
+
+
+def _on_copies(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    return function(*map(_contents, args), **{name: _contents(each) for name, each in kwargs.items()})
+
+
+def _isinstance(thing: Any, kinds: Any, /) -> bool:
+    if not _is_value(thing):
+        return not _is_value(kinds) and isinstance(thing, kinds)
+    if isinstance(kinds, tuple) or get_origin(kinds) in (Union, UnionType):
+        return any(_isinstance(thing, kind) for kind in get_args(kinds) or kinds)
+    if kinds is type(thing):
+        return True
+    if _is_value(copy := _contents(thing)):
+        return _contents(_in_kernel(thing, "builtins", "isinstance")(thing, kinds)) is True
+    return _isinstance(copy, kinds)
+
+
+def _type(thing: Any, /, *others: Any) -> Any:
+    thing = _contents(thing)
+    return _in_kernel(thing, "builtins", "type")(thing) if _is_value(thing) else type(thing, *others)
+
+
+def _callable(thing: Any, /) -> bool:
+    return bool(_handle(thing).is_callable) if _is_value(thing) else callable(thing)
+
+
+_TYPE_TESTS: dict[int, Any] = {id(isinstance): _isinstance, id(type): _type, id(callable): _callable}
+
+
+def _contents(thing: Any) -> Any:
+    """A copy where there is one. An iterator is not used up."""
+    return _values_module().read(thing) if _is_value(thing) and not _handle(thing).is_iterator else thing
+
+
+def _in_kernel(value: Any, module: str, function: str) -> Any:
+    return getattr(_handle(value).session.ask("import", module), function)
+
+
+def _handle(value: Any) -> Any:
+    return _values_module().handle_of(value)
+
+
+def _is_value(thing: object) -> bool:
+    return type(thing) is getattr(_values_module(), "Value", None)
+
+
+def _values_module() -> Any:
+    """None while no Value can exist. Importing it would bring numpy, which grading a table does without."""
+    return sys.modules.get("grader.checking.values")
