@@ -74,7 +74,7 @@ def _switch_root(mount_point: Path) -> None:
 
 
 def _among_own_folders(paths: Iterable[str]) -> set[Path]:
-    """Such as /tmp/venv for /tmp/venv/lib."""
+    """Such as /tmp/env for /tmp/env/lib."""
     return {
         Path(folder, path[len(folder) :].partition("/")[0])
         for path in paths
