@@ -8,7 +8,7 @@ __version__ = "0.2.0"
 if TYPE_CHECKING:
     from grader.api import check, grade, grade_class, load_result
     from grader.assignment.data import practice_data
-    from grader.checking.expectations import expect_close, expect_same, expect_unchanged
+    from grader.checking.expectations import expect_close, expect_same, expect_unchanged, expecting
     from grader.checking.gradients import Inputs, Suspect, expect_gradient, numeric_gradient
     from grader.checking.mistakes import Crash, Mistake
     from grader.checking.readers import as_array, as_items, as_number, as_text
@@ -24,15 +24,15 @@ if TYPE_CHECKING:
 __all__ = [
     "ClassResult", "Crash", "GraderError", "Inputs", "Mistake", "Picture", "Result", "Student", "Suspect", "Value",
     "arguments_of", "as_array", "as_items", "as_number", "as_text", "check", "expect_close", "expect_gradient",
-    "expect_same", "expect_unchanged", "feature", "grade", "grade_class", "load_result", "numeric_gradient",
-    "practice_data", "read", "shown_as", "text",
+    "expect_same", "expect_unchanged", "expecting", "feature", "grade", "grade_class", "load_result",
+    "numeric_gradient", "practice_data", "read", "shown_as", "text",
 ]  # fmt: skip
 
 # Each is imported on first use: a kernel imports this package too, and must hold nothing but the guest.
 _MODULES = {
     "api": "check grade grade_class load_result",
     "assignment.data": "practice_data",
-    "checking.expectations": "expect_close expect_same expect_unchanged",
+    "checking.expectations": "expect_close expect_same expect_unchanged expecting",
     "checking.gradients": "Inputs Suspect expect_gradient numeric_gradient",
     "checking.mistakes": "Crash Mistake",
     "checking.readers": "as_array as_items as_number as_text",

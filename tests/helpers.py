@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 from textwrap import dedent
 
@@ -14,6 +15,12 @@ import psutil
 import grader
 from grader.assignment.catalogue import find
 from grader.authoring.solution import Solution
+from grader.checking.connection import KernelConnection
+from grader.checking.session import Session
+from grader.formats.code.statements import given_statements
+from grader.grading.grader import Grader
+from grader.grading.options import Options
+from grader.model.submission import Submission
 
 ROOT = Path(__file__).parent.parent
 TEST_IDS = range(1558, 1947)
@@ -82,6 +89,30 @@ def assignment(folder, checks, settings="", files=()):
 def judged(folder, checks, *cells, settings="", files=(), **options):
     """The result of a notebook under checks written for the test."""
     return graded(folder, notebook(*cells), assignment=assignment(folder, checks, settings, files), **options)
+
+
+SHOW = """
+import contextlib, io, traceback
+with contextlib.redirect_stdout(io.StringIO()) as printed_by_snippet:
+    try:
+        exec({snippet!r}, globals())
+    except Exception as error:
+        print(f"{{type(error).__name__}}: {{error}}")
+printed_by_snippet = printed_by_snippet.getvalue()
+"""
+
+
+def shown_by(snippet, content, assignment, name="student.ipynb"):
+    """What a snippet prints, and the error that ends it, at the end of a notebook. It runs confined."""
+    with closing(Grader(find(assignment), Options())) as own:
+        work = own.work_on(Submission("student", {name: content}, name), None)
+        statements = [*work.program.main.statements, *given_statements(SHOW.format(snippet=snippet))]
+        with (
+            closing(work),
+            (sandbox := work.new_sandbox(work.program.main.libraries, statements)).copy() as ran,
+        ):
+            session = Session(lambda: KernelConnection(sandbox, ran, ["__main__"]), None)
+            return grader.read(session.ask("lookup", "printed_by_snippet"))
 
 
 def statuses(result):

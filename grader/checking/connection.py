@@ -1,5 +1,6 @@
 """Where a check's requests go: to a kernel, or to a recording of one."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from grader.model.limits import Limits
@@ -14,9 +15,10 @@ READING_ACTIONS = ("lookup", "get", "item", "len", "has_drawn")
 
 
 class RequestFailed(Exception):
-    def __init__(self, fault: Fault) -> None:
+    def __init__(self, fault: Fault, keywords: Sequence[str] = ()) -> None:
         super().__init__(fault.message)
         self.fault = fault
+        self.keywords = keywords
 
 
 class Connection(Protocol):
@@ -57,7 +59,7 @@ class KernelConnection:
             raise RequestFailed(Fault.of_stop(lost, self._place)) from None
         self._sandbox.note_module_errors(reply, self._run)
         if reply.error:
-            raise RequestFailed(self._sandbox.fault(reply.error, self._place))
+            raise RequestFailed(self._sandbox.fault(reply.error, self._place), reply.keywords)
         return reply
 
     def stop(self, limit: str | None) -> Fault:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from grader.checking.comparison import Comparison
-from grader.checking.mistakes import Mistake
+from grader.checking.mistakes import Expected, Mistake, failed_assert
 from grader.checking.readers import BYTES_PER_NUMBER, is_pandas, numbers_in
 from grader.checking.values import Value, arguments_of, copy_of, handle_of, label_of
 from grader.model.messages import text
@@ -78,7 +78,29 @@ def expect_unchanged(answer: Value, *, credit: float = 0, id: str = "argument_ch
                 number=number,
             )
             hint = "`-=` and assigning to an element change an array in place. Work on a copy."
-            raise Mistake(id, message, hint, credit=credit, about=answer)
+            mistake = Mistake(id, message, hint, credit=credit, about=now)
+            mistake.expected = Expected(sent, is_same=Comparison(tolerance=1e-12).is_same)
+            raise mistake
+
+
+@contextlib.contextmanager
+def expecting(value: object, *, example: bool = False) -> Iterator[None]:
+    """Have the student's snippet show `value` as the right answer, if a check of your own fails within.
+
+    It judges nothing. `example=True` says that other answers are right too.
+
+    Example::
+
+        with expecting([3, 1, 2], example=True):
+            assert sorted(read(student.shuffled([1, 2, 3]))) == [1, 2, 3], "Some items are lost."
+    """
+    try:
+        yield
+    except (Mistake, AssertionError) as error:
+        mistake = failed_assert(error)
+        if not (mistake.expected and mistake.expected.is_same):
+            mistake.expected = Expected(copy_of(value), example, is_of_whole=True)
+        raise mistake.with_traceback(error.__traceback__) from None
 
 
 def _expect(comparison: Comparison, answer: object, expected: object, wrong: Sequence[Wrong]) -> None:
@@ -92,6 +114,7 @@ def _expect(comparison: Comparison, answer: object, expected: object, wrong: Seq
         named = (_mistake(*named) for result, *named in wrong if comparison.is_same(got, result))
         mistake = next(named, None) or _relation(comparison, got, expected, label_of(answer)) or difference
         mistake.about = answer if isinstance(answer, Value) else None
+        mistake.expected = Expected(expected, is_same=comparison.is_same)
         raise mistake from None
 
 

@@ -1,8 +1,9 @@
 """How a check says that an answer is wrong. A check that returns has passed."""
 
 import traceback
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from grader.model.messages import Message, as_message, shortened, text
 from grader.model.result import Picture, Place
@@ -11,11 +12,24 @@ if TYPE_CHECKING:
     from grader.checking.values import Value
     from grader.sandbox.host.run import Fault
 
+REFUSAL = "a function of the grader's could not use these arguments"
 # What a task may ask a function to raise, so that a check can say `except ValueError`.
 EXPECTED_OF_CALLS = (
     AssertionError, AttributeError, FileNotFoundError, IndexError, KeyError, NotImplementedError, OverflowError,
     RuntimeError, TypeError, ValueError, ZeroDivisionError,
 )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a wrong answer should have been, for the student's snippet."""
+
+    value: Any
+    # Whether other answers are right too, and whether it is the whole of the answer whose part is wrong.
+    is_example: bool = False
+    is_of_whole: bool = False
+    # How an answer was compared with it, if the verdict came from that.
+    is_same: Callable[[Any, Any], bool] | None = None
 
 
 class Mistake(Exception):
@@ -46,6 +60,7 @@ class Mistake(Exception):
         self.credit = credit
         self.about = about
         self.picture = picture
+        self.expected: Expected | None = None
 
 
 class FailedAssert(Mistake):
@@ -73,6 +88,15 @@ class Crash(Mistake):
         self.kind = fault.kind
         # The student's functions that the error passed through, outermost first.
         self.functions: Sequence[str] = [name for _, _, name in fault.error.frames] if fault.error else []
+        # The attribute that the check asked for, if the student's object lacks it.
+        self.absent_attribute = ""
+        # An id and a hint for it, if the check gives it none.
+        self.general_kind: tuple[str, Message] | None = None
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether the error is that of a function which the check handed over."""
+        return bool(self.fault.error and self.fault.error.message.startswith(REFUSAL))
 
     def named(self, id: str, hint: Message | str) -> "Crash":
         self.id = id
@@ -80,13 +104,13 @@ class Crash(Mistake):
         return self
 
 
-_CRASHES = {kind.__name__: type("Crash", (Crash, kind), {}) for kind in EXPECTED_OF_CALLS}
+_CRASHES: dict[object, type] = {kind: type("Crash", (Crash, kind), {}) for kind in EXPECTED_OF_CALLS}
 
 
 def crash_of(fault: "Fault", place: Place, kinds: Sequence[type[Exception]]) -> Crash:
     """A Crash that is also the exception that the student's code raised, if that is one of `kinds`."""
-    is_expected = any(kind.__name__ == fault.kind for kind in kinds)
-    crash: Crash = (_CRASHES[fault.kind] if is_expected else Crash)(fault, place)
+    expected = next((kind for kind in kinds if kind.__name__ == fault.kind), None)
+    crash: Crash = _CRASHES.get(expected, Crash)(fault, place)
     return crash
 
 

@@ -150,9 +150,7 @@ def expect_shape(shape: tuple[int, ...], wanted: Shape, name: str) -> None:
     if len(shape) != len(wanted) or any(
         size not in (None, got) for got, size in zip(shape, wanted, strict=True)
     ):
-        raise Mistake(
-            "wrong_shape", gives_instead(name, _shape_words(shape), _shape_words(wanted)), SHAPE_HINT
-        )
+        raise Mistake("wrong_shape", gives_instead(name, shape_words(shape), shape_words(wanted)), SHAPE_HINT)
 
 
 def not_finite(name: str) -> Mistake:
@@ -191,7 +189,7 @@ def _told_apart(got: complex, wanted: complex) -> list[str]:
     return short if short[0] != short[1] else [repr(got), repr(wanted)]
 
 
-def _shape_words(shape: Shape) -> Message:
+def shape_words(shape: Shape) -> Message:
     if not shape:
         return text("a single number")
     return text("shape {shape}", shape=str(tuple(shape)).replace("None", "n"))

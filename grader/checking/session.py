@@ -1,5 +1,6 @@
 """One check's conversation with one kernel: requests go out, Values come back, and callbacks are answered."""
 
+import inspect
 import itertools
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -12,12 +13,13 @@ import numpy as np
 from grader.checking.arguments import sendable
 from grader.checking.connection import READING_ACTIONS, Connection, RequestFailed
 from grader.checking.guard import TookTooLong, guarded
-from grader.checking.mistakes import EXPECTED_OF_CALLS, Mistake, crash_of, failed_assert
+from grader.checking.literals import variables_of
+from grader.checking.mistakes import EXPECTED_OF_CALLS, REFUSAL, Crash, Mistake, crash_of, failed_assert
 from grader.checking.readers import wrong_count
-from grader.checking.snippets import call_source, source_of
+from grader.checking.transcript import Path, Step, Transcript
 from grader.checking.values import MOST_ITEMS, NOT_COPIED, Handle, Value, copy_of, handle_of
 from grader.model.limits import MEGABYTE
-from grader.model.messages import shortened
+from grader.model.messages import shortened, text
 from grader.model.result import Place
 from grader.sandbox.guest.codec import Encoder, decode
 from grader.sandbox.guest.codec.parts import Parts
@@ -42,6 +44,23 @@ class CallbackError:
     function: Callable[..., Any]
     args: Sequence[Any]
     kwargs: dict[str, Any]
+    # For a working helper, the name of the student's function that it stands for.
+    name: str = ""
+
+    @property
+    def fits_signature(self) -> bool:
+        try:
+            inspect.signature(self.function).bind(*self.args, **self.kwargs)
+        except TypeError:
+            return False
+        except ValueError:
+            return True
+        return True
+
+    @property
+    def hidden_arguments(self) -> int:
+        """A method of the reference is first handed the attributes of the student's object."""
+        return getattr(self.function, "takes_attributes", False) is True
 
 
 @dataclass(frozen=True)
@@ -67,7 +86,12 @@ class Session:
         self.working_callbacks: set[int] = set()
         self.handed_over: list[Any] = []
         self.last_sent: Any = None
-        self._callbacks: list[Any] = []
+        self.transcript = Transcript()
+        # Each function that was handed over, with the variables that it read then.
+        self.callbacks: list[tuple[Any, list[Any]]] = []
+        # By the id of each working helper.
+        self.helper_names: dict[int, str] = {}
+        self._is_in_callback = False
         self._sent_bytes = 0.0
         self._uncopied = weakref.WeakSet[Handle]()
 
@@ -80,22 +104,26 @@ class Session:
         return self._asked(action, self._encode(list(arguments)), handle or Handle(action))
 
     def get(self, owner: Value, name: str) -> Value:
-        return self.ask("get", owner, name, handle=_derived(owner, name, f".{name}"))
+        try:
+            return self.ask("get", owner, name, handle=Handle(name))
+        except Crash as crash:
+            if crash.kind == "AttributeError" and not crash.functions:
+                whose = handle_of(owner)
+                crash.absent_attribute = name
+                owner_name = whose.label if whose.class_name in ("", "type", "module") else whose.class_name
+                crash.message = text(
+                    "{owner} has no attribute or method {name}.", owner=owner_name, name=name
+                )
+            raise
 
     def set(self, owner: Value, name: str, value: object) -> None:
-        handle_of(owner).script.append(f"{handle_of(owner).expression}.{name} = {source_of(value)}")
         self.ask("set", owner, name, value)
 
     def item(self, owner: Value, key: object) -> Value:
-        index = f"[{source_of(key)}]"
-        return self.ask(
-            "item", owner, key, handle=_derived(owner, handle_of(owner).label + index[:60], index)
-        )
+        index = f"[{key!r}]" if isinstance(key, str) or np.isscalar(key) else "[…]"
+        return self.ask("item", owner, key, handle=Handle(handle_of(owner).label + index[:60]))
 
     def set_item(self, owner: Value, key: object, value: object) -> None:
-        handle_of(owner).script.append(
-            f"{handle_of(owner).expression}[{source_of(key)}] = {source_of(value)}"
-        )
         self.ask("set_item", owner, key, value)
 
     def length(self, owner: Value) -> Any:
@@ -106,26 +134,17 @@ class Session:
         for count in itertools.count():
             if count > MOST_ITEMS:
                 raise wrong_count(handle_of(owner).label, count, f"≤ {MOST_ITEMS}")
-            found = self.ask("next", iterator, handle=_derived(owner, handle_of(owner).label, ""))
+            found = self.ask("next", iterator, handle=Handle(handle_of(owner).label))
             # The item comes in a list, which is empty at the end.
             if handle_of(found).encoded == []:
                 return
-            yield self.ask("item", found, 0, handle=_derived(owner, handle_of(owner).label, ""))
+            yield self.ask("item", found, 0, handle=Handle(handle_of(owner).label))
 
     def call(self, function: Value, args: Sequence[object], kwargs: dict[str, object]) -> Value:
-        called = handle_of(function)
-        expression = call_source(called.expression, args, kwargs)
-        handle = Handle(called.label, expression=expression, script=list(called.script))
+        handle = Handle(handle_of(function).label)
         self.latest = Value(handle)
         self.handed_over = [*args, *kwargs.values(), *self.handed_over[:20]]
-        # A method may change its object, so the call is part of whatever is asked of the object later.
-        if called.script:
-            called.script.append(expression)
-        answer = self._asked("call", self._encode([function, list(args), kwargs]), handle)
-        if handle.class_name and not called.script:
-            handle.script, handle.expression = [f"model = {expression}"], "model"
-        self.latest = answer
-        return answer
+        return self._asked("call", self._encode([function, list(args), kwargs]), handle)
 
     def arguments_of(self, answer: Value) -> list[Value]:
         whole = handle_of(answer)
@@ -134,7 +153,7 @@ class Session:
         path, (_, args, kwargs) = whole.call
         count = len(args) + len(kwargs["dict"][0])
         parts = (Value(Handle("", self, (*path, index))) for index in range(count))
-        return [self.ask("keep", part, handle=_derived(answer, "the argument", "")) for part in parts]
+        return [self.ask("keep", part, handle=Handle("the argument")) for part in parts]
 
     def sent_arguments(self, answer: Value) -> list[Any]:
         """Copies of what was sent. Whatever is not plain data is some other object in them."""
@@ -181,18 +200,39 @@ class Session:
         self._uncopied.clear()
 
     def _request(self, action: str, arguments: list[Any], room: float = 0) -> Reply:
+        step = Step(action, arguments)
+        if not (self.is_reference or self._is_in_callback):
+            self.transcript.add(step, self._sent_bytes)
+        try:
+            step.reply = self._reply_to(step, room)
+        except Mistake as mistake:
+            step.error = mistake
+            raise
+        return step.reply
+
+    def _reply_to(self, step: Step, room: float) -> Reply:
         mistakes: list[Mistake] = []
         limit = REFERENCE_BYTES if self.is_reference else self._connection.limits.value_mb * MEGABYTE
         max_bytes = limit + room + ANSWER_FACTOR * self._sent_bytes
+
+        def on_callback(call: Reply) -> dict[str, Any]:
+            was_in_callback, self._is_in_callback = self._is_in_callback, True
+            try:
+                answer = self._answer(call, mistakes)
+            finally:
+                self._is_in_callback = was_in_callback
+            self.transcript.add_callback(step, call, answer)
+            return answer
+
         try:
-            reply = self._connection.request(
-                action, arguments, max_bytes, lambda call: self._answer(call, mistakes)
-            )
+            reply = self._connection.request(step.action, step.arguments, max_bytes, on_callback)
         except RequestFailed as failure:
-            raise mistakes[0] if mistakes else self._failure(failure.fault, action) from None
+            step.keywords = failure.keywords
+            raise mistakes[0] if mistakes else self._failure(failure.fault, step.action) from None
+        step.keywords = reply.keywords
         if mistakes:
             raise mistakes[0]
-        if reply.too_large and action != "read":
+        if reply.too_large and step.action != "read":
             raise self._failure(self._connection.stop("value_mb"))
         return reply
 
@@ -225,12 +265,12 @@ class Session:
         return self._as_callback(copy) if isinstance(copy, Value) else copy
 
     def _as_callback(self, function: Any) -> Parts:
-        self._callbacks.append(function)
+        self.callbacks.append((function, variables_of(function)))
         name = "function" if isinstance(function, Value) else getattr(function, "__name__", "function")
-        return Parts("callback", len(self._callbacks) - 1, name)
+        return Parts("callback", len(self.callbacks) - 1, name)
 
     def _decode(self, encoded: Any, whole: Handle) -> Any:
-        range_lengths = []
+        range_lengths, objects = [], []
 
         def bounded_range(*bounds: int) -> range:
             range_lengths.append(len(range(*bounds)))
@@ -239,24 +279,30 @@ class Session:
             return range(*bounds)
 
         def student_object(number: int, class_name: str, is_callable: bool) -> Value:
-            handle = Handle(
-                whole.label, self, (int(number),), expression=whole.expression, script=whole.script
-            )
+            handle = Handle(whole.label, self, (int(number),))
+            objects.append(handle)
             handle.class_name, handle.is_callable = str(class_name) or "object", bool(is_callable)
             return Value(handle)
 
-        builders = {"object": student_object, "callback": self._callbacks.__getitem__, "range": bounded_range}
+        builders: dict[str, Callable[..., Any]] = {
+            "object": student_object,
+            "callback": lambda number: self.callbacks[number][0],
+            "range": bounded_range,
+        }
         try:
-            return decode(encoded, builders)  # type: ignore[arg-type]
+            copy = decode(encoded, builders)
         except ValueError as error:
             limit = "value_mb" if isinstance(error.__cause__, OverflowError) else None
             raise self._failure(self._connection.stop(limit)) from None
+        if objects and whole.path:
+            self.transcript.inner_paths.update(_objects_in(copy, self.transcript.from_step(whole.path)))
+        return copy
 
     def _answer(self, call: Reply, mistakes: list[Mistake]) -> dict[str, Any]:
         """Run a function that the check handed over, on the arguments that the student's code gave it."""
         match self._decode(call.value, Handle("the argument")):
-            case [tuple(args), dict(kwargs)] if (call.callback or 0) < len(self._callbacks):
-                function = self._callbacks[call.callback or 0]
+            case [tuple(args), dict(kwargs)] if (call.callback or 0) < len(self.callbacks):
+                function = self.callbacks[call.callback or 0][0]
             case _:
                 raise self._failure(self._connection.stop(None))
         try:
@@ -271,12 +317,9 @@ class Session:
             del mistakes[1:]
             return {"refusal": str(mistakes[0].message)}
         except Exception as error:
-            self.callback_error = self.callback_error or CallbackError(error, function, args, kwargs)
-            return {
-                "refusal": shortened(
-                    f"a function of the grader's could not use these arguments: {error}", 300
-                )
-            }
+            name = self.helper_names.get(id(function), "")
+            self.callback_error = self.callback_error or CallbackError(error, function, args, kwargs, name)
+            return {"refusal": shortened(f"{REFUSAL}: {error}", 300)}
         self.working_callbacks.add(id(function))
         return answer
 
@@ -289,6 +332,11 @@ class Session:
         return {"value": value, "changed": changed}
 
 
-def _derived(owner: Value, label: str, suffix: str) -> Handle:
-    whole = handle_of(owner)
-    return Handle(label, expression=whole.expression + suffix, script=whole.script)
+def _objects_in(copy: Any, path: Path) -> Iterator[tuple[int, Path]]:
+    """The number of each object of the student's within `copy`, and the path to it."""
+    if isinstance(copy, Value):
+        yield handle_of(copy).path[0], path
+    elif isinstance(copy, list | tuple | dict):
+        for key, item in copy.items() if isinstance(copy, dict) else enumerate(copy):
+            if type(key) in (int, str):
+                yield from _objects_in(item, (*path, key))

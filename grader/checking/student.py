@@ -7,7 +7,6 @@ from typing import Any
 
 from grader.checking.mistakes import Crash, Mistake
 from grader.checking.session import Changed, Session
-from grader.checking.snippets import source_of
 from grader.checking.values import Handle, Value, arguments_of, copy_of, handle_of
 from grader.model.messages import Message, as_message, text
 from grader.model.result import Note, Place, note
@@ -51,7 +50,7 @@ class Student:
             return self.__definitions[name]
         if self.__is_skipped and self.__is_skipped(name):
             raise NeedsWholeRun
-        value = self.__session.ask("lookup", name, handle=Handle(name, expression=name))
+        value = self.__session.ask("lookup", name, handle=Handle(name))
         if handle_of(value).class_name in ("function", "type"):
             self.__definitions[name] = value
         elif self.__is_skipped and not handle_of(value).is_callable:
@@ -72,7 +71,7 @@ class Student:
             student.loss(x).backward()
             expect_same(x.grad, [2.0, 2.0, 2.0])
         """
-        return self.__session.ask("keep", value, handle=Handle("the argument", expression=source_of(value)))
+        return self.__session.ask("keep", value, handle=Handle("the argument"))
 
     def reread(self, value: Value) -> Value:
         """`value` as it is now, after calls that may have changed it.
@@ -83,10 +82,7 @@ class Student:
             student.sort_in_place(items)
             expect_same(student.reread(items), [1, 3])
         """
-        old = handle_of(value)
-        return self.__session.ask(
-            "keep", value, handle=Handle(old.label, expression=old.expression, script=old.script)
-        )
+        return self.__session.ask("keep", value, handle=Handle(handle_of(value).label))
 
     def imported(self, module: str) -> Value:
         """A module as the student's code would import it: a library, or one of their own.
@@ -95,8 +91,7 @@ class Student:
 
             optimiser = student.imported("torch.optim").SGD(model.parameters(), lr=0.1)
         """
-        expression = f"__import__('importlib').import_module({module!r})"
-        return self.__session.ask("import", module, handle=Handle(module, expression=expression))
+        return self.__session.ask("import", module, handle=Handle(module))
 
     def reseed(self, seed: int) -> None:
         """Seed the kernel's `random`, `np.random` and torch.
@@ -171,9 +166,13 @@ def lending(student: Student, helpers: Helpers) -> Iterator[None]:
     )
     for path in helpers:
         if isinstance(helpers, Mapping):
-            session.ask("replace", path, helpers[path], len(inspect.signature(helpers[path]).parameters))
+            helper, arity = helpers[path], len(inspect.signature(helpers[path]).parameters)
         elif reference is not None:
-            session.ask("replace", path, _helper_of(reference, path), -1)
+            helper, arity = _helper_of(reference, path), -1
+        else:
+            continue
+        session.helper_names[id(helper)] = path.rpartition(".")[2]
+        session.ask("replace", path, helper, arity)
     definitions.clear()
     try:
         yield
@@ -199,6 +198,7 @@ def _helper_of(reference: Student, path: str) -> Callable[..., Changed]:
         answer = getattr(instance, name)(*args, **kwargs)
         return _changed(answer, [session.get(instance, "__dict__")], kwargs)
 
+    vars(method)["takes_attributes"] = True
     return method if class_name else function
 
 

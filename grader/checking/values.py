@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,9 +36,6 @@ class Handle:
     class_name: str = ""
     is_callable: bool = False
     is_iterator: bool = False
-    # Python for it, and the lines that have to run first.
-    expression: str = ""
-    script: list[str] = field(default_factory=list)
     # For the answer to a call: the path of its list of arguments, and those arguments as they were sent.
     call: tuple[tuple[int, ...], Any] | None = None
 
@@ -213,16 +210,7 @@ def parts_of(value: Value, items: Sequence[Any]) -> list[Value]:
     return [
         item
         if isinstance(item, Value)
-        else Value(
-            Handle(
-                whole.label,
-                whole.session,
-                (*whole.path, index) if can_be_indexed else (),
-                item,
-                expression=f"list({whole.expression})" if whole.is_iterator else whole.expression,
-                script=whole.script,
-            )
-        )
+        else Value(Handle(whole.label, whole.session, (*whole.path, index) if can_be_indexed else (), item))
         for index, item in enumerate(items)
     ]
 

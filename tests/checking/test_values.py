@@ -152,10 +152,7 @@ def test_a_plain_assert_fails_the_check(tmp_path):
     result = judged(tmp_path, checks, "def f(x): return 3 * x", liar)
     assert losses(result) == dict.fromkeys(["bare", "worded", "always_equal", "returned"], ("failed", None))
     assert check(result, "bare").message == "This does not hold: assert student.f(2) == 4"
-    assert (check(result, "worded").message, check(result, "worded").snippet) == (
-        "Twice two is four.",
-        "print(f(2))",
-    )
+    assert check(result, "worded").message == "Twice two is four."
 
 
 def test_a_changed_argument_is_noticed(tmp_path):
@@ -170,14 +167,3 @@ def test_a_changed_argument_is_noticed(tmp_path):
         tmp_path, checks, "def centre(values, scale):\n    values -= values.mean()\n    return values"
     )
     assert (result.score, result.checks[0].mistake) == (1, "argument_changed")
-
-
-def test_a_snippet_spells_out_a_lambda_with_its_values(tmp_path):
-    checks = """
-    @check(needs="apply", points=1)
-    def apply(student):
-        factors = np.array([2, 3])
-        expect_same(student.apply(lambda x: np.dot(x, factors), {"x": (1, 1)}), 6)
-    """
-    result = judged(tmp_path, checks, "def apply(f, given): return f(given['x'])")
-    assert result.checks[0].snippet.endswith("apply(lambda x: np.dot(x, np.array([2, 3])), {'x': (1, 1)}))")

@@ -39,25 +39,6 @@ def test_the_same_code_gets_the_same_result_and_other_code_other_inputs(tmp_path
     assert check(first, "elastic_get_grad").snippet != check(other, "elastic_get_grad").snippet
 
 
-@pytest.mark.parametrize(
-    ("replacement", "check_id"),
-    [
-        (("2 * self.l2", "self.l2"), "elastic_get_grad"),
-        (("lr * grad_f(r)", "lr * r"), "grad_descent_2d"),
-        (("self.w - lr", "self.w + lr"), "logreg_fit"),
-        (("y[rows]", "y[:batch_size]"), "generate_batches"),
-    ],
-)
-def test_the_snippet_for_an_appeal_runs_in_the_students_notebook(tmp_path, capsys, replacement, check_id):
-    content = linear(replacement)
-    snippet, namespace = check(graded(tmp_path, content), check_id).snippet, {"np": __import__("numpy")}
-    for cell in json.loads(content)["cells"]:
-        if cell["source"].startswith(("def ", "class ")):
-            exec(cell["source"], namespace)
-    exec(snippet, namespace)
-    assert capsys.readouterr().out.startswith(("[", "array"))
-
-
 def test_full_lists_failing_cells_as_notes_and_changes_no_score(tmp_path):
     cells = (RIGHT_GRAD_F, "!pip install nothing\nopen('absent.csv')", "x = ", "y = 1")
     result = graded(tmp_path, notebook(*cells), full=True)

@@ -1,15 +1,18 @@
 """The entry point: measure the loss, then call the student, then say what is wrong."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from grader.checking.comparison import Comparison
+from grader.checking.expectations import expecting
 from grader.checking.gradients.comparing import Tolerances, Trial
 from grader.checking.gradients.inputs import Array, Inputs, Loss, Term, plain
 from grader.checking.gradients.naming import Naming, Suspect
 from grader.checking.gradients.problems import Problem, require_sharp
-from grader.checking.mistakes import Mistake
+from grader.checking.mistakes import Expected, Mistake
 from grader.checking.readers import worst_difference
 from grader.checking.values import Value, label_of
 from grader.model.errors import AssignmentError
@@ -52,7 +55,10 @@ def expect_gradient(
     # Trial steps overflow and leave the loss's domain on purpose.
     with np.errstate(all="ignore"):
         measured = _measure(problems, terms, [by] if isinstance(by, str) else list(by), rows, suspects)
-    trials = [Trial(p, gradient_for(p.inputs), any_at_kink=at_kink == "any") for p in measured]
+    trials = []
+    for problem in measured:
+        with expecting(_shaped(problem, _middle(problem))):
+            trials.append(Trial(problem, gradient_for(problem.inputs), any_at_kink=at_kink == "any"))
     with np.errstate(all="ignore"):
         mistake = _find_mistake(trials, Naming(trials, rows, bias, suspects))
     if mistake:
@@ -113,13 +119,27 @@ def _input_size(trial: Trial) -> int:
     return sum(size(plain(given)) for given in vars(trial.problem.inputs).values())
 
 
+def _middle(problem: Problem) -> Array:
+    """The measured gradient, with zero where it is only noise."""
+    return np.where(np.abs(problem.total.middle) <= problem.total.error, 0.0, problem.total.middle)
+
+
+def _shaped(problem: Problem, gradient: Array) -> Any:
+    """As the student should return it, without the digits that were not measured."""
+    rounded = np.array([float(f"{component:.8g}") for component in gradient])
+    ends = np.cumsum([math.prod(shape) for shape in problem.point.shapes])
+    parts = [
+        part.reshape(shape) if shape else part.item()
+        for part, shape in zip(np.split(rounded, ends[:-1]), problem.point.shapes, strict=True)
+    ]
+    return tuple(parts) if len(parts) > 1 else parts[0]
+
+
 def _expected(trial: Trial, wrong: int) -> Array:
-    """The gradient to show: zero where it is only noise, and the student's own choice at a free kink."""
-    total = trial.problem.total
-    expected = np.where(np.abs(total.middle) <= total.error, 0.0, total.middle)
-    is_free = (total.kink > 0) & (trial.gap <= trial.tolerance)
+    """The gradient to show, with the student's own choice at a free kink."""
+    is_free = (trial.problem.total.kink > 0) & (trial.gap <= trial.tolerance)
     is_free[wrong] = False
-    return np.where(is_free, trial.got, expected)
+    return np.where(is_free, trial.got, _middle(trial.problem))
 
 
 def _unnamed_mistake(trial: Trial, index: int) -> Mistake:
@@ -138,5 +158,8 @@ def _illustrated(mistake: Mistake, trial: Trial, index: int) -> Mistake:
     first = index - index % MOST_BARS
     bars = slice(first, first + MOST_BARS)
     mistake.about = trial.answer
+    mistake.expected = Expected(
+        _shaped(trial.problem, _expected(trial, index)), is_same=Comparison(1e-3).is_same
+    )
     mistake.picture = Picture("bars", [_expected(trial, index)[bars].tolist()], [trial.got[bars].tolist()])
     return mistake

@@ -17,9 +17,27 @@ def why_absent(name: str, source: Source) -> Cause:
 
     Example: for `def main():` with `def softmax` inside it, the hint says to move softmax out of main().
     """
-    name = name.partition(".")[0]
+    name, _, method = name.partition(".")
+    if method and source.planner.binds(name):
+        return _outside_its_class(name, method, source) or (KEEP_THE_NAME, None)
     found = _with_cyrillic_letter(name, source) or _inside_another(name, source) or _never_run(name, source)
     return found or (KEEP_THE_NAME, None)
+
+
+def _outside_its_class(class_name: str, method: str, source: Source) -> Cause | None:
+    """Its `def` is indented too little or too much."""
+    for statement in source.statements:
+        for top in statement.tree if method in statement.code else ():
+            is_other_class = isinstance(top, ast.ClassDef) and top.name != class_name
+            for node in () if is_other_class else ast.walk(top):
+                is_member = isinstance(top, ast.ClassDef) and node in top.body
+                if isinstance(node, ast.FunctionDef) and node.name == method and not is_member:
+                    hint = text(
+                        "This def is not directly inside {outer}. Indent it as far as the other methods.",
+                        outer=class_name,
+                    )
+                    return hint, statement.place(node.lineno)
+    return None
 
 
 def _with_cyrillic_letter(name: str, source: Source) -> Cause | None:

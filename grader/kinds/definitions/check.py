@@ -10,8 +10,10 @@ from grader.checking.work import Work
 from grader.formats.code.inspection import is_unfinished
 from grader.formats.code.plan import Plan
 from grader.formats.code.skipping import Skipping
-from grader.kinds.definitions.attempt import Attempt, Verdict, not_defined
+from grader.kinds.definitions.attempt import Attempt
+from grader.kinds.definitions.crashes import kind_of
 from grader.kinds.definitions.declare import Declared
+from grader.kinds.definitions.verdict import Verdict, not_defined
 from grader.model.messages import text
 from grader.model.result import CheckResult, note, unscored
 
@@ -43,14 +45,8 @@ class DefinitionCheck(Check):
             return Outcome(CheckResult(id=self.id, status="missing", text=text("No code was handed in.")))
         if not work.runs_code:
             return Outcome(unscored(self.id, "not_run", text("The notebook was not run.")))
-        first, *others = work.holders(self.needs)
-        verdicts = self._verdicts_in(first, work)
-        # Another file may hold the right definition of a function. A variable gets one guess only.
-        if any(verdict.is_of_plan for verdict in verdicts):
-            verdicts += [
-                each for other in others for each in self._verdicts_in(other, work) if each.is_of_plan
-            ]
-        best = max(reversed(verdicts), key=_rank)
+        verdicts = self._verdicts(work)
+        best = _explained(max(reversed(verdicts), key=_rank))
         by_definition = {verdict.definition: verdict.result for verdict in verdicts if verdict.is_of_plan}
         fractions = {result.fraction for result in by_definition.values() if result.status != "missing"}
         if len(fractions) < 2 or best.definition is None:
@@ -63,6 +59,16 @@ class DefinitionCheck(Check):
         )
         notes = [*best.notes, note("several_definitions", message)]
         return Outcome(best.result, notes, [*best.flags, note("definitions_disagree", message, place)])
+
+    def _verdicts(self, work: Work) -> list[Verdict]:
+        first, *others = work.holders(self.needs)
+        verdicts = self._verdicts_in(first, work)
+        # Another file may hold the right definition of a function. A variable gets one guess only.
+        if any(verdict.is_of_plan for verdict in verdicts):
+            verdicts += [
+                each for other in others for each in self._verdicts_in(other, work) if each.is_of_plan
+            ]
+        return verdicts
 
     def _verdicts_in(self, source: "Source", work: Work) -> list[Verdict]:
         """On each definition with what it needs and, if skipping the rest may have cost points, on all of it."""
@@ -109,8 +115,25 @@ class DefinitionCheck(Check):
         is_lending_to_blame = lent.is_beyond_recording or (
             lent.crash and not lent.crash.id and not (lend_first and own.crash)
         )
-        counted = own if own.result.fraction > lent.result.fraction or is_lending_to_blame else lent
+        # Where it comes to the same, a failure with their own helpers is the one that a student can repeat.
+        is_named_alike = helpers <= attempt.work.passed and own.result.mistake == lent.result.mistake
+        is_alike = _rank(own) == _rank(lent) and (is_named_alike or own.result.text == lent.result.text)
+        counted = (
+            own if own.result.fraction > lent.result.fraction or is_lending_to_blame or is_alike else lent
+        )
         return replace(counted, has_drawn=own.has_drawn or lent.has_drawn)
+
+
+def _explained(verdict: Verdict) -> Verdict:
+    """With a snippet, and a name for a crash. Only the verdict that counts is worth that work."""
+    result = verdict.result
+    if result.status not in ("failed", "partial") or verdict.subject is None:
+        return verdict
+    if verdict.crash and not result.mistake and (kind := kind_of(verdict.crash, verdict.subject.definition)):
+        result = result.changed(mistake=kind[0], hint=result.hint or kind[1])
+    if verdict.failure:
+        result = result.changed(snippet=verdict.subject.attempt.snippet(verdict.failure))
+    return replace(verdict, result=result)
 
 
 def _rank(verdict: Verdict) -> tuple[bool, bool, float, bool]:

@@ -4,7 +4,6 @@ A student must not be able to turn a wrong answer into "not graded", and a teach
 student points. Where this module cannot tell, a rehearsal on the reference can.
 """
 
-import inspect
 import itertools
 from collections.abc import Iterator, Sequence
 from types import ModuleType
@@ -35,7 +34,7 @@ def of_callback(failure: CallbackError, session: Session) -> Belief:
         return "the teacher's"
     if isinstance(failure.error, ReferenceFailed) or isinstance(failure.function, Value):
         return "unknown"
-    if id(failure.function) in session.working_callbacks or not _fits_signature(failure):
+    if id(failure.function) in session.working_callbacks or not failure.fits_signature:
         return "the student's"
     own = [value for value in session.handed_over if not callable(value)]
     messages = {repr(failure.error)}
@@ -56,16 +55,6 @@ def _is_slip(error: BaseException) -> bool:
     """An error that no value could have caused, such as a misspelt name."""
     is_in_module = isinstance(error, AttributeError) and isinstance(error.obj, ModuleType)
     return is_in_module or isinstance(error, NameError | ImportError | AssignmentError | FileNotFoundError)
-
-
-def _fits_signature(failure: CallbackError) -> bool:
-    try:
-        inspect.signature(failure.function).bind(*failure.args, **failure.kwargs)
-    except TypeError:
-        return False
-    except ValueError:
-        return True
-    return True
 
 
 def _probes(own: Sequence[Any], count: int) -> Iterator[tuple[Any, ...]]:

@@ -94,6 +94,7 @@ class Agent:
         sys.settrace(None)
         reply.update(printed=self._output.count, wrote=self.colab.take_written())
         reply["module_errors"] = self._interpreter.take_module_errors()
+        reply["keywords"] = self._calls.take_keywords()
         if self._watcher:
             reply["seen"] = Encoder(str).encode(self._watcher.take_events(self._interpreter.namespace))
         return reply

@@ -53,6 +53,7 @@ class Calls:
         self._objects: list[Any] = []
         self._max_bytes = 0.0
         self._helpers = Helpers()
+        self._keywords: list[str] = []
         self._actions: dict[str, Callable[..., Any]] = {
             "lookup": _lookup,
             "import": importlib.import_module,
@@ -64,7 +65,7 @@ class Calls:
             "len": len,
             "iter": iter,
             "next": _next_item,
-            "call": _call,
+            "call": self._call,
             "instance": _instance,
             "seed": randomness.reseed,
             "has_drawn": randomness.has_drawn_unseeded,
@@ -99,6 +100,17 @@ class Calls:
         except NeedsReading:
             reply["withheld"] = "iterator" if isinstance(value, Iterator) else "lazy"
         return reply
+
+    def take_keywords(self) -> list[str]:
+        """Those of the latest call, if the function spells them in another way than the check."""
+        keywords, self._keywords = self._keywords, []
+        return keywords
+
+    def _call(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        own = renamed(function, len(args), kwargs)
+        if list(own) != list(kwargs):
+            self._keywords = [name[:100] for name in own][:100]
+        return function(*args, **own)
 
     def call_back(self, number: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         encoded = Encoder(self._converted, self._max_bytes).encode([args, kwargs])
@@ -178,10 +190,6 @@ def _lookup(name: str, modules: list[str]) -> Any:
         if module in sys.modules and name in vars(sys.modules[module]):
             return vars(sys.modules[module])[name]
     raise NameError(f"name {name!r} is not defined")
-
-
-def _call(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
-    return function(*args, **renamed(function, len(args), kwargs))
 
 
 def _instance(kind: Any, attributes: dict[str, Any]) -> Any:

@@ -45,3 +45,5 @@ class Reply(msgspec.Struct, omit_defaults=True):
     printed: Number = 0
     wrote: Annotated[list[str], msgspec.Meta(max_length=100)] = []
     seen: Any = None
+    # For a call, its keywords as the function spells them, if that is another way.
+    keywords: Annotated[list[Text], msgspec.Meta(max_length=100)] = []
