@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from grader import Crash, Mistake, Student, Value, as_array, as_items, check, text
+from grader import Crash, Mistake, Student, Value, as_array, as_items, check, expecting, text
 
 
 def template_order(rows: int, batch_size: int) -> Any:
@@ -26,30 +26,30 @@ def generate_batches(student: Student, rng: Generator) -> None:
             rng.choice(1000, (rows, features), replace=False) / 10,
             1000 + rng.choice(1000, rows, replace=False),
         )
-        try:
-            batches = as_items(student.generate_batches(X, y, batch_size=size))
-        except Crash as crash:
-            if crash.id == "over_value_mb":
-                crash.named(
-                    "endless_batches", "The batches never end. One call makes one pass over the data."
-                )
-            elif crash.kind and size >= rows:
-                crash.named(
-                    "crash_on_large_batch", "It happens when batch_size is at least the number of rows."
-                )
-            raise
-        order = [_row_numbers(batch, X, y) for batch in batches[: rows + 1]]
-        _expect_sizes([len(batch) for batch in order], rows, size)
-        used = [row for batch in order for row in batch]
-        if len(set(used)) < len(used):
-            raise Mistake(
-                "rows_repeated", "A row appears more than once.", "Cut one permutation into pieces."
-            )
-        is_sorted = any(np.all(np.diff(column) > 0) for column in (y[used], *X[used].T))
-        if rows > 40 and (is_sorted or all(max(batch) - min(batch) < size for batch in order)):
-            raise Mistake(
-                "not_shuffled", "The rows are not shuffled.", "Is the permutation used to pick the rows?"
-            )
+        with expecting(list(working_batches(X, y, size)), example=True):
+            _expect_batches(student, X, y, size)
+
+
+def _expect_batches(student: Student, X: Any, y: Any, size: int) -> None:
+    rows = len(X)
+    try:
+        batches = as_items(student.generate_batches(X, y, batch_size=size))
+    except Crash as crash:
+        if crash.id == "over_value_mb":
+            crash.named("endless_batches", "The batches never end. One call makes one pass over the data.")
+        elif crash.kind and size >= rows:
+            crash.named("crash_on_large_batch", "It happens when batch_size is at least the number of rows.")
+        raise
+    order = [_row_numbers(batch, X, y) for batch in batches[: rows + 1]]
+    _expect_sizes([len(batch) for batch in order], rows, size)
+    used = [row for batch in order for row in batch]
+    if len(set(used)) < len(used):
+        raise Mistake("rows_repeated", "A row appears more than once.", "Cut one permutation into pieces.")
+    is_sorted = any(np.all(np.diff(column) > 0) for column in (y[used], *X[used].T))
+    if rows > 40 and (is_sorted or all(max(batch) - min(batch) < size for batch in order)):
+        raise Mistake(
+            "not_shuffled", "The rows are not shuffled.", "Is the permutation used to pick the rows?"
+        )
 
 
 def _row_numbers(batch: Value, X: Any, y: Any) -> list[int]:

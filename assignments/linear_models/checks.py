@@ -3,13 +3,14 @@
 import numpy as np
 from numpy.random import Generator
 
-from grader import Crash, Inputs, Mistake, Student, Value, as_array, check, expect_gradient
+from grader import Crash, Inputs, Mistake, Student, Value, as_array, check, expect_gradient, expecting
 
 from .batches import generate_batches as generate_batches
 from .descent import grad_descent_2d as grad_descent_2d
 from .gradients import (
     CHAIN_RULE,
     DATA,
+    EXAMPLE,
     LEAST_SQUARES,
     PENALTIES,
     WRONG_PENALTIES,
@@ -33,7 +34,9 @@ def grad_f(student: Student, rng: Generator) -> None:
     """The gradient of sin²x + sin²y"""
     points = [np.array([1.0, 2.0]), np.array([0.0, -0.5]), *rng.uniform(-4, 4, (6, 2)).round(2)]
     problems, terms = [Inputs(r=point) for point in points], {"f": lambda p: (np.sin(p.r) ** 2).sum()}
-    expect_gradient(lambda p: student.grad_f(p.r), problems, terms=terms, by="r", suspects=[CHAIN_RULE])
+    expect_gradient(
+        lambda p: student.grad_f(p.r), problems, terms=terms, by="r", suspects=[CHAIN_RULE, EXAMPLE]
+    )
 
 
 @check(needs="MyLogisticRegression.get_grad")
@@ -83,7 +86,8 @@ def elastic_get_grad(student: Student, rng: Generator) -> None:
     if not np.allclose(as_array(weights := models[0].w, problems[0].w.shape), problems[0].w):
         message = "The gradient is right, but computing it changes the model's weights."
         hint = "Assigning an array to a new name does not copy it."
-        raise Mistake("weights_changed", message, hint, credit=0.5, about=weights)
+        with expecting(problems[0].w):
+            raise Mistake("weights_changed", message, hint, credit=0.5, about=weights)
 
 
 def _get_grad(model: Value, p: Inputs, *, with_weights: bool) -> Value:

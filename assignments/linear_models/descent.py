@@ -1,12 +1,24 @@
 """Judge gradient descent by its path, on a function that the student has never seen."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from grader import Mistake, Picture, Student, Value, as_array, check, expect_close, expect_unchanged, shown_as
+from grader import (
+    Mistake,
+    Picture,
+    Student,
+    Value,
+    as_array,
+    check,
+    expect_close,
+    expect_unchanged,
+    expecting,
+    shown_as,
+)
 
 STEP_HINT = "Each step moves against the gradient at the current point, scaled by the learning rate."
 BY_POINT = "It steps by the point itself, not by the gradient. That looks like convergence only where the minimum is at zero."
@@ -24,31 +36,32 @@ def grad_descent_2d(student: Student, rng: Generator) -> None:
         lengths.add(len(r))
         return np.array([2 * a * r[0] + c * r[1] + d, 2 * b * r[1] + c * r[0]], float)
 
-    shown_as(f"lambda r: np.array([{2 * a} * r[0] + {c} * r[1] + {d}, {2 * b} * r[1] + {c} * r[0]])", slope)
+    shown_as(f"lambda r: np.array([[{2 * a}, {c}], [{c}, {2 * b}]]) @ r + [{d}, 0]", slope)
     for lr, steps in ((round(rng.uniform(0.08, 0.15), 2), 8), (0.2, 1), (0.02, 20)):
         start = (rng.uniform(0.5, 1.2, 2) * [1, -2]).round(2)
-        history = student.grad_descent_2d(f, slope, lr=lr, num_iter=steps, r0=start)
-        _expect_path(history, f, slope, start, lr, steps)
+        with expecting(right := _path(f, start, steps, lambda r, lr=lr: lr * slope(r))):
+            history = student.grad_descent_2d(f, slope, lr=lr, num_iter=steps, r0=start)
+            _expect_path(history, f, slope, start, lr, steps)
         expect_unchanged(history, id="start_changed")
-    history = student.grad_descent_2d(f, slope, lr=0.1, num_iter=3)
-    _expect_path(history, f, slope, as_array(history, (3, 3))[0, :2], 0.1, 3)
+    with expecting(_path(f, start, 3, lambda r: 0.1 * slope(r)), example=True):
+        from_anywhere = student.grad_descent_2d(f, slope, lr=0.1, num_iter=3)
+        _expect_path(from_anywhere, f, slope, as_array(from_anywhere, (3, 3))[0, :2], 0.1, 3)
     if 3 in lengths:
         message = "The gradient is asked for at a whole history row (x, y, f), not at the point."
-        raise Mistake(
-            "row_instead_of_point",
-            message,
-            "That breaks any gradient written for two coordinates.",
-            credit=0.5,
-        )
+        hint = "That breaks any gradient written for two coordinates."
+        with expecting(right):
+            raise Mistake("row_instead_of_point", message, hint, credit=0.5, about=history)
+
+
+def _path(f: Any, start: Any, steps: int, step: Callable[..., Any], skipped: int = 0) -> Any:
+    points = [start]
+    while len(points) < steps + skipped:
+        points.append(points[-1] - step(points[-1]))
+    return np.array([[*point, f(point)] for point in points[skipped:]])
 
 
 def _expect_path(history: Value, f: Any, slope: Any, start: Any, lr: float, steps: int) -> None:
-    def path(step: Callable[[Any], Any], skipped: int = 0) -> Any:
-        points = [start]
-        while len(points) < steps + skipped:
-            points.append(points[-1] - step(points[-1]))
-        return np.array([[*point, f(point)] for point in points[skipped:]])
-
+    path = partial(_path, f, start, steps)
     got, right = as_array(history, (steps, 3)), path(lambda r: lr * slope(r))
     if np.allclose(got, right, rtol=1e-5, atol=1e-5):
         return

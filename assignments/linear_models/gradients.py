@@ -68,6 +68,13 @@ CHAIN_RULE = Suspect(
     lambda p: np.sin(p.r).sum(),
     lambda p: (np.sin(p.r) ** 2).sum() / 2,
 )
+EXAMPLE = Suspect(
+    "gradient_of_example",
+    "This is the gradient of x² + 3xy + y², the worked example.",
+    "The task asks for the gradient of another function: sin²x + sin²y.",
+    "f",
+    lambda p: (p.r**2).sum() + 3 * p.r.prod(),
+)
 LEAST_SQUARES = Suspect(
     "least_squares_gradient",
     "This is the gradient of a squared error, as in linear regression.",

@@ -3,18 +3,21 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from grader import Crash, Mistake, Student, Value, as_array, check, expect_close, text
+from grader import Crash, Mistake, Student, Value, as_array, check, expect_close, expecting, text
 
 from .batches import template_order, working_batches
 from .gradients import random_rows, sigmoid, working_get_grad
 
 LOSS_HINT = "The weights are right. Report, for each batch, the summed log loss before its step."
 PROBABILITY_HINT = "The gradient and the loss both take probabilities."
+ALL_ROWS = "It predicts on all the rows, in their first order, and not on the batch."
+BATCH_HINT = "The predictions have to belong to the rows of this batch."
 STEP_HINT = "Each batch moves the weights once, against the gradient, scaled by the learning rate."
 
 
@@ -27,16 +30,26 @@ class Training:
     # The row numbers of each batch, through all the epochs.
     batches: Any
     probability: Any = sigmoid
+    # Whether the predictions are made on all rows, in their own order. That runs only with one whole batch.
+    ignores_batch: bool = False
 
+    @cached_property
     def weights(self) -> list[Any]:
         """Before the first step, and after each one."""
 
         def step(w: Any, rows: Any) -> Any:
-            return w - self.lr * working_get_grad(
-                self.X[rows], self.y[rows], self.probability(self.X[rows] @ w)
-            )
+            predicted = self.X[: len(rows)] if self.ignores_batch else self.X[rows]
+            return w - self.lr * working_get_grad(self.X[rows], self.y[rows], self.probability(predicted @ w))
 
         return list(itertools.accumulate(self.batches, step, initial=self.start))
+
+    def probabilities(self, weights: list[Any]) -> Any:
+        """For each batch, under its own weights."""
+        return sigmoid(np.einsum("brf,bf->br", self.X[np.array(self.batches)], weights))
+
+    @property
+    def losses(self) -> Any:
+        return _cross_entropy(self.y[np.array(self.batches)], self.probabilities(self.weights[:-1]))
 
     def shuffled_in_every_way(self, epochs: int) -> Iterator["Training"]:
         """A student who makes batches inside `fit` may shuffle them as they like."""
@@ -63,20 +76,23 @@ def logreg_fit(student: Student, rng: Generator) -> None:
             model = student.MyLogisticRegression()
         start = first if epochs > 1 else as_array(model.w)
         usual = Training(X, y, start, lr, list(template_order(rows, size)) * epochs)
-        losses = _fit(model, X[:, 1:], y, epochs=epochs, lr=lr, batch_size=size)
-        reached = as_array(model.w, start.shape)
+        with expecting(usual.losses.tolist()):
+            losses = _fit(model, X[:, 1:], y, epochs=epochs, lr=lr, batch_size=size)
+        with expecting(usual.weights[-1]):
+            reached = as_array(model.w, start.shape)
         # Wide enough for float32.
         matching = (
             each
             for each in usual.shuffled_in_every_way(epochs)
-            if np.allclose(each.weights()[-1], reached, 0, 1e-4)
+            if np.allclose(each.weights[-1], reached, 0, 1e-4)
         )
         if (training := next(matching, None)) is None:
-            expect_close(model.w, usual.weights()[-1], *_wrong_weights(usual, epochs, first), tolerance=1e-4)
+            expect_close(model.w, usual.weights[-1], *_wrong_weights(usual, epochs, first), tolerance=1e-4)
         reports.append((losses, training or usual))
     try:
         for losses, training in reports:
-            _expect_losses(losses, training)
+            with expecting(training.losses.tolist()):
+                _expect_losses(losses, training)
     except Mistake as mistake:
         name = "loss_formula" if mistake.id in (None, "wrong_scale") else mistake.id
         raise Mistake(name, mistake.message, LOSS_HINT, credit=0.5, about=mistake.about) from None
@@ -100,6 +116,7 @@ def _wrong_weights(right: Training, epochs: int, first: Any) -> Iterator[tuple[A
         ({"lr": 0}, "no_update", "The weights never change.", STEP_HINT),
         ({"probability": lambda z: z}, "logits_as_probabilities", "It trains on raw logits.", PROBABILITY_HINT),
         ({"probability": lambda z: 1.0 * (z >= 0)}, "labels_as_probabilities", rounded, PROBABILITY_HINT),
+        ({"ignores_batch": right.batches[0].size == len(right.X)}, "predicts_all_rows", ALL_ROWS, BATCH_HINT),
         ({"lr": -right.lr}, "sign_flipped", "The step goes up the loss.", STEP_HINT),
         ({"lr": 1}, "lr_ignored", "The learning rate is not used.", STEP_HINT),
         ({"lr": right.lr / len(right.batches[0])}, "mean_instead_of_sum", "The step is divided by the size of the batch.", STEP_HINT),
@@ -107,11 +124,11 @@ def _wrong_weights(right: Training, epochs: int, first: Any) -> Iterator[tuple[A
         ({"start": first}, "restarts", "A second call starts again from new weights.", "Draw weights only while there are none."),
         ({"start": 0 * first}, "wrong_start", "The weights start at zero.", "The task says how to draw the first weights."),
     ):  # fmt: skip
-        yield replace(right, **changes).weights()[-1], *mistake
+        yield replace(right, **changes).weights[-1], *mistake
 
 
 def _expect_losses(losses: Value, training: Training) -> None:
-    count, size, weights = len(training.batches), len(training.batches[0]), training.weights()
+    count, size, weights = len(training.batches), len(training.batches[0]), training.weights
     try:
         as_array(losses, (count,))
     except Mistake as mistake:
@@ -120,11 +137,8 @@ def _expect_losses(losses: Value, training: Training) -> None:
         sentence = "fit should return {count} numbers here, one for each batch. {found}"
         raise Mistake("loss_list", text(sentence, count=count, found=mistake.message), about=losses) from None
     labels = training.y[np.array(training.batches)]
-    before, after = (
-        sigmoid(np.einsum("brf,bf->br", training.X[np.array(training.batches)], w))
-        for w in (weights[:-1], weights[1:])
-    )
-    right = _cross_entropy(labels, before)
+    before, after = training.probabilities(weights[:-1]), training.probabilities(weights[1:])
+    right = training.losses
     expect_close(
         losses,
         right,
