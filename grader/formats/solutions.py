@@ -2,21 +2,22 @@
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from grader.formats.code.statements import split_statements
 from grader.formats.notebooks import Cell
 from grader.model.errors import AssignmentError
 
 # nbgrader's markers.
-MARKER = re.compile(r"^[ \t]*(?:#+|=+|<!--)?[ \t]*(BEGIN|END) (SOLUTION|HIDDEN TESTS)\b")
+MARKER = re.compile(r"^[ \t]*(?:#+|=+|<!--)?[ \t]*(BEGIN|END) (SOLUTION|HIDDEN TESTS|MARK SCHEME)\b")
 STUB = "raise NotImplementedError"
 
 
 @dataclass(frozen=True)
 class Region:
-    # Indexes of the lines that hold its two markers.
+    # Indexes of the lines that hold its two markers. For a whole cell, they lie just outside it.
     begin: int
     end: int
     is_solution: bool
@@ -28,15 +29,27 @@ def regions(cell: Cell) -> list[Region]:
     pairs = list(zip(markers[::2], markers[1::2], strict=False))
     if len(markers) % 2 or any((a[1], b[1], a[2]) != ("BEGIN", "END", b[2]) for (_, a), (_, b) in pairs):
         raise AssignmentError(f"In {_name(cell)} of the reference, the BEGIN and END markers do not pair up.")
-    return [Region(begin, end, marker[2] == "SOLUTION") for (begin, marker), (end, _) in pairs]
+    marked = [Region(begin, end, marker[2] == "SOLUTION") for (begin, marker), (end, _) in pairs]
+    if nbgrader_metadata(cell).get("solution") and not any(region.is_solution for region in marked):
+        # In nbgrader, a solution cell with no markers is a solution as a whole.
+        return [Region(-1, cell.source.count("\n") + 1, is_solution=True)]
+    return marked
+
+
+def nbgrader_metadata(cell: Cell) -> Mapping[str, Any]:
+    match cell.saved:
+        case {"metadata": {"nbgrader": dict(metadata)}}:
+            return metadata
+    return {}
 
 
 def without_regions(cell: Cell, stub: Callable[[str], list[str]]) -> str:
     """`stub` gives the lines that replace a solution, from the margin of its marker."""
     lines = cell.source.split("\n")
     for region in reversed(regions(cell)):
-        margin = lines[region.begin].removesuffix(lines[region.begin].lstrip())
-        lines[region.begin : region.end + 1] = stub(margin) if region.is_solution else []
+        marker = lines[region.begin] if region.begin >= 0 else ""
+        margin = marker.removesuffix(marker.lstrip())
+        lines[max(region.begin, 0) : region.end + 1] = stub(margin) if region.is_solution else []
     return "\n".join(lines)
 
 

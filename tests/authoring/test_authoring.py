@@ -168,3 +168,21 @@ def test_new_overwrites_nothing_and_list_shows_the_built_in_assignments(starter)
         "linear_models",
         "weather",
     ]
+
+
+def test_a_solution_cell_with_no_markers_is_not_handed_out(starter):
+    reference = nbformat.read(starter / "reference.ipynb", 4)
+    answer = {"metadata": {"nbgrader": {"solution": True}}}
+    reference.cells += [
+        nbformat.v4.new_code_cell("first = 'SECRET'\nsecond = 'SECRET'", **answer),
+        nbformat.v4.new_markdown_cell("The SECRET proof.", **answer),
+        nbformat.v4.new_markdown_cell("Explain.\n=== BEGIN MARK SCHEME ===\nSECRET\n=== END MARK SCHEME ==="),
+    ]
+    nbformat.write(reference, starter / "reference.ipynb")
+    assignment = find(starter)
+    (handout,) = make_handout(assignment, Solution(assignment), Translator()).values()
+    assert [cell.source for cell in nbformat.reads(handout.decode(), 4).cells[-5:-2]] == [
+        "# Your code here\nraise NotImplementedError",
+        "Your answer here",
+        "Explain.",
+    ]
