@@ -46,6 +46,13 @@ class Comparison:
     def expect(self, got: Any, expected: Any, name: str) -> None:
         """Raises a Mistake that tells of the first difference. `name` grows into a path, such as `grads['w']`."""
         got, expected = copy_of(got), copy_of(expected)
+        try:
+            self._expect(got, expected, name)
+        except Mistake as mistake:
+            mistake.differences.append((got, expected, name))
+            raise
+
+    def _expect(self, got: Any, expected: Any, name: str) -> None:
         if isinstance(expected, Value):
             kind = handle_of(expected).class_name
             raise AssignmentError(

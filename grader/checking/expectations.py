@@ -1,14 +1,14 @@
 """The `expect_` functions: each fails the check, with a message, unless an answer is as it should be."""
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
-
-import numpy as np
 
 from grader.checking.comparison import Comparison
 from grader.checking.mistakes import Expected, Mistake, failed_assert
 from grader.checking.readers import BYTES_PER_NUMBER, is_pandas, numbers_in
+from grader.checking.relations import related
 from grader.checking.values import Value, arguments_of, copy_of, handle_of, label_of
 from grader.model.messages import text
 from grader.sandbox.guest.codec import Encoder
@@ -112,7 +112,7 @@ def _expect(comparison: Comparison, answer: object, expected: object, wrong: Seq
         comparison.expect(got, expected, label_of(answer))
     except Mistake as difference:
         named = (_mistake(*named) for result, *named in wrong if comparison.is_same(got, result))
-        mistake = next(named, None) or _relation(comparison, got, expected, label_of(answer)) or difference
+        mistake = next(named, None) or related(difference, comparison, _sizes_handed_over(answer))
         mistake.about = answer if isinstance(answer, Value) else None
         mistake.expected = Expected(expected, is_same=comparison.is_same)
         raise mistake from None
@@ -125,25 +125,16 @@ def _mistake(first: Any, *others: Any) -> Mistake:
     return Mistake(first.id, first.message, first.hint, credit=first.credit, picture=first.picture)
 
 
-def _relation(comparison: Comparison, copy: Any, right: Any, name: str) -> Mistake | None:
-    """Names an answer that is the right one times a constant."""
-    try:
-        got, expected = (numbers_in(each, name).astype(float) for each in (copy, right))
-    except Mistake:
-        return None
-    if got.shape != expected.shape or not (np.isfinite(got).all() and got.any() and expected.any()):
-        return None
-    largest = np.abs(expected).argmax()
-    factor = float(got.flat[largest] / expected.flat[largest])
-    if not np.isfinite(factor) or abs(factor - 1) < 0.01 or not comparison.is_same(got, factor * expected):
-        return None
-    if comparison.is_same(got, -expected):
-        return Mistake("sign_flipped", text("{what} has the opposite sign.", what=name))
-    # Any one number is some multiple of any other.
-    if len(np.unique(expected[expected != 0])) < 3:
-        return None
-    message = text("{what} is {factor} times what it should be.", what=name, factor=float(f"{factor:.4g}"))
-    return Mistake("wrong_scale", message, "Look for a constant factor, or a sum in place of a mean.")
+def _sizes_handed_over(answer: object) -> set[int]:
+    """The lengths and dimensions of the arguments of the call that gave `answer`."""
+    handle = handle_of(answer) if isinstance(answer, Value) else None
+    if not (handle and handle.session and handle.call):
+        return set()
+    sizes: set[int] = set()
+    for argument in handle.session.sent_arguments(answer):  # type: ignore[arg-type]
+        shape = getattr(argument, "shape", (len(argument),) if isinstance(argument, list | tuple) else ())
+        sizes.update([*shape, math.prod(shape)])
+    return sizes
 
 
 def _may_be_large(answer: object) -> bool:

@@ -61,6 +61,8 @@ class Mistake(Exception):
         self.about = about
         self.picture = picture
         self.expected: Expected | None = None
+        # From a comparison: what differs, what it should be and its name, for a part and then for all around it.
+        self.differences: list[tuple[Any, Any, str]] = []
 
 
 class FailedAssert(Mistake):
