@@ -5,7 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from grader.model.errors import GraderError, InputError
 from grader.model.limits import Limits
 from grader.model.messages import Translator, language_of_locale, text
 from grader.model.submission import Submission
-from grader.reports.terminal import print_report
+from grader.reports.terminal import print_lines_to_fix, print_report
 
 NAME = "notebook.ipynb"
 COLAB_SECONDS = 60
@@ -40,21 +40,29 @@ def check_open_notebook(named: str | Path | None, data: Path | None, language: s
         assignment = catalogue.find(named) if named else catalogue.recognise(code, catalogue.built_in())
         if assignment is None:
             raise InputError(text('Cannot tell which assignment this is. Name it: grader.check("NAME").'))
+        translator = Translator(language, [assignment.folder])
         with closing(Grader(assignment, Options(data=data or _own_data(assignment), trust=True))) as grader:
-            result = grader.grade(_with_own_files(content, code, grader))
+            submission = _with_own_files(content, code, grader)
+            result = grader.grade(submission)
+            with _output() as console:
+                warning = translator("Unofficial self-check. Your grade comes from your teacher's own run.")
+                console.print(warning, style="bold")
+                print_report(result, translator, console)
+            with _output() as console:
+                print_lines_to_fix(grader.search(submission, result), translator, console)
     except GraderError as error:
         print(Translator(language)(error.message), file=sys.stderr)
-        return
-    translator = Translator(language, [assignment.folder])
+
+
+@contextmanager
+def _output() -> Iterator[Console]:
+    """Coloured text, which a notebook shows as one piece."""
     console = Console(
         force_jupyter=False, force_terminal=True, color_system="standard", width=100, highlight=False
     )
-    with console.capture() as report:
-        console.print(
-            translator("Unofficial self-check. Your grade comes from your teacher's own run."), style="bold"
-        )
-        print_report(result, translator, console)
-    print(report.get(), end="")
+    with console.capture() as captured:
+        yield console
+    print(captured.get(), end="", flush=True)
 
 
 def _colab_notebook() -> bytes | None:

@@ -75,6 +75,8 @@ def write(folder, files):
 
 
 def graded(folder, content, name="student.ipynb", **options):
+    """With no search for the line to fix, unless `limits` asks for one: it takes seconds."""
+    options["limits"] = {"search_seconds": 0, **options.get("limits", {})}
     return grader.grade(write(folder, {name: content}) / name, **options)
 
 

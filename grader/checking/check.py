@@ -72,6 +72,14 @@ class Check(ABC):
     def run(self, work: "Work") -> Outcome:
         """May raise AssignmentError or SystemFault, which leave the check unscored."""
 
+    def can_search(self, result: CheckResult) -> bool:
+        """Whether `searched` might find the line to fix."""
+        return False
+
+    def searched(self, work: "Work", result: CheckResult, seconds: float) -> CheckResult:
+        """`result`, with the line to fix if that is found in time. Its points stay as they are."""
+        return result
+
     def rescored(self, result: CheckResult, metrics: Mapping[str, float]) -> CheckResult:
         """A stored result under today's settings, as far as that needs no new run."""
         return result

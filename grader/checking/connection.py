@@ -44,12 +44,21 @@ class KernelConnection:
         self._run = run
         self._modules = modules
         self._place = place
-        self._deadlines = {"check_seconds": self._kernel.seconds + self.limits.check_seconds}
+        self.number_of = sandbox.number_of
+        self.allow(self.limits.check_seconds)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._kernel.is_alive
+
+    def allow(self, seconds: float) -> None:
+        """The requests from now on may take this long together."""
+        self._deadlines = {"check_seconds": self._kernel.seconds + seconds}
 
     def request(
         self, action: str, arguments: list[Any], max_bytes: float, on_callback: CallbackHandler
     ) -> Reply:
-        if action in ("lookup", "replace"):
+        if action in ("lookup", "replace", "replay"):
             arguments = [*arguments, self._modules]
         self._kernel.was_called |= action not in READING_ACTIONS
         request = {"do": action, "arguments": arguments, "max_bytes": max_bytes}

@@ -99,6 +99,12 @@ class Session:
     def _connection(self) -> Connection:
         return self._connect()
 
+    def reconnect(self, connection: Connection) -> None:
+        """Go on in another kernel, which holds none of the objects so far. The transcript ends here."""
+        vars(self)["_connection"] = connection
+        self.transcript.is_complete = False
+        self._uncopied.clear()
+
     def ask(self, action: str, *arguments: object, handle: Handle | None = None) -> Value:
         """Have the kernel do one of its actions. `handle` says what the result is called."""
         return self._asked(action, self._encode(list(arguments)), handle or Handle(action))

@@ -93,6 +93,22 @@ class Transcript:
             is_seeded |= step.action == "seed"
         return kept[::-1]
 
+    def script(self, steps: Sequence[Step], answer: Path | None) -> dict[str, Any]:
+        """For a kernel to repeat `steps`, and reply with what is at `answer`, or else with the last result."""
+
+        def from_steps(encoded: Any) -> Any:
+            if isinstance(encoded, dict):
+                return {
+                    tag: list(self.from_step(tuple(parts))) if tag == "handle" else from_steps(parts)
+                    for tag, parts in encoded.items()
+                }
+            return list(map(from_steps, encoded)) if isinstance(encoded, list) else encoded
+
+        return {
+            "steps": [(step.action, from_steps(step.arguments), step.made) for step in steps],
+            "answer": answer,
+        }
+
     def _used_by(self, step: Step) -> list[int]:
         return [self.from_step(tuple(parts))[0] for parts in tagged(step.arguments, "handle")]
 

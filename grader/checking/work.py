@@ -2,12 +2,13 @@
 
 import hashlib
 import sys
+import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from grader.checking.check import Needs
+from grader.checking.check import Check, Needs
 from grader.formats.code.plan import Plan
 from grader.formats.code.program import Program, Source, imported_modules, module_name
 from grader.formats.code.statements import Statement, given_statements
@@ -61,6 +62,11 @@ class Work:
             self._shared[key] = make()
         made: T = self._shared[key]
         return made
+
+    def note_verdict(self, check: Check, *, is_passed: bool) -> None:
+        (self.passed if is_passed else self.not_passed).update(
+            [check.id, *(check.needs.names if check.needs else ())]
+        )
 
     @cached_property
     def program(self) -> Program:
@@ -138,6 +144,11 @@ class Work:
         """Where a name of the student's is looked up: in `source`, then in the modules around it."""
         others = (module_name(module.path) for module in (*self.spec.modules, *self.given_modules))
         return [source.package_module or "__main__", *others]
+
+    @property
+    def seconds(self) -> float:
+        """A clock for the work of the sandboxes, and of the grader's own thread."""
+        return time.thread_time() + sum(sandbox.seconds for sandbox in self.sandboxes)
 
     def close(self) -> None:
         for sandbox in self.sandboxes:

@@ -43,8 +43,8 @@ def cluster_pool(grader: Grader, address: str) -> Iterator[Pool]:
         )
         executor = client.get_executor(pure=False)
         yield Pool(
-            lambda submission: executor.submit(
-                _grade_on_worker, submission, grader.fingerprint, grader.versions, packed
+            lambda submission, scored: executor.submit(
+                _advance_on_worker, submission, scored, grader.fingerprint, grader.versions, packed
             ),
             lambda: max(1, sum(client.nthreads().values())),
         )
@@ -54,15 +54,15 @@ _graders: dict[str, Grader] = {}
 _unpacking = threading.Lock()
 
 
-def _grade_on_worker(
-    submission: Submission, fingerprint: str, versions: dict[str, str], packed: Any
+def _advance_on_worker(
+    submission: Submission, scored: Result | None, fingerprint: str, versions: dict[str, str], packed: Any
 ) -> Result:
     with _unpacking:
         if fingerprint not in _graders:
             _graders[fingerprint] = _unpacked(packed)
-    result = _graders[fingerprint].grade_whatever_happens(submission).changed(fingerprint=fingerprint)
+    result = _graders[fingerprint].advance(submission, scored).changed(fingerprint=fingerprint)
     differing = sorted({name for name, _ in versions.items() ^ result.versions.items()} - {"python"})
-    if not differing:
+    if scored or not differing:
         return result
     message = text(
         "It was graded on a worker with other versions of: {packages}.", packages=", ".join(differing)

@@ -1,5 +1,6 @@
 """Give each person a result: the stored one while it is still good, or else a new one."""
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Protocol
@@ -100,6 +101,29 @@ class Marking:
         self._store.remove([label for label in labels if label.casefold() not in current])
         self._publisher.publish_class(graded)
 
+    def search_everyone(self, scheduler: Scheduler, progress: Progress) -> None:
+        """Find the lines to fix. No score changes, and a run that is stopped here goes on the next time."""
+        waiting = [
+            row
+            for row in self._graded.rows
+            if row.awaits_search and row.fingerprint == self._grader.fingerprint
+        ]
+        done = itertools.count(1)
+
+        def arrived(result: Result) -> None:
+            self._write(result)
+            progress(next(done), len(waiting))
+
+        for row in waiting:
+            attempts = self._people[row.student].senders[0].attempts
+            work = next(each for each in attempts if each.digest == row.submission_hash)
+            if isinstance(found := self._result_or_submission(work, row.student, None), Submission):
+                scheduler.add(found, arrived, self._graded[row.student])
+        scheduler.finish()
+        if waiting:
+            self._graded.rows = [self._rows[row.student] for row in self._graded.rows]
+            self._publisher.publish_class(self._graded)
+
     def _start(self, person: Person, scheduler: Scheduler) -> None:
         before = self._stored(person)
         if before:
@@ -129,7 +153,8 @@ class Marking:
 
         for number, work in enumerate(attempts):
             path = self._store.attempt_path(person.label, work.digest)
-            known = self._store.load(path) if len(attempts) > 1 else before
+            is_counted = len(attempts) == 1 or (before and before.submission_hash == work.digest)
+            known = before if is_counted else self._store.load(path)
             found = self._result_or_submission(work, person.label, known)
             if isinstance(found, Result):
                 arrived(number, found)

@@ -12,7 +12,7 @@ from grader.formats.files import readable
 from grader.formats.tables import is_table, stem_of
 from grader.grading.endings import again_if_killed
 from grader.grading.grader import Grader
-from grader.grading.named_files import grade_files
+from grader.grading.named_files import OnScored, grade_files
 from grader.grading.options import Options
 from grader.model.limits import Limits
 from grader.model.result import Result
@@ -25,9 +25,12 @@ def is_zipped_table(path: Path) -> bool:
     return len(files) == 1 and is_table(files[0].name) and not is_from_lms(files[0].parts[0])
 
 
-def grade_one(paths: Sequence[Path], options: Options) -> tuple[Result, Assignment]:
+def grade_one(
+    paths: Sequence[Path], options: Options, on_scored: OnScored = lambda result, assignment: None
+) -> tuple[Result, Assignment]:
+    """`on_scored` is called before the search for the lines to fix, which may take some seconds."""
     if len(paths) != 1 or not (paths[0].is_dir() or paths[0].suffix.lower() == ".zip"):
-        return grade_files(paths, options)
+        return grade_files(paths, options, on_scored)
     source, named = paths[0].resolve(), options.named_assignment()
     with ExitStack() as stack:
         own = (options.data, named.folder if named else None)
@@ -39,6 +42,9 @@ def grade_one(paths: Sequence[Path], options: Options) -> tuple[Result, Assignme
         stack.enter_context(closing(grader))
         choice = choose(readable(source.name if source.is_dir() else stem_of(source.name)), entries, grader)
         if choice.problem:
-            return grader.ungraded(choice.submission, choice.problem), assignment
-        result = again_if_killed(grader.grade_whatever_happens, choice.submission)
-    return result.changed(notes=[*result.notes, *choice.notes]), assignment
+            result = grader.ungraded(choice.submission, choice.problem)
+        else:
+            result = again_if_killed(grader.grade_whatever_happens, choice.submission)
+            result = result.changed(notes=[*result.notes, *choice.notes])
+        on_scored(result, assignment)
+        return grader.search(choice.submission, result), assignment

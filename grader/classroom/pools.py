@@ -20,7 +20,8 @@ from grader.sandbox.host.launcher import launcher
 
 @dataclass(frozen=True)
 class Pool:
-    submit: Callable[[Submission], "Future[Result]"]
+    # Takes the arguments of `Grader.advance`.
+    submit: Callable[..., "Future[Result]"]
     # How many submissions it can work on at once.
     width: Callable[[], int]
 
@@ -39,9 +40,7 @@ def local_pool(grader: Grader, jobs: int) -> Iterator[Pool]:
     if sys.platform != "linux" or threading.active_count() > 1:
         threads = ThreadPoolExecutor(jobs)
         try:
-            yield Pool(
-                lambda submission: threads.submit(grader.grade_whatever_happens, submission), lambda: jobs
-            )
+            yield Pool(lambda *task: threads.submit(grader.advance, *task), lambda: jobs)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
         return
@@ -50,7 +49,7 @@ def local_pool(grader: Grader, jobs: int) -> Iterator[Pool]:
     others = set(multiprocessing.active_children())
     workers = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker, (grader,))
     try:
-        yield Pool(lambda submission: workers.submit(_grade_in_worker, submission), lambda: jobs)
+        yield Pool(lambda *task: workers.submit(_advance_in_worker, *task), lambda: jobs)
     except BaseException:
         for worker in set(multiprocessing.active_children()) - others:
             worker.kill()
@@ -77,5 +76,5 @@ def _start_worker(grader: Grader) -> None:
         os._exit(1)
 
 
-def _grade_in_worker(submission: Submission) -> Result:
-    return _worker_grader.grade_whatever_happens(submission)
+def _advance_in_worker(submission: Submission, scored: Result | None) -> Result:
+    return _worker_grader.advance(submission, scored)

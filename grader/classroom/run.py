@@ -1,5 +1,6 @@
 """One run over a class: take the submissions into the store, then bring every grade up to date with it."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -26,7 +27,14 @@ from grader.model.errors import GraderError, InputError
 from grader.model.messages import Message, joined, text
 
 
-def run_class(source: Path, options: ClassOptions, publisher: Publisher, progress: Progress) -> ClassResult:
+def run_class(
+    source: Path,
+    options: ClassOptions,
+    publisher: Publisher,
+    progress: Progress,
+    on_scored: Callable[[ClassResult], Progress] = lambda graded: lambda done, total: None,
+) -> ClassResult:
+    """`on_scored` is called once the gradebook is written. What it returns follows the search for lines to fix."""
     store = Store(options.out)
     with ExitStack() as stack:
         # A refusal leaves no new folder behind.
@@ -62,12 +70,15 @@ def run_class(source: Path, options: ClassOptions, publisher: Publisher, progres
                     gathered.assignment, replace(options, csv_only=False), secrets=[source, options.out]
                 )
                 marking.fingerprints.add(whole.fingerprint)
-        with Scheduler(partial(_pool, grader, options, len(register.senders)), grader) as scheduler:
-            marking.mark_everyone(scheduler)
+        scheduler = stack.enter_context(
+            Scheduler(partial(_pool, grader, options, len(register.senders)), grader)
+        )
+        marking.mark_everyone(scheduler)
         marking.hold_common_faults(is_confirmed=options.confirm, is_data_odd=is_data_odd)
         marking.publish()
         register.is_complete = True
         store.save(register)
+        marking.search_everyone(scheduler, on_scored(graded))
         return graded
 
 

@@ -20,6 +20,7 @@ RECOUNT_SECONDS = 5
 class Pending:
     submission: Submission
     when_done: Callable[[Result], None]
+    scored: Result | None
     tries: int = 0
 
 
@@ -34,8 +35,11 @@ class Scheduler(ExitStack):
         self._running: dict[Future[Result], Pending] = {}
         self._width, self._counted_at = 0, float("-inf")
 
-    def add(self, submission: Submission, when_done: Callable[[Result], None]) -> None:
-        self._submit(Pending(submission, when_done))
+    def add(
+        self, submission: Submission, when_done: Callable[[Result], None], scored: Result | None = None
+    ) -> None:
+        """With `scored`, the submission is not graded but searched for the lines to fix."""
+        self._submit(Pending(submission, when_done, scored))
         while len(self._running) >= 2 * self._current_width():
             self._collect()
 
@@ -53,11 +57,11 @@ class Scheduler(ExitStack):
         pending.tries += 1
         self._pool = self._pool or self.enter_context(self._open_pool())
         try:
-            future = self._pool.submit(pending.submission)
+            future = self._pool.submit(pending.submission, pending.scored)
         except BrokenExecutor:
             self.close()
             self._pool = self.enter_context(self._open_pool())
-            future = self._pool.submit(pending.submission)
+            future = self._pool.submit(pending.submission, pending.scored)
         self._running[future] = pending
 
     def _collect(self) -> None:
@@ -70,8 +74,8 @@ class Scheduler(ExitStack):
                 if pending.tries < MOST_TRIES:
                     self._submit(pending)
                     continue
-                result = self._grader.failed(pending.submission, error)
-            if pending.tries == 1 and may_have_been_killed(result):
+                result = pending.scored or self._grader.failed(pending.submission, error)
+            if pending.tries == 1 and not pending.scored and may_have_been_killed(result):
                 self._submit(pending)
             else:
                 pending.when_done(result)

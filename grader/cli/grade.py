@@ -4,7 +4,8 @@ import argparse
 import math
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from grader.model.errors import InputError
 from grader.model.messages import Translator
 
 if TYPE_CHECKING:
+    from grader.classroom.results import ClassResult
     from grader.grading.options import Options
     from grader.model.result import Result
 
@@ -156,14 +158,20 @@ def _holds_a_class(path: Path, arguments: argparse.Namespace) -> bool:
 
 
 def _run_one(arguments: argparse.Namespace) -> int:
-    result, folders = _result_of(arguments)
+    def show_scores(result: "Result", folders: list[Path]) -> None:
+        if not arguments.json:
+            from grader.reports.terminal import print_report
+
+            print_report(result, Translator(arguments.lang, folders))
+
+    result, folders = _result_of(arguments, show_scores)
     translator = Translator(arguments.lang, folders)
     if arguments.json:
         sys.stdout.write(result.to_json().decode())
     else:
-        from grader.reports.terminal import print_report
+        from grader.reports.terminal import print_lines_to_fix
 
-        print_report(result, translator)
+        print_lines_to_fix(result, translator)
     if arguments.html:
         from grader.reports.html import student_page
 
@@ -176,7 +184,9 @@ def _run_one(arguments: argparse.Namespace) -> int:
     return _exit_status(result, arguments.min_score)
 
 
-def _result_of(arguments: argparse.Namespace) -> tuple["Result", list[Path]]:
+def _result_of(
+    arguments: argparse.Namespace, on_scored: Callable[["Result", list[Path]], None]
+) -> tuple["Result", list[Path]]:
     """The result, and the folders whose catalogs translate it."""
     first = arguments.paths[0]
     if first.suffix == ".json" and not first.name.lower().endswith(CODE_SUFFIXES):
@@ -184,10 +194,13 @@ def _result_of(arguments: argparse.Namespace) -> tuple["Result", list[Path]]:
         from grader.classroom.store import read_result
 
         result = read_result(first)
-        return result, catalog_folders(result.assignment, arguments.assignment)
+        on_scored(result, folders := catalog_folders(result.assignment, arguments.assignment))
+        return result, folders
     from grader.classroom.one_student import grade_one
 
-    result, assignment = grade_one(arguments.paths, options_of(arguments))
+    result, assignment = grade_one(
+        arguments.paths, options_of(arguments), lambda scored, own: on_scored(scored, [own.folder])
+    )
     return result, [assignment.folder]
 
 
@@ -199,14 +212,20 @@ def _run_class(arguments: argparse.Namespace) -> int:
 
     given = {name: value for name in FOR_A_CLASS if (value := getattr(arguments, name)) is not None}
     options = ClassOptions(**vars(options_of(arguments)), **given)
-    with progress() as update:
-        graded = run_class(arguments.paths[0], options, ClassFiles(arguments.lang), update)
+    with ExitStack() as bars:
+
+        def on_scored(graded: "ClassResult") -> Callable[[int, int], None]:
+            bars.close()
+            if not arguments.json:
+                print_summary(graded)
+            return bars.enter_context(progress("searched for the line to fix"))
+
+        grading = bars.enter_context(progress("done"))
+        graded = run_class(arguments.paths[0], options, ClassFiles(arguments.lang), grading, on_scored)
     if arguments.json:
         for number, result in enumerate(graded):
             sys.stdout.write(("," if number else "[") + result.to_json().decode())
         print("]")
-    else:
-        print_summary(graded)
     _write_junit(arguments.junit, graded, Translator(arguments.lang, [graded.assignment.folder]))
     if _is_github():
         from grader.reports.github import report_class

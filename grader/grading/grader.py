@@ -17,6 +17,7 @@ from grader.grading.fingerprint import fingerprint
 from grader.grading.options import Options
 from grader.grading.runs import failing_cells, record_of_runs
 from grader.grading.scoring import score
+from grader.grading.search import limits_for_search, searchable, with_lines_to_fix
 from grader.model.errors import AssignmentError, InputError, SystemFault
 from grader.model.messages import Message, text
 from grader.model.result import Cause, CheckResult, Result, note, unscored
@@ -87,7 +88,21 @@ class Grader:
             result = score(result, self.assignment)
             if work.runs_code:
                 result = with_other_work(result, self.assignment, work)
+        result = result.changed(awaits_search=bool(self.limits.search_seconds and searchable(result, checks)))
         return result if self.options.trust else with_refusals(result)
+
+    def search(self, submission: Submission, result: Result) -> Result:
+        """`result`, with the lines to fix. It comes after the scores, since it takes longer and changes none."""
+        if not result.awaits_search:
+            return result
+        # Nobody has vouched for edited code, so it runs confined or not at all.
+        spec = replace(self._spec, limits=limits_for_search(self.limits), trust=False)
+        with closing(self.work_on(submission, self.reference, spec)) as work:
+            return with_lines_to_fix(result, self.assignment.checks, work)
+
+    def advance(self, submission: Submission, scored: Result | None) -> Result:
+        """What a worker does: grade the submission or, once it is `scored`, search it."""
+        return self.search(submission, scored) if scored else self.grade_whatever_happens(submission)
 
     def grade_whatever_happens(self, submission: Submission) -> Result:
         try:
@@ -159,11 +174,14 @@ class Grader:
             raise AssignmentError(error.message) from None
         return work
 
-    def work_on(self, submission: Submission, reference: "Reference | None") -> Work:
+    def work_on(
+        self, submission: Submission, reference: "Reference | None", spec: SandboxSpec | None = None
+    ) -> Work:
         needs = [check.needs for check in self.assignment.checks if check.needs]
         required = [name.replace("-", "_") for name in self._required_packages]
         packages = [*COLAB_LIBRARIES, *self.assignment.settings.packages, *required]
-        return Work(submission, self._spec if self.runs_code else None, needs, reference, packages)
+        spec = (spec or self._spec) if self.runs_code else None
+        return Work(submission, spec, needs, reference, packages)
 
     @cached_property
     def _required_packages(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -23,10 +23,11 @@ from grader.model.messages import text
 from grader.model.result import Result
 from grader.model.submission import File, Submission
 
+OnScored = Callable[[Result, Assignment], None]
 MODULE_NOT_FOUND = re.compile(r"No module named '(\w+)")
 
 
-def grade_files(paths: Sequence[Path], options: Options) -> tuple[Result, Assignment]:
+def grade_files(paths: Sequence[Path], options: Options, on_scored: OnScored) -> tuple[Result, Assignment]:
     """The first file that is not a table is the main one."""
     named = options.named_assignment()
     limits = options.limits_for(named)
@@ -41,9 +42,10 @@ def grade_files(paths: Sequence[Path], options: Options) -> tuple[Result, Assign
     ) as grader:
         submission = _submission(contents, main, grader.assignment, grader.limits)
         result = again_if_killed(grader.grade, submission)
-    if main:
-        _refuse_if_modules_were_forgotten(result, main)
-    return result, assignment
+        if main:
+            _refuse_if_modules_were_forgotten(result, main)
+        on_scored(result, assignment)
+        return grader.search(submission, result), assignment
 
 
 def _submission(

@@ -15,6 +15,8 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     statement_seconds: Positive = 60
     check_seconds: Positive = 10
     submission_seconds: Positive = 600
+    # The search for the line to fix, for all of a submission's failed checks together. 0 turns it off.
+    search_seconds: Annotated[float, msgspec.Meta(ge=0, le=1e6)] = 4
     memory_mb: Positive = 2048
     processes: Positive = 32
     # What one statement prints. Output is dropped in any case, so passing this earns only a note.

@@ -57,6 +57,17 @@ class Picture(msgspec.Struct, frozen=True):
     got: list[list[float]]
 
 
+class Repair(msgspec.Struct, kw_only=True, frozen=True):
+    """One edit of the student's code, at the check's `place`, with which the check passes."""
+
+    kind: str
+    # The kind of change, for the student.
+    text: Message
+    # The lines that it changes. Only staff are shown these.
+    before: str
+    after: str
+
+
 class Override(msgspec.Struct, frozen=True):
     """The teacher's points for a check."""
 
@@ -89,6 +100,7 @@ class CheckResult(msgspec.Struct, kw_only=True, frozen=True):
     # Python that repeats the failing call, with its input, in the student's own notebook.
     snippet: str = ""
     picture: Picture | None = None
+    repair: Repair | None = None
 
     @property
     def is_pending(self) -> bool:
@@ -142,6 +154,8 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
     data: Literal["real", "practice", "none"] = "none"
     protection: str = NO_CODE_RUN
     versions: dict[str, str] = {}
+    # Whether the search for the lines to fix is still to come. It changes no points.
+    awaits_search: bool = False
     # A hash of all that the verdicts depend on. A class run regrades when it changes.
     fingerprint: str = ""
 

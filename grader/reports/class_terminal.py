@@ -17,7 +17,7 @@ REDRAW_SECONDS, PLAIN_LINE_SECONDS = 0.1, 5
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[int, int], None]]:
+def progress(word: str) -> Iterator[Callable[[int, int], None]]:
     """A bar in a terminal, and plain lines in a pipe. It starts no thread, so that workers can be forked."""
     started = shown = time.monotonic()
     bar = None
@@ -25,7 +25,7 @@ def progress() -> Iterator[Callable[[int, int], None]]:
         from rich import progress as rich
         from rich.console import Console
 
-        columns = (rich.BarColumn(), rich.MofNCompleteColumn(), rich.TimeRemainingColumn(), "left")
+        columns = (rich.BarColumn(), rich.MofNCompleteColumn(), word, rich.TimeRemainingColumn(), "left")
         bar = rich.Progress(
             *columns,
             console=Console(stderr=True),
@@ -34,12 +34,12 @@ def progress() -> Iterator[Callable[[int, int], None]]:
             speed_estimate_period=600,
         )
         task = bar.add_task("", total=None)
-        bar.start()
 
     def update(done: int, total: int) -> None:
         nonlocal shown
         now = time.monotonic()
         if bar:
+            bar.start()
             bar.update(task, completed=done, total=total)
         if done in (0, total) or now - shown > (REDRAW_SECONDS if bar else PLAIN_LINE_SECONDS):
             shown = now
@@ -51,7 +51,7 @@ def progress() -> Iterator[Callable[[int, int], None]]:
                     if 0 < done < total
                     else ""
                 )
-                print(f"{done}/{total} done{left}", file=sys.stderr, flush=True)
+                print(f"{done}/{total} {word}{left}", file=sys.stderr, flush=True)
 
     try:
         yield update
@@ -62,7 +62,7 @@ def progress() -> Iterator[Callable[[int, int], None]]:
 
 def print_summary(graded: ClassResult) -> None:
     def say(line: str) -> None:
-        print(log_safe(line.replace("\n", " ")))
+        print(log_safe(line.replace("\n", " ")), flush=True)
 
     if graded.alarm:
         say(str(graded.alarm))

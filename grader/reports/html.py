@@ -111,9 +111,11 @@ def pass_rates(graded: ClassResult) -> list[tuple[str, int, int]]:
 def common_mistakes(rows: list[Result]) -> list[dict[str, Any]]:
     found: dict[tuple[str, str], dict[str, Any]] = {}
     for row in rows:
-        named = [(check.id, check.mistake, check.message) for check in row.checks if check.mistake]
-        named += [("advice", each.id, each.message) for each in row.notes]
-        for where, name, message in named:
+        named = [
+            (check.id, check.mistake, check.message, check.repair) for check in row.checks if check.mistake
+        ]
+        named += [("advice", each.id, each.message, None) for each in row.notes]
+        for where, name, message, repair in named:
             entry = {"check": where, "id": name, "example": message.partition("\n")[0], "students": {}}
-            found.setdefault((where, name), entry)["students"][row.student] = None
+            found.setdefault((where, name), entry)["students"][row.student] = repair
     return sorted(found.values(), key=lambda entry: -len(entry["students"]))

@@ -57,3 +57,17 @@ def print_report(result: Result, _: Translator, console: Console | None = None) 
         indented(Text("• " + log_safe(remark.message)))
         show_place(remark.where and f"  {remark.where}", remark.line)
     console.print(Text("\n" + view.total(result, _), "bold"), soft_wrap=True)
+
+
+def print_lines_to_fix(result: Result, _: Translator, console: Console | None = None) -> None:
+    """It follows the report, since the search for them starts once the scores are shown."""
+    console = console or Console(highlight=False)
+    found = [item for item in view.items(result, _) if item.repair]
+    if found:
+        console.print(Text("\n" + _("Where to look:"), "bold"))
+    for item in found:
+        place = Text.assemble(
+            (item.id, "red"), (f", {log_safe(item.where)}: ", "dim"), (log_safe(item.line), "cyan")
+        )
+        console.print(place, soft_wrap=True)
+        console.print(Text(f"    {item.repair}"), soft_wrap=True)

@@ -39,6 +39,8 @@ class Item:
     hint: str = ""
     where: str = ""
     line: str = ""
+    # The kind of change to that line with which the check passes.
+    repair: str = ""
     source: str = ""
     snippet: str = ""
     picture: Picture | None = None
@@ -55,7 +57,7 @@ class Item:
     def explanation(self) -> str:
         """The message, its place and the hint, as plain text."""
         place = f"{self.where}: {self.line}" if self.where and self.status != "passed" else ""
-        return "\n".join(filter(None, [self.teachers_word, self.message, place, self.hint]))
+        return "\n".join(filter(None, [self.teachers_word, self.message, place, self.repair, self.hint]))
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,7 @@ def item(check: CheckResult, _: Translator) -> Item:
         hint=printable(_(check.hint)) if check.hint else "",
         where=_where(check.place, _),
         line=printable(check.place.code) if check.place else "",
+        repair=_(check.repair.text) if check.repair else "",
         source=printable(check.source),
         snippet=printable(check.snippet),
         picture=check.picture,

@@ -1,5 +1,6 @@
 """Decide which runs of the student's code a check is tried on, and which verdict counts."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +21,8 @@ from grader.model.result import CheckResult, note, unscored
 if TYPE_CHECKING:
     from grader.formats.code.program import Source
 
+DEFINES = re.compile(r"^\s*def ", re.MULTILINE)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DefinitionCheck(Check):
@@ -30,10 +33,30 @@ class DefinitionCheck(Check):
 
     def run(self, work: Work) -> Outcome:
         outcome = self._outcome(work)
-        judged = work.passed if outcome.result.status == "passed" else work.not_passed
-        judged.update([self.id, *self.needs.names])
+        work.note_verdict(self, is_passed=outcome.result.status == "passed")
         result = outcome.result.changed(title=self.declared.title)
         return replace(outcome, result=result, notes=() if self.hidden else outcome.notes)
+
+    def can_search(self, result: CheckResult) -> bool:
+        """Only in a function or a class. To a variable, an edit would be a guess at the answer."""
+        return result.status in ("failed", "partial") and bool(DEFINES.search(result.source))
+
+    def searched(self, work: Work, result: CheckResult, seconds: float) -> CheckResult:
+        from grader.kinds.definitions.repair.search import Search
+        from grader.kinds.definitions.repair.wording import with_repair
+
+        best = max(reversed(self._verdicts(work)), key=_rank)
+        # Less time is allowed now, which may have changed what happens.
+        if best.subject is None or best.result.status != result.status or _is_cut_short(best, result):
+            return result
+        attempt, end = best.subject.attempt, work.seconds + seconds
+        # The student's own helpers are quicker to call. Working ones may take an edit that those do not.
+        can_lend = bool(self.declared.working) and not attempt.lends_helpers
+        found = Search(best.subject, best.crash, seconds * (0.7 if can_lend else 1)).found()
+        if can_lend and not found and work.seconds < end:
+            with_working = replace(best.subject, attempt=replace(attempt, lends_helpers=True))
+            found = Search(with_working, best.crash, end - work.seconds).found()
+        return with_repair(result, found) if found else result
 
     def progress_in(self, source: "Source") -> int:
         name = self.needs.global_names[0]
@@ -134,6 +157,10 @@ def _explained(verdict: Verdict) -> Verdict:
     if verdict.failure:
         result = result.changed(snippet=verdict.subject.attempt.snippet(verdict.failure))
     return replace(verdict, result=result)
+
+
+def _is_cut_short(verdict: Verdict, earlier: CheckResult) -> bool:
+    return bool(verdict.crash and verdict.crash.fault.limit) and verdict.result.mistake != earlier.mistake
 
 
 def _rank(verdict: Verdict) -> tuple[bool, bool, float, bool]:

@@ -8,6 +8,8 @@ from __future__ import annotations
 import base64
 import contextlib
 import importlib
+import itertools
+import json
 import operator
 import pickle
 import sys
@@ -19,9 +21,11 @@ from grader.sandbox.guest.codec import Encoder, decode
 from grader.sandbox.guest.codec.parts import Parts, Stream
 from grader.sandbox.guest.helpers import Helpers, renamed, update_in_place
 from grader.sandbox.guest.randomness import Randomness
+from grader.sandbox.guest.trials import Edits, at_most
 
 # A value up to this size comes with the reply. A larger one is copied only if the check reads it.
 SMALL_BYTES = 1 << 16
+MOST_REPLAYED_ITEMS = 1000
 
 
 class NeedsReading(Exception):
@@ -48,11 +52,14 @@ class Callback:
 
 
 class Calls:
-    def __init__(self, ask: Callable[[dict[str, Any]], dict[str, Any]], randomness: Randomness) -> None:
+    def __init__(
+        self, ask: Callable[[dict[str, Any]], dict[str, Any]], randomness: Randomness, edits: Edits
+    ) -> None:
         self._ask = ask
         self._objects: list[Any] = []
         self._max_bytes = 0.0
         self._helpers = Helpers()
+        self._edits = edits
         self._keywords: list[str] = []
         self._actions: dict[str, Callable[..., Any]] = {
             "lookup": _lookup,
@@ -71,6 +78,8 @@ class Calls:
             "has_drawn": randomness.has_drawn_unseeded,
             "replace": self._helpers.replace,
             "restore": self._helpers.restore,
+            "edit": edits.apply,
+            "replay": self._replay,
         }
         self._builders: dict[str, Callable[..., Any]] = {
             "handle": self._object,
@@ -111,6 +120,34 @@ class Calls:
         if list(own) != list(kwargs):
             self._keywords = [name[:100] for name in own][:100]
         return function(*args, **own)
+
+    def _replay(
+        self, patch: dict[str, Any] | None, script: str, seconds: float, modules: list[str]
+    ) -> list[Any]:
+        """Repeat a check's steps on edited code. Returns the answer in a list, which is empty if a step failed."""
+        plan, value = json.loads(script), None
+        numbers = [number for _, _, made in plan["steps"] for number in made]
+        self._objects = [None] * (max(numbers, default=0) + 1)
+        try:
+            self._edits.apply(patch)
+            with at_most(seconds):
+                for action, arguments, made in plan["steps"]:
+                    value = self._repeat(action, self._decode(arguments, self._builders), made, modules)
+                return [_used_up(self._object(*plan["answer"]) if plan["answer"] else value)]
+        except BaseException:
+            return []
+        finally:
+            self._helpers.restore()
+
+    def _repeat(self, action: str, arguments: list[Any], made: list[int], modules: list[str]) -> Any:
+        if action == "read":
+            value = _used_up(arguments[0])
+        else:
+            value = self._actions[action](*arguments, *([modules] if action in ("lookup", "replace") else []))
+        results = [value, [*arguments[1], *arguments[2].values()]] if action == "call" else [value]
+        for number, result in zip(made, results):
+            self._objects[number] = result
+        return value
 
     def call_back(self, number: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         encoded = Encoder(self._converted, self._max_bytes).encode([args, kwargs])
@@ -190,6 +227,15 @@ def _lookup(name: str, modules: list[str]) -> Any:
         if module in sys.modules and name in vars(sys.modules[module]):
             return vars(sys.modules[module])[name]
     raise NameError(f"name {name!r} is not defined")
+
+
+def _used_up(value: Any) -> Any:
+    if not isinstance(value, Iterator):
+        return value
+    items = list(itertools.islice(value, MOST_REPLAYED_ITEMS))
+    if len(items) == MOST_REPLAYED_ITEMS:
+        raise TooLarge
+    return items
 
 
 def _instance(kind: Any, attributes: dict[str, Any]) -> Any:

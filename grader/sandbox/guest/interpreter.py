@@ -73,6 +73,11 @@ class Interpreter(MetaPathFinder):
         errors, self._module_errors = self._module_errors, []
         return errors[:MOST_MODULE_ERRORS]
 
+    def cell_of(self, file: str) -> int | None:
+        """None for code that is not the student's."""
+        in_notebook = CELL_NAME.fullmatch(file)
+        return int(in_notebook[1]) if in_notebook else self._cell_of_file.get(file)
+
     def describe(self, error: BaseException) -> dict[str, Any]:
         try:
             message = str(error)[:1000]
@@ -80,9 +85,7 @@ class Interpreter(MetaPathFinder):
             message = ""
         frames = []
         for frame, line in traceback.walk_tb(error.__traceback__):
-            file = frame.f_code.co_filename
-            in_notebook = CELL_NAME.fullmatch(file)
-            cell = int(in_notebook[1]) if in_notebook else self._cell_of_file.get(file)
+            cell = self.cell_of(frame.f_code.co_filename)
             if cell is not None:
                 frames.append([cell, line or 0, frame.f_code.co_name[:100]])
         # torch reports a refused allocation as a RuntimeError.

@@ -37,6 +37,7 @@ class Sandbox:
         self._base = base
         self._base_run: Run | None = None
         self._kernel: Kernel | None = None
+        self._earlier_seconds = 0.0
         self._stopped: dict[Statement, Fault] = {}
         self._seconds_left = spec.limits.submission_seconds
         # A kernel knows a cell by its position here.
@@ -47,6 +48,11 @@ class Sandbox:
     def kernel(self) -> Kernel:
         assert self._kernel
         return self._kernel
+
+    @property
+    def seconds(self) -> float:
+        """What all its kernels have used."""
+        return self._earlier_seconds + (self._kernel.seconds if self._kernel else 0)
 
     def run_base(self) -> Run:
         """Afterwards the kernel is dead only if the time is up."""
@@ -104,6 +110,7 @@ class Sandbox:
 
     def _start_kernel(self) -> None:
         self.close()
+        self._earlier_seconds, self._kernel = self.seconds, None
         modules = {
             module.path: {
                 "cell": number,
@@ -153,9 +160,9 @@ class Sandbox:
         self._seconds_left -= self.kernel.seconds - started
 
     def _request(self, statement: Statement) -> dict[str, Any]:
-        return {"code": statement.code, "cell": self._number_of(statement.cell), "line": statement.line}
+        return {"code": statement.code, "cell": self.number_of(statement.cell), "line": statement.line}
 
-    def _number_of(self, cell: Cell) -> int:
+    def number_of(self, cell: Cell) -> int:
         if cell not in self._numbers:
             self._numbers[cell] = len(self._cells)
             self._cells.append(cell)
