@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from grader.checking.gradients import Inputs, Suspect, expect_gradient, numeric_gradient
     from grader.checking.mistakes import Crash, Mistake
     from grader.checking.readers import as_array, as_items, as_number, as_text
+    from grader.checking.revealing import revealing_lists, revealing_table
     from grader.checking.snippets import shown_as
     from grader.checking.student import Student
     from grader.checking.values import Value, arguments_of, read
@@ -25,7 +26,7 @@ __all__ = [
     "ClassResult", "Crash", "GraderError", "Inputs", "Mistake", "Picture", "Result", "Student", "Suspect", "Value",
     "arguments_of", "as_array", "as_items", "as_number", "as_text", "check", "expect_close", "expect_gradient",
     "expect_same", "expect_unchanged", "feature", "grade", "grade_class", "load_result", "numeric_gradient",
-    "practice_data", "read", "shown_as", "text",
+    "practice_data", "read", "revealing_lists", "revealing_table", "shown_as", "text",
 ]  # fmt: skip
 
 # Each is imported on first use: a kernel imports this package too, and must hold nothing but the guest.
@@ -36,6 +37,7 @@ _MODULES = {
     "checking.gradients": "Inputs Suspect expect_gradient numeric_gradient",
     "checking.mistakes": "Crash Mistake",
     "checking.readers": "as_array as_items as_number as_text",
+    "checking.revealing": "revealing_lists revealing_table",
     "checking.snippets": "shown_as",
     "checking.student": "Student",
     "checking.values": "Value arguments_of read",
