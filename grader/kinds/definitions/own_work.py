@@ -1,0 +1,84 @@
+"""Whether a right answer is the student's own work. It is told from their code, which is read and not run."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+from grader.checking.check import Needs, Outcome
+from grader.checking.work import Work
+from grader.formats.code.bindings import Code, Files
+from grader.formats.code.flow import Flow, Found
+from grader.formats.code.shortcuts import finite_differences, library_used
+from grader.model.messages import text
+from grader.model.result import note
+
+
+def without_libraries(outcome: Outcome, needs: Needs, forbidden: Sequence[str], work: Work) -> Outcome:
+    """Takes the points if the answer certainly comes from a forbidden library. In doubt, staff get a flag."""
+    if not (forbidden and outcome.result.fraction):
+        return outcome
+    finding = _behind(_own_names(needs, work), needs, work, lambda code: library_used(code, forbidden))
+    if finding is None:
+        return outcome
+    name, found = finding
+    if not found.is_certain:
+        message = text(
+            "{name} may take its answer from {library}, which this task forbids. No points were taken.",
+            name=name,
+            library=found.what,
+        )
+        return replace(outcome, flags=[*outcome.flags, note("forbidden_library", message, found.place)])
+    result = outcome.result.changed(
+        status="failed",
+        fraction=0,
+        mistake="forbidden_library",
+        text=text(
+            "{name} takes its answer from {library}. This task asks you to write it yourself.",
+            name=name,
+            library=found.what,
+        ),
+        hint=text("You may use the library to check your own answer."),
+        place=found.place,
+        # These were about another function, or another mistake.
+        source="",
+        snippet="",
+        picture=None,
+    )
+    return replace(outcome, result=result)
+
+
+def with_differences_flagged(
+    outcome: Outcome, needs: Needs, gradients: Collection[str], work: Work
+) -> Outcome:
+    """`gradients` are the functions and methods whose answers were judged as gradients."""
+    if not (gradients and outcome.result.fraction):
+        return outcome
+    names = [name for name in needs.names if name.rpartition(".")[2] in gradients] or needs.names[:1]
+    finding = _behind(names, needs, work, finite_differences)
+    if finding is None:
+        return outcome
+    name, found = finding
+    message = text(
+        "{name} seems to use finite differences in place of a derivative. No points were taken.", name=name
+    )
+    return replace(outcome, flags=[*outcome.flags, note("finite_differences", message, found.place)])
+
+
+def _own_names(needs: Needs, work: Work) -> list[str]:
+    """Without those that another check judges: one mistake costs once."""
+    others = {each.judged for each in work.needs} - {needs.judged}
+    return [name for name in needs.names if name not in others]
+
+
+def _behind(
+    names: Sequence[str], needs: Needs, work: Work, sought: Callable[[Code], str]
+) -> tuple[str, Found] | None:
+    """The one of `names` whose results most surely come from what is sought."""
+    files = work.shared(Files, lambda: Files(work.sources))
+    findings = []
+    for name in names:
+        others = {other for each in work.needs for other in _own_names(each, work)} - {name}
+        ends = [each.node for other in others for each in files.definitions(other)]
+        definitions = [each for source in work.holders(needs) for each in files.definitions(name, source)]
+        if found := Flow(files, sought, set(ends) - {each.node for each in definitions}).behind(definitions):
+            findings.append((name, found))
+    return max(findings, key=lambda finding: finding[1].is_certain, default=None)
