@@ -123,6 +123,7 @@ def check(
     file: str = ...,
     working: Mapping[str, Callable[..., Any]] | Sequence[str] = ...,
     given: str = ...,
+    forbidden: str | Sequence[str] = ...,
 ) -> Callable[[CheckFunction], Declared]: ...
 @overload
 def check(
@@ -137,13 +138,15 @@ def check(
     file: str = "",
     working: Mapping[str, Callable[..., Any]] | Sequence[str] = (),
     given: str = "",
+    forbidden: str | Sequence[str] = (),
     data: AnyPath | None = None,
     lang: str | None = None,
 ) -> Callable[[CheckFunction], Declared] | None:
     """In checks.py, `@check(...)` declares a check. In a notebook, `check()` grades that notebook.
 
     `needs` names the function, variable or "Class.method" that is judged, and `file` says where it is. `working`
-    lends the student working helpers. `given` is source to run first. docs/checks.md has the rest.
+    lends the student working helpers. `given` is source to run first. `forbidden` lists libraries that the answer
+    may not come from. docs/checks.md has the rest.
 
     Example::
 
@@ -152,8 +155,8 @@ def check(
             scores = rng.normal(size=(2, 4))
             expect_same(student.softmax(scores), reference.softmax(scores))
     """
-    if needs or file or points is not None or hidden or working or given:
-        return declare(needs, file, given, working, points, hidden)
+    if needs or file or points is not None or hidden or working or given or forbidden:
+        return declare(needs, file, given, working, points, hidden, forbidden)
     if callable(assignment):
         raise TypeError('say what the check judges: @check(needs="function_name")')
     from grader.self_check import check_open_notebook

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from grader.checking.gradients.asked import note_gradient
 from grader.checking.gradients.comparing import Tolerances, Trial
 from grader.checking.gradients.inputs import Array, Inputs, Loss, Term, plain
 from grader.checking.gradients.naming import Naming, Suspect
@@ -53,6 +54,7 @@ def expect_gradient(
     with np.errstate(all="ignore"):
         measured = _measure(problems, terms, [by] if isinstance(by, str) else list(by), rows, suspects)
     trials = [Trial(p, gradient_for(p.inputs), any_at_kink=at_kink == "any") for p in measured]
+    note_gradient(label_of(trials[0].answer))
     with np.errstate(all="ignore"):
         mistake = _find_mistake(trials, Naming(trials, rows, bias, suspects))
     if mistake:

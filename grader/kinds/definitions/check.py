@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from grader.checking.check import Check, Needs, Outcome
+from grader.checking.gradients.asked import gradients_asked_for
 from grader.checking.student import NeedsWholeRun, parts_clash
 from grader.checking.work import Work
 from grader.formats.code.inspection import is_unfinished
@@ -12,6 +13,7 @@ from grader.formats.code.plan import Plan
 from grader.formats.code.skipping import Skipping
 from grader.kinds.definitions.attempt import Attempt, Verdict, not_defined
 from grader.kinds.definitions.declare import Declared
+from grader.kinds.definitions.own_work import with_differences_flagged, without_libraries
 from grader.model.messages import text
 from grader.model.result import CheckResult, note, unscored
 
@@ -27,9 +29,12 @@ class DefinitionCheck(Check):
     folder: Path
 
     def run(self, work: Work) -> Outcome:
-        outcome = self._outcome(work)
+        with gradients_asked_for() as gradients:
+            outcome = self._outcome(work)
         judged = work.passed if outcome.result.status == "passed" else work.not_passed
         judged.update([self.id, *self.needs.names])
+        outcome = without_libraries(outcome, self.needs, self.declared.forbidden, work)
+        outcome = with_differences_flagged(outcome, self.needs, gradients, work)
         result = outcome.result.changed(title=self.declared.title)
         return replace(outcome, result=result, notes=() if self.hidden else outcome.notes)
 

@@ -23,6 +23,7 @@ class Declared:
     # None where assignment.toml gives them.
     points: float | None
     hidden: bool
+    forbidden: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         is_number = isinstance(self.points, int | float) and not isinstance(self.points, bool)
@@ -30,6 +31,13 @@ class Declared:
             raise ValueError(f"points must be a number, 0 or more, not {self.points!r}")
         if inspect.isgeneratorfunction(self.function) or inspect.iscoroutinefunction(self.function):
             raise TypeError("a check must be a plain function: with `yield` or `async` it would never run")
+        for library in self.forbidden:
+            if not all(map(str.isidentifier, str(library).split("."))):
+                raise ValueError(
+                    f"forbidden takes names as they are imported, such as sklearn, not {library!r}"
+                )
+        if self.forbidden and not self.needs.names:
+            raise ValueError("forbidden needs `needs`, to tell whose answer must be the student's own")
         if self.needs.file.startswith(("/", "..")):
             raise ValueError("file must be a path within the student's folder, such as pkg/layers.py")
 
@@ -69,8 +77,10 @@ def declare(
     working: Mapping[str, Callable[..., Any]] | Sequence[str],
     points: float | None,
     hidden: bool,
+    forbidden: str | Sequence[str] = (),
 ) -> Callable[[CheckFunction], Declared]:
     names = (needs,) if isinstance(needs, str) else tuple(needs)
     helpers = [working] if isinstance(working, str) else working
     needed = Needs(names, posixpath.normpath(file) if file else "", given)
-    return lambda function: Declared(function, needed, helpers, points, hidden)
+    libraries = (forbidden,) if isinstance(forbidden, str) else tuple(forbidden)
+    return lambda function: Declared(function, needed, helpers, points, hidden, libraries)

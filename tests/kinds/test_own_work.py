@@ -1,0 +1,46 @@
+import pytest
+
+from grader import GraderError
+from tests.helpers import check, graded, ids, judged, losses, notebook
+
+CHECKS = """
+    @check(needs="mean", points=1, forbidden="statistics")
+    def mean(student):
+        expect_same(student.mean([1.0, 4.0]), 2.5)
+
+    @check(needs=["centred", "mean"], points=1, forbidden="statistics")
+    def centred(student):
+        expect_same(student.centred([1.0, 4.0]), [-1.5, 1.5])
+"""
+CENTRED = "def centred(xs):\n    return [x - mean(xs) for x in xs]"
+
+
+def test_a_forbidden_library_costs_its_own_check_only(tmp_path):
+    result = judged(
+        tmp_path, CHECKS, "import statistics\ndef mean(xs):\n    return statistics.fmean(xs)", CENTRED
+    )
+    assert losses(result) == {"mean": ("failed", "forbidden_library")}
+    assert check(result, "mean").place.code == "return statistics.fmean(xs)"
+
+
+def test_comparing_with_the_library_costs_nothing(tmp_path):
+    own = "def mean(xs):\n    own = sum(xs) / len(xs)\n    assert own == fmean(xs)\n    return own"
+    result = judged(tmp_path, CHECKS, "from statistics import fmean", own, CENTRED)
+    assert (result.score, result.flags) == (2, [])
+
+
+def test_in_doubt_the_points_stay_and_staff_are_told(tmp_path):
+    own = "def mean(xs):\n    return sum(xs) / len(xs)"
+    result = judged(tmp_path, CHECKS, own, CENTRED, "from statistics import mean")
+    assert (result.score, ids(result.flags)) == (2, ["forbidden_library"])
+
+
+def test_a_package_name_that_cannot_be_imported_is_refused(tmp_path):
+    with pytest.raises(GraderError, match="as they are imported"):
+        judged(tmp_path, CHECKS.replace("statistics", "scikit-learn"), CENTRED)
+
+
+def test_finite_differences_keep_their_points_and_get_a_flag(tmp_path):
+    code = "import numpy as np\ndef grad_f(r, h=1e-6):\n    return (np.sin(r + h) ** 2 - np.sin(r - h) ** 2) / (2 * h)"
+    result = graded(tmp_path, notebook(code), assignment="linear_models")
+    assert (check(result, "grad_f").status, ids(result.flags)) == ("passed", ["finite_differences"])
