@@ -9,6 +9,7 @@ from numpy.random import Generator
 from grader import Mistake, Student, Value, as_array, check, expect_same, expect_unchanged, revealing_table
 
 GRID = np.array([-1.0, 0.0, 0.5, 2.5, 4.0])
+READY_MADE = ["sklearn.inspection", "shap", "lime", "alibi", "PyALE", "eli5"]
 AVERAGE_PREDICTIONS = "Average the predictions, not the rows."
 
 
@@ -40,7 +41,7 @@ def working_ice(predict: Any, X: Any, feature: int, grid: Any) -> Any:
     return np.transpose([predict(np.where(is_feature, value, X)) for value in grid])
 
 
-@check(needs="ice_curves", points=1)
+@check(needs="ice_curves", points=1, forbidden=READY_MADE)
 def ice_curves(student: Student, reference: Student, rng: Generator) -> None:
     """One curve for each row"""
     answers = []
@@ -56,7 +57,7 @@ def ice_curves(student: Student, reference: Student, rng: Generator) -> None:
     expect_arrays_kept(answers)
 
 
-@check(needs="pdp_curve", points=1, working={"ice_curves": working_ice})
+@check(needs="pdp_curve", points=1, working={"ice_curves": working_ice}, forbidden=READY_MADE)
 def pdp_curve(student: Student, reference: Student, rng: Generator) -> None:
     """Partial dependence"""
     message = "This is the curve of the average row, not the average of the curves."
@@ -69,7 +70,7 @@ def pdp_curve(student: Student, reference: Student, rng: Generator) -> None:
     expect_arrays_kept(answers)
 
 
-@check(needs="ale_curve", points=2)
+@check(needs="ale_curve", points=2, forbidden=READY_MADE)
 def ale_curve(student: Student, reference: Student, rng: Generator) -> None:
     """Accumulated local effects"""
     everywhere = "Every row is used in every interval, which gives the PDP again."
@@ -107,7 +108,7 @@ def ale_curve(student: Student, reference: Student, rng: Generator) -> None:
     expect_arrays_kept(answers)
 
 
-@check(needs="permutation_drop", points=2)
+@check(needs="permutation_drop", points=2, forbidden=READY_MADE)
 def permutation_drop(student: Student, reference: Student, rng: Generator) -> None:
     """Permutation importance"""
     # Rounding takes away what the seed adds, so that no two accuracies are equal by chance.
@@ -133,7 +134,7 @@ def permutation_drop(student: Student, reference: Student, rng: Generator) -> No
     expect_arrays_kept(answers)
 
 
-@check(needs="shap_values", points=2)
+@check(needs="shap_values", points=2, forbidden=READY_MADE)
 def shap_values(student: Student, reference: Student, rng: Generator) -> None:
     """Exact SHAP values"""
     message = "Absent features are set to the background's mean."
@@ -161,7 +162,7 @@ def shap_values(student: Student, reference: Student, rng: Generator) -> None:
     expect_arrays_kept(answers)
 
 
-@check(needs="local_line", points=2)
+@check(needs="local_line", points=2, forbidden=READY_MADE)
 def local_line(student: Student, reference: Student, rng: Generator) -> None:
     """A locally weighted line"""
     hint = "Least squares squares whatever you multiply a row by."

@@ -43,6 +43,8 @@ def step(xs: Any, ys: Any, w: float, b: float, lr: float) -> Any:
     return np.subtract([w, b], np.multiply(lr, gradient(xs, ys, w, b))).tolist()
 
 
+# The handout says to write every part yourself. numpy is let through: it only does the arithmetic.
+READY_MADE = ["sklearn", "scipy", "statsmodels", "torch", "tensorflow", "keras", "jax", "autograd"]
 METRICS: dict[str, Any] = {"predict_tomorrow": line, "mse": mse, "mae": mae}
 BIAS_MISSING = Mistake("bias_missing", "The bias is left out.")
 
@@ -70,7 +72,7 @@ def expect_lists_kept(answers: list[Value]) -> None:
         expect_unchanged(answer, credit=0.5, id="data_changed")
 
 
-@check(needs="predict_tomorrow", points=1)
+@check(needs="predict_tomorrow", points=1, forbidden=READY_MADE)
 def predict_tomorrow(student: Student, rng: Generator) -> None:
     """The prediction of a line"""
     (todays,) = next(revealing_lists(rng))
@@ -79,7 +81,7 @@ def predict_tomorrow(student: Student, rng: Generator) -> None:
         expect_close(student.predict_tomorrow(today, w=w, b=b), line(today, w, b), (w * today, BIAS_MISSING))
 
 
-@check(needs=["rmse", "mae", "mse"], points=1)
+@check(needs=["rmse", "mae", "mse"], points=1, forbidden=READY_MADE)
 def errors(student: Student, rng: Generator) -> None:
     """MAE, MSE and RMSE"""
     total = Mistake("sum_instead_of_mean", "The errors are added up, but not averaged.")
@@ -103,7 +105,7 @@ def errors(student: Student, rng: Generator) -> None:
     expect_lists_kept(answers)
 
 
-@check(needs="mse_gradient", points=2, working=METRICS)
+@check(needs="mse_gradient", points=2, working=METRICS, forbidden=READY_MADE)
 def mse_gradient(student: Student, rng: Generator) -> None:
     """The gradient of the MSE by w and b"""
     expect_gradient(
@@ -116,7 +118,7 @@ def mse_gradient(student: Student, rng: Generator) -> None:
     expect_lists_kept([student.mse_gradient(xs, ys, w=w, b=b) for xs, ys, w, b in problems(rng)[:3]])
 
 
-@check(needs="gradient_step", points=1, working=METRICS | {"mse_gradient": gradient})
+@check(needs="gradient_step", points=1, working=METRICS | {"mse_gradient": gradient}, forbidden=READY_MADE)
 def gradient_step(student: Student, rng: Generator) -> None:
     """One step of gradient descent"""
     in_turn = "b is updated with a gradient taken at the new w."
@@ -138,7 +140,12 @@ def gradient_step(student: Student, rng: Generator) -> None:
     expect_lists_kept(answers)
 
 
-@check(needs="train", points=1, working=METRICS | {"mse_gradient": gradient, "gradient_step": step})
+@check(
+    needs="train",
+    points=1,
+    working=METRICS | {"mse_gradient": gradient, "gradient_step": step},
+    forbidden=READY_MADE,
+)
 def train(student: Student, rng: Generator) -> None:
     """The training loop and its history"""
     once = "Every step is the same: the gradient is computed only once."
@@ -169,7 +176,7 @@ def train(student: Student, rng: Generator) -> None:
     expect_lists_kept(answers)
 
 
-@check(needs="predict_many", points=1)
+@check(needs="predict_many", points=1, forbidden=READY_MADE)
 def predict_many(student: Student, rng: Generator) -> None:
     """A prediction from several features"""
     answers = []
@@ -185,7 +192,7 @@ def predict_many(student: Student, rng: Generator) -> None:
     expect_lists_kept(answers)
 
 
-@check(needs="chronological_split", points=1)
+@check(needs="chronological_split", points=1, forbidden=READY_MADE)
 def chronological_split(student: Student, rng: Generator) -> None:
     """A split with no future in training"""
     distinct = [((rng.choice(300, days, replace=False) - 100) / 10).tolist() for days in (30, 7, 6)]
@@ -209,7 +216,7 @@ def chronological_split(student: Student, rng: Generator) -> None:
     expect_lists_kept(answers)
 
 
-@check(needs="scale_by_training", points=1)
+@check(needs="scale_by_training", points=1, forbidden=READY_MADE)
 def scale_by_training(student: Student, rng: Generator) -> None:
     """Scaling fitted on the training days only"""
     hint = "Measure the mean and the deviation once, on the training days."
@@ -229,7 +236,7 @@ def scale_by_training(student: Student, rng: Generator) -> None:
     expect_lists_kept(answers)
 
 
-@check(needs="compare_with_baseline", points=1, working=METRICS)
+@check(needs="compare_with_baseline", points=1, working=METRICS, forbidden=READY_MADE)
 def compare_with_baseline(student: Student, rng: Generator) -> None:
     """The model against the simplest forecast"""
     answers = []
