@@ -1,14 +1,10 @@
 """Trace which errors spoiled a variable or a statement, by following names from statement to statement."""
 
-import re
 from collections.abc import Iterable
 
 from grader.formats.code.names import ANY_NAME
 from grader.formats.code.statements import Statement
 from grader.sandbox.host.run import Fault, Run
-
-CHANGES_ITS_OBJECT = re.compile(r"\.(?:fit|append|update|optimize|insert)\b|inplace\s*=\s*True")
-ASSIGNED_IN_BROKEN_LINE = re.compile(r"\s*([\w\s,]+?)\s*(?:[\[.].*?)?=(?!=)")
 
 
 class Blame:
@@ -37,7 +33,7 @@ class Blame:
             self._upstream[statement] = upstream
             outcome = upstream | {statement} if fault else upstream
             names = statement.names
-            for name in _changed_names(statement):
+            for name in statement.changed_names:
                 is_fresh = name in names.replaces or (name in names.imports and not fault)
                 spoiled[name] = outcome if is_fresh else outcome | spoiled.get(name, frozenset())
             self._functions |= dict.fromkeys(names.defines - names.imports.keys(), statement)
@@ -90,12 +86,3 @@ def root_cause(fault: Fault, run: Run) -> Fault:
         fault = unseen[-1]
         seen.append(fault)
     return fault
-
-
-def _changed_names(statement: Statement) -> set[str]:
-    names = statement.names
-    if statement.bad_syntax and (assigned := ASSIGNED_IN_BROKEN_LINE.match(statement.place().code)):
-        return set(re.findall(r"\w+", assigned[1]))
-    return (
-        names.binds | names.patches | (names.calls_on if CHANGES_ITS_OBJECT.search(statement.code) else set())
-    )

@@ -13,6 +13,8 @@ from grader.formats.notebooks import Cell
 from grader.model.result import Place
 
 HEADER = re.compile(r"^[ \t]*(?:async[ \t]+)?(def|class)[ \t]+(\w+)", re.MULTILINE)
+CHANGES_ITS_OBJECT = re.compile(r"\.(?:fit|append|update|optimize|insert)\b|inplace\s*=\s*True")
+ASSIGNED_IN_BROKEN_LINE = re.compile(r"\s*([\w\s,]+?)\s*(?:[\[.].*?)?=(?!=)")
 CONTINUES = re.compile(r"(?:else|elif|except|finally)\b")
 # Colab's Python lets an f-string reuse its own quote inside braces. Triple quotes say the same to 3.11.
 F_STRING = re.compile(
@@ -39,6 +41,14 @@ class Statement:
     @cached_property
     def names(self) -> Names:
         return names_in(self.tree, self.code)
+
+    @cached_property
+    def changed_names(self) -> set[str]:
+        """The names that it binds, or whose objects it changes. For a broken line, those that it was meant to."""
+        if self.bad_syntax and (assigned := ASSIGNED_IN_BROKEN_LINE.match(self.place().code)):
+            return set(re.findall(r"\w+", assigned[1]))
+        changed = self.names.binds | self.names.patches
+        return changed | self.names.calls_on if CHANGES_ITS_OBJECT.search(self.code) else changed
 
     @property
     def last_line(self) -> int:
