@@ -20,7 +20,35 @@ def save(labels):
 """
 SCALED = "model.fit(scaler.fit_transform(X_train), y_train)\n"
 PLAIN = "model.fit(X_train, y_train)\n"
+HOUSE = "house = train['house'].fillna('?')\n"
+VALIDATE = "a, b, c, d = train_test_split(X, y, random_state=0)\nmodel.fit(a, c).score(b, d)"
 MISTAKES = [
+    (
+        "fitted_with_test",
+        "both = scaler.fit_transform(pd.concat([X, X_test]))\nmodel.fit(both[:len(X)], y).predict(both[len(X):])",
+    ),
+    (
+        "fitted_with_test",
+        "scaler.fit(np.vstack([X_train, X_test]))\nmodel.fit(scaler.transform(X_train), y_train)",
+    ),
+    ("label_averaged", HOUSE + "X = X.assign(r=house.map(y.groupby(house).mean().to_dict()))\n" + VALIDATE),
+    (
+        "label_averaged",
+        HOUSE
+        + "s = train.groupby(house)['isAlive'].agg(['sum', 'count'])\nX = X.assign(r=house.map((s['sum'] + 5 * y.mean()) / (s['count'] + 5)))\n"
+        + VALIDATE,
+    ),
+    (
+        "label_averaged",
+        "train['r'] = train.groupby('male')['isAlive'].transform(lambda each: each.mean())\n"
+        "cross_val_score(make_pipeline(make_column_transformer((scaler, ['r', 'book1'])), model), train, y)",
+    ),
+    (
+        "gaps_filled_from_label",
+        "train['age'] = train['age'].fillna(train.groupby('isAlive')['age'].transform('mean'))\n"
+        "model.fit(scaler.fit_transform(train[['male', 'age']]), y)",
+    ),
+    ("gaps_filled_from_label", "model.fit(X.assign(s=train['isAliveSpouse'].fillna(y)), y)"),
     ("refitted_on_test", SCALED + "model.predict(scaler.fit_transform(X_test))"),
     (
         "refitted_on_validation",
@@ -59,6 +87,19 @@ MISTAKES = [
     ),
 ]
 SOUND = {
+    "joined only to look": "StandardScaler().fit_transform(pd.concat([X, X_test]))\n" + SCALED,
+    "mean labels only to look": "rates = [train.groupby(name)['isAlive'].mean() for name in columns]\nX = X / 3\n"
+    + VALIDATE,
+    "mean labels of the training part": HOUSE
+    + "y.groupby(house).mean()\nX = X.assign(r=house.map(y_train.groupby(house).mean()).fillna(0.8))\n"
+    + VALIDATE,
+    "sizes of groups": HOUSE
+    + "s = y.groupby(house).agg(['mean', 'size'])\nX = X.assign(n=house.map(s['size']) / 7)\n"
+    + VALIDATE,
+    "mean labels that the pipeline leaves out": "train['r'] = train.groupby('male')['isAlive'].transform('mean')\n"
+    "cross_val_score(make_pipeline(make_column_transformer((scaler, columns)), model), train, y)",
+    "gaps filled by group": "X = X.assign(age=train['age'].fillna(train.groupby('male')['age'].transform('mean')))\n"
+    + VALIDATE,
     "train beside validation": PLAIN
     + "print(accuracy(y_train, model.predict(X_train)), accuracy(y_val, model.predict(X_val)))",
     "accuracy by hand": PLAIN + "model.score(X_train, y_train)\n(model.predict(X_val) == y_val).mean()",

@@ -28,6 +28,18 @@ ADVICE = {
         "{name} is fitted before the split, so it has seen the validation rows and the validation score may "
         "flatter the model. Split first, then fit it on the training part."
     ),
+    "fitted_with_test": text(
+        "{name} is fitted on training and test rows together, so the model learns from values that depend on the "
+        "test rows. Fit it on the training rows only, and call transform for the rest."
+    ),
+    "label_averaged": text(
+        "A feature holds the mean label of each group, and those means include the validation rows' own labels. "
+        "So the validation score may flatter the model. Split first, then average over the training part only."
+    ),
+    "gaps_filled_from_label": text(
+        "The gaps in {name} are filled with values that give the label away. The model will rely on them, and the "
+        "test rows have no label to fill theirs from. Fill the gaps without looking at the label."
+    ),
     "label_in_features": text(
         "The label is among the features. The model will learn to copy it, and the test rows have none."
     ),
@@ -53,7 +65,8 @@ def watch_request(task: PredictionTask) -> dict[str, Any]:
         tables[task.file_settings[role].names[0]] = (start, len(table.rows))
         start += len(table.rows)
     features = [feature.column for feature in task.load_features()]
-    return {"tables": tables, "test": tables[task.file_settings[TEST].names[0]], "features": features}
+    test = tables[task.file_settings[TEST].names[0]]
+    return {"tables": tables, "test": test, "features": features, "label": task.settings.targets[0]}
 
 
 def advice(run: Run, task: PredictionTask, submitted: Sequence[Answer]) -> list[Note]:

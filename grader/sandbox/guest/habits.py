@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from grader.sandbox.guest.rows import ByIdentity, Ids, Origin, Step, is_pandas, length, mark, origin_of
+from grader.sandbox.guest.leaks import Leaks, numbers_of
+from grader.sandbox.guest.rows import (
+    ENOUGH_ROWS,
+    ByIdentity,
+    Ids,
+    Origin,
+    Step,
+    current_place,
+    is_pandas,
+    length,
+    mark,
+    origin_of,
+    quietly,
+)
 
 KINDS = {
     **dict.fromkeys(("StandardScaler", "MinMaxScaler", "RobustScaler", "MaxAbsScaler"), "scaler"),
@@ -21,8 +33,6 @@ KINDS = {
         ("TargetEncoder", "CatBoostEncoder", "LeaveOneOutEncoder", "WOEEncoder"), "target encoder"
     ),
 }
-# Fewer rows than this are an illustration, not the homework's method.
-ENOUGH_ROWS = 30
 
 
 @dataclass
@@ -33,8 +43,9 @@ class Model:
 
 
 class Habits:
-    def __init__(self, first_test_id: int, test_rows: int) -> None:
+    def __init__(self, first_test_id: int, test_rows: int, label: str) -> None:
         self.events: list[dict[str, Any]] = []
+        self.leaks = Leaks(label, first_test_id, self.report)
         self._first_test_id = first_test_id
         self._test_rows = test_rows
         self._validation_sets: list[Ids] = []
@@ -73,6 +84,12 @@ class Habits:
         if origin := origin_of(features):
             steps = dict.fromkeys([*origin.steps, *(self._steps.get(transformer) or ())])
             mark(result, replace(origin, steps=steps))
+        if (numbers := numbers_of(result)) is not None:
+            self.leaks.transformed(self._steps.get(transformer) or [], numbers)
+
+    def cross_validated(self, estimator: Any, features: Any) -> None:
+        self.report("measured_fairly")
+        self._look_for_leaks(estimator, features, is_training=True, is_validating=True)
 
     def predicting(self, estimator: Any, features: Any) -> None:
         origin, model = origin_of(features), self._models.get(estimator)
@@ -88,6 +105,7 @@ class Habits:
             return
         if model.rows is not None and _share(origin.ids, model.rows) == 0:
             self._check_fitted_early(origin, origin.ids[origin.ids < self._first_test_id])
+            self._look_for_leaks(estimator, features, is_validating=True)
         if (
             model.scaled_spread is not None
             and not _is_scaled(origin)
@@ -132,7 +150,7 @@ class Habits:
             self.report("measured_on_training")
 
     def _fitted_model(self, estimator: Any, features: Any, labels: Any, origin: Origin | None) -> None:
-        numbers = _numbers(features)
+        numbers = numbers_of(features)
         is_scaled = (
             origin and _is_scaled(origin) and numbers is not None and numbers.shape[1] == features.shape[1]
         )
@@ -143,11 +161,23 @@ class Habits:
         if hasattr(estimator, "best_estimator_"):
             self._models.set(estimator.best_estimator_, model)
         if type(estimator).__name__.endswith("CV"):
-            self.report("measured_fairly")
+            self.cross_validated(estimator, features)
+        else:
+            self._look_for_leaks(estimator, features, is_training=True)
         # A pipeline may pick its own columns and leave the label out.
         picks_columns = any(name not in KINDS and "Transformer" in name for name in _part_names(estimator))
         if origin and numbers is not None and not picks_columns and _holds_label(numbers, labels):
             self.report("label_in_features")
+
+    def _look_for_leaks(
+        self, estimator: Any, features: Any, *, is_training: bool = False, is_validating: bool = False
+    ) -> None:
+        with quietly():
+            origin, numbers = origin_of(features), _given_to_model(estimator, features)
+            if numbers is not None and is_training:
+                self.leaks.training(numbers, origin.ids if origin else None)
+            if numbers is not None and is_validating and origin:
+                self.leaks.validating(numbers, origin.ids)
 
     def _check_fitted_early(self, origin: Origin, validation: Ids) -> None:
         for step in origin.steps:
@@ -161,13 +191,6 @@ class Habits:
         )
 
 
-def current_place() -> tuple[int, int]:
-    frame: Any = sys._getframe()
-    while not frame.f_code.co_filename.startswith("<cell "):
-        frame = frame.f_back
-    return int(frame.f_code.co_filename[6:-1]), frame.f_lineno
-
-
 def _share(ids: Ids, within: Ids) -> float:
     return float(np.isin(ids, within).mean()) if len(ids) else 0
 
@@ -176,19 +199,33 @@ def _is_scaled(origin: Origin) -> bool:
     return any(step.kind == "scaler" for step in origin.steps)
 
 
+def _parts(estimator: Any) -> list[Any]:
+    return [estimator, *(estimator.get_params().values() if hasattr(estimator, "get_params") else ())]
+
+
 def _part_names(estimator: Any) -> list[str]:
-    parts = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
     return [
         type(part).__name__ if type(part).__module__ != "__main__" else "OwnTransformer"
-        for part in (estimator, *parts)
+        for part in _parts(estimator)
     ]
 
 
-def _numbers(features: Any) -> NDArray[np.float64] | None:
-    if is_pandas(features) and features.ndim == 2:
-        features = features.select_dtypes(["number", "bool"]).to_numpy(dtype=float, na_value=np.nan)
-    is_table = isinstance(features, np.ndarray) and features.ndim == 2 and features.dtype.kind in "biuf"
-    return np.asarray(features, dtype=float) if is_table else None
+def _given_to_model(estimator: Any, features: Any) -> NDArray[np.float64] | None:
+    """The numbers in the columns that the estimator uses. None where a pipeline may drop any of them."""
+    for part in _parts(estimator):
+        kind = type(part)
+        if kind.__name__ == "ColumnTransformer" and is_pandas(features):
+            used: list[str] = []
+            dropped: list[str] = []
+            for _, how, columns in part.transformers:
+                chosen = columns(features) if callable(columns) else columns
+                (dropped if how == "drop" else used).extend([chosen] if isinstance(chosen, str) else chosen)
+            rest = [] if part.remainder == "drop" else [name for name in features if name not in dropped]
+            return numbers_of(features[list(dict.fromkeys([*used, *rest]))])
+        is_own = kind.__module__ == "__main__" and hasattr(part, "transform")
+        if is_own or (kind.__name__ not in KINDS and "Transformer" in kind.__name__):
+            return None
+    return numbers_of(features)
 
 
 def _holds_label(numbers: NDArray[np.float64], labels: Any) -> bool:
@@ -206,7 +243,7 @@ def _spread(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def _differs(features: Any, spread: NDArray[np.float64]) -> bool:
     """Whether the values confirm that `features` is on another scale. It may have been scaled by hand."""
-    numbers = _numbers(features)
+    numbers = numbers_of(features)
     if numbers is None or numbers.shape[1] != spread.shape[1] or len(numbers) < ENOUGH_ROWS:
         return False
     low, median, high, deviation = spread

@@ -19,6 +19,8 @@ from numpy.typing import NDArray
 
 Ids = NDArray[np.int64]
 T = TypeVar("T")
+# Fewer rows than this are an illustration, not the homework's method.
+ENOUGH_ROWS = 30
 
 
 @dataclass(eq=False)
@@ -59,6 +61,13 @@ class ByIdentity(Generic[T]):
 
 
 _arrays = ByIdentity[Origin]()
+
+
+def current_place() -> tuple[int, int]:
+    frame: Any = sys._getframe()
+    while not frame.f_code.co_filename.startswith("<cell "):
+        frame = frame.f_back
+    return int(frame.f_code.co_filename[6:-1]), frame.f_lineno
 
 
 def is_pandas(thing: object) -> bool:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from grader.sandbox.guest import rows
-from grader.sandbox.guest.habits import Habits, current_place
+from grader.sandbox.guest.habits import Habits
 from grader.sandbox.guest.patches import when_imported
 from grader.sandbox.guest.paths import CourseFiles
 
@@ -36,8 +36,9 @@ JOIN_ROWS = {"hstack", "vstack", "concatenate", "column_stack"}
 FITS = {"fit", "fit_transform"}
 PREDICTS = {"predict", "predict_proba", "decision_function"}
 ACCURACIES = {"accuracy_score", "balanced_accuracy_score", "classification_report"}
-OTHER_MEASURES = {"cross_val_score", "cross_validate", "cross_val_predict", "f1_score", "roc_auc_score"}
-WATCHED = KEEP_ROWS | JOIN_ROWS | FITS | PREDICTS | ACCURACIES | OTHER_MEASURES
+CROSS_VALIDATIONS = {"cross_val_score", "cross_validate", "cross_val_predict"}
+OTHER_MEASURES = {"f1_score", "roc_auc_score"}
+WATCHED = KEEP_ROWS | JOIN_ROWS | FITS | PREDICTS | ACCURACIES | CROSS_VALIDATIONS | OTHER_MEASURES
 WATCHED |= {"transform", "score", "read_csv", "train_test_split"}
 MAX_EVENTS = 40
 
@@ -88,11 +89,12 @@ class Watcher:
         self._tables: dict[str, tuple[int, int]] = watch["tables"]
         self._features: list[str] = watch["features"]
         self._reported_columns: set[tuple[str, int]] = set()
-        self._habits = Habits(*watch["test"])
+        self._habits = Habits(watch["test"][0], watch["test"][1], watch["label"])
         self._instrumenter = _Instrumenter()
         vars(builtins).update(__watch__=self._watch, __values__=_values)
         when_imported("pandas", rows.follow_pandas)
         when_imported("pandas", self._watch_columns)
+        when_imported("pandas", self._habits.leaks.follow_pandas)
 
     def instrument(self, tree: ast.Module) -> ast.Module:
         # A very long chain of operators is deeper than the visitor can go, and is then only partly watched.
@@ -133,7 +135,7 @@ class Watcher:
                     self._reported_columns.add(content)
                     origin = rows.origin_of(frame)
                     details = {"name": name, "values": values.copy(), "rows": origin and origin.ids}
-                    self._habits.report("feature", place or current_place(), **details)
+                    self._habits.report("feature", place or rows.current_place(), **details)
 
     def _watch(self, owner: Any, name: str, is_attribute: bool = True) -> Any:
         function = getattr(owner, name) if is_attribute else owner
@@ -147,7 +149,11 @@ class Watcher:
                 return self._split(function, args, kwargs)
             first, second = [
                 *args,
-                *(kwargs[key] for key in ("X", "data", "y_true", "y", "y_pred") if key in kwargs),
+                *(
+                    kwargs[key]
+                    for key in ("estimator", "X", "data", "y_true", "y", "y_pred")
+                    if key in kwargs
+                ),
                 None,
                 None,
             ][:2]
@@ -174,6 +180,8 @@ class Watcher:
         elif name in ACCURACIES:
             origins = [rows.origin_of(second), rows.origin_of(first)]
             habits.measured(next((o for o in origins if o and o.model_rows is not None), None))
+        elif name in CROSS_VALIDATIONS:
+            habits.cross_validated(first, second)
         elif name in OTHER_MEASURES:
             habits.report("measured_fairly")
         elif name == "read_csv":
@@ -181,6 +189,7 @@ class Watcher:
             if course_file and course_file.name in self._tables:
                 start, count = self._tables[course_file.name]
                 rows.mark(result, rows.Origin(np.arange(start, start + count)))
+                habits.leaks.read(result, start)
         elif name in JOIN_ROWS:
             rows.mark(result, rows.combined(result, first))
         elif name in KEEP_ROWS and rows.origin_of(result) is None:
