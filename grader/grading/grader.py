@@ -12,6 +12,7 @@ from grader import __version__
 from grader.assignment.folder import Assignment
 from grader.checking.check import Check, Outcome, assignment_fault
 from grader.checking.work import Work
+from grader.grading.cell_order import with_cell_order
 from grader.grading.doubts import with_other_work, with_refusals
 from grader.grading.fingerprint import fingerprint
 from grader.grading.options import Options
@@ -198,7 +199,7 @@ class Grader:
         )
 
     def _with_runs(self, result: Result, work: Work) -> Result:
-        result = record_of_runs(result, work).changed(seed=work.seed)
+        result = with_cell_order(record_of_runs(result, work), work).changed(seed=work.seed)
         with suppress(SystemFault):
             result = result.changed(protection=protection.describe(trust=self.options.trust))
         automatic = [check for check in result.checks if check.cause not in ("manual", "hidden")]
