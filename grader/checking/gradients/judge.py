@@ -8,6 +8,7 @@ import numpy as np
 
 from grader.checking.comparison import Comparison
 from grader.checking.expectations import expecting
+from grader.checking.gradients.asked import note_gradient
 from grader.checking.gradients.comparing import Tolerances, Trial
 from grader.checking.gradients.inputs import Array, Inputs, Loss, Term, plain
 from grader.checking.gradients.naming import Naming, Suspect
@@ -59,6 +60,7 @@ def expect_gradient(
     for problem in measured:
         with expecting(_shaped(problem, _middle(problem))):
             trials.append(Trial(problem, gradient_for(problem.inputs), any_at_kink=at_kink == "any"))
+    note_gradient(label_of(trials[0].answer))
     with np.errstate(all="ignore"):
         mistake = _find_mistake(trials, Naming(trials, rows, bias, suspects))
     if mistake:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from grader.checking.check import Check, Needs, Outcome
+from grader.checking.gradients.asked import gradients_asked_for
 from grader.checking.student import NeedsWholeRun, parts_clash
 from grader.checking.work import Work
 from grader.formats.code.inspection import is_unfinished
@@ -14,6 +15,7 @@ from grader.formats.code.skipping import Skipping
 from grader.kinds.definitions.attempt import Attempt
 from grader.kinds.definitions.crashes import kind_of
 from grader.kinds.definitions.declare import Declared
+from grader.kinds.definitions.own_work import with_differences_flagged, without_libraries
 from grader.kinds.definitions.verdict import Verdict, not_defined
 from grader.model.messages import text
 from grader.model.result import CheckResult, note, unscored
@@ -32,8 +34,11 @@ class DefinitionCheck(Check):
     folder: Path
 
     def run(self, work: Work) -> Outcome:
-        outcome = self._outcome(work)
+        with gradients_asked_for() as gradients:
+            outcome = self._outcome(work)
         work.note_verdict(self, is_passed=outcome.result.status == "passed")
+        outcome = without_libraries(outcome, self.needs, self.declared.forbidden, work)
+        outcome = with_differences_flagged(outcome, self.needs, gradients, work)
         result = outcome.result.changed(title=self.declared.title)
         return replace(outcome, result=result, notes=() if self.hidden else outcome.notes)
 
