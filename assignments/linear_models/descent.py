@@ -43,6 +43,12 @@ def grad_descent_2d(student: Student, rng: Generator) -> None:
             history = student.grad_descent_2d(f, slope, lr=lr, num_iter=steps, r0=start)
             _expect_path(history, f, slope, start, lr, steps)
         expect_unchanged(history, id="start_changed")
+    # From the minimum, where a loop that stops early does so at once.
+    lowest = np.linalg.solve([[2 * a, c], [c, 2 * b]], [-d, 0])
+    with expecting(_path(f, lowest, 4, lambda r: 0)):
+        _expect_path(
+            student.grad_descent_2d(f, slope, lr=0.1, num_iter=4, r0=lowest), f, slope, lowest, 0.1, 4
+        )
     with expecting(_path(f, start, 3, lambda r: 0.1 * slope(r)), example=True):
         from_anywhere = student.grad_descent_2d(f, slope, lr=0.1, num_iter=3)
         _expect_path(from_anywhere, f, slope, as_array(from_anywhere, (3, 3))[0, :2], 0.1, 3)
