@@ -18,6 +18,7 @@ from grader import (
     expect_close,
     expect_gradient,
     expect_unchanged,
+    expecting,
     numeric_gradient,
     revealing_lists,
 )
@@ -200,20 +201,25 @@ def chronological_split(student: Student, rng: Generator) -> None:
     answers = []
     for temperatures, cut in zip([*distinct, mixed, mixed, long], (20, 2, 5, 3, 6, 60), strict=True):
         answers.append(student.chronological_split(temperatures, first_test_day=cut))
-        parts = as_items(answers[-1], 4)
-        # Where all the temperatures differ, each tells its day.
-        labels = as_array(parts[1], (None,)).tolist() if temperatures in distinct else []
-        days = [temperatures.index(label) for label in labels if label in temperatures]
-        if days != sorted(days):
-            message = "The days are shuffled, so the model trains on the future."
-            raise Mistake("shuffled_split", message, "Keep the days in order.")
-        if max(days, default=0) >= cut:
-            hint = "A pair belongs to the day that it predicts."
-            raise Mistake("future_label", "A training label comes from a test day.", hint)
         right = temperatures[: cut - 1], temperatures[1:cut], temperatures[cut - 1 : -1], temperatures[cut:]
+        with expecting(right):
+            parts = as_items(answers[-1], 4)
+            if temperatures in distinct:
+                expect_only_the_past(as_array(parts[1], (None,)).tolist(), temperatures, cut)
         for part, expected in zip(parts, right, strict=True):
             expect_close(part, expected)
     expect_lists_kept(answers)
+
+
+def expect_only_the_past(labels: list[float], temperatures: list[float], cut: int) -> None:
+    """All the temperatures differ, so each tells its day."""
+    days = [temperatures.index(label) for label in labels if label in temperatures]
+    if days != sorted(days):
+        message = "The days are shuffled, so the model trains on the future."
+        raise Mistake("shuffled_split", message, "Keep the days in order.")
+    if max(days, default=0) >= cut:
+        hint = "A pair belongs to the day that it predicts."
+        raise Mistake("future_label", "A training label comes from a test day.", hint)
 
 
 @check(needs="scale_by_training", points=1, forbidden=READY_MADE)
