@@ -66,6 +66,8 @@ def expect_unchanged(answer: Value, *, credit: float = 0, id: str = "argument_ch
         expect_unchanged(scaled, credit=0.5)
     """
     handle = handle_of(answer)
+    if handle.session and handle.session.has_same_arguments(answer):
+        return
     arguments = arguments_of(answer)
     assert handle.session
     for number, (now, sent) in enumerate(

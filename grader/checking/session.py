@@ -161,6 +161,15 @@ class Session:
         parts = (Value(Handle("", self, (*path, index))) for index in range(count))
         return [self.ask("keep", part, handle=Handle("the argument")) for part in parts]
 
+    def has_same_arguments(self, answer: Value) -> bool:
+        """Whether they are still exactly as they were sent. One request tells that of them all."""
+        call = handle_of(answer).call
+        if call is None:
+            return False
+        path, (_, args, kwargs) = call
+        now = self.ask("keep", Value(Handle("", self, path)))
+        return bool(handle_of(now).encoded == [*args, *kwargs["dict"][1]])
+
     def sent_arguments(self, answer: Value) -> list[Any]:
         """Copies of what was sent. Whatever is not plain data is some other object in them."""
         call = handle_of(answer).call
