@@ -1,40 +1,18 @@
 """Small changes to the reference's solution regions. A check that is any good notices each of them."""
 
 import ast
-import copy
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+import msgspec
+
 from grader.authoring.solution import Solution
+from grader.formats.code.edits import Edit, Part, slips
 from grader.formats.code.statements import split_statements
+from grader.formats.notebooks import Cell
 from grader.formats.solutions import regions
 from grader.model.result import Place
 from grader.model.submission import Submission
-
-OPERATORS: dict[type[ast.operator], type[ast.operator]] = {
-    ast.Add: ast.Sub,
-    ast.Sub: ast.Add,
-    ast.Mult: ast.Div,
-    ast.Div: ast.Mult,
-    ast.FloorDiv: ast.Mod,
-    ast.Mod: ast.FloorDiv,
-    ast.Pow: ast.Mult,
-    ast.MatMult: ast.Mult,
-    ast.BitAnd: ast.BitOr,
-    ast.BitOr: ast.BitAnd,
-}
-COMPARISONS: dict[type[ast.cmpop], type[ast.cmpop]] = {
-    ast.Lt: ast.LtE,
-    ast.LtE: ast.Lt,
-    ast.Gt: ast.GtE,
-    ast.GtE: ast.Gt,
-    ast.Eq: ast.NotEq,
-    ast.NotEq: ast.Eq,
-    ast.In: ast.NotIn,
-    ast.NotIn: ast.In,
-    ast.Is: ast.IsNot,
-    ast.IsNot: ast.Is,
-}
 
 
 @dataclass(frozen=True)
@@ -42,6 +20,8 @@ class Mutant:
     # With the line as it now reads.
     place: Place
     submission: Submission
+    # What a check needs in order to notice it.
+    lesson: str = ""
 
 
 def mutants(solution: Solution, judged: Collection[str] | None = None) -> Iterator[Mutant]:
@@ -58,53 +38,21 @@ def mutants(solution: Solution, judged: Collection[str] | None = None) -> Iterat
             if isinstance(node, ast.expr | ast.stmt) and any(
                 r.begin + 1 < node.lineno <= r.end for r in answers
             ):
-                for changed in _changes(node):
-                    mutated = _spliced(cell.source, node, changed)
-                    place = Place(
-                        cell.number, node.lineno, mutated.split("\n")[node.lineno - 1].strip(), cell.file
-                    )
-                    yield Mutant(place, solution.edited({cell: mutated}))
+                yield from (mutant_of(solution, cell, edit) for edit in slips(node))
 
 
-def _changes(node: ast.expr | ast.stmt) -> Iterator[ast.expr | ast.stmt]:
-    def changed(**fields: object) -> ast.expr | ast.stmt:
-        twin = copy.copy(node)
-        vars(twin).update(fields)
-        return twin
-
-    match node:
-        case ast.BinOp(op=op) | ast.AugAssign(op=op) if type(op) in OPERATORS:
-            yield changed(op=OPERATORS[type(op)]())
-        case ast.Compare(ops=[comparison, *others]):
-            yield changed(ops=[COMPARISONS[type(comparison)](), *others])
-        case ast.BoolOp(op=either):
-            yield changed(op=ast.And() if isinstance(either, ast.Or) else ast.Or())
-        case ast.UnaryOp(operand=operand):
-            yield operand
-        case ast.Constant(value=bool(flag)):
-            yield ast.Constant(not flag)
-        case ast.Constant(value=int(number) | float(number)):
-            yield ast.Constant(number + 1)
-        case ast.Subscript(slice=ast.Name() as index):
-            yield changed(slice=ast.BinOp(index, ast.Sub(), ast.Constant(1)))
-        case ast.Slice(lower=lower, upper=upper):
-            if lower:
-                yield changed(lower=None)
-            if upper:
-                yield changed(upper=None)
-        case ast.Return(value=ast.BinOp() | ast.Call() as value):
-            yield changed(value=ast.UnaryOp(ast.USub(), value))
-
-
-def _spliced(source: str, node: ast.expr | ast.stmt, replacement: ast.expr | ast.stmt) -> str:
-    """Columns count UTF-8 bytes."""
-    lines = source.encode().split(b"\n")
-    code = ast.unparse(replacement)
-    if isinstance(replacement, ast.BinOp | ast.BoolOp):
-        code = f"({code})"
-    before, after = (
-        lines[node.lineno - 1][: node.col_offset],
-        lines[(node.end_lineno or 0) - 1][node.end_col_offset :],
+def mutant_of(solution: Solution, cell: Cell, edit: Edit, code: str = "", lesson: str = "") -> Mutant:
+    """`code` is shown in place of the changed line."""
+    own = next(each for each in solution.code_cells if (each.file, each.number) == (cell.file, cell.number))
+    mutated = edit.applied(own.source)
+    line = code or mutated.split("\n")[edit.line - 1].strip()
+    return Mutant(
+        msgspec.structs.replace(own.place(edit.line), code=line), solution.edited({own: mutated}), lesson
     )
-    lines[node.lineno - 1 : node.end_lineno] = [before + code.encode() + after]
-    return b"\n".join(lines).decode()
+
+
+def holds_solution(cell: Cell, node: Part) -> bool:
+    """Whether any of its lines is one that students write."""
+    return any(
+        r.is_solution and r.begin + 1 < (node.end_lineno or 0) and node.lineno <= r.end for r in regions(cell)
+    )

@@ -10,6 +10,7 @@ from grader.assignment.modules import HIDDEN_MODULE
 from grader.authoring.handout import make_handout
 from grader.authoring.mutants import Mutant, mutants
 from grader.authoring.solution import KnownMistake, Solution
+from grader.authoring.witness import subtle_mutants
 from grader.checking.check import UnavailableCheck
 from grader.classroom.pools import local_pool, usable_cores
 from grader.classroom.schedule import Scheduler
@@ -60,6 +61,7 @@ def verify(assignment: Assignment, options: Options, seeds: int) -> Iterator[Fin
             "The handout gets zero.", [_describe(c) for c in _automatic(blank) if c.fraction or c.cause]
         )
     expectations = solution.expectations()
+    options = replace(options, seeds=seeds)
     results = grade(
         options, [solution.replaced(mistake.old, mistake.new) for mistake in expectations.mistakes]
     )
@@ -79,6 +81,8 @@ def verify(assignment: Assignment, options: Options, seeds: int) -> Iterator[Fin
         # Any model that predicts well is right, so the cells that only lead to the predictions are left alone.
         judged = {name for check in assignment.checks if check.needs for name in check.needs.global_names}
         tried = list(mutants(solution, judged if assignment.prediction_task else None))
+        with closing(Grader(assignment, options, secrets=[solution.path])) as grader:
+            tried += subtle_mutants(solution, grader)
         yield _mutants_fail(partial(grade, hasty), tried, expectations.equivalent)
 
 
@@ -105,6 +109,7 @@ def _checks_without_points(assignment: Assignment) -> Iterator[str]:
 
 def _misjudged(mistake: KnownMistake, result: Result, assignment: Assignment) -> Iterator[str]:
     label = f"{mistake.id} ({mistake.new})"
+    yield from (f"{label}: {each}" for each in _seed_problems(result))
     if mistake.check not in assignment.points:
         yield f"{label}: there is no check called {mistake.check}"
     # A table's quality cannot be scored once its form is wrong, and hidden checks may cover the same ground.
@@ -121,14 +126,22 @@ def _mutants_fail(grade: Grade, tried: list[Mutant], equivalent: list[str]) -> F
     for mutant, result in zip(tried, grade(mutant.submission for mutant in tried), strict=True):
         where, code = mutant.place.describe(), mutant.place.code
         problems += [f"{where} breaks a check: {code}: {_describe(c)}" for c in _automatic(result) if c.cause]
+        problems += [f"{where} as {code}: {each}" for each in _seed_problems(result)]
         if all(check.status == "passed" for check in _automatic(result)):
             if code in equivalent:
                 harmless += 1
             else:
-                problems.append(f"{where} still gets full marks as: {code}")
+                problems.append(
+                    f"{where} still gets full marks as: {code}" + (mutant.lesson and f". {mutant.lesson}")
+                )
     return Finding(
         f"Mutants lose points ({len(tried)} tried, {harmless} listed as equivalent code).", problems
     )
+
+
+def _seed_problems(result: Result) -> list[str]:
+    advice = "Add a fixed input that shows it."
+    return [f"{flag.message} {advice}" for flag in result.flags if flag.id == "depends_on_seed"]
 
 
 def _graded(

@@ -162,9 +162,8 @@ class _Writer:
                 name = self._sources[path[:2]] = self._assign("argument", literals.literal(values[path[1]]))
                 values[path[1]] = Written(name)
         named = dict(zip(kwargs, values[len(args) :], strict=True))
-        makes_object = step.reply and isinstance(step.reply.value, dict) and "object" in step.reply.value
         code = call(self._name_of(function), values[: len(args)], named)
-        return self._assign("model" if makes_object else "answer", code)
+        return self._assign("model" if step.gave_object else "answer", code)
 
     def _other_action(self, step: Step, *arguments: Any) -> str:
         """Writes the lines that it takes, and returns source for its result."""

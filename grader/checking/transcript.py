@@ -37,6 +37,11 @@ class Step:
         return [self.reply.handle, *([self.reply.arguments] if self.action == "call" else [])]
 
     @property
+    def gave_object(self) -> bool:
+        """Whether its result is something other than plain data."""
+        return bool(self.reply and isinstance(self.reply.value, dict) and "object" in self.reply.value)
+
+    @property
     def only_names_code(self) -> bool:
         """Whether it looks up a function, a class or a module, which are taken to have no state."""
         match self.action, self.reply and self.reply.value:

@@ -51,6 +51,8 @@ class Work:
         # The ids of the checks that have run, and the names that they judged.
         self.passed: set[str] = set()
         self.not_passed: set[str] = set()
+        # On how many seeds a check that fails is tried. Only the first counts.
+        self.seeds = 1
         self.sandboxes: list[Sandbox] = []
         self._spec = spec
         self.needs = list(needs)

@@ -74,6 +74,7 @@ class Grader:
                 raise
             notes.append(note("not_run", text("The notebook was not run. {why}", why=error.message)))
             work = Work(replace(submission, main=None), None, ())
+        work.seeds = self.options.seeds
         with closing(work):
             # Tables first: the notebook's files are read before any check calls code that may rewrite them.
             done = {check: _outcome(check, work) for check in sorted(checks, key=lambda c: not c.takes_table)}

@@ -24,6 +24,8 @@ class Options:
     trust: bool = False
     full: bool = False
     csv_only: bool = False
+    # For `grade verify`: a check that fails is tried on this many seeds, and flagged if its verdict varies.
+    seeds: int = 1
 
     def named_assignment(self) -> Assignment | None:
         return find(self.assignment) if self.assignment else None

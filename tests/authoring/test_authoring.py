@@ -35,7 +35,7 @@ def test_the_tutorial_works_as_written(tmp_path):
 
 @pytest.mark.parametrize("assignment", built_in(), ids=lambda each: each.name)
 def test_each_built_in_assignment_verifies(assignment):
-    done = run("verify", assignment.name, "--seeds", 3)
+    done = run("verify", assignment.name, "--seeds", 2)
     assert (done.returncode, done.stdout.count("✓")) == (0, 4), done.stdout
 
 

@@ -1,6 +1,7 @@
 """Decide which runs of the student's code a check is tried on, and which verdict counts."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +19,7 @@ from grader.kinds.definitions.declare import Declared
 from grader.kinds.definitions.own_work import with_differences_flagged, without_libraries
 from grader.kinds.definitions.verdict import Verdict, not_defined
 from grader.model.messages import text
-from grader.model.result import CheckResult, note, unscored
+from grader.model.result import CheckResult, Note, note, unscored
 
 if TYPE_CHECKING:
     from grader.formats.code.program import Source
@@ -75,6 +76,7 @@ class DefinitionCheck(Check):
             return Outcome(unscored(self.id, "not_run", text("The notebook was not run.")))
         verdicts = self._verdicts(work)
         best = _explained(max(reversed(verdicts), key=_rank))
+        best = replace(best, flags=[*best.flags, *self._seed_flags(best, work.seeds)])
         by_definition = {verdict.definition: verdict.result for verdict in verdicts if verdict.is_of_plan}
         fractions = {result.fraction for result in by_definition.values() if result.status != "missing"}
         if len(fractions) < 2 or best.definition is None:
@@ -87,6 +89,19 @@ class DefinitionCheck(Check):
         )
         notes = [*best.notes, note("several_definitions", message)]
         return Outcome(best.result, notes, [*best.flags, note("definitions_disagree", message, place)])
+
+    def _seed_flags(self, verdict: Verdict, seeds: int) -> Iterator[Note]:
+        """A wrong answer must lose the same points whatever its comments are, from which the seed comes."""
+        is_stopped = verdict.crash and verdict.crash.fault.limit
+        if verdict.subject is None or is_stopped or not self.declared.uses_rng:
+            return
+        for shift in range(1, seeds):
+            fraction = replace(verdict.subject.attempt, seed_shift=shift).verdict().result.fraction
+            if fraction != verdict.result.fraction:
+                shares = {"first": f"{verdict.result.fraction:.0%}", "second": f"{fraction:.0%}"}
+                sentence = "{check} gives {first} of its points on one seed, and {second} on another."
+                yield note("depends_on_seed", text(sentence, check=self.id, **shares))
+                return
 
     def _verdicts(self, work: Work) -> list[Verdict]:
         first, *others = work.holders(self.needs)

@@ -58,6 +58,11 @@ class Declared:
         borrows_helpers = bool(self.working) and not isinstance(self.working, Mapping)
         return borrows_helpers or any(each.name == "reference" for each in self.parameters)
 
+    @property
+    def uses_rng(self) -> bool:
+        others = [each for each in self.parameters if each.name != "reference"]
+        return len(others) > 1 or any(each.kind is each.VAR_POSITIONAL for each in others)
+
     def call(self, student: object, reference: object, rng: object) -> Any:
         """`reference` goes to the parameter of that name. The others take the student and then `rng`."""
         names = [each.name for each in self.parameters]
