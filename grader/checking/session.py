@@ -99,6 +99,12 @@ class Session:
     def _connection(self) -> Connection:
         return self._connect()
 
+    def reconnect(self, connection: Connection) -> None:
+        """Go on in another kernel, which holds none of the objects so far. The transcript ends here."""
+        vars(self)["_connection"] = connection
+        self.transcript.is_complete = False
+        self._uncopied.clear()
+
     def ask(self, action: str, *arguments: object, handle: Handle | None = None) -> Value:
         """Have the kernel do one of its actions. `handle` says what the result is called."""
         return self._asked(action, self._encode(list(arguments)), handle or Handle(action))
@@ -154,6 +160,15 @@ class Session:
         count = len(args) + len(kwargs["dict"][0])
         parts = (Value(Handle("", self, (*path, index))) for index in range(count))
         return [self.ask("keep", part, handle=Handle("the argument")) for part in parts]
+
+    def has_same_arguments(self, answer: Value) -> bool:
+        """Whether they are still exactly as they were sent. One request tells that of them all."""
+        call = handle_of(answer).call
+        if call is None:
+            return False
+        path, (_, args, kwargs) = call
+        now = self.ask("keep", Value(Handle("", self, path)))
+        return bool(handle_of(now).encoded == [*args, *kwargs["dict"][1]])
 
     def sent_arguments(self, answer: Value) -> list[Any]:
         """Copies of what was sent. Whatever is not plain data is some other object in them."""

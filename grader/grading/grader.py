@@ -12,11 +12,13 @@ from grader import __version__
 from grader.assignment.folder import Assignment
 from grader.checking.check import Check, Outcome, assignment_fault
 from grader.checking.work import Work
+from grader.grading.cell_order import with_cell_order
 from grader.grading.doubts import with_other_work, with_refusals
 from grader.grading.fingerprint import fingerprint
 from grader.grading.options import Options
 from grader.grading.runs import failing_cells, record_of_runs
 from grader.grading.scoring import score
+from grader.grading.search import limits_for_search, searchable, with_lines_to_fix
 from grader.model.errors import AssignmentError, InputError, SystemFault
 from grader.model.messages import Message, text
 from grader.model.result import Cause, CheckResult, Result, note, unscored
@@ -72,6 +74,7 @@ class Grader:
                 raise
             notes.append(note("not_run", text("The notebook was not run. {why}", why=error.message)))
             work = Work(replace(submission, main=None), None, ())
+        work.seeds = self.options.seeds
         with closing(work):
             # Tables first: the notebook's files are read before any check calls code that may rewrite them.
             done = {check: _outcome(check, work) for check in sorted(checks, key=lambda c: not c.takes_table)}
@@ -87,7 +90,21 @@ class Grader:
             result = score(result, self.assignment)
             if work.runs_code:
                 result = with_other_work(result, self.assignment, work)
+        result = result.changed(awaits_search=bool(self.limits.search_seconds and searchable(result, checks)))
         return result if self.options.trust else with_refusals(result)
+
+    def search(self, submission: Submission, result: Result) -> Result:
+        """`result`, with the lines to fix. It comes after the scores, since it takes longer and changes none."""
+        if not result.awaits_search:
+            return result
+        # Nobody has vouched for edited code, so it runs confined or not at all.
+        spec = replace(self._spec, limits=limits_for_search(self.limits), trust=False)
+        with closing(self.work_on(submission, self.reference, spec)) as work:
+            return with_lines_to_fix(result, self.assignment.checks, work)
+
+    def advance(self, submission: Submission, scored: Result | None) -> Result:
+        """What a worker does: grade the submission or, once it is `scored`, search it."""
+        return self.search(submission, scored) if scored else self.grade_whatever_happens(submission)
 
     def grade_whatever_happens(self, submission: Submission) -> Result:
         try:
@@ -159,11 +176,14 @@ class Grader:
             raise AssignmentError(error.message) from None
         return work
 
-    def work_on(self, submission: Submission, reference: "Reference | None") -> Work:
+    def work_on(
+        self, submission: Submission, reference: "Reference | None", spec: SandboxSpec | None = None
+    ) -> Work:
         needs = [check.needs for check in self.assignment.checks if check.needs]
         required = [name.replace("-", "_") for name in self._required_packages]
         packages = [*COLAB_LIBRARIES, *self.assignment.settings.packages, *required]
-        return Work(submission, self._spec if self.runs_code else None, needs, reference, packages)
+        spec = (spec or self._spec) if self.runs_code else None
+        return Work(submission, spec, needs, reference, packages)
 
     @cached_property
     def _required_packages(self) -> list[str]:
@@ -198,7 +218,7 @@ class Grader:
         )
 
     def _with_runs(self, result: Result, work: Work) -> Result:
-        result = record_of_runs(result, work).changed(seed=work.seed)
+        result = with_cell_order(record_of_runs(result, work), work).changed(seed=work.seed)
         with suppress(SystemFault):
             result = result.changed(protection=protection.describe(trust=self.options.trust))
         automatic = [check for check in result.checks if check.cause not in ("manual", "hidden")]

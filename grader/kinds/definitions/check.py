@@ -1,10 +1,13 @@
 """Decide which runs of the student's code a check is tried on, and which verdict counts."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from grader.checking.check import Check, Needs, Outcome
+from grader.checking.gradients.asked import gradients_asked_for
 from grader.checking.student import NeedsWholeRun, parts_clash
 from grader.checking.work import Work
 from grader.formats.code.inspection import is_unfinished
@@ -13,12 +16,15 @@ from grader.formats.code.skipping import Skipping
 from grader.kinds.definitions.attempt import Attempt
 from grader.kinds.definitions.crashes import kind_of
 from grader.kinds.definitions.declare import Declared
+from grader.kinds.definitions.own_work import with_differences_flagged, without_libraries
 from grader.kinds.definitions.verdict import Verdict, not_defined
 from grader.model.messages import text
-from grader.model.result import CheckResult, note, unscored
+from grader.model.result import CheckResult, Note, note, unscored
 
 if TYPE_CHECKING:
     from grader.formats.code.program import Source
+
+DEFINES = re.compile(r"^\s*def ", re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,11 +35,34 @@ class DefinitionCheck(Check):
     folder: Path
 
     def run(self, work: Work) -> Outcome:
-        outcome = self._outcome(work)
-        judged = work.passed if outcome.result.status == "passed" else work.not_passed
-        judged.update([self.id, *self.needs.names])
+        with gradients_asked_for() as gradients:
+            outcome = self._outcome(work)
+        work.note_verdict(self, is_passed=outcome.result.status == "passed")
+        outcome = without_libraries(outcome, self.needs, self.declared.forbidden, work)
+        outcome = with_differences_flagged(outcome, self.needs, gradients, work)
         result = outcome.result.changed(title=self.declared.title)
         return replace(outcome, result=result, notes=() if self.hidden else outcome.notes)
+
+    def can_search(self, result: CheckResult) -> bool:
+        """Only in a function or a class. To a variable, an edit would be a guess at the answer."""
+        return result.status in ("failed", "partial") and bool(DEFINES.search(result.source))
+
+    def searched(self, work: Work, result: CheckResult, seconds: float) -> CheckResult:
+        from grader.kinds.definitions.repair.search import Search
+        from grader.kinds.definitions.repair.wording import with_repair
+
+        best = max(reversed(self._verdicts(work)), key=_rank)
+        # Less time is allowed now, which may have changed what happens.
+        if best.subject is None or best.result.status != result.status or _is_cut_short(best, result):
+            return result
+        attempt, end = best.subject.attempt, work.seconds + seconds
+        # The student's own helpers are quicker to call. Working ones may take an edit that those do not.
+        can_lend = bool(self.declared.working) and not attempt.lends_helpers
+        found = Search(best.subject, best.crash, seconds * (0.7 if can_lend else 1)).found()
+        if can_lend and not found and work.seconds < end:
+            with_working = replace(best.subject, attempt=replace(attempt, lends_helpers=True))
+            found = Search(with_working, best.crash, end - work.seconds).found()
+        return with_repair(result, found) if found else result
 
     def progress_in(self, source: "Source") -> int:
         name = self.needs.global_names[0]
@@ -47,6 +76,7 @@ class DefinitionCheck(Check):
             return Outcome(unscored(self.id, "not_run", text("The notebook was not run.")))
         verdicts = self._verdicts(work)
         best = _explained(max(reversed(verdicts), key=_rank))
+        best = replace(best, flags=[*best.flags, *self._seed_flags(best, work.seeds)])
         by_definition = {verdict.definition: verdict.result for verdict in verdicts if verdict.is_of_plan}
         fractions = {result.fraction for result in by_definition.values() if result.status != "missing"}
         if len(fractions) < 2 or best.definition is None:
@@ -59,6 +89,19 @@ class DefinitionCheck(Check):
         )
         notes = [*best.notes, note("several_definitions", message)]
         return Outcome(best.result, notes, [*best.flags, note("definitions_disagree", message, place)])
+
+    def _seed_flags(self, verdict: Verdict, seeds: int) -> Iterator[Note]:
+        """A wrong answer must lose the same points whatever its comments are, from which the seed comes."""
+        is_stopped = verdict.crash and verdict.crash.fault.limit
+        if verdict.subject is None or is_stopped or not self.declared.uses_rng:
+            return
+        for shift in range(1, seeds):
+            fraction = replace(verdict.subject.attempt, seed_shift=shift).verdict().result.fraction
+            if fraction != verdict.result.fraction:
+                shares = {"first": f"{verdict.result.fraction:.0%}", "second": f"{fraction:.0%}"}
+                sentence = "{check} gives {first} of its points on one seed, and {second} on another."
+                yield note("depends_on_seed", text(sentence, check=self.id, **shares))
+                return
 
     def _verdicts(self, work: Work) -> list[Verdict]:
         first, *others = work.holders(self.needs)
@@ -134,6 +177,10 @@ def _explained(verdict: Verdict) -> Verdict:
     if verdict.failure:
         result = result.changed(snippet=verdict.subject.attempt.snippet(verdict.failure))
     return replace(verdict, result=result)
+
+
+def _is_cut_short(verdict: Verdict, earlier: CheckResult) -> bool:
+    return bool(verdict.crash and verdict.crash.fault.limit) and verdict.result.mistake != earlier.mistake
 
 
 def _rank(verdict: Verdict) -> tuple[bool, bool, float, bool]:
