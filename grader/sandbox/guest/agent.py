@@ -19,6 +19,7 @@ from grader.sandbox.guest.codec import Encoder
 from grader.sandbox.guest.colab import Colab
 from grader.sandbox.guest.interpreter import Interpreter
 from grader.sandbox.guest.randomness import Randomness
+from grader.sandbox.guest.testing import actions as testing
 from grader.sandbox.guest.trials import Edits
 from grader.sandbox.guest.turns import Turns
 
@@ -64,6 +65,7 @@ class Agent:
             self._watcher = Watcher(setup["watch"], self.colab.course_files)
         self._calls = Calls(self._ask_grader, Randomness(setup["seed"]), Edits(self._interpreter.cell_of))
         self._actions: dict[str, Action] = {"fork": self._fork, "leave": self._leave}
+        testing.install(self._actions, self._ask_grader, self._interpreter)
         warnings.simplefilter("ignore")
         torch_workers.install()
 

@@ -188,12 +188,12 @@ class Calls:
 
     def _untouched(self, value: Any) -> Any:
         """What becomes of an object that is not plain data, as long as the check has not read it."""
-        if _conversion(value):
+        if conversion_of(value):
             raise NeedsReading
         return self._handle_of(value)
 
     def _converted(self, value: Any) -> Any:
-        conversion = _conversion(value)
+        conversion = conversion_of(value)
         if conversion:
             with contextlib.suppress(TypeError):
                 return conversion(value)
@@ -206,7 +206,7 @@ class Calls:
         return Parts("object", self._kept(value), kind, callable(value))
 
 
-def _conversion(value: Any) -> Callable[[Any], Any] | None:
+def conversion_of(value: Any) -> Callable[[Any], Any] | None:
     """How to get plain data out of an object that only behaves like some."""
     if isinstance(value, type):
         return None

@@ -1,4 +1,4 @@
-"""Stand-ins for the modules through which a notebook talks to Colab, Google Drive and Kaggle."""
+"""Stand-ins for the modules through which a notebook talks to Colab, Google Drive, Kaggle and Otter."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from grader.sandbox.guest import nose_tools
 from grader.sandbox.guest.paths import CourseFiles, Paths
 from grader.sandbox.guest.shell import Shell
 
@@ -57,6 +58,7 @@ def install_stand_ins(paths: Paths, course_files: CourseFiles, shell: Shell) -> 
         _install("IPython.display")
     # The self-check cell must not start grading inside a run that is being graded.
     _install("grader")
+    _install_test_tools()
 
 
 def _install(name: str, **content: Any) -> None:
@@ -65,6 +67,15 @@ def _install(name: str, **content: Any) -> None:
     parent, _, child = name.rpartition(".")
     if parent:
         setattr(sys.modules[parent], child, module)
+
+
+def _install_test_tools() -> None:
+    """The grader runs a notebook's Otter tests itself, so `otter.Notebook().check` does nothing."""
+    for name in ("otter", "otter.test_files", "otter.check", "otter.export", "otter.api", "nose"):
+        _install(name)
+    tools = sys.modules["nose.tools"] = ModuleType("nose.tools")
+    vars(tools)["__getattr__"] = nose_tools.tool
+    vars(sys.modules["nose"])["tools"] = tools
 
 
 def _install_colab(paths: Paths, course_files: CourseFiles) -> None:

@@ -159,7 +159,7 @@ class Kernel:
                 self._meter.read()
                 self._require_room(reply.error.message if reply.error else "")
         except OverLimit as over:
-            if request["do"] == "run" and over.limit in deadlines and self._interrupt():
+            if request.get("do") == "run" and over.limit in deadlines and self._interrupt():
                 raise KernelLost(self._limits.exceeded(over.limit), over.limit) from None
             raise self.lost_to(over.limit) from None
         except TooLarge:

@@ -87,6 +87,14 @@ class Sandbox:
             elif statements or self.kernel.was_called:
                 self.kernel.kill()
 
+    def run_next(self, statement: Statement, run: Run) -> None:
+        """Run one more statement, for good. If that takes the kernel down, `run_base` starts a new one."""
+        # Running it again in a new kernel is the grader's own need.
+        seconds_before = self._seconds_left if statement in self.ran else None
+        self._run_all([statement], run)
+        if seconds_before is not None and self.kernel.is_alive:
+            self._seconds_left = seconds_before
+
     def fault(self, error: RaisedError, fallback: Place | None) -> Fault:
         """The error, placed at the innermost line of the student's own."""
         places = (self.place(cell, line) for cell, line, _ in reversed(error.frames))

@@ -10,6 +10,9 @@ from typing import Any
 from grader.sandbox.guest.codec.arrays import only_array
 from grader.sandbox.guest.codec.parts import Parts
 
+# A range costs its sender nothing, however long it claims to be.
+LONGEST_RANGE_INDEX = 10**5
+
 
 def split(value: Any) -> Parts | None:
     pd = sys.modules.get("pandas")
@@ -21,6 +24,8 @@ def split(value: Any) -> Parts | None:
         return Parts("series", _values(value), value.index, value.name)
     if isinstance(value, pd.MultiIndex):
         return Parts("multi_index", [value.get_level_values(level) for level in range(value.nlevels)])
+    if isinstance(value, pd.RangeIndex) and len(value) <= LONGEST_RANGE_INDEX:
+        return Parts("range_index", value.start, value.stop, value.step, value.name)
     if isinstance(value, pd.Index):
         frequency = value.freqstr if isinstance(value, (pd.DatetimeIndex, pd.TimedeltaIndex)) else None
         return Parts("index", _values(value), value.name, frequency)
@@ -78,6 +83,12 @@ def _index(values: Any, name: Any, frequency: str | None) -> Any:
     return type(index)(index, freq=frequency) if frequency else index
 
 
+def _range_index(start: int, stop: int, step: int, name: Any) -> Any:
+    if len(range(start, stop, step)) > LONGEST_RANGE_INDEX:
+        raise ValueError("too long for its size")
+    return _pandas().RangeIndex(start, stop, step, name=name)
+
+
 def _extension_array(items: list[Any], dtype: str) -> Any:
     pd = _pandas()
     # Another version of pandas may have dtypes that this one lacks.
@@ -96,6 +107,7 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "frame": _frame,
     "series": _series,
     "index": _index,
+    "range_index": _range_index,
     "multi_index": lambda levels: _pandas().MultiIndex.from_arrays([_only_values(each) for each in levels]),
     "categorical": lambda codes, categories, ordered: _pandas().Categorical.from_codes(
         only_array(codes), _only_values(categories), ordered
