@@ -92,6 +92,8 @@ class CheckResult(msgspec.Struct, kw_only=True, frozen=True):
     override: Override | None = None
     cause: Cause | None = None
     hidden: bool = False
+    # Whether an nbgrader or Otter test had to run in the student's own process, where it can be cheated.
+    ran_inside: bool = False
     title: Message | None = None
     text: Message | None = None
     hint: Message | None = None
