@@ -98,7 +98,7 @@ class Grader:
         if not result.awaits_search:
             return result
         # Nobody has vouched for edited code, so it runs confined or not at all.
-        spec = replace(self._spec, limits=limits_for_search(self.limits), trust=False)
+        spec = replace(self.spec, limits=limits_for_search(self.limits), trust=False)
         with closing(self.work_on(submission, self.reference, spec)) as work:
             return with_lines_to_fix(result, self.assignment.checks, work)
 
@@ -182,7 +182,7 @@ class Grader:
         needs = [check.needs for check in self.assignment.checks if check.needs]
         required = [name.replace("-", "_") for name in self._required_packages]
         packages = [*COLAB_LIBRARIES, *self.assignment.settings.packages, *required]
-        spec = (spec or self._spec) if self.runs_code else None
+        spec = (spec or self.spec) if self.runs_code else None
         return Work(submission, spec, needs, reference, packages)
 
     @cached_property
@@ -190,7 +190,7 @@ class Grader:
         return [re.split(r"[^\w.-]", each)[0].lower() for each in self.assignment.settings.requirements]
 
     @cached_property
-    def _spec(self) -> SandboxSpec:
+    def spec(self) -> SandboxSpec:
         assignment, settings = self.assignment, self.assignment.settings
         private = [assignment.folder, assignment.data_folder, assignment.reference_path, *self._secrets]
         return SandboxSpec(
