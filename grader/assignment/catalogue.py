@@ -21,15 +21,29 @@ def find(name_or_folder: str | Path) -> Assignment:
     """A built-in name means the built-in assignment: a folder in a student's repository cannot shadow it."""
     is_bare_name = isinstance(name_or_folder, str) and name_or_folder.isidentifier()
     for folder in ([BUILT_IN / name_or_folder] if is_bare_name else []) + [Path(name_or_folder)]:
-        if (folder / FILE_NAME).is_file():
-            return Assignment(folder.resolve())
+        if found := assignment_at(folder):
+            return found
     raise InputError(
         text(
-            "{name} is neither a folder with assignment.toml nor one of: {known}.",
+            "{name} is not a folder with assignment.toml, an nbgrader or Otter assignment, or one of: {known}.",
             name=name_or_folder,
             known=_names(built_in()),
         )
     )
+
+
+def assignment_at(path: Path) -> Assignment | None:
+    has_settings = (path / FILE_NAME).is_file()
+    has_own_checks = any(path.glob("*checks.py")) or any(path.glob("reference*"))
+    if not (has_settings and has_own_checks) and path.exists():
+        from grader.assignment.suite import SuiteAssignment
+        from grader.assignment.suite_files import tool_of
+
+        if tool_of(path := path.resolve()):
+            return (
+                SuiteAssignment(path) if path.is_dir() else SuiteAssignment(path.parent, file_name=path.name)
+            )
+    return Assignment(path.resolve()) if has_settings else None
 
 
 def catalog_folders(name: str, given: str | None) -> list[Path]:

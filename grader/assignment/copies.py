@@ -3,6 +3,7 @@
 from grader.assignment.files import DATA_FOLDER, GIVEN_FOLDER, REFERENCE_FOLDER
 from grader.assignment.folder import Assignment
 from grader.assignment.settings import FILE_NAME
+from grader.assignment.suite import SuiteAssignment
 from grader.model.data import KEY_NAME
 
 
@@ -14,6 +15,9 @@ def shared_files(assignment: Assignment) -> dict[str, bytes]:
 
 def whole_copy(assignment: Assignment) -> dict[str, bytes]:
     """With the hidden checks and, if a check uses it, the reference. The data is apart."""
+    if isinstance(assignment, SuiteAssignment):
+        paths = assignment.check_files | {path.name: path for path in assignment.folder.glob(FILE_NAME)}
+        return {name: path.read_bytes() for name, path in paths.items()}
     paths = {
         name: path for name, path in assignment.check_files.items() if not name.startswith(f"{DATA_FOLDER}/")
     }

@@ -55,6 +55,11 @@ class Assignment:
         return self.folder.name
 
     @property
+    def path(self) -> Path:
+        """What `--assignment` is given."""
+        return self.folder
+
+    @property
     def is_built_in(self) -> bool:
         return self.folder.parent == BUILT_IN
 
@@ -93,6 +98,11 @@ class Assignment:
     def wanted_files(self) -> set[str]:
         """The student's files that checks ask for by name."""
         return {check.needs.file for check in self.checks if check.needs and check.needs.file}
+
+    @property
+    def nbgrader_notebooks(self) -> list[str]:
+        """Their names, if the assignment is nbgrader's, whose submissions have a layout of their own."""
+        return []
 
     @cached_property
     def check_files(self) -> dict[str, Path]:

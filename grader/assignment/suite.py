@@ -1,0 +1,141 @@
+"""An assignment written for nbgrader or Otter, graded as it is."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from grader.assignment.folder import Assignment
+from grader.assignment.settings import FILE_NAME, Settings, read_settings
+from grader.assignment.suite_files import Suite, read_suite
+from grader.checking.check import Check, Needs
+from grader.checking.suites.check import SuiteCheck
+from grader.formats.files import decode
+from grader.formats.notebooks import code_of
+from grader.formats.solutions import bare
+from grader.kinds.manual import ManualCheck
+from grader.model.limits import Limits
+
+# Neither tool limits a value's size, and a test of either is often a whole experiment.
+LIMITS = {"check_seconds": 60, "statement_seconds": 120, "value_mb": 256}
+IMPORT = re.compile(r"(?m)^(?:\s|>>> )*(?:import|from)\s+(\w+)")
+# Kernels have stand-ins for these.
+NEVER_NEEDED = {"otter", "nose", "nbgrader", "google", "client", "gofer"}
+
+
+@dataclass(frozen=True, eq=False)
+class SuiteAssignment(Assignment):
+    # The notebook or zip within the folder, if the teacher named one.
+    file_name: str = ""
+
+    @property
+    def path(self) -> Path:
+        return self.folder / self.file_name
+
+    @property
+    def name(self) -> str:
+        """Without the time in the name of Otter's zip, so that a new zip regrades the same class."""
+        return re.sub(r"-autograder_[\dT_]+$", "", self.path.stem) if self.file_name else self.folder.name
+
+    @cached_property
+    def suite(self) -> Suite:
+        return read_suite(self.path, [path.resolve() for path in self.left_out])
+
+    @cached_property
+    def settings(self) -> Settings:
+        """An assignment.toml beside the notebooks may add a late rule, limits and requirements."""
+        own = read_settings(self.folder) if (self.folder / FILE_NAME).is_file() else Settings()
+        usual = Limits()
+        raised = {
+            name: max(value, self.suite.cell_seconds) if name.endswith("seconds") else value
+            for name, value in LIMITS.items()
+            if getattr(own.limits, name) == getattr(usual, name)
+        }
+        limits = msgspec.structs.replace(own.limits, **raised)
+        return msgspec.structs.replace(
+            own, limits=limits, packages=[*own.packages, *self._imported_packages()]
+        )
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        """An id that several notebooks use starts with its notebook's name."""
+        examiners, total = self.suite.examiners, self.suite.total
+        graded = {each: [test for test in each.worksheet.tests if test.is_graded] for each in examiners}
+        uses = Counter(test.id for tests in graded.values() for test in tests)
+        uses.update(item for each in examiners for item in each.worksheet.manual)
+        worth = sum(test.points for tests in graded.values() for test in tests)
+        scale = total / worth if total is not None and worth else 1
+        checks, manual = list[Check](), list[Check]()
+        for examiner, tests in graded.items():
+            name = examiner.worksheet.name
+            ids = {each: each if count == 1 else f"{Path(name).stem}/{each}" for each, count in uses.items()}
+            checks += [
+                SuiteCheck(
+                    id=ids[test.id],
+                    points=test.points * scale,
+                    needs=Needs(file=name if examiner.others else ""),
+                    examiner=examiner,
+                    test=test,
+                )
+                for test in tests
+            ]
+            manual += [
+                ManualCheck(id=ids[item], points=points) for item, points in examiner.worksheet.manual.items()
+            ]
+        return (
+            checks
+            + manual
+            + [ManualCheck(id=item, points=points) for item, points in self.settings.manual.items()]
+        )
+
+    @property
+    def wanted_files(self) -> set[str]:
+        examiners = self.suite.examiners
+        return {*(each.worksheet.name for each in examiners if each.others), *examiners[0].support.answers}
+
+    @property
+    def nbgrader_notebooks(self) -> list[str]:
+        return [each.worksheet.name for each in self.suite.examiners if self.suite.tool == "nbgrader"]
+
+    @cached_property
+    def check_files(self) -> dict[str, Path]:
+        return dict(sorted(self.suite.paths.items()))
+
+    @cached_property
+    def given(self) -> dict[str, bytes]:
+        return dict(self.suite.examiners[0].support.files)
+
+    @property
+    def data_folder(self) -> Path | None:
+        return None
+
+    @property
+    def reference_path(self) -> Path | None:
+        return None
+
+    @cached_property
+    def _handout_codes(self) -> set[str]:
+        return {
+            bare(code_of(each.cell for each in examiner.worksheet.cells)) for examiner in self.suite.examiners
+        }
+
+    def _imported_packages(self) -> Iterator[str]:
+        """A module that the notebook speaks of as a file is the student's to hand in."""
+        worksheets = [each.worksheet for each in self.suite.examiners]
+        said = "\n".join(each.text for each in worksheets)
+        code = [each.solved for sheet in worksheets for each in sheet.cells if each.role != "text"]
+        code += [case.code for sheet in worksheets for test in sheet.tests for case in test.cases]
+        code += [decode(content) or "" for path, content in self.given.items() if path.endswith(".py")]
+        own = {
+            part.removesuffix(".py") for path in (*self.given, *self.wanted_files) for part in path.split("/")
+        }
+        for name in sorted(
+            set(IMPORT.findall("\n".join(code))) - own - NEVER_NEEDED - sys.stdlib_module_names
+        ):
+            if f"{name}.py" not in said:
+                yield name

@@ -1,0 +1,140 @@
+"""An nbgrader test cell or an Otter question, as a check."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from grader.checking.check import Check, Outcome
+from grader.checking.packages import blocking_package, install_advice
+from grader.checking.suites.examiner import Examiner, Marks
+from grader.checking.work import Work
+from grader.formats.notebooks import code_of
+from grader.formats.solutions import bare
+from grader.formats.suites.model import Case, Test
+from grader.model.messages import Message, joined, text
+from grader.model.result import CheckResult, Status, unscored
+from grader.sandbox.host.run import Run
+
+if TYPE_CHECKING:
+    from grader.checking.suites.sitting import Marked
+    from grader.formats.code.program import Source
+
+MOST_CASES_SHOWN = 3
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SuiteCheck(Check):
+    examiner: Examiner
+    test: Test
+
+    def run(self, work: Work) -> Outcome:
+        if not work.runs_code:
+            return Outcome(unscored(self.id, "not_run", text("The notebook was not run.")))
+        marks = self.examiner.marks(work)
+        if marks is None:
+            message = text("{file} was not handed in.", file=self.examiner.worksheet.name)
+            return Outcome(CheckResult(id=self.id, status="missing", text=message))
+        # Where tests are generated, the worksheet that ran is another than the one that was read.
+        test = next(each for each in marks.scripts.worksheet.tests if each.id == self.test.id)
+        result = _result(self.id, test, marks, work)
+        return Outcome(result.changed(fraction=self.examiner.counted(result.fraction, marks)))
+
+    def progress_in(self, source: "Source") -> int:
+        """A notebook that defines what the test names, and all the more one that has kept its name too."""
+        worksheet = self.examiner.worksheet
+        words = {word for case in self.test.cases for word in re.findall(r"\w+", case.code)}
+        defines = any(words & (each.names.binds - each.names.imports.keys()) for each in source.statements)
+        is_named = source.path.rpartition("/")[2] == worksheet.name
+        return defines + (
+            is_named and bare(code_of(source.cells)) != bare(code_of(each.cell for each in worksheet.cells))
+        )
+
+
+def fraction_of(test: Test, marks: Marks) -> float:
+    marked = marks.graded.get(test, {})
+    fractions = {case: marked[case].judgement.fraction if case in marked else 0 for case in test.cases}
+    if all(each == 1 for each in fractions.values()):
+        return 1
+    if test.all_or_nothing or not test.points:
+        return 0
+    return sum(case.points * fraction for case, fraction in fractions.items()) / test.points
+
+
+def _result(check_id: str, test: Test, marks: Marks, work: Work) -> CheckResult:
+    marked, fraction = marks.graded.get(test, {}), fraction_of(test, marks)
+    result = CheckResult(
+        id=check_id,
+        status="passed",
+        fraction=fraction,
+        ran_inside=any(each.is_inside for each in marked.values()),
+    )
+    lost = [case for case in test.cases if case not in marked or marked[case].judgement.fraction < 1]
+    if not lost:
+        return (
+            result
+            if test.cases
+            else result.changed(text=text("This copy of the assignment has no test for it."))
+        )
+    if package := _absent_package({case: marked[case] for case in lost if case in marked}, marks, work):
+        return unscored(check_id, "environment", install_advice(package))
+    status: Status = "partial" if fraction else "failed"
+    if any(case not in marked for case in lost):
+        stopped = text("Your code was stopped: {why}.", why=work.spec.limits.exceeded("submission_seconds"))
+        return result.changed(status=status, text=stopped)
+    if not fraction and all(_is_unattempted(marked[case], marks) for case in lost):
+        status = "missing"
+    shown = {case: marks.shown[case] for case in lost if case in marks.shown}
+    told = list({str(each): each for each in map(_explanation, shown.items())}.values())[:MOST_CASES_SHOWN]
+    if len(shown) < len(lost):
+        is_hidden = any(not case.is_public for case in lost if case not in shown)
+        told.append(
+            text("A hidden test failed.")
+            if is_hidden
+            else text("It fails only after the hidden tests have run.")
+        )
+    if len(test.cases) > 1:
+        told.insert(
+            0,
+            text(
+                "Cases passed: {count} of {total}.", count=len(test.cases) - len(lost), total=len(test.cases)
+            ),
+        )
+    faults = (
+        fault for each in shown.values() for fault in (each.fault, *each.causes) if fault and fault.place
+    )
+    return result.changed(
+        status=status, text=joined(told, "\n"), place=next((each.place for each in faults), None)
+    )
+
+
+def _explanation(item: tuple[Case, "Marked"]) -> Message:
+    case, marked = item
+    parts = [text("{error}", error=case.failure_message)] if case.failure_message else []
+    parts += [marked.judgement.message] if marked.judgement.message else []
+    if cause := next((each for each in marked.causes if each.place), None):
+        assert cause.place
+        details = {"where": cause.place.describe(), "error": cause.message}
+        parts.append(text("An earlier error may be the cause, in {where}: {error}", **details))
+    return joined(parts, "\n")
+
+
+def _is_unattempted(marked: "Marked", marks: Marks) -> bool:
+    faults = [each for each in (marked.fault, *marked.causes) if each and each.error]
+    if any(each.kind == "NotImplementedError" for each in faults):
+        return True
+    error = marked.fault.error if marked.fault else None
+    is_undefined = error and error.kind == "NameError" and not error.frames
+    return bool(error and is_undefined and not marked.causes and not marks.source.planner.binds(error.name))
+
+
+def _absent_package(lost: Mapping[Case, "Marked"], marks: Marks, work: Work) -> str | None:
+    """One that the teacher's own code imports, and that this machine is seen to lack."""
+    faults = [fault for each in lost.values() for fault in (each.fault, *each.causes) if fault]
+    for fault in faults:
+        name = (
+            fault.error.name.partition(".")[0] if fault.error and fault.kind == "ModuleNotFoundError" else ""
+        )
+        if name in work.packages & marks.scripts.libraries and not work.spec.python.has_package(name):
+            return name
+    return blocking_package(faults, Run(), work)
