@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from grader.assignment.catalogue import find
 from grader.assignment.copies import data_files, whole_copy
-from grader.assignment.folder import Assignment
 from grader.classroom.pools import Pool
 from grader.formats.files import write_files
 from grader.grading.grader import Grader
@@ -78,4 +78,4 @@ def _unpacked(packed: bytes) -> Grader:
     write_files(root / "assignment" / name, own_files)
     write_files(root / "data", data)
     options = replace(options, data=root / "data" if data else None)
-    return Grader(Assignment(root / "assignment" / name), options, has_code=has_code)
+    return Grader(find(root / "assignment" / name), options, has_code=has_code)

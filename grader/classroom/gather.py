@@ -10,6 +10,7 @@ from grader.assignment import catalogue
 from grader.assignment.folder import Assignment
 from grader.classroom.layouts import NOT_STUDENTS, Arrival, group_by_student, without_wrapper
 from grader.classroom.manifest import from_manifest
+from grader.classroom.nbgrader_folders import of_one_assignment, with_timestamp
 from grader.classroom.options import SHEETS, ClassOptions
 from grader.formats.archives import Entry, folder_entries, zip_entries
 from grader.formats.files import readable
@@ -51,9 +52,14 @@ def gather(source: Path, options: ClassOptions, open_files: ExitStack) -> Gather
     assignment = named or recognised(source, entries, options)
     if options.manifest:
         return Gathered(assignment, *from_manifest(options.manifest, entries, assignment.settings.late))
-    entries = without_wrapper(entries, archive_stem=None if source.is_dir() else readable(source.stem))
+    notebooks, submitted = assignment.nbgrader_notebooks, None
+    if notebooks:
+        submitted = of_one_assignment(entries, source.resolve().stem, assignment.name, notebooks)
+    if submitted is None:
+        submitted = without_wrapper(entries, archive_stem=None if source.is_dir() else readable(source.stem))
     data_names = [name for file in assignment.settings.files.values() for name in file.names]
-    return Gathered(assignment, *group_by_student(entries, data_names))
+    arrivals, nobodys = group_by_student(submitted, data_names)
+    return Gathered(assignment, [*map(with_timestamp, arrivals)] if notebooks else arrivals, nobodys)
 
 
 def teachers_paths(options: ClassOptions) -> list[Path | None]:
@@ -62,7 +68,7 @@ def teachers_paths(options: ClassOptions) -> list[Path | None]:
     return [
         options.out,
         options.data,
-        named.folder if named else None,
+        named.path if named else None,
         *(getattr(options, s) for s in SHEETS),
     ]
 

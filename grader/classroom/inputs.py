@@ -31,7 +31,8 @@ def signatures(out: Path, register: Register) -> dict[str, str]:
     found |= {f"out:{path.name}": digest_of(path) for path in own_sheets}
     with suppress(InputError):
         assignment = replace(find(assignment_in(out, register)), left_out=[out, *paths.values()])
-        files = [assignment.folder / FILE_NAME, *assignment.check_files.values()]
+        found |= {f"assignment:{name}": digest for name, digest in assignment.digests.items()}
+        files = list(assignment.folder.glob(FILE_NAME))
         files += files_under(assignment.folder / GIVEN_FOLDER)
         if reference := assignment.reference_path:
             files += files_under(reference) if reference.is_dir() else [reference]

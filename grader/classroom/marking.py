@@ -95,6 +95,11 @@ class Marking:
             graded.warnings.append(
                 text("No late rule was applied to {count} submissions whose time is unknown.", count=untimed)
             )
+        if inside := {check.id: None for row in graded.rows for check in row.checks if check.ran_inside}:
+            tests = ", ".join(inside)
+            graded.warnings.append(
+                text("These tests ran inside students' own processes: {tests}.", tests=tests)
+            )
         # Some file systems take two spellings for one name.
         current = set(map(str.casefold, self._people))
         labels = {label for each in (*register.members, *register.senders) for label in each.labels}

@@ -1,8 +1,9 @@
 """Grade one student's work: the files that the user names, or a folder or zip such as their repository."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 from grader.assignment.folder import Assignment
 from grader.classroom.choose import choose
@@ -17,8 +18,15 @@ from grader.grading.options import Options
 from grader.model.limits import Limits
 from grader.model.result import Result
 
+# The log is a pickle, and is never opened.
+OTTER_EXPORT_FILES = {"__zip_filename__", ".OTTER_LOG"}
 
-def is_zipped_table(path: Path) -> bool:
+
+def is_one_students_zip(path: Path) -> bool:
+    """A zip of one table, as pandas and Kaggle write them, or the zip that Otter exports."""
+    with suppress(OSError, BadZipFile), ZipFile(path) as archive:
+        if OTTER_EXPORT_FILES.intersection(archive.namelist()):
+            return True
     with ExitStack() as stack:
         files = [entry for entry in entries_of(path, Limits(), (), stack) if entry.read]
     # In an LMS's download with one submission so far, the name says whose it is.
@@ -33,7 +41,7 @@ def grade_one(
         return grade_files(paths, options, on_scored)
     source, named = paths[0].resolve(), options.named_assignment()
     with ExitStack() as stack:
-        own = (options.data, named.folder if named else None)
+        own = (options.data, named.path if named else None)
         entries = [entry for entry in entries_of(source, options.limits_for(named), own, stack) if entry.read]
         assignment = named or recognised(source, entries, options)
         grader = Grader(

@@ -60,7 +60,7 @@ class ClassOptions(Options):
         settings = {name: value for name in REMEMBERED if (value := getattr(self, name))}
         settings |= {name: _stored(self.out, settings[name]) for name in settings.keys() & PATHS}
         if (assignment := self.named_assignment()) and not assignment.is_built_in:
-            settings["assignment"] = _stored(self.out, assignment.folder)
+            settings["assignment"] = _stored(self.out, assignment.path)
         return dict(sorted(settings.items())) | {"source": _stored(self.out, source)}
 
 

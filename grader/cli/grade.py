@@ -45,7 +45,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="a notebook (.ipynb, .py) with its modules, a CSV, or both; a stored result (.json); or a class's folder or zip",
     )
-    add("--assignment", metavar="NAME|DIR", help="default: recognised from the content")
+    add(
+        "--assignment",
+        metavar="NAME|PATH",
+        help="also one for nbgrader or Otter (default: recognised from the content)",
+    )
     add_running_arguments(parser)
     add("--full", action="store_true", help="also run the whole notebook, and note the cells that fail")
     add("--csv-only", action="store_true", help="score the CSVs, and run no code")
@@ -147,14 +151,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _holds_a_class(path: Path, arguments: argparse.Namespace) -> bool:
-    """A zip of one table is one student's predictions, as pandas and Kaggle write them."""
     if path.is_dir() or path.suffix.lower() != ".zip":
         return path.is_dir()
     if any(getattr(arguments, name) is not None for name in FOR_A_CLASS):
         return True
-    from grader.classroom.one_student import is_zipped_table
+    from grader.classroom.one_student import is_one_students_zip
 
-    return not is_zipped_table(path)
+    return not is_one_students_zip(path)
 
 
 def _run_one(arguments: argparse.Namespace) -> int:

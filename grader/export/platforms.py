@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from grader.assignment.folder import Assignment
+from grader.assignment.catalogue import find
 from grader.assignment.settings import Late
 from grader.classroom.one_student import grade_one
 from grader.formats.files import write_files
@@ -167,7 +167,7 @@ def main(platform: str, submission: Path, output: Path) -> int:
 
 def install_requirements() -> None:
     """While the platform builds its image, so that no submission has to wait for it."""
-    settings = Assignment(_settings().folder.resolve()).settings
+    settings = find(_settings().folder.resolve()).settings
     if settings.requirements:
         python_with(settings.requirements, settings.python)
 

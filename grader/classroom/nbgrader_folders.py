@@ -1,0 +1,83 @@
+"""nbgrader's `submitted/STUDENT/ASSIGNMENT`, where a student's folder holds every assignment of the course."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from dateutil import tz
+
+from grader.classroom.layouts import Arrival
+from grader.formats.archives import Entry
+from grader.formats.files import decode
+from grader.formats.times import parse_time
+from grader.model.errors import InputError
+from grader.model.messages import text
+from grader.model.result import note
+
+SUBMITTED, TIMESTAMP = "submitted", "timestamp.txt"
+
+
+def of_one_assignment(
+    entries: Sequence[Entry], source_name: str, name: str, notebooks: Collection[str]
+) -> Sequence[Entry] | None:
+    """Each student's files for this assignment. None if the folder or zip is laid out in another way.
+
+    If no folder has the assignment's `name`, its folders are known by its `notebooks`.
+    """
+    depths = [
+        each.parts.index(SUBMITTED) for each in entries if SUBMITTED in each.parts[:2] and len(each.parts) > 3
+    ]
+    tops = {
+        each.parts[: min(depths) + 1]
+        for each in entries
+        if depths and SUBMITTED in each.parts[min(depths) :][:1]
+    }
+    beside = {each.parts[min(depths)] for each in entries if depths and len(each.parts) > min(depths)}
+    # A course's folder, or a zip of `submitted`. A student may have a folder of that name too.
+    is_wrapped = len(tops) == 1 and (len(beside) == 1 or bool(beside & {"source", "release"}))
+    if is_wrapped:
+        (top,) = tops
+        entries = [
+            replace(each, parts=each.parts[len(top) :]) for each in entries if each.parts[: len(top)] == top
+        ]
+    files = [each for each in entries if len(each.parts) > 2 and each.read]
+    students = {each.parts[0] for each in entries if each.parts}
+    stamped = {each.parts[0] for each in files if each.parts[2:] == (TIMESTAMP,)}
+    if not files or not (is_wrapped or source_name == SUBMITTED or 2 * len(stamped) > len(students)):
+        return None
+    folders = {each.parts[1] for each in files}
+    holders = Counter(each.parts[1] for each in files if each.name in notebooks).most_common(2)
+    if name not in folders:
+        if len(holders) > 1 or (not holders and len(folders) > 1):
+            raise InputError(
+                f"No student has a folder called {name}. Name the assignment's folder as theirs is named."
+            )
+        name = holders[0][0] if holders else folders.pop()
+    loose = [each for each in entries if len(each.parts) in (1, 2) and each.read]
+    return [*(each for each in files if each.parts[1] == name), *loose]
+
+
+def with_timestamp(arrival: Arrival) -> Arrival:
+    """nbgrader writes the time as it collects the work. In an LMS's download, a student could have written it."""
+    (attempt,) = arrival.attempts
+    stamps = [each for each in attempt.entries if each.name == TIMESTAMP and len(each.parts) in (2, 3)]
+    if arrival.identity.lms_id or len(stamps) != 1:
+        return arrival
+    attempt.entries.remove(stamps[0])
+    attempt.time = _time_in(stamps[0])
+    if attempt.time is None:
+        message = text("{file} does not hold a time, so no late rule is applied.", file=stamps[0].path)
+        arrival.flags.append(note("bad_timestamp", message))
+    return arrival
+
+
+def _time_in(stamp: Entry) -> datetime | None:
+    """Such as "2027-02-02 14:58:23.948203 America/Los_Angeles". With no zone, it is UTC."""
+    with suppress(InputError, ValueError):
+        words = (decode(stamp.read()) or "" if stamp.read else "").split()
+        is_named = len(words) == 3 and words[2][0].isalpha() and "." not in words[2]
+        zone = tz.gettz(words[2]) if is_named else None
+        return parse_time(" ".join(words[:2] if zone else words), zone)
+    return None
