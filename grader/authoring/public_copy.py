@@ -14,6 +14,9 @@ from grader.assignment.data import PracticeData
 from grader.assignment.files import RECORDING_NAME
 from grader.assignment.folder import Assignment
 from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE
+from grader.assignment.settings import FILE_NAME
+from grader.assignment.suite import SuiteAssignment
+from grader.authoring.suites import suite_handout
 from grader.checking.reference import Exchange, Recorder, Recording
 from grader.formats.code.names import ANY_NAME
 from grader.formats.code.statements import Statement, split_statements
@@ -31,6 +34,9 @@ PUBLIC_FILE = f"{PUBLIC_MODULE}.py"
 
 
 def public_copy(assignment: Assignment, options: Options) -> dict[str, bytes]:
+    if isinstance(assignment, SuiteAssignment):
+        settings = {path.name: path.read_bytes() for path in assignment.folder.glob(FILE_NAME)}
+        return suite_handout(assignment, options) | settings
     code = _public_code(assignment)
     files = shared_files(assignment) | {name: source.encode() for name, source in code.items()}
     for path in sorted(assignment.folder.glob("locale/*.po")):

@@ -11,6 +11,7 @@ from grader.model.messages import Translator
 
 if TYPE_CHECKING:
     from grader.assignment.folder import Assignment
+    from grader.assignment.suite import SuiteAssignment
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,11 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from grader.assignment.catalogue import find
+    from grader.assignment.suite import SuiteAssignment
     from grader.authoring.public_copy import encode_recording, public_copy, record
     from grader.authoring.solution import solution_path
     from grader.formats.files import write_files
 
     assignment = replace(find(arguments.assignment), other_reference=arguments.reference)
+    if isinstance(assignment, SuiteAssignment):
+        return _write_suite(assignment, arguments)
     out, source, options = arguments.out, solution_path(assignment), options_of(arguments)
     if out.suffix == ".json":
         files = {out.name: encode_recording(record(replace(assignment, other_reference=source), options))}
@@ -57,6 +61,27 @@ def run(arguments: argparse.Namespace) -> int:
             f"Wrote {out / name}"
             + (", the public checks. The self-check cell needs this folder." if is_checks else "")
         )
+    return 0
+
+
+def _write_suite(assignment: "SuiteAssignment", arguments: argparse.Namespace) -> int:
+    from grader.authoring.suites import suite_handout
+    from grader.formats.files import write_files
+
+    out, files = arguments.out, suite_handout(assignment, options_of(arguments))
+    if arguments.reference or out.suffix == ".json":
+        raise InputError("An nbgrader or Otter assignment holds its own solution, and has no recorded cases.")
+    if out.suffix == ".ipynb":
+        if len(files) > 1:
+            raise InputError("This handout has several files, so --out must be a folder.")
+        out, files = out.parent, {out.name: files.popitem()[1]}
+    if {(out / name).resolve() for name in files} & {
+        path.resolve() for path in assignment.check_files.values()
+    }:
+        raise InputError("That --out would put the handout over the assignment itself. Choose another.")
+    write_files(out, files)
+    for name in sorted({name.partition("/")[0] for name in files}):
+        print(f"Wrote {out / name}")
     return 0
 
 
