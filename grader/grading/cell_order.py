@@ -8,16 +8,15 @@ from grader.model.result import Result, note
 
 def with_cell_order(result: Result, work: Work) -> Result:
     """A check's place is the statement that it judged: a definition, the saving of a file, or an error."""
-    statements = work.program.main.statements
     places = [check.place for check in result.checks if check.place and not check.hidden]
     ends = {
         each
-        for each in statements
+        for each in work.program.main.statements
         for place in places
         if (place.file, place.cell) == (each.cell.file, each.cell.number)
         and each.line <= place.line <= each.last_line
     }
-    found = SavedOrder([each for each in statements if not each.cell.file]).disorder_behind(ends)
+    found = SavedOrder(work.program.main).disorder_behind(ends)
     if found is None:
         return result
     saved = text(

@@ -4,10 +4,11 @@ Nearly every notebook has cells that were run again, so only a difference that r
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+from grader.formats.code.program import Source
 from grader.formats.code.statements import Statement
 
 # Of one name, to keep a generated notebook quick.
@@ -25,9 +26,9 @@ class Disorder:
 
 
 class SavedOrder:
-    def __init__(self, statements: Sequence[Statement]) -> None:
-        self._statements = statements
-        counts = {each.cell: each.cell.saved.get("execution_count") for each in statements}
+    def __init__(self, source: Source) -> None:
+        statements = self._statements = source.statements
+        counts = {cell: cell.saved.get("execution_count") for cell in source.cells}
         ran = {cell: count for cell, count in counts.items() if type(count) is int}
         self._counts = list(ran.values())
         self._position = {statement: number for number, statement in enumerate(statements)}
