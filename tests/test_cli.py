@@ -42,7 +42,8 @@ def test_the_report_says_what_is_wrong_where_and_gives_a_hint(tmp_path):
     assert run("wrong.ipynb", cwd=write(tmp_path, FILES)).stdout.endswith(
         "✗ elastic_get_grad    0/2  The gradient with L1 and L2 penalties\n"
         "    The L2 term is half of what it should be.\n"
-        "    cell 10, line 7: def get_grad(self, X_batch, y_batch, predictions):\n"
+        "    cell 10, line 7 (the cell starts with “class MyElasticLogisticRegression(MyLog…”):\n"
+        "        def get_grad(self, X_batch, y_batch, predictions):\n"
         "    Hint: Differentiate it again, and watch the constant factors.\n"
         "\nScore: 8/10\n"
     )

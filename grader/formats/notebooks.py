@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
@@ -10,6 +10,7 @@ from typing import Any
 
 from grader.formats.code.exports import exported_cells
 from grader.formats.files import check_size, decode
+from grader.formats.headings import last_heading
 from grader.model.errors import InputError
 from grader.model.limits import MEGABYTE, Limits
 from grader.model.messages import shortened, text
@@ -35,6 +36,8 @@ class Cell:
     # For an exported notebook: the line at which each of its cells starts, and each line's number in the file.
     starts: tuple[int, ...] = (1,)
     file_lines: tuple[int, ...] = ()
+    # The last one in the text cells above it.
+    heading: str = ""
 
     @cached_property
     def _lines(self) -> list[str]:
@@ -53,7 +56,12 @@ class Cell:
 
     def place(self, line: int) -> Place:
         in_file = self.file_lines[line - 1] if 1 <= line <= len(self.file_lines) else line
-        return Place(self.number, in_file, shortened(self.excerpt(line, line).strip(), 200), self.file)
+        code = shortened(self.excerpt(line, line).strip(), 200)
+        return Place(self.number, in_file, code, self.file, self.heading, self._start if self.number else "")
+
+    @cached_property
+    def _start(self) -> str:
+        return shortened(next(filter(None, map(str.strip, self._lines)), ""), 40)
 
 
 def read_cells(name: str, content: bytes, limits: Limits, *, is_main: bool = True) -> list[Cell]:
@@ -128,7 +136,15 @@ def _notebook_cells(name: str, content: bytes, limits: Limits) -> list[Cell]:
         raise InputError(
             text("{file} is written in {language}, not Python.", file=name, language=language.title())
         )
-    return cells
+    return list(_under_headings(cells))
+
+
+def _under_headings(cells: Iterable[Cell]) -> Iterator[Cell]:
+    heading = ""
+    for cell in cells:
+        yield replace(cell, heading=heading) if heading and cell.kind == "code" else cell
+        if cell.kind == "markdown":
+            heading = last_heading(cell.source) or heading
 
 
 def _kind(cell: Mapping[str, Any]) -> str:

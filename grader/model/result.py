@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from grader.model.messages import Message, text
+from grader.model.messages import Message, joined, text
 
 SCHEMA = 1
 Status = Literal["passed", "partial", "failed", "missing", "unscored"]
@@ -24,12 +24,20 @@ class Place(msgspec.Struct, frozen=True):
     code: str = ""
     # Empty for the main file.
     file: str = ""
+    # The nearest heading above the cell, and the cell's first line: Colab shows no cell numbers.
+    heading: str = ""
+    cell_start: str = ""
 
     def describe(self) -> Message:
         where = text("line {line}", line=self.line)
         if self.cell is not None:
             where = text("cell {cell}, line {line}", cell=self.cell, line=self.line)
-        return text("{file}, {where}", file=self.file, where=where) if self.file else where
+        if self.file:
+            where = text("{file}, {where}", file=self.file, where=where)
+        signs = [text("under “{heading}”", heading=self.heading)] if self.heading else []
+        if self.cell_start and self.line > 1:
+            signs.append(text("the cell starts with “{code}”", code=self.cell_start))
+        return text("{where} ({signs})", where=where, signs=joined(signs, "; ")) if signs else where
 
 
 class Note(msgspec.Struct, kw_only=True, frozen=True):
@@ -55,6 +63,8 @@ class Picture(msgspec.Struct, frozen=True):
     kind: Literal["bars", "path"]
     expected: list[list[float]]
     got: list[list[float]]
+    # Of the bars, such as ["w[0]", "w[1]", "b"]. Without them, bars are numbered.
+    names: list[str] = []
 
 
 class Override(msgspec.Struct, frozen=True):
@@ -86,6 +96,8 @@ class CheckResult(msgspec.Struct, kw_only=True, frozen=True):
     hint: Message | None = None
     place: Place | None = None
     source: str = ""
+    # The number of its first line, counted as in `place`. 0 if it is not known.
+    source_line: int = 0
     # Python that repeats the failing call, with its input, in the student's own notebook.
     snippet: str = ""
     picture: Picture | None = None

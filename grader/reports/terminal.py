@@ -32,7 +32,7 @@ def print_report(result: Result, _: Translator, console: Console | None = None) 
 
     def show_place(where: str, line: str) -> None:
         if where:
-            indented(Text.assemble((f"{where}: ", "dim"), (log_safe(line), "cyan")))
+            indented(Text.assemble((f"{log_safe(where)}:", "dim"), (f"\n    {log_safe(line)}", "cyan")))
 
     console.print(
         Text(log_safe(f"{', '.join(result.files)} · {result.assignment}"), "bold"), end="\n\n", soft_wrap=True
