@@ -104,6 +104,15 @@ class Point:
             )
         return numbers
 
+    @property
+    def names(self) -> list[str]:
+        """Of the coordinates, such as ["w[0]", "w[1]", "b"]."""
+        return [
+            f"{name}{list(index) or ''}"
+            for name, shape in zip(self.by, self.shapes, strict=True)
+            for index in np.ndindex(shape)
+        ]
+
     def has_lists(self) -> bool:
         """Whether any input that is moved was given as a list or a tuple."""
         return any(isinstance(getattr(self.inputs, name), list | tuple) for name in self.by)

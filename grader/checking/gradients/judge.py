@@ -163,5 +163,10 @@ def _illustrated(mistake: Mistake, trial: Trial, index: int) -> Mistake:
     mistake.expected = Expected(
         _shaped(trial.problem, _expected(trial, index)), is_same=Comparison(1e-3).is_same
     )
-    mistake.picture = Picture("bars", [_expected(trial, index)[bars].tolist()], [trial.got[bars].tolist()])
+    mistake.picture = Picture(
+        "bars",
+        [_expected(trial, index)[bars].tolist()],
+        [trial.got[bars].tolist()],
+        trial.problem.point.names[bars],
+    )
     return mistake

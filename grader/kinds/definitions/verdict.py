@@ -54,6 +54,10 @@ def source_of(definition: Statement, node: ast.stmt | None) -> str:
     return shortened(definition.cell.excerpt(*lines), LONGEST_SOURCE)
 
 
+def source_line_of(definition: Statement, node: ast.stmt | None) -> int:
+    return definition.place(first_line(node) if node else None).line
+
+
 @dataclass(frozen=True)
 class Subject:
     """The function, method, class or variable that a verdict is about."""
@@ -97,6 +101,7 @@ class Subject:
             status="failed",
             place=self.place if definition else None,
             source=source_of(definition, self.node) if definition else "",
+            source_line=source_line_of(definition, self.node) if definition else 0,
         )
         return Verdict(result.changed(**fields), definition=definition, is_of_plan=bool(self.attempt.plan))
 
