@@ -48,7 +48,8 @@ def student_page(result: Result, translator: Translator) -> str:
             items=view.items(result, translator),
             remarks=view.remarks(result.notes, translator),
             status_words={status: translator(words) for status, words in view.STATUS_WORDS.items()},
-            draw=pictures.draw,
+            bars=pictures.bars,
+            paths=pictures.paths,
         )
     )
 

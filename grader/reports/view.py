@@ -1,10 +1,12 @@
 """A result as a student may see it: in their language, with no staff flag and nothing of a hidden check."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from grader.model.messages import Translator, text
 from grader.model.result import CheckResult, Note, Picture, Place, Points, Result, Status, points
+from grader.reports.listing import Line, listing
 
 # Control characters, and the marks that reverse the direction of text.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -39,7 +41,7 @@ class Item:
     hint: str = ""
     where: str = ""
     line: str = ""
-    source: str = ""
+    source: Sequence[Line] = ()
     snippet: str = ""
     picture: Picture | None = None
     is_pending: bool = False
@@ -50,6 +52,11 @@ class Item:
     @property
     def points(self) -> str:
         return f"{'?' if self.is_pending else self.score}/{self.max_score}"
+
+    @property
+    def is_line_in_source(self) -> bool:
+        """Whether the page shows the line anyway, in code that is open from the start."""
+        return self.status in ("failed", "partial") and any(line.is_marked for line in self.source)
 
     @property
     def explanation(self) -> str:
@@ -96,7 +103,7 @@ def item(check: CheckResult, _: Translator) -> Item:
         hint=printable(_(check.hint)) if check.hint else "",
         where=_where(check.place, _),
         line=printable(check.place.code) if check.place else "",
-        source=printable(check.source),
+        source=listing(check),
         snippet=printable(check.snippet),
         picture=check.picture,
         is_pending=check.is_pending,
@@ -146,4 +153,4 @@ def total(result: Result, _: Translator) -> str:
 
 
 def _where(place: Place | None, _: Translator) -> str:
-    return _(place.describe()) if place else ""
+    return printable(_(place.describe())) if place else ""

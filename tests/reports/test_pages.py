@@ -43,12 +43,21 @@ def test_every_page_fits_a_phone_and_keeps_student_text_as_text(page, outcome):
 def test_a_students_page_shows_their_code_and_pictures_and_nothing_of_the_staffs(page):
     page.locator("tbody").get_by_text("bob").click()
     shown = page.locator("main").text_content()
-    assert (page.locator("svg polyline").count(), page.locator("svg rect").count()) == (2, 8)
+    assert (page.locator("svg polyline").count(), page.locator(".track i").count()) == (2, 8)
     assert ("r - lr * r" in shown, "model.get_grad(np.array(" in shown, "Анна" in page.content()) == (
         True,
         True,
         False,
     )
+
+
+def test_the_marked_line_has_its_number_and_bars_have_names_and_numbers(page):
+    page.locator("tbody").get_by_text("bob").click()
+    card = page.locator("section", has_text="elastic_get_grad")
+    number = card.locator(".marked i").get_attribute("data-number")
+    assert f", line {number} (the cell starts with “class MyElastic" in card.inner_text()
+    assert card.locator(".bars code").all_inner_texts() == ["w[0]", "w[1]", "w[2]", "w[3]"]
+    assert len([float(each.replace("−", "-")) for each in card.locator(".number").all_inner_texts()]) == 8
 
 
 def test_pages_follow_the_dark_setting(page):

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from grader.formats.code.bindings import Code, Files, Function
-from grader.model.result import Place
 
 EMPTY_ARRAYS = ("zeros", "zeros_like", "empty", "empty_like")
 
@@ -17,7 +16,7 @@ EMPTY_ARRAYS = ("zeros", "zeros_like", "empty", "empty_like")
 @dataclass(frozen=True)
 class Found:
     what: str
-    place: Place
+    code: Code
     # Whether every way to the result leads through it.
     is_certain: bool = True
 
@@ -47,7 +46,7 @@ class Flow:
             # For `total = total + x`, which leads back to itself.
             self._traces[code.node] = "other"
             what = self._sought(code)
-            self._traces[code.node] = Found(what, code.place) if what else self._follow(code)
+            self._traces[code.node] = Found(what, code) if what else self._follow(code)
         return self._traces[code.node]
 
     def _follow(self, code: Code) -> Trace:

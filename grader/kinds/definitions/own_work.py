@@ -8,6 +8,7 @@ from grader.checking.work import Work
 from grader.formats.code.bindings import Code, Files
 from grader.formats.code.flow import Flow, Found
 from grader.formats.code.shortcuts import finite_differences, library_used
+from grader.kinds.definitions.verdict import source_line_of, source_of
 from grader.model.messages import text
 from grader.model.result import note
 
@@ -26,7 +27,7 @@ def without_libraries(outcome: Outcome, needs: Needs, forbidden: Sequence[str], 
             name=name,
             library=found.what,
         )
-        return replace(outcome, flags=[*outcome.flags, note("forbidden_library", message, found.place)])
+        return replace(outcome, flags=[*outcome.flags, note("forbidden_library", message, found.code.place)])
     result = outcome.result.changed(
         status="failed",
         fraction=0,
@@ -37,9 +38,10 @@ def without_libraries(outcome: Outcome, needs: Needs, forbidden: Sequence[str], 
             library=found.what,
         ),
         hint=text("You may use the library to check your own answer."),
-        place=found.place,
-        # These were about another function, or another mistake.
-        source="",
+        place=found.code.place,
+        source=source_of(found.code.statement, None),
+        source_line=source_line_of(found.code.statement, None),
+        # These were about a mistake that cost less.
         snippet="",
         picture=None,
     )
@@ -60,7 +62,7 @@ def with_differences_flagged(
     message = text(
         "{name} seems to use finite differences in place of a derivative. No points were taken.", name=name
     )
-    return replace(outcome, flags=[*outcome.flags, note("finite_differences", message, found.place)])
+    return replace(outcome, flags=[*outcome.flags, note("finite_differences", message, found.code.place)])
 
 
 def _own_names(needs: Needs, work: Work) -> list[str]:
