@@ -67,7 +67,7 @@ def print_lines_to_fix(result: Result, _: Translator, console: Console | None = 
         console.print(Text("\n" + _("Where to look:"), "bold"))
     for item in found:
         place = Text.assemble(
-            (item.id, "red"), (f", {log_safe(item.where)}: ", "dim"), (log_safe(item.line), "cyan")
+            (item.id, "red"), (f", {log_safe(item.where)}:", "dim"), (f"\n    {log_safe(item.line)}", "cyan")
         )
         console.print(place, soft_wrap=True)
         console.print(Text(f"    {item.repair}"), soft_wrap=True)

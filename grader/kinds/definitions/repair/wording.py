@@ -3,7 +3,7 @@
 import os
 
 from grader.kinds.definitions.repair.search import Candidate
-from grader.kinds.definitions.verdict import source_of
+from grader.kinds.definitions.verdict import source_line_of, source_of
 from grader.model.messages import shortened, text
 from grader.model.result import CheckResult, Repair
 
@@ -52,6 +52,7 @@ def with_repair(result: CheckResult, found: Candidate) -> CheckResult:
         repair=Repair(kind=edit.kind, text=sentence, before=before, after=after),
         place=function.statement.place(edit.line),
         source=source_of(function.statement, function.node),
+        source_line=source_line_of(function.statement, function.node),
     )
     if result.mistake == "stale_global" and edit.kind != "wrong_variable":
         # That was only read from the code, and the run shows another cause.
