@@ -48,6 +48,11 @@ MISTAKES = [
         "train['age'] = train['age'].fillna(train.groupby('isAlive')['age'].transform('mean'))\n"
         "model.fit(scaler.fit_transform(train[['male', 'age']]), y)",
     ),
+    (
+        "label_averaged",
+        "both = pd.concat([train, test])\nboth['r'] = both.groupby('house')['isAlive'].transform('mean').round(3).fillna(0)\nX = both.iloc[:len(train)][['r', 'male']]\n"
+        + VALIDATE,
+    ),
     ("gaps_filled_from_label", "model.fit(X.assign(s=train['isAliveSpouse'].fillna(y)), y)"),
     ("refitted_on_test", SCALED + "model.predict(scaler.fit_transform(X_test))"),
     (

@@ -51,6 +51,7 @@ class Leaks:
         ):
             for name in names:
                 _after(owner, name, lambda grouped, *_: self._grouped(grouped))
+        _after(pandas.Series, "fillna", lambda column, *_: self._assigned(column, column.name))
         _after(pandas.DataFrame, "__setitem__", lambda frame, key, _: self._assigned(frame, key))
         _after(
             pandas.core.indexing._LocIndexer, "__setitem__", lambda at, key, _: self._assigned(at.obj, key[1])
@@ -62,23 +63,29 @@ class Leaks:
             self._labels = np.array(
                 labels.factorize()[0] if labels.dtype.kind == "O" else labels, dtype=float
             )
-            self._with_gaps = {name: table[name].factorize()[0] for name in table if table[name].hasnans}
+            self._with_gaps = {
+                name: table[name].factorize()[0]
+                for name in table
+                if table[name].hasnans and name != self._label
+            }
 
     def transformed(self, steps: list[Step], numbers: Numbers) -> None:
         for step in steps:
             test_rows = (step.fitted_on >= self._first_test_id).sum()
             has_both = ENOUGH_ROWS <= test_rows <= len(step.fitted_on) - ENOUGH_ROWS
             if has_both and step.kind in ("scaler", "projection"):
-                self._scaled_with_test[step] = np.union1d(self._scaled_with_test.get(step, ()), numbers)
+                self._scaled_with_test[step] = np.union1d(
+                    self._scaled_with_test.get(step, ()), _rounded(numbers)
+                )
 
     def training(self, numbers: Numbers, ids: Ids | None) -> None:
         """A model learns from `numbers`, which stand for the rows `ids` if those are known."""
         for step, values in self._scaled_with_test.items():
-            if (np.isin(numbers, values).all(0) & _has_fractions(numbers)).any():
+            if (np.isin(_rounded(numbers), values).all(0) & _has_fractions(numbers)).any():
                 self._report("fitted_with_test", step.place, name=step.name)
         if ids is not None and self._are_labelled(ids):
             for name in self._with_gaps:
-                if self._is_filled_from_label(name, numbers, ids):
+                if self._is_filled_from_label(name, numbers, ids, is_named=name in self._filled_at):
                     self._report("gaps_filled_from_label", self._filled_at.get(name), name=name)
 
     def validating(self, numbers: Numbers, ids: Ids) -> None:
@@ -122,12 +129,15 @@ class Leaks:
         if isinstance(name, str) and name in self._with_gaps and name not in self._filled_at:
             origin = origin_of(table)
             if origin and self._are_labelled(origin.ids):
-                numbers = table[[name]].to_numpy(dtype=float)
-                if self._is_filled_from_label(name, numbers, origin.ids):
+                numbers = (table[name] if table.ndim == 2 else table).to_numpy(dtype=float)[:, None]
+                if self._is_filled_from_label(name, numbers, origin.ids, is_named=True):
                     self._filled_at[name] = current_place()
 
-    def _is_filled_from_label(self, name: str, numbers: Numbers, ids: Ids) -> bool:
-        """Whether a column is made from `name`, and in its gaps has a few values that each tell the label."""
+    def _is_filled_from_label(self, name: str, numbers: Numbers, ids: Ids, *, is_named: bool) -> bool:
+        """Whether a column is made from `name`, and in its gaps has a few values that each tell the label.
+
+        Two columns may have the same gaps. So unless it was seen under its name, it must match value for value.
+        """
         assert self._labels is not None
         given, labels = self._with_gaps[name][ids], self._labels[ids]
         is_gap = given < 0
@@ -138,6 +148,7 @@ class Leaks:
             _tells(column[is_gap], in_gaps)
             and len(np.unique(column[is_gap])) * ROWS_PER_FILLER <= len(in_gaps)
             and _tells(given[~is_gap], column[~is_gap])
+            and (is_named or _tells(column[~is_gap], given[~is_gap]))
             and not _tells(column, labels)
             for column in np.nan_to_num(numbers, nan=np.inf).T
         )
@@ -165,6 +176,11 @@ def _after(owner: Any, name: str, observe: Callable[..., None]) -> None:
     setattr(owner, name, observed)
 
 
+def _rounded(numbers: Numbers) -> Numbers:
+    """To float32, which a notebook may do on the way to its model."""
+    return numbers.astype(np.float32).astype(float)
+
+
 def _has_fractions(numbers: Numbers) -> Any:
     """For each column. Whole numbers, such as 0 and 1, agree with others by chance."""
     return (numbers % 1 > 0).any(0)
@@ -177,7 +193,7 @@ def _tells(first: NDArray[Any], second: NDArray[Any]) -> bool:
 
 
 def _follows_means(column: Numbers, sizes: Numbers, means: Numbers) -> bool:
-    """Whether the column is the groups' mean label: as it is, rescaled, or smoothed towards a constant."""
+    """Whether the column is the groups' mean label: as it is, rescaled, rounded, or smoothed towards a constant."""
     if np.allclose(column, means, rtol=1e-6, atol=1e-9):
         return True
     # Any two values are some rescaling of any other two, so each form needs more values than it has unknowns.
@@ -185,6 +201,8 @@ def _follows_means(column: Numbers, sizes: Numbers, means: Numbers) -> bool:
     if count < 4 or not np.isfinite(column).all() or not _tells(sizes + 1j * means, column.round(9)):
         return False
     if _is_combination(column, means, ones):
+        return True
+    if count >= 7 and any(np.allclose(column, means.round(digits), atol=1e-9) for digits in (2, 3, 4)):
         return True
     # column = (size * mean + k * constant) / (size + k), with the denominator multiplied out.
     return count >= 7 and _is_combination(sizes * means, sizes * column, column, sizes, ones)

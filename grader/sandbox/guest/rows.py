@@ -163,6 +163,23 @@ def follow_pandas(pandas: Any) -> None:
 
     frame.__finalize__, frame._set_axis, pandas.DataFrame.__setitem__ = inherit, relabel, assign
     pandas.core.indexing._LocIndexer.__setitem__ = assign_located
+    for owner, name in ((frame, "take"), (frame, "_slice"), (pandas.Series, "_slice")):
+        setattr(owner, name, _picking_rows(getattr(owner, name)))
+
+
+def _picking_rows(pick: Any) -> Any:
+    """Labels that repeat, as after joining training and test rows, do not tell which rows were picked."""
+
+    @functools.wraps(pick)
+    def picking(self: Any, *args: Any, **kwargs: Any) -> Any:
+        picked = pick(self, *args, **kwargs)
+        with quietly():
+            axis = args[1] if len(args) > 1 else kwargs.get("axis", 0)
+            if axis in (0, "index") and not self.index.is_unique and (origin := origin_of(self)):
+                mark(picked, replace(origin, ids=origin.ids[args[0]]))
+        return picked
+
+    return picking
 
 
 @contextlib.contextmanager
