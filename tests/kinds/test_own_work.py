@@ -1,7 +1,7 @@
 import pytest
 
 from grader import GraderError
-from tests.helpers import check, graded, ids, judged, losses, notebook
+from tests.helpers import RIGHT_GRAD_F, check, graded, ids, judged, losses, notebook
 
 CHECKS = """
     @check(needs="mean", points=1, forbidden="statistics")
@@ -44,3 +44,10 @@ def test_finite_differences_keep_their_points_and_get_a_flag(tmp_path):
     code = "import numpy as np\ndef grad_f(r, h=1e-6):\n    return (np.sin(r + h) ** 2 - np.sin(r - h) ** 2) / (2 * h)"
     result = graded(tmp_path, notebook(code), assignment="linear_models")
     assert (check(result, "grad_f").status, ids(result.flags)) == ("passed", ["finite_differences"])
+
+
+def test_finite_differences_in_a_definition_that_does_not_count_are_not_flagged(tmp_path):
+    cells = (RIGHT_GRAD_F, "def grad_f(r):\n    return np.gradient(np.sin(r) ** 2)")
+    assert ids(graded(tmp_path, notebook(*cells), assignment="linear_models").flags) == [
+        "definitions_disagree"
+    ]

@@ -10,7 +10,7 @@ from grader.formats.code.flow import Flow, Found
 from grader.formats.code.shortcuts import finite_differences, library_used
 from grader.kinds.definitions.verdict import source_line_of, source_of
 from grader.model.messages import text
-from grader.model.result import note
+from grader.model.result import Place, note
 
 
 def without_libraries(outcome: Outcome, needs: Needs, forbidden: Sequence[str], work: Work) -> Outcome:
@@ -55,7 +55,7 @@ def with_differences_flagged(
     if not (gradients and outcome.result.fraction):
         return outcome
     names = [name for name in needs.names if name.rpartition(".")[2] in gradients] or needs.names[:1]
-    finding = _behind(names, needs, work, finite_differences)
+    finding = _behind(names, needs, work, finite_differences, counted=outcome.result.place)
     if finding is None:
         return outcome
     name, found = finding
@@ -72,15 +72,23 @@ def _own_names(needs: Needs, work: Work) -> list[str]:
 
 
 def _behind(
-    names: Sequence[str], needs: Needs, work: Work, sought: Callable[[Code], str]
+    names: Sequence[str],
+    needs: Needs,
+    work: Work,
+    sought: Callable[[Code], str],
+    counted: Place | None = None,
 ) -> tuple[str, Found] | None:
-    """The one of `names` whose results most surely come from what is sought."""
+    """The one of `names` whose results most surely come from what is sought.
+
+    Of a name's definitions, only the one at `counted` is read, if one is there.
+    """
     files = work.shared(Files, lambda: Files(work.sources))
     findings = []
     for name in names:
         others = {other for each in work.needs for other in _own_names(each, work)} - {name}
         ends = [each.node for other in others for each in files.definitions(other)]
         definitions = [each for source in work.holders(needs) for each in files.definitions(name, source)]
-        if found := Flow(files, sought, set(ends) - {each.node for each in definitions}).behind(definitions):
+        flow = Flow(files, sought, set(ends) - {each.node for each in definitions})
+        if found := flow.behind([each for each in definitions if each.place == counted] or definitions):
             findings.append((name, found))
     return max(findings, key=lambda finding: finding[1].is_certain, default=None)
