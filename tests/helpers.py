@@ -156,7 +156,7 @@ def append(path, more):
     path.write_text(path.read_text("utf-8") + "\n" + more, "utf-8")
 
 
-def follow_tutorial(page, folder, after_new=lambda: None):
+def follow_tutorial(page, folder, after_new=lambda: None, weakness=None):
     """Run its commands, and add each other block to the file that it names. Returns the last output."""
     for language, file, body in re.findall(r"```(\w+) ?(\S*)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         if language == "sh":
@@ -165,7 +165,8 @@ def follow_tutorial(page, folder, after_new=lambda: None):
                 done = run(
                     *shlex.split(command)[1:], *(["--seeds", 2] if " verify " in command else []), cwd=folder
                 )
-                assert done.returncode == 0, done.stdout + done.stderr
+                is_expected = weakness and weakness in done.stdout and done.stdout.count("✗") == 1
+                assert done.returncode == 0 or is_expected, done.stdout + done.stderr
                 if " new " in command:
                     after_new()
         elif file.endswith(".ipynb"):
