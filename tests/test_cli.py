@@ -39,7 +39,9 @@ def test_exit_status(tmp_path, arguments, status):
 
 
 def test_the_report_says_what_is_wrong_where_and_gives_a_hint(tmp_path):
-    assert run("wrong.ipynb", cwd=write(tmp_path, FILES)).stdout.endswith(
+    report, _, found = run("wrong.ipynb", cwd=write(tmp_path, FILES)).stdout.partition("\nWhere to look:")
+    assert "grad_l2 = self.l2_coef * penalised" in found
+    assert report.endswith(
         "✗ elastic_get_grad    0/2  The gradient with L1 and L2 penalties\n"
         "    The L2 term is half of what it should be.\n"
         "    cell 10, line 7 (the cell starts with “class MyElasticLogisticRegression(MyLog…”):\n"

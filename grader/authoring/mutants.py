@@ -20,6 +20,8 @@ class Mutant:
     # With the line as it now reads.
     place: Place
     submission: Submission
+    # The function, class or variable that it changes, and "Class.method" if it is in one.
+    names: Collection[str]
     # What a check needs in order to notice it.
     lesson: str = ""
 
@@ -47,8 +49,23 @@ def mutant_of(solution: Solution, cell: Cell, edit: Edit, code: str = "", lesson
     mutated = edit.applied(own.source)
     line = code or mutated.split("\n")[edit.line - 1].strip()
     return Mutant(
-        msgspec.structs.replace(own.place(edit.line), code=line), solution.edited({own: mutated}), lesson
+        msgspec.structs.replace(own.place(edit.line), code=line),
+        solution.edited({own: mutated}),
+        _names_at(own, edit.line),
+        lesson,
     )
+
+
+def _names_at(cell: Cell, line: int) -> list[str]:
+    names: list[str] = []
+    for statement in (each for each in split_statements([cell]) if each.line <= line <= each.last_line):
+        names += statement.names.binds
+        for top in (each for each in statement.tree if isinstance(each, ast.ClassDef)):
+            methods = (each for each in top.body if isinstance(each, ast.FunctionDef))
+            names += [
+                f"{top.name}.{each.name}" for each in methods if each.lineno <= line <= (each.end_lineno or 0)
+            ]
+    return names
 
 
 def holds_solution(cell: Cell, node: Part) -> bool:

@@ -83,7 +83,7 @@ def verify(assignment: Assignment, options: Options, seeds: int) -> Iterator[Fin
         tried = list(mutants(solution, judged if assignment.prediction_task else None))
         with closing(Grader(assignment, options, secrets=[solution.path])) as grader:
             tried += subtle_mutants(solution, grader)
-        yield _mutants_fail(partial(grade, hasty), tried, expectations.equivalent)
+        yield _mutants_fail(_mutants_graded(grade, hasty, assignment, tried), expectations.equivalent)
 
 
 def _reference_passes(grade: Grade, solution: Solution, seeds: int) -> Finding:
@@ -121,9 +121,31 @@ def _misjudged(mistake: KnownMistake, result: Result, assignment: Assignment) ->
             yield f"{label}: also costs {_describe(check)}"
 
 
-def _mutants_fail(grade: Grade, tried: list[Mutant], equivalent: list[str]) -> Finding:
+def _mutants_graded(
+    grade: Callable[[Options, Iterable[Submission]], list[Result]],
+    options: Options,
+    assignment: Assignment,
+    tried: list[Mutant],
+) -> list[tuple[Mutant, Result]]:
+    """Most fail the check that judges what they change, and so need no other."""
+    results: dict[int, Result] = {}
+    for check in assignment.checks:
+        names = set(check.needs.names if check.needs else ())
+        own = [n for n, mutant in enumerate(tried) if n not in results and names.intersection(mutant.names)]
+        graded = (
+            grade(replace(options, only_check=check.id), (tried[n].submission for n in own)) if own else []
+        )
+        for number, result in zip(own, graded, strict=True):
+            if any(each.status != "passed" for each in _automatic(result)):
+                results[number] = result
+    rest = [number for number in range(len(tried)) if number not in results]
+    results.update(zip(rest, grade(options, (tried[n].submission for n in rest)), strict=True))
+    return [(mutant, results[number]) for number, mutant in enumerate(tried)]
+
+
+def _mutants_fail(tried: list[tuple[Mutant, Result]], equivalent: list[str]) -> Finding:
     problems, harmless = [], 0
-    for mutant, result in zip(tried, grade(mutant.submission for mutant in tried), strict=True):
+    for mutant, result in tried:
         where, code = mutant.place.describe(), mutant.place.code
         problems += [f"{where} breaks a check: {code}: {_describe(c)}" for c in _automatic(result) if c.cause]
         problems += [f"{where} as {code}: {each}" for each in _seed_problems(result)]

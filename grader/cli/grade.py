@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from grader.formats.files import write_files
 from grader.formats.notebooks import CODE_SUFFIXES
@@ -96,7 +96,9 @@ def add_running_arguments(parser: argparse.ArgumentParser) -> None:
 def options_of(arguments: argparse.Namespace) -> "Options":
     from grader.grading.options import Options
 
-    switches = {name: getattr(arguments, name, False) for name in ("trust", "full", "csv_only")}
+    switches: dict[str, Any] = {
+        name: getattr(arguments, name, False) for name in ("trust", "full", "csv_only")
+    }
     return Options(
         assignment=arguments.assignment,
         data=arguments.data,

@@ -62,7 +62,8 @@ class Grader:
 
     def grade(self, submission: Submission) -> Result:
         """Raises InputError for a submission that cannot be graded at all."""
-        checks, notes = self.assignment.checks, []
+        checks = [check for check in self.assignment.checks if self.options.only_check in (None, check.id)]
+        notes = []
         if not submission.main and not any(check.takes_table for check in checks):
             raise InputError(text("{assignment} grades code, not a table.", assignment=self.assignment.name))
         work = self.work_on(submission, self.reference)

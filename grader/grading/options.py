@@ -24,8 +24,9 @@ class Options:
     trust: bool = False
     full: bool = False
     csv_only: bool = False
-    # For `grade verify`: a check that fails is tried on this many seeds, and flagged if its verdict varies.
+    # The last two serve `grade verify`. A check that fails is tried on this many seeds, and flagged if that varies.
     seeds: int = 1
+    only_check: str | None = None
 
     def named_assignment(self) -> Assignment | None:
         return find(self.assignment) if self.assignment else None

@@ -3,7 +3,7 @@
 from tests.helpers import assignment, notebook, run
 
 REFERENCE = notebook(
-    "import numpy as np\nrate = 0.5",
+    "import numpy as np\nrate = 0.9",
     """
     def total(xs, ws):
         ### BEGIN SOLUTION
@@ -34,7 +34,7 @@ def energy(student):
 
 @check(needs="decay", points=1)
 def decay(student):
-    expect_same(student.decay(np.array([8.0, 16.0, 24.0]), 0.5, 3), [1, 2, 3])
+    expect_same(student.decay(np.array([10.0, 20.0, 30.0]), 0.9, 3), [7.29, 14.58, 21.87])
 """
 
 
@@ -61,10 +61,10 @@ def test_a_verdict_that_depends_on_the_seed_fails(tmp_path):
     checks = """
     @check(needs="first", points=1)
     def first(student, rng):
-        xs = rng.integers(0, 4, 2).tolist()
+        xs = rng.integers(0, 8, 2).tolist()
         expect_same(student.first(xs), xs[0])
     """
-    # The one mutant, xs[1], is right on a quarter of the seeds.
-    done = verified(tmp_path, checks, reference, 20)
+    # The one mutant, xs[1], is right on one seed in eight.
+    done = verified(tmp_path, checks, reference, 40)
     assert done.returncode == 1
     assert "first gives 0% of its points on one seed, and 100% on another" in done.stdout

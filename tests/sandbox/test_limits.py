@@ -80,7 +80,7 @@ def test_a_limit_costs_only_the_check_that_hits_it(tmp_path, name):
 @pytest.mark.parametrize("name", FAILING)
 def test_a_crash_costs_only_its_own_check(tmp_path, name):
     result = graded(tmp_path, in_answer(FAILING[name]))
-    assert losses(result) == {"grad_f": ("failed", None)}
+    assert losses(result) == {"grad_f": ("failed", "endless_recursion" if name == "recursion" else None)}
     assert len(result.to_json()) < 30_000
 
 
