@@ -91,7 +91,7 @@ class _Reader:
         said = "\n".join(each.text for each in worksheets)
         support = support_of(
             self._take_all(self._around(said)),
-            said,
+            worksheets,
             lambda source, where: nbgrader.without(source, config.solution, config.code_stub, where),
             config.students_files.get(self._folder.name, ()),
         )
@@ -240,7 +240,7 @@ class _Reader:
 def _otter_support(
     files: Mapping[str, bytes], worksheet: Worksheet, answers: Collection[str], for_tests: Collection[str]
 ) -> Support:
-    return support_of(files, worksheet.text, otter_markers.without_solutions, answers, for_tests)
+    return support_of(files, [worksheet], otter_markers.without_solutions, answers, for_tests)
 
 
 def _notebooks(path: Path) -> list[Path]:

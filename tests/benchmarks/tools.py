@@ -26,7 +26,9 @@ c.Execute.kernel_name = "python3"
 class Nbgrader:
     def __init__(self, work, source):
         self.program = install(work, "nbgrader") / "nbgrader"
-        self.course = write(Path(tempfile.mkdtemp(dir=work)) / "course", {"nbgrader_config.py": NBGRADER_CONFIG})
+        self.course = write(
+            Path(tempfile.mkdtemp(dir=work)) / "course", {"nbgrader_config.py": NBGRADER_CONFIG}
+        )
         shutil.copytree(source, self.course / "source/hw")
         run([self.program, "update", "source"], cwd=self.course)
         run([self.program, "generate_assignment", "hw"], cwd=self.course)
@@ -35,11 +37,15 @@ class Nbgrader:
         """It has no jobs option, so each job gets a course of its own with a share of the students."""
         courses = []
         for job in range(min(JOBS, len(students))):
-            courses.append(shutil.copytree(self.course, Path(tempfile.mkdtemp(dir=self.course.parent)) / "course"))
+            courses.append(
+                shutil.copytree(self.course, Path(tempfile.mkdtemp(dir=self.course.parent)) / "course")
+            )
             for folder in students[job::JOBS]:
                 shutil.copytree(folder, courses[-1] / "submitted" / folder.name / "hw")
             run([self.program, "update", "submitted"], cwd=courses[-1])
-        return lambda: {name: own for part in in_parallel(self._scores, courses) for name, own in part.items()}
+        return lambda: {
+            name: own for part in in_parallel(self._scores, courses) for name, own in part.items()
+        }
 
     def _scores(self, course):
         run([self.program, "autograde", "hw"], cwd=course)
@@ -59,7 +65,11 @@ class Otter:
         if tests := list(self.folder.glob("tests/*.py")):
             for path in (path for path in tests if "OK_FORMAT" not in path.read_text("utf-8")):
                 path.write_text("OK_FORMAT = True\n" + path.read_text("utf-8"), "utf-8")
-            files = [path.name for path in self.folder.iterdir() if path.suffix != ".ipynb" and path.name != "tests"]
+            files = [
+                path.name
+                for path in self.folder.iterdir()
+                if path.suffix != ".ipynb" and path.name != "tests"
+            ]
             run([self.program, "generate", *files], cwd=self.folder)
         else:
             (master,) = self.folder.glob("*.ipynb")
@@ -69,7 +79,9 @@ class Otter:
         (self.autograder,) = self.folder.rglob("*autograder*.zip")
 
     def prepare(self, students):
-        return lambda: dict(zip((each.name for each in students), in_parallel(self._scores, students), strict=True))
+        return lambda: dict(
+            zip((each.name for each in students), in_parallel(self._scores, students), strict=True)
+        )
 
     def _scores(self, student):
         out, (notebook,) = Path(tempfile.mkdtemp(dir=self.folder)), student.glob("*.ipynb")

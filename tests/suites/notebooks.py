@@ -42,7 +42,11 @@ def question(name, solution, *tests, settings=""):
     """The cells of one question in an Otter master."""
     blocks = [cell("# BEGIN SOLUTION", "raw"), solution, cell("# END SOLUTION", "raw")]
     blocks += [cell("# BEGIN TESTS", "raw"), *tests, cell("# END TESTS", "raw")] if tests else []
-    return [cell(f"# BEGIN QUESTION\nname: {name}\n{settings}", "raw"), *blocks, cell("# END QUESTION", "raw")]
+    return [
+        cell(f"# BEGIN QUESTION\nname: {name}\n{settings}", "raw"),
+        *blocks,
+        cell("# END QUESTION", "raw"),
+    ]
 
 
 @dataclass
@@ -63,7 +67,9 @@ def exercises(style):
     found = []
     for block in Path(__file__).with_name("exercises.txt").read_text("utf-8").split("\n=== ")[1:]:
         name, given, right, old, new, remark, test = re.fullmatch(
-            r"(\w+)\n(?:--- given\n(.*))?--- answer\n(.*)--- wrong: (.*) -> (.*?)\n--- test(.*?)\n(.*)", block, re.DOTALL
+            r"(\w+)\n(?:--- given\n(.*))?--- answer\n(.*)--- wrong: (.*) -> (.*?)\n--- test(.*?)\n(.*)",
+            block,
+            re.DOTALL,
         ).groups("")
         assert old in right, name
         found.append(Exercise(name, given, right, right.replace(old, new), test.strip(), remark))
@@ -94,7 +100,9 @@ def otter_master(chosen, style):
 
 def otter_submission(chosen, answer_of):
     cells = ([each.given, answer_of(each), f"grader.check({each.name!r})"] for each in chosen)
-    return document("import otter\ngrader = otter.Notebook()", *(source for three in cells for source in three))
+    return document(
+        "import otter\ngrader = otter.Notebook()", *(source for three in cells for source in three)
+    )
 
 
 def _as_function(exercise):

@@ -22,7 +22,8 @@ class Briefing:
         self._bound = {name for each in statements for name in each.names.binds}
         self._rebound = {name for each in statements for name in each.names.binds - each.names.imports.keys()}
         self._read_by_functions = {name for each in statements for name in each.names.scopes.reads_later}
-        self._read_by_functions |= declared_global(statements)
+        self._set_by_functions = declared_global(statements)
+        self._read_by_functions |= self._set_by_functions
         self._read_inside = {name for script in run_inside for name in script.names}
         self._mentioned = global_names(statements) | self._read_inside
 
@@ -49,7 +50,7 @@ class Briefing:
             "given": list(owners.given),
             "starred": {name[1:]: unclaimed for name in teachers if name.startswith(ANY_NAME)},
             # Built-in names that the task has the student define, and names that they may have used for data.
-            "students": list(names & BUILT_IN & owners.answers),
+            "students": list(names & BUILT_IN & (owners.answers | script.under_test)),
             "may_be_data": list(
                 (names - script.called - owners.answers) & self._rebound & {*BUILT_IN, *definitions}
             ),
@@ -65,12 +66,18 @@ class Briefing:
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del)
         )
         read = names & self._read_by_functions if shares else set()
+        # With no solution to go by, any name may be meant for the student's functions, but an expected value.
+        shared = scripts.notebook_names | (
+            set() if scripts.worksheet.solution else names - script.expected_names
+        )
         return request | {
             # Of the names that the test binds: those that the student's kernel gets before each call, those that it
             # gets if they are an argument too, those that it may bind anew, and those that it gets afterwards.
-            "shared": list(read & scripts.notebook_names - private),
+            "shared": list(read & shared - private),
             "read_by_functions": list(read),
-            "set_by_functions": list(read & scripts.set_by_functions - private),
+            "set_by_functions": list(
+                read & (scripts.set_by_functions | script.under_test & self._set_by_functions) - private
+            ),
             "for_later": list(names & (self._mentioned - private | self._read_inside)) if shares else [],
             "deleted": [node.id for node in deleted if shares],
         }

@@ -103,7 +103,7 @@ def _after_cell(owners: Owners, cell: TeacherCell, modules: Modules) -> Owners:
             if _is_teachers(binding, owners, modules, is_locked=cell.role == "locked"):
                 owners = replace(_with(owners, {name: binding}), given=owners.given | {name})
         return owners
-    comments = "\n".join(line for line in cell.cell.source.split("\n") if line.lstrip().startswith("#"))
+    comments = "\n".join(line for line in cell.solved.split("\n") if line.lstrip().startswith("#"))
     answers = (bound | hinted(comments)) - imports.keys()
     owners = replace(_without(owners, answers), answers=owners.answers | answers)
     shown = (

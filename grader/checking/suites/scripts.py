@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from grader.checking.suites import inside
+from grader.checking.suites import conditions, inside
 from grader.checking.suites.bindings import FAMILIAR, Reach, imports_in, reach_of, split_target
 from grader.checking.suites.ownership import Owners, declared_global, global_names, hinted, owners_by_test
 from grader.formats.code.names import names_in, quiet_parser
@@ -44,6 +44,14 @@ class Script:
         return {each.id for each in calls if isinstance(each, ast.Name)}
 
     @cached_property
+    def under_test(self) -> set[str]:
+        return conditions.under_test(self.tree)
+
+    @cached_property
+    def expected_names(self) -> set[str]:
+        return conditions.expected_names(self.tree)
+
+    @cached_property
     def names(self) -> set[str]:
         """The notebook's names that it may read. A test function asks for them as text."""
         if self.style != "function":
@@ -74,7 +82,7 @@ class Scripts:
     @cached_property
     def notebook_names(self) -> set[str]:
         """The global names of the teacher's notebook, apart from those of its tests."""
-        answers = (each.cell.source for each in self.worksheet.cells if each.role == "answer")
+        answers = (each.solved for each in self.worksheet.cells if each.role == "answer")
         quoted = re.findall(r"`(\w+)[`(]", self.worksheet.text)
         return global_names(self._statements) | hinted("\n".join(answers)) | set(quoted)
 
@@ -91,9 +99,8 @@ class Scripts:
 
     @cached_property
     def set_by_functions(self) -> set[str]:
-        """The names that the task may have a function bind anew."""
-        is_blank_about_globals = not self.worksheet.solution and re.search(r"\bglobal\b", self.worksheet.text)
-        return self.notebook_names if is_blank_about_globals else declared_global(self._statements)
+        """The names that the teacher's functions bind anew."""
+        return declared_global(self._statements)
 
     @cached_property
     def libraries(self) -> set[str]:

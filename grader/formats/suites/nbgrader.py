@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from grader.formats.notebooks import Cell, read_cells
-from grader.formats.solutions import nbgrader_metadata
+from grader.formats.solutions import bare, nbgrader_metadata
 from grader.formats.suites.documents import cell_metadata, cell_with, document_of, metadata_of
 from grader.formats.suites.model import Case, Role, TeacherCell, Test, Worksheet
 from grader.model.errors import AssignmentError
@@ -76,7 +76,7 @@ def read_worksheet(
     ids = [each.grade_id for each, _ in graded]
     if repeated := [grade_id for grade_id in ids if ids.count(grade_id) > 1]:
         raise AssignmentError(f"{name}: two cells have the grade_id {repeated[0]}. Rename one.")
-    is_solved = any(each.role == "answer" and each.solved != each.cell.source for each in read)
+    is_solved = any(_holds_solution(each, config) for each in read)
     return Worksheet(
         name,
         read,
@@ -110,7 +110,7 @@ def _teacher_cell(cell: Cell, config: Config) -> TeacherCell:
     stub = config.code_stub if cell.kind == "code" else config.text_stub
     blank = without(cell.source, config.solution, stub, where)
     is_answer = bool(metadata.get("solution")) or config.solution[0] in cell.source
-    if metadata.get("solution") and config.solution[0] not in cell.source and not _is_released(cell, stub):
+    if metadata.get("solution") and config.solution[0] not in cell.source and not _is_released(cell):
         blank = stub
     public = without(without(blank, config.hidden, "", where), config.mark_scheme, "", where)
     grade_id = str(metadata.get("grade_id") or "")
@@ -133,16 +133,15 @@ def _teacher_cell(cell: Cell, config: Config) -> TeacherCell:
     return TeacherCell(_released(cell, public), role, cell.source, grade_id, tests)
 
 
-def _is_released(cell: Cell, stub: str) -> bool:
+def _holds_solution(cell: TeacherCell, config: Config) -> bool:
+    if cell.role != "answer" or cell.solved == cell.cell.source:
+        return False
+    return config.solution[0] in cell.solved or bool(bare(cell.solved) and not STUB.search(cell.solved))
+
+
+def _is_released(cell: Cell) -> bool:
     """Whether nbgrader has already taken its solution out, and nobody has written in it since."""
-    has_stub = STUB.search(cell.source) or stub.split("\n")[0].strip() in cell.source
-    checksum = nbgrader_metadata(cell).get("checksum")
-    return bool(checksum) and (checksum == _checksum(cell) or bool(has_stub and _ends_in_stubs(cell.source)))
-
-
-def _ends_in_stubs(source: str) -> bool:
-    """A release that was edited afterwards has another checksum, and still raises where the answer goes."""
-    return bool(re.search(r"(?m)^\s*raise NotImplementedError", source))
+    return nbgrader_metadata(cell).get("checksum") == _checksum(cell)
 
 
 def _released(cell: Cell, source: str) -> Cell:

@@ -2,25 +2,33 @@
 
 import ast
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from grader.formats.files import decode
-from grader.formats.suites.model import Support
+from grader.formats.suites.model import Support, Worksheet
 
 PLACE_TO_FILL = re.compile(r"your code (goes )?here", re.IGNORECASE)
+WRITING = re.compile(r"""%%writefile|\.(to_\w+|save\w*|dump|write_\w+)\(|open\(.*["'][wx]b?\+?["']""")
 REQUIREMENTS = ("requirements.txt", "environment.yml")
 
 
 def support_of(
     files: Mapping[str, bytes],
-    notebook_text: str,
+    worksheets: Sequence[Worksheet],
     without_solutions: Callable[[str, str], str],
     named_answers: Collection[str] = (),
     for_tests: Collection[str] = (),
 ) -> Support:
     """`without_solutions` takes a module's source and path. `named_answers` are known to be the students'."""
+    notebook_text = "\n".join(each.text for each in worksheets)
+    cells = (each for worksheet in worksheets for each in worksheet.cells if each.role != "text")
+    notebook_code = [(each.role == "answer", line) for each in cells for line in each.solved.split("\n")]
     given, answers = dict(files), dict[str, bytes | None](dict.fromkeys(named_answers))
     for path, content in files.items():
+        if _is_written_by(notebook_code, path):
+            # It is left over from a run of the solution.
+            del given[path]
+            continue
         source = (decode(content) or "") if path.endswith(".py") else ""
         if (blank := without_solutions(source, path)) != source:
             given[path], answers[path] = blank.encode(), content
@@ -31,6 +39,13 @@ def support_of(
             answers[path] = given.pop(path)
     requirements = "\n".join(decode(files[name]) or "" for name in REQUIREMENTS if name in files)
     return Support(given, answers, frozenset(for_tests), requirements)
+
+
+def _is_written_by(code: list[tuple[bool, str]], path: str) -> bool:
+    """Whether the first line to name the file is an answer's, and writes it."""
+    name = re.compile(rf"(?<![\w.-]){re.escape(path.rpartition('/')[2])}\b")
+    naming = ((is_answer, line) for is_answer, line in code if name.search(line.partition("#")[0]))
+    return next((is_answer and bool(WRITING.search(line)) for is_answer, line in naming), False)
 
 
 def _is_unfinished(source: str, *, is_named: bool) -> bool:

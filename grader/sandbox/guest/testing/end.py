@@ -119,8 +119,9 @@ class End:
         message = json.loads(packed)
         for number, content in message["changed"]:
             plain.replace_content(self.links[number], decode(content, self.builders))
-        if message["changed"]:
-            self.links.take_changed()
+        # Whatever else has changed with them, such as a view of the same array, is news to the other kernel.
+        for number, _ in message["changed"]:
+            self.links.add(self.links[number], number)
         values = [decode(each, self.builders) for each in message["values"]]
         self._surroundings.adopt(message["surroundings"])
         if "files" in message:

@@ -117,6 +117,11 @@ def _run(source: str, name: str, style: str, namespace: dict[str, Any], hooks: O
     last = tree.body[-1] if tree.body else None
     if style == "doctest" and isinstance(last, ast.Expr):
         last.value = rewriting.noted(last.value, "displayed")
+    for function in tree.body if style == "function" else ():
+        if isinstance(function, ast.FunctionDef):
+            function.body = [
+                each for statement in function.body for each in (statement, rewriting.settling(statement))
+            ]
     value = None
     for statement in rewriting.rewritten(tree, is_outside=hooks.is_outside).body:
         if style == "doctest":

@@ -21,7 +21,7 @@ COMPARING_METHODS = {
     "equals", "equal", "allclose", "isclose", "compare", "isin", "issubset", "issuperset", "startswith", "endswith",
 }  # fmt: skip
 # Libraries look for these to learn how to treat an object, and must not hear it from the student's.
-PROBES = ("__array_", "__pandas_", "__torch_", "_typ", "__deepcopy__")
+PROBES = ("__array_", "__pandas_", "__torch_", "_typ")
 
 
 @dataclass(eq=False)
@@ -49,7 +49,7 @@ class Remote:
     def __getattribute__(self, name: str) -> Any:
         if name == "__class__":
             return _library_class(self)
-        if name == "__array__":
+        if name in ("__array__", "__deepcopy__"):
             return object.__getattribute__(self, name)
         if name.startswith(PROBES):
             raise AttributeError(name)
@@ -73,7 +73,10 @@ class Remote:
 
     def __hash__(self) -> int:
         own = plain.class_named(*name) if (name := about(self).name) else None
-        return hash(own) if own else hash(_applied("builtins", "hash")(self))
+        return hash(own) if own else int(_applied("builtins", "hash")(self))
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return _applied("copy", "deepcopy")(self)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         import numpy as np

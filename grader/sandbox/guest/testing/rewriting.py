@@ -59,6 +59,10 @@ def noted(condition: ast.expr, hook: str) -> ast.expr:
     return _hook(hook, condition, condition, ast.Constant(text), *map(ast.Constant, numbers))
 
 
+def settling(after: ast.stmt) -> ast.stmt:
+    return ast.copy_location(ast.Expr(_hook("settle", after)), after)
+
+
 def _hook(name: str, place: ast.AST, *arguments: ast.expr) -> ast.expr:
     function = ast.Attribute(ast.Name(HOOKS, ast.Load()), name, ast.Load())
     return ast.copy_location(ast.Call(function, list(arguments), []), place)
