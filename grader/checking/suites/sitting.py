@@ -1,6 +1,7 @@
 """One run of a student's notebook from top to bottom, with each test at its place."""
 
 import base64
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -65,7 +66,7 @@ class Sitting:
         sent = support.answers.keys() & work.submission.files.keys()
         self._given = {path: each for path, each in support.files.items() if path not in sent}
         self._sandbox = work.new_sandbox(
-            source.libraries | scripts.libraries,
+            source.libraries | scripts.libraries | _unnamed_libraries(source),
             [],
             given={path: each for path, each in self._given.items() if path not in self._hidden_files},
             modules=(),
@@ -209,6 +210,11 @@ class Sitting:
         }
         self._tester = _tell(sandbox.kernel, "become_tester", setup=setup)
         return self._tester
+
+
+def _unnamed_libraries(source: Source) -> set[str]:
+    """pandas imports matplotlib only when it draws, which would take half a second in each kernel."""
+    return {"matplotlib.pyplot"} if re.search(r"\.(plot|hist|boxplot)\b", code_of(source.cells)) else set()
 
 
 def _tell(kernel: Kernel, action: str, **arguments: object) -> Kernel:

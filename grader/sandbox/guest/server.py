@@ -31,7 +31,8 @@ WARMABLE = frozenset(
     sklearn.feature_selection sklearn.gaussian_process sklearn.impute sklearn.inspection sklearn.linear_model
     sklearn.metrics sklearn.model_selection sklearn.naive_bayes sklearn.neighbors sklearn.neural_network
     sklearn.pipeline sklearn.preprocessing sklearn.svm sklearn.tree sympy torch h5py PIL.Image
-    scipy.ndimage scipy.sparse IPython.display ipykernel.kernelapp nbclient""".split()  # noqa: SIM905
+    plotly.express plotly.figure_factory plotly.graph_objs plotly.offline statsmodels.api
+    numpy.testing scipy.ndimage scipy.sparse IPython.display ipykernel.kernelapp nbclient""".split()  # noqa: SIM905
 )
 
 
