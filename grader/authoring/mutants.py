@@ -24,6 +24,7 @@ class Mutant:
     names: Collection[str]
     # What a check needs in order to notice it.
     lesson: str = ""
+    may_be_harmless: bool = False
 
 
 def mutants(solution: Solution, judged: Collection[str] | None = None) -> Iterator[Mutant]:
@@ -43,7 +44,7 @@ def mutants(solution: Solution, judged: Collection[str] | None = None) -> Iterat
                 yield from (mutant_of(solution, cell, edit) for edit in slips(node))
 
 
-def mutant_of(solution: Solution, cell: Cell, edit: Edit, code: str = "", lesson: str = "") -> Mutant:
+def mutant_of(solution: Solution, cell: Cell, edit: Edit, code: str = "") -> Mutant:
     """`code` is shown in place of the changed line."""
     own = next(each for each in solution.code_cells if (each.file, each.number) == (cell.file, cell.number))
     mutated = edit.applied(own.source)
@@ -52,7 +53,6 @@ def mutant_of(solution: Solution, cell: Cell, edit: Edit, code: str = "", lesson
         msgspec.structs.replace(own.place(edit.line), code=line),
         solution.edited({own: mutated}),
         _names_at(own, edit.line),
-        lesson,
     )
 
 

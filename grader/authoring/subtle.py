@@ -30,6 +30,8 @@ class Subtle:
     lesson: str
     # Makes another argument of one that a check handed over.
     vary: Callable[[Any], Any]
+    # Whether the task may rule that input out, as it rules out a negative count.
+    may_be_harmless: bool = False
 
 
 def subtle_edits(function: Function, notebook_variables: Collection[str]) -> Iterator[Subtle]:
@@ -56,7 +58,13 @@ def _lost_signs(node: ast.AST, function: Function) -> Iterator[Subtle]:
             uses = [part for part in parts if isinstance(part, ast.Name) and part.id == name]
             if uses and all(isinstance(use.ctx, ast.Load) for use in uses):
                 edit = Edit("sign_lost", [(use, f"{NUMPY}.abs({name})") for use in uses])
-                yield Subtle(edit, f"{function.node.name} uses abs({name})", lesson, _both_signs)
+                yield Subtle(
+                    edit,
+                    f"{function.node.name} uses abs({name})",
+                    f"If {name} can be negative, try that.",
+                    _both_signs,
+                    True,
+                )
 
 
 def _early_stops(node: ast.AST, function: Function) -> Iterator[Subtle]:

@@ -144,7 +144,7 @@ def _mutants_graded(
 
 
 def _mutants_fail(tried: list[tuple[Mutant, Result]], equivalent: list[str]) -> Finding:
-    problems, harmless = [], 0
+    problems, remarks, harmless = list[str](), list[str](), 0
     for mutant, result in tried:
         where, code = mutant.place.describe(), mutant.place.code
         problems += [f"{where} breaks a check: {code}: {_describe(c)}" for c in _automatic(result) if c.cause]
@@ -153,11 +153,10 @@ def _mutants_fail(tried: list[tuple[Mutant, Result]], equivalent: list[str]) -> 
             if code in equivalent:
                 harmless += 1
             else:
-                problems.append(
-                    f"{where} still gets full marks as: {code}" + (mutant.lesson and f". {mutant.lesson}")
-                )
+                said = f"{where} still gets full marks as: {code}" + (mutant.lesson and f". {mutant.lesson}")
+                (remarks if mutant.may_be_harmless else problems).append(said)
     return Finding(
-        f"Mutants lose points ({len(tried)} tried, {harmless} listed as equivalent code).", problems
+        f"Mutants lose points ({len(tried)} tried, {harmless} listed as equivalent code).", problems, remarks
     )
 
 

@@ -51,7 +51,8 @@ def subtle_mutants(solution: Solution, grader: Grader) -> Iterator[Mutant]:
             ]
             for function, subtle in _wrong_ones(Attempt(check, work, source), edits) if edits else ():
                 found.add(subtle.code)
-                yield mutant_of(solution, function.statement.cell, subtle.edit, subtle.code, subtle.lesson)
+                mutant = mutant_of(solution, function.statement.cell, subtle.edit, subtle.code)
+                yield replace(mutant, lesson=subtle.lesson, may_be_harmless=subtle.may_be_harmless)
 
 
 def _wrong_ones(attempt: Attempt, edits: list[tuple[Function, Subtle]]) -> list[tuple[Function, Subtle]]:

@@ -46,7 +46,8 @@ def test_each_kind_of_subtle_mistake_is_reported_unless_it_is_harmless(tmp_path)
     done = verified(tmp_path, TAME, REFERENCE, 1)
     assert done.returncode == 1
     for survivor in (
-        "total uses abs(xs). Try numbers of both signs.",
+        "total uses abs(xs). If xs can be negative, try that.",
+        "return abs(x). Try numbers of both signs.",
         "zip(xs, ws) finds each position with xs.index",
         "x *= rate in place of x = x * rate",
         "decay reads the notebook's rate",
