@@ -210,7 +210,11 @@ def parts_of(value: Value, items: Sequence[Any]) -> list[Value]:
     return [
         item
         if isinstance(item, Value)
-        else Value(Handle(whole.label, whole.session, (*whole.path, index) if can_be_indexed else (), item))
+        else Value(
+            Handle(
+                f"{whole.label}[{index}]", whole.session, (*whole.path, index) if can_be_indexed else (), item
+            )
+        )
         for index, item in enumerate(items)
     ]
 

@@ -157,7 +157,7 @@ class Attempt:
 
     def _blamed(self, mistake: Mistake, session: Session) -> Subject:
         """Of the names that the check needs, the one that gave the wrong answer."""
-        labels = [label_of(each) for each in (mistake.about, session.latest)]
+        labels = [label_of(each).partition("[")[0] for each in (mistake.about, session.latest)]
         names = self.check.needs.names
         blamed = (name for label in labels for name in names if name.rpartition(".")[2] == label)
         return Subject(self, next(blamed, self.subject.name))

@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 
@@ -41,6 +42,11 @@ class Candidates:
         self._methods = list(definitions.methods(class_name))
         self._attributes = definitions.attributes(class_name)
         self._parts = list(_editable(function.node.body))
+        read = {
+            part.id for part in self._parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load)
+        }
+        # A parameter or a variable that nothing reads is likely to be what the code lacks.
+        self._bonus = defaultdict(int, dict.fromkeys(function.variables.keys() - read, 2))
         self._called = {part.func for part in self._parts if isinstance(part, ast.Call)}
         self._numpy = next((name for name, module in definitions.imports.items() if module == "numpy"), "")
 
@@ -79,7 +85,7 @@ class Candidates:
                 1 if last in _lookalikes(old) else SequenceMatcher(None, old.lower(), last.lower()).ratio()
             )
             if name != ast.unparse(part):
-                cost = 4 - 3 * likeness - 2 * is_foreign
+                cost = 4 - 3 * likeness - 2 * is_foreign - self._bonus[name]
                 yield cost, "wrong_function" if is_called else "wrong_variable", ast.Name(name)
 
     def _renamed_everywhere(self) -> Iterator[Scored]:
@@ -111,13 +117,16 @@ class Candidates:
         yield 4, "missing_function", ast.Call(ast.Attribute(value, "ravel"), [], [])
         library = [f"{self._numpy}.{name}" for name in LIBRARY_WRAPPERS if self._numpy]
         yield from ((3.5, "missing_function", passed_to(name)) for name in (*library, *BUILT_IN_WRAPPERS))
-        yield from ((4, "missing_function", passed_to(name)) for name in self._callables())
+        yield from (
+            (4 - self._bonus[name], "missing_function", passed_to(name)) for name in self._callables()
+        )
         for name in values:
-            yield from ((4.5, "missing_factor", joined(op, name)) for op in (ast.Mult(), ast.Div()))
-            yield from ((5, "missing_term", joined(op, name)) for op in (ast.Add(), ast.Sub()))
+            cost = 4.5 - self._bonus[name]
+            yield from ((cost, "missing_factor", joined(op, name)) for op in (ast.Mult(), ast.Div()))
+            yield from ((cost + 0.5, "missing_term", joined(op, name)) for op in (ast.Add(), ast.Sub()))
             yield 4.5, "missing_factor", joined(ast.Div(), f"len({name})")
-            yield 5, "missing_index", ast.Subscript(ast.Name(name), value)
-            yield 5.5, "missing_index", ast.Subscript(value, ast.Name(name))
+            yield cost, "missing_index", ast.Subscript(ast.Name(name), value)
+            yield cost + 1, "missing_index", ast.Subscript(value, ast.Name(name))
 
     def _rearranged(self, parent: Part) -> Iterator[Scored]:
         """Two statements in the other order, or one moved into or out of the block above it."""
