@@ -246,7 +246,7 @@ class _Writer:
             if answer.get("changed", asked.value) != asked.value:
                 raise CannotBeWritten("the helper changes its arguments")
             if "refusal" in answer:
-                answers.append(Written(call("ValueError", [answer["refusal"]])))
+                answers.append(Written(call("ValueError", [str(self._failure.mistake.message)])))
             else:
                 answers.append(self._decoded(answer["value"]))
         return answers

@@ -31,7 +31,7 @@ def shortfall(result, shown):
         return "does not show the error"
     if own and own.partition("\n")[2].split() == expected.split():
         return "shows a right answer"
-    if not error and not own:
+    if not error and not own and result.message[:40] not in shown:
         return "ends in an error that the message does not quote"
     return "shows the failure"
 

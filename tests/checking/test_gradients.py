@@ -341,7 +341,7 @@ def test_a_smooth_component_costs_four_evaluations():
 def test_the_sentence_and_the_picture_show_the_same_input():
     mistake = judged(lambda p: 2 * p.w + len(p.w) ** 3, at(1, 2, 3) + at(5, 7), lambda p: (p.w**2).sum())
     assert "w = [5.0, 7.0]" in str(mistake.message)
-    assert mistake.picture == Picture("bars", [pytest.approx([10, 14])], [[18, 22]])
+    assert mistake.picture == Picture("bars", [pytest.approx([10, 14])], [[18, 22]], ["w[0]", "w[1]"])
 
 
 def test_the_sentence_shows_the_wrong_component_and_not_the_largest():
