@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from grader.assignment.folder import BUILT_IN, Assignment
-from grader.assignment.settings import FILE_NAME
+from grader.assignment.settings import FILE_NAME, settings_text
 from grader.model.errors import InputError
 from grader.model.messages import text
 
@@ -34,16 +34,18 @@ def find(name_or_folder: str | Path) -> Assignment:
 
 def assignment_at(path: Path) -> Assignment | None:
     has_settings = (path / FILE_NAME).is_file()
-    has_own_checks = any(path.glob("*checks.py")) or any(path.glob("reference*"))
-    if not (has_settings and has_own_checks) and path.exists():
-        from grader.assignment.suite import SuiteAssignment
-        from grader.assignment.suite_files import tool_of
+    if path.exists() and not (has_settings and _has_own_checks(path)):
+        from grader.assignment.suites.assignment import suite_at
 
-        if tool_of(path := path.resolve()):
-            return (
-                SuiteAssignment(path) if path.is_dir() else SuiteAssignment(path.parent, file_name=path.name)
-            )
+        if suite := suite_at(path.resolve()):
+            return suite
     return Assignment(path.resolve()) if has_settings else None
+
+
+def _has_own_checks(folder: Path) -> bool:
+    """Otherwise its assignment.toml may only add settings to an nbgrader or Otter assignment."""
+    lists_checks = re.search(r"(?m)^\W*(checks|hidden_checks|predictions)\b", settings_text(folder))
+    return bool(lists_checks) or any(folder.glob("*checks.py")) or any(folder.glob("reference*"))
 
 
 def catalog_folders(name: str, given: str | None) -> list[Path]:

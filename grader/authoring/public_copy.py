@@ -15,7 +15,7 @@ from grader.assignment.files import RECORDING_NAME
 from grader.assignment.folder import Assignment
 from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE
 from grader.assignment.settings import FILE_NAME
-from grader.assignment.suite import SuiteAssignment
+from grader.assignment.suites.assignment import SuiteAssignment
 from grader.authoring.suites import suite_handout
 from grader.checking.reference import Exchange, Recorder, Recording
 from grader.formats.code.names import ANY_NAME

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from grader.assignment.folder import read_solution
-from grader.assignment.suite import SuiteAssignment
+from grader.assignment.suites.assignment import SuiteAssignment
 from grader.authoring.verify import Finding
 from grader.checking.suites.check import fraction_of
 from grader.checking.suites.examiner import Examiner, lost_cases
@@ -25,9 +25,6 @@ def suite_handout(assignment: SuiteAssignment, options: Options) -> dict[str, by
             f"{assignment.name} has been released already. A handout is made from the master notebook."
         )
     hidden = set.intersection(*(each.hidden_files("") for each in scripts))
-    hidden |= {
-        path for path in assignment.given if path.startswith("tests/") and assignment.suite.tool == "otter"
-    }
     files = {path: content for path, content in assignment.given.items() if path not in hidden}
     return files | {path: content for each in scripts for path, content in each.worksheet.handout.items()}
 
@@ -37,6 +34,7 @@ def verify_suite(assignment: SuiteAssignment, options: Options) -> Iterator[Find
     for examiner in assignment.suite.examiners:
         worksheet = examiner.scripts(grader.spec).worksheet
         if not worksheet.tests:
+            yield Finding(f"{worksheet.name} is graded by hand alone.")
             continue
         named = read_solution(assignment.other_reference) if assignment.other_reference else None
         if solution := named or examiner.solution():

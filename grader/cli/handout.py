@@ -11,7 +11,7 @@ from grader.model.messages import Translator
 
 if TYPE_CHECKING:
     from grader.assignment.folder import Assignment
-    from grader.assignment.suite import SuiteAssignment
+    from grader.assignment.suites.assignment import SuiteAssignment
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from grader.assignment.catalogue import find
-    from grader.assignment.suite import SuiteAssignment
+    from grader.assignment.suites.assignment import SuiteAssignment
     from grader.authoring.public_copy import encode_recording, public_copy, record
     from grader.authoring.solution import solution_path
     from grader.formats.files import write_files
@@ -82,6 +82,8 @@ def _write_suite(assignment: "SuiteAssignment", arguments: argparse.Namespace) -
     write_files(out, files)
     for name in sorted({name.partition("/")[0] for name in files}):
         print(f"Wrote {out / name}")
+    for path in sorted(assignment.suite.examiners[0].support.answers.keys() - assignment.given.keys()):
+        print(f"Left out, as students write it and it has no solution marker: {path}.")
     return 0
 
 

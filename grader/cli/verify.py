@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from grader.assignment.catalogue import find
-    from grader.assignment.suite import SuiteAssignment
+    from grader.assignment.suites.assignment import SuiteAssignment
     from grader.authoring.suites import verify_suite
     from grader.authoring.verify import verify
 

@@ -6,7 +6,14 @@ from typing import Any
 
 from grader.checking.suites import inside
 from grader.checking.suites.bindings import FAMILIAR, definitions_in, imports_in
-from grader.checking.suites.ownership import BUILT_IN, JUDGING, declared_global, global_names, runs_in_tester
+from grader.checking.suites.ownership import (
+    BUILT_IN,
+    JUDGING,
+    declared_global,
+    global_names,
+    is_judging,
+    runs_in_tester,
+)
 from grader.checking.suites.scripts import Script, Scripts
 from grader.formats.code.names import ANY_NAME
 from grader.formats.code.statements import Statement
@@ -24,18 +31,15 @@ class Briefing:
         self._read_by_functions = {name for each in statements for name in each.names.scopes.reads_later}
         self._set_by_functions = declared_global(statements)
         self._read_by_functions |= self._set_by_functions
-        self._read_inside = {name for script in run_inside for name in script.names}
+        self._read_inside = {name for script in run_inside for name in script.names & script.reach.unbound}
         self._mentioned = global_names(statements) | self._read_inside
 
-    def for_tester(self, script: Script, statements_since: Sequence[Statement]) -> dict[str, Any]:
+    def for_tester(
+        self, script: Script, statements_since: Sequence[Statement], cells_run: Sequence[str]
+    ) -> dict[str, Any]:
         """`statements_since` are those of the notebook that ran after the last test."""
         scripts, owners, names = self._scripts, script.owners, script.names
-        is_bound = self._bound.__contains__ if ANY_NAME not in self._bound else lambda name: True
-        teachers = {
-            name: binding
-            for name, binding in owners.scope.items()
-            if runs_in_tester(binding, scripts.trees) and (name not in owners.unsure or is_bound(name))
-        }
+        teachers = {name: each for name, each in owners.scope.items() if self._is_teachers(name, script)}
         definitions = {name: ast.unparse(teachers[name].node) for name in names & teachers.keys()}
         unclaimed = [
             name for name in names - definitions.keys() if name not in self._rebound or JUDGING.search(name)
@@ -45,7 +49,7 @@ class Briefing:
             "style": script.style,
             "pieces": script.pieces,
             # The teacher's names, each with the code that binds it, and the libraries imported with a star.
-            "definitions": definitions,
+            "definitions": definitions | history_for(script, cells_run),
             "imported": [name for name in definitions if teachers[name].target],
             "given": list(owners.given),
             "starred": {name[1:]: unclaimed for name in teachers if name.startswith(ANY_NAME)},
@@ -82,17 +86,19 @@ class Briefing:
             "deleted": [node.id for node in deleted if shares],
         }
 
-    def code_before(self, script: Script, *, is_inside: bool) -> str:
-        """The test's imports, which the student's code may count on. Inside, also the helpers that it needs."""
-        if is_inside:
-            owners = script.owners
-            needed = {
-                name: each for name, each in owners.scope.items() if name in script.names or ANY_NAME in name
-            }
-            absent = (
-                each for name, each in needed.items() if name not in self._bound and name not in owners.unsure
-            )
-            return "\n".join(ast.unparse(each.node) for each in absent)
+    def code_for_inside(self, script: Script, cells_run: Sequence[str]) -> list[str]:
+        """What a test that runs inside needs of the earlier ones, which ran outside."""
+        owners = script.owners
+        needed = {
+            name: each for name, each in owners.scope.items() if name in script.names or ANY_NAME in name
+        }
+        absent = (
+            each for name, each in needed.items() if name not in self._bound and name not in owners.unsure
+        )
+        return [*(ast.unparse(each.node) for each in absent), *history_for(script, cells_run).values()]
+
+    def code_before(self, script: Script) -> str:
+        """The test's imports, which the student's code may count on."""
         imports = imports_in(script.tree, self._scripts.trees) if script.style == "cell" else {}
         wanted = (each for name, each in imports.items() if name in self._mentioned or ANY_NAME in name)
         return "\n".join(ast.unparse(each.node) for each in wanted if self._is_public(each.library))
@@ -102,7 +108,28 @@ class Briefing:
         defined = definitions_in(public.tree.body) if public.style == "cell" else ()
         return "\n".join(ast.unparse(each.node) for name, each in defined if name in self._mentioned)
 
+    def _is_teachers(self, name: str, script: Script) -> bool:
+        owners, binding = script.owners, script.owners.scope[name]
+        if name in owners.unsure and self._bound.isdisjoint({name, ANY_NAME}):
+            return False
+        # No module can be called, so the test means another import, such as `from datetime import datetime`.
+        if isinstance(binding.node, ast.Import) and name in script.called:
+            return False
+        # With no solution to go by, a later task may have the student define a name that a test has used.
+        may_be_task = not (self._scripts.worksheet.solution or binding.target or name in owners.given)
+        if may_be_task and name in self._rebound and not is_judging(binding, owners, self._scripts.trees):
+            return False
+        return runs_in_tester(binding, self._scripts.trees)
+
     def _is_public(self, library: str) -> bool:
         return library in FAMILIAR or any(
             library in case.public_code for case in self._scripts.public if case.public_code
         )
+
+
+def history_for(script: Script, cells_run: Sequence[str]) -> dict[str, str]:
+    """Code for IPython's record of the cells so far, in which a test may look for a forbidden loop."""
+    third, second, last = ["", "", "", *cells_run][-3:]
+    inputs = ["", *cells_run, *script.pieces[:1]]
+    values = {"In": inputs, "_ih": inputs, "_i": last, "_ii": second, "_iii": third}
+    return {name: f"{name} = {values[name]!r}" for name in values.keys() & script.reach.unbound}

@@ -1,7 +1,7 @@
 """An nbgrader test cell or an Otter question, as a check."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -85,37 +85,38 @@ def _result(check_id: str, test: Test, marks: Marks, work: Work) -> CheckResult:
     if not fraction and all(_is_unattempted(marked[case], marks) for case in lost):
         status = "missing"
     shown = {case: marks.shown[case] for case in lost if case in marks.shown}
-    told = list({str(each): each for each in map(_explanation, shown.items())}.values())[:MOST_CASES_SHOWN]
-    if len(shown) < len(lost):
-        is_hidden = any(not case.is_public for case in lost if case not in shown)
-        told.append(
+    faults = (
+        fault for each in shown.values() for fault in (each.fault, *each.causes) if fault and fault.place
+    )
+    place = next((each.place for each in faults), None)
+    return result.changed(status=status, text=joined(_told(test, lost, shown), "\n"), place=place)
+
+
+def _told(test: Test, lost: list[Case], shown: Mapping[Case, "Marked"]) -> Iterator[Message]:
+    if len(test.cases) > 1:
+        total = len(test.cases)
+        yield text("Cases passed: {count} of {total}.", count=total - len(lost), total=total)
+    # Cases that fail in the same way are told once.
+    ways: dict[str, Message] = {}
+    for case, marked in shown.items():
+        ways.setdefault(str(marked.judgement.message).partition("\n")[0], _explanation(case, marked))
+    yield from list(ways.values())[:MOST_CASES_SHOWN]
+    cause = next((each for marked in shown.values() for each in marked.causes if each.place), None)
+    if cause and cause.place:
+        details = {"where": cause.place.describe(), "error": cause.message}
+        yield text("An earlier error may be the cause, in {where}: {error}", **details)
+    if untold := [case for case in lost if case not in shown]:
+        is_hidden = not all(case.is_public for case in untold)
+        yield (
             text("A hidden test failed.")
             if is_hidden
             else text("It fails only after the hidden tests have run.")
         )
-    if len(test.cases) > 1:
-        told.insert(
-            0,
-            text(
-                "Cases passed: {count} of {total}.", count=len(test.cases) - len(lost), total=len(test.cases)
-            ),
-        )
-    faults = (
-        fault for each in shown.values() for fault in (each.fault, *each.causes) if fault and fault.place
-    )
-    return result.changed(
-        status=status, text=joined(told, "\n"), place=next((each.place for each in faults), None)
-    )
 
 
-def _explanation(item: tuple[Case, "Marked"]) -> Message:
-    case, marked = item
+def _explanation(case: Case, marked: "Marked") -> Message:
     parts = [text("{error}", error=case.failure_message)] if case.failure_message else []
     parts += [marked.judgement.message] if marked.judgement.message else []
-    if cause := next((each for each in marked.causes if each.place), None):
-        assert cause.place
-        details = {"where": cause.place.describe(), "error": cause.message}
-        parts.append(text("An earlier error may be the cause, in {where}: {error}", **details))
     return joined(parts, "\n")
 
 

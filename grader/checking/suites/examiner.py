@@ -84,8 +84,8 @@ class Examiner(ABC):
         inside = {case for case, script in scripts.whole.items() if script.why_inside}
         inside |= self._failing_outside or set()
         graded = self._sit(work, source, steps, scripts.whole, inside)
-        # The solution is tried only once an object has cost points, since plain data always crosses well.
-        is_in_doubt = any(each.has_met_objects and not each.is_inside for each in lost_cases(graded).values())
+        # Trying the solution costs a run, so it waits until points may depend on it.
+        is_in_doubt = any(each.is_in_doubt and not each.is_inside for each in lost_cases(graded).values())
         if is_in_doubt and (self._rehearsed(work.spec) - inside) & lost_cases(graded).keys():
             inside |= self._rehearsed(work.spec)
             graded = self._sit(work, source, steps, scripts.whole, inside)

@@ -1,8 +1,11 @@
 """Which tests can only run inside the student's process. That is decided from the teacher's code alone."""
 
 import ast
+import builtins
+import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from grader.checking.suites.bindings import FAMILIAR, Reach
 
@@ -18,17 +21,17 @@ TARGETS = {
         sys.getsizeof sys.getrefcount numpy.shares_memory numpy.may_share_memory""",
     "depends on the state of the process": """
         threading multiprocessing concurrent asyncio signal tempfile socket sqlite3.connect logging.getLogger
-        sys.settrace sys.setprofile sys.setrecursionlimit traceback.extract_tb numpy.errstate numpy.seterr
+        sys.settrace sys.setprofile sys.setrecursionlimit traceback.extract_tb numpy.seterr
         decimal.getcontext decimal.localcontext pytest.warns numpy.testing.assert_warns contextlib.redirect_stderr""",
     "uses autograd": "torch.autograd torch.optim",
 }
 BUILT_INS = {
     "replaces part of Python": "input __builtins__",
-    "runs or loads the student's code itself": "eval exec __import__ get_ipython In Out _i _ii _ih",
+    "runs or loads the student's code itself": "eval exec __import__ get_ipython",
     "measures time or memory": "id",
 }
 ATTRIBUTES = {
-    "measures time or memory": "base flags strides data_ptr memory_usage",
+    "measures time or memory": "flags strides data_ptr memory_usage",
     "depends on the state of the process": "assertWarns assertWarnsRegex assertLogs __traceback__ __globals__",
 }
 KEYWORDS = {
@@ -40,6 +43,8 @@ FILE_WORDS = re.compile(
     r"open|glob|.*Path|(read|write)_\w+|to_(csv|excel|json|parquet|pickle|sql)|load\w*|save\w*|imread|genfromtxt"
     r"|fromfile|exists|isfile|isdir|is_file|getsize|listdir|scandir|walk|remove|unlink|makedirs|mkdir|stat|cmp|\w*File"
 )
+# A call from one kernel to the other takes about half a millisecond.
+MOST_CALLS = 20_000
 STANDARD_STREAMS = ("sys.stdout", "sys.stderr")
 
 
@@ -63,6 +68,8 @@ def why_inside(tree: ast.Module, reach: Reach, is_foreign: Callable[[str], bool]
         return "uses autograd"
     if any(_is_own_class(node) for node in ast.walk(tree)):
         return "defines a class"
+    if _most_calls(tree) > MOST_CALLS:
+        return "makes too many calls to pass each one between processes"
     return "compares the identity of parts" if any(map(_compares_parts, reach.nodes)) else ""
 
 
@@ -91,6 +98,22 @@ def _patches_only_output(reach: Reach) -> bool:
     return all(call.args and getattr(call.args[0], "value", None) == "sys.stdout" for call in patches)
 
 
+def _most_calls(node: ast.AST) -> float:
+    """How often a function is called by name within loops over a spelled-out `range`."""
+    inner = max(map(_most_calls, ast.iter_child_nodes(node)), default=0)
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and not hasattr(builtins, node.func.id):
+        return max(inner, 1)
+    loops = [node] if isinstance(node, ast.For) else getattr(node, "generators", ())
+    return inner * math.prod(_length_of(loop.iter) for loop in loops)
+
+
+def _length_of(iterable: ast.expr) -> int:
+    spelled = re.fullmatch(r"(?:range|\w+\.arange)\(([-+*\d., ()]|int)+\)", code := ast.unparse(iterable))
+    with suppress(TypeError, ValueError, OverflowError):
+        return len(eval(f"range({code.partition('(')[2]}", {})) if spelled else 1
+    return 1
+
+
 def _is_own_class(node: ast.AST) -> bool:
     """Its objects could not be handed to the student's code. Those of a TestCase never are."""
     return isinstance(node, ast.ClassDef) and not any("TestCase" in ast.unparse(base) for base in node.bases)
@@ -100,5 +123,7 @@ def _compares_parts(node: ast.AST) -> bool:
     """As in `copy[0] is not original[0]`. Only small values keep the identity of their parts when copied."""
     match node:
         case ast.Compare(ast.Subscript(), [ast.Is() | ast.IsNot()], [ast.Subscript()]):
+            return True
+        case ast.Compare(ast.Attribute(attr="base"), [ast.Is() | ast.IsNot()]):
             return True
     return False

@@ -45,6 +45,15 @@ class Matching:
         earlier = (place for other, place in self.places.items() if other < index and self._is_work(other))
         return max(earlier, default=-1) + 1
 
+    def after_answers(self, index: int) -> int:
+        """The same, of the answers alone. A test that stands above this place has been moved, or they have."""
+        earlier = (
+            place
+            for other, place in self.places.items()
+            if other < index and self._teachers[other].role == "answer"
+        )
+        return max(earlier, default=-1) + 1
+
     def before_later(self, index: int) -> int:
         """Where a lost cell belongs: after all the earlier ones, and after whatever the student added to them."""
         start = self.after_earlier(index)

@@ -24,6 +24,8 @@ from grader.formats.suites.model import TeacherCell, Test, Worksheet
 # What a name means where the teacher's notebook does not say, if the student's binds it at all.
 USUAL_IMPORTS = """
 import numpy, numpy as np, pandas, pandas as pd, matplotlib.pyplot as plt, math, hashlib, json, scipy, sklearn, torch
+from hashlib import md5, sha1, sha256
+from numpy import allclose, array_equal
 """
 JUDGING = re.compile(r"assert|allclose|isclose|array_equal|hashlib|sha\d|md5|^(ok|eq)_$")
 # A release may show what to define only in a comment, as in `# total = ...`.
@@ -72,6 +74,13 @@ def runs_in_tester(binding: Binding, modules: Modules) -> bool:
     if binding.target:
         return binding.library in FAMILIAR or any(name.startswith(f"{binding.target}.") for name in modules)
     return not isinstance(binding.node, ast.ClassDef)
+
+
+def is_judging(function: Binding, owners: Owners, modules: Modules) -> bool:
+    reach = reach_of(function.node, owners.scope, modules)
+    return any(isinstance(node, ast.Assert) for node in reach.nodes) or any(
+        map(JUDGING.search, reach.targets)
+    )
 
 
 def global_names(statements: Iterable[Statement]) -> set[str]:
@@ -127,12 +136,11 @@ def _is_teachers(binding: Binding, owners: Owners, modules: Modules, *, is_locke
     ):
         return False
     reach = reach_of(binding.node, owners.scope, modules)
-    is_judging = any(isinstance(node, ast.Assert) for node in reach.nodes) or any(
-        map(JUDGING.search, reach.targets)
-    )
     is_alone = reach.unbound <= BUILT_IN and not getattr(binding.node, "decorator_list", ())
     libraries = {target.partition(".")[0] for target in reach.targets}
-    return is_judging or (is_locked and is_alone and libraries <= FAMILIAR - {"matplotlib", "torch"})
+    return is_judging(binding, owners, modules) or (
+        is_locked and is_alone and libraries <= FAMILIAR - {"matplotlib", "torch"}
+    )
 
 
 def _tree_of(source: str) -> ast.Module:

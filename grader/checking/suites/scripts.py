@@ -3,6 +3,7 @@
 import ast
 import doctest
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -227,7 +228,11 @@ def _as_python(cell: str) -> str:
 def _modules_in(support: Support) -> Iterator[tuple[str, tuple[str, str, ast.Module]]]:
     """The teacher's own, by name, with their path, source and tree."""
     for path, content in support.files.items():
-        if module_name(path) and path not in support.answers:
+        if (
+            module_name(path)
+            and path not in support.answers
+            and module_name(path) not in sys.stdlib_module_names
+        ):
             source = decode(content) or ""
             with suppress(SyntaxError, ValueError), quiet_parser():
                 yield module_name(path), (path, source, ast.parse(source))

@@ -37,7 +37,8 @@ class Marked:
     causes: Sequence[Fault] = ()
     # Whether hidden code had run by then, so that any of the above may give some of it away.
     may_reveal: bool = False
-    has_met_objects: bool = False
+    # Whether running outside may be why it failed: it met more than plain data, or it was stopped.
+    is_in_doubt: bool = False
 
 
 class Sitting:
@@ -93,6 +94,7 @@ class Sitting:
         """False if it has to start again."""
         self._tester: Kernel | None = None
         self._since_last_test: list[Statement] = []
+        self._cells_run: list[str] = []
         self._is_exposed = self._has_hidden_names = False
         _tell(self._sandbox.kernel, "become_student", max_bytes=self._limits.value_mb * MEGABYTE)
         for number, step in enumerate(self._steps):
@@ -109,6 +111,7 @@ class Sitting:
         run, fault = self._run, None
         run.statements = [*run.statements, *statements]
         self._since_last_test += statements
+        self._cells_run += [each.cell.source for each in statements[:1]]
         for each in statements:
             if not fault and (bad := each.bad_syntax or next(iter(each.bad_methods.values()), None)):
                 fault = self._sandbox.faults[each] = Fault.of_syntax(each, bad)
@@ -134,7 +137,7 @@ class Sitting:
                     self._stopped[number, case] = Fault.of_stop(lost, None)
                     self._sandbox.kernel.kill()
             if fault := self._stopped.get((number, case)):
-                marks[case] = Marked(Judgement(0, fault.message), case in self._inside)
+                marks[case] = Marked(Judgement(0, fault.message), case in self._inside, is_in_doubt=True)
         if not earlier or _earned(marks) > _earned(earlier):
             self._marks[step.test] = marks
 
@@ -152,7 +155,7 @@ class Sitting:
         self._is_exposed |= is_hidden and reports.has_sent
         self._has_hidden_names |= is_hidden and script.style == "cell"
         judgement = judge(script, reports.pieces, case.points)
-        marked = Marked(judgement, is_inside, has_met_objects=reports.has_met_objects)
+        marked = Marked(judgement, is_inside, is_in_doubt=reports.has_met_objects)
         if judgement.fraction == 1:
             return marked
         origin = judgement.error.origin if judgement.error else None
@@ -174,14 +177,17 @@ class Sitting:
                 path for path in self._hidden_files if path.rpartition("/")[2].removesuffix(".py") in named
             )
             files = {path: base64.b64encode(self._hidden_files[path]).decode() for path in needed}
-            setup = self._briefing.code_before(script, is_inside=True)
+            setup = self._briefing.code_for_inside(script, self._cells_run)
             request = {"style": script.style, "pieces": script.pieces, "files": files, "setup": setup}
             self._since_last_test += (
                 given_statements("\n".join(script.pieces)) if script.style == "cell" else []
             )
             return run_case(request, student, None, self._limits)
-        self._run_given(self._briefing.code_before(script, is_inside=False))
-        request, self._since_last_test = self._briefing.for_tester(script, self._since_last_test), []
+        self._run_given(self._briefing.code_before(script))
+        request, self._since_last_test = (
+            self._briefing.for_tester(script, self._since_last_test, self._cells_run),
+            [],
+        )
         reports = run_case(request, student, self._tester or self._start_tester(), self._limits)
         if public := self._scripts.public.get(case):
             self._run_given(self._briefing.code_after(public))

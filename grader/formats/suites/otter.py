@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ import msgspec
 from grader.formats.notebooks import Cell, read_cells
 from grader.formats.suites.documents import cell_metadata, metadata_of
 from grader.formats.suites.model import Role, TeacherCell, Test, Worksheet
+from grader.formats.suites.otter_markers import without_solutions
 from grader.formats.suites.otter_tests import read_test
 from grader.model.errors import AssignmentError
 from grader.model.limits import NO_FILE_LIMIT
@@ -86,13 +88,25 @@ def read_released(name: str, content: bytes | None, tests: Mapping[str, Test]) -
     cells = read_cells(name, content, NO_FILE_LIMIT) if content else []
     read = [
         TeacherCell(
-            cell, _role(cell), cell.source, tests=[tests[key] for key in checks_in(cell) if key in tests]
+            _blank(cell),
+            _role(cell),
+            cell.source,
+            tests=[tests[key] for key in checks_in(cell) if key in tests],
         )
         for cell in cells
     ]
+    is_solved = any(each.cell.source != each.solved for each in read)
     in_order = {test: None for each in read for test in each.tests} | dict.fromkeys(tests.values())
     manual = {key: points for key, points in _manual_questions(cells) if key not in tests}
-    return Worksheet(name, read, list(in_order), manual)
+    return Worksheet(name, read, list(in_order), manual, solution=content if is_solved else None)
+
+
+def _blank(cell: Cell) -> Cell:
+    """The copy that `otter assign` puts beside the autograder keeps its solutions."""
+    with suppress(AssignmentError):
+        if cell.kind == "code" and "SOLUTION" in cell.source:
+            return replace(cell, source=without_solutions(cell.source, ""))
+    return cell
 
 
 def _role(cell: Cell) -> Role:

@@ -20,7 +20,6 @@ ASSIGNMENT_CONFIG = re.compile(r"\s*#\s+ASSIGNMENT\s+CONFIG", re.IGNORECASE)
 IGNORED_CELL = re.compile(r"##?\s*ignore", re.IGNORECASE)
 # Colab has no raw cells, so a text cell may hold one.
 FENCED_CELL = re.compile(r"^[ \t]*```otter[ \t]*\n(.*?)^[ \t]*```[ \t]*$", re.DOTALL | re.MULTILINE)
-OLD_MASTER = re.compile(r"^```\s*\nBEGIN (QUESTION|ASSIGNMENT)\b", re.MULTILINE)
 LOCKED = {"editable": False, "deletable": False}
 ANSWER_HERE = "_Type your answer here, replacing this text._"
 
@@ -52,10 +51,6 @@ class Master:
 
 
 def is_master(cells: Sequence[Cell]) -> bool:
-    if any(cell.kind == "markdown" and OLD_MASTER.search(cell.source) for cell in cells):
-        raise AssignmentError(
-            "This master is in the format of Otter 3 and earlier. Pass the autograder zip that was made from it."
-        )
     return any(cell.kind == "raw" and BOUNDARY.match(cell.source) for cell in _unfenced(cells))
 
 
@@ -203,7 +198,9 @@ class _Reader:
         if (export := self.settings.get("export_cell", True)) is not False:
             said = export if isinstance(export, dict) else {}
             files = [*said.get("files", ()), *self.settings.get("student_files", ())]
-            options = {name: said[name] for name in ("filtering", "pdf", "force_save") if name in said}
+            options = {
+                name: said[name] for name in ("filtering", "pdf", "force_save", "ignore_log") if name in said
+            }
             options |= {"run_tests": said.get("run_tests", True)} | ({"files": files} if files else {})
             advice = "Run all the cells and save the notebook. The cell below then makes the zip to hand in."
             yield _locked(f"## Submission\n\n{advice}\n\n{said.get('instructions', '')}".strip(), "markdown")

@@ -48,7 +48,7 @@ def written_out(worksheet: Worksheet, templates: str | None, spec: SandboxSpec) 
 
         def run(code: str) -> str:
             python = "".join(each.code for each in given_statements(code))
-            request = {"style": "cell", "pieces": [python], "files": {}, "setup": ""}
+            request = {"style": "cell", "pieces": [python], "files": {}, "setup": []}
             try:
                 (report,) = run_case(request, sandbox.kernel, None, spec.limits).pieces
             except KernelLost as lost:

@@ -65,6 +65,6 @@ class NbgraderExaminer(Examiner):
                 instead[place] = (
                     own if index in matching.by_id or matching.is_unchanged(index) else [cells[place], *own]
                 )
-                if (after := matching.after_earlier(index)) > place:
+                if (after := matching.after_answers(index)) > place:
                     before[after] += [TestRun(test, is_second_try=True) for test in each.tests]
         return [step for place, steps in enumerate([*instead, []]) for step in (*before[place], *steps)]

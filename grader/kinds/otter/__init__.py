@@ -43,7 +43,7 @@ class OtterExaminer(Examiner):
                 if test not in places:
                     after[matching.before_later(index) - 1].append(TestRun(test))
                     at_end[test] = TestRun(test, is_second_try=True)
-                elif (last := matching.after_earlier(index) - 1) > places[test]:
+                elif (last := matching.after_answers(index) - 1) > places[test]:
                     after[last].append(TestRun(test, is_second_try=True))
         steps = list(after[-1])
         for place, cell in enumerate(cells):

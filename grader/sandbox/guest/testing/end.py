@@ -30,6 +30,8 @@ class End:
         self.links = Links(int(is_student))
         self.files = SharedFiles(protected_files)
         self.shares_files = False
+        # Whether the other kernel was handed anything.
+        self.has_sent = False
         self._surroundings = Surroundings(leads=is_student)
         self._items_left = 0.0
         self.actions: dict[str, Callable[..., Any]] = {}
@@ -113,6 +115,7 @@ class End:
         message["surroundings"] = self._surroundings.take_changes()
         if self.shares_files:
             message["files"] = self.files.take_changes()
+        self.has_sent |= bool(changed or message.get("files", {}).get("files"))
         return json.dumps({**message, **self.own_part()})
 
     def _unpack(self, packed: str) -> tuple[str, list[Any]]:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from grader.sandbox.guest.testing import plain
-from grader.sandbox.guest.testing.pieces import Operands
+from grader.sandbox.guest.testing.pieces import NOTEBOOK_NAMES, Operands
 from grader.sandbox.guest.testing.remote import about, copy_of, is_remote, is_same
 from grader.sandbox.guest.testing.tester import TesterEnd
 
@@ -77,7 +77,7 @@ class Hooks(Operands):
                 else function(*args)
             )
         names = caller.f_globals if function is globals else caller.f_locals
-        names = self._notebook if names is self._notebook.own else names
+        names = self._notebook if names is self._notebook.own and NOTEBOOK_NAMES not in names else names
         return sorted(names) if function is dir else names
 
 

@@ -86,7 +86,7 @@ class Names(MutableMapping):  # type: ignore[type-arg]
         return self._starred[name] if name in self._starred else self._built_in[name]
 
     def __getitem__(self, name: str) -> Any:
-        if name in self.own:
+        if name in self._own_in_notebook:
             return self._end.current(self.own[name])
         if name in self._built_in and name not in self._test["definitions"]:
             if (value := self._students(name)) is ABSENT:
@@ -106,10 +106,15 @@ class Names(MutableMapping):  # type: ignore[type-arg]
 
     def __iter__(self) -> Iterator[str]:
         self._hand_over(())
-        return iter(dict.fromkeys([*self._end.ask("names"), *self.own]))
+        return iter(dict.fromkeys([*self._end.ask("names"), *self._own_in_notebook]))
 
     def __len__(self) -> int:
         return len(list(iter(self)))
+
+    @property
+    def _own_in_notebook(self) -> dict[str, Any]:
+        """A test function's module has names of its own, such as `points`, which are not the notebook's."""
+        return {} if self._test["style"] == "function" else self.own
 
     def _students(self, name: str) -> Any:
         if name not in self._end.looked_up:

@@ -9,6 +9,7 @@ import io
 import itertools
 import linecache
 import numbers
+import re
 import sys
 import traceback
 from collections.abc import Callable
@@ -20,7 +21,7 @@ from grader.sandbox.guest.testing.rewriting import GAP
 HOOKS = rewriting.HOOKS
 # The name under which a test function's module finds the notebook's names.
 NOTEBOOK_NAMES = "_grader_notebook"
-MOST_PRINTED, LONGEST_OPERAND, LONGEST_MESSAGE = 1 << 20, 300, 2000
+MOST_PRINTED, LONGEST_OPERAND, LONGEST_MESSAGE = 1 << 20, 200, 2000
 _piece_numbers = itertools.count()
 
 
@@ -175,6 +176,7 @@ def _failure(error: BaseException, name: str, hooks: Operands) -> dict[str, Any]
 def _shown(value: Any) -> str:
     try:
         text = "…" if value is ... else value.__name__ if type(value) is type else repr(value)
+        text = re.sub(r"\n\s*", " ", text[: 4 * LONGEST_OPERAND])
     except BaseException:
         return "…"
     return text if len(text) <= LONGEST_OPERAND else text[: LONGEST_OPERAND - 1] + "…"

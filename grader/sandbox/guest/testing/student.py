@@ -81,8 +81,9 @@ class StudentEnd(End):
     def run_inside(self, test: dict[str, Any]) -> dict[str, Any]:
         figures.close_all()
         self.files.adopt({"files": test["files"], "folder": ""})
-        with contextlib.suppress(Exception):
-            exec(test["setup"], self._namespace)
+        for code in test["setup"]:
+            with contextlib.suppress(Exception):
+                exec(code, self._namespace)
         namespace = pieces.scope_for(test, self._namespace, self._namespace)
         vars(builtins)[pieces.HOOKS] = hooks = pieces.Operands()
         return {"value": ["done", pieces.run_all(test, namespace, hooks, self._interpreter.describe)]}

@@ -36,8 +36,8 @@ class TesterEnd(End):
         self.given_functions: dict[int, str] = {}
         self.looked_up: dict[str, Any] = {}
         self.before_asking: Callable[[tuple[Any, ...]], None] = lambda arguments: None
-        # Whether the student's code was handed anything, and whether the test met more than functions and data.
-        self.has_sent = self.has_met_objects = False
+        # Whether the test met more than functions and data.
+        self.has_met_objects = False
         self._own_numbers = itertools.count(-1, -1)
         # By number, what each of the student's objects is here.
         self._objects: dict[int, Any] = {}

@@ -12,7 +12,8 @@ import msgspec
 
 from grader.assignment.folder import Assignment
 from grader.assignment.settings import FILE_NAME, Settings, read_settings
-from grader.assignment.suite_files import Suite, read_suite
+from grader.assignment.suites import nbgrader, otter
+from grader.assignment.suites.folder import Suite, TeachersFolder, Tool
 from grader.checking.check import Check, Needs
 from grader.checking.suites.check import SuiteCheck
 from grader.formats.files import decode
@@ -30,6 +31,7 @@ NEVER_NEEDED = {"otter", "nose", "nbgrader", "google", "client", "gofer"}
 
 @dataclass(frozen=True, eq=False)
 class SuiteAssignment(Assignment):
+    tool: Tool = "nbgrader"
     # The notebook or zip within the folder, if the teacher named one.
     file_name: str = ""
 
@@ -44,7 +46,8 @@ class SuiteAssignment(Assignment):
 
     @cached_property
     def suite(self) -> Suite:
-        return read_suite(self.path, [path.resolve() for path in self.left_out])
+        folder = TeachersFolder(self.path, [path.resolve() for path in self.left_out])
+        return nbgrader.read_suite(folder) if self.tool == "nbgrader" else otter.read_suite(folder)
 
     @cached_property
     def settings(self) -> Settings:
@@ -100,7 +103,7 @@ class SuiteAssignment(Assignment):
 
     @property
     def nbgrader_notebooks(self) -> list[str]:
-        return [each.worksheet.name for each in self.suite.examiners if self.suite.tool == "nbgrader"]
+        return [each.worksheet.name for each in self.suite.examiners if self.tool == "nbgrader"]
 
     @cached_property
     def check_files(self) -> dict[str, Path]:
@@ -139,3 +142,13 @@ class SuiteAssignment(Assignment):
         ):
             if f"{name}.py" not in said:
                 yield name
+
+
+def suite_at(path: Path) -> SuiteAssignment | None:
+    """`path` is absolute: a folder, a notebook or a zip. A notebook that moved to Otter may keep nbgrader's marks."""
+    folder = TeachersFolder(path)
+    is_nbgraders = not (is_otters := otter.has_tests(folder)) and nbgrader.graded_notebooks(folder)
+    if not (is_otters or is_nbgraders or otter.autograder_in(folder)):
+        return None
+    tool: Tool = "nbgrader" if is_nbgraders else "otter"
+    return SuiteAssignment(folder.path, tool=tool, file_name="" if path.is_dir() else path.name)
