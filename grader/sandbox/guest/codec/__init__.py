@@ -14,6 +14,8 @@ from grader.sandbox.guest.codec import arrays, builtin, frames
 from grader.sandbox.guest.codec.parts import Parts, Stream
 
 MAX_DEPTH = 100
+# From this length on, it pays to see first whether a list can be taken whole.
+LONG_LIST = 20
 BYTES_PER_VALUE = 8
 # More than for an item of a list, because each one costs a step of the student's code.
 BYTES_PER_STREAMED_ITEM = 64
@@ -42,6 +44,9 @@ class Encoder:
             self._count(len(value))
             return value
         if kind is list:
+            if len(value) > LONG_LIST and (size := _size_of_flat(value)):
+                self._count(size)
+                return list(value)
             return [self.encode(item, depth + 1) for item in value]
         if kind is Parts:
             return {value.tag: [self.encode(part, depth + 1) for part in value.parts]}
@@ -67,6 +72,16 @@ class Encoder:
             raise TooLarge
 
 
+def _size_of_flat(items: list[Any]) -> int:
+    """For a list that is its own JSON, such as a column of text. Zero for any other."""
+    kinds = set(map(type, items))
+    if kinds <= {float, bool, type(None)} or (
+        kinds == {int} and min(items) >= -(2**63) and max(items) < 2**63
+    ):
+        return BYTES_PER_VALUE * len(items)
+    return BYTES_PER_VALUE * len(items) + sum(map(len, items)) if kinds == {str} else 0
+
+
 def decode(encoded: Any, builders: dict[str, Callable[..., Any]]) -> Any:
     """The value that `encoded` stands for. `builders` adds the tags that the encoder's `other` made.
 
@@ -77,6 +92,8 @@ def decode(encoded: Any, builders: dict[str, Callable[..., Any]]) -> Any:
         if depth > MAX_DEPTH:
             raise ValueError("too deep")
         if isinstance(part, list):
+            if len(part) > LONG_LIST and set(map(type, part)).isdisjoint((list, dict)):
+                return list(part)
             return [build(item, depth + 1) for item in part]
         if isinstance(part, dict):
             ((tag, parts),) = part.items()

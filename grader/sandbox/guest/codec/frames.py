@@ -23,7 +23,7 @@ def split(value: Any) -> Parts | None:
     if isinstance(value, pd.Series):
         return Parts("series", _values(value), value.index, value.name)
     if isinstance(value, pd.MultiIndex):
-        return Parts("multi_index", [value.get_level_values(level) for level in range(value.nlevels)])
+        return Parts("coded_index", list(value.levels), list(value.codes), list(value.names))
     if isinstance(value, pd.RangeIndex) and len(value) <= LONGEST_RANGE_INDEX:
         return Parts("range_index", value.start, value.stop, value.step, value.name)
     if isinstance(value, pd.Index):
@@ -108,7 +108,11 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "series": _series,
     "index": _index,
     "range_index": _range_index,
+    # Recordings that were handed out may hold this older form.
     "multi_index": lambda levels: _pandas().MultiIndex.from_arrays([_only_values(each) for each in levels]),
+    "coded_index": lambda levels, codes, names: _pandas().MultiIndex(
+        [_only_values(each) for each in levels], [only_array(each) for each in codes], names=names
+    ),
     "categorical": lambda codes, categories, ordered: _pandas().Categorical.from_codes(
         only_array(codes), _only_values(categories), ordered
     ),
