@@ -43,7 +43,7 @@ FILE_WORDS = re.compile(
     r"open|glob|.*Path|(read|write)_\w+|to_(csv|excel|json|parquet|pickle|sql)|load\w*|save\w*|imread|genfromtxt"
     r"|fromfile|exists|isfile|isdir|is_file|getsize|listdir|scandir|walk|remove|unlink|makedirs|mkdir|stat|cmp|\w*File"
 )
-# A call from one kernel to the other takes about half a millisecond.
+# A call from one kernel to the other takes about a millisecond.
 MOST_CALLS = 20_000
 STANDARD_STREAMS = ("sys.stdout", "sys.stderr")
 
@@ -68,6 +68,8 @@ def why_inside(tree: ast.Module, reach: Reach, is_foreign: Callable[[str], bool]
         return "uses autograd"
     if any(_is_own_class(node) for node in ast.walk(tree)):
         return "defines a class"
+    if reach.attributes & {"query", "eval"} and any(re.search(r"@\w", each) for each in reach.strings):
+        return "names a variable in a query"
     if _most_calls(tree) > MOST_CALLS:
         return "makes too many calls to pass each one between processes"
     return "compares the identity of parts" if any(map(_compares_parts, reach.nodes)) else ""

@@ -11,6 +11,7 @@ from functools import cached_property
 
 from grader.checking.suites import conditions, inside
 from grader.checking.suites.bindings import FAMILIAR, Reach, imports_in, reach_of, split_target
+from grader.checking.suites.cells import with_capture
 from grader.checking.suites.ownership import Owners, declared_global, global_names, hinted, owners_by_test
 from grader.formats.code.names import names_in, quiet_parser
 from grader.formats.code.program import module_name
@@ -219,6 +220,8 @@ def _as_python(cell: str) -> str:
     statements = given_statements(cell)
     if any(each.bad_syntax or each.bad_methods for each in statements):
         return cell
+    if capturing := with_capture(cell, statements):
+        return capturing
     code = ""
     for each in statements:
         code += "\n" * (each.line - 1 - code.count("\n")) + each.code

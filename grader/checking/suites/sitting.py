@@ -2,7 +2,6 @@
 
 import base64
 import re
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from dataclasses import dataclass, replace
 from grader.checking.blame import Blame
 from grader.checking.suites.bindings import FAMILIAR
 from grader.checking.suites.briefing import Briefing
+from grader.checking.suites.cells import with_statements
 from grader.checking.suites.inside import TARGETS, uses_files
 from grader.checking.suites.judging import Judgement, judge
 from grader.checking.suites.kernels import Reports, run_case
@@ -17,8 +17,8 @@ from grader.checking.suites.matching import Step, TestRun
 from grader.checking.suites.scripts import Script, Scripts
 from grader.checking.work import Work
 from grader.formats.code.program import Source
-from grader.formats.code.statements import Statement, given_statements, split_statements
-from grader.formats.notebooks import Cell, code_of
+from grader.formats.code.statements import Statement, given_statements
+from grader.formats.notebooks import code_of
 from grader.formats.suites.model import Case, Support, Test
 from grader.model.limits import MEGABYTE
 from grader.sandbox.host.kernel import Kernel, KernelLost
@@ -58,7 +58,9 @@ class Sitting:
         inside: Collection[Case],
     ) -> None:
         self._work, self._scripts, self._chosen, self._inside = work, scripts, chosen, inside
-        self._steps = _with_statements(source, steps)
+        self._steps = with_statements(
+            source, steps, keeps_values=any("_" in each.reach.unbound for each in chosen.values())
+        )
         statements = [each for step in self._steps if isinstance(step, list) for each in step]
         self._briefing = Briefing(scripts, statements, [chosen[case] for case in inside if case in chosen])
         self._hidden_files = {
@@ -234,26 +236,3 @@ def _tell(kernel: Kernel, action: str, **arguments: object) -> Kernel:
 def _earned(marks: Mapping[Case, Marked]) -> tuple[float, float]:
     fractions = {case: each.judgement.fraction for case, each in marks.items()}
     return sum(case.points * fraction for case, fraction in fractions.items()), sum(fractions.values())
-
-
-def _with_statements(source: Source, steps: Sequence[Step]) -> list[list[Statement] | TestRun]:
-    """A script has no cells, so each of its statements is one. A file that `%run` names is part of that cell."""
-    by_cell: dict[Cell, list[Statement]] = defaultdict(list)
-    own, running, place = set(source.cells), [cell for cell in source.cells if "%run" in cell.source], 0
-    for statement in source.statements:
-        if statement.cell in own:
-            by_cell[statement.cell].append(statement)
-            place = statement.cell.number or 0
-        else:
-            by_cell[next((cell for cell in running if (cell.number or 0) >= place), source.cells[0])].append(
-                statement
-            )
-    found: list[list[Statement] | TestRun] = []
-    for step in steps:
-        if isinstance(step, TestRun):
-            found.append(step)
-        elif step not in own:
-            found.append(split_statements([step]))
-        else:
-            found += [by_cell[step]] if step.number else [[each] for each in by_cell[step]]
-    return found

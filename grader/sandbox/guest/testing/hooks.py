@@ -14,7 +14,7 @@ from grader.sandbox.guest.testing.tester import TesterEnd
 
 # Their functions compute on data, so they get copies of whatever has one.
 COMPUTING = ("numpy", "pandas", "scipy", "sklearn", "torch", "json", "math", "re", "statistics", "_pytest")
-# Their functions look into an object, which only its own kernel can do.
+# Their functions look into an object or change it, which only its own kernel can do.
 INSPECTING = ("inspect", "dataclasses", "dis", "copy", "typing")
 
 
@@ -58,7 +58,11 @@ class Hooks(Operands):
         # The figures are in the student's kernel.
         if module == "matplotlib.pyplot":
             return functools.partial(self._end.apply, module, function.__name__)
-        if module in INSPECTING or function is issubclass or module.startswith("sklearn.utils"):
+        if (
+            module in INSPECTING
+            or function is issubclass
+            or module.startswith(("sklearn.utils", "torch.nn.init"))
+        ):
             return functools.partial(self._inspect, function)
         if self._end.has_met_objects and module.partition(".")[0] in COMPUTING:
             return functools.partial(_on_copies, function)

@@ -92,7 +92,7 @@ def replace_content(own: Any, new: Any) -> None:
         # An array may be read-only, or have changed its size.
         with contextlib.suppress(ValueError, RuntimeError, AttributeError):
             if kind.__name__ == "Tensor":
-                own.data = new.data
+                own.detach().copy_(new.detach())
             else:
                 if own.shape != new.shape:
                     own.shape = new.shape

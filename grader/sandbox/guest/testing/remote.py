@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -51,6 +52,8 @@ class Remote:
             return _library_class(self)
         if name in ("__array__", "__deepcopy__"):
             return object.__getattribute__(self, name)
+        if name == "__signature__" and about(self).name:
+            return _signature(self)
         if name.startswith(PROBES):
             raise AttributeError(name)
         if name in COMPARING_METHODS and not about(self).end.is_task(self):
@@ -142,15 +145,15 @@ def operate(name: str, left: Any, right: Any) -> Any:
     end, is_comparison = about(remotes[0]).end, name in COMPARISONS
     if name in ("eq", "ne") and len(remotes) == 1 and is_same(left, right):
         return name == "eq"
-    other = right if is_remote(left) else left
-    prefers_copy = is_comparison and about(remotes[0]).has_copy
-    if len(remotes) == 2 or (end.is_task(remotes[0], type(other)) and not prefers_copy):
-        answer = end.apply("operator", f"__{name}__", left, right)
-        return False if name == "eq" and answer is True and _equals_anything(remotes) else answer
-    left, right = copy_of(left), copy_of(right)
-    if is_remote(left) or is_remote(right):
-        return NotImplemented
-    return getattr(operator, f"__{name}__")(left, right)
+    is_task = end.is_task(remotes[0], right if is_remote(left) else left)
+    if len(remotes) == 1 and (is_comparison or not is_task):
+        copies = copy_of(left), copy_of(right)
+        if not any(map(is_remote, copies)):
+            return getattr(operator, f"__{name}__")(*copies)
+        if not is_task:
+            return NotImplemented
+    answer = end.apply("operator", f"__{name}__", left, right)
+    return False if name == "eq" and answer is True and _equals_anything(remotes) else answer
 
 
 def _holds(remote: Remote, item: Any) -> bool:
@@ -166,6 +169,13 @@ def _equals_anything(remotes: list[Remote]) -> bool:
         except Exception:
             continue
     return False
+
+
+def _signature(function: Remote) -> inspect.Signature:
+    """For a library that counts a function's parameters, as `curve_fit` does."""
+    parameters = _applied("inspect", "signature")(function).parameters.values()
+    own = [inspect.Parameter(each.name, int(each.kind)) for each in parameters]  # type: ignore[arg-type]
+    return inspect.Signature(own)
 
 
 def _library_class(remote: Remote) -> type:

@@ -8,6 +8,7 @@ import contextlib
 import importlib
 import io
 import pickle
+import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
@@ -68,6 +69,7 @@ class StudentEnd(End):
         )
         # As in Jupyter.
         self._namespace["__builtins__"] = builtins
+        sys.setrecursionlimit(3000)
         when_imported("pandas", lambda pandas: pandas.set_option("display.max_columns", 20))
 
     def answer(self, message: str) -> dict[str, Any]:
@@ -140,7 +142,11 @@ class StudentEnd(End):
         if hasattr(type(value), "__array_interface__"):
             return importlib.import_module("numpy").asarray(value)
         conversion = None if isinstance(value, Iterator) else conversion_of(value)
-        return conversion(value) if conversion else self.other(value)
+        # A formula has `__float__`, and may still hold a symbol.
+        with contextlib.suppress(TypeError):
+            if conversion:
+                return conversion(value)
+        return self.other(value)
 
     def _number_of(self, value: Any) -> int:
         if id(value) not in self._numbers:

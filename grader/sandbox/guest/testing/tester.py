@@ -67,10 +67,10 @@ class TesterEnd(End):
         self.before_asking(())
         return self.ask("apply", module, function, tuple(kwargs), *args, *kwargs.values())
 
-    def is_task(self, remote: Remote, other_class: type = object) -> bool:
+    def is_task(self, remote: Remote, other: Any = None) -> bool:
         """Whether the teacher's files ask for an object of this class, so that it may answer for its operators."""
         classes = about(remote).classes
-        if classes[0] == name_of(other_class) and plain.library_of(other_class) not in plain.DATA_LIBRARIES:
+        if classes[0] == name_of(type(other)) and not plain.is_plain(other):
             return True
         words = {
             word for module, name in classes for word in (module.partition(".")[0], name.rpartition(".")[2])
