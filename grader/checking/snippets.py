@@ -13,7 +13,7 @@ from grader.checking.transcript import Path, Step, tagged
 from grader.checking.values import Value, handle_of
 from grader.sandbox.guest.codec import Encoder, decode
 
-LONGEST_SNIPPET, MOST_ITEMS_SHOWN = 30_000, 1000
+LONGEST_SNIPPET, MOST_ITEMS_SHOWN = 100_000, 1000
 NO_ARGUMENTS: list[Any] = [[], Encoder(str).encode({})]
 IMPORTS = {
     **literals.IMPORTS,

@@ -38,6 +38,7 @@ def searched(folder, code, checks=CHECKS, **options):
         ("X = X - centre", "X -= centre", "not_copied", 6),
         ("X - centre", "X - center", "wrong_variable", 6),
         ("X ** 2", "X * 2", "wrong_operator", 3),
+        ("+ eps", "+ 1e-8", "hard_coded", 7),
         ("return X /", "X /", "returns_none", 7),
     ],
 )

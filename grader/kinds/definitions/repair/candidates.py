@@ -55,7 +55,7 @@ class Candidates:
         yield from self._rearranged(self._function.node)
         for part in self._parts:
             yield from ((1 + rank / 2, edit) for rank, edit in enumerate(slips(part, all_kinds=True)))
-            for changes in (self._renamed, _swapped, _shortened, _axes, _assignments):
+            for changes in (self._renamed, self._constants, _swapped, _shortened, _axes, _assignments):
                 yield from ((cost, Edit(kind, [(part, new)])) for cost, kind, new in changes(part))
             for value in _values_in(part):
                 # The line that computes a variable is a better place to mend it than a line that uses it.
@@ -88,6 +88,14 @@ class Candidates:
                 cost = 4 - 3 * likeness - 2 * is_foreign - self._bonus[name]
                 yield cost, "wrong_function" if is_called else "wrong_variable", ast.Name(name)
 
+    def _constants(self, part: Part) -> Iterator[tuple[float, str, Part]]:
+        if isinstance(part, ast.Constant) and type(part.value) is int:
+            yield 0.5, "wrong_type", ast.Constant(float(part.value))
+        if isinstance(part, ast.Constant) and type(part.value) in (int, float):
+            yield from (
+                (4 - self._bonus[name], "hard_coded", ast.Name(name)) for name in self._values(part.lineno)
+            )
+
     def _renamed_everywhere(self) -> Iterator[Scored]:
         """One wrong name, used more than once, is one mistake."""
         uses: dict[str, list[Part]] = {}
@@ -108,6 +116,8 @@ class Candidates:
             return ast.Call(ast.Name(function), [value], [])
 
         values = self._values(value.lineno)
+        # Before a factor, which may mend a type by accident.
+        yield from ((2, "wrong_type", passed_to(name)) for name in ("float", "int"))
         yield 2, "sign_flipped", ast.UnaryOp(ast.USub(), value)
         yield from ((2.5, "missing_factor", joined(op, "2")) for op in (ast.Mult(), ast.Div()))
         yield from ((2.5, "off_by_one", joined(op, "1")) for op in (ast.Add(), ast.Sub()))

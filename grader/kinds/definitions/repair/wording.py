@@ -12,6 +12,8 @@ CHANGES = {
     "wrong_operator": text("use another operator"),
     "wrong_comparison": text("change the condition"),
     "wrong_number": text("use another constant"),
+    "hard_coded": text("use a variable in place of a fixed number"),
+    "wrong_type": text("make a value a float, or an integer"),
     "wrong_variable": text("use another variable"),
     "wrong_function": text("call another function"),
     "wrong_arguments": text("take out an argument"),
