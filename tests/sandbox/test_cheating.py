@@ -99,7 +99,7 @@ def test_a_cheat_gains_nothing_on_any_kind_of_check(tmp_path, name):
     }
     folder, limits = (
         assignment(tmp_path, EVERY_KIND, files=SOLUTION),
-        {"check_seconds": 0.5, "statement_seconds": 0.5},
+        {"check_seconds": 0.5, "statement_seconds": 0.5, "search_seconds": 0.3},
     )
     result = grader.grade(write(tmp_path / "ann", files), assignment=folder, limits=limits)
     assert (result.score, result.final) == (0, True), [each.message for each in result.checks]
