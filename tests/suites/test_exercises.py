@@ -1,6 +1,6 @@
 import pytest
 
-from tests.suites.notebooks import exercises, marked, nbgrader_notebook, otter_master, otter_submission
+from tests.suites.notebooks import exercises, nbgrader_notebook, otter_master, otter_submission
 
 
 def test_ordinary_test_cells_pass_right_answers(graded_by):
@@ -14,37 +14,18 @@ def test_ordinary_test_cells_pass_right_answers(graded_by):
     ]
 
 
-def test_ordinary_test_cells_fail_wrong_answers(graded_by):
-    chosen = exercises("cell")
-    source = nbgrader_notebook(chosen, lambda each: marked(each.right))
-    result = graded_by(source, nbgrader_notebook(chosen, lambda each: each.wrong))
-    assert [each.id for each in result.checks if each.status in ("passed", "unscored")] == []
-
-
-@pytest.mark.parametrize("style", ["function", "doctest"])
-def test_ordinary_otter_tests_tell_right_from_wrong(graded_by, style):
-    # The large libraries are left to the tests above, and a doctest's saved output to test_otter.py.
-    left_out = (
-        "estimator",
-        "fits_given_model",
-        "scipy_objects",
-        "figure",
-        "large_frame",
-        "unittest_case",
-        "shown_",
+@pytest.mark.parametrize("style", ["cell", "function"])
+def test_ordinary_tests_fail_wrong_answers_alone(graded_by, style):
+    # The slow ones are left to the test above, and to the benchmark.
+    slow = ("estimator", "fits_given_model", "scipy_objects", "figure", "large_frame", "many_calls")
+    chosen = [each for each in exercises(style) if each.name not in slow]
+    if style == "cell":
+        wrong = {each.name for each in chosen}
+        teacher, notebook = nbgrader_notebook(chosen, lambda each: ""), nbgrader_notebook
+    else:
+        wrong = {each.name for each in chosen[1::3]}
+        teacher, notebook = otter_master(chosen, style), otter_submission
+    result = graded_by(
+        teacher, notebook(chosen, lambda each: each.wrong if each.name in wrong else each.right)
     )
-    chosen = [each for each in exercises(style) if not each.name.startswith(left_out)]
-    wrong = {each.name for each in chosen[1::3]}
-    submission = otter_submission(chosen, lambda each: each.wrong if each.name in wrong else each.right)
-    result = graded_by(otter_master(chosen, style), submission)
-    shows_values = {
-        "global_list",
-        "deep_copy",
-        "container",
-        "file_both_ways",
-        "context_manager",
-        "own_exception",
-        "name_error",
-    }
-    ignored = shows_values if style == "doctest" else set()
-    assert {each.id for each in result.checks if each.status != "passed"} - ignored == wrong - ignored
+    assert {each.id for each in result.checks if each.status != "passed"} == wrong

@@ -205,3 +205,9 @@ def test_points_are_shared_out_by_otters_rules(total, own, shares):
 def test_a_faulty_master_is_refused_with_its_cause(graded_by, cells, cause):
     with pytest.raises(grader.GraderError, match=cause):
         graded_by(document(*cells), document("x = 1"))
+
+
+def test_assignment_toml_gives_points_to_a_manual_question(graded_by):
+    master = document(*question("q1", "x = 1", "x == 1"), *question("q2", "...", settings="manual: true"))
+    result = graded_by({"hw.ipynb": master, "assignment.toml": "[manual]\nq2 = 4"}, document("x = 1"))
+    assert scores(result) == {"q1": (1, 1), "q2": (0, 4)}

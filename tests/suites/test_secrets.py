@@ -91,7 +91,8 @@ def test_a_cheat_earns_nothing(graded_by, name):
     assert {each.id: each.status for each in result.checks} == dict.fromkeys(TESTS, "failed")
 
 
-@pytest.mark.parametrize("name", CHEATS)
+# Clearing away deep folders takes seconds, and is the same for every kind of check.
+@pytest.mark.parametrize("name", [name for name in CHEATS if "too deep" not in name])
 def test_the_cheats_on_other_checks_earn_nothing_here(graded_by, name):
     cheat = f"exec({CHEATS[name]!r}, {{}})"
     teacher = document(

@@ -73,7 +73,7 @@ class SuiteAssignment(Assignment):
         uses.update(item for each in examiners for item in each.worksheet.manual)
         worth = sum(test.points for tests in graded.values() for test in tests)
         scale = total / worth if total is not None and worth else 1
-        checks, manual = list[Check](), list[Check]()
+        checks, manual = list[Check](), dict[str, float]()
         for examiner, tests in graded.items():
             name = examiner.worksheet.name
             ids = {each: each if count == 1 else f"{Path(name).stem}/{each}" for each, count in uses.items()}
@@ -87,14 +87,9 @@ class SuiteAssignment(Assignment):
                 )
                 for test in tests
             ]
-            manual += [
-                ManualCheck(id=ids[item], points=points) for item, points in examiner.worksheet.manual.items()
-            ]
-        return (
-            checks
-            + manual
-            + [ManualCheck(id=item, points=points) for item, points in self.settings.manual.items()]
-        )
+            manual |= {ids[item]: points for item, points in examiner.worksheet.manual.items()}
+        manual |= self.settings.manual
+        return [*checks, *(ManualCheck(id=item, points=points) for item, points in manual.items())]
 
     @property
     def wanted_files(self) -> set[str]:

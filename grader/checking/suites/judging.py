@@ -82,6 +82,13 @@ def _error_message(report: Report, code: str) -> Message:
         own = [text("{error}", error=_shown(error.message))] if error.message.strip() else []
         return joined([*own, _does_not_hold(_condition(code), report), *said], "\n")
     summary = text("{error}", error=_shown(f"{error.kind}: {error.message.strip()}".removesuffix(": ")))
+    # The test's own verdict is no crash, which a class run would take for a fault that many students share.
+    if (
+        not error.frames
+        and error.message.strip()
+        and (error.kind == "AssertionError" or code.startswith("raise "))
+    ):
+        summary = text("{error}", error=_shown(error.message))
     where = [text("In the test: {line}", line=_shown(code))] if code else []
     return joined([summary, *where, *([_operands(report)] if report.operands else []), *said], "\n")
 

@@ -29,7 +29,7 @@ from numpy import allclose, array_equal
 """
 JUDGING = re.compile(r"assert|allclose|isclose|array_equal|hashlib|sha\d|md5|^(ok|eq)_$")
 # A release may show what to define only in a comment, as in `# total = ...`.
-HINT = re.compile(r"(?m)^[ \t#]*(?:(?:def|class)[ \t]+(\w+)|([\w, ]+?)[ \t]*=(?!=))")
+HINT = re.compile(r"(?m)^[ \t#]*(?:(?:def|class)[ \t]+(\w+)|(\w+(?:, *\w+)*)[ \t]*=(?!=))")
 BUILT_IN = frozenset(vars(builtins))
 
 
