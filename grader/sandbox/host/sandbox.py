@@ -38,6 +38,7 @@ class Sandbox:
         self._base_run: Run | None = None
         self._kernel: Kernel | None = None
         self._earlier_seconds = 0.0
+        self._measures_each = True
         self._stopped: dict[Statement, Fault] = {}
         self._seconds_left = spec.limits.submission_seconds
         # A kernel knows a cell by its position here.
@@ -91,6 +92,8 @@ class Sandbox:
         """Run one more statement, for good. If that takes the kernel down, `run_base` starts a new one."""
         # Running it again in a new kernel is the grader's own need.
         seconds_before = self._seconds_left if statement in self.ran else None
+        # Such a kernel is never forked, so the meter's own ticks are enough.
+        self._measures_each = False
         self._run_all([statement], run)
         if seconds_before is not None and self.kernel.is_alive:
             self._seconds_left = seconds_before
@@ -157,7 +160,7 @@ class Sandbox:
         }
         only_defines = statement.tree and all(isinstance(node, DEFINITIONS) for node in statement.tree)
         # The reading after the base's last statement decides whether the kernel can be forked.
-        then_measure = not only_defines or statement in self._base[-1:]
+        then_measure = (self._measures_each and not only_defines) or statement in self._base[-1:]
         try:
             reply = self.kernel.run(self._request(statement), deadlines, then_measure=then_measure)
             self._record(run, statement, reply)
