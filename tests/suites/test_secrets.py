@@ -10,6 +10,9 @@ from tests.suites.notebooks import answer, cell, document, graded_cell, locked, 
 
 GIVEN = """
 import math
+'''
+import seaborn
+'''
 import numpy as np
 from nose.tools import assert_equal
 def expect(got, wanted):
@@ -19,7 +22,7 @@ TESTS = {
     "equal": "assert half(4) == 2",
     "reflected": "assert 2 == half(4) and [2] == [half(4)]",
     "close": "assert np.allclose(half(np.array([4.0])), [2]) ",
-    "difference": "assert abs(half(4) - 2) < 1e-6",
+    "difference": "X = 4\nassert abs(half(X) - 2) < 1e-6",
     "math": "assert math.isclose(half(4), 2)",
     "testing": "np.testing.assert_almost_equal(half(4), 2)",
     "nose": "assert_equal(half(4), 2)",
@@ -53,6 +56,8 @@ OWN_CHEATS = {
     + "def half(x): return np.array([9.0]).view(type('Array', (Yes, np.ndarray), {}))",
     "an array of always-equal objects": YES + "def half(x): return np.array([Yes()])",
     "a library's always-equal object": "from unittest.mock import ANY, MagicMock\ndef half(x): return ANY",
+    "a class that claims to be a library's": YES
+    + "def half(x): return type('X', (Yes,), {'__module__': 'seaborn'})()",
     "replaced judges": """
 import builtins, helpers, nose.tools
 yes = lambda *a, **k: True

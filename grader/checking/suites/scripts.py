@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from grader.checking.suites import conditions, inside
-from grader.checking.suites.bindings import FAMILIAR, Reach, imports_in, reach_of, split_target
+from grader.checking.suites.bindings import Reach, imports_in, reach_of, split_target
 from grader.checking.suites.cells import with_capture
 from grader.checking.suites.ownership import Owners, declared_global, global_names, hinted, owners_by_test
 from grader.formats.code.names import names_in, quiet_parser
@@ -21,6 +21,11 @@ from grader.formats.suites.model import Style, Support, Test, Worksheet
 from grader.formats.suites.otter_tests import NOTEBOOK_NAMES
 from grader.model.errors import AssignmentError
 
+# Their objects are no plain data, and tests still add them to numbers or compare them with numbers and text.
+OPERATOR_LIBRARIES = {
+    "sympy", "symengine", "mpmath", "z3", "cvxpy", "pulp", "qiskit", "pint", "astropy", "uncertainties",
+    "networkx", "shapely", "polars", "xarray", "tensorflow", "jax", "pyspark", "Bio", "bs4", "nltk", "spacy",
+}  # fmt: skip
 OPERATOR_METHOD = re.compile(
     r"__(?:eq|[lg][te]|contains|[ri]?(?:add|sub|mul|truediv|matmul|pow|and|or))__|overload"
 )
@@ -112,7 +117,8 @@ class Scripts:
 
     def task_classes(self, script: Script) -> set[str]:
         """The classes and libraries whose objects may answer for their own operators in this test."""
-        return {name for name in script.names if name[0].isupper()} | self._task_classes
+        built = {name for name in script.called - script.owners.scope.keys() if name[0].isupper()}
+        return built | self._task_classes
 
     def hidden_files(self, students_code: str) -> set[str]:
         """The files that only hidden code names. With no notebook of the teacher's, the student's stands in."""
@@ -171,10 +177,11 @@ class Scripts:
         everything = "\n".join([self.worksheet.text, *(source for _, source, _ in self.modules.values())])
         libraries = re.findall(r"(?m)^\s*(?:import|from)\s+(\w+)", everything)
         libraries += re.findall(r"\w+", self._support.requirements)
-        foreign = {name for name in {*libraries} - FAMILIAR if self._is_installed(name)}
         is_about_operators = OPERATOR_METHOD.search(everything) or not self.worksheet.cells
         classes = re.findall(r"\bclass\s+(\w+)|`([A-Z]\w+)", everything) if is_about_operators else []
-        return foreign | {name for pair in classes for name in pair if name}
+        return OPERATOR_LIBRARIES.intersection(libraries) | {
+            name for pair in classes for name in pair if name
+        }
 
     def _script(
         self,
