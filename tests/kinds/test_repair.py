@@ -1,8 +1,14 @@
 """The search for the line to fix, on checks that name no mistake."""
 
+from contextlib import closing
+
 import pytest
 
 import grader
+from grader.assignment.catalogue import find
+from grader.grading.grader import Grader
+from grader.grading.options import Options
+from grader.model.submission import Submission
 from tests.helpers import assignment, judged, notebook, run, write
 
 SEARCH = {"search_seconds": 4}
@@ -117,6 +123,19 @@ def test_a_class_has_its_gradebook_before_the_search_and_searches_once(tmp_path,
     assert (out / "gradebook.csv").read_text("utf-8") == gradebook
     monkeypatch.setattr("grader.classroom.schedule.Scheduler.add", interrupt)
     assert grade()["bob"] == resumed["bob"]
+
+
+def test_the_same_code_is_searched_once_and_each_student_gets_their_own_line(tmp_path, monkeypatch):
+    wrong = RIGHT.replace("+ eps", "- eps")
+    with closing(Grader(find(assignment(tmp_path, CHECKS)), Options())) as own:
+
+        def line_in(code):
+            submission = Submission("ann", {"a.ipynb": notebook(code)}, "a.ipynb")
+            return own.search(submission, own.grade(submission)).checks[0].place.line
+
+        assert line_in(wrong) == 7
+        monkeypatch.setattr("grader.kinds.definitions.repair.search.Screen", interrupt)
+        assert line_in("# A comment" + wrong) == 8
 
 
 def interrupt(*arguments):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,7 @@ from grader.model.result import CheckResult, Note, note, unscored
 
 if TYPE_CHECKING:
     from grader.formats.code.program import Source
+    from grader.kinds.definitions.repair.finder import Searched
 
 DEFINES = re.compile(r"^\s*def ", re.MULTILINE)
 
@@ -33,6 +34,7 @@ class DefinitionCheck(Check):
     declared: Declared
     # The assignment's, to say where an error of the teacher's arose.
     folder: Path
+    _searches: "dict[bytes, Searched]" = field(default_factory=dict, init=False, repr=False)
 
     def run(self, work: Work) -> Outcome:
         with gradients_asked_for() as gradients:
@@ -48,21 +50,12 @@ class DefinitionCheck(Check):
         return result.status in ("failed", "partial") and bool(DEFINES.search(result.source))
 
     def searched(self, work: Work, result: CheckResult, seconds: float) -> CheckResult:
-        from grader.kinds.definitions.repair.search import Search
-        from grader.kinds.definitions.repair.wording import with_repair
+        from grader.kinds.definitions.repair.finder import find_repair
 
-        best = max(reversed(self._verdicts(work)), key=_rank)
-        # Less time is allowed now, which may have changed what happens.
-        if best.subject is None or best.result.status != result.status or _is_cut_short(best, result):
-            return result
-        attempt, end = best.subject.attempt, work.seconds + seconds
-        # The student's own helpers are quicker to call. Working ones may take an edit that those do not.
-        can_lend = bool(self.declared.working) and not attempt.lends_helpers
-        found = Search(best.subject, best.crash, seconds * (0.7 if can_lend else 1)).found()
-        if can_lend and not found and work.seconds < end:
-            with_working = replace(best.subject, attempt=replace(attempt, lends_helpers=True))
-            found = Search(with_working, best.crash, end - work.seconds).found()
-        return with_repair(result, found) if found else result
+        def judge() -> Verdict:
+            return max(reversed(self._verdicts(work)), key=_rank)
+
+        return find_repair(self.needs, work, result, seconds, judge, self._searches)
 
     def progress_in(self, source: "Source") -> int:
         name = self.needs.global_names[0]
@@ -177,10 +170,6 @@ def _explained(verdict: Verdict) -> Verdict:
     if verdict.failure:
         result = result.changed(snippet=verdict.subject.attempt.snippet(verdict.failure))
     return replace(verdict, result=result)
-
-
-def _is_cut_short(verdict: Verdict, earlier: CheckResult) -> bool:
-    return bool(verdict.crash and verdict.crash.fault.limit) and verdict.result.mistake != earlier.mistake
 
 
 def _rank(verdict: Verdict) -> tuple[bool, bool, float, bool]:

@@ -31,6 +31,7 @@ GUESSES_START = 0.6
 class Candidate:
     function: Function
     edit: Edit
+    position: int
 
 
 class Search:
@@ -44,10 +45,14 @@ class Search:
         self._answers: set[str] = set()
         self._has_example = False
 
-    def found(self) -> Candidate | None:
+    def found(self, first: int | None = None) -> Candidate | None:
+        """`first` is the position of a candidate to try before all others."""
+        for candidate in itertools.islice(self._pending, first, first + 1) if first is not None else ():
+            if self._is_repair(candidate):
+                return candidate
         while (self._pending or self._guesses) and self._share_spent < 1:
             candidate = self._guesses.popleft() if self._should_guess else self._screened()
-            if candidate and self._passes(candidate, 0) and self._passes(candidate, 1):
+            if candidate and self._is_repair(candidate):
                 return candidate
         return None
 
@@ -92,6 +97,9 @@ class Search:
                 break
         return None
 
+    def _is_repair(self, candidate: Candidate) -> bool:
+        return self._passes(candidate, 0) and self._passes(candidate, 1)
+
     def _passes(self, candidate: Candidate, seed_shift: int) -> bool:
         attempt = replace(self._attempt, seed_shift=seed_shift)
         with attempt.connected() as (connection, _), ExitStack() as references:
@@ -112,10 +120,11 @@ class Search:
             if crash and crash.fault.error
             else set()
         )
-        scored: list[tuple[float, Candidate]] = []
+        scored: list[tuple[float, Function, Edit]] = []
         for function, distance in definitions.reached_from([self._subject.name], {*work.passed, *lent}):
             if len(function.source) <= LONGEST_FUNCTION and len(scored) < MOST_CANDIDATES:
                 for cost, edit in itertools.islice(Candidates(function, definitions), MOST_CANDIDATES):
                     bonus = CRASH_LINE_BONUS * ((function.node.name, edit.line) in crashed)
-                    scored.append((cost + HELPER_COST * distance - bonus, Candidate(function, edit)))
-        return [candidate for _, candidate in sorted(scored, key=lambda pair: (pair[0], -pair[1].edit.line))]
+                    scored.append((cost + HELPER_COST * distance - bonus, function, edit))
+        scored.sort(key=lambda each: (each[0], -each[2].line))
+        return [Candidate(function, edit, position) for position, (_, function, edit) in enumerate(scored)]
