@@ -47,9 +47,8 @@ class Search:
 
     def found(self, first: int | None = None) -> Candidate | None:
         """`first` is the position of a candidate to try before all others."""
-        for candidate in itertools.islice(self._pending, first, first + 1) if first is not None else ():
-            if self._is_repair(candidate):
-                return candidate
+        if first is not None and first < len(self._pending) and self._is_repair(self._pending[first]):
+            return self._pending[first]
         while (self._pending or self._guesses) and self._share_spent < 1:
             candidate = self._guesses.popleft() if self._should_guess else self._screened()
             if candidate and self._is_repair(candidate):
