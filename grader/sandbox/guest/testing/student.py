@@ -8,7 +8,6 @@ import contextlib
 import importlib
 import io
 import pickle
-import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
@@ -69,7 +68,6 @@ class StudentEnd(End):
         )
         # As in Jupyter.
         self._namespace["__builtins__"] = builtins
-        sys.setrecursionlimit(3000)
         when_imported("pandas", lambda pandas: pandas.set_option("display.max_columns", 20))
 
     def answer(self, message: str) -> dict[str, Any]:
