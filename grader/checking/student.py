@@ -10,6 +10,7 @@ from grader.checking.session import Changed, Session
 from grader.checking.values import Handle, Value, arguments_of, copy_of, handle_of
 from grader.model.messages import Message, as_message, text
 from grader.model.result import Note, Place, note
+from grader.sandbox.guest import autograd
 
 # By "function" or "Class.method". A plain list of names means the reference's own.
 Helpers = Mapping[str, Callable[..., Any]] | Sequence[str]
@@ -44,6 +45,7 @@ class Student:
         # Saves a round trip for each call.
         self.__definitions: dict[str, Value] = {}
         self.__notes: list[Note] = []
+        self.__flags: list[Note] = []
 
     def __getitem__(self, name: str) -> Value:
         if name in self.__definitions:
@@ -153,6 +155,15 @@ def notes_of(student: Student) -> list[Note]:
     return list(_private(student, "notes"))
 
 
+def flag(student: Student, id: str, message: Message) -> None:
+    """Ask staff to look at this student's verdict."""
+    _private(student, "flags").append(note(id, message))
+
+
+def flags_of(student: Student) -> list[Note]:
+    return list(_private(student, "flags"))
+
+
 def parts_clash(error: Message, place: Place | None) -> Note:
     message = text("Each part is right alone, but together they crash: {error}", error=error)
     return note("parts_clash", message, place)
@@ -183,19 +194,21 @@ def lending(student: Student, helpers: Helpers) -> Iterator[None]:
             session.ask("restore")
 
 
-def _helper_of(reference: Student, path: str) -> Callable[..., Changed]:
+def _helper_of(reference: Student, path: str) -> Callable[..., Changed | Value]:
     """The reference's own function, with whatever it changes in place changed for the student too."""
     class_name, _, name = path.rpartition(".")
     session: Session = _private(reference, "session")
 
-    def function(*args: Any, **kwargs: Any) -> Changed:
+    def function(*args: Any, **kwargs: Any) -> Changed | Value:
+        if (upstream := kwargs.pop(autograd.UPSTREAM, None)) is not None:
+            return reference.imported(autograd.__name__).gradients(reference[name], args, kwargs, upstream)
         return _changed(reference[name](*args, **kwargs), [], kwargs)
 
     def method(attributes: dict[str, Any] | None, *args: Any, **kwargs: Any) -> Changed:
         if attributes is None:
             return _changed(getattr(reference[class_name], name)(*args, **kwargs), [None], kwargs)
         instance = session.ask("instance", reference[class_name], attributes)
-        answer = getattr(instance, name)(*args, **kwargs)
+        answer = session.get(instance, name)(*args, **kwargs)
         return _changed(answer, [session.get(instance, "__dict__")], kwargs)
 
     vars(method)["takes_attributes"] = True

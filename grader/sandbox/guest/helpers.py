@@ -8,6 +8,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from grader.sandbox.guest.autograd import differentiable
+
 ABSENT = object()
 
 
@@ -80,6 +82,16 @@ def _signature(function: Any) -> inspect.Signature | None:
         return None
 
 
+def _sendable(value: Any) -> Any:
+    """A class cannot leave this kernel, but `np.float32` as a dtype can."""
+    numpy = sys.modules.get("numpy")
+    return (
+        numpy.dtype(value)
+        if numpy and isinstance(value, type) and issubclass(value, numpy.generic)
+        else value
+    )
+
+
 def _stand_in(helper: Callable[..., Any], arity: int, owner: Any, name: str) -> Any:
     """`helper`, callable in every way that the student's own `owner.name` is."""
     own = inspect.getattr_static(owner, name, None)
@@ -90,12 +102,19 @@ def _stand_in(helper: Callable[..., Any], arity: int, owner: Any, name: str) -> 
         if signature is not None:
             with contextlib.suppress(TypeError):
                 bound = signature.bind(*args, **kwargs)
+                given = set(bound.arguments)
                 bound.apply_defaults()
+                # The reference has defaults of its own, and may lack a last parameter that the student added.
+                while arity < 0 and bound.arguments and list(bound.arguments)[-1] not in given:
+                    bound.arguments.popitem()
                 args, kwargs = bound.args, bound.kwargs
         if arity < 0:
+            args, kwargs = tuple(map(_sendable, args)), {key: _sendable(each) for key, each in kwargs.items()}
             # A method of the reference works on the attributes of the student's object.
             state = [vars(args[0]) if is_method else None] if isinstance(owner, type) else []
-            return helper(*state, *args[is_method:], **kwargs)
+            return (
+                helper(*state, *args[is_method:], **kwargs) if state else differentiable(helper, args, kwargs)
+            )
         args = args[is_method:]
         return helper(*args[:arity]) if len(args) >= arity else helper(*args, **kwargs)
 
