@@ -27,6 +27,12 @@ class Needs:
     file: str = ""
     # Code from the handout that runs first, in case the student has broken or deleted it.
     given: str = ""
+    # Other files in which the student's copy outranks the given one.
+    open_files: tuple[str, ...] = ()
+    # If there are any, the reference runs only what these definitions need.
+    of_reference: tuple[str, ...] = ()
+    # If there is one, the reference stops before this variable gets its value.
+    stops_before: str = ""
 
     @property
     def judged(self) -> str:

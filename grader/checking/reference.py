@@ -10,13 +10,16 @@ import msgspec
 from grader.checking.check import Needs
 from grader.checking.comparison import Comparison
 from grader.checking.connection import Connection, KernelConnection
-from grader.checking.work import Work
+from grader.checking.work import Work, with_given
+from grader.formats.code.plan import last_change
+from grader.formats.code.program import Source, imported_modules
 from grader.model.limits import Limits
 from grader.model.messages import text
 from grader.sandbox.guest.codec import decode
 from grader.sandbox.host.kernel import CallbackHandler
 from grader.sandbox.host.protocol import Reply
 from grader.sandbox.host.run import Fault
+from grader.sandbox.host.sandbox import Sandbox
 
 
 class NotRecorded(Exception):
@@ -53,13 +56,28 @@ class LiveReference:
             self._by_thread[threading.get_ident()] = self._make_work()
         work = self._by_thread[threading.get_ident()]
         source = work.holders(needs)[0]
-        sandbox = work.in_order(source, needs.given)
+        if (needs.of_reference or needs.stops_before) and not source.package_module:
+            key = (source, needs.of_reference, needs.stops_before)
+            sandbox = work.shared(key, lambda: _with_part_of(source, work, needs))
+        else:
+            sandbox = work.in_order(source, needs.given)
         with sandbox.copy() as run:
             yield KernelConnection(sandbox, run, work.modules_of(source))
 
     def close(self) -> None:
         while self._by_thread:
             self._by_thread.popitem()[1].close()
+
+
+def _with_part_of(source: Source, work: Work, needs: Needs) -> Sandbox:
+    """A solution that was not written for grading may train for an hour between two definitions."""
+    if needs.stops_before:
+        statements = source.statements[: last_change(source.statements, needs.stops_before)]
+    else:
+        plans = (plan for name in needs.of_reference for plan in source.planner.plans(name)[-1:])
+        wanted = {statement for plan in plans for statement in plan.statements}
+        statements = [statement for statement in source.statements if statement in wanted]
+    return work.new_sandbox(imported_modules(statements), with_given(source, "", statements))
 
 
 class Exchange(msgspec.Struct, array_like=True, frozen=True):
@@ -131,7 +149,7 @@ class RecordedReference:
     @contextmanager
     def connect(self, check_id: str, needs: Needs, seed: int) -> Iterator[Connection]:
         cases = self._recording.cases.get(check_id)
-        yield _Playback(cases[seed] if cases else [], self._limits)
+        yield _Playback(cases[seed % len(cases)] if cases else [], self._limits)
 
     def close(self) -> None:
         """It holds no kernel."""

@@ -95,7 +95,8 @@ class Work:
     def _given(self) -> dict[str, bytes]:
         """A file that a check asks for is the student's, even if the assignment gives one of that name."""
         assert self._spec
-        asked_for = {needs.file for needs in self.needs} & self.submission.files.keys()
+        named = {path for needs in self.needs for path in (needs.file, *needs.open_files)}
+        asked_for = named & self.submission.files.keys()
         return {path: content for path, content in self._spec.given.items() if path not in asked_for}
 
     @cached_property

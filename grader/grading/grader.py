@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from grader import __version__
 from grader.assignment.folder import Assignment
-from grader.checking.check import Check, Outcome, assignment_fault
+from grader.checking.check import Check, Needs, Outcome, assignment_fault
 from grader.checking.work import Work
 from grader.grading.cell_order import with_cell_order
 from grader.grading.doubts import with_other_work, with_refusals
@@ -178,9 +178,14 @@ class Grader:
         return work
 
     def work_on(
-        self, submission: Submission, reference: "Reference | None", spec: SandboxSpec | None = None
+        self,
+        submission: Submission,
+        reference: "Reference | None",
+        spec: SandboxSpec | None = None,
+        needs: Sequence[Needs] = (),
     ) -> Work:
-        needs = [check.needs for check in self.assignment.checks if check.needs]
+        """For checks with these `needs`, or else for the assignment's."""
+        needs = needs or [check.needs for check in self.assignment.checks if check.needs]
         required = [name.replace("-", "_") for name in self._required_packages]
         packages = [*COLAB_LIBRARIES, *self.assignment.settings.packages, *required]
         spec = (spec or self._spec) if self.runs_code else None

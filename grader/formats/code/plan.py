@@ -14,6 +14,7 @@ from grader.formats.code.statements import Statement
 # Stands for any `from __future__ import ...`, which changes how later statements compile.
 FUTURE_IMPORT = "__future__"
 DECLARES_GLOBAL = re.compile(r"^\s+global[ \t]+([\w, \t]+)", re.MULTILINE)
+SHOWS = re.compile(r"\.(head|tail|info|describe|plot|hist|sample|value_counts|show|predict|score)\b")
 WRITES_MODULE = re.compile(r"get_ipython\(\)\.run_cell_magic\('writefile', '[^']*?(\w+)\.py'")
 
 
@@ -167,6 +168,18 @@ class Planner:
                 for i in self._earlier(read, index)[:1]
             )
         )
+
+
+def last_change(statements: Sequence[Statement], name: str) -> int | None:
+    """The index of the last statement that may change that variable. Showing a table does not."""
+
+    def changes(statement: Statement) -> bool:
+        names = statement.names
+        return name in names.binds | names.patches or (
+            name in names.calls_on and not SHOWS.search(statement.code)
+        )
+
+    return max((index for index, each in enumerate(statements) if changes(each)), default=None)
 
 
 def _first_and_last_two(indexes: list[int]) -> list[int]:
