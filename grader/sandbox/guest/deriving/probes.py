@@ -1,0 +1,129 @@
+"""Examines the reference while checks are derived: is it random behind a fixed seed, and does it break a tie?"""
+
+from __future__ import annotations
+
+import builtins
+import random
+import sys
+import zlib
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+_shift: list[int] = []
+_max, _min = max, min
+_seen = {"ties": 0, "calls": 0}
+
+
+def shift_seeds(shift: int, in_libraries: bool) -> None:
+    """From now on `seed(42)` means another seed. `in_libraries` extends that to a `random_state=42`."""
+    if not _shift:
+        _patch_seeding()
+    _shift[:] = [shift, in_libraries]
+
+
+def _patch_seeding() -> None:
+    import numpy as np
+
+    def shifted(seed: Any) -> Any:
+        caller = sys._getframe(2).f_code.co_filename
+        is_teachers = "-packages" not in caller or caller.endswith("calls.py")
+        if _shift[0] and isinstance(seed, (int, np.integer)) and (is_teachers or _shift[1]):
+            return zlib.crc32(f"{seed} {_shift[0]}".encode())
+        return seed
+
+    def patch(module: Any, name: str) -> None:
+        real = getattr(module, name)
+        setattr(module, name, lambda seed=None: real(shifted(seed)))
+
+    real_state = np.random.RandomState
+
+    class SameInstances(type):
+        def __instancecheck__(cls, thing: object) -> bool:
+            return isinstance(thing, real_state)
+
+    class RandomState(metaclass=SameInstances):
+        def __new__(cls, seed: Any = None) -> Any:
+            return real_state(shifted(seed))
+
+    vars(np.random)["RandomState"] = RandomState
+    patch(random, "seed")
+    patch(np.random, "seed")
+    patch(np.random, "default_rng")
+    if "torch" in sys.modules:
+        patch(sys.modules["torch"], "manual_seed")
+
+
+def attributes(thing: Any, names: list[str]) -> dict[str, Any]:
+    return {name: value for name, value in getattr(thing, "__dict__", {}).items() if name in names}
+
+
+def add_to(weights: Any, step: Any) -> None:
+    """In place, to an array or a torch parameter."""
+    (weights.detach().numpy() if hasattr(weights, "detach") else weights)[...] += step
+
+
+def watch() -> None:
+    """Until `watched`, count the solution's own calls, and its choices among equals.
+
+    Unlike seconds, calls are the same on any machine.
+    """
+    _seen.update(ties=0, calls=0)
+    vars(builtins).update(max=_watching(_max), min=_watching(_min))
+    sys.setprofile(_on_call)
+
+
+def watched() -> dict[str, int]:
+    sys.setprofile(None)
+    vars(builtins).update(max=_max, min=_min)
+    return _seen
+
+
+def _watching(extreme: Any) -> Any:
+    def choose(*args: Any, **kwargs: Any) -> Any:
+        if not (kwargs.get("key") and len(args) == 1 and _is_solution(sys._getframe(1))):
+            return extreme(*args, **kwargs)
+        items = list(args[0])
+        best = extreme(items, **kwargs)
+        _seen["ties"] += len({repr(each) for each in items if kwargs["key"](each) == kwargs["key"](best)}) > 1
+        return best
+
+    return choose
+
+
+def _is_solution(frame: FrameType | None) -> bool:
+    return frame is not None and (
+        frame.f_code.co_filename.startswith("<cell") or "/content/" in frame.f_code.co_filename
+    )
+
+
+def _on_call(frame: FrameType, event: str, called: Callable[..., Any]) -> None:
+    if event == "call" and _is_solution(frame.f_back):
+        _seen["calls"] += 1
+        name = frame.f_code.co_name
+        if name == "most_common":
+            _seen["ties"] += _has_tie(list(frame.f_locals["self"].values()), "argmax", -1)
+        elif name in ("argmax", "argmin", "argsort", "idxmax", "idxmin"):
+            own = frame.f_locals
+            _seen["ties"] += _has_tie(
+                own.get("a", own.get("self")), name.replace("idx", "arg"), own.get("axis")
+            )
+    elif event == "c_call" and _is_solution(frame):
+        _seen["calls"] += 1
+        # The axis of a method's call cannot be seen, and is most often the last.
+        if (
+            called.__name__ in ("argmax", "argmin", "argsort")
+            and type(getattr(called, "__self__", None)).__name__ == "ndarray"
+        ):
+            _seen["ties"] += _has_tie(called.__self__, called.__name__, -1)  # type: ignore[attr-defined]
+
+
+def _has_tie(values: Any, method: str, axis: Any) -> bool:
+    import numpy as np
+
+    array = np.asarray(values)
+    if array.dtype.kind not in "iuf" or array.size < 2 or isinstance(axis, str):
+        return False
+    steps = np.diff(np.moveaxis(np.sort(array, axis), -1 if axis is None else axis, -1))
+    compared = {"argmax": steps[..., -1:], "argmin": steps[..., :1]}.get(method, steps)
+    return bool((compared == 0).any())

@@ -1,0 +1,157 @@
+"""Sets up a recorded call in a kernel, and reads what it left. It judges nothing."""
+
+from __future__ import annotations
+
+import math
+import random
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from types import CodeType, FunctionType
+from typing import Any
+
+MOST_ITEMS, SAMPLE = 5000, 50
+DRAWS = re.compile(r"rand|shuffle|permut|choice|sample|^normal_?$|uniform|bernoulli|multinomial|rng|dropout$")
+
+
+def function(source: str, name: str, variables: dict[str, Any]) -> Any:
+    """The function that `source` defines as `name`, with the variables that it reads."""
+    namespace = dict(variables)
+    exec(compile(source, "<given>", "exec"), namespace)
+    return namespace[name]
+
+
+def scaled(original: Callable[..., Any], factor: float) -> Callable[..., Any]:
+    """Another function of the same kind: its real numbers are `factor` times the original's."""
+
+    def other(*args: Any, **kwargs: Any) -> Any:
+        result = original(*args, **kwargs)
+        return result * factor if isinstance(result, float) or _is_real_array(result) else result
+
+    return other
+
+
+def small_model(dims: list[int], n_out: int, has_modes: bool) -> Any:
+    """Stands in for a network that is a task itself. With `has_modes`, `train()` and `eval()` make a difference."""
+    from torch import nn
+
+    middle = [nn.Tanh(), nn.BatchNorm1d(6)] if has_modes else [nn.Tanh()]
+    return nn.Sequential(nn.Flatten(), nn.Linear(math.prod(dims), 6), *middle, nn.Linear(6, n_out))
+
+
+def is_module(thing: Any) -> bool:
+    return "torch" in sys.modules and isinstance(thing, sys.modules["torch"].nn.Module)
+
+
+def weights(model: Any) -> dict[str, Any]:
+    """A torch module's parameters, or the arrays of real numbers among another object's attributes."""
+    return dict(model.named_parameters() if is_module(model) else _arrays_in(vars(model), ""))
+
+
+def weight_shapes(model: Any) -> list[list[int]]:
+    """In an order that does not depend on how the layers are named or arranged."""
+    return sorted(list(each.shape) for each in weights(model).values())
+
+
+def matched_weights(model: Any, wanted: list[Any]) -> list[Any]:
+    """For each `[name, shape, ...]` of the reference, the model's own array, or None.
+
+    Names are the author's own choice, so where one differs, arrays of the same shape are taken in order.
+    """
+    own = weights(model)
+    shapes = {name: list(each.shape) for name, each in own.items()}
+    if all(shapes.get(name) == list(shape) for name, shape, *_ in wanted):
+        return [own[name] for name, *_ in wanted]
+    found = []
+    for _, shape, *_ in wanted:
+        same = [name for name in own if shapes[name] == list(shape)]
+        turned = [name for name in own if shapes[name] == list(shape)[::-1]]
+        found.append(own.pop(same[0]) if same else own.pop(turned[0]).T if turned else None)
+    return found
+
+
+def set_weights(model: Any, wanted: list[Any]) -> None:
+    """Give the model the same weights as any other of its design. Each is `[name, shape, mean, spread]`."""
+    import numpy as np
+
+    for number, (own, (_, shape, mean, spread)) in enumerate(zip(matched_weights(model, wanted), wanted)):
+        values = np.asarray(np.random.mtrand.RandomState(number).normal(mean, spread, shape)).round(4)
+        if isinstance(own, np.ndarray):
+            own[...] = values
+        elif own is not None:
+            own.data.copy_(sys.modules["torch"].as_tensor(values))
+
+
+def drawing(task: Any, other_tasks: list[str]) -> tuple[list[str], list[int]]:
+    """How random numbers were drawn: the words for it in the task's code, and where the generators stand."""
+    words = {word for word in _words(task, set(other_tasks)) if DRAWS.search(word)}
+    states: list[Any] = [random.getstate()[1]]
+    if "numpy.random" in sys.modules:
+        _, key, position, *_ = sys.modules["numpy.random"].get_state()
+        states.append((key.tobytes(), position))
+    if "torch" in sys.modules:
+        states.append(sys.modules["torch"].get_rng_state().numpy().tobytes())
+    return sorted(words), [zlib.crc32(repr(state).encode()) for state in states]
+
+
+def _words(task: Any, seen: set[str]) -> Iterator[str]:
+    """The names that a function uses, and those of the author's own helpers that it calls."""
+    own = getattr(task, "__func__", task)
+    pending = [own.__code__] if isinstance(own, FunctionType) else []
+    while pending:
+        code = pending.pop()
+        pending += [each for each in code.co_consts if isinstance(each, CodeType)]
+        for word in set(code.co_names) - seen:
+            seen.add(word)
+            helper = own.__globals__.get(word)
+            if isinstance(helper, FunctionType) and helper.__globals__ is own.__globals__:
+                yield from _words(helper, seen)
+            else:
+                yield word
+
+
+def _arrays_in(holder: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+        if _is_real_array(value) and value.ndim:
+            yield f"{prefix}{key}", value
+        elif isinstance(value, (dict, list, tuple)) and prefix.count(".") < 3:
+            yield from _arrays_in(value, f"{prefix}{key}.")
+        elif type(value).__module__ == "__main__" and hasattr(value, "__dict__") and prefix.count(".") < 3:
+            yield from _arrays_in(vars(value), f"{prefix}{key}.")
+
+
+def _is_real_array(value: Any) -> bool:
+    return type(value).__module__.startswith(("numpy", "torch")) and "float" in str(
+        getattr(value, "dtype", "")
+    )
+
+
+def digest(value: Any) -> Any:
+    """A large array or table as its shape, a sample and its sums. Anything else as it is."""
+    if not isinstance(getattr(value, "shape", None), tuple) or not hasattr(value, "sum"):
+        is_long = isinstance(value, (list, tuple)) and len(value) > MOST_ITEMS
+        return {"length": len(value), "sample": value[:: len(value) // SAMPLE]} if is_long else value
+    import numpy as np
+
+    if np.prod(value.shape) <= MOST_ITEMS:
+        return value
+    if hasattr(value, "iloc"):
+        numbers = value.to_frame(0) if value.ndim == 1 else value
+        sample = value.iloc[:: max(1, len(value) // SAMPLE)]
+        return {
+            "shape": value.shape,
+            "sample": sample,
+            "sums": numbers.select_dtypes(["number", "bool"]).sum(),
+        }
+    dense = (
+        value.detach().numpy()
+        if hasattr(value, "detach")
+        else value.toarray()
+        if hasattr(value, "toarray")
+        else value
+    )
+    flat = np.asarray(dense).ravel()
+    sample = flat[np.random.mtrand.RandomState(0).randint(len(flat), size=SAMPLE * 10)]
+    total = np.nansum(np.abs(flat.astype(float))) if flat.dtype.kind in "biuf" else None
+    return {"shape": tuple(value.shape), "sample": sample, "sum of sizes": total}
