@@ -1,0 +1,173 @@
+"""What cases.json holds: for each task, some short series of calls and the reference's answers to them."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+
+from grader.sandbox.guest.codec import Encoder, decode
+from grader.sandbox.guest.codec.parts import Parts
+
+# The keys that lead to a part of a value.
+Path = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Made:
+    """The result of an earlier step or, with `argument`, that argument of it as it is now."""
+
+    step: int
+    path: Path = ()
+    argument: str = ""
+
+
+@dataclass(frozen=True)
+class Named:
+    """A definition of the student's: in the task's own file, or in `module`."""
+
+    name: str
+    module: str = ""
+
+
+@dataclass(frozen=True)
+class Library:
+    module: str
+    path: str
+
+
+@dataclass(frozen=True)
+class Source:
+    """A function that students are given, with the variables that it reads."""
+
+    source: str
+    name: str
+    variables: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Scaled:
+    function: Any
+    factor: float
+
+
+@dataclass(frozen=True)
+class Private:
+    """In an answer: a part whose layout is the author's own, such as a cache."""
+
+
+@dataclass(frozen=True)
+class Varying:
+    """In an answer: a part that is random. Its shape is None if that is random too."""
+
+    shape: tuple[int, ...] | None
+
+
+MARKS: dict[str, Any] = {
+    kind.__name__: kind for kind in (Made, Named, Library, Source, Scaled, Private, Varying)
+}
+
+
+class Chance(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What holds of a random answer under every seed of the reference."""
+
+    # The answer, with `Varying` for each random part.
+    outline: Any
+    # The lowest and the highest value of each measure.
+    ranges: dict[str, tuple[float, float]]
+    # What `replay.drawing` gave for the reference: the words, and its generators before and after.
+    words: list[str] = []
+    states: list[list[int]] = []
+
+
+class Step(msgspec.Struct, frozen=True, omit_defaults=True):
+    action: Literal["call", "get", "set", "weights"]
+    target: Any
+    # The method or attribute of the target, if any.
+    name: str = ""
+    # By parameter. The first `positional` of them are passed by position.
+    arguments: dict[str, Any] = {}
+    positional: int = 0
+    task: str = ""
+    # By part: "result", "argument X", "attribute w" and so on. A step with none only prepares the next.
+    answer: dict[str, Any] = {}
+    chance: Chance | None = None
+    # Whether the reference leaves all the arguments as they were.
+    keeps_arguments: bool = False
+
+
+class Case(msgspec.Struct, frozen=True, omit_defaults=True):
+    # Where the call was recorded, and what was then changed about it.
+    origin: str
+    steps: list[Step]
+    change: str = ""
+    # Its answer jumps at the slightest change of the input, or depends on how a tie is broken.
+    on_boundary: bool = False
+    # Kept out of what students receive, so that answers cannot be written into the code.
+    held_back: bool = False
+
+
+class Task(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    file: str = ""
+    is_variable: bool = False
+    # The other tasks for which the reference's own may stand in, and those of them that draw random numbers.
+    helpers: list[str] = []
+    random_helpers: list[str] = []
+    draws: bool = False
+    # The matters of taste that its code leaves open, beyond those that any code does.
+    freedoms: list[str] = []
+    # For a variable: the others that it is made from, and that follow from those tasks.
+    inputs: list[str] = []
+    # Definitions that its cases use.
+    uses: list[str] = []
+    # Encoded, as decoding a tensor imports torch. A task with none is left to a person.
+    cases: list[Any] = []
+
+
+class Derived(msgspec.Struct, frozen=True):
+    format: Literal[1] = 1
+    # Of the reference's code and the examples, as they were when this was derived.
+    code_digest: str = ""
+    # Of each file that was copied into the folder, to tell later whether the teacher has edited it.
+    copied: dict[str, str] = {}
+    # Modules that hold no task, and that a student may still have added to.
+    open_files: list[str] = []
+    tasks: dict[str, Task] = {}
+
+    @property
+    def has_several_notebooks(self) -> bool:
+        return len({task.file for task in self.tasks.values() if not task.file.endswith(".py")}) > 1
+
+    def to_json(self) -> bytes:
+        """One case to a line. The standard library's JSON, unlike msgspec's, keeps NaN."""
+        content = json.dumps(msgspec.to_builtins(self), ensure_ascii=False, separators=(",", ":"))
+        return (
+            content.replace('{"origin":', '\n  {"origin":').replace(':{"name":', ':{\n "name":').encode()
+            + b"\n"
+        )
+
+
+def encoded(case: Case) -> Any:
+    def marked(mark: Any) -> Parts:
+        return Parts(type(mark).__name__, *(getattr(mark, each.name) for each in dataclasses.fields(mark)))
+
+    return msgspec.to_builtins(_converted(case, Encoder(marked).encode))
+
+
+def decoded(stored: Any) -> Case:
+    return _converted(msgspec.convert(stored, Case), lambda value: decode(value, MARKS))
+
+
+def _converted(case: Case, convert: Any) -> Case:
+    def of_step(step: Step) -> Step:
+        return msgspec.structs.replace(
+            step,
+            target=convert(step.target),
+            arguments={name: convert(value) for name, value in step.arguments.items()},
+            answer={part: convert(value) for part, value in step.answer.items()},
+            chance=step.chance and msgspec.structs.replace(step.chance, outline=convert(step.chance.outline)),
+        )
+
+    return msgspec.structs.replace(case, steps=list(map(of_step, case.steps)))
