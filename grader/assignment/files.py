@@ -9,7 +9,8 @@ from grader.formats.files import read_file, readable
 from grader.model.limits import MEGABYTE, NO_FILE_LIMIT
 
 GIVEN_FOLDER, DATA_FOLDER, REFERENCE_FOLDER = "given", "data", "reference"
-RECORDING_NAME = "recorded.json"
+TEMPLATE_FOLDER = "template"
+RECORDING_NAME, CASES_NAME = "recorded.json", "cases.json"
 # Teachers keep these beside their checks, and no check reads them.
 OTHER_FOLDERS = ("submissions", "handout", "locale")
 MARKS_OF_OTHER_FOLDERS = ("pyvenv.cfg", "conda-meta", "overrides.csv", "assignment.toml")
@@ -46,6 +47,7 @@ def check_files(folder: Path, left_out: Collection[Path]) -> list[Path]:
         path
         for path in inner
         if path.name in (*OTHER_FOLDERS, GIVEN_FOLDER, REFERENCE_FOLDER)
+        or (path.name == TEMPLATE_FOLDER and (folder / CASES_NAME).exists())
         or any((path / mark).exists() for mark in MARKS_OF_OTHER_FOLDERS)
     ]
     paths = files_under(folder, {*left_out, *others, folder / "reference.py"})

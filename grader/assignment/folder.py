@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -31,6 +31,7 @@ from grader.model.messages import text
 from grader.model.submission import Submission
 
 if TYPE_CHECKING:
+    from grader.assignment.derived import DerivedChecks
     from grader.checking.reference import Recording
 
 T = TypeVar("T")
@@ -69,7 +70,8 @@ class Assignment:
         listed = settings.checks | settings.hidden_checks
         checks = [self._listed_check(check_id, points) for check_id, points in listed.items()]
         try:
-            checks += [each for each in self._unlisted_checks() if each.id not in listed | settings.manual]
+            taken = set(map(function_name, listed | settings.manual))
+            checks += [each for each in self._unlisted_checks() if function_name(each.id) not in taken]
         except AssignmentError:
             # The listed checks carry the same error, and keep every result from being final.
             if not any(isinstance(each, UnavailableCheck) and each.cause == "assignment" for each in checks):
@@ -176,6 +178,15 @@ class Assignment:
         except (ValueError, msgspec.ValidationError) as error:
             raise AssignmentError(f"{self.folder / files.RECORDING_NAME}: {error}") from None
 
+    @cached_property
+    def derived(self) -> "DerivedChecks | None":
+        """What `grade new --from` recorded, if it made this folder."""
+        if files.CASES_NAME not in self.check_files:
+            return None
+        from grader.assignment.derived import read_derived
+
+        return read_derived(self)
+
     def declared(self, kind: type[T], module: str = PUBLIC_MODULE) -> list[T]:
         """What the decorators in that module have made."""
         return list(
@@ -220,9 +231,15 @@ class Assignment:
         try:
             for module in (HIDDEN_MODULE, PUBLIC_MODULE) if hidden else (PUBLIC_MODULE,):
                 for declared in self.declared(Declared, module):
-                    if declared.id == check_id:
-                        return self._definition_check(declared, points, hidden)
+                    if declared.id == function_name(check_id):
+                        return replace(self._definition_check(declared, points, hidden), id=check_id)
             was_taken_out = self.recording and check_id in self.recording.hidden
+            if (
+                self.derived
+                and not was_taken_out
+                and (check := self.derived.check(check_id, points, hidden=hidden))
+            ):
+                return check
             if was_taken_out or (hidden and f"{HIDDEN_MODULE}.py" not in self.check_files):
                 return UnavailableCheck(id=check_id, points=points, hidden=True)
             raise self._no_such_check(check_id, HIDDEN_MODULE if hidden else PUBLIC_MODULE)
@@ -263,6 +280,11 @@ class Assignment:
         line = line_of(settings_text(self.folder), module, check_id)
         why = f"{module}.py has no check called {check_id}"
         return AssignmentError(text("{file}, line {line}: {why}", file=FILE_NAME, line=line, why=why))
+
+
+def function_name(check_id: str) -> str:
+    """What a hand-written check with this id is called: `Model_fit` for `Model.fit`."""
+    return check_id.replace(".", "_")
 
 
 def read_solution(path: Path) -> Submission:
