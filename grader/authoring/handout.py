@@ -4,14 +4,22 @@ from collections.abc import Sequence
 
 from grader.assignment.folder import Assignment
 from grader.authoring.solution import Solution
-from grader.formats.notebooks import Cell
+from grader.formats.notebooks import Cell, read_cells
 from grader.formats.solutions import stubbed, without_regions
 from grader.model.errors import AssignmentError
+from grader.model.limits import NO_FILE_LIMIT
 from grader.model.messages import Translator
 
 
 def make_handout(assignment: Assignment, solution: Solution, _: Translator) -> dict[str, bytes]:
     """By path. A file with no marker is left out, since all of it may be solution."""
+    if solution.template:
+        return {
+            path: _notebook(assignment, read_cells(path, content, NO_FILE_LIMIT), _)
+            if path.endswith(".ipynb")
+            else content
+            for path, content in solution.template.items()
+        }
     marked = [path for path in solution.files if solution.has_markers(path)]
     if not marked:
         raise AssignmentError(

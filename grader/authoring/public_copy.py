@@ -11,9 +11,10 @@ import msgspec
 
 from grader.assignment.copies import shared_files
 from grader.assignment.data import PracticeData
-from grader.assignment.files import RECORDING_NAME
-from grader.assignment.folder import Assignment
+from grader.assignment.files import CASES_NAME, RECORDING_NAME
+from grader.assignment.folder import Assignment, function_name
 from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE
+from grader.checking.check import Check
 from grader.checking.reference import Exchange, Recorder, Recording
 from grader.formats.code.names import ANY_NAME
 from grader.formats.code.statements import Statement, split_statements
@@ -21,7 +22,10 @@ from grader.formats.files import decode
 from grader.formats.notebooks import Cell
 from grader.grading.grader import Grader
 from grader.grading.options import Options
+from grader.kinds.definitions.check import DefinitionCheck
 from grader.kinds.definitions.declare import Declared
+from grader.kinds.derived import settings
+from grader.kinds.derived.cases import Derived
 from grader.kinds.predictions.declare import Feature
 from grader.model.errors import AssignmentError
 
@@ -35,6 +39,9 @@ def public_copy(assignment: Assignment, options: Options) -> dict[str, bytes]:
     files = shared_files(assignment) | {name: source.encode() for name, source in code.items()}
     for path in sorted(assignment.folder.glob("locale/*.po")):
         files[f"locale/{path.name}"] = _catalog_for(path.read_bytes(), code.values(), assignment)
+    if assignment.derived:
+        files[CASES_NAME] = _public_cases(assignment, assignment.derived.stored).to_json()
+        files[settings.FILE_NAME] = (assignment.folder / settings.FILE_NAME).read_bytes()
     recording = record(assignment, options)
     return files | (
         {RECORDING_NAME: encode_recording(recording)} if recording.cases or recording.hidden else {}
@@ -43,8 +50,9 @@ def public_copy(assignment: Assignment, options: Options) -> dict[str, bytes]:
 
 def record(assignment: Assignment, options: Options) -> Recording:
     """Run the public checks on the reference, noting what they ask of it as the oracle."""
-    hidden = {check.id: check.points for check in assignment.checks if check.hidden and check.needs}
-    public = [check for check in assignment.checks if check.needs and not check.hidden]
+    secret = _secret_ids(assignment)
+    hidden = {check.id: check.points for check in assignment.checks if check.id in secret and check.needs}
+    public = [check for check in assignment.checks if check.needs and check.id not in secret]
     if not any(check.uses_reference for check in public):
         return Recording(hidden=hidden)
     if assignment.reference is None:
@@ -55,10 +63,13 @@ def record(assignment: Assignment, options: Options) -> Recording:
     with closing(Grader(assignment, options).require_confinement()) as grader:
         assert grader.reference
         for seed in range(RECORDED_SEEDS):
+            # A derived check makes the same calls under every seed.
+            public = [check for check in public if not (seed and _is_derived(check, assignment))]
             recorder = Recorder(grader.reference, seed)
             with closing(grader.work_on(assignment.reference, recorder)) as work:
                 # Helpers are lent only where the student's own have failed, and have to be recorded too.
-                work.not_passed.update(*(each.working for each in assignment.declared(Declared)))
+                declared = (check.declared for check in public if isinstance(check, DefinitionCheck))
+                work.not_passed.update(*(each.working for each in declared))
                 for check in public:
                     result = check.run(work).result
                     if result.status != "passed":
@@ -70,6 +81,39 @@ def record(assignment: Assignment, options: Options) -> Recording:
     )
 
 
+def _is_derived(check: Check, assignment: Assignment) -> bool:
+    by_hand = {
+        each.id for module in (PUBLIC_MODULE, HIDDEN_MODULE) for each in assignment.declared(Declared, module)
+    }
+    return (
+        bool(assignment.derived and check.id in assignment.derived.stored.tasks)
+        and function_name(check.id) not in by_hand
+    )
+
+
+def _secret_ids(assignment: Assignment) -> set[str]:
+    """The hidden checks, and the derived ones of variables: their stored value is the answer itself."""
+    tasks = assignment.derived.stored.tasks if assignment.derived else {}
+    return {
+        check.id
+        for check in assignment.checks
+        if check.hidden or (_is_derived(check, assignment) and tasks[check.id].is_variable)
+    }
+
+
+def _public_cases(assignment: Assignment, stored: Derived) -> Derived:
+    public = {check.id for check in assignment.checks if _is_derived(check, assignment)} - _secret_ids(
+        assignment
+    )
+    tasks = {
+        name: msgspec.structs.replace(
+            task, cases=[each for each in task.cases if name in public and not each.get("held_back")]
+        )
+        for name, task in stored.tasks.items()
+    }
+    return Derived(open_files=stored.open_files, tasks=tasks)
+
+
 def encode_recording(recording: Recording) -> bytes:
     """With the standard library's JSON, which unlike msgspec's keeps NaN and infinity."""
     return json.dumps(msgspec.to_builtins(recording), separators=(",", ":")).encode() + b"\n"
@@ -77,7 +121,7 @@ def encode_recording(recording: Recording) -> bytes:
 
 def _public_code(assignment: Assignment) -> dict[str, str]:
     """checks.py without its hidden checks, and the modules that it then imports."""
-    hidden = {check.id for check in assignment.checks if check.hidden}
+    hidden = {function_name(check.id) for check in assignment.checks if check.hidden}
     for declared in assignment.declared(Declared):
         code = declared.function.__code__
         is_plain = (code.co_qualname, Path(code.co_filename)) == (

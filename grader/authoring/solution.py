@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from grader.assignment.files import CASES_NAME, TEMPLATE_FOLDER, read_tree
 from grader.assignment.folder import PACKAGE, Assignment, read_solution
 from grader.formats.files import decode
 from grader.formats.notebooks import CODE_SUFFIXES, Cell, notebook_of, read_cells
@@ -48,6 +49,9 @@ class Solution:
         self.submission = submission = read_solution(self.path)
         assert submission.main
         self.main = submission.main
+        # The teacher's own blank files, if the assignment was derived from what differs from those.
+        is_derived = CASES_NAME in assignment.check_files
+        self.template = read_tree(assignment.folder / TEMPLATE_FOLDER) if is_derived else {}
         self.files = {
             path: read_cells(path, content, Limits(), is_main=path == self.main)
             for path, content in submission.files.items()
