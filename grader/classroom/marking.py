@@ -15,10 +15,12 @@ from grader.classroom.register import Register, Work
 from grader.classroom.results import Change, ClassResult, light
 from grader.classroom.review import Review
 from grader.classroom.schedule import Scheduler
+from grader.classroom.taste import questions_of_taste
 from grader.grading.endings import may_have_been_killed
 from grader.grading.grader import Grader
+from grader.kinds.derived.settings import NOTE_PREFIX
 from grader.model.messages import joined, text
-from grader.model.result import NOTHING_SUBMITTED, Points, Result, note
+from grader.model.result import NOTHING_SUBMITTED, Note, Points, Result, note
 from grader.model.submission import Submission
 
 Progress = Callable[[int, int], None]
@@ -53,6 +55,7 @@ class Marking:
         self._people = {person.label: person for person in review.decisions.people}
         self._rows: dict[str, Result] = {}
         self._crashes: dict[str, Crashes] = {}
+        self._tastes: dict[str, list[Note]] = {}
         # None for a score that was not final.
         self._earlier_scores: dict[str, Points | None] = {}
 
@@ -95,6 +98,7 @@ class Marking:
             graded.warnings.append(
                 text("No late rule was applied to {count} submissions whose time is unknown.", count=untimed)
             )
+        graded.warnings += questions_of_taste(self._tastes)
         # Some file systems take two spellings for one name.
         current = set(map(str.casefold, self._people))
         labels = {label for each in (*register.members, *register.senders) for label in each.labels}
@@ -192,6 +196,7 @@ class Marking:
         self._store.write(self._store.result_path(result.student), record)
         self._publisher.publish_student(self._graded, result, record)
         is_new = result.student not in self._rows
+        self._tastes[result.student] = [each for each in result.notes if each.id.startswith(NOTE_PREFIX)]
         self._rows[result.student] = light(result)
         if is_new:
             self._progress(len(self._rows), len(self._people))
