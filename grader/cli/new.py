@@ -2,27 +2,80 @@
 
 import argparse
 import shlex
+import sys
 from pathlib import Path
 
+from grader.cli.grade import add_running_arguments, options_of
 from grader.model.errors import InputError
+from grader.reports.view import log_safe
 
 STARTER = Path(__file__).parent.parent / "authoring" / "starter"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, metavar="NAME", help="the folder to make")
+    add = parser.add_argument
+    add("assignment", type=Path, metavar="NAME", help="the folder to make, or a derived one to derive again")
+    add("--from", dest="solution", type=Path, metavar="FILE|DIR", help="derive the checks from this solution")
+    add(
+        "--template",
+        type=Path,
+        metavar="FILE|DIR",
+        help="its blank version, where it has no solution markers",
+    )
+    add_running_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from grader.assignment.folder import BUILT_IN, Assignment
-    from grader.authoring.solution import Solution
-    from grader.formats.files import write_files
+    from grader.assignment.files import CASES_NAME
+    from grader.assignment.folder import BUILT_IN
 
-    folder: Path = arguments.folder
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    folder: Path = arguments.assignment
+    is_derived = (folder / CASES_NAME).is_file() and (folder / "tasks.toml").is_file()
+    # Settings may be written first, to say which libraries the solution needs.
+    allowed = {"assignment.toml", "data"} if arguments.solution else set()
+    if (
+        folder.exists()
+        and not is_derived
+        and (not folder.is_dir() or {each.name for each in folder.iterdir()} - allowed)
+    ):
         raise InputError(f"{folder} already exists. Choose another name.")
     if str(folder).isidentifier() and (BUILT_IN / folder).is_dir():
         raise InputError(f"{folder} is the name of a built-in assignment. Choose another name.")
+    if arguments.template and not arguments.solution:
+        raise InputError("--template needs --from, with the solution.")
+    if arguments.solution or is_derived:
+        _derive(folder, arguments)
+    else:
+        _copy_starter(folder)
+    return 0
+
+
+def _derive(folder: Path, arguments: argparse.Namespace) -> None:
+    from grader.authoring.derive.run import REPORT_NAME, derive
+
+    def progress(doing: str) -> None:
+        if sys.stderr.isatty():
+            print(f"\r\033[K{log_safe(doing)}", end="", file=sys.stderr, flush=True)
+
+    try:
+        report = derive(
+            folder.resolve(), arguments.solution, arguments.template, options_of(arguments), progress
+        )
+    finally:
+        progress("")
+    for line in report.summary():
+        print(log_safe(line))
+    name = shlex.quote(str(folder))
+    python = f" --python {shlex.quote(str(arguments.python))}" if arguments.python else ""
+    print(f"\nWrote {folder}. Every case is listed in {folder / REPORT_NAME}. Next:")
+    print(f"  grade handout {name}{python}\n  grade submissions --assignment {name}{python}")
+
+
+def _copy_starter(folder: Path) -> None:
+    from grader.assignment.folder import Assignment
+    from grader.authoring.solution import Solution
+    from grader.formats.files import write_files
+
     write_files(folder, {path.name: path.read_bytes() for path in STARTER.iterdir() if path.is_file()})
     solution = Solution(Assignment(folder.resolve()))
     samples = {
@@ -32,4 +85,3 @@ def run(arguments: argparse.Namespace) -> int:
     write_files(folder / "submissions", {"right.ipynb": solution.submission.files[solution.main], **samples})
     name = shlex.quote(str(folder))
     print(f"Made {folder}. Next:\n  grade verify {name}\n  grade {name}/submissions --assignment {name}")
-    return 0
