@@ -173,6 +173,8 @@ def follow_tutorial(page, folder, after_new=lambda: None, weakness=None):
             reference = nbformat.read(folder / "exercises" / file, 4)
             reference.cells.append(nbformat.v4.new_code_cell(body))
             nbformat.write(reference, folder / "exercises" / file)
+        elif file == "lesson.py":
+            write(folder, {file: body})
         elif file:
             append(folder / "exercises" / file, body)
     return done.stdout
