@@ -118,3 +118,14 @@ def test_a_solution_with_no_markers_is_refused_and_leaves_nothing(tmp_path, caps
     assert main(["new", str(tmp_path / "hw"), "--from", str(solution)]) == 2
     assert "has no ### BEGIN SOLUTION marker" in capsys.readouterr().err
     assert not (tmp_path / "hw").exists()
+
+
+def test_a_function_of_the_solution_is_never_stored_as_an_argument(lesson_of):
+    cells = [
+        "def twice(f, x):\n    ### BEGIN SOLUTION\n    return f(f(x))\n    ### END SOLUTION",
+        "### BEGIN SOLUTION\ntwice(lambda secret: secret * 3, 1.5)\n### END SOLUTION",
+        "twice(lambda given: given + 1, 2.5)",
+    ]
+    stored = (lesson_of(cells).folder / "cases.json").read_text()
+    assert "lambda given" in stored
+    assert "secret" not in stored

@@ -20,7 +20,7 @@ TAGS = ("instance", "cache", "named", "library", "source", "built", "bound", "pa
 
 
 class CannotBeRepeated(Exception):
-    """A call has an argument that could be stored only as a pickle."""
+    """Names an argument that could be stored only as a pickle, or that students must not see."""
 
 
 @dataclass(frozen=True)
@@ -209,6 +209,8 @@ class Assembler:
                 )
             case "library", (module, path):
                 return Library(module, path)
+            case "source", (source, name, _) if self._reading.holds_answer(source):
+                raise CannotBeRepeated(f"{name}, whose code is part of the solution")
             case "source", (source, name, variables):
                 return Source(source, name, self._value(variables))
             case "built", (kind, settings, attributes) if kind:
@@ -220,7 +222,7 @@ class Assembler:
                 return self._add(Step("get", self._value(owner), name))
             case "parameters", (owner,):
                 return self._add(Step("call", self._value(owner), "parameters"))
-        raise CannotBeRepeated(f"a {described.parts[0]}")
+        raise CannotBeRepeated(f"a {described.parts[0]}, which cannot be stored as plain data")
 
     def _named(self, module: str, name: str) -> Named:
         is_in_own_file = (

@@ -127,7 +127,7 @@ class Chooser:
                     for each in dict.fromkeys([tuple(past), (*past, *past_of(recording.notes[number])[1:])])
                 ]
             except CannotBeRepeated as obstacle:
-                self.result.obstacle = f"its calls take {obstacle}, which cannot be stored as plain data"
+                self.result.obstacle = f"its calls take {obstacle}"
             else:
                 candidates.append(
                     ((recording, number), list({identity(each): each for each in ways}.values()))

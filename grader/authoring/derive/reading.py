@@ -52,6 +52,16 @@ class Reading:
     def is_answer(self, node: ast.AST) -> bool:
         return node in self._answers
 
+    def holds_answer(self, source: str) -> bool:
+        """Whether a `def`, or a lambda given a name, is one that has code between markers."""
+        top = ast.parse(source).body[0]
+        return ast.unparse(top.value if isinstance(top, ast.Assign) else top) in self._solved_functions
+
+    @cached_property
+    def _solved_functions(self) -> set[str]:
+        functions = (node for node in self._nodes if isinstance(node, ast.FunctionDef | ast.Lambda))
+        return {ast.unparse(each) for each in functions if not self._answers.isdisjoint(ast.walk(each))}
+
     @cached_property
     def tasks(self) -> dict[str, Found]:
         """In the order of the files. Of several definitions of a name, the last counts."""
