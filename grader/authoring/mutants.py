@@ -8,6 +8,7 @@ import msgspec
 
 from grader.authoring.solution import Solution
 from grader.formats.code.edits import Edit, Part, slips
+from grader.formats.code.inspection import judged_node
 from grader.formats.code.statements import split_statements
 from grader.formats.notebooks import Cell
 from grader.formats.solutions import regions
@@ -27,8 +28,13 @@ class Mutant:
     may_be_harmless: bool = False
 
 
-def mutants(solution: Solution, judged: Collection[str] | None = None) -> Iterator[Mutant]:
-    """With `judged`, only of the cells that define a function, a class or one of those names."""
+def mutants(
+    solution: Solution, judged: Collection[str] | None = None, manual: Collection[str] = ()
+) -> Iterator[Mutant]:
+    """With `judged`, only of the cells that define a function, a class or one of those names.
+
+    A function or a method in `manual` is graded by a person, and has none.
+    """
     for cell in solution.code_cells:
         answers = [region for region in regions(cell) if region.is_solution]
         statements = split_statements([cell]) if answers else []
@@ -37,9 +43,13 @@ def mutants(solution: Solution, judged: Collection[str] | None = None) -> Iterat
             for each in statements
         ):
             continue
+        by_hand = (judged_node(statement, name) for statement in statements for name in manual)
+        spared = {node for each in by_hand if isinstance(each, ast.FunctionDef) for node in ast.walk(each)}
         for node in (node for statement in statements for top in statement.tree for node in ast.walk(top)):
-            if isinstance(node, ast.expr | ast.stmt) and any(
-                r.begin + 1 < node.lineno <= r.end for r in answers
+            if (
+                isinstance(node, ast.expr | ast.stmt)
+                and node not in spared
+                and any(r.begin + 1 < node.lineno <= r.end for r in answers)
             ):
                 yield from (mutant_of(solution, cell, edit) for edit in slips(node))
 

@@ -80,7 +80,9 @@ def verify(assignment: Assignment, options: Options, seeds: int) -> Iterator[Fin
         hasty = replace(options, limits={**options.limits, "check_seconds": seconds})
         # Any model that predicts well is right, so the cells that only lead to the predictions are left alone.
         judged = {name for check in assignment.checks if check.needs for name in check.needs.global_names}
-        tried = list(mutants(solution, judged if assignment.prediction_task else None))
+        tried = list(
+            mutants(solution, judged if assignment.prediction_task else None, assignment.settings.manual)
+        )
         with closing(Grader(assignment, options, secrets=[solution.path])) as grader:
             tried += subtle_mutants(solution, grader)
         yield _mutants_fail(_mutants_graded(grade, hasty, assignment, tried), expectations.equivalent)
