@@ -22,6 +22,7 @@ from grader.kinds.derived.cases import Case, Named, Step
 from grader.sandbox.host.sandbox import Sandbox
 
 LONGEST_EXACT_TEXT = 40
+TUNED = re.compile(r"^(best|lr$|alpha$|reg$)|learning_rate|epoch|hidden|batch_size|_iter|weight_scale|decay")
 
 
 class Variables:
@@ -39,6 +40,12 @@ class Variables:
     def chosen(self, task: Found) -> Chosen:
         if task.name in self._drawn:
             return Chosen(obstacle="it depends on random numbers that the solution draws in its own way")
+        if TUNED.search(task.name) and not any(
+            isinstance(node, ast.Call | ast.Subscript) for node in task.answer
+        ):
+            return Chosen(
+                obstacle="it is a setting that was tuned by hand, so another value may be right too"
+            )
         faults = self._sandboxes[0].run_base().faults
         own = self._source.statements[last_change(self._source.statements, task.name) or 0]
         for statement, fault in faults.items():
