@@ -25,7 +25,7 @@ LINEAR_IDS = {
 
 
 def timed(what, *arguments):
-    """Kernels outlive no command, but are not its children. So they are found, and their CPU time is read, as it runs."""
+    """The CPU time includes the kernels', which is read from the tree of processes while the command runs."""
     started, seen = time.monotonic(), {}
     with subprocess.Popen(
         [*GRADE, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
