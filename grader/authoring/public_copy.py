@@ -27,6 +27,7 @@ from grader.grading.grader import Grader
 from grader.grading.options import Options
 from grader.kinds.definitions.check import DefinitionCheck
 from grader.kinds.definitions.declare import Declared
+from grader.kinds.derived import settings
 from grader.kinds.derived.cases import Derived
 from grader.kinds.predictions.declare import Feature
 from grader.model.errors import AssignmentError
@@ -38,8 +39,8 @@ PUBLIC_FILE = f"{PUBLIC_MODULE}.py"
 
 def public_copy(assignment: Assignment, options: Options) -> dict[str, bytes]:
     if isinstance(assignment, SuiteAssignment):
-        settings = {path.name: path.read_bytes() for path in assignment.folder.glob(FILE_NAME)}
-        return suite_handout(assignment, options) | settings
+        own_settings = {path.name: path.read_bytes() for path in assignment.folder.glob(FILE_NAME)}
+        return suite_handout(assignment, options) | own_settings
     code = _public_code(assignment)
     files = shared_files(assignment) | {name: source.encode() for name, source in code.items()}
     for path in sorted(assignment.folder.glob("locale/*.po")):
