@@ -3,7 +3,7 @@
 import inspect
 import itertools
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -310,7 +310,9 @@ class Session:
             limit = "value_mb" if isinstance(error.__cause__, OverflowError) else None
             raise self._failure(self._connection.stop(limit)) from None
         if objects and whole.path:
-            self.transcript.inner_paths.update(_objects_in(copy, self.transcript.from_step(whole.path)))
+            self.transcript.inner_paths.update(
+                _objects_in(copy, self.transcript.from_step(whole.path), set(objects))
+            )
         return copy
 
     def _answer(self, call: Reply, mistakes: list[Mistake]) -> dict[str, Any]:
@@ -347,11 +349,11 @@ class Session:
         return {"value": value, "changed": changed}
 
 
-def _objects_in(copy: Any, path: Path) -> Iterator[tuple[int, Path]]:
-    """The number of each object of the student's within `copy`, and the path to it."""
-    if isinstance(copy, Value):
+def _objects_in(copy: Any, path: Path, objects: Collection[Handle]) -> Iterator[tuple[int, Path]]:
+    """The number of each of `objects` within `copy`, and the path to it."""
+    if isinstance(copy, Value) and handle_of(copy) in objects:
         yield handle_of(copy).path[0], path
     elif isinstance(copy, list | tuple | dict):
         for key, item in copy.items() if isinstance(copy, dict) else enumerate(copy):
             if type(key) in (int, str):
-                yield from _objects_in(item, (*path, key))
+                yield from _objects_in(item, (*path, key), objects)

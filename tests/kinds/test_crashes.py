@@ -56,3 +56,10 @@ def test_a_crash_elsewhere_is_not_blamed_on_a_variable_of_the_notebook(tmp_path)
     checks = '@check(needs="f", points=1)\ndef f(student): expect_same(student.f(1), 3)'
     result = judged(tmp_path, checks, "table = [1, 2]", "def f(x):\n    return dubble(table[x])").checks[0]
     assert result.mistake == "undefined_name"
+
+
+def test_a_crash_is_graded_when_the_check_goes_on_to_ask_for_another_function(tmp_path):
+    checks = '@check(needs=["f", "g"], points=1)\ndef f(student): expect_same([student.f(0), student.g(0)], [1, 1])'
+    result = judged(tmp_path, checks, "def f(x): return 1 / x\ndef g(x): return 1").checks[0]
+    assert (result.status, result.mistake) == ("failed", "division_by_zero")
+    assert "f(0)" in result.snippet

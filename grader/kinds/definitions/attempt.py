@@ -86,7 +86,7 @@ class Attempt:
         reference = self._reference(references)
         try:
             self._call(self._student(session, reference), reference)
-        except (Exception, TookTooLong) as error:
+        except (Exception, TookTooLong, NeedsWholeRun) as error:
             return error
         return None
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -168,7 +169,9 @@ def _explained(verdict: Verdict) -> Verdict:
     if verdict.crash and not result.mistake and (kind := kind_of(verdict.crash, verdict.subject.definition)):
         result = result.changed(mistake=kind[0], hint=result.hint or kind[1])
     if verdict.failure:
-        result = result.changed(snippet=verdict.subject.attempt.snippet(verdict.failure))
+        # It is made from what the student's process sent, which must not be able to undo a verdict.
+        with suppress(Exception):
+            result = result.changed(snippet=verdict.subject.attempt.snippet(verdict.failure))
     return replace(verdict, result=result)
 
 
