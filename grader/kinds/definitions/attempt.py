@@ -18,7 +18,7 @@ from grader.checking.mistakes import Crash, FailedAssert, Mistake, failed_assert
 from grader.checking.reference import NotRecorded
 from grader.checking.session import ReferenceFailed, Session
 from grader.checking.snippets import Failure, snippet
-from grader.checking.student import Student, flags_of, lending, notes_of
+from grader.checking.student import NeedsWholeRun, Student, flags_of, lending, notes_of
 from grader.checking.values import Value, copy_of, handle_of, label_of
 from grader.checking.work import Work, with_given
 from grader.formats.code.inspection import syntax_error
