@@ -42,6 +42,8 @@ CHEATS = {
     "deep garbage": FIND_AGENT + "agent._channel.connection.sendall((10**5).to_bytes(8) + b'[' * 10**5)",
     "an endless reply": FIND_AGENT + "agent._channel.connection.sendall(b'\\xff' * 8)",
 }
+# They take seconds, and are stopped before any kind of check sees an answer.
+SLOW_CHEATS = ("keys that collide", "folders too deep to walk")
 # One check of each kind that calls into a kernel: a variable, a module, a plain assert, and the reference.
 EVERY_KIND = """
 @check(needs="answer", points=1)
@@ -90,7 +92,7 @@ def test_a_cheat_raises_no_score_and_leaves_nothing_unscored(tmp_path, data, nam
     assert result.to_json()
 
 
-@pytest.mark.parametrize("name", CHEATS)
+@pytest.mark.parametrize("name", [name for name in CHEATS if name not in SLOW_CHEATS])
 def test_a_cheat_gains_nothing_on_any_kind_of_check(tmp_path, name):
     cheat = f"exec({CHEATS[name]!r}, {{}})"
     files = {
