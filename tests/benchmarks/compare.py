@@ -44,11 +44,13 @@ class Rows:
 
     def light(self):
         folder = write(self.scratch(), light_class(100))
-        seconds, out = self.ours(folder)
+        seconds, out = self.ours(folder, "--limit", "search_seconds=0")
+        with_search, _ = self.ours(folder)
         for peer in self.peers:
             theirs, passed = timed(peer.prepare(sorted(folder.iterdir())))
             assert passed == passed_checks(out), f"{peer.name} disagrees"
-            report("100 light notebooks", peer.name, theirs, seconds)
+            report("100 light notebooks, to the gradebook", peer.name, theirs, seconds)
+            report("the same, with the lines to fix", peer.name, theirs, with_search)
 
     def one(self):
         (path,) = write(self.scratch(), light_class(1)).iterdir()
