@@ -5,13 +5,13 @@ import os
 import re
 import sqlite3
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import msgspec
 
 from grader.classroom.register import FORMAT, Register
-from grader.formats.files import write_atomically
+from grader.formats.files import is_abandoned, write_atomically
 from grader.model.errors import InputError
 from grader.model.messages import text
 from grader.model.result import SCHEMA, Result
@@ -20,6 +20,7 @@ UNSAFE_IN_FILE_NAMES = re.compile(
     r'[\x00-\x1f\x7f<>:"/\\|?*%]|^\.|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)$).', re.I
 )
 LONGEST_NAME_BYTES = 180
+LONGEST_WAIT_SECONDS = 60
 REGISTER_NAME = "class.json"
 
 
@@ -44,6 +45,10 @@ def read_result(path: Path) -> Result:
 
 
 class NewerFormat(InputError):
+    pass
+
+
+class InUse(InputError):
     pass
 
 
@@ -129,11 +134,23 @@ class Store:
             write_atomically(path, content)
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """SQLite's lock works on every system, ends with the process, and is not inherited by workers."""
+    def locked(self, *, briefly: bool = False) -> Iterator[None]:
+        """A second run is refused. It waits only for someone who holds the folder `briefly`."""
         self.folder.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as held:
+            with ExitStack() as turn:
+                (held if briefly else turn).enter_context(self.lock(".turn", LONGEST_WAIT_SECONDS))
+                held.enter_context(self.lock(".lock", 0))
+            for draft in (*self.folder.glob(".*.draft"), *self.folder.glob("*/.*.draft")):
+                if is_abandoned(draft):
+                    draft.unlink()
+            yield
+
+    @contextmanager
+    def lock(self, name: str, seconds: float) -> Iterator[None]:
+        """SQLite's lock works on every system, ends with the process, and is not inherited by workers."""
         try:
-            lock = sqlite3.connect(self.folder / ".lock", timeout=0)
+            lock = sqlite3.connect(self.folder / name, timeout=seconds)
         except sqlite3.OperationalError as error:
             raise InputError(text("{file} cannot be written: {why}.", file=self.folder, why=error)) from None
         with closing(lock):
@@ -141,9 +158,7 @@ class Store:
                 lock.execute("PRAGMA journal_mode = OFF")
                 lock.execute("BEGIN EXCLUSIVE")
             except sqlite3.OperationalError:
-                raise InputError(
+                raise InUse(
                     text("Another run is using {folder}. Wait for it to end.", folder=self.folder)
                 ) from None
-            for draft in (*self.folder.glob(".*.draft"), *self.folder.glob("*/.*.draft")):
-                draft.unlink()
             yield

@@ -67,12 +67,27 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
         write_atomically(folder / name, content)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """A reader, or a run that was killed, sees the old file or the new one and never half of either."""
+def write_atomically(path: Path, content: bytes, *, is_precious: bool = False) -> None:
+    """A reader, or a run that was killed, sees the old file or the new one and never half of either.
+
+    What cannot be made again `is_precious`: it is on the disk before it replaces the old file.
+    """
     draft = path.with_name(f".{os.getpid()}-{threading.get_ident()}.draft")
     try:
-        draft.write_bytes(content)
+        with draft.open("wb") as file:
+            file.write(content)
+            if is_precious:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
         draft.unlink(missing_ok=True)
         raise InputError(text("{file} cannot be written: {why}.", file=path, why=error.strerror)) from None
+
+
+def is_abandoned(draft: Path) -> bool:
+    """Whether the process that began this draft has ended."""
+    import psutil
+
+    writer = re.match(r"\.(\d{1,9})-", draft.name)
+    return not (writer and psutil.pid_exists(int(writer[1])))
