@@ -21,7 +21,8 @@ def in_grader():
     for path in PACKAGE.rglob("*.py"):
         if not {"builtin", "starter"} & set(path.relative_to(PACKAGE).parts):
             found |= in_source(path, plain_strings=path in JUDGES)
-    found |= set(re.findall(r'_\("(.+?)"', (PACKAGE / "reports/templates/student.html").read_text("utf-8")))
+    for path in PACKAGE.glob("*/templates/*.html"):
+        found |= set(re.findall(r'\b_\("(.+?)"', path.read_text("utf-8")))
     return found
 
 

@@ -86,7 +86,7 @@ class Assignment:
             raise AssignmentError(f"{self.folder / FILE_NAME}: {why}")
         return checks + [ManualCheck(id=item, points=points) for item, points in settings.manual.items()]
 
-    @property
+    @cached_property
     def points(self) -> dict[str, float]:
         return {check.id: check.points for check in self.checks}
 

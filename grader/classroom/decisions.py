@@ -10,12 +10,13 @@ from typing import TypeVar
 
 from grader.assignment.settings import Late
 from grader.classroom.identity import Directory, Identity, name_key
+from grader.classroom.journal import Correction
 from grader.classroom.people import Answers, Person
 from grader.classroom.register import Known
 from grader.classroom.sheets import WHO, identities_in, read_sheet, times_in, without_guard
 from grader.formats.tables import Table, cell_value, error_at
 from grader.model.messages import Message, text
-from grader.model.result import Points, note, points
+from grader.model.result import note, points
 
 T = TypeVar("T")
 HEADERS = {
@@ -25,12 +26,8 @@ HEADERS = {
 }
 POINTS, DUE = ("points", "score"), ("due", "deadline", "срок")
 NOBODY = "-"
-
-
-@dataclass(frozen=True)
-class Correction:
-    points: Points
-    comment: str
+# What keeps a spreadsheet from taking a comment for a formula.
+GUARD = re.compile(r"^'(?=[-=+@＝＋－＠])")
 
 
 def read_answers(paths: Sequence[Path]) -> Answers:
@@ -52,6 +49,10 @@ class Decisions:
     people: Sequence[Person]
     departed: Sequence[Known] = ()
     overrides: dict[str, dict[str, Correction]] = field(default_factory=lambda: defaultdict(dict))
+    # The sheets and lines in which each override stands, by label and check.
+    override_rows: dict[tuple[str, str], list[tuple[Path, int]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
     extensions: dict[str, datetime] = field(default_factory=dict)
     warnings: list[Message] = field(default_factory=list)
 
@@ -66,6 +67,10 @@ class Decisions:
         self._departed = Directory([each.with_former_names for each in self.departed])
         self._departed_by_label = {label: each.identity for each in self.departed for label in each.labels}
 
+    def labels_of(self, person: Person) -> list[str]:
+        """Their present name, then those former ones that mean nobody else."""
+        return [label for label in person.labels if any(each is person for each in self._by_label[label])]
+
     def read_extensions(self, path: Path, late: Late | None) -> None:
         table = read_sheet(path, (*WHO, *DUE))
         for line, person, due in self._about(table, times_in(table, DUE, late, is_deadline=True)):
@@ -77,6 +82,7 @@ class Decisions:
         for line, person, (check, correction) in self._about(table, list(_corrections(table, worths))):
             if self.overrides[person.label].setdefault(check, correction) != correction:
                 raise error_at(table.name, line, f"{person.label} already has another override of {check}")
+            self.override_rows[person.label, check].append((path, line))
 
     def _about(self, table: Table, values: Sequence[T | None]) -> Iterator[tuple[int, Person, T]]:
         for line, who, value in zip(table.lines, identities_in(table), values, strict=True):
@@ -155,4 +161,4 @@ def _corrections(table: Table, worths: Mapping[str, float]) -> Iterator[tuple[st
             why = f"points must be a number from 0 to {points(worths[check_id])}, not {amount!r}"
             raise error_at(table.name, line, why)
         else:
-            yield check_id, Correction(points(value), comment)
+            yield check_id, Correction(points(value), GUARD.sub("", comment))

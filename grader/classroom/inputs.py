@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from urllib.parse import quote
 from grader.assignment.catalogue import find
 from grader.assignment.files import GIVEN_FOLDER, digest_of, files_under
 from grader.assignment.settings import FILE_NAME
+from grader.classroom import journal
 from grader.classroom.decisions import HEADERS
 from grader.classroom.layouts import NOT_STUDENTS
 from grader.classroom.options import PATHS, SHEETS, ClassOptions, assignment_in, path_from
@@ -25,10 +26,7 @@ def signatures(out: Path, register: Register) -> dict[str, str]:
     """By a key such as "roster:roster.csv". An input that is no longer where it was has no key at all."""
     settings = register.settings
     paths = {name: path_from(out, settings[name]) for name in (*PATHS, "source") if name in settings}
-    sheets = {name: path for name, path in paths.items() if name in SHEETS and path.is_file()}
-    found = {f"{name}:{path.name}": digest_of(path) for name, path in sheets.items()}
-    own_sheets = (path for name in HEADERS for path in ClassOptions(out=out).sheets(name))
-    found |= {f"out:{path.name}": digest_of(path) for path in own_sheets}
+    found = _sheet_signatures(out, settings, SHEETS) | decision_signatures(out, settings)
     with suppress(InputError):
         assignment = replace(find(assignment_in(out, register)), left_out=[out, *paths.values()])
         found |= {f"assignment:{name}": digest for name, digest in assignment.digests.items()}
@@ -42,6 +40,20 @@ def signatures(out: Path, register: Register) -> dict[str, str]:
             if path.name.lower() in wanted or path.stem.lower() == "answers":
                 found[f"data:{path.name}"] = digest_of(path)
     return {readable(key): signature for key, signature in found.items()}
+
+
+def decision_signatures(out: Path, settings: Mapping[str, Any]) -> dict[str, str]:
+    """Those of the files that hold the teacher's decisions."""
+    own = [path for name in HEADERS for path in ClassOptions(out=out).sheets(name)]
+    own += out.glob(journal.FILE_NAME)
+    return _sheet_signatures(out, settings, HEADERS) | {f"out:{path.name}": digest_of(path) for path in own}
+
+
+def _sheet_signatures(out: Path, settings: Mapping[str, Any], names: Iterable[str]) -> dict[str, str]:
+    paths = {name: path_from(out, settings[name]) for name in names if name in settings}
+    return {
+        readable(f"{name}:{path.name}"): digest_of(path) for name, path in paths.items() if path.is_file()
+    }
 
 
 def submission_signatures(out: Path, settings: Mapping[str, Any]) -> dict[str, str]:

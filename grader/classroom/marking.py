@@ -29,9 +29,19 @@ Progress = Callable[[int, int], None]
 class Publisher(Protocol):
     """Writes the pages and the gradebook, while the run holds the folder."""
 
+    language: str
+
     def publish_student(self, graded: ClassResult, result: Result, record: bytes) -> None: ...
 
     def publish_class(self, graded: ClassResult) -> None: ...
+
+
+class ResultSource(Protocol):
+    """Where a result comes from when none is stored: the scheduler, in a run."""
+
+    def add(self, submission: Submission, when_done: Callable[[Result], None]) -> None: ...
+
+    def finish(self) -> None: ...
 
 
 class Marking:
@@ -59,7 +69,7 @@ class Marking:
         # None for a score that was not final.
         self._earlier_scores: dict[str, Points | None] = {}
 
-    def mark_everyone(self, scheduler: Scheduler) -> None:
+    def mark_everyone(self, scheduler: ResultSource) -> None:
         self._progress(0, len(self._people))
         for person in self._people.values():
             self._start(person, scheduler)
@@ -81,10 +91,12 @@ class Marking:
             "Check the data and the assignment. If the fault is the students' own, run again with --confirm."
         )
         message = joined([found, advice])
-        self._graded.alarm = message
         for student in {student for each in common.values() for student in each}:
-            holds = [*self._people[student].holds, note("common_fault", message)]
-            self._write(self._review.with_holds(self._graded[student], holds))
+            person = self._people[student]
+            holds = [*person.holds, note("common_fault", message)]
+            self._write(result := self._review.with_holds(self._graded[student], person, holds))
+            if "common_fault" not in result.dismissed:
+                self._graded.alarm = message
 
     def publish(self) -> None:
         graded, register = self._graded, self._register
@@ -93,6 +105,12 @@ class Marking:
             score = row.score if row.final else None
             if self._earlier_scores.get(row.student, score) != score:
                 graded.changes.append(Change(row.student, self._earlier_scores[row.student], score))
+        if register.last_run and (nobodys := register.last_run.nobodys):
+            files = joined((text("{file}", file=path) for path in nobodys), ", ")
+            graded.warnings.append(
+                text("Files that are nobody's ({count}): {files}", count=len(nobodys), files=files)
+            )
+        graded.warnings += self._review.decisions.warnings
         untimed = sum(bool(row.files) and not row.submitted_at for row in graded.rows)
         if self._grader.assignment.settings.late and untimed:
             graded.warnings.append(
@@ -133,7 +151,7 @@ class Marking:
             self._graded.rows = [self._rows[row.student] for row in self._graded.rows]
             self._publisher.publish_class(self._graded)
 
-    def _start(self, person: Person, scheduler: Scheduler) -> None:
+    def _start(self, person: Person, scheduler: ResultSource) -> None:
         before = self._stored(person)
         if before:
             self._earlier_scores[person.label] = before.score if before.final else None

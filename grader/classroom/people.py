@@ -27,6 +27,8 @@ class Person:
     flags: list[Note] = field(default_factory=list)
     # Questions for the teacher, until whose answer the score is not final.
     holds: list[Note] = field(default_factory=list)
+    # For each submission that a flag of theirs asks about, the people whose it may be.
+    doubts: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def labels(self) -> list[str]:
@@ -65,6 +67,7 @@ def people_of(
     for at, rows in doubts.items():
         for person in [strangers[at]] if at in alone else [people[row] for row in rows]:
             person.flags.append(_question(senders[at], [people[row] for row in rows]))
+            person.doubts[senders[at].label] = [people[row].label for row in rows]
     _hold_for_unmatched(people, matching, [senders[at] for at in doubts], unlisted, register.run)
     for at in matching.answered - placed:
         if not claimants[at].has_former_namesake:
@@ -73,6 +76,7 @@ def people_of(
         for person in (each for each in people if senders[at] in each.senders and claimants[at].answer):
             message = text("matches.csv gives this submission to someone who is not on the roster.")
             person.flags.append(note("not_on_roster", message))
+            person.doubts.setdefault(senders[at].label, [])
     everyone = [*people, *strangers.values()]
     _flag_namesakes(everyone)
     # Without a roster, or where it says nobody, an answer is still of use to an export.

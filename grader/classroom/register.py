@@ -72,6 +72,19 @@ class Sender(Known):
     flags: list[Note] = []
 
 
+class LastRun(msgspec.Struct, kw_only=True):
+    """What the last run found, beside the submissions. With it, a decision can be applied without another run."""
+
+    # That of the students' pages.
+    language: str
+    # Submissions that the manifest gives to nobody, and files that are nobody's.
+    unlisted: list[str]
+    nobodys: list[str]
+    is_data_odd: bool
+    # What each check is worth. Empty until everyone has a result.
+    points: dict[str, float] = {}
+
+
 class Register(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     assignment: str
@@ -91,3 +104,4 @@ class Register(msgspec.Struct, kw_only=True):
     confirmed: list[str] = []
     # A signature of each file that the grades were made from.
     inputs: dict[str, str] = {}
+    last_run: LastRun | None = None

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from grader.assignment.folder import Assignment
+from grader.classroom.concerns import attention
 from grader.classroom.store import Store, read_result
-from grader.model.messages import Message, joined, text
+from grader.model.messages import Message, joined
 from grader.model.result import Points, Result
 
 if TYPE_CHECKING:
@@ -88,19 +89,7 @@ class ClassResult:
         return pd.DataFrame(self.table()).set_index("student")
 
 
-def attention(result: Result) -> list[Message]:
-    """Why a person should look at this result."""
-    pending = [check for check in result.checks if check.is_pending and not result.final]
-    reasons = [check.text for check in pending if check.text and check.cause != "manual"]
-    if by_hand := [check.id for check in pending if check.cause == "manual"]:
-        reasons.append(text("To grade by hand: {items}.", items=", ".join(by_hand)))
-    return list(
-        {str(reason): reason for reason in (*reasons, *(flag.text for flag in result.flags))}.values()
-    )
-
-
 def is_unmatched(result: Result) -> bool:
-    """Such a result is shown first, as it holds up the grades of others."""
     return any(flag.id == "not_on_roster" for flag in result.flags)
 
 
@@ -108,7 +97,6 @@ def light(result: Result) -> Result:
     checks = [check.changed(source="", snippet="", picture=None, title=None) for check in result.checks]
     return result.changed(
         checks=checks,
-        notes=[each for each in result.notes if each.place and each.id != "limit"],
         errors=[],
         cells_run=[],
         versions={},

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from grader.assignment.folder import Assignment
-from grader.classroom.decisions import Decisions
+from grader.classroom.concerns import concerns
+from grader.classroom.decisions import Decisions, read_answers
+from grader.classroom.journal import Dismissal, Journal, Mark
 from grader.classroom.losses import loss_flags
-from grader.classroom.people import Person
-from grader.classroom.register import Work
+from grader.classroom.options import ClassOptions
+from grader.classroom.people import Person, departed, people_of
+from grader.classroom.register import Register, Work
 from grader.grading.scoring import is_set_by_teacher, score, totalled
 from grader.model.messages import text
 from grader.model.result import Note, Override, Result, note
@@ -25,6 +28,23 @@ CLASS_NOTES = {
 class Review:
     assignment: Assignment
     decisions: Decisions
+    journal: Journal
+
+    @classmethod
+    def read(
+        cls, assignment: Assignment, register: Register, options: ClassOptions, journal: Journal | None = None
+    ) -> "Review":
+        """From the teacher's sheets and the journal. Also records in `register` who is who."""
+        assert register.last_run
+        answers, has_roster = read_answers(options.sheets("matches")), "roster" in register.settings
+        people = people_of(register, answers, register.last_run.unlisted, has_roster=has_roster)
+        established = [person.identity for person in people if person.member or person.identity.lms_id]
+        decisions = Decisions(people, departed([*register.members, *register.senders], established))
+        for path in options.sheets("overrides"):
+            decisions.read_overrides(path, assignment.points)
+        for path in options.sheets("extensions"):
+            decisions.read_extensions(path, assignment.settings.late)
+        return cls(assignment, decisions, journal or Journal(options.out))
 
     def apply(
         self, result: Result, person: Person, work: Work | None, before: Result | None, old_digest: str = ""
@@ -32,14 +52,6 @@ class Review:
         """`before` is the person's stored result, and `old_digest` what version 0.1.0 called this submission."""
         notes, late = work.notes if work else [], self.assignment.settings.late
         overrides = self._overrides(result, person, before, old_digest)
-        outdated = [
-            note(
-                "override_outdated",
-                text("The submission has changed since its override of {check} was written.", check=check),
-            )
-            for check, override in overrides.items()
-            if override.submission_hash != result.submission_hash
-        ]
         roster_time = person.member.time if person.member else None
         result = result.changed(
             student=person.label,
@@ -48,22 +60,54 @@ class Review:
                 *(each for each in result.flags if each.id not in CLASS_NOTES),
                 *person.flags,
                 *(each for each in notes if each.id != "file_chosen"),
-                *outdated,
             ],
             lms_id=person.identity.lms_id,
             submitted_at=(work.time or roster_time or work.earlier_time) if work else None,
             due=self.decisions.extensions.get(person.label, late.due) if late else None,
         )
-        result = score(result, self.assignment, overrides)
+        result = self._with_overrides(result, overrides)
         flags = [*result.flags, *loss_flags(result, self.assignment)]
-        return self.with_holds(result.changed(flags=flags), person.holds)
+        return self.with_holds(result.changed(flags=flags), person, person.holds)
 
-    def with_holds(self, result: Result, holds: Sequence[Note]) -> Result:
+    def reapply(self, stored: Result, person: Person) -> Result:
+        """A stored result under the overrides and dismissals that have been made since."""
+        result = self._with_overrides(stored, self._overrides(stored, person, stored, ""))
+        common = [each for each in stored.flags if each.id == "common_fault"]
+        return self.with_holds(result, person, [*person.holds, *common])
+
+    def with_holds(self, result: Result, person: Person, holds: Sequence[Note]) -> Result:
         """`holds` replace those that the result has. Whose work it is matters only while points depend on it."""
         if is_set_by_teacher(result):
             holds = [each for each in holds if each.id == "may_be_meant"]
         flags = [*holds, *(each for each in result.flags if each.id not in HOLDS)]
-        return totalled(result.changed(held=bool(holds), flags=flags), self.assignment.settings.late)
+        result = result.changed(flags=flags, final=False)
+        labels = self.decisions.labels_of(person)
+        dismissed = [
+            each.name
+            for each in concerns(result)
+            if (dismissal := self.journal.value(Dismissal, labels, each.name))
+            and dismissal.signature == each.signature
+        ]
+        is_held = any(each.id not in dismissed for each in holds)
+        return totalled(result.changed(held=is_held, dismissed=dismissed), self.assignment.settings.late)
+
+    def journal_mark(self, person: Person, check: str) -> tuple[Mark | None, bool]:
+        """What was last decided in `grade review`, and whether the sheets still say so."""
+        mark = self.journal.value(Mark, self.decisions.labels_of(person), check)
+        row = self.decisions.overrides.get(person.label, {}).get(check)
+        return mark, row == (mark and self.journal.correction(mark, check, self.assignment.points[check]))
+
+    def _with_overrides(self, result: Result, overrides: dict[str, Override]) -> Result:
+        outdated = [
+            note(
+                "override_outdated",
+                text("The submission has changed since its override of {check} was written.", check=check),
+            )
+            for check, override in overrides.items()
+            if override.submission_hash != result.submission_hash
+        ]
+        flags = [*(each for each in result.flags if each.id != "override_outdated"), *outdated]
+        return score(result.changed(flags=flags), self.assignment, overrides)
 
     def _overrides(
         self, result: Result, person: Person, before: Result | None, old_digest: str
@@ -77,5 +121,7 @@ class Review:
             seen = known.submission_hash if known and is_known else (before or result).submission_hash
             if before and before.versions.get("grader") == "0.1.0" and seen == old_digest:
                 seen = result.submission_hash
+            mark, is_current = self.journal_mark(person, check_id)
+            seen = mark.seen if mark and is_current else seen
             overrides[check_id] = Override(correction.points, correction.comment, seen)
         return overrides

@@ -7,15 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from grader.classroom.course_data import check_course_data
-from grader.classroom.decisions import HEADERS, Decisions, read_answers
+from grader.classroom.decisions import HEADERS
 from grader.classroom.gather import Gathered, gather, holds_code
 from grader.classroom.inputs import signatures, submission_signatures
 from grader.classroom.intake import enrol, take_in
 from grader.classroom.marking import Marking, Progress, Publisher
 from grader.classroom.options import ClassOptions
-from grader.classroom.people import departed, people_of
 from grader.classroom.pools import Pool, local_pool, usable_cores
-from grader.classroom.register import Register
+from grader.classroom.register import LastRun, Register
 from grader.classroom.released import blank_sheet, register_of, rescue_decisions
 from grader.classroom.results import ClassResult
 from grader.classroom.review import Review
@@ -24,7 +23,7 @@ from grader.classroom.sheets import read_roster
 from grader.classroom.store import Store
 from grader.grading.grader import Grader
 from grader.model.errors import GraderError, InputError
-from grader.model.messages import Message, joined, text
+from grader.model.messages import text
 
 
 def run_class(
@@ -56,10 +55,14 @@ def run_class(
         register = _opened(store, grader, options)
         register.settings = settings
         register.inputs = inputs | signatures(options.out, register)
-        review = _brought_up_to_date(register, gathered, store, grader, options)
-        graded = ClassResult(
-            grader.assignment, store, warnings=[*_nobodys(gathered), *review.decisions.warnings]
+        register.last_run = LastRun(
+            language=publisher.language,
+            unlisted=list(gathered.unlisted_work),
+            nobodys=list(gathered.nobodys),
+            is_data_odd=is_data_odd,
         )
+        review = _brought_up_to_date(register, gathered, store, grader, options)
+        graded = ClassResult(grader.assignment, store)
         marking = Marking(
             graded, grader, review, register, publisher, progress, counts_best=options.attempt == "best"
         )
@@ -76,7 +79,7 @@ def run_class(
         marking.mark_everyone(scheduler)
         marking.hold_common_faults(is_confirmed=options.confirm, is_data_odd=is_data_odd)
         marking.publish()
-        register.is_complete = True
+        register.is_complete, register.last_run.points = True, grader.assignment.points
         store.save(register)
         marking.search_everyone(scheduler, on_scored(graded))
         return graded
@@ -88,12 +91,6 @@ def _pool(grader: Grader, options: ClassOptions, senders: int) -> AbstractContex
 
         return cluster_pool(grader, options.scheduler)
     return local_pool(grader, min(options.jobs or usable_cores(), senders))
-
-
-def _nobodys(gathered: Gathered) -> list[Message]:
-    files = joined((text("{file}", file=path) for path in gathered.nobodys), ", ")
-    message = text("Files that are nobody's ({count}): {files}", count=len(gathered.nobodys), files=files)
-    return [message] if gathered.nobodys else []
 
 
 def _grader(gathered: Gathered, register: Register | None, options: ClassOptions, source: Path) -> Grader:
@@ -137,16 +134,9 @@ def _brought_up_to_date(
     elif "roster" in options.forget:
         enrol([], register)
     take_in(gathered.arrivals, register, store, grader)
-    answers = read_answers(options.sheets("matches"))
-    people = people_of(register, answers, gathered.unlisted_work, has_roster=bool(options.roster))
-    if not people:
+    review = Review.read(assignment, register, options)
+    if not review.decisions.people:
         raise InputError(f"There are no submissions, and {options.roster} names nobody.")
-    established = [person.identity for person in people if person.member or person.identity.lms_id]
-    decisions = Decisions(people, departed([*register.members, *register.senders], established))
-    for path in options.sheets("overrides"):
-        decisions.read_overrides(path, assignment.points)
-    for path in options.sheets("extensions"):
-        decisions.read_extensions(path, late)
     register.is_complete = False
     store.save(register)
-    return Review(assignment, decisions)
+    return review

@@ -120,6 +120,13 @@ class CheckResult(msgspec.Struct, kw_only=True, frozen=True):
     def is_pending(self) -> bool:
         return self.status == "unscored" and self.override is None
 
+    @property
+    def final_status(self) -> Status:
+        """`status`, or what the teacher's points make of it."""
+        if self.override is None:
+            return self.status
+        return "passed" if self.score >= self.max_score else "partial" if self.score else "failed"
+
     def __post_init__(self) -> None:
         if self.text:
             msgspec.structs.force_setattr(self, "message", str(self.text))
@@ -156,6 +163,8 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
     notes: list[Note] = []
     # For staff only.
     flags: list[Note] = []
+    # The ids of those that the teacher has dismissed.
+    dismissed: list[str] = []
     cells_run: list[int] = []
     errors: list[Note] = []
     files: list[str] = []
@@ -172,6 +181,10 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
     awaits_search: bool = False
     # A hash of all that the verdicts depend on. A class run regrades when it changes.
     fingerprint: str = ""
+
+    @property
+    def checks_by_id(self) -> dict[str, CheckResult]:
+        return {check.id: check for check in self.checks}
 
     @property
     def has_fault(self) -> bool:

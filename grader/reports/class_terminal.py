@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-from grader.classroom.results import ClassResult, attention, is_unmatched
+from grader.classroom.concerns import attention
+from grader.classroom.results import ClassResult, is_unmatched
 from grader.model.messages import ENGLISH, shortened
 from grader.reports.view import log_safe
 

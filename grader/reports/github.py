@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from grader.classroom.results import ClassResult, attention
+from grader.classroom.concerns import attention
+from grader.classroom.results import ClassResult
 from grader.model.messages import ENGLISH, Translator, shortened
 from grader.model.result import Result
 from grader.reports import view
-from grader.reports.html import common_mistakes, pass_rates
+from grader.reports.class_view import common_mistakes, pass_rates
 
 # GitHub drops a larger summary whole, and annotations past the tenth of a kind.
 SUMMARY_BYTES = 1 << 20
@@ -42,7 +43,7 @@ def report_submission(result: Result, _: Translator) -> None:
 def report_class(graded: ClassResult) -> None:
     rows = graded.rows
     needy = [[row.student, " ".join(map(ENGLISH, reasons))] for row in rows if (reasons := attention(row))]
-    mistakes = [[each["check"], each["id"], len(each["students"])] for each in common_mistakes(rows)[:10]]
+    mistakes = [[each.id, ", ".join(each.checks), len(each.students)] for each in common_mistakes(rows)[:10]]
     scores = ([row.student, f"{row.score}/{row.max_score}" if row.final else "not final"] for row in rows)
     _write_summary(
         [
@@ -54,8 +55,13 @@ def report_class(graded: ClassResult) -> None:
                 "",
                 *_table(["Student", "Why"], needy[:LONGEST_LIST]),
             ),
-            *("", "### Checks", "", *_table(["Check", "Passed", "Scored"], pass_rates(graded))),
-            *("", "### Commonest mistakes", "", *_table(["Check", "Mistake", "Students"], mistakes)),
+            *(
+                "",
+                "### Checks",
+                "",
+                *_table(["Check", "Passed", "Scored"], pass_rates(graded.assignment, rows)),
+            ),
+            *("", "### Commonest mistakes", "", *_table(["Mistake", "Checks", "Students"], mistakes)),
             *("", "### Scores", "", *_table(["Student", "Score"], scores)),
         ]
     )

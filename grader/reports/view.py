@@ -97,7 +97,7 @@ def items(result: Result, _: Translator) -> list[Item]:
 def item(check: CheckResult, _: Translator) -> Item:
     return Item(
         id=check.id,
-        status=_shown_status(check),
+        status=check.final_status,
         score=check.score,
         max_score=check.max_score,
         title=_(check.title) if check.title else "",
@@ -112,12 +112,6 @@ def item(check: CheckResult, _: Translator) -> Item:
         is_pending=check.is_pending,
         teachers_word=printable(_teachers_word(check, _)),
     )
-
-
-def _shown_status(check: CheckResult) -> Status:
-    if check.override is None:
-        return check.status
-    return "passed" if check.score >= check.max_score else "partial" if check.score else "failed"
 
 
 def _teachers_word(check: CheckResult, _: Translator) -> str:

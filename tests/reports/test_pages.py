@@ -24,7 +24,7 @@ def page(outcome):
 
 def test_the_class_page_leads_with_attention_and_sorts_and_searches(page):
     assert page.locator("h2").first.inner_text() == "Needs attention"
-    assert "2 × l2_scale" in page.locator("strong").first.inner_text()
+    assert "2 × l2_scale" in page.locator(".mistake strong").first.inner_text()
     page.get_by_role("button", name="score").click()
     assert page.locator("tbody td:nth-child(2)").all_inner_texts() == ["0", "0", "7", "8", "10"]
     page.get_by_role("searchbox").fill("АНН")

@@ -1,0 +1,138 @@
+"""What in a result needs a person, and how gravely. The queue, the class page and the gradebook all ask here."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+
+from grader.model.messages import Message, text
+from grader.model.result import NOTHING_SUBMITTED, Note, Result, note
+
+
+class Group(IntEnum):
+    IDENTITY, HELD, FLAG, MANUAL = range(4)
+
+
+GROUP_TITLES = {
+    Group.IDENTITY: text("Doubtful identities"),
+    Group.HELD: text("Held scores"),
+    Group.FLAG: text("Flags"),
+    Group.MANUAL: text("To grade by hand"),
+}
+# Stands for any flag that is not listed, such as an assignment's own.
+OTHER = "other"
+# The gravest first.
+KINDS = {
+    "not_on_roster": (Group.IDENTITY, text("Whose submission is this?")),
+    "may_be_meant": (Group.IDENTITY, text("A row of your sheets may mean this student")),
+    "name_clash": (Group.IDENTITY, text("Two submissions have one name")),
+    "unscored": (Group.HELD, text("Could not be scored")),
+    "common_fault": (Group.HELD, text("Most of the class fails in the same way")),
+    "may_be_unmatched": (Group.HELD, text("An unmatched submission may be theirs")),
+    "confinement_refused": (Group.FLAG, text("The code tried something that is not allowed")),
+    "implausibly_good": (Group.FLAG, text("Too good to be likely")),
+    "not_reproduced": (Group.FLAG, text("The notebook does not give these predictions")),
+    "shared_work": (Group.FLAG, text("Rare things in common")),
+    "forbidden_library": (Group.FLAG, text("A forbidden library")),
+    "finite_differences": (Group.FLAG, text("A numeric gradient")),
+    "override_outdated": (Group.FLAG, text("Changed since you graded it")),
+    "nothing_graded": (Group.FLAG, text("Nothing could be graded")),
+    "other_homework": (Group.FLAG, text("It may be another homework")),
+    "nothing_attempted": (Group.FLAG, text("No task is attempted")),
+    "lost_to_limit": (Group.FLAG, text("Points lost to a limit")),
+    "lost_to_package": (Group.FLAG, text("Points lost to a missing package")),
+    "lost_to_ending": (Group.FLAG, text("Python ended while the code ran")),
+    "lost_to_form": (Group.FLAG, text("No valid predictions")),
+    "close_choice": (Group.FLAG, text("Another file may be the right one")),
+    "file_skipped": (Group.FLAG, text("A file was skipped")),
+    "definitions_disagree": (Group.FLAG, text("Several definitions that disagree")),
+    "other_edition": (Group.FLAG, text("Another year's handout")),
+    OTHER: (Group.FLAG, text("{name}")),
+    "marked_late": (Group.FLAG, text("Marked late")),
+    "no_longer_sent": (Group.FLAG, text("No longer in the download")),
+    "absent": (Group.FLAG, text("Handed in nothing")),
+    "manual": (Group.MANUAL, text("{name}")),
+}
+RANKS = {kind: rank for rank, kind in enumerate(KINDS)}
+# These speak of other people or their files. When they say something new, they need a new look.
+ABOUT_OTHERS = {"not_on_roster", "may_be_meant", "may_be_unmatched", "shared_work"}
+
+
+@dataclass(frozen=True)
+class Concern:
+    student: str
+    # A flag's id, "absent", "unscored", or "manual:" and the item.
+    name: str
+    reasons: list[Note]
+    submission_hash: str
+    is_dismissed: bool
+
+    @property
+    def kind(self) -> str:
+        kind = self.name.partition(":")[0]
+        return kind if kind in KINDS else OTHER
+
+    @property
+    def group(self) -> Group:
+        return KINDS[self.kind][0]
+
+    @property
+    def title(self) -> Message:
+        name = self.check or self.name.replace("_", " ").capitalize()
+        return Message(KINDS[self.kind][1].id, {"name": name})
+
+    @property
+    def check(self) -> str:
+        """The item, if it is one to grade by hand."""
+        return self.name.partition(":")[2] if self.kind == "manual" else ""
+
+    @property
+    def said(self) -> str:
+        return " ".join(each.message for each in self.reasons)
+
+    @property
+    def signature(self) -> str:
+        """A dismissal lasts while this stays the same."""
+        said = self.said if self.name in ABOUT_OTHERS else ""
+        places = sorted({(p.file, p.cell or 0, p.line) for each in self.reasons if (p := each.place)})
+        return hashlib.sha256(repr((self.submission_hash, said, places)).encode()).hexdigest()[:16]
+
+
+def concerns(result: Result) -> list[Concern]:
+    """The gravest first, dismissed ones included."""
+    reasons: dict[str, dict[str, Note]] = defaultdict(dict)
+    for check in result.checks:
+        if check.is_pending and check.text and not result.final:
+            name = f"manual:{check.id}" if check.cause == "manual" else "unscored"
+            reasons[name][check.message] = note(name, check.text)
+    for flag in result.flags:
+        reasons["absent" if flag.text == NOTHING_SUBMITTED else flag.id].setdefault(flag.message, flag)
+    found = (
+        Concern(result.student, name, list(own.values()), result.submission_hash, name in result.dismissed)
+        for name, own in reasons.items()
+    )
+    return sorted(found, key=lambda each: RANKS[each.kind])
+
+
+def queue(results: Iterable[Result], *, dismissed: bool = False) -> list[list[Concern]]:
+    """The class's open concerns, or its dismissed ones. Each list is of one kind, and the gravest comes first."""
+    by_name: dict[str, list[Concern]] = defaultdict(list)
+    for concern in (each for result in results for each in concerns(result)):
+        if concern.is_dismissed == dismissed:
+            by_name[concern.name].append(concern)
+    return sorted(by_name.values(), key=lambda each: RANKS[each[0].kind])
+
+
+def attention(result: Result) -> list[Message]:
+    """Why a person should look at this result. What leaves a score blank is said even once it is dismissed."""
+    own = concerns(result)
+    reasons = [
+        reason.text
+        for each in own
+        if not each.check and (each.name == "unscored" or not each.is_dismissed)
+        for reason in each.reasons
+    ]
+    if by_hand := [each.check for each in own if each.check]:
+        reasons.append(text("To grade by hand: {items}.", items=", ".join(by_hand)))
+    return list({str(reason): reason for reason in reasons}.values())
