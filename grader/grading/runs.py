@@ -1,10 +1,12 @@
 """What a result tells of the runs themselves: the cells that ran, their errors, and the `--full` run."""
 
 from grader.checking.work import Work
+from grader.formats.code.program import Source
 from grader.formats.code.statements import Statement
 from grader.model.errors import SystemFault
 from grader.model.messages import text
 from grader.model.result import Note, Result, note
+from grader.sandbox.host.run import Run
 
 MOST_ERRORS = 100
 JUPYTER_LIBRARIES = {"ipykernel.kernelapp", "nbclient"}
@@ -29,18 +31,22 @@ def record_of_runs(result: Result, work: Work) -> Result:
     )
 
 
-def failing_cells(work: Work) -> list[Note]:
-    """Run the main file cell by cell with nbclient, as "Run all" would, and note each cell that fails."""
-    main = work.program.main
+def run_in_jupyter(work: Work, source: Source) -> Run:
+    """Run a file cell by cell with nbclient, as "Run all" would. May raise SystemFault."""
+    if not all(work.spec.python.has_package(name.partition(".")[0]) for name in JUPYTER_LIBRARIES):
+        raise SystemFault(text("That needs ipykernel and nbclient in the Python that runs student code."))
     cells = [
-        Statement(cell, 1, cell.source, []) for cell in main.cells if cell.kind == "code" and cell.number
+        Statement(cell, 1, cell.source, []) for cell in source.cells if cell.kind == "code" and cell.number
     ]
+    libraries = source.libraries | JUPYTER_LIBRARIES
+    # A script has no cells, so each of its statements is one.
+    return work.new_sandbox(libraries, cells or source.statements, in_jupyter=True).run_base()
+
+
+def failing_cells(work: Work) -> list[Note]:
+    """A note for each cell of the main file that fails in Jupyter."""
     try:
-        if not all(work.spec.python.has_package(name.partition(".")[0]) for name in JUPYTER_LIBRARIES):
-            raise SystemFault(text("That needs ipykernel and nbclient in the Python that runs student code."))
-        libraries = main.libraries | JUPYTER_LIBRARIES
-        # A script has no cells, so each of its statements is one.
-        run = work.new_sandbox(libraries, cells or main.statements, in_jupyter=True).run_base()
+        run = run_in_jupyter(work, work.program.main)
     except SystemFault as error:
         return [note("not_run", text("The whole notebook was not run. {why}", why=error.message))]
     return [

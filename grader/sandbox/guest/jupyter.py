@@ -6,6 +6,7 @@ without limit whatever student code sent.
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 import threading
@@ -14,8 +15,12 @@ from collections.abc import Callable
 from typing import Any
 
 from grader.sandbox.guest.agent import Agent
+from grader.sandbox.guest.patches import when_imported
 
 PORTS = {"shell_port": 1, "iopub_port": 2, "stdin_port": 3, "control_port": 4}
+# Of one cell's outputs. It is below the usual limit on a reply.
+MOST_OUTPUT_BYTES = 3 << 20
+LONGEST_STREAM = 20_000
 
 
 def prepare(agent: Agent) -> Callable[[], None]:
@@ -25,6 +30,7 @@ def prepare(agent: Agent) -> Callable[[], None]:
     app = _start_kernel()
     agent.colab.attach(app.shell)
     client = _client_of(app)
+    when_imported("matplotlib.pyplot", lambda pyplot: app.shell.enable_matplotlib("inline"))
 
     def run_cell(code: str, cell: int, line: int) -> dict[str, Any]:
         from nbformat import v4
@@ -32,11 +38,13 @@ def prepare(agent: Agent) -> Callable[[], None]:
         client.nb.cells = [v4.new_code_cell(code)]
         outputs = client.execute_cell(client.nb.cells[0], 0).outputs
         errors = [output for output in outputs if output.output_type == "error"]
+        shown = {"outputs": _within_limit(outputs)}
         if not errors:
-            return {}
+            return shown
         frames = [[cell, line - 1 + _failing_line(), "<module>"]]
         message = getattr(getattr(sys, "last_value", None), "msg", None) or errors[0].evalue
-        return {"error": {"kind": errors[0].ename[:100], "message": str(message)[:1000], "frames": frames}}
+        error = {"kind": errors[0].ename[:100], "message": str(message)[:1000], "frames": frames}
+        return {**shown, "error": error}
 
     def serve_grader() -> None:
         try:
@@ -52,6 +60,18 @@ def prepare(agent: Agent) -> Callable[[], None]:
         app.start()
 
     return serve
+
+
+def _within_limit(outputs: list[Any]) -> list[Any]:
+    """Long text keeps its start and its end. Once there is no room left, the rest is only counted."""
+    kept, size = [], 0
+    for output in outputs:
+        if len(printed := output.get("text", "")) > LONGEST_STREAM:
+            output["text"] = f"{printed[: LONGEST_STREAM // 2]}\n…\n{printed[-LONGEST_STREAM // 2 :]}"
+        if (size := size + len(json.dumps(output))) > MOST_OUTPUT_BYTES:
+            return [*kept, {"output_type": "dropped", "count": len(outputs) - len(kept)}]
+        kept.append(output)
+    return kept
 
 
 def _start_kernel() -> Any:

@@ -45,5 +45,7 @@ class Reply(msgspec.Struct, omit_defaults=True):
     printed: Number = 0
     wrote: Annotated[list[str], msgspec.Meta(max_length=100)] = []
     seen: Any = None
+    # What a cell showed in Jupyter, as a notebook saves it.
+    outputs: list[dict[str, Any]] = []
     # For a call, its keywords as the function spells them, if that is another way.
     keywords: Annotated[list[Text], msgspec.Meta(max_length=100)] = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from grader.formats.code.statements import BadSyntax, Statement
 from grader.model.messages import Message, text
@@ -42,6 +43,9 @@ class Run:
     writers: dict[str, Statement] = field(default_factory=dict)
     events: list[tuple[Place, Event]] = field(default_factory=list)
     event_bytes: int = 0
+    # What each cell showed, in a run with Jupyter, until there is too much.
+    outputs: dict[Statement, list[dict[str, Any]]] = field(default_factory=dict)
+    output_bytes: int = 0
 
     def continued(self, statements: Sequence[Statement]) -> "Run":
         """A record for more statements, which leaves this one as it is."""

@@ -22,7 +22,7 @@ from grader.sandbox.host.spec import SandboxSpec
 # What starting a kernel costs, so that a notebook which kills one after another still runs out of time.
 RESTART_SECONDS = 0.25
 DEFINITIONS = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
-MAX_EVENT_BYTES = 32 * MEGABYTE
+MAX_EVENT_BYTES = MAX_OUTPUT_BYTES = 32 * MEGABYTE
 
 
 class Sandbox:
@@ -192,6 +192,9 @@ class Sandbox:
             run.writers.pop(name := name[:1000], None)
             if len(run.writers) < 10_000:
                 run.writers[name] = statement
+        if self.spec.in_jupyter and run.output_bytes < MAX_OUTPUT_BYTES:
+            run.output_bytes += len(repr(reply.outputs))
+            run.outputs[statement] = reply.outputs
         if reply.seen and run.event_bytes < MAX_EVENT_BYTES:
             run.event_bytes += len(repr(reply.seen))
             with suppress(ValueError, msgspec.ValidationError):
