@@ -7,7 +7,7 @@ from grader.model.messages import shortened
 
 LONGEST_HEADING = 50
 # Notebooks also show `#Title` as a heading, and many have theirs in HTML.
-HEADING = re.compile(r" {0,3}#{1,6}(?!#)(.*)|.*?<h[1-6]\b[^<>]*>(.*)", re.IGNORECASE)
+HEADING = re.compile(r" {0,3}(#{1,6})(?!#)(.*)|.*?<h([1-6])\b[^<>]*>(.*)", re.IGNORECASE)
 MARKUP = re.compile(r"<[^<>]*>|\]\([^()]*\)|[\[*`]|\b_+|_+\b|#+\s*$")
 
 
@@ -17,10 +17,16 @@ def last_heading(markdown: str) -> str:
     >>> last_heading("# Part 1\\nSome text.\\n## **Task 2.** The gradient")
     'Task 2. The gradient'
     """
-    found, is_code = "", False
+    found = headings(markdown)
+    return shortened(found[-1][1], LONGEST_HEADING) if found else ""
+
+
+def headings(markdown: str) -> list[tuple[int, str]]:
+    """Each with its level, as plain text."""
+    found, is_code = [], False
     for line in markdown.split("\n"):
         is_code ^= line.lstrip().startswith("```") and line.count("```") == 1
-        if not is_code and (heading := HEADING.match(line[:500])):
-            words = html.unescape(MARKUP.sub("", heading[1] or heading[2] or "")).split()
-            found = " ".join(words) or found
-    return shortened(found, LONGEST_HEADING)
+        heading = None if is_code else HEADING.match(line[:500])
+        if heading and (words := html.unescape(MARKUP.sub("", heading[2] or heading[4] or "")).split()):
+            found.append((len(heading[1]) if heading[1] else int(heading[3]), " ".join(words)))
+    return found

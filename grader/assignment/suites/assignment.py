@@ -4,7 +4,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -73,7 +73,7 @@ class SuiteAssignment(Assignment):
         uses.update(item for each in examiners for item in each.worksheet.manual)
         worth = sum(test.points for tests in graded.values() for test in tests)
         scale = total / worth if total is not None and worth else 1
-        checks, manual = list[Check](), dict[str, float]()
+        checks, manual = list[Check](), dict[str, ManualCheck]()
         for examiner, tests in graded.items():
             name = examiner.worksheet.name
             ids = {each: each if count == 1 else f"{Path(name).stem}/{each}" for each, count in uses.items()}
@@ -87,9 +87,13 @@ class SuiteAssignment(Assignment):
                 )
                 for test in tests
             ]
-            manual |= {ids[item]: points for item, points in examiner.worksheet.manual.items()}
-        manual |= self.settings.manual
-        return [*checks, *(ManualCheck(id=item, points=points) for item, points in manual.items())]
+            sheet = examiner.worksheet
+            for item, points in sheet.manual.items():
+                cells = sheet.manual_cells[item]
+                manual[ids[item]] = ManualCheck(id=ids[item], points=points, worksheet=sheet, cells=cells)
+        for item, points in self.settings.manual.items():
+            manual[item] = replace(manual.get(item, ManualCheck(id=item, points=0)), points=points)
+        return [*checks, *manual.values()]
 
     @property
     def wanted_files(self) -> set[str]:

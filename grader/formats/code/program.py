@@ -72,11 +72,14 @@ class Program:
         assert self._main
         return self.source(self._main)
 
+    def cells(self, path: str) -> list[Cell]:
+        # A module of a package is always called by its name, even where it is the main file.
+        is_main = path == self._main and "/" not in path
+        return read_cells(path, self._files[path], self._limits, is_main=is_main)
+
     def source(self, path: str) -> Source:
         if path not in self._sources:
-            # A module of a package is always called by its name, even where it is the main file.
-            is_main = path == self._main and "/" not in path
-            cells = read_cells(path, self._files[path], self._limits, is_main=is_main)
+            cells = self.cells(path)
             # Known before its `%run` lines are followed, so that two files may run each other.
             self._sources[path] = source = Source(path, cells, [])
             source.statements = list(self._with_runs_followed(split_statements(cells)))

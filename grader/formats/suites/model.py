@@ -67,6 +67,8 @@ class Worksheet:
     # What students get, by path, and a notebook that should earn full marks.
     handout: Mapping[str, bytes] = field(default_factory=dict)
     solution: bytes | None = None
+    # For each item that is graded by hand, the positions in `cells` of its prompt and its answer.
+    manual_cells: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
     @property
     def text(self) -> str:

@@ -3,9 +3,10 @@
 import ast
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from grader.formats.notebooks import Cell, read_cells
@@ -84,7 +85,22 @@ def read_worksheet(
         manual={each.grade_id: _points(cell) for each, cell in graded if each.role != "test"},
         handout={name: document_of((each.cell for each in read), metadata_of(content))},
         solution=content if is_solved else None,
+        manual_cells={
+            each.grade_id: _with_prompt(read, read.index(each)) for each, _ in graded if each.role != "test"
+        },
     )
+
+
+def _with_prompt(cells: Sequence[TeacherCell], index: int) -> list[int]:
+    """A task is its own prompt. That of an answer is the nearest text above it."""
+    if nbgrader_metadata(cells[index].cell).get("task"):
+        return [index]
+    above = (
+        at
+        for at in reversed(range(index))
+        if cells[at].role == "text" and not nbgrader_metadata(cells[at].cell).get("solution")
+    )
+    return [*islice(above, 1), index]
 
 
 def without(source: str, markers: Markers, stub: str, where: str) -> str:

@@ -97,8 +97,15 @@ def read_released(name: str, content: bytes | None, tests: Mapping[str, Test]) -
     ]
     is_solved = any(each.cell.source != each.solved for each in read)
     in_order = {test: None for each in read for test in each.tests} | dict.fromkeys(tests.values())
-    manual = {key: points for key, points in _manual_questions(cells) if key not in tests}
-    return Worksheet(name, read, list(in_order), manual, solution=content if is_solved else None)
+    manual = [each for each in _manual_questions(cells) if each[0] not in tests]
+    return Worksheet(
+        name,
+        read,
+        list(in_order),
+        {key: points for key, points, _ in manual},
+        solution=content if is_solved else None,
+        manual_cells={key: positions for key, _, positions in manual},
+    )
 
 
 def _blank(cell: Cell) -> Cell:
@@ -116,12 +123,15 @@ def _role(cell: Cell) -> Role:
     return "locked" if cell_metadata(cell).get("editable") is False else "answer"
 
 
-def _manual_questions(cells: list[Cell]) -> Iterator[tuple[str, float]]:
-    for cell in cells:
+def _manual_questions(cells: list[Cell]) -> Iterator[tuple[str, float, range]]:
+    """Each with its points, and the positions of its cells. The comment that ends it starts the next cell."""
+    for start, cell in enumerate(cells):
         for settings in QUESTION_COMMENT.findall(cell.source) if "manual" in cell.source else ():
             question = read_yaml(settings, f"cell {cell.number}")
             if question.get("manual") and "name" in question:
-                yield str(question["name"]), manual_points(question)
+                ends = (at for at in range(start + 1, len(cells)) if " QUESTION" in cells[at].source)
+                end = next(ends, min(start + 2, len(cells)))
+                yield str(question["name"]), manual_points(question), range(start, end)
 
 
 def manual_points(question: Mapping[str, Any]) -> float:

@@ -2,6 +2,7 @@
 
 import pprint
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -72,6 +73,8 @@ class _Reader:
         self.blocks: list[str] = []
         self._questions: list[Question] = []
         self._cells: list[TeacherCell] = []
+        # Where each question starts and ends in `_cells`.
+        self._bounds: dict[str, list[int]] = defaultdict(list)
 
     def take(self, cell: Cell) -> None:
         where = f"{self._name}, cell {cell.number}"
@@ -92,7 +95,8 @@ class _Reader:
 
     def worksheet(self, metadata: dict[str, Any]) -> Worksheet:
         tests = otter.read_tests(self._specs(with_hidden=True))
-        cells = [*self._opening(), *self._cells, *self._closing()]
+        opening = self._opening()
+        cells = [*opening, *self._cells, *self._closing()]
         cells = [
             replace(each, tests=[tests[key] for key in otter.checks_in(each.cell) if key in tests])
             for each in cells
@@ -105,6 +109,7 @@ class _Reader:
             {each.name: otter.manual_points(each.settings) for each in manual},
             self._handout([each.cell for each in cells], metadata),
             document_of((replace(each.cell, source=each.solved) for each in cells), metadata),
+            {each.name: range(*(len(opening) + at for at in self._bounds[each.name])) for each in manual},
         )
 
     def _begin(self, block: str, cell: Cell, where: str) -> None:
@@ -119,6 +124,7 @@ class _Reader:
                 raise AssignmentError(f"{where}: each question needs a `name` of its own.")
             self._questions.append(Question(settings))
             self._mark_for_export("BEGIN")
+            self._bounds[self._questions[-1].name].append(len(self._cells))
         self._questions[-1].has_prompt |= block == "PROMPT"
 
     def _end(self, block: str, cell: Cell, where: str) -> None:
@@ -127,6 +133,7 @@ class _Reader:
         self.blocks.pop()
         question = self._questions[-1]
         if block == "QUESTION":
+            self._bounds[question.name].append(len(self._cells))
             self._add_check(question)
             self._mark_for_export("END")
 

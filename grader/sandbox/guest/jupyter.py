@@ -64,7 +64,8 @@ def prepare(agent: Agent) -> Callable[[], None]:
 
 def _within_limit(outputs: list[Any]) -> list[Any]:
     """Long text keeps its start and its end. Once there is no room left, the rest is only counted."""
-    kept, size = [], 0
+    kept: list[Any] = []
+    size = 0
     for output in outputs:
         if len(printed := output.get("text", "")) > LONGEST_STREAM:
             output["text"] = f"{printed[: LONGEST_STREAM // 2]}\n…\n{printed[-LONGEST_STREAM // 2 :]}"
