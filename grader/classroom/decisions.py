@@ -30,15 +30,29 @@ NOBODY = "-"
 GUARD = re.compile(r"^'(?=[-=+@＝＋－＠])")
 
 
-def read_answers(paths: Sequence[Path]) -> Answers:
-    answers: dict[str, list[str]] = defaultdict(list)
-    for table in (read_sheet(path, HEADERS["matches"]) for path in paths):
+@dataclass(frozen=True)
+class AnswerRow:
+    path: Path
+    line: int
+    submission: str
+    student: str
+
+
+def answer_rows(paths: Sequence[Path]) -> Iterator[AnswerRow]:
+    for path in paths:
+        table = read_sheet(path, HEADERS["matches"])
         for line, submission, student in zip(table.lines, *map(table.named, HEADERS["matches"]), strict=True):
             if student:
-                own = answers[without_guard(submission)]
-                own.append(without_guard(student))
-                if NOBODY in own and set(own) != {NOBODY}:
-                    raise error_at(table.name, line, f"an earlier row says otherwise of {submission}")
+                yield AnswerRow(path, line, without_guard(submission), without_guard(student))
+
+
+def read_answers(paths: Sequence[Path]) -> Answers:
+    answers: dict[str, list[str]] = defaultdict(list)
+    for row in answer_rows(paths):
+        own = answers[row.submission]
+        own.append(row.student)
+        if NOBODY in own and set(own) != {NOBODY}:
+            raise error_at(row.path.name, row.line, f"an earlier row says otherwise of {row.submission}")
     return {submission: [each for each in own if each != NOBODY] for submission, own in answers.items()}
 
 
@@ -67,9 +81,13 @@ class Decisions:
         self._departed = Directory([each.with_former_names for each in self.departed])
         self._departed_by_label = {label: each.identity for each in self.departed for label in each.labels}
 
+    def called(self, label: str) -> list[Person]:
+        """Whoever has or had this name in the gradebook: one person, or the members of a team."""
+        return self._by_label.get(label, [])
+
     def labels_of(self, person: Person) -> list[str]:
         """Their present name, then those former ones that mean nobody else."""
-        return [label for label in person.labels if any(each is person for each in self._by_label[label])]
+        return [label for label in person.labels if any(each is person for each in self.called(label))]
 
     def read_extensions(self, path: Path, late: Late | None) -> None:
         table = read_sheet(path, (*WHO, *DUE))

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import msgspec
 
+from grader.classroom.class_warnings import class_warnings
 from grader.classroom.identity import name_key
 from grader.classroom.intake import submission_of
 from grader.classroom.losses import Crashes, common_faults
@@ -15,12 +16,10 @@ from grader.classroom.register import Register, Work
 from grader.classroom.results import Change, ClassResult, light
 from grader.classroom.review import Review
 from grader.classroom.schedule import Scheduler
-from grader.classroom.taste import questions_of_taste
 from grader.grading.endings import may_have_been_killed
 from grader.grading.grader import Grader
-from grader.kinds.derived.settings import NOTE_PREFIX
 from grader.model.messages import joined, text
-from grader.model.result import NOTHING_SUBMITTED, Note, Points, Result, note
+from grader.model.result import NOTHING_SUBMITTED, Points, Result, note
 from grader.model.submission import Submission
 
 Progress = Callable[[int, int], None]
@@ -65,7 +64,6 @@ class Marking:
         self._people = {person.label: person for person in review.decisions.people}
         self._rows: dict[str, Result] = {}
         self._crashes: dict[str, Crashes] = {}
-        self._tastes: dict[str, list[Note]] = {}
         # None for a score that was not final.
         self._earlier_scores: dict[str, Points | None] = {}
 
@@ -105,23 +103,7 @@ class Marking:
             score = row.score if row.final else None
             if self._earlier_scores.get(row.student, score) != score:
                 graded.changes.append(Change(row.student, self._earlier_scores[row.student], score))
-        if register.last_run and (nobodys := register.last_run.nobodys):
-            files = joined((text("{file}", file=path) for path in nobodys), ", ")
-            graded.warnings.append(
-                text("Files that are nobody's ({count}): {files}", count=len(nobodys), files=files)
-            )
-        graded.warnings += self._review.decisions.warnings
-        untimed = sum(bool(row.files) and not row.submitted_at for row in graded.rows)
-        if self._grader.assignment.settings.late and untimed:
-            graded.warnings.append(
-                text("No late rule was applied to {count} submissions whose time is unknown.", count=untimed)
-            )
-        if inside := {check.id: None for row in graded.rows for check in row.checks if check.ran_inside}:
-            tests = ", ".join(inside)
-            graded.warnings.append(
-                text("These tests ran inside students' own processes: {tests}.", tests=tests)
-            )
-        graded.warnings += questions_of_taste(self._tastes)
+        graded.warnings = list(class_warnings(graded.rows, register, self._review))
         # Some file systems take two spellings for one name.
         current = set(map(str.casefold, self._people))
         labels = {label for each in (*register.members, *register.senders) for label in each.labels}
@@ -219,7 +201,6 @@ class Marking:
         self._store.write(self._store.result_path(result.student), record)
         self._publisher.publish_student(self._graded, result, record)
         is_new = result.student not in self._rows
-        self._tastes[result.student] = [each for each in result.notes if each.id.startswith(NOTE_PREFIX)]
         self._rows[result.student] = light(result)
         if is_new:
             self._progress(len(self._rows), len(self._people))

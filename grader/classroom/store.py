@@ -76,6 +76,9 @@ class Store:
     def result_paths(self) -> list[Path]:
         return sorted((self.folder / "results").glob("*.json"))
 
+    def attempt_paths(self) -> list[Path]:
+        return sorted((self.folder / "attempts").glob("*.json"))
+
     def load(self, path: Path) -> Result | None:
         """None if there is none, or if it is damaged and so has to be graded again."""
         try:

@@ -1,19 +1,18 @@
 """Asks the teacher once, for the whole class, about each difference that derived checks accepted as a matter of taste."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from grader.kinds.derived.settings import FILE_NAME, NOTE_PREFIX
 from grader.model.messages import Message, text
-from grader.model.result import Note
+from grader.model.result import Note, Result
 
 
-def questions_of_taste(notes: Mapping[str, Sequence[Note]]) -> Iterator[Message]:
-    """`notes` are each student's notes about such differences."""
+def questions_of_taste(rows: Sequence[Result]) -> Iterator[Message]:
     by_matter: dict[str, list[tuple[str, Note]]] = defaultdict(list)
-    for student in sorted(notes):
-        for note in notes[student]:
-            by_matter[note.id.removeprefix(NOTE_PREFIX)].append((student, note))
+    for row in sorted(rows, key=lambda each: each.student):
+        for note in (each for each in row.notes if each.id.startswith(NOTE_PREFIX)):
+            by_matter[note.id.removeprefix(NOTE_PREFIX)].append((row.student, note))
     for matter, found in sorted(by_matter.items()):
         student, first = found[0]
         yield text(

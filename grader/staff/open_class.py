@@ -1,0 +1,178 @@
+"""The folder of a class run as it is now, while a run, a spreadsheet or another tab may be changing it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from grader.assignment.catalogue import find
+from grader.assignment.folder import Assignment
+from grader.classroom.class_warnings import class_warnings
+from grader.classroom.decisions import HEADERS
+from grader.classroom.identity import name_key
+from grader.classroom.intake import submission_of
+from grader.classroom.journal import Journal, Mark
+from grader.classroom.options import ClassOptions, assignment_in, path_from
+from grader.classroom.people import Person
+from grader.classroom.register import Register
+from grader.classroom.results import ClassResult
+from grader.classroom.review import Review
+from grader.classroom.store import REGISTER_NAME, Store
+from grader.model.errors import InputError
+from grader.model.messages import text
+from grader.model.result import Result
+from grader.model.submission import Submission
+
+# What tells that a file has changed.
+Stamp = tuple[int, int, int] | None
+# Grades are read and decided without these, which may be on another machine.
+FOR_RUNS_ONLY = ("python", "manifest", "roster")
+
+
+class OpenClass:
+    """Call `catch_up` before reading. One thread uses it at a time."""
+
+    def __init__(self, folder: Path, assignment: str | Path | None = None) -> None:
+        self.store = Store(folder)
+        self.journal = Journal(folder)
+        self._named_assignment = assignment
+        self._stamps: list[Stamp] = []
+        self._run = -1
+        self._stored: dict[Path, tuple[Stamp, Result | None]] = {}
+        self._results: dict[str, tuple[Result, Result]] = {}
+        self.options = ClassOptions(out=folder)
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Raises InputError while one of the teacher's sheets cannot be read."""
+        stamps = list(map(stamp_of, self._decisive_files()))
+        if stamps == self._stamps:
+            return
+        self.register = registered(self.store)
+        self.options = self.remembered(self.register, forget=(*FOR_RUNS_ONLY, "data"))
+        if self.register.run != self._run:
+            self.assignment, self._run = self._find_assignment(), self.register.run
+        self.journal.catch_up()
+        self.review = Review.read(self.assignment, self.register, self.options, self.journal)
+        people = sorted(self.review.decisions.people, key=lambda each: (name_key(each.label), each.label))
+        self.people = {person.label: person for person in people}
+        self._stamps, self._results = stamps, {}
+
+    def remembered(self, register: Register, forget: Iterable[str] = ()) -> ClassOptions:
+        """The options of the last run."""
+        source = path_from(self.store.folder, register.settings["source"])
+        return ClassOptions(out=self.store.folder, forget=list(forget)).with_remembered(register, source)
+
+    @property
+    def version(self) -> str:
+        """Changes with every decision and every run."""
+        return f"{self._run}:{hash(tuple(self._stamps[1:]))}"
+
+    def result(self, student: str) -> Result | None:
+        """With every decision so far. None for someone whom a run in progress has not reached."""
+        person = self.people.get(student)
+        labels = self.review.decisions.labels_of(person) if person else []
+        stored = next(filter(None, map(self._stored_under, labels)), None)
+        if not (person and stored):
+            return None
+        if self._results.get(student, (None,))[0] is not stored:
+            self._results[student] = stored, self.review.reapply(stored.changed(student=student), person)
+        return self._results[student][1]
+
+    def results(self) -> list[Result]:
+        return [result for student in self.people if (result := self.result(student))]
+
+    def graded(self) -> ClassResult:
+        rows = self.results()
+        warnings = list(class_warnings(rows, self.register, self.review))
+        return ClassResult(self.assignment, self.store, rows, warnings=warnings)
+
+    def mark(self, person: Person, check: str) -> Mark | None:
+        """A row that was written or changed in a sheet is a mark with no rubric items."""
+        mark, is_current = self.review.journal_mark(person, check)
+        row = self.review.decisions.overrides.get(person.label, {}).get(check)
+        if is_current or not row:
+            return mark if is_current else None
+        result = self.result(person.label)
+        own = result and result.checks_by_id.get(check)
+        seen = own.override.submission_hash if own and own.override else ""
+        return Mark(start=row.points, comment=row.comment, seen=seen)
+
+    def overruled(self) -> list[tuple[Person, str]]:
+        """The checks on which the sheets no longer say what was decided here, as after saving a stale copy."""
+        return [
+            (person, check)
+            for person in self.people.values()
+            for check in self.assignment.points
+            for mark, is_current in [self.review.journal_mark(person, check)]
+            if mark and not is_current
+        ]
+
+    def submission(self, result: Result) -> Submission:
+        """The files that were graded. Raises InputError, with the reason, where there are none."""
+        try:
+            return self.reader_of(result)()
+        except OSError as error:
+            raise InputError(text("{file} cannot be read: {why}.", file=result.student, why=error)) from None
+
+    def reader_of(self, result: Result) -> Callable[[], Submission]:
+        """A function that reads those files, which any thread may call later."""
+        senders = self.people[result.student].senders
+        attempts = (work for sender in senders for work in sender.attempts)
+        work = next((each for each in attempts if each.digest == result.submission_hash), None)
+        if not senders:
+            raise InputError(text("Nothing was submitted."))
+        if work is None or work.result:
+            raise InputError(text("The files of this result are not in the folder. Grade the class again."))
+        if work.problem:
+            raise InputError(work.problem)
+        return partial(submission_of, work, result.student, self.store)
+
+    def _stored_under(self, label: str) -> Result | None:
+        path = self.store.result_path(label)
+        stamp = stamp_of(path)
+        if path not in self._stored or self._stored[path][0] != stamp:
+            self._stored[path] = stamp, self.store.load(path) if stamp else None
+        return self._stored[path][1]
+
+    def _decisive_files(self) -> list[Path]:
+        sheets = (path for name in HEADERS for path in self.options.sheets(name))
+        return [self.store.folder / REGISTER_NAME, self.journal.path, *sheets]
+
+    def _find_assignment(self) -> Assignment:
+        folder, register = self.store.folder, self.register
+        try:
+            found = find(self._named_assignment or assignment_in(folder, register))
+        except InputError as error:
+            raise InputError(
+                text("{why} Say where the assignment is now with --assignment.", why=error.message)
+            ) from None
+        if found.name != register.assignment:
+            raise InputError(f"{folder} holds results for {register.assignment}, not {found.name}.")
+        data = register.settings.get("data")
+        left_out = [folder, path_from(folder, register.settings["source"])]
+        return replace(found, other_data=path_from(folder, data) if data else None, left_out=left_out)
+
+
+def registered(store: Store) -> Register:
+    register = store.register()
+    if not (register or store.result_paths()):
+        raise InputError(
+            text("{folder} holds no results. Give the --out folder of a class run.", folder=store.folder)
+        )
+    if not (register and register.last_run):
+        raise InputError(
+            text(
+                "An earlier version of the grader wrote {folder}. Grade the class into it once more, which keeps your decisions.",
+                folder=store.folder,
+            )
+        )
+    return register
+
+
+def stamp_of(path: Path) -> Stamp:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
