@@ -16,7 +16,7 @@ HOLDS = {"may_be_unmatched", "may_be_meant", "common_fault"}
 # These come from the class and not from grading, so every run writes them afresh.
 CLASS_NOTES = {
     *("file_chosen", "close_choice", "file_skipped", "attempt_chosen", "name_clash", "marked_late"),
-    *("not_on_roster", "override_outdated", "no_longer_sent", *HOLDS),
+    *("not_on_roster", "override_outdated", "no_longer_sent", "shared_work", *HOLDS),
     *("lost_to_limit", "lost_to_package", "lost_to_ending", "lost_to_form"),
 }
 

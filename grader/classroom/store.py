@@ -15,12 +15,14 @@ from grader.formats.files import write_atomically
 from grader.model.errors import InputError
 from grader.model.messages import text
 from grader.model.result import SCHEMA, Result
+from grader.model.shared_work import SharedWork
 
 UNSAFE_IN_FILE_NAMES = re.compile(
     r'[\x00-\x1f\x7f<>:"/\\|?*%]|^\.|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)$).', re.I
 )
 LONGEST_NAME_BYTES = 180
 REGISTER_NAME = "class.json"
+SHARED_WORK_NAME = "shared_work.json"
 
 
 def file_stem(student: str) -> str:
@@ -103,6 +105,16 @@ class Store:
 
     def save(self, register: Register) -> None:
         self.write(self.folder / REGISTER_NAME, msgspec.json.encode(register) + b"\n")
+
+    def shared_work(self) -> SharedWork:
+        """Empty if there is none, or if it is damaged: the next run then compares the class again."""
+        try:
+            return msgspec.json.decode((self.folder / SHARED_WORK_NAME).read_bytes(), type=SharedWork)
+        except (msgspec.DecodeError, UnicodeDecodeError, FileNotFoundError):
+            return SharedWork()
+
+    def save_shared_work(self, found: SharedWork) -> None:
+        self.write(self.folder / SHARED_WORK_NAME, msgspec.json.encode(found) + b"\n")
 
     def keep(self, content: bytes) -> str:
         """Store a submitted file under its hash, which is returned. A file that many send is stored once."""

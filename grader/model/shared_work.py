@@ -40,3 +40,7 @@ class SharedWork(msgspec.Struct, frozen=True, kw_only=True):
 
     format: int = 1
     pairs: list[Pair] = []
+    # Three or more with all but the same code. In `pairs`, each is beside one of the others, and not beside all.
+    rings: list[list[str]] = []
+    # A hash of all that was compared, by which a rerun knows that nothing has changed.
+    made_from: str = ""

@@ -1,0 +1,1 @@
+"""Rare things that submissions have in common. docs/shared-work.md gives the rules."""
