@@ -54,6 +54,7 @@ KINDS = {
     "absent": (Group.FLAG, text("Handed in nothing")),
     "manual": (Group.MANUAL, text("{name}")),
 }
+HOLDS = {"may_be_unmatched", "may_be_meant", "common_fault"}
 RANKS = {kind: rank for rank, kind in enumerate(KINDS)}
 # These speak of other people or their files. When they say something new, they need a new look.
 ABOUT_OTHERS = {"not_on_roster", "may_be_meant", "may_be_unmatched", "shared_work"}
@@ -88,13 +89,22 @@ class Concern:
         return self.name.partition(":")[2] if self.kind == "manual" else ""
 
     @property
+    def is_hold(self) -> bool:
+        """Whether it keeps the score from being final until it is dismissed."""
+        return self.name in HOLDS
+
+    @property
+    def is_about_others(self) -> bool:
+        return self.name in ABOUT_OTHERS
+
+    @property
     def said(self) -> str:
         return " ".join(each.message for each in self.reasons)
 
     @property
     def signature(self) -> str:
         """A dismissal lasts while this stays the same."""
-        said = self.said if self.name in ABOUT_OTHERS else ""
+        said = self.said if self.is_about_others else ""
         places = sorted({(p.file, p.cell or 0, p.line) for each in self.reasons if (p := each.place)})
         return hashlib.sha256(repr((self.submission_hash, said, places)).encode()).hexdigest()[:16]
 

@@ -81,6 +81,7 @@ class LastRun(msgspec.Struct, kw_only=True):
     unlisted: list[str]
     nobodys: list[str]
     is_data_odd: bool
+    fingerprint: str
     # What each check is worth. Empty until everyone has a result.
     points: dict[str, float] = {}
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from grader.assignment.folder import Assignment
-from grader.classroom.concerns import concerns
+from grader.classroom.concerns import HOLDS, concerns
 from grader.classroom.decisions import Decisions, read_answers
 from grader.classroom.journal import Dismissal, Journal, Mark
 from grader.classroom.losses import loss_flags
@@ -15,7 +15,6 @@ from grader.grading.scoring import is_set_by_teacher, score, totalled
 from grader.model.messages import text
 from grader.model.result import Note, Override, Result, note
 
-HOLDS = {"may_be_unmatched", "may_be_meant", "common_fault"}
 # These come from the class and not from grading, so every run writes them afresh.
 CLASS_NOTES = {
     *("file_chosen", "close_choice", "file_skipped", "attempt_chosen", "name_clash", "marked_late"),

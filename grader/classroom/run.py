@@ -56,6 +56,14 @@ def run_class(
         register = _opened(store, grader, options)
         register.settings = settings
         register.inputs = inputs | signatures(options.out, register)
+        register.last_run = LastRun(
+            language=publisher.language,
+            unlisted=list(gathered.unlisted_work),
+            nobodys=list(gathered.nobodys),
+            is_data_odd=is_data_odd,
+            fingerprint=grader.fingerprint,
+        )
+        review = _brought_up_to_date(register, gathered, store, grader, options)
         flag_shared_work(review.decisions.people, store, grader, counts_best=options.attempt == "best")
         graded = ClassResult(grader.assignment, store)
         marking = Marking(

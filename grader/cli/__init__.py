@@ -13,8 +13,9 @@ from grader.model.messages import LANGUAGES, Translator, language_of_locale
 from grader.reports.view import log_safe
 
 COMMANDS = {
+    "review": "finish a graded class by hand, in a local web app",
     "list": "show the built-in assignments",
-    "new": "make a small working assignment to start from",
+    "new": "derive an assignment from a solution, or make a small one to start from",
     "handout": "generate the students' notebook from the reference solution",
     "verify": "show that an assignment's checks can be trusted",
     "export": "build a platform's autograder, a CI workflow or an LMS gradebook",

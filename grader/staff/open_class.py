@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from grader.assignment.catalogue import find
@@ -11,7 +12,7 @@ from grader.classroom.class_warnings import class_warnings
 from grader.classroom.decisions import HEADERS
 from grader.classroom.identity import name_key
 from grader.classroom.intake import submission_of
-from grader.classroom.journal import Journal, Mark
+from grader.classroom.journal import Correction, Journal, Mark
 from grader.classroom.options import ClassOptions, assignment_in, path_from
 from grader.classroom.people import Person
 from grader.classroom.register import Register
@@ -98,15 +99,15 @@ class OpenClass:
         seen = own.override.submission_hash if own and own.override else ""
         return Mark(start=row.points, comment=row.comment, seen=seen)
 
-    def overruled(self) -> list[tuple[Person, str]]:
-        """The checks on which the sheets no longer say what was decided here, as after saving a stale copy."""
-        return [
-            (person, check)
-            for person in self.people.values()
-            for check in self.assignment.points
-            for mark, is_current in [self.review.journal_mark(person, check)]
-            if mark and not is_current
-        ]
+    def overruled(self) -> dict[tuple[str, str], tuple[Correction | None, Correction | None]]:
+        """By student and check, what was decided here and what the sheets say, where the two differ."""
+        found = {}
+        for person, (check, worth) in product(self.people.values(), self.assignment.points.items()):
+            mark, is_current = self.review.journal_mark(person, check)
+            if mark and not is_current:
+                row = self.review.decisions.overrides.get(person.label, {}).get(check)
+                found[person.label, check] = self.journal.correction(mark, check, worth), row
+        return found
 
     def submission(self, result: Result) -> Submission:
         """The files that were graded. Raises InputError, with the reason, where there are none."""

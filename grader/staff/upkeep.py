@@ -9,6 +9,7 @@ from grader.classroom.marking import Marking
 from grader.classroom.register import Register
 from grader.classroom.results import ClassResult
 from grader.classroom.review import Review
+from grader.classroom.shared_work.flags import flag_shared_work
 from grader.classroom.store import InUse, Store
 from grader.grading.grader import Grader
 from grader.model.errors import GraderError, InputError
@@ -95,7 +96,10 @@ def _apply_decisions(opened: OpenClass) -> None:
             text("The assignment or the results have changed since the last run. Grade the class again.")
         )
     signatures = decision_signatures(store.folder, register.settings)
-    review = Review.read(grader.assignment, register, options)
+    review, counts_best = Review.read(grader.assignment, register, options), options.attempt == "best"
+    # The stored results stay good, whatever has changed since. It is for the next run to grade them again.
+    grader.fingerprint = last_run.fingerprint
+    flag_shared_work(review.decisions.people, store, grader, counts_best=counts_best)
     register.is_complete = False
     store.save(register)
     marking = Marking(
@@ -105,9 +109,8 @@ def _apply_decisions(opened: OpenClass) -> None:
         register,
         ClassFiles(last_run.language),
         lambda done, total: None,
-        counts_best=options.attempt == "best",
+        counts_best=counts_best,
     )
-    marking.fingerprints |= {each.fingerprint for each in stored.by_hash.values()}
     marking.mark_everyone(stored)
     marking.hold_common_faults(is_confirmed=False, is_data_odd=last_run.is_data_odd)
     marking.publish()
