@@ -16,6 +16,7 @@ from grader.classroom.register import Register, Work
 from grader.classroom.results import Change, ClassResult, light
 from grader.classroom.review import Review
 from grader.classroom.schedule import Scheduler
+from grader.classroom.shared_work.flags import flag_shared_work
 from grader.grading.endings import may_have_been_killed
 from grader.grading.grader import Grader
 from grader.model.messages import joined, text
@@ -69,6 +70,9 @@ class Marking:
 
     def mark_everyone(self, scheduler: ResultSource) -> None:
         self._progress(0, len(self._people))
+        flag_shared_work(
+            list(self._people.values()), self._store, self._grader, counts_best=self._counts_best
+        )
         for person in self._people.values():
             self._start(person, scheduler)
         scheduler.finish()

@@ -19,7 +19,6 @@ from grader.classroom.released import blank_sheet, register_of, rescue_decisions
 from grader.classroom.results import ClassResult
 from grader.classroom.review import Review
 from grader.classroom.schedule import Scheduler
-from grader.classroom.shared_work.flags import flag_shared_work
 from grader.classroom.sheets import read_roster
 from grader.classroom.store import Store
 from grader.grading.grader import Grader
@@ -63,7 +62,6 @@ def run_class(
             is_data_odd=is_data_odd,
         )
         review = _brought_up_to_date(register, gathered, store, grader, options)
-        flag_shared_work(review.decisions.people, store, grader, counts_best=options.attempt == "best")
         graded = ClassResult(grader.assignment, store)
         marking = Marking(
             graded, grader, review, register, publisher, progress, counts_best=options.attempt == "best"

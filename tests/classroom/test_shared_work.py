@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import grader
 from grader.assignment.catalogue import find
 from grader.classroom.shared_work import flags
 from grader.classroom.shared_work.authors import Author, Source
@@ -12,6 +13,8 @@ from grader.classroom.shared_work.handed_out import TeachersFiles, teachers_file
 from grader.classroom.shared_work.signs import MOST_SIGNS
 from grader.classroom.store import Store
 from grader.model.limits import Limits
+from grader.staff.open_class import OpenClass
+from grader.staff.upkeep import Upkeep
 from tests.classroom.course import Course, worth
 from tests.helpers import ROOT, table
 
@@ -234,3 +237,13 @@ def test_a_large_group_on_the_roster_is_no_team(course, others, names):
 def test_each_member_of_a_team_with_one_submission_is_flagged(course):
     files = {"r.csv": "name,team\nDee,ann\nEd,ann\nbo,\ncy,"}
     assert flagged(course, files, roster="r.csv").keys() == {"Dee", "Ed", "bo"}
+
+
+def test_the_flags_outlast_a_decision_that_is_applied_without_a_run(course, monkeypatch):
+    flagged(course)
+    course.write({"out/overrides.csv": "student,check,points\nann,quality,4"})
+    monkeypatch.delattr(flags, "compare")
+    Upkeep(OpenClass(course.folder / "out")).update()
+    result = grader.load_result(course.folder / "out/results/ann.json")
+    assert result.score == 4
+    assert "shared_work" in [flag.id for flag in result.flags]

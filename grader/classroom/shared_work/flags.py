@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import msgspec
 
@@ -50,7 +50,8 @@ def _up_to_date(
     """What is stored, unless something that it was made from has changed."""
     teachers = teachers_files(grader.assignment)
     inputs = [
-        grader.fingerprint,
+        [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))],
+        repr(grader.limits),
         [[(each.name, each.digest) for each in sources] for sources in vars(teachers).values()],
         {label: [(each.digest, each.chosen_names) for each in works] for label, works in attempts.items()},
         teams,
