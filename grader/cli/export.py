@@ -3,13 +3,17 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from grader.cli.grade import add_running_arguments, options_of
 from grader.model.messages import LANGUAGES, Translator
 from grader.reports.view import log_safe
 
+if TYPE_CHECKING:
+    from grader.export.gradebooks import Export
+
 # What earlier exports may have left among the submissions, or in the assignment's folder.
-GRADEBOOK_NAMES = ("canvas.csv", "moodle.csv", "feedback.zip", "export.csv")
+GRADEBOOK_NAMES = ("canvas.csv", "moodle.csv", "feedback.zip", "export.csv", "term.csv")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,6 +61,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         own.add_argument("results", type=Path, metavar="DIR", help="the --out folder of a class run")
         own.add_argument("--assignment", metavar="NAME|DIR", help="for its translations")
         own.set_defaults(export=_gradebook)
+    term = target("term", "a CSV of several assignments' scores, and their weighted total", "term.csv")
+    term.add_argument(
+        "parts", nargs="+", metavar="DIR=WEIGHT", help="a class run's --out folder, and what it is worth"
+    )
+    term.set_defaults(export=_term)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -96,7 +105,6 @@ def _gradebook(arguments: argparse.Namespace) -> None:
     from grader.assignment.catalogue import catalog_folders
     from grader.export import canvas, gradebooks, moodle
     from grader.export.current import current_grades
-    from grader.formats.files import write_files
 
     own_files = (getattr(arguments, name, None) for name in ("out", "gradebook", "worksheet"))
     ignored = {*GRADEBOOK_NAMES, *(path.name for path in own_files if path)}
@@ -113,7 +121,20 @@ def _gradebook(arguments: argparse.Namespace) -> None:
         export = gradebooks.plain_csv(
             [grade.result for grade in grades], arguments.columns.split(","), translator
         )
-    write_files(arguments.out.parent, {arguments.out.name: export.content})
+    _write_grades(arguments.out, export)
+
+
+def _term(arguments: argparse.Namespace) -> None:
+    from grader.export.term import Part, term_csv
+
+    parts = list(map(Part.parse, arguments.parts))
+    _write_grades(arguments.out, term_csv(parts, {*GRADEBOOK_NAMES, arguments.out.name}))
+
+
+def _write_grades(out: Path, export: "Export") -> None:
+    from grader.formats.files import write_files
+
+    write_files(out.parent, {out.name: export.content})
     print(f"Grades written: {export.graded}. Left without one: {len(export.left_out)}.")
     for line in (*export.left_out, *export.remarks):
         print(" ", log_safe(line.replace("\n", " ")))
