@@ -102,6 +102,17 @@ def real_class(table, folder, known):
             f"{name}: {SEEDS * PLANTED - len(missed)} of {SEEDS * PLANTED} flagged, missed {sorted(missed)}"
         )
         print(f"  at most {max(shares):.1%} of the others flagged; the known pair's places: {ranks}")
+    for size in (5, 30):
+        chance = random.Random(size)
+        content = authors[chance.choice(originals)].sources[0].read()
+        ring = [
+            Author(f"ring{n}", [Source.of("hw.ipynb", code_with_comments(content, chance))])
+            for n in range(size)
+        ]
+        pairs, flagged = found_in([*authors.values(), *ring])
+        print(
+            f"A ring of {size}: {sum(each.label in flagged for each in ring)} flagged, {len(pairs)} pairs in all"
+        )
     for size in (2, 3, 5, 10):
         samples = (random.Random(seed).sample(list(authors.values()), size) for seed in range(30))
         print(f"Classes of {size}: {sum(len(found_in(each)[1]) for each in samples) / 30 / size:.1%} flagged")
