@@ -10,8 +10,10 @@ from grader.classroom.shared_work import flags
 from grader.classroom.shared_work.authors import Author, Source
 from grader.classroom.shared_work.compare import compare
 from grader.classroom.shared_work.handed_out import TeachersFiles, teachers_files
+from grader.classroom.shared_work.marks import reading
 from grader.classroom.shared_work.signs import MOST_SIGNS
 from grader.classroom.store import Store
+from grader.formats.notebooks import Cell
 from grader.model.limits import Limits
 from grader.staff.open_class import OpenClass
 from grader.staff.upkeep import Upkeep
@@ -148,6 +150,12 @@ def test_a_ring_is_flagged_whole_in_few_pairs(size, is_edited):
     assert found.rings == [sorted(ring)]
     assert len(found.pairs) == size - 1
     assert max(len(pair.signs) for pair in found.pairs) == MOST_SIGNS
+
+
+def test_comments_within_a_long_statement_change_no_mark_of_its_code():
+    lines = ["grid = np.array([", *(f"[{n}, 1]," for n in range(15)), "])"]
+    plain, commented = (reading(Cell(1, between.join(lines))).marks for between in ("\n", "\n\n# next\n"))
+    assert plain == commented
 
 
 def test_a_team_is_no_pair():

@@ -148,7 +148,7 @@ def _texts(lines: Sequence[str]) -> Iterator[tuple[int, int, str, str]]:
 
 def _statements(lines: Sequence[str]) -> Iterator[tuple[int, int, str, str]]:
     """The first and last line, the code and the comment. Python's tokenizer is slower, and stops at an error."""
-    open_lines: list[str] = []
+    open_lines: dict[int, str] = {}
     depth, in_docstring = 0, False
     for number, line in enumerate(lines):
         quotes = line.count('"""') + line.count("'''")
@@ -156,14 +156,13 @@ def _statements(lines: Sequence[str]) -> Iterator[tuple[int, int, str, str]]:
         in_docstring ^= quotes % 2 == 1
         if comment:
             yield number, number, "", comment
-        if code or open_lines:
-            open_lines.append(code)
+        if code:
+            open_lines[number] = code
         depth += opened
-        if open_lines and (
-            depth <= 0 or len(open_lines) == MOST_LINES_OF_STATEMENT or number == len(lines) - 1
-        ):
-            yield number + 1 - len(open_lines), number, " ".join(open_lines), ""
-            open_lines, depth = [], 0
+        is_over = depth <= 0 or len(open_lines) == MOST_LINES_OF_STATEMENT or number == len(lines) - 1
+        if open_lines and is_over:
+            yield min(open_lines), max(open_lines), " ".join(open_lines.values()), ""
+            open_lines, depth = {}, 0
 
 
 @lru_cache(maxsize=4096)

@@ -122,6 +122,7 @@ def _passage(marks: Sequence[int], places: Places) -> Passage:
     spans = [places[each][1] for each in marks]
     common = sorted({line for span in spans for line in range(span.first, span.last + 1)})
     start = max(common[0] - LINES_AROUND, 0)
+    common = [line for line in common if line < start + MOST_LINES - LINES_AROUND]
     return Passage(
         file=block.file,
         cell=block.cell.number,
