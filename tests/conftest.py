@@ -33,3 +33,11 @@ def data(tmp_path_factory, practice):
         (folder / f"{role}.csv").write_bytes(practice.files[role])
     (folder / "answers.csv").write_text(table(zip(TEST_IDS, practice.practice_labels, strict=True)))
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from tests.browser import chromium
+
+    with chromium() as launched:
+        yield launched

@@ -66,8 +66,9 @@ class OpenClass:
 
     @property
     def version(self) -> str:
-        """Changes with every decision and every run."""
-        return f"{self._run}:{hash(tuple(self._stamps[1:]))}"
+        """Changes with every decision, and at the start and the end of every run."""
+        is_graded = bool(self.register.last_run and self.register.last_run.points)
+        return f"{self._run} {is_graded} {hash(tuple(self._stamps[1:]))}"
 
     def result(self, student: str) -> Result | None:
         """With every decision so far. None for someone whom a run in progress has not reached."""
@@ -123,7 +124,9 @@ class OpenClass:
         work = next((each for each in attempts if each.digest == result.submission_hash), None)
         if not senders:
             raise InputError(text("Nothing was submitted."))
-        if work is None or work.result:
+        if work is None:
+            raise InputError(text("A newer submission has come in, which the run has not graded yet."))
+        if work.result:
             raise InputError(text("The files of this result are not in the folder. Grade the class again."))
         if work.problem:
             raise InputError(work.problem)

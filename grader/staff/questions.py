@@ -15,7 +15,7 @@ from grader.formats.notebooks import Cell, read_cells
 from grader.formats.solutions import nbgrader_metadata
 from grader.formats.suites.model import TeacherCell
 from grader.kinds.manual import ManualCheck
-from grader.kinds.manual.answers import Answer, Reading, Template, section_of
+from grader.kinds.manual.answers import Answer, Reading, Template, holder_of, section_of
 from grader.model.errors import GraderError, InputError
 from grader.model.limits import NO_FILE_LIMIT
 from grader.model.messages import text
@@ -23,7 +23,6 @@ from grader.model.submission import Submission
 from grader.staff.open_class import OpenClass
 
 SAMPLE_SIZE = MOST_NOTEBOOKS = 20
-LEAST_SHARE_OF_PROMPT = 0.8
 
 
 @dataclass(frozen=True)
@@ -192,10 +191,4 @@ def _plain_words(name: str) -> list[str]:
 
 
 def _with_prompt(cells: Sequence[Cell], prompt: str) -> int | None:
-    """The text cell that is most like `prompt`, among those with nearly all its words. An answer may add to it."""
-    wanted = set(words_of(prompt))
-    words = {
-        at: set(words_of(cell.source)) for at, cell in enumerate(cells) if wanted and cell.kind != "code"
-    }
-    holding = [at for at, own in words.items() if len(wanted & own) >= LEAST_SHARE_OF_PROMPT * len(wanted)]
-    return max(holding, key=lambda at: (len(wanted & words[at]), -len(words[at])), default=None)
+    return holder_of(prompt, dict(enumerate(cells)))

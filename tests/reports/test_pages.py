@@ -1,25 +1,13 @@
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
+from tests.browser import watched_page
 
 
 @pytest.fixture
-def page(outcome):
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(
-            viewport={"width": 360, "height": 700}
-        )
-        surprises = []
-        for event in ("pageerror", "dialog", "console"):
-            page.on(event, lambda what: surprises.append(what))
-        page.on("request", lambda request: request.is_navigation_request() or surprises.append(request))
+def page(browser, outcome):
+    with watched_page(browser, outcome.store.folder.as_uri(), 360) as page:
         page.goto((outcome.store.folder / "index.html").as_uri())
         yield page
-        assert surprises == []
 
 
 def test_the_class_page_leads_with_attention_and_sorts_and_searches(page):
@@ -66,3 +54,22 @@ def test_pages_follow_the_dark_setting(page):
         page.emulate_media(color_scheme=scheme)
         backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
     assert len(backgrounds) == 2
+
+
+def test_search_forgives_spelling_and_order_and_back_leaves_no_false_filter(page):
+    for words, found in {"АННА": 1, "l2_scale": 2, "half term": 2, "alert img": 1, "invalid": 1}.items():
+        page.get_by_role("searchbox").fill(words)
+        assert page.locator("tbody tr:visible").count() == found
+    page.locator("tbody a:visible").click()
+    page.go_back()
+    page.wait_for_function(
+        "() => !document.querySelector('input').value === !document.querySelector('tr[hidden]')"
+    )
+
+
+def test_the_table_fits_a_laptop_and_its_header_stays_in_view(page):
+    page.set_viewport_size({"width": 1280, "height": 200})
+    page.evaluate("document.querySelector('tbody tr:nth-child(3)').scrollIntoView()")
+    last = page.locator("thead th").last.bounding_box()
+    assert last["x"] + last["width"] <= 1280
+    assert abs(last["y"]) < 2

@@ -1,6 +1,7 @@
 """A small homework with one automatic check, a written answer and a plot, and a class that has handed it in."""
 
 import base64
+import csv
 import json
 
 import grader
@@ -49,7 +50,9 @@ def cells(loss="raise NotImplementedError", answer=PLACEHOLDER, plot=PLOT_STUB, 
         cell(f"import numpy as np\nscale = {scale}"),
         text_cell("## 1. The loss\nWrite the mean squared error."),
         cell(f"def loss(errors):\n    {loss}"),
-        text_cell("## 2. Why ridge?\nExplain what the penalty $\\lambda \\|w\\|^2$ does when features are collinear."),
+        text_cell(
+            "## 2. Why ridge?\nExplain what the penalty $\\lambda \\|w\\|^2$ does when features are collinear."
+        ),
         text_cell(answer),
         text_cell("## 3. Plot\nPlot the loss against $\\lambda$."),
         plot if isinstance(plot, dict) else cell(plot),
@@ -82,7 +85,8 @@ class Homework:
     def __init__(self, folder):
         self.folder, self.out = folder, folder / "grades"
         files = {"assignment.toml": SETTINGS, "checks.py": CHECKS, "handout.ipynb": document(*cells())}
-        write(folder / "ridge", files)
+        if not (folder / "ridge").exists():
+            write(folder / "ridge", files)
 
     def hand_in(self, notebooks):
         write(self.folder / "class", {f"{name}.ipynb": content for name, content in notebooks.items()})
@@ -90,3 +94,14 @@ class Homework:
     def grade(self, **options):
         options = {"assignment": self.folder / "ridge", "limits": {"search_seconds": 0}, "jobs": 1} | options
         return grader.grade_class(self.folder / "class", self.out, **options)
+
+    def sheet(self, name):
+        with (self.out / f"{name}.csv").open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    def overrides(self, check="why_ridge"):
+        rows = (row for row in self.sheet("overrides") if row["check"] == check)
+        return {row["student"]: (float(row["points"]), row["comment"]) for row in rows}
+
+    def gradebook(self, column):
+        return {row["student"]: row[column] for row in self.sheet("gradebook")}

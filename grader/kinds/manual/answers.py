@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from grader.checking.suites.matching import Matching, words_of
+from grader.checking.suites.matching import MOST_PAIRS, Matching, words_of
 from grader.formats.headings import headings
 from grader.formats.notebooks import Cell
 from grader.formats.suites.model import TeacherCell
@@ -15,6 +15,8 @@ HTML_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 # "Your answer here", and Otter's "Type your answer here, replacing this text."
 MOST_PLACEHOLDER_WORDS = 8
 LOWEST_LEVEL = 6
+# Two prompts may differ in one word, so nearly all must be there.
+LEAST_SHARE_OF_PROMPT = 0.95
 CODE_TO_FILL_IN = re.compile(r"NotImplementedError|\.\.\.|\A(?:\s|#.*|pass)*+\Z")
 
 
@@ -82,6 +84,7 @@ class Reading:
             lambda cell: cell.kind != "code" and not _is_placeholder(cell) and words_of(cell.source)
         )
         self._match_moved(_cell_id)
+        self._match_edited_text()
         self._taken = set(self._places.values())
 
     @property
@@ -97,6 +100,8 @@ class Reading:
         if not self._is_untouched(region):
             return Answer(self._filled_in(region, with_given_code=True))
         elsewhere = {place for each in others for place in self._region(each) or ()}
+        code = (at for at, each in enumerate(self._teachers) if each.cell.kind == "code")
+        elsewhere.update(self._in_place_of(code))
         wants_code = any(self._teachers[index].cell.kind == "code" for index in question)
         strays = [p for p in added if p not in elsewhere and (wants_code or self._cells[p].kind != "code")]
         return Answer(self._filled_in(strays), is_blank=True)
@@ -104,13 +109,14 @@ class Reading:
     def _region(self, question: Sequence[int]) -> list[int] | None:
         """Its own cells, and those that the student added after them. None if no trace of it is left."""
         own = [self._places[index] for index in question if index in self._places]
-        # A cell that was edited beyond recognition stands where it stood: after the one before it.
-        lost = [index for index in question if index not in self._places]
-        anchors = [
-            self._places.get(index - 1, -1) for index in lost if not index or index - 1 in self._places
-        ]
-        region = {*own, *(place for anchor in (*own, *anchors) for place in self._added_after(anchor))}
-        return sorted(region) or None
+        added = (place for anchor in own for place in self._added_after(anchor))
+        return sorted({*own, *added, *self._in_place_of(question)}) if own else None
+
+    def _in_place_of(self, indexes: Iterable[int]) -> Iterator[int]:
+        """A cell that was edited beyond recognition stands where it stood: after the one before it."""
+        for index in indexes:
+            if index not in self._places and index - 1 in self._places:
+                yield from self._added_after(self._places[index - 1])
 
     def _added_after(self, place: int) -> Iterator[int]:
         while (place := place + 1) < len(self._cells) and place not in self._taken:
@@ -149,6 +155,34 @@ class Reading:
         self._places |= {
             at: place_of[key] for key, at in lost if key and counts[key] == 2 and key in place_of
         }
+
+    def _match_edited_text(self) -> None:
+        """A student may type the answer into the prompt."""
+        taken = set(self._places.values())
+        free = {at: cell for at, cell in enumerate(self._own) if at not in taken and cell.kind != "code"}
+        lost = [
+            at
+            for at, each in enumerate(self._teachers)
+            if at not in self._places and each.cell.kind != "code"
+        ]
+        for index in lost if len(lost) * len(free) < MOST_PAIRS else ():
+            cell = self._teachers[index].cell
+            if not _is_placeholder(cell) and (place := holder_of(cell.source, free)) is not None:
+                self._places[index] = place
+                del free[place]
+
+
+def holder_of(prompt: str, cells: Mapping[int, Cell]) -> int | None:
+    """The text cell that is most like `prompt`, among those with nearly all its words. An answer may add to it."""
+    wanted = _words(prompt)
+    words = {at: _words(cell.source) for at, cell in cells.items() if wanted and cell.kind != "code"}
+    holding = [at for at, own in words.items() if len(wanted & own) >= LEAST_SHARE_OF_PROMPT * len(wanted)]
+    return max(holding, key=lambda at: (len(wanted & words[at]), -len(words[at])), default=None)
+
+
+@lru_cache(maxsize=1024)
+def _words(source: str) -> frozenset[str]:
+    return frozenset(words_of(source))
 
 
 def _visible(cell: Cell) -> Cell:

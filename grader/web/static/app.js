@@ -84,14 +84,19 @@ function decide(action, body) {
   });
 }
 
-// Fills an element from the app, and again while our own run of the notebook is under way.
+// Fills an element from the app, and again while our own run of the notebook is under way. False if that failed.
 async function fill(element, url, html) {
-  const source = element.dataset.source = url;
+  element.dataset.source = url;
+  clearTimeout(element.nextLook);
   html = await (html ?? request(url).then(response => response.text())).catch(error => error);
-  if (element.dataset.source !== source) return;
-  if (html instanceof Error) return element.replaceChildren(html.message);
+  if (element.dataset.source !== url) return false;
+  if (html instanceof Error) {
+    element.textContent = element.shown = html.message;
+    return false;
+  }
   if (element.shown !== html) element.innerHTML = element.shown = html;
-  if ($("[data-waiting]", element)) setTimeout(() => element.dataset.source === source && fill(element, url), LOOK_EVERY_MS);
+  if ($("[data-waiting]", element)) element.nextLook = setTimeout(fill, LOOK_EVERY_MS, element, url);
+  return true;
 }
 
 function isTyping() {

@@ -15,12 +15,11 @@ const filled = (template, values) => template.replace(/\{(\w+)\}/g, (_, name) =>
 const isDone = group => group.isBeingGraded || (group.points !== null && !group.isOutdated);
 const count = some => some.reduce((sum, group) => sum + group.members.length, 0);
 const shownStudent = () => groups[at]?.members[member].student;
-const answerAddress = student => address("answer", {check, student});
+// With `seen`, a new submission is another address, and is never mistaken for the one that was fetched.
+const answerAddress = ({student, seen}) => address("answer", {check, student, seen});
 
 async function load(student = shownStudent()) {
   const now = await (await request(address("groups", {check}))).json();
-  const versions = each => each.flatMap(group => group.members.map(one => one.seen)).sort().join();
-  if (versions(groups) !== versions(now.groups)) fetched.clear();
   ({version, rubric} = now);
   groups = now.groups.flatMap(split);
   if (!goToStudent(student)) show(Math.max(groups.findIndex(group => !isDone(group)), 0));
@@ -39,13 +38,13 @@ function goToStudent(student) {
   return index >= 0;
 }
 
-function answerOf(student) {
-  if (!fetched.has(student)) {
-    const answer = request(answerAddress(student)).then(response => response.text());
-    fetched.set(student, answer);
-    answer.catch(() => fetched.delete(student));
+function answerAt(url) {
+  if (!fetched.has(url)) {
+    const answer = request(url).then(response => response.text());
+    fetched.set(url, answer);
+    answer.catch(() => fetched.delete(url));
   }
-  return fetched.get(student);
+  return fetched.get(url);
 }
 
 // The groups that still need points, starting after the one on the screen.
@@ -59,17 +58,17 @@ function show(index, ofMember = 0) {
   $("#empty").hidden = groups.length > 0;
   $("#panel").hidden = $("#whose").hidden = !groups.length;
   if (!groups.length) return;
-  const student = shownStudent(), answer = $("#answer");
-  const ahead = [...waiting().slice(0, FETCHED_AHEAD), (at + 1) % groups.length].map(each => groups[each].members[0].student);
+  const student = shownStudent(), answer = $("#answer"), url = answerAddress(groups[at].members[member]);
+  const ahead = [...waiting().slice(0, FETCHED_AHEAD), (at + 1) % groups.length].map(each => answerAddress(groups[each].members[0]));
   // Nothing can be graded until its answer is on the screen.
-  if (answer.dataset.student !== student) answer.ariaBusy = true;
-  fill(answer, answerAddress(student), answerOf(student)).then(() => {
-    if (student !== shownStudent()) return;
+  if (answer.dataset.source !== url) answer.ariaBusy = true;
+  fill(answer, url, answerAt(url)).then(isShown => {
+    if (!isShown) return;
     answer.ariaBusy = null;
     answer.dataset.student = student;
-    ahead.forEach(answerOf);
+    ahead.forEach(answerAt);
   });
-  for (const each of fetched.keys()) if (each !== student && !ahead.includes(each)) fetched.delete(each);
+  for (const each of fetched.keys()) if (!ahead.includes(each)) fetched.delete(each);
   if (before !== student) scrollTo(0, Math.min(scrollY, $("#whose").offsetTop));
   drawPanel();
 }
@@ -147,13 +146,14 @@ function saveItem(text) {
   const id = edited?.id ?? crypto.randomUUID().slice(0, 8), shown = edited?.item ?? null;
   const cost = itemForm.elements.cost.value, student = shownStudent(), {members} = groups[at];
   document.activeElement.blur();
-  if (!shown) groups[at].isBeingGraded = true;
+  const isGiven = !shown && !$("#answer").ariaBusy;
+  groups[at].isBeingGraded ||= isGiven;
   inTurn(async () => {
     try {
       await send("item", {check, id, shown, text, cost}, student);
       editItem(null);
       // A new item is made for the answer on the screen.
-      if (!shown) await saveMark(student, members, ({items}) => ({items: [...items, id]}));
+      if (isGiven) await saveMark(student, members, ({items}) => ({items: [...items, id]}));
     } finally {
       await load();
     }
