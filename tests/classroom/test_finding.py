@@ -66,7 +66,7 @@ def test_nobody_vanishes(grade, tmp_path):
         "anna.ipynb": RIGHT,
         "broken.ipynb": "{",
         "essay.pdf": "x",
-        "twin.ipynb": RIGHT,
+        "twin.ipynb": RIGHT + b"\n",
         "twin/hw.ipynb": WRONG,
         "README.md": "x",
     }
@@ -130,7 +130,7 @@ def test_a_canvas_zip(grade):
             {
                 "leeann_11_501_hw_2.ipynb": RIGHT,
                 "leeann_LATE_12_502_hw.ipynb": WRONG,
-                "LATE_anon_7_503_a.ipynb": RIGHT,
+                "LATE_anon_7_503_a.ipynb": RIGHT + b"\n",
             }
         )
     )

@@ -122,7 +122,8 @@ def test_an_override_survives_and_is_flagged_when_the_submission_changes(course)
     )["bob"]
     assert (result.score, result.auto_score, result.flags) == (0.5, 0, [])
     assert "automatic score was 0. Идея верна" in (course.folder / "out/students/bob.html").read_text("utf-8")
-    for files in ({"class/bob.ipynb": RIGHT}, {}):
+    # The same file as ann's would be flagged as shared work.
+    for files in ({"class/bob.ipynb": RIGHT + b"\n"}, {}):
         result = course.grade(files)["bob"]
         assert (result.score, result.auto_score, ids(result.flags)) == (0.5, 1, ["override_outdated"])
     assert course.grade({"out/overrides.csv": "student,check,points\nbob,grad_f,0.75"})["bob"].flags == []
