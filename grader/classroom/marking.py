@@ -142,7 +142,10 @@ class Marking:
         if before:
             self._earlier_scores[person.label] = before.score if before.final else None
         if not person.senders:
-            result = self._grader.ungraded(Submission(person.label), NOTHING_SUBMITTED)
+            is_stored = before and before.is_absent and before.fingerprint in self.fingerprints
+            result = (is_stored and before) or self._grader.ungraded(
+                Submission(person.label), NOTHING_SUBMITTED
+            )
             self._write(self._review.apply(result, person, None, before))
             return
         sender = person.senders[0]

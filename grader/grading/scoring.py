@@ -53,7 +53,11 @@ def is_set_by_teacher(result: Result) -> bool:
 def _with_points(check: CheckResult, override: Override | None) -> CheckResult:
     automatic = points(check.fraction * check.max_score)
     return check.changed(
-        auto_score=automatic, override=override, score=override.points if override else automatic
+        # As it is once it has been stored, so that the next run has nothing to rewrite.
+        fraction=float(check.fraction),
+        auto_score=automatic,
+        override=override,
+        score=override.points if override else automatic,
     )
 
 

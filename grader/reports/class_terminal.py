@@ -1,5 +1,6 @@
 """What a class run prints: its progress, then a summary."""
 
+import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -89,6 +90,8 @@ def print_summary(graded: ClassResult) -> None:
         )
     for line in islice(needy, MOST_LINES):
         say(line)
+    if needy:
+        say(f"To settle these, run: grade review {shlex.quote(str(graded.store.folder))}")
     for warning in graded.warnings:
         say(f"Warning: {shortened(str(warning), LONGEST_WARNING)}")
     say(

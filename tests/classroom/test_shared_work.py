@@ -226,7 +226,7 @@ def flagged(course, files=(), **options):
 
 def test_a_class_run_flags_for_staff_only_and_follows_changes(course, monkeypatch):
     first = flagged(course)
-    assert first["ann"] == "Has rare things in common with the work of bo. Compare them in `grade review`."
+    assert first["ann"] == "Has rare things in common with the work of bo."
     assert first.keys() == {"ann", "bo"}
     assert "in common" not in (course.folder / "out/students/ann.html").read_text("utf-8")
     assert Store(course.folder / "out").shared_work().pairs[0].signs[0].kind == "file"

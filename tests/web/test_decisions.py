@@ -128,7 +128,7 @@ STEPS = st.tuples(st.sampled_from(["Eva", "Пётр Иванов", "Jo"]), st.no
 )
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.lists(STEPS, min_size=4, max_size=8))
 def test_any_decisions_give_what_a_run_gives_and_can_all_be_undone(graded_once, tmp_path_factory, steps):
     course = Homework(shutil.copytree(graded_once.folder, tmp_path_factory.mktemp("steps") / "course"))

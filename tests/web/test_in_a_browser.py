@@ -49,7 +49,7 @@ def test_the_queue_is_settled_gravest_first_and_stays_so_until_a_submission_chan
     assert (course.gradebook("loss")["Dina M Kim"], course.gradebook("score")["Jo"]) == ("2", "")
 
     page.locator(".concern", has=page.get_by_role("link", name="Jo")).get_by_text("Release the score").click()
-    page.locator("[data-kind=shared_work]").get_by_text("Compare").first.click()
+    page.locator("[data-kind=shared_work]").get_by_role("link", name="Compare").first.click()
     expect(page.locator(".sides > div .marked", has_text="acumulated_sqaures = sum")).to_have_count(2)
     for left in (1, 0):
         page.get_by_text("Dismiss this student's flag").first.click()

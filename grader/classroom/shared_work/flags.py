@@ -110,4 +110,4 @@ def _messages(found: SharedWork) -> Iterator[tuple[str, Message]]:
         )
         if label in like_shipped:
             parts.append(text("Has rare things in common with the assignment's own solution or checks."))
-        yield label, joined([*parts, text("Compare them in `grade review`.")])
+        yield label, joined(parts)
