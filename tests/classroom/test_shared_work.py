@@ -255,3 +255,13 @@ def test_the_flags_outlast_a_decision_that_is_applied_without_a_run(course, monk
     result = grader.load_result(course.folder / "out/results/ann.json")
     assert result.score == 4
     assert "shared_work" in [flag.id for flag in result.flags]
+
+
+def test_a_copy_of_little_work_stands_out_where_everyone_elses_code_is_their_own():
+    only_task_0 = homework().replace("raise NotImplementedError", "return np.sum(x * w) / len(x)", 1)
+    files = honest(30, edit=lambda code: code + "\n    return np.sum(x * w) / len(x)") | {
+        "blank": homework(),
+        "other blank": homework(),
+    }
+    files |= {"ann": only_task_0, "bo": only_task_0.replace("/ len(x)", "/ len(x)  # the mean")}
+    assert [(pair.left, pair.right) for pair in found_in(files, TeachersFiles()).pairs] == [("ann", "bo")]

@@ -26,6 +26,8 @@ WEIGHTS = {
 FULL_SIZE = 12
 MOST_NEIGHBOURS = 20
 GAPS_OF_BLANK = 3
+# Equal predictions, or equal code, stand out only where this share of the class is unlike the rest.
+SHARE_OF_UNIQUE = 0.75
 
 
 def weight(mark: int) -> float:
@@ -104,6 +106,10 @@ class Census:
         is_own_code = self.holders[mark] == 1 and aspect_of(mark) == Aspect.CODE
         length = size_of(mark) / FULL_SIZE if is_own_code else _fullness(mark)
         return math.log((self.size + 2) / self.holders[mark]) * length
+
+    def do_twins_stand_out(self, ring: Ring) -> bool:
+        """Whether it is rare in this class for two to have all but the same code, and few have this code."""
+        return len(ring) <= self._most and len(self.rings) >= SHARE_OF_UNIQUE * len(self._gaps)
 
     def looks_blank(self, profile: Profile) -> bool:
         """Whether it has places left to fill in, and hardly anyone has more."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from grader.classroom.shared_work.authors import Profile
-from grader.classroom.shared_work.census import Census
+from grader.classroom.shared_work.census import SHARE_OF_UNIQUE, Census
 from grader.classroom.shared_work.marks import Aspect, having
 from grader.classroom.shared_work.rings import Ring, rings_of
 
@@ -21,8 +21,7 @@ LARGE_CLASS, TINY_CLASS = 30, 4
 # So many rare sentences in common may be those of a handout that the assignment does not have.
 SENTENCES_OF_HANDOUT = 3
 FEW_STATEMENTS = 3
-# Equal predictions stand out only where this share of the tables have no equal.
-SHARE_OF_UNIQUE_TABLES, LEAST_TABLES = 0.75, 10
+LEAST_TABLES = 10
 
 
 @dataclass(frozen=True)
@@ -69,12 +68,12 @@ def _in_ring(ring: Ring, neighbours: Sequence[Profile], census: Census) -> Itera
         partner = next((each for each in earlier if _may_pair(each, member)), None)
         if member is not ring[0]:
             partner = partner or next((each for each in ring if _may_pair(each, member)), None)
-        if partner and (match := _whole_match(partner, member, neighbours, census)):
+        if partner and (match := _whole_match(partner, member, ring, neighbours, census)):
             yield match
 
 
 def _whole_match(
-    left: Profile, right: Profile, neighbours: Sequence[Profile], census: Census
+    left: Profile, right: Profile, ring: Ring, neighbours: Sequence[Profile], census: Census
 ) -> Match | None:
     shared = set(left.marks).intersection(right.marks)
     differing = len(having(Aspect.SHAPE, set(left.marks).symmetric_difference(right.marks)))
@@ -90,8 +89,14 @@ def _whole_match(
     strength = surprise / (math.log(census.size) + 2 + 12 / census.size)
     main = left.author.sources[0]
     # Two notebooks that were worked in are never the same to the byte, however usual their answers.
-    if main.digest == right.author.sources[0].digest and main.name.lower().endswith(".ipynb"):
+    is_same_file = main.digest == right.author.sources[0].digest and main.name.lower().endswith(".ipynb")
+    # Where nearly everyone's code is their own, two whose every statement is the same stand out as well.
+    is_same_code = having(Aspect.CODE, left.marks) == having(Aspect.CODE, right.marks)
+    twins_stand_out = census.size >= LARGE_CLASS and census.do_twins_stand_out(ring)
+    if is_same_file or (is_same_code and twins_stand_out):
         strength += bool(having(Aspect.CODE, shared) and not is_blank)
+        # An outsider may have each of its lines, and there must still be something to show.
+        marks = marks if having(Aspect.CODE, marks) else census.unexplained(shared, ())
     return Match(left, right, marks, STRONG / WEAK * strength, is_whole=True) if strength >= 1 else None
 
 
@@ -123,7 +128,7 @@ def _equal_tables(census: Census) -> Iterator[Match]:
     tables = having(Aspect.TABLE, census.holders)
     count = sum(census.holders[each] for each in tables)
     unique = sum(census.holders[each] == 1 for each in tables)
-    if count < LEAST_TABLES or unique < SHARE_OF_UNIQUE_TABLES * count:
+    if count < LEAST_TABLES or unique < SHARE_OF_UNIQUE * count:
         return
     for left, right, marks in census.rarely_shared():
         is_table_alone = tables.issuperset(left.marks) or tables.issuperset(right.marks)
