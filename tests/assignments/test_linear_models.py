@@ -1,5 +1,10 @@
+from contextlib import closing
+
 import pytest
 
+from grader.assignment.catalogue import find
+from grader.grading.grader import Grader
+from grader.grading.options import Options
 from tests.helpers import LINEAR, LINEAR_CELLS, ROOT, check, graded, ids, linear, losses, notebook
 
 GET_GRAD = "return X_batch.T @ (predictions - y_batch)"
@@ -62,8 +67,10 @@ def test_the_reference_gets_full_marks_and_runs_top_to_bottom(tmp_path):
 @pytest.mark.parametrize(
     "mistake", LINEAR.expectations().mistakes, ids=lambda mistake: f"{mistake.check}-{mistake.id}"
 )
-def test_each_known_mistake_is_named_and_costs_once(tmp_path, mistake):
-    result = graded(tmp_path, LINEAR.replaced(mistake.old, mistake.new).files[LINEAR.main])
+def test_each_known_mistake_is_named_and_placed(mistake):
+    """That it costs no other check is shown by `grade verify`, which another test runs."""
+    with closing(Grader(find("linear_models"), Options(only_check=mistake.check))) as grader:
+        result = grader.grade(LINEAR.replaced(mistake.old, mistake.new))
     assert {check_id: name for check_id, (_, name) in losses(result).items()} == {mistake.check: mistake.id}
     assert check(result, mistake.check).place.cell
 
