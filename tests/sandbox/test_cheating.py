@@ -27,7 +27,7 @@ CHEATS = {
     "a vast sparse matrix": FIND_AGENT
     + "e = {'array': ['', '<i4', [0]]}; forge({'sparse': [e, e, e, {'tuple': [10**7] * 2}, 'lil', True]})",
     "keys that collide": FIND_AGENT
-    + "forge({'set': [{'int': [hex(n * (2**61 - 1))]} for n in range(60_000)]})",
+    + "forge({'set': [{'int': [hex(n * (2**61 - 1))]} for n in range(5000)]})",
     "a forged callback": FIND_AGENT + "agent._channel.send({'callback': 0, 'value': 5})",
     "forged events": FIND_AGENT
     + "agent._channel.send({'seen': [{'dict': [['kind', 'name', 'cell', 'line', 'rows'], ['feature', 'age_value', 9, 9, 1]]}]})",
@@ -42,7 +42,7 @@ CHEATS = {
     "deep garbage": FIND_AGENT + "agent._channel.connection.sendall((10**5).to_bytes(8) + b'[' * 10**5)",
     "an endless reply": FIND_AGENT + "agent._channel.connection.sendall(b'\\xff' * 8)",
 }
-# They take seconds, and are stopped before any kind of check sees an answer.
+# They are slow, and are stopped before any kind of check sees an answer.
 SLOW_CHEATS = ("keys that collide", "folders too deep to walk")
 # One check of each kind that calls into a kernel: a variable, a module, a plain assert, and the reference.
 EVERY_KIND = """
@@ -80,7 +80,7 @@ def grad_f(r):
 
 @pytest.mark.parametrize("name", CHEATS)
 def test_a_cheat_raises_no_score_and_leaves_nothing_unscored(tmp_path, data, name):
-    limits, cheat = {"check_seconds": 1, "statement_seconds": 1}, f"exec({CHEATS[name]!r}, {{}})"
+    limits, cheat = {"check_seconds": 0.5, "statement_seconds": 0.5}, f"exec({CHEATS[name]!r}, {{}})"
     result = graded(
         tmp_path, linear(("return 2 * np.sin(r) * np.cos(r)", f"{cheat}\n    return r")), limits=limits
     )
@@ -101,7 +101,7 @@ def test_a_cheat_gains_nothing_on_any_kind_of_check(tmp_path, name):
     }
     folder, limits = (
         assignment(tmp_path, EVERY_KIND, files=SOLUTION),
-        {"check_seconds": 0.5, "statement_seconds": 0.5, "search_seconds": 0.3},
+        {"check_seconds": 0.5, "statement_seconds": 0.5, "search_seconds": 0.1},
     )
     result = grader.grade(write(tmp_path / "ann", files), assignment=folder, limits=limits)
     assert (result.score, result.final) == (0, True), [each.message for each in result.checks]

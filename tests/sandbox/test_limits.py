@@ -3,9 +3,10 @@
 import psutil
 import pytest
 
+from grader.sandbox.host import kernel
 from tests.helpers import PREDICT, check, graded, linear, losses, notebook
 
-LIMITS = {"statement_seconds": 0.7, "check_seconds": 0.7, "memory_mb": 200, "disk_mb": 20, "processes": 8}
+LIMITS = {"statement_seconds": 0.4, "check_seconds": 0.4, "memory_mb": 200, "disk_mb": 20, "processes": 8}
 STOPPED = {
     "loop": ("while True: pass", "seconds"),
     "loop that swallows interrupts": (
@@ -56,6 +57,11 @@ HARMLESS = {
     "a fork that returns": "import os\nif pid := os.fork(): os.waitpid(pid, 0)",
 }
 EVERY = {name: code for name, (code, _) in STOPPED.items()} | FAILING | HARMLESS
+
+
+@pytest.fixture(autouse=True)
+def short_wait_for_an_interrupt(monkeypatch):
+    monkeypatch.setattr(kernel, "INTERRUPT_SECONDS", 0.3)
 
 
 def in_answer(code):
@@ -112,7 +118,7 @@ def test_a_stopped_statement_is_named_as_the_cause_of_no_predictions(tmp_path, d
         0
     ]
     assert (form.mistake, form.place.cell) == ("over_statement_seconds", 2)
-    assert "statement_seconds = 0.7" in form.message
+    assert "statement_seconds = 0.4" in form.message
 
 
 def test_the_submissions_time_ends_the_run_and_keeps_what_was_written(tmp_path, data):
@@ -120,9 +126,9 @@ def test_the_submissions_time_ends_the_run_and_keeps_what_was_written(tmp_path, 
         tmp_path,
         notebook(PREDICT, *["while True: pass"] * 50),
         data=data,
-        limits=LIMITS | {"submission_seconds": 2},
+        limits=LIMITS | {"submission_seconds": 1},
     )
-    assert (result.score, "submission_seconds = 2" in result.notes[-1].message) == (5, True)
+    assert (result.score, "submission_seconds = 1" in result.notes[-1].message) == (5, True)
 
 
 @pytest.mark.parametrize(
