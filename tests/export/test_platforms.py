@@ -34,6 +34,8 @@ def on_gradescope(root, files, *arguments, **variables):
         bundle.extractall(root / "source")
     Path(shutil.copy(root / "source/run_autograder", root)).chmod(0o755)
     write(root / "submission", files)
+    # Where setup.sh would have put one.
+    (root / "venv").symlink_to(sys.prefix)
     status = subprocess.run(["./run_autograder"], cwd=root, env=PLATFORM | variables).returncode
     return (
         json.loads((root / "results/results.json").read_text())
