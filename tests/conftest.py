@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
@@ -6,6 +8,8 @@ from tests.helpers import TEST_IDS, table
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# The tests import so much that the collector would otherwise spend its time going over the libraries.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from functools import cache
 from pathlib import Path
 
 from grader.assignment.folder import PACKAGE
@@ -16,6 +17,7 @@ JUDGES = [*PACKAGE.glob("checking/**/*.py"), *PACKAGE.glob("kinds/*/*.py")]
 SENTENCE = re.compile(r"[^\s(]+ .*[.?]", re.DOTALL)
 
 
+@cache
 def in_grader():
     found = {*FIRST_METRICS, "data"}
     for path in PACKAGE.rglob("*.py"):
@@ -40,7 +42,7 @@ def in_source(path: Path, plain_strings):
     left_out |= {
         part
         for n in nodes
-        if "AssignmentError" in ast.dump(getattr(n, "func", ast.Pass()))
+        if isinstance(n, ast.Call) and "AssignmentError" in ast.dump(n.func)
         for part in ast.walk(n)
     }
     strings = [
