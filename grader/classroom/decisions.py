@@ -13,7 +13,8 @@ from grader.classroom.identity import Directory, Identity, name_key
 from grader.classroom.people import Answers, Person
 from grader.classroom.register import Known
 from grader.classroom.sheets import WHO, identities_in, read_sheet, times_in, without_guard
-from grader.formats.tables import Table, cell_value, error_at
+from grader.formats.columns import cell_value
+from grader.formats.tables import Table, error_at
 from grader.model.messages import Message, text
 from grader.model.result import Points, note, points
 

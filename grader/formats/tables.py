@@ -3,29 +3,24 @@
 import csv
 import io
 import itertools
-import math
 import re
-import unicodedata
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from grader.formats.archives import decompressed
+from grader.formats.columns import Scalar, values_of
 from grader.formats.files import decode
 from grader.formats.notebooks import CODE_SUFFIXES, HTML_START
+from grader.formats.packed import Column, PackedRows, Row
 from grader.model.errors import InputError
 from grader.model.messages import text
 
-# What one cell of a table holds.
-Scalar = int | float | str
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".csv.gz", ".tsv.gz")
 DELIMITERS = ",;\t| "
 HEADER_SEARCH_ROWS = 50
-NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?", re.ASCII)
-GROUPED_DIGITS = re.compile(r"\d{1,3}(?: \d{3})+(?:[.,]\d+)?")
-# With both marks, as in 2,580.03 and 2.580,03, the last one is the decimal mark.
-BOTH_MARKS = re.compile(r"[+-]?\d{1,3}([.,])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
-TRUTH_VALUES = {"true": 1, "false": 0, "истина": 1, "ложь": 0}
+# A longer table is read a piece at a time, and packed.
+PIECE_CHARACTERS = 1 << 16
 CODE_FENCE = re.compile(r"^```\w*", re.MULTILINE)
 # How pandas writes a missing value in a table of one column. It is a row, unlike a blank line.
 LONE_MISSING_VALUE = re.compile(r'^""(?=\r?$)', re.MULTILINE)
@@ -49,9 +44,9 @@ def stem_of(name: str) -> str:
 class Table:
     name: str
     header: list[str]
-    rows: list[tuple[str, ...]]
+    rows: Sequence[Row]
     # The line in the file on which each row starts.
-    lines: list[int]
+    lines: Sequence[int]
     delimiter: str
     is_plain_text: bool
 
@@ -63,19 +58,35 @@ class Table:
         """The column called by the first of `headings` that the table has."""
         return next((position for heading in headings for position in self.positions(heading)), None)
 
-    def column(self, position: int) -> list[str]:
+    def column(self, position: int) -> Sequence[str]:
+        if isinstance(self.rows, PackedRows):
+            return Column(self.rows, position)
         return [row[position] if position < len(row) else "" for row in self.rows]
 
     def named(self, *headings: str, required: bool = True) -> list[str]:
+        if not required and self.position(*headings) is None:
+            return [""] * len(self.rows)
+        return [cell.strip() for cell in self._column_called(*headings)]
+
+    def values(self, heading: str) -> Sequence[Scalar]:
+        return values_of(self._column_called(heading))
+
+    def _column_called(self, *headings: str) -> Sequence[str]:
         position = self.position(*headings)
-        if position is None and required:
+        if position is None:
             raise InputError(text("{file} has no {column} column.", file=self.name, column=headings[0]))
-        return [""] * len(self.rows) if position is None else [cell.strip() for cell in self.column(position)]
+        return self.column(position)
+
+    def differ(self, positions: Sequence[int]) -> bool:
+        """Whether those columns are not all the same."""
+        return len(positions) > 1 and len({tuple(self.column(at)) for at in positions}) > 1
 
     def overfull_lines(self) -> list[int]:
         width = len(self.header)
         while width and not self.header[width - 1].strip():
             width -= 1
+        if isinstance(self.rows, PackedRows) and all(block.width <= width for block in self.rows.blocks):
+            return []
         pairs = zip(self.lines, self.rows, strict=True)
         return [line for line, row in pairs if len(row) > width and "".join(row[width:]).strip()]
 
@@ -89,25 +100,6 @@ def csv_of(rows: Iterable[Iterable[object]]) -> bytes:
 
 def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.casefold())
-
-
-@lru_cache(maxsize=64)
-def cell_value(cell: str) -> Scalar:
-    """A number however it is spelled, or else the text in lower case.
-
-    >>> cell_value("2,580.03"), cell_value("-1.002.580,5"), cell_value("1,2,3")
-    (2580.03, -1002580.5, '1,2,3')
-    """
-    if cell.isascii() and cell.isdigit() and len(cell) < 30:
-        return int(cell)
-    spelled = unicodedata.normalize("NFKC", cell).strip().casefold().replace("−", "-")
-    if GROUPED_DIGITS.fullmatch(spelled):
-        spelled = "".join(spelled.split())
-    elif marks := BOTH_MARKS.fullmatch(spelled):
-        spelled = spelled.replace(marks[1], "")
-    if NUMBER.fullmatch(spelled) and math.isfinite(number := float(spelled.replace(",", "."))):
-        return int(number) if number.is_integer() and abs(number) < 1e18 else number
-    return TRUTH_VALUES.get(spelled, spelled)
 
 
 def read_table(
@@ -127,13 +119,50 @@ def read_table(
     _, header = next(rows, (0, []))
     if not header:
         raise InputError(text("{file} is empty.", file=name))
-    lines, body = [], []
-    for line, row in rows:
-        lines.append(line)
-        # The garbage collector stops visiting a tuple of strings, which keeps a long table linear.
-        body.append(tuple(row))
+    body: Sequence[Row]
+    lines: Sequence[int]
+    if len(source) > PIECE_CHARACTERS and (first := next(rows, None)):
+        body, lines = _packed(name, source, first[0], delimiter, strict=strict)
+    else:
+        found = list(rows)
+        body, lines = [tuple(row) for _, row in found], [line for line, _ in found]
     table = Table(name, header, body, lines, delimiter, content.isascii() and b"\0" not in content)
     return _with_lines_unquoted(table, wanted, delimiters, strict=strict) or table
+
+
+def _packed(
+    name: str, source: str, first_line: int, delimiter: str, *, strict: bool
+) -> tuple[PackedRows, Sequence[int]]:
+    """The rows from `first_line` on, and their lines. The csv module reads on from the first piece that needs it."""
+    rows, start = PackedRows(), sum(map(len, itertools.islice(_lines(source), first_line - 1)))
+    for piece in _pieces(source, start):
+        if len(piece) > csv.field_size_limit() or not rows.add_plain_lines(piece, delimiter):
+            break
+        start += len(piece)
+    plain_lines = range(first_line, first_line + len(rows))
+    if start == len(source):
+        return rows, plain_lines
+    lines = array("L", plain_lines)
+
+    def other_rows() -> Iterator[list[str]]:
+        for line, row in _rows(name, source[start:], delimiter, strict=strict, first_line=plain_lines.stop):
+            lines.append(line)
+            yield row
+
+    rows.extend(other_rows())
+    return rows, lines
+
+
+def _pieces(source: str, start: int = 0) -> Iterator[str]:
+    """Each ends where a line does."""
+    while start < len(source):
+        end = source.find("\n", start + PIECE_CHARACTERS) + 1 or len(source)
+        yield source[start:end]
+        start = end
+
+
+def _lines(source: str) -> Iterator[str]:
+    return itertools.chain.from_iterable(io.StringIO(piece, newline="") for piece in _pieces(source))
 
 
 def _with_lines_unquoted(table: Table, wanted: set[str], delimiters: str, *, strict: bool) -> Table | None:
@@ -184,18 +213,22 @@ def _text(name: str, content: bytes) -> str:
     source = decode(content)
     if source is None:
         raise InputError(text("{file} is not a text file.", file=name))
-    source = CODE_FENCE.sub("", source.removeprefix("\ufeff").removesuffix("\x1a"))
-    return LONE_MISSING_VALUE.sub("nan", source)
+    source = source.removeprefix("\ufeff").removesuffix("\x1a")
+    # On a long file, these searches are far quicker than the patterns'.
+    source = CODE_FENCE.sub("", source) if "`" in source else source
+    return LONE_MISSING_VALUE.sub("nan", source) if '""' in source else source
 
 
-def _rows(name: str, source: str, delimiter: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    lines = io.StringIO(source, newline="")
-    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
+def _rows(
+    name: str, source: str, delimiter: str, *, strict: bool = False, first_line: int = 1
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(_lines(source), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = first_line
     try:
         for row in reader:
             if "".join(row).strip():
                 yield line, row
-            line = reader.line_num + 1
+            line = reader.line_num + first_line
     except csv.Error as error:
         if strict:
             raise error_at(name, line, f"a quote is not closed, or text follows it ({error})") from None

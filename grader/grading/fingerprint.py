@@ -27,7 +27,11 @@ def fingerprint(
         [check.id for check in assignment.checks if check.result_without_work() is None],
         [check.id for check in assignment.checks if check.hidden],
         (settings.seed, settings.packages, settings.files),
-        task and (msgspec.structs.replace(task.settings, scale=[], zero_at_chance=False), task.key),
+        task
+        and (
+            msgspec.structs.replace(task.settings, scale=[], zero_at_chance=False),
+            task.key and task.key.digest,
+        ),
         _digests(assignment.data_for_runs if runs_code else assignment.data.files),
         _digests(assignment.given),
         reference and reference.digest,

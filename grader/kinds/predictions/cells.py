@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from grader.checking.mistakes import Mistake
-from grader.formats.tables import Scalar, Table
+from grader.formats.columns import Scalar
+from grader.formats.tables import Table
 from grader.kinds.predictions.examples import at_lines, some
 from grader.kinds.predictions.expected import BLANKS, Expected
 from grader.model.messages import Message, joined, shortened, text
@@ -48,7 +49,7 @@ def cell_problems(
         )
 
 
-def sum_problems(columns: Sequence[Sequence[Any]], lines: list[int]) -> Iterator[Mistake]:
+def sum_problems(columns: Sequence[Sequence[Any]], lines: Sequence[int]) -> Iterator[Mistake]:
     """For the probabilities of classes that exclude each other. They may have been rounded to two places."""
     tolerance = min(0.005 * len(columns), 0.2) + 1e-9
     sums = map(sum, zip(*columns, strict=True))

@@ -1,10 +1,13 @@
 """What a table of predictions must hold, and how its cells are read."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from grader.formats.tables import Scalar, Table, cell_value
+from grader.formats.columns import Numbers, Scalar, cell_value, distinct, values_of
+from grader.formats.packed import may_hold
+from grader.formats.tables import Table
 from grader.kinds.predictions.metrics import Predicts
 
 # The prediction, or the answer, for one row. With several columns it is a tuple.
@@ -33,26 +36,30 @@ class Expected:
     ids_count_rows: bool = False
     require_id: bool = False
     template_label: Scalar | None = None
-    training_ids: frozenset[Scalar] = frozenset()
+    training_ids: Collection[Scalar] = ()
 
     @property
     def header(self) -> list[str]:
         return [self.id_column, *self.columns]
 
-    def values(self, cells: Sequence[str]) -> list[Scalar]:
-        return [cell.strip() for cell in cells] if self.predicts == "text" else list(map(cell_value, cells))
+    def values(self, cells: Sequence[str]) -> Sequence[Scalar]:
+        return [cell.strip() for cell in cells] if self.predicts == "text" else values_of(cells)
 
     def invalid(self, values: Sequence[Scalar]) -> set[Scalar]:
         """Those that a cell may not hold."""
         if self.allowed:
-            return set(values) - self.allowed.keys()
+            return distinct(values) - self.allowed.keys()
         if self.predicts == "text":
             return set(values) & {""}
         is_share = self.predicts == "probabilities"
-        # Arithmetic in 32 bits can leave a probability a hair outside its range.
-        return {
-            each for each in values if isinstance(each, str) or (is_share and not -1e-6 <= each <= 1 + 1e-6)
-        }
+
+        def is_invalid(value: Scalar) -> bool:
+            # Arithmetic in 32 bits can leave a probability a hair outside its range.
+            return isinstance(value, str) or (is_share and not -1e-6 <= value <= 1 + 1e-6)
+
+        if isinstance(values, Numbers) and not any(map(is_invalid, (values.array.min(), values.array.max()))):
+            return set()
+        return set(filter(is_invalid, values))
 
     def first_ambiguous(self, cells: Sequence[str], delimiter: str) -> int | None:
         """Where a column has a number such as 1,250, unless its other numbers show that the mark is decimal."""
@@ -61,19 +68,27 @@ class Expected:
         # Spreadsheets that separate cells with semicolons write 980 and 1.250. Decimals would be 980.000.
         may_group_by_points = delimiter == ";" and any("." not in cell for cell in cells)
         for mark in ",." if may_group_by_points else ",":
-            marked = [at for at, cell in enumerate(cells) if mark in cell]
-            if marked and all(THOUSANDS_OR_DECIMALS.fullmatch(cells[at].strip()) for at in marked):
-                return marked[0]
+            if may_hold(cells, mark) and all(
+                THOUSANDS_OR_DECIMALS.fullmatch(cell.strip()) for cell in cells if mark in cell
+            ):
+                first = next((at for at, cell in enumerate(cells) if mark in cell), None)
+                if first is not None:
+                    return first
         return None
 
 
-def answers_of(columns: Sequence[Sequence[Scalar]]) -> list[Answer]:
+def answers_of(columns: Sequence[Sequence[Scalar]]) -> Sequence[Answer]:
     """The rows of these columns.
 
     >>> answers_of([[1, 2]]), answers_of([[1, 2], [3, 4]])
     ([1, 2], [(1, 3), (2, 4)])
     """
-    return list(columns[0]) if len(columns) == 1 else list(zip(*columns, strict=True))
+    return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+
+
+def columns_of(answers: Sequence[Any]) -> list[Sequence[Scalar]]:
+    """The reverse of `answers_of`."""
+    return list(zip(*answers, strict=True)) if isinstance(answers[0], tuple) else [answers]
 
 
 def cells_of(answer: Answer) -> tuple[Scalar, ...]:

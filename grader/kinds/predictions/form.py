@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from grader.checking.mistakes import Mistake
-from grader.formats.tables import Scalar
+from grader.formats.columns import Scalar, are_same, taken
 from grader.kinds.predictions.cells import cell_problems, sum_problems
 from grader.kinds.predictions.examples import at_lines, some
 from grader.kinds.predictions.expected import Answer, Expected, answers_of
@@ -20,7 +20,7 @@ class Judgement:
     problems: list[Mistake] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     # In the order of the test ids, if there are no problems.
-    labels: list[Answer] = field(default_factory=list)
+    labels: Sequence[Answer] = field(default_factory=list)
     # Whether it was plainly meant as predictions, and not as a saved copy of some data.
     is_attempt: bool = False
 
@@ -51,7 +51,7 @@ def judge_predictions(name: str, content: bytes, expected: Expected) -> Judgemen
         message = text("Lines with more cells than the header: {lines}.", lines=some(overfull))
         hint = text("A decimal comma in a comma-separated file splits a number in two.")
         judgement.add("extra_cells", message, hint)
-    ids = _ids(layout, expected, judgement)
+    order = _order(layout, expected, judgement)
     cells = [table.column(layout.target_at[name]) for name in expected.columns if name in layout.target_at]
     columns = list(map(expected.values, cells))
     bad_cells = list(cell_problems(cells, columns, table, expected))
@@ -64,27 +64,28 @@ def judge_predictions(name: str, content: bytes, expected: Expected) -> Judgemen
         judgement.add(
             "wrong_row_count", text("There are {got} rows, and the test set has {wanted}.", **counts), hint
         )
-    if not judgement.problems and all(set(column) == {expected.template_label} for column in columns):
+    if not judgement.problems and all(
+        each == expected.template_label for column in columns for each in column
+    ):
         message = text("Every label is {label}, as in the untouched template.", label=expected.template_label)
         judgement.add(
             "untouched_template", message, text("Put your predictions in the column before saving.")
         )
     if not judgement.problems:
-        by_id = dict(zip(ids or expected.ids, answers_of(columns), strict=True))
-        judgement.labels = [by_id[test_id] for test_id in expected.ids]
+        judgement.labels = answers_of([taken(column, order) if order else column for column in columns])
         judgement.notes += _portability_notes(layout, cells, expected)
     return judgement
 
 
-def _ids(layout: Layout, expected: Expected, judgement: Judgement) -> list[Scalar] | None:
-    """None where the rows are matched by position."""
+def _order(layout: Layout, expected: Expected, judgement: Judgement) -> Sequence[int] | None:
+    """The row of each test id. None where the rows are matched by position, or the ids have problems."""
     if layout.id_at is not None:
         ids = layout.values(layout.id_at)
         # Ids that only count the rows say the same whether they start from 0 or from 1.
-        if expected.ids_count_rows and not expected.require_id and counts_rows(ids):
-            return None
-        _check_ids(ids, layout.table.lines, expected, judgement)
-        return ids
+        is_by_position = expected.ids_count_rows and not expected.require_id
+        if not ((order := layout.order(layout.id_at, expected)) or (is_by_position and counts_rows(ids))):
+            _blame_ids(ids, layout.table.lines, expected, judgement)
+        return order
     column = expected.id_column
     keep = text(
         "To keep {id}, leave out index=False when it is the index, or save it as a column.", id=column
@@ -108,12 +109,8 @@ def _id_hint(expected: Expected) -> Message:
     return text("Take the ids from the test file.")
 
 
-def _check_ids(ids: list[Scalar], lines: list[int], expected: Expected, judgement: Judgement) -> None:
-    if ids == expected.ids:
-        return
+def _blame_ids(ids: Sequence[Scalar], lines: Sequence[int], expected: Expected, judgement: Judgement) -> None:
     wanted, counts, column = set(expected.ids), Counter(ids), expected.id_column
-    if len(counts) == len(ids) and counts.keys() == wanted:
-        return
     unknown = [(value, line) for value, line in zip(ids, lines, strict=True) if value not in wanted]
     span = f"{expected.ids[0]}..{expected.ids[-1]}"
     if (
@@ -130,11 +127,7 @@ def _check_ids(ids: list[Scalar], lines: list[int], expected: Expected, judgemen
         hint = text("The index was reset. Take the ids from the test file.")
         judgement.add("index_reset", message, _id_hint(expected) if expected.ids_count_rows else hint)
         return
-    if (
-        unknown
-        and all(value in expected.training_ids for value, _ in unknown)
-        and len(unknown) > len(ids) / 2
-    ):
+    if len(unknown) > len(ids) / 2 and {value for value, _ in unknown} <= set(expected.training_ids) - {""}:
         message = text(
             "{column} holds ids of training rows: {examples}. The test ids are {span}.",
             column=column,
@@ -171,7 +164,10 @@ def _portability_notes(layout: Layout, cells: Sequence[Sequence[str]], expected:
         (text("the separator"), table.delimiter != ","),
         (text("the header"), table.header != (list(expected.columns) if ids is None else expected.header)),
         (text("extra lines"), table.lines[-1] != len(table.rows) + 1),
-        (text("the order of rows"), ids is not None and ids != list(expected.ids) and not counts_rows(ids)),
+        (
+            text("the order of rows"),
+            ids is not None and not are_same(ids, expected.ids) and not counts_rows(ids),
+        ),
         (text("the first id"), ids is not None and ids[0] != expected.ids[0] and counts_rows(ids)),
         (text("how labels are written"), bool(spellings) and any(set(each) - spellings for each in cells)),
     ]

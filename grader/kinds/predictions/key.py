@@ -1,10 +1,12 @@
 """The answer key: the right answer for each test row, and which rows are public and which private."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from grader.formats.tables import Scalar, Table, cell_value, csv_of, read_table
+from grader.formats.columns import Numbers, Scalar, order_of, selected, taken, values_of
+from grader.formats.tables import Table, csv_of, read_table
 from grader.kinds.predictions.expected import Answer, Expected, answers_of, cells_of, positions_of
 from grader.model.errors import AssignmentError
 from grader.model.submission import File
@@ -23,14 +25,18 @@ class Key:
     ['a', 'c']
     """
 
-    answers: list[Answer]
+    answers: Sequence[Answer]
     # None where the key is not split. Every row then belongs to either part.
-    parts: list[Scalar] | None = None
+    parts: Sequence[Scalar] | None = None
 
-    def only(self, part: Part, rows: Sequence[T]) -> list[T]:
-        if self.parts is None:
-            return list(rows)
-        return [row for row, its_part in zip(rows, self.parts, strict=True) if its_part == part]
+    def only(self, part: Part, rows: Sequence[T]) -> Sequence[T]:
+        return rows if self.parts is None else selected(rows, [each == part for each in self.parts])
+
+    @property
+    def digest(self) -> str:
+        answers = self.answers
+        content = answers.array.tobytes() if isinstance(answers, Numbers) else repr(answers).encode()
+        return hashlib.sha256(content + repr(self.parts).encode()).hexdigest()
 
     def to_csv(self, form: Expected, part_column: str) -> bytes:
         """Only the test rows: the teacher's own file may hold more."""
@@ -64,41 +70,55 @@ def _ids(table: Table, form: Expected) -> Sequence[Scalar]:
             "Where ids count the rows, both need the same rows, below one header line."
         )
     if not form.ids_count_rows or table.positions(form.id_column):
-        return list(map(cell_value, table.named(form.id_column)))
+        return table.values(form.id_column)
     # Under any name, a first column of ids says which row is which. The key may be in another order.
-    index = list(map(cell_value, table.column(0)))
+    index = values_of(table.column(0))
     return index if set(index) == set(form.ids) and 0 not in table.positions(*form.columns) else form.ids
 
 
-def _column(table: Table, name: str, ids: Sequence[Scalar], form: Expected) -> list[Scalar]:
+def _column(table: Table, name: str, ids: Sequence[Scalar], form: Expected) -> Sequence[Scalar]:
     """In the order of the test rows. `ids` are those of the table's own rows."""
-    columns = {tuple(table.column(at)) for at in positions_of(table, name, form.header)}
-    if len(columns) != 1:
-        fault = "two different columns" if columns else "no column"
+    positions = positions_of(table, name, form.header)
+    if not positions or table.differ(positions):
+        fault = "two different columns" if positions else "no column"
         raise AssignmentError(
             f"{table.name} has {fault} called {name}. Its header is: {', '.join(table.header[:20])}"
         )
-    (cells,) = columns
+    cells = table.column(positions[0])
     if (at := form.first_ambiguous(cells, table.delimiter)) is not None:
         raise AssignmentError(
             f"{table.name}, line {table.lines[at]}: {cells[at]} may be in thousands or a decimal. "
             "Save the key with commas between cells, and plain numbers."
         )
-    by_id: dict[Scalar, Scalar | None] = {}
-    for row_id, value in zip(ids, form.values(cells), strict=True):
-        # Two answers that differ are as good as none.
-        by_id[row_id] = value if by_id.get(row_id, value) == value else None
-    values = [value for value in map(by_id.get, form.ids) if value is not None]
-    if len(values) < len(form.ids):
-        test_id = next(each for each in form.ids if by_id.get(each) is None)
-        raise AssignmentError(f"{table.name} does not give one {name} for id {test_id}.")
+    written = form.values(cells)
+    rows = order_of(ids, form.ids) or _first_rows(
+        ids, written, form.ids, f"{table.name} does not give one {name}"
+    )
+    values = taken(written, rows)
     if invalid := form.invalid(values):
-        test_id = next(each for each in form.ids if by_id[each] in invalid)
-        at = ids.index(test_id)
+        test_id, at = next(
+            (i, at) for i, at, value in zip(form.ids, rows, values, strict=True) if value in invalid
+        )
         raise _invalid(
             f"{table.name}, line {table.lines[at]}: the {name} of id {test_id} is {cells[at]!r}", form
         )
     return values
+
+
+def _first_rows(
+    ids: Sequence[Scalar], values: Sequence[Scalar], test_ids: Sequence[Scalar], complaint: str
+) -> list[int]:
+    """Where each test id first stands in a key that has other rows too."""
+    rows: dict[Scalar, int] = {}
+    # Two answers that differ are as good as none.
+    values, unclear = list(values), set()
+    for at, row_id in enumerate(ids):
+        if values[rows.setdefault(row_id, at)] != values[at]:
+            unclear.add(row_id)
+    for test_id in test_ids:
+        if test_id not in rows or test_id in unclear:
+            raise AssignmentError(f"{complaint} for id {test_id}.")
+    return [rows[test_id] for test_id in test_ids]
 
 
 def _invalid(where: str, form: Expected) -> AssignmentError:

@@ -1,11 +1,14 @@
 """Find the ids and the predictions in a student's table, even under a wrong header, so that all of it is judged."""
 
+import itertools
+import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from grader.checking.mistakes import Mistake
-from grader.formats.tables import Scalar, Table, cell_value, read_table
+from grader.formats.columns import Scalar, cell_value, order_of, values_of
+from grader.formats.tables import Table, read_table
 from grader.kinds.predictions.expected import Expected, positions_of
 from grader.model.messages import Message, shortened, text
 
@@ -21,12 +24,19 @@ class Layout:
     target_at: dict[str, int] = field(default_factory=dict)
     has_named_target: bool = False
     problems: list[Mistake] = field(default_factory=list)
-    _values: dict[int, list[Scalar]] = field(default_factory=dict)
+    _values: dict[int, Sequence[Scalar]] = field(default_factory=dict)
+    _orders: dict[int, Sequence[int] | None] = field(default_factory=dict)
 
-    def values(self, position: int) -> list[Scalar]:
+    def values(self, position: int) -> Sequence[Scalar]:
         if position not in self._values:
-            self._values[position] = list(map(cell_value, self.table.column(position)))
+            self._values[position] = values_of(self.table.column(position))
         return self._values[position]
+
+    def order(self, position: int, expected: Expected) -> Sequence[int] | None:
+        """The row of each test id, if that column holds just those, once each."""
+        if position not in self._orders:
+            self._orders[position] = order_of(self.values(position), expected.ids)
+        return self._orders[position]
 
 
 def find_layout(name: str, content: bytes, expected: Expected) -> Layout:
@@ -39,7 +49,7 @@ def find_layout(name: str, content: bytes, expected: Expected) -> Layout:
     layout = Layout(table)
     for column in expected.header:
         positions = positions_of(table, column, expected.header)
-        if len(positions) > 1 and len({tuple(table.column(at)) for at in positions}) > 1:
+        if table.differ(positions):
             message = text("Two different columns are called {column}.", column=column)
             layout.problems.append(Mistake("column_twice", message, text("Keep only one of them.")))
         if positions and column == expected.id_column:
@@ -58,7 +68,7 @@ def find_layout(name: str, content: bytes, expected: Expected) -> Layout:
 def counts_rows(values: Sequence[Scalar]) -> bool:
     """Whether they are 0, 1, 2... or 1, 2, 3..."""
     start = 1 if values and values[0] == 1 else 0
-    return all(value == number for number, value in enumerate(values, start))
+    return all(map(operator.eq, values, itertools.count(start)))
 
 
 def _are_row_numbers(values: Sequence[Scalar]) -> bool:
@@ -66,13 +76,16 @@ def _are_row_numbers(values: Sequence[Scalar]) -> bool:
 
 
 def _unnamed_ids(layout: Layout, expected: Expected) -> int | None:
-    wanted = set(expected.ids)
     others = {
         position: layout.values(position)
         for position in range(len(layout.table.header))
         if position not in layout.target_at.values()
     }
-    holding_ids = [position for position, values in others.items() if set(values) == wanted]
+    holding_ids = [
+        position
+        for position, values in others.items()
+        if layout.order(position, expected) or set(values) == set(expected.ids)
+    ]
     # Rows that were reordered must not be matched by position.
     indexes = [
         position
@@ -139,7 +152,7 @@ def _header_is_data(table: Table, expected: Expected) -> bool:
 
 
 def _unswap(layout: Layout, expected: Expected) -> None:
-    if layout.id_at is None or layout.values(layout.id_at) == expected.ids:
+    if layout.id_at is None or layout.order(layout.id_at, expected):
         return
     wanted = set(expected.ids)
 

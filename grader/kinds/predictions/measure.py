@@ -2,17 +2,17 @@
 
 import math
 import warnings
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from grader.formats.tables import Scalar
-from grader.kinds.predictions.expected import Answer, cells_of
+from grader.formats.columns import Scalar, as_array, count_same, counts_of, distinct
+from grader.kinds.predictions.expected import Answer, cells_of, columns_of
 from grader.kinds.predictions.metrics import Metric
 
 # JSON has no infinity.
 LARGEST = 1e300
+MANY_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,9 @@ class Measure:
 
     def try_out(self, truth: Sequence[Answer]) -> None:
         """Raises if one of scikit-learn's metrics cannot be computed for this key, whatever is predicted."""
+        if len(truth) > MANY_ROWS and self.classes and self.metric.predicts != "numbers":
+            # Only which classes occur can matter.
+            truth = [*distinct(truth)] * 2
         predicted: Sequence[Any] = truth
         if self.metric.predicts in ("scores", "probabilities"):
             width = len(cells_of(truth[0]))
@@ -54,7 +57,7 @@ class Measure:
         Of several target columns, the best counts.
         """
         if self.metric.predicts not in ("scores", "probabilities"):
-            return max(map(_z_of_labels, _columns(truth), _columns(predicted)))
+            return max(map(_z_of_labels, columns_of(truth), columns_of(predicted)))
         codes, scores = self._arrays(truth, predicted)
         if codes.ndim < scores.ndim:
             return _z_of_labels(codes.tolist(), scores.argmax(axis=1).tolist())
@@ -75,7 +78,7 @@ class Measure:
         import numpy as np
 
         def mapped(answers: Sequence[Answer], to: Mapping[Scalar, Any]) -> Any:
-            columns = np.array([[to[label] for label in column] for column in _columns(answers)])
+            columns = np.array([as_array(column, to) for column in columns_of(answers)])
             return columns.T if len(columns) > 1 else columns[0]
 
         predicts = self.metric.predicts
@@ -85,7 +88,9 @@ class Measure:
             return np.array(truth), np.array(predicted)
         if predicts == "numbers":
             return np.array(truth, float), np.array(predicted, float)
-        labels = self.classes or sorted({label for each in (*truth, *predicted) for label in cells_of(each)})
+        labels = self.classes or sorted(
+            set().union(*map(distinct, [*columns_of(truth), *columns_of(predicted)]))
+        )
         numbers = {label: number for number, label in enumerate(labels)}
         codes = mapped(truth, numbers)
         if predicts == "labels":
@@ -102,17 +107,15 @@ class Measure:
 
 def accuracy(truth: Sequence[Answer], predicted: Sequence[Answer]) -> float:
     """The share of rows that are right. With several columns, all of a row must be."""
-    return sum(a == b for a, b in zip(truth, predicted, strict=True)) / len(truth)
-
-
-def _columns(answers: Sequence[Any]) -> list[Sequence[Scalar]]:
-    return list(zip(*answers, strict=True)) if isinstance(answers[0], tuple) else [answers]
+    return count_same(truth, predicted) / len(truth)
 
 
 def _z_of_labels(truth: Sequence[Scalar], predicted: Sequence[Scalar]) -> float:
     """Cohen's kappa test."""
-    count, true_counts = len(truth), Counter(truth)
-    shares = [(size / count, true_counts[label] / count) for label, size in Counter(predicted).items()]
+    count, true_counts = len(truth), counts_of(truth)
+    shares = [
+        (size / count, true_counts.get(label, 0) / count) for label, size in counts_of(predicted).items()
+    ]
     chance = sum(p * q for p, q in shares)
     variance = (chance + chance**2 - sum(p * q * (p + q) for p, q in shares)) / count
     return (accuracy(truth, predicted) - chance) / math.sqrt(variance) if variance > 1e-15 else 0.0

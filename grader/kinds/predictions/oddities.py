@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from grader.kinds.predictions.expected import Answer, Expected, cells_of
+from grader.formats.columns import distinct
+from grader.kinds.predictions.expected import Answer, Expected, cells_of, columns_of
 from grader.model.messages import text
 from grader.model.result import Note, note
 
@@ -12,7 +13,9 @@ CHANCE_Z, INVERTED_Z = 2.33, -3
 
 
 def constant(labels: Sequence[Answer], expected: Expected) -> Iterator[Note]:
-    label, count = Counter(labels).most_common(1)[0]
+    # A label that nearly all rows have is the commonest in any eighth of them.
+    label = Counter(labels[: len(labels) // 8 + 1]).most_common(1)[0][0]
+    count = labels.count(label)
     if count >= NEARLY_CONSTANT * len(labels):
         message = text(
             "The predictions are constant, or nearly so: {count} of {total} are {label}.",
@@ -27,7 +30,11 @@ def of_another_kind(labels: Sequence[Answer], expected: Expected, metric: str) -
     """Labels where probabilities are wanted, or the other way round where `allowed` does not rule that out."""
     if expected.predicts not in ("labels", "scores", "probabilities") or expected.allowed:
         return
-    values = {cell for label in labels for cell in cells_of(label)}
+    columns = columns_of(labels)
+    # One fraction settles it, and a set of a million of them is slow to make.
+    if expected.predicts != "labels" and not all(cell in (0, 1) for column in columns for cell in column):
+        return
+    values = {value for column in columns for value in distinct(column)}
     if expected.predicts != "labels" and values == {0, 1}:
         message = text(
             "Every prediction is 0 or 1, and {metric} is meant for probabilities. Save those of predict_proba.",

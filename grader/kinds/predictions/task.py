@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from grader.formats.tables import Scalar, Table, cell_value, csv_of, read_table
+from grader.formats.columns import Scalar, are_same, cell_value, counting, has_repeats
+from grader.formats.tables import Table, csv_of, read_table
 from grader.kinds.predictions.classes import classes_of
 from grader.kinds.predictions.declare import Feature
 from grader.kinds.predictions.expected import Answer, Expected
@@ -74,7 +75,7 @@ class PredictionTask:
     def expected(self) -> Expected:
         settings, metric, test = self.settings, self.settings.chosen_metric, self.tables[TEST]
         if self._data.kind == "real" and any(
-            any(test.named(each, required=False)) for each in settings.targets
+            any(test.named(each)) for each in settings.targets if test.positions(each)
         ):
             message = "The test file in {folder} holds the answers, and students' code would read them."
             raise InputError(text(message, folder=self.load_data().folder))
@@ -93,10 +94,9 @@ class PredictionTask:
             template_label=None
             if settings.template_label is None
             else cell_value(str(settings.template_label)),
-            training_ids=frozenset(
-                map(cell_value, train.named(settings.id_column, required=False) if train else ())
-            )
-            - {""},
+            training_ids=train.values(settings.id_column)
+            if train and train.positions(settings.id_column)
+            else (),
         )
 
     @cached_property
@@ -108,7 +108,7 @@ class PredictionTask:
         return form
 
     @cached_property
-    def practice_labels(self) -> list[Answer] | None:
+    def practice_labels(self) -> Sequence[Answer] | None:
         if not self.is_practice:
             return None
         return read_key(File("the practice data", self._data.files[TEST]), self.key_form, None).answers
@@ -144,7 +144,7 @@ class PredictionTask:
         function = self.load_function(self.settings.metric)
         return Measure(metric, self.classes, function) if function else None
 
-    def _test_ids(self) -> list[Scalar]:
+    def _test_ids(self) -> Sequence[Scalar]:
         test, column, first = self.tables[TEST], self.settings.id_column, self.settings.first_id
         has_ids = bool(test.positions(column))
         if first is None and not has_ids:
@@ -152,13 +152,12 @@ class PredictionTask:
                 f"{test.name} has no {column} column. In assignment.toml, set id_column to one of: "
                 f"{', '.join(test.header[:20])}. Or, if ids just count the rows, set first_id to 0 or 1."
             )
-        own = list(map(cell_value, test.named(column, required=False)))
-        ids: list[Scalar] = own if first is None else list(range(first, first + len(test.rows)))
-        if has_ids and own != ids:
+        ids = test.values(column) if first is None else counting(first, len(test.rows))
+        if has_ids and first is not None and not are_same(test.values(column), ids):
             raise AssignmentError(
                 f"{test.name} has ids of its own, in {column}. Take first_id out of assignment.toml."
             )
-        if len(set(ids)) != len(ids) or not ids or "" in ids:
+        if not ids or has_repeats(ids) or "" in ids:
             message = "The test file in {folder} must have rows, each with an id of its own."
             raise InputError(text(message, folder=self.load_data().folder))
         return ids
