@@ -15,6 +15,7 @@ from grader.formats.files import is_abandoned, write_atomically
 from grader.model.errors import InputError
 from grader.model.messages import text
 from grader.model.result import SCHEMA, Result
+from grader.model.shared_work import SharedWork
 
 UNSAFE_IN_FILE_NAMES = re.compile(
     r'[\x00-\x1f\x7f<>:"/\\|?*%]|^\.|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)$).', re.I
@@ -22,6 +23,7 @@ UNSAFE_IN_FILE_NAMES = re.compile(
 LONGEST_NAME_BYTES = 180
 LONGEST_WAIT_SECONDS = 60
 REGISTER_NAME = "class.json"
+SHARED_WORK_NAME = "shared_work.json"
 
 
 def file_stem(student: str) -> str:
@@ -76,6 +78,9 @@ class Store:
     def result_paths(self) -> list[Path]:
         return sorted((self.folder / "results").glob("*.json"))
 
+    def attempt_paths(self) -> list[Path]:
+        return sorted((self.folder / "attempts").glob("*.json"))
+
     def load(self, path: Path) -> Result | None:
         """None if there is none, or if it is damaged and so has to be graded again."""
         try:
@@ -108,6 +113,16 @@ class Store:
 
     def save(self, register: Register) -> None:
         self.write(self.folder / REGISTER_NAME, msgspec.json.encode(register) + b"\n")
+
+    def shared_work(self) -> SharedWork:
+        """Empty if there is none, or if it is damaged: the next run then compares the class again."""
+        try:
+            return msgspec.json.decode((self.folder / SHARED_WORK_NAME).read_bytes(), type=SharedWork)
+        except (msgspec.DecodeError, UnicodeDecodeError, FileNotFoundError):
+            return SharedWork()
+
+    def save_shared_work(self, found: SharedWork) -> None:
+        self.write(self.folder / SHARED_WORK_NAME, msgspec.json.encode(found) + b"\n")
 
     def keep(self, content: bytes) -> str:
         """Store a submitted file under its hash, which is returned. A file that many send is stored once."""
