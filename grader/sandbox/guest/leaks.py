@@ -18,6 +18,7 @@ from grader.sandbox.guest.rows import ENOUGH_ROWS, Ids, Step, current_place, is_
 Numbers = NDArray[np.float64]
 Line = tuple[int, int]
 MOST_GROUPINGS = 40
+PAIRS_TRIED_FIRST = 20
 ROWS_PER_FILLER = 5
 
 
@@ -144,6 +145,10 @@ class Leaks:
         in_gaps = labels[is_gap]
         if len(in_gaps) < ENOUGH_ROWS or (in_gaps != np.median(in_gaps)).sum() < ROWS_PER_FILLER:
             return False
+        # Two gaps whose labels differ cannot share a value. A few such pairs rule out most columns at once.
+        rows, is_like_first = np.flatnonzero(is_gap), in_gaps == in_gaps[0]
+        for one, other in zip(rows[is_like_first][:PAIRS_TRIED_FIRST], rows[~is_like_first]):
+            numbers = numbers[:, numbers[one] != numbers[other]]
         return any(
             _tells(column[is_gap], in_gaps)
             and len(np.unique(column[is_gap])) * ROWS_PER_FILLER <= len(in_gaps)
