@@ -67,9 +67,12 @@ class Marking:
         # None for a score that was not final.
         self._earlier_scores: dict[str, Points | None] = {}
 
-    def mark_everyone(self, scheduler: ResultSource) -> None:
+    def mark_everyone(
+        self, scheduler: ResultSource, seconds: Callable[[Person], float] = lambda _: 0
+    ) -> None:
+        """Those who are expected to take most `seconds` go first."""
         self._progress(0, len(self._people))
-        for person in self._people.values():
+        for person in sorted(self._people.values(), key=seconds, reverse=True):
             self._start(person, scheduler)
         scheduler.finish()
 

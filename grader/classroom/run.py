@@ -8,17 +8,18 @@ from pathlib import Path
 
 from grader.classroom.course_data import check_course_data
 from grader.classroom.decisions import HEADERS
+from grader.classroom.durations import Durations
 from grader.classroom.gather import Gathered, gather, holds_code
 from grader.classroom.inputs import signatures, submission_signatures
 from grader.classroom.intake import enrol, take_in
 from grader.classroom.marking import Marking, Progress, Publisher
 from grader.classroom.options import ClassOptions
 from grader.classroom.pools import Pool, local_pool, usable_cores
-from grader.classroom.register import LastRun, Register
+from grader.classroom.register import Register
 from grader.classroom.released import blank_sheet, register_of, rescue_decisions
 from grader.classroom.results import ClassResult
 from grader.classroom.review import Review
-from grader.classroom.schedule import Scheduler
+from grader.classroom.schedule import OnRunning, Scheduler
 from grader.classroom.shared_work.flags import flag_shared_work
 from grader.classroom.sheets import read_roster
 from grader.classroom.store import Store
@@ -33,6 +34,7 @@ def run_class(
     publisher: Publisher,
     progress: Progress,
     on_scored: Callable[[ClassResult], Progress] = lambda graded: lambda done, total: None,
+    on_running: OnRunning = lambda seconds: None,
 ) -> ClassResult:
     """`on_scored` is called once the gradebook is written. What it returns follows the search for lines to fix."""
     store = Store(options.out)
@@ -68,10 +70,9 @@ def run_class(
                     gathered.assignment, replace(options, csv_only=False), secrets=[source, options.out]
                 )
                 marking.fingerprints.add(whole.fingerprint)
-        scheduler = stack.enter_context(
-            Scheduler(partial(_pool, grader, options, len(register.senders)), grader)
-        )
-        marking.mark_everyone(scheduler)
+        open_pool, durations = partial(_pool, grader, options, len(register.senders)), Durations(store)
+        scheduler = stack.enter_context(Scheduler(open_pool, grader, on_running, durations.note))
+        marking.mark_everyone(scheduler, durations.expected)
         marking.hold_common_faults(is_confirmed=options.confirm, is_data_odd=is_data_odd)
         marking.publish()
         register.is_complete, register.last_run.points = True, grader.assignment.points

@@ -1,7 +1,8 @@
 """Feed submissions to a pool a few at a time, so that memory stays flat however large the class."""
 
+import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from grader.model.submission import Submission
 
 MOST_TRIES = 3
 RECOUNT_SECONDS = 5
+# Is told, every few seconds, for how long each student's submission has been in grading.
+OnRunning = Callable[[Mapping[str, float]], None]
 
 
 @dataclass
@@ -22,13 +25,21 @@ class Pending:
     when_done: Callable[[Result], None]
     scored: Result | None
     tries: int = 0
+    started: float | None = None
 
 
 class Scheduler(ExitStack):
     """Opens its pool at the first submission, so that a run with nothing to grade starts nothing."""
 
-    def __init__(self, open_pool: Callable[[], AbstractContextManager[Pool]], grader: Grader) -> None:
+    def __init__(
+        self,
+        open_pool: Callable[[], AbstractContextManager[Pool]],
+        grader: Grader,
+        on_running: OnRunning = lambda seconds: None,
+        on_timed: Callable[[str, float], None] = lambda student, seconds: None,
+    ) -> None:
         super().__init__()
+        self._on_running, self._on_timed = on_running, on_timed
         self._open_pool = open_pool
         self._grader = grader
         self._pool: Pool | None = None
@@ -54,7 +65,7 @@ class Scheduler(ExitStack):
         return self._width
 
     def _submit(self, pending: Pending) -> None:
-        pending.tries += 1
+        pending.tries, pending.started = pending.tries + 1, None
         self._pool = self._pool or self.enter_context(self._open_pool())
         try:
             future = self._pool.submit(pending.submission, pending.scored)
@@ -63,8 +74,20 @@ class Scheduler(ExitStack):
             self._pool = self.enter_context(self._open_pool())
             future = self._pool.submit(pending.submission, pending.scored)
         self._running[future] = pending
+        self._seconds_so_far()
+
+    def _seconds_so_far(self) -> dict[str, float]:
+        """A pool takes its tasks in order, so the earliest are the ones that it has started."""
+        now, seconds = time.monotonic(), {}
+        for pending in itertools.islice(self._running.values(), self._current_width()):
+            pending.started = pending.started or now
+            seconds[pending.submission.student] = now - pending.started
+        return seconds
 
     def _collect(self) -> None:
+        seconds = self._seconds_so_far()
+        if not any(each.scored for each in self._running.values()):
+            self._on_running(seconds)
         for future in wait(self._running, RECOUNT_SECONDS, FIRST_COMPLETED).done:
             pending = self._running.pop(future)
             try:
@@ -77,5 +100,9 @@ class Scheduler(ExitStack):
                 result = pending.scored or self._grader.failed(pending.submission, error)
             if pending.tries == 1 and not pending.scored and may_have_been_killed(result):
                 self._submit(pending)
-            else:
-                pending.when_done(result)
+                continue
+            if not pending.scored:
+                self._on_timed(
+                    pending.submission.student, time.monotonic() - (pending.started or time.monotonic())
+                )
+            pending.when_done(result)

@@ -71,6 +71,9 @@ class Store:
     def page_path(self, student: str) -> Path:
         return self._path("students", student, ".html")
 
+    def kept_path(self, name: str) -> Path:
+        return self.folder / "submissions" / name
+
     def _path(self, part: str, student: str, ending: str) -> Path:
         """The name is UTF-8 on disk, whatever the locale."""
         return self.folder / part / os.fsdecode((file_stem(student) + ending).encode())
@@ -127,13 +130,13 @@ class Store:
     def keep(self, content: bytes) -> str:
         """Store a submitted file under its hash, which is returned. A file that many send is stored once."""
         name = hashlib.sha256(content).hexdigest()
-        path = self.folder / "submissions" / name
+        path = self.kept_path(name)
         if not path.is_file() or path.stat().st_size != len(content):
             self.write(path, content)
         return name
 
     def kept(self, name: str) -> bytes:
-        content = (self.folder / "submissions" / name).read_bytes()
+        content = self.kept_path(name).read_bytes()
         if hashlib.sha256(content).hexdigest() != name:
             raise OSError(f"submissions/{name} is damaged")
         return content

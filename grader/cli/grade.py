@@ -5,7 +5,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -213,7 +213,8 @@ def _run_class(arguments: argparse.Namespace) -> int:
     from grader.classroom.options import ClassOptions
     from grader.classroom.run import run_class
     from grader.reports.class_files import ClassFiles
-    from grader.reports.class_terminal import print_summary, progress
+    from grader.reports.class_terminal import print_summary
+    from grader.reports.progress import ProgressDisplay
 
     given = {name: value for name in FOR_A_CLASS if (value := getattr(arguments, name)) is not None}
     options = ClassOptions(**vars(options_of(arguments)), **given)
@@ -223,10 +224,17 @@ def _run_class(arguments: argparse.Namespace) -> int:
             bars.close()
             if not arguments.json:
                 print_summary(graded)
-            return bars.enter_context(progress("searched for the line to fix"))
+            return bars.enter_context(closing(ProgressDisplay("searched for the line to fix"))).update
 
-        grading = bars.enter_context(progress("done"))
-        graded = run_class(arguments.paths[0], options, ClassFiles(arguments.lang), grading, on_scored)
+        display = bars.enter_context(closing(ProgressDisplay("done")))
+        graded = run_class(
+            arguments.paths[0],
+            options,
+            ClassFiles(arguments.lang),
+            display.update,
+            on_scored,
+            display.running,
+        )
     if arguments.json:
         for number, result in enumerate(graded):
             sys.stdout.write(("," if number else "[") + result.to_json().decode())

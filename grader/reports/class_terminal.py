@@ -1,9 +1,5 @@
-"""What a class run prints: its progress, then a summary."""
+"""The summary that a class run prints."""
 
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from itertools import islice
 
 from grader.classroom.concerns import attention
@@ -14,51 +10,6 @@ from grader.reports.view import log_safe
 MOST_LINES = 15
 # The class's page has the whole of it.
 LONGEST_WARNING = 600
-REDRAW_SECONDS, PLAIN_LINE_SECONDS = 0.1, 5
-
-
-@contextmanager
-def progress(word: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar in a terminal, and plain lines in a pipe. It starts no thread, so that workers can be forked."""
-    started = shown = time.monotonic()
-    bar = None
-    if sys.stderr.isatty():
-        from rich import progress as rich
-        from rich.console import Console
-
-        columns = (rich.BarColumn(), rich.MofNCompleteColumn(), word, rich.TimeRemainingColumn(), "left")
-        bar = rich.Progress(
-            *columns,
-            console=Console(stderr=True),
-            auto_refresh=False,
-            transient=True,
-            speed_estimate_period=600,
-        )
-        task = bar.add_task("", total=None)
-
-    def update(done: int, total: int) -> None:
-        nonlocal shown
-        now = time.monotonic()
-        if bar:
-            bar.start()
-            bar.update(task, completed=done, total=total)
-        if done in (0, total) or now - shown > (REDRAW_SECONDS if bar else PLAIN_LINE_SECONDS):
-            shown = now
-            if bar:
-                bar.refresh()
-            else:
-                left = (
-                    f", about {(now - started) * (total - done) / done:.0f} s left"
-                    if 0 < done < total
-                    else ""
-                )
-                print(f"{done}/{total} {word}{left}", file=sys.stderr, flush=True)
-
-    try:
-        yield update
-    finally:
-        if bar:
-            bar.stop()
 
 
 def print_summary(graded: ClassResult) -> None:
