@@ -1,23 +1,18 @@
-"""Grade real nbgrader and Otter courses: compare with the recorded scores, then time a class beside its own tool.
+"""Grade real nbgrader and Otter courses, and compare with the recorded scores.
 
-usage: python -m tests.benchmarks.courses TABLE.json COURSES_FOLDER WORK_FOLDER [CLASS_SIZE]
+usage: python -m tests.benchmarks.courses TABLE.json COURSES_FOLDER WORK_FOLDER
 
 The table lists assignments, each with `id`, `tool` and `students`, who have `id`, `scores` and `failed`. The folder
-holds ID/teacher and ID/students/STUDENT. A class repeats those students up to its size (20). Size 0 skips the timing.
+holds ID/teacher and ID/students/STUDENT.
 """
 
-import itertools
 import json
-import resource
-import shutil
-import statistics
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tests.benchmarks.measure import GRADE, JOBS, run, timed
-from tests.benchmarks.tools import Nbgrader, Otter
+from tests.benchmarks.measure import GRADE, JOBS, run
 
 
 def ours(students, teacher, work):
@@ -42,32 +37,7 @@ def compare_scores(course, folder, work):
     return counts + Counter(tests=len(inside), inside=sum(inside.values()))
 
 
-def wall_and_cpu(work):
-    def cpu():
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    before = cpu()
-    return timed(work)[0], cpu() - before
-
-
-def compare_times(course, folder, work, size):
-    """Ours is timed before and after the other tool, so that a change in the machine's load affects both."""
-    students = Path(tempfile.mkdtemp(dir=work))
-    for number, own in zip(range(size), itertools.cycle(sorted((folder / "students").iterdir()))):
-        shutil.copytree(own, students / f"s{number:03}")
-    tool = {"nbgrader": Nbgrader, "otter": Otter}[course["tool"]](work, folder / "teacher")
-    their_run = tool.prepare(sorted(students.iterdir()))
-    before, theirs, after = map(
-        wall_and_cpu, [own_run := lambda: ours(students, folder / "teacher", work), their_run, own_run]
-    )
-    own = [statistics.mean(pair) for pair in zip(before, after, strict=True)]
-    ratios = [their / our for their, our in zip(theirs, own, strict=True)]
-    cells = (f"{wall:.1f} ({cpu:.1f})" for wall, cpu in (theirs, own, ratios))
-    print(f"| {course['id']} | {' | '.join(cells)} |", flush=True)
-    return ratios
-
-
-def main(table, courses, work, size=20):
+def main(table, courses, work):
     listed, courses, work = (
         json.loads(Path(table).read_text("utf-8")),
         Path(courses).resolve(),
@@ -78,13 +48,7 @@ def main(table, courses, work, size=20):
         dict(sum((compare_scores(each, courses / each["id"], work) for each in listed), Counter())),
         flush=True,
     )
-    if int(size):
-        print(f"| {size} students | Its own tool, seconds (CPU) | grade | Times as fast |\n|---|---|---|---|")
-        walls, cpus = zip(
-            *(compare_times(each, courses / each["id"], work, int(size)) for each in listed), strict=True
-        )
-        print(f"| median | | | {statistics.median(walls):.1f} ({statistics.median(cpus):.1f}) |")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*sys.argv[1:4])

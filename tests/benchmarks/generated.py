@@ -1,4 +1,4 @@
-"""Light notebooks that all three graders can take: the reference's definitions, with mistakes at random."""
+"""A long table, and light notebooks that all three graders take: the reference's definitions, with mistakes."""
 
 import random
 
@@ -6,7 +6,7 @@ import nbformat
 from nbformat import v4
 
 from tests.benchmarks.asserts import ASSERTS, POINTS, START
-from tests.helpers import LINEAR, LINEAR_CELLS
+from tests.helpers import LINEAR, LINEAR_CELLS, table, write
 
 DEFINITIONS = ["import numpy as np", *(s for s in LINEAR_CELLS if s.startswith(("def ", "class ")))]
 # One for each check, none with partial credit, which the peers' asserts cannot give.
@@ -46,6 +46,20 @@ def light_notebook(seed=None):
 
 def light_class(count):
     return {f"s{number:04}.ipynb": light_notebook(number) for number in range(count)}
+
+
+def long_table(folder, rows, metric):
+    """Writes the assignment `hw`, and `s.csv`, whose rows are in another order than the key's."""
+    chance = random.Random(0)
+    draw = (lambda: chance.randrange(2)) if metric == "accuracy" else chance.random
+    files = {
+        "hw/assignment.toml": '[checks]\nform = 0\nscore = 1\n[files.test]\nnames = ["test.csv"]\n[predictions]\n'
+        f'target_column = "y"\nformat_check = "form"\nscore_check = "score"\nmetric = "{metric}"\nscale = [[0.5, 1]]',
+        "hw/data/test.csv": table(([number] for number in range(rows)), "id"),
+        "hw/data/answers.csv": table(((number, draw()) for number in range(rows)), "id,y"),
+        "s.csv": table(((number, draw()) for number in chance.sample(range(rows), rows)), "id,y"),
+    }
+    return write(folder, files)
 
 
 def _cell(source, name, **roles):

@@ -17,17 +17,29 @@ OFFLINE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up
 
 
 def environment(program):
-    variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    """Our command runs this very tree. No other sees it, since an earlier version has the same name."""
+    left_out = ("PYTHONDONTWRITEBYTECODE", "PYTHONPATH")
+    variables = {name: value for name, value in os.environ.items() if name not in left_out}
+    if Path(program).parent == GRADE.parent:
+        variables["PYTHONPATH"] = str(Path(__file__).resolve().parents[2])
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LOKY_MAX_CPU_COUNT"), "1")
     return variables | threads | {"PATH": f"{Path(program).parent}:{variables['PATH']}"}
 
 
 def run(command, cwd=None):
     done = subprocess.run(
-        [*OFFLINE, *map(str, command)], cwd=cwd, env=environment(command[0]), capture_output=True, text=True
+        [*OFFLINE, *map(str, command)],
+        stdin=subprocess.DEVNULL,
+        errors="replace",
+        cwd=cwd,
+        env=environment(command[0]),
+        capture_output=True,
+        text=True,
     )
     # 1 is our own status for a submission that lost points.
-    assert done.returncode in (0, int(command[0] == GRADE)), f"{command}: {done.stderr[-2000:]}"
+    assert done.returncode in (0, int(Path(command[0]).name == GRADE.name)), (
+        f"{command}: {done.stderr[-2000:]}"
+    )
     return done.stdout
 
 

@@ -106,7 +106,7 @@ class Nbgrader:
 
 
 def patched_for_nbclient(path, data, folder):
-    """A copy without download lines and with the course's files under plain names. Returns its command."""
+    """A copy without download lines and with the course's files under plain names. Returns its path."""
     document = json.loads(path.read_bytes())
     for cell in document["cells"]:
         source = re.sub(r"(?m)^\s*(!|%pip|from google|drive\.mount).*", "", "".join(cell["source"]))
@@ -118,5 +118,9 @@ def patched_for_nbclient(path, data, folder):
         folder,
         files | {"submission.csv": (data / "submission.csv").read_bytes(), "hw.ipynb": json.dumps(document)},
     )
-    script = "import nbclient, nbformat; nbclient.execute(nbformat.read('hw.ipynb', 4), kernel_name='python3', allow_errors=True)"
-    return [sys.executable, "-c", script]
+    return folder / "hw.ipynb"
+
+
+def with_nbclient(path):
+    script = "import sys, nbclient, nbformat; nbclient.execute(nbformat.read(sys.argv[1], 4), kernel_name='python3', allow_errors=True)"
+    run([sys.executable, "-c", script, path], cwd=path.parent)

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks.generated import DEFINITIONS, light_class
+from tests.benchmarks.generated import DEFINITIONS, light_class, long_table
 from tests.benchmarks.measure import GRADE, best_of, peak_megabytes, run
 from tests.helpers import LINEAR, PREDICT, ROOT, TEST_IDS, notebook, table, write
 
@@ -28,19 +28,6 @@ def with_outputs(megabytes):
     }
     document["cells"][0]["outputs"] = [picture] * (10 * megabytes)
     return json.dumps(document)
-
-
-def long_table(folder, rows):
-    labels = [random.Random(seed).choices((0, 1), k=rows) for seed in (1, 2)]
-    files = {
-        "test.csv": table(([n] for n in range(rows)), "S.No"),
-        "answers.csv": table(enumerate(labels[0])),
-    }
-    return [
-        write(folder, {"s.csv": table(enumerate(labels[1]))}) / "s.csv",
-        "--data",
-        write(folder / "data", files),
-    ]
 
 
 def cases(folder):
@@ -74,7 +61,7 @@ def cases(folder):
         )
         yield f"{count} cells, output file", [file(notebook(*chain, PREDICT))]
     for rows in (100_000, 1_000_000):
-        yield f"CSV of {rows} rows", long_table(folder, rows)
+        yield f"CSV of {rows} rows", [long_table(folder, rows, "accuracy") / "s.csv", "--assignment", "hw"]
     for count in (500, 5000):
         sent = students(count)
         yield f"{count} students' CSVs", lambda sent=sent: [*sent, "--out", tempfile.mkdtemp(dir=folder)]
