@@ -15,12 +15,11 @@ from grader.classroom.intake import enrol, take_in
 from grader.classroom.marking import Marking, Progress, Publisher
 from grader.classroom.options import ClassOptions
 from grader.classroom.pools import Pool, local_pool, usable_cores
-from grader.classroom.register import Register
+from grader.classroom.register import LastRun, Register
 from grader.classroom.released import blank_sheet, register_of, rescue_decisions
 from grader.classroom.results import ClassResult
 from grader.classroom.review import Review
 from grader.classroom.schedule import OnRunning, Scheduler
-from grader.classroom.shared_work.flags import flag_shared_work
 from grader.classroom.sheets import read_roster
 from grader.classroom.store import Store
 from grader.grading.grader import Grader
@@ -63,10 +62,8 @@ def run_class(
             unlisted=list(gathered.unlisted_work),
             nobodys=list(gathered.nobodys),
             is_data_odd=is_data_odd,
-            fingerprint=grader.fingerprint,
         )
         review = _brought_up_to_date(register, gathered, store, grader, options)
-        flag_shared_work(review.decisions.people, store, grader, counts_best=options.attempt == "best")
         graded = ClassResult(grader.assignment, store)
         marking = Marking(
             graded, grader, review, register, publisher, progress, counts_best=options.attempt == "best"

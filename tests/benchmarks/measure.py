@@ -40,6 +40,7 @@ def run(command, cwd=None):
     assert done.returncode in (0, int(Path(command[0]).name == GRADE.name)), (
         f"{command}: {done.stderr[-2000:]}"
     )
+    assert not (done.returncode and "Traceback" in done.stderr), f"{command}: {done.stderr[-2000:]}"
     return done.stdout
 
 

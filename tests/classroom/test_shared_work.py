@@ -4,14 +4,19 @@ import re
 
 import pytest
 
+import grader
 from grader.assignment.catalogue import find
 from grader.classroom.shared_work import flags
 from grader.classroom.shared_work.authors import Author, Source
 from grader.classroom.shared_work.compare import compare
 from grader.classroom.shared_work.handed_out import TeachersFiles, teachers_files
+from grader.classroom.shared_work.marks import reading
 from grader.classroom.shared_work.signs import MOST_SIGNS
 from grader.classroom.store import Store
+from grader.formats.notebooks import Cell
 from grader.model.limits import Limits
+from grader.staff.open_class import OpenClass
+from grader.staff.upkeep import Upkeep
 from tests.classroom.course import Course, worth
 from tests.helpers import ROOT, table
 
@@ -147,6 +152,12 @@ def test_a_ring_is_flagged_whole_in_few_pairs(size, is_edited):
     assert max(len(pair.signs) for pair in found.pairs) == MOST_SIGNS
 
 
+def test_comments_within_a_long_statement_change_no_mark_of_its_code():
+    lines = ["grid = np.array([", *(f"[{n}, 1]," for n in range(15)), "])"]
+    plain, commented = (reading(Cell(1, between.join(lines))).marks for between in ("\n", "\n\n# next\n"))
+    assert plain == commented
+
+
 def test_a_team_is_no_pair():
     files = honest(5) | dict.fromkeys("xy", homework("x"))
     assert pairs_in(files, teams={"x": "red", "y": "red"}) == []
@@ -234,3 +245,13 @@ def test_a_large_group_on_the_roster_is_no_team(course, others, names):
 def test_each_member_of_a_team_with_one_submission_is_flagged(course):
     files = {"r.csv": "name,team\nDee,ann\nEd,ann\nbo,\ncy,"}
     assert flagged(course, files, roster="r.csv").keys() == {"Dee", "Ed", "bo"}
+
+
+def test_the_flags_outlast_a_decision_that_is_applied_without_a_run(course, monkeypatch):
+    flagged(course)
+    course.write({"out/overrides.csv": "student,check,points\nann,quality,4"})
+    monkeypatch.delattr(flags, "compare")
+    Upkeep(OpenClass(course.folder / "out")).update()
+    result = grader.load_result(course.folder / "out/results/ann.json")
+    assert result.score == 4
+    assert "shared_work" in [flag.id for flag in result.flags]
