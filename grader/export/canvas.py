@@ -7,8 +7,7 @@ from pathlib import Path
 from grader.classroom.sheets import POINTS_POSSIBLE, WHO, identities_in, is_person, read_sheet
 from grader.export.current import Grade
 from grader.export.gradebooks import Export, final_results, rescaled
-from grader.formats.columns import cell_value
-from grader.formats.tables import Table, heading_key
+from grader.formats.tables import Table, cell_value, heading_key
 from grader.model.errors import InputError
 from grader.model.result import Points
 from grader.reports.spreadsheet import to_csv

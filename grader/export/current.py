@@ -14,7 +14,7 @@ from grader.classroom.released import blank_sheet, identity_of
 from grader.classroom.results import is_unmatched, light
 from grader.classroom.sheets import read_sheet, without_guard
 from grader.classroom.store import Store, read_result
-from grader.formats.columns import cell_value
+from grader.formats.tables import cell_value
 from grader.model.errors import InputError
 from grader.model.result import Result
 

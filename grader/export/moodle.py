@@ -11,7 +11,7 @@ from grader.classroom.store import Store
 from grader.export.current import Grade
 from grader.export.gradebooks import Export, comment, final_results, rescaled
 from grader.formats.archives import zip_of
-from grader.formats.columns import cell_value
+from grader.formats.tables import cell_value
 from grader.model.errors import InputError
 from grader.model.messages import Translator
 from grader.reports.spreadsheet import to_csv

@@ -1,54 +1,25 @@
-"""The values of a table's cells, and the few operations on whole columns that judging a long table needs.
+"""The few operations on whole columns that judging a long table needs.
 
 A short column is a list. A long one of numbers is held by numpy, which is imported only then.
 """
 
 import itertools
-import math
 import operator
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
 
 from grader.formats import packed
+from grader.formats.tables import Scalar, cell_value
 
 T = TypeVar("T")
-# What one cell of a table holds.
-Scalar = int | float | str
-NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?", re.ASCII)
-GROUPED_DIGITS = re.compile(r"\d{1,3}(?: \d{3})+(?:[.,]\d+)?")
-# With both marks, as in 2,580.03 and 2.580,03, the last one is the decimal mark.
-BOTH_MARKS = re.compile(r"[+-]?\d{1,3}([.,])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
-TRUTH_VALUES = {"true": 1, "false": 0, "истина": 1, "ложь": 0}
 # Among cells in lower-case ASCII with a NUL on either side, those that may stand for more than their text.
 NOT_PLAIN_TEXT = re.compile(r"\0([-+.,e\d\s]++|true|false|\s[^\0]*+|[^\0]++(?<=\s))(?=\0)")
 LARGEST_EXACT_FLOAT = 2**53
-
-
-@lru_cache(maxsize=64)
-def cell_value(cell: str) -> Scalar:
-    """A number however it is spelled, or else the text in lower case.
-
-    >>> cell_value("2,580.03"), cell_value("-1.002.580,5"), cell_value("1,2,3")
-    (2580.03, -1002580.5, '1,2,3')
-    """
-    cell = cell.strip()
-    if cell.isascii() and cell.isdigit() and len(cell) < 30:
-        return int(cell)
-    spelled = unicodedata.normalize("NFKC", cell).strip().casefold().replace("−", "-")
-    if GROUPED_DIGITS.fullmatch(spelled):
-        spelled = "".join(spelled.split())
-    elif marks := BOTH_MARKS.fullmatch(spelled):
-        spelled = spelled.replace(marks[1], "")
-    if NUMBER.fullmatch(spelled) and math.isfinite(number := float(spelled.replace(",", "."))):
-        return int(number) if number.is_integer() and abs(number) < 1e18 else number
-    return TRUTH_VALUES.get(spelled, spelled)
 
 
 class Numbers(Sequence[Any]):

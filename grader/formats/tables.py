@@ -3,22 +3,31 @@
 import csv
 import io
 import itertools
+import math
 import re
+import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from grader.formats.archives import decompressed
-from grader.formats.columns import Scalar, values_of
 from grader.formats.files import decode
 from grader.formats.notebooks import CODE_SUFFIXES, HTML_START
 from grader.formats.packed import Column, PackedRows, Row
 from grader.model.errors import InputError
 from grader.model.messages import text
 
+# What one cell of a table holds.
+Scalar = int | float | str
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".csv.gz", ".tsv.gz")
 DELIMITERS = ",;\t| "
 HEADER_SEARCH_ROWS = 50
+NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?", re.ASCII)
+GROUPED_DIGITS = re.compile(r"\d{1,3}(?: \d{3})+(?:[.,]\d+)?")
+# With both marks, as in 2,580.03 and 2.580,03, the last one is the decimal mark.
+BOTH_MARKS = re.compile(r"[+-]?\d{1,3}([.,])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
+TRUTH_VALUES = {"true": 1, "false": 0, "истина": 1, "ложь": 0}
 # A longer table is read a piece at a time, and packed.
 PIECE_CHARACTERS = 1 << 16
 CODE_FENCE = re.compile(r"^```\w*", re.MULTILINE)
@@ -66,12 +75,9 @@ class Table:
     def named(self, *headings: str, required: bool = True) -> list[str]:
         if not required and self.position(*headings) is None:
             return [""] * len(self.rows)
-        return [cell.strip() for cell in self._column_called(*headings)]
+        return [cell.strip() for cell in self.column_called(*headings)]
 
-    def values(self, heading: str) -> Sequence[Scalar]:
-        return values_of(self._column_called(heading))
-
-    def _column_called(self, *headings: str) -> Sequence[str]:
+    def column_called(self, *headings: str) -> Sequence[str]:
         position = self.position(*headings)
         if position is None:
             raise InputError(text("{file} has no {column} column.", file=self.name, column=headings[0]))
@@ -100,6 +106,26 @@ def csv_of(rows: Iterable[Iterable[object]]) -> bytes:
 
 def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.casefold())
+
+
+@lru_cache(maxsize=64)
+def cell_value(cell: str) -> Scalar:
+    """A number however it is spelled, or else the text in lower case.
+
+    >>> cell_value("2,580.03"), cell_value("-1.002.580,5"), cell_value("1,2,3")
+    (2580.03, -1002580.5, '1,2,3')
+    """
+    cell = cell.strip()
+    if cell.isascii() and cell.isdigit() and len(cell) < 30:
+        return int(cell)
+    spelled = unicodedata.normalize("NFKC", cell).strip().casefold().replace("−", "-")
+    if GROUPED_DIGITS.fullmatch(spelled):
+        spelled = "".join(spelled.split())
+    elif marks := BOTH_MARKS.fullmatch(spelled):
+        spelled = spelled.replace(marks[1], "")
+    if NUMBER.fullmatch(spelled) and math.isfinite(number := float(spelled.replace(",", "."))):
+        return int(number) if number.is_integer() and abs(number) < 1e18 else number
+    return TRUTH_VALUES.get(spelled, spelled)
 
 
 def read_table(

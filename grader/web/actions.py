@@ -7,7 +7,7 @@ from flask import Blueprint, abort, g, request
 from msgspec.structs import replace
 
 from grader.classroom.journal import Mark, RubricItem
-from grader.formats.columns import cell_value
+from grader.formats.tables import cell_value
 from grader.model.errors import InputError
 from grader.model.messages import shortened, text
 from grader.model.result import Points, points

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grader.formats import packed, tables
-from grader.formats.columns import cell_value, values_of
+from grader.formats.columns import values_of
+from grader.formats.tables import cell_value
 from grader.kinds.predictions import measure
 from grader.kinds.predictions.expected import Expected
 from grader.kinds.predictions.form import judge_predictions
@@ -66,7 +67,9 @@ def test_each_judgement_of_form_is_the_same():
 
     for content in [*SAME.values(), *WRONG.values(), *(content for content, _ in CAUSES)]:
         with tiny_blocks():
-            ids = tables.read_table("t", table([each] for each in EXPECTED.ids).encode(), []).values("S.No")
+            ids = values_of(
+                tables.read_table("t", table([each] for each in EXPECTED.ids).encode(), []).column(0)
+            )
             found = judged(content, Expected(**vars(EXPECTED) | {"ids": ids}))
         assert found == judged(content, EXPECTED)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from grader.formats.columns import cell_value
+from grader.formats.tables import cell_value
 from grader.kinds.predictions.declare import Row
 from grader.kinds.predictions.expected import Answer
 from grader.kinds.predictions.settings import TEST

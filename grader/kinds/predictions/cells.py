@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from grader.checking.mistakes import Mistake
-from grader.formats.columns import Scalar
-from grader.formats.tables import Table
+from grader.formats.tables import Scalar, Table
 from grader.kinds.predictions.examples import at_lines, some
 from grader.kinds.predictions.expected import BLANKS, Expected
 from grader.model.messages import Message, joined, shortened, text

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from grader.formats.columns import Scalar, cell_value
-from grader.formats.tables import Table
+from grader.formats.tables import Scalar, Table, cell_value
 from grader.kinds.predictions.expected import BLANKS
 from grader.kinds.predictions.metrics import FIRST_METRICS
 from grader.kinds.predictions.settings import Predictions

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from grader.formats.columns import Scalar
+from grader.formats.tables import Scalar
 from grader.model.messages import Message, joined, shortened, text
 
 EXAMPLES = 3

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from grader.formats.columns import Numbers, Scalar, cell_value, distinct, values_of
+from grader.formats.columns import Numbers, distinct, values_of
 from grader.formats.packed import may_hold
-from grader.formats.tables import Table
+from grader.formats.tables import Scalar, Table, cell_value
 from grader.kinds.predictions.metrics import Predicts
 
 # The prediction, or the answer, for one row. With several columns it is a tuple.

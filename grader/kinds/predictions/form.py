@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from grader.checking.mistakes import Mistake
-from grader.formats.columns import Scalar, are_same, taken
+from grader.formats.columns import are_same, taken
+from grader.formats.tables import Scalar
 from grader.kinds.predictions.cells import cell_problems, sum_problems
 from grader.kinds.predictions.examples import at_lines, some
 from grader.kinds.predictions.expected import Answer, Expected, answers_of

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from grader.formats.columns import Numbers, Scalar, order_of, selected, taken, values_of
-from grader.formats.tables import Table, csv_of, read_table
+from grader.formats.columns import Numbers, order_of, selected, taken, values_of
+from grader.formats.tables import Scalar, Table, csv_of, read_table
 from grader.kinds.predictions.expected import Answer, Expected, answers_of, cells_of, positions_of
 from grader.model.errors import AssignmentError
 from grader.model.submission import File
@@ -70,7 +70,7 @@ def _ids(table: Table, form: Expected) -> Sequence[Scalar]:
             "Where ids count the rows, both need the same rows, below one header line."
         )
     if not form.ids_count_rows or table.positions(form.id_column):
-        return table.values(form.id_column)
+        return values_of(table.column_called(form.id_column))
     # Under any name, a first column of ids says which row is which. The key may be in another order.
     index = values_of(table.column(0))
     return index if set(index) == set(form.ids) and 0 not in table.positions(*form.columns) else form.ids

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from grader.checking.mistakes import Mistake
-from grader.formats.columns import Scalar, cell_value, order_of, values_of
-from grader.formats.tables import Table, read_table
+from grader.formats.columns import order_of, values_of
+from grader.formats.tables import Scalar, Table, cell_value, read_table
 from grader.kinds.predictions.expected import Expected, positions_of
 from grader.model.messages import Message, shortened, text
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from grader.formats.columns import Scalar, as_array, count_same, counts_of, distinct
+from grader.formats.columns import as_array, count_same, counts_of, distinct
+from grader.formats.tables import Scalar
 from grader.kinds.predictions.expected import Answer, cells_of, columns_of
 from grader.kinds.predictions.metrics import Metric
 

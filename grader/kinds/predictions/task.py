@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from grader.formats.columns import Scalar, are_same, cell_value, counting, has_repeats
-from grader.formats.tables import Table, csv_of, read_table
+from grader.formats.columns import are_same, counting, has_repeats, values_of
+from grader.formats.tables import Scalar, Table, cell_value, csv_of, read_table
 from grader.kinds.predictions.classes import classes_of
 from grader.kinds.predictions.declare import Feature
 from grader.kinds.predictions.expected import Answer, Expected
@@ -94,7 +94,7 @@ class PredictionTask:
             template_label=None
             if settings.template_label is None
             else cell_value(str(settings.template_label)),
-            training_ids=train.values(settings.id_column)
+            training_ids=values_of(train.column_called(settings.id_column))
             if train and train.positions(settings.id_column)
             else (),
         )
@@ -152,8 +152,8 @@ class PredictionTask:
                 f"{test.name} has no {column} column. In assignment.toml, set id_column to one of: "
                 f"{', '.join(test.header[:20])}. Or, if ids just count the rows, set first_id to 0 or 1."
             )
-        ids = test.values(column) if first is None else counting(first, len(test.rows))
-        if has_ids and first is not None and not are_same(test.values(column), ids):
+        ids = values_of(test.column_called(column)) if first is None else counting(first, len(test.rows))
+        if has_ids and first is not None and not are_same(values_of(test.column_called(column)), ids):
             raise AssignmentError(
                 f"{test.name} has ids of its own, in {column}. Take first_id out of assignment.toml."
             )
