@@ -23,6 +23,7 @@ from grader.classroom.schedule import OnRunning, Scheduler
 from grader.classroom.sheets import read_roster
 from grader.classroom.store import Store
 from grader.grading.grader import Grader
+from grader.grading.preloading import preload
 from grader.model.errors import GraderError, InputError
 from grader.model.messages import text
 
@@ -98,6 +99,8 @@ def _grader(gathered: Gathered, register: Register | None, options: ClassOptions
     entries = [entry for each in gathered.arrivals for attempt in each.attempts for entry in attempt.entries]
     stored = (work for sender in (register.senders if register else ()) for work in sender.attempts)
     has_code = holds_code(entries) or any(work.main for work in stored)
+    if has_code and register is None and not options.scheduler:
+        preload(gathered.assignment, options)
     grader = Grader(gathered.assignment, options, has_code=has_code, secrets=[source, options.out])
     if grader.assignment.data.kind == "practice" and not options.practice:
         raise InputError(

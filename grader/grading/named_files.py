@@ -17,6 +17,7 @@ from grader.formats.trees import lay_out
 from grader.grading.endings import again_if_killed
 from grader.grading.grader import Grader
 from grader.grading.options import Options
+from grader.grading.preloading import preload
 from grader.model.errors import InputError
 from grader.model.limits import Limits
 from grader.model.messages import text
@@ -37,6 +38,8 @@ def grade_files(paths: Sequence[Path], options: Options, on_scored: OnScored) ->
     assignment = named or catalogue.recognise(code, catalogue.built_in())
     if assignment is None or not paths:
         raise catalogue.unrecognised(readable((main or paths[0]).name) if paths else "")
+    if main:
+        preload(assignment, options)
     with closing(
         Grader(assignment, options, has_code=bool(main), secrets=paths).require_confinement()
     ) as grader:

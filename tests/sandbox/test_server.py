@@ -2,6 +2,8 @@ import sys
 
 import pytest
 
+from grader.sandbox.host.launcher import launcher
+from grader.sandbox.host.python import own_python
 from tests.helpers import judged
 
 CHECK = """
@@ -25,3 +27,10 @@ def test_a_kernel_inherits_neither_the_libraries_nor_the_sockets_of_others(tmp_p
     for number, first in enumerate(("import pandas", "", "import pandas")):
         result = judged(tmp_path / str(number), CHECK % bool(first), first, LOOK_AROUND)
         assert result.score == 1, result.checks[0].message
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a fork server")
+def test_a_preloaded_library_is_there_for_the_next_kernel(tmp_path):
+    launcher(own_python()).preload(["pandas"])
+    result = judged(tmp_path, CHECK % True, "import scipy.special", LOOK_AROUND)
+    assert result.score == 1, result.checks[0].message

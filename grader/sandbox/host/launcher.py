@@ -74,12 +74,22 @@ class Launcher:
     def launch(self, modules: Sequence[str]) -> Process:
         return self._fork(modules) if self.forks else self._start_cold(modules)
 
-    def _fork(self, modules: Sequence[str]) -> Process:
+    def preload(self, modules: Sequence[str]) -> None:
+        """Have the server import these now: ask for a kernel that needs them, and hang up."""
+        if self.forks:
+            for connection in self._ask_for_kernel(modules):
+                connection.close()
+
+    def _ask_for_kernel(self, modules: Sequence[str]) -> tuple[socket.socket, socket.socket]:
         lifeline, their_lifeline = socket.socketpair()
         channel, their_channel = socket.socketpair()
         with their_lifeline, their_channel:
             request = json.dumps(modules).encode()
             socket.send_fds(self._control, [request], [their_lifeline.fileno(), their_channel.fileno()])
+        return lifeline, channel
+
+    def _fork(self, modules: Sequence[str]) -> Process:
+        lifeline, channel = self._ask_for_kernel(modules)
         lifeline.settimeout(START_SECONDS)
         answers = lifeline.makefile("rb")
 
