@@ -55,7 +55,7 @@ def _course(bench, course, folder):
         bench.options.work, folder / "teacher"
     )
     theirs = timed(tool.prepare(sorted(students.iterdir())))[0]
-    ours = bench.times(lambda: bench.grade_class(students, "--assignment", folder / "teacher"))
+    ours = bench.times(lambda: bench.grade_class(students, "--assignment", folder / "teacher", *NO_SEARCH))
     return report(f"{course['id']}, {bench.size(10)} students", course["tool"], theirs, ours, floor)
 
 
