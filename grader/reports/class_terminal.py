@@ -1,5 +1,6 @@
 """The summary that a class run prints."""
 
+import shlex
 from itertools import islice
 
 from grader.classroom.concerns import attention
@@ -40,6 +41,8 @@ def print_summary(graded: ClassResult) -> None:
         )
     for line in islice(needy, MOST_LINES):
         say(line)
+    if needy:
+        say(f"To settle these, run: grade review {shlex.quote(str(graded.store.folder))}")
     for warning in graded.warnings:
         say(f"Warning: {shortened(str(warning), LONGEST_WARNING)}")
     say(
