@@ -48,7 +48,7 @@ def cell_problems(
         )
 
 
-def sum_problems(columns: Sequence[Sequence[Any]], lines: list[int]) -> Iterator[Mistake]:
+def sum_problems(columns: Sequence[Sequence[Any]], lines: Sequence[int]) -> Iterator[Mistake]:
     """For the probabilities of classes that exclude each other. They may have been rounded to two places."""
     tolerance = min(0.005 * len(columns), 0.2) + 1e-9
     sums = map(sum, zip(*columns, strict=True))
