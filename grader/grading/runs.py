@@ -38,7 +38,8 @@ def run_in_jupyter(work: Work, source: Source) -> Run:
     cells = [
         Statement(cell, 1, cell.source, []) for cell in source.cells if cell.kind == "code" and cell.number
     ]
-    libraries = source.libraries | JUPYTER_LIBRARIES
+    # `%matplotlib` and pandas import pyplot unseen, and inside the confinement it would list the fonts anew.
+    libraries = source.libraries | JUPYTER_LIBRARIES | {"matplotlib.pyplot"}
     # A script has no cells, so each of its statements is one.
     return work.new_sandbox(libraries, cells or source.statements, in_jupyter=True).run_base()
 

@@ -39,6 +39,9 @@ class Idle:
     def __bool__(self) -> bool:
         return False
 
+    def _ipython_display_(self) -> None:
+        """As a cell's last value, it shows nothing."""
+
 
 class StandIn(ModuleType):
     """A module in which any function that was not given does nothing, and any error is never raised."""
