@@ -149,7 +149,9 @@ class QualityCheck(_PredictionCheck):
         if self.task.classes and measure.metric.predicts != "text":
             z = metrics[stored_name("z_over_chance", self.part)] = measure.z_over_chance(truth, predicted)
             is_constant = any(each.id == "constant_predictions" for each in notes)
-            notes += oddities.near_chance(z, is_constant=is_constant) if self.part == "public" else ()
+            notes += (
+                oddities.near_chance(z, len(truth), is_constant=is_constant) if self.part == "public" else ()
+            )
         flags = list(notes)
         if settings.implausible is not None and lead(measure.metric, value, settings.implausible) > 0:
             message = text(

@@ -10,6 +10,8 @@ from grader.model.result import Note, note
 
 NEARLY_CONSTANT = 0.95
 CHANCE_Z, INVERTED_Z = 2.33, -3
+# On fewer, even good predictions cannot be told from luck.
+LEAST_ROWS = 30
 
 
 def constant(labels: Sequence[Answer], expected: Expected) -> Iterator[Note]:
@@ -47,10 +49,10 @@ def of_another_kind(labels: Sequence[Answer], expected: Expected, metric: str) -
         yield note("probabilities_for_labels", message)
 
 
-def near_chance(z: float, *, is_constant: bool) -> Iterator[Note]:
+def near_chance(z: float, rows: int, *, is_constant: bool) -> Iterator[Note]:
     if z < INVERTED_Z:
         yield note("inverted", text("The predictions are far worse than chance. Are the classes swapped?"))
-    elif z < CHANCE_Z and not is_constant:
+    elif z < CHANCE_Z and not is_constant and rows >= LEAST_ROWS:
         message = text(
             "The predictions are no better than chance. Are they for the test rows, and in their order?"
         )
