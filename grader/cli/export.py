@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from grader.cli.grade import add_running_arguments, options_of
+from grader.model.errors import InputError
 from grader.model.messages import LANGUAGES, Translator
 from grader.reports.view import log_safe
 
@@ -98,6 +99,10 @@ def _workflow(arguments: argparse.Namespace) -> None:
     from grader.formats.files import write_files
 
     content = workflow(arguments.kind, arguments.action, arguments.assignment)
+    if arguments.out.exists() and arguments.out.read_bytes() != content.encode():
+        raise InputError(
+            f"{arguments.out} is there already, and may hold your own edits. Remove it, or pass --out."
+        )
     write_files(arguments.out.parent, {arguments.out.name: content.encode()})
 
 

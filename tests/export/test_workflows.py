@@ -101,3 +101,9 @@ def test_actionlint_accepts_the_workflow_and_its_use_of_the_action(tmp_path, kin
     )
     done = subprocess.run(["actionlint"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_workflow_that_is_there_is_not_overwritten(tmp_path):
+    path = write(tmp_path, {"grade.yml": "name: mine"}) / "grade.yml"
+    assert "is there already" in run("export", "workflow", "class", "--out", path).stderr
+    assert path.read_text() == "name: mine"
