@@ -8,6 +8,7 @@ from grader.assignment.folder import BUILT_IN, Assignment
 from grader.assignment.settings import FILE_NAME, settings_text
 from grader.model.errors import InputError
 from grader.model.messages import text
+from grader.model.submission import File
 
 # One word proves nothing: the homeworks of a course share names.
 LEAST_EVIDENCE = 2
@@ -53,15 +54,22 @@ def catalog_folders(name: str, given: str | None) -> list[Path]:
     return [find(given).folder] if given else [each.folder for each in built_in() if each.name == name]
 
 
-def recognise(code: str | None, candidates: Iterable[Assignment]) -> Assignment | None:
-    """The assignment whose words `code` holds, if no other comes close. With no code, the one for a table."""
-    if code is None:
-        taking_tables = [each for each in candidates if each.prediction_task]
-        return taking_tables[0] if len(taking_tables) == 1 else None
+def recognise(code: str, candidates: Iterable[Assignment]) -> Assignment | None:
+    """The assignment whose words `code` holds, if no other comes close."""
     counts = sorted(((_evidence(code, each), each) for each in candidates), key=lambda pair: -pair[0])
     runner_up = counts[1][0] if len(counts) > 1 else 0
     is_sure = counts and counts[0][0] >= max(LEAST_EVIDENCE, 2 * runner_up + 1)
     return counts[0][1] if is_sure else None
+
+
+def recognise_table(table: File, candidates: Iterable[Assignment]) -> Assignment | None:
+    """The one assignment that the table may answer, for a table that comes with no code."""
+    possible = [
+        each
+        for each in candidates
+        if each.prediction_task and not each.prediction_task.is_for_another_task(table)
+    ]
+    return possible[0] if len(possible) == 1 else None
 
 
 def is_evident(code: str, assignment: Assignment) -> bool:

@@ -20,6 +20,7 @@ from grader.grading.options import Options
 from grader.model.errors import InputError
 from grader.model.limits import Limits
 from grader.model.messages import text
+from grader.model.submission import File
 
 SAMPLE_SIZE = 25
 MOST_OTHERS_PER_VOTE = 8
@@ -100,8 +101,12 @@ def recognised(source: Path, entries: Sequence[Entry], options: Options) -> Assi
                 votes[
                     catalogue.recognise(code_of(read_cells(entry.name, entry.read(), limits)), candidates)
                 ] += 1
-    if not votes and any(is_table(entry.name) for entry in entries):
-        votes[catalogue.recognise(None, candidates)] += 1
+    tables = [] if votes else [entry for entry in entries if is_table(entry.name)]
+    for entry in tables[:: max(1, len(tables) // SAMPLE_SIZE)]:
+        content = b""
+        with suppress(InputError):
+            content = entry.read() if entry.read else b""
+        votes[catalogue.recognise_table(File(entry.name, content), candidates)] += 1
     # Repositories hold other notebooks too, but one stray file must not decide for a class.
     others = votes.pop(None, 0)
     for winner, count in votes.most_common(1):

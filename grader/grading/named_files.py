@@ -34,8 +34,13 @@ def grade_files(paths: Sequence[Path], options: Options, on_scored: OnScored) ->
     limits = options.limits_for(named)
     contents = {path: read_file(path, limits) for path in paths}
     main = next((path for path in paths if not is_table(path.name)), None)
-    code = code_of(read_cells(readable(main.name), contents[main], limits)) if main else None
-    assignment = named or catalogue.recognise(code, catalogue.built_in())
+    assignment = named
+    if main:
+        code = code_of(read_cells(readable(main.name), contents[main], limits))
+        assignment = named or catalogue.recognise(code, catalogue.built_in())
+    elif paths and not named:
+        table = File(readable(paths[0].name), contents[paths[0]])
+        assignment = catalogue.recognise_table(table, catalogue.built_in())
     if assignment is None or not paths:
         raise catalogue.unrecognised(readable((main or paths[0]).name) if paths else "")
     if main:

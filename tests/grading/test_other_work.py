@@ -76,3 +76,10 @@ def test_all_missing_packages_are_named_at_once(tmp_path):
     cells = ("def answer():\n    import boost\n    import sampler.tools", "import not_allowed")
     (result,) = judged(tmp_path, checks, *cells, settings='packages = ["boost", "sampler", "unused"]').checks
     assert "the packages boost, sampler, which" in result.message
+
+
+@pytest.mark.parametrize("path", ["class/anna.csv", "class"])
+def test_another_tasks_table_is_not_given_a_zero(tmp_path, path):
+    write(tmp_path, {"class/anna.csv": "Id,Churn\n0,0.9\n1,0.1\n"})
+    refused = run(path, cwd=tmp_path)
+    assert (refused.returncode, "Cannot tell which assignment" in refused.stderr) == (2, True)

@@ -144,6 +144,16 @@ class PredictionTask:
         function = self.load_function(self.settings.metric)
         return Measure(metric, self.classes, function) if function else None
 
+    def is_for_another_task(self, file: File) -> bool:
+        """Whether its headings are words, none of them this task's, and it has another number of rows."""
+        headings = [self.settings.id_column, *self.settings.targets]
+        try:
+            table = read_table(file.name, file.content, headings)
+        except InputError:
+            return False
+        has_words = len(table.header) > 1 and all(isinstance(cell_value(each), str) for each in table.header)
+        return has_words and not table.positions(*headings) and len(table.rows) != len(self.tables[TEST].rows)
+
     def _test_ids(self) -> Sequence[Scalar]:
         test, column, first = self.tables[TEST], self.settings.id_column, self.settings.first_id
         has_ids = bool(test.positions(column))
