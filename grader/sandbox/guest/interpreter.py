@@ -113,12 +113,15 @@ def _execute(
     namespace: dict[str, Any],
     rewrite: Callable[[ast.Module], ast.Module] | None = None,
 ) -> None:
-    tree = ast.increment_lineno(ast.parse(code), line - 1)
+    # Blank lines give each line its number in the cell.
+    source = "\n" * (line - 1) + code
     flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     # `from __future__ import annotations` leaves this name behind, and holds for the statements after it.
     if namespace.get("annotations") is __future__.annotations:
         flags |= __future__.annotations.compiler_flag
-    outcome = eval(compile(rewrite(tree) if rewrite else tree, file, "exec", flags, True), namespace)
+    outcome = eval(
+        compile(rewrite(ast.parse(source)) if rewrite else source, file, "exec", flags, True), namespace
+    )
     if inspect.iscoroutine(outcome):
         import asyncio
 
