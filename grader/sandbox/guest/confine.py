@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import mmap
 import os
 import signal
 import sys
@@ -18,6 +17,7 @@ from typing import Any
 from grader.sandbox.guest import landlock, processes, root, seccomp
 from grader.sandbox.guest.channel import MEGABYTE
 from grader.sandbox.guest.libc import call
+from grader.sandbox.guest.usage import data_bytes
 
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
@@ -32,6 +32,13 @@ def die_with_parent() -> None:
     call("prctl", seccomp.PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
+def prepare() -> None:
+    """Do once, in the fork server, what is the same for every kernel."""
+    root.is_possible()
+    with contextlib.suppress(OSError):
+        _filter_for(landlock.abi())
+
+
 def confine(home: Path, limits: dict[str, float], confinement: dict[str, Any] | None) -> Path:
     """Returns the path of the run's folder, which changes if the kernel gets a root of its own."""
     if sys.platform != "win32":
@@ -44,18 +51,24 @@ def confine(home: Path, limits: dict[str, float], confinement: dict[str, Any] | 
         return home
     abi = confinement["abi"]
     ruleset = landlock.rules(abi, home, confinement["readable"], confinement["hidden"])
-    # Loaded while no path can lead to a student's file.
-    seccomp.library()
+    # Its library is loaded while no path can lead to a student's file.
+    system_calls = _filter_for(abi)
     if confinement["own_root"] and root.is_possible():
         home = root.enter(home, [*confinement["readable"], *confinement["libraries"]])
     landlock.restrict(ruleset)
     # Root keeps its user id and loses every capability. No-new-privileges stops exec from restoring them.
     call("capset", (ctypes.c_uint32 * 2)(CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)())
-    seccomp.restrict(
-        signals_are_scoped=abi >= landlock.SCOPES_SINCE, sockets_are_scoped=abi >= landlock.OWN_SOCKETS_SINCE
-    )
+    seccomp.restrict(system_calls)
     processes.do_without_system_shm(home)
     return home
+
+
+def _filter_for(abi: int) -> bytes:
+    """What this version of Landlock does not confine, the filter denies."""
+    return seccomp.compiled(
+        only_signalled=None if abi >= landlock.SCOPES_SINCE else os.getpid(),
+        may_connect=abi >= landlock.OWN_SOCKETS_SINCE,
+    )
 
 
 def _become(user: str, home: Path) -> None:
@@ -70,7 +83,7 @@ def _become(user: str, home: Path) -> None:
     os.setuid(account.pw_uid)
     # Another user's processes cannot be signalled in any case. Some sandboxes have no seccomp to offer.
     with contextlib.suppress(OSError):
-        seccomp.restrict(signals_are_scoped=True)
+        seccomp.restrict(seccomp.compiled(only_signalled=None, may_connect=False))
 
 
 def _limit_resources(limits: dict[str, float]) -> None:
@@ -81,7 +94,7 @@ def _limit_resources(limits: dict[str, float]) -> None:
     sizes = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: int(limits["disk_mb"] * MEGABYTE) + 1}
     if sys.platform == "linux":
         # On top of what the libraries already take, so that it does not matter which were warm.
-        inherited = int(Path("/proc/self/statm").read_text().split()[5]) * mmap.PAGESIZE
+        inherited = data_bytes()
         sizes[resource.RLIMIT_DATA] = inherited + int(limits["memory_mb"] * MEGABYTE)
     sizes[resource.RLIMIT_NOFILE] = 1024
     for kind, size in sizes.items():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import stat
 import struct
 import sys
 from pathlib import Path
@@ -48,8 +49,8 @@ def rules(version: int, home: Path, readable: list[str], hidden: list[str]) -> i
     _allow(ruleset, str(home), EVERY_RIGHT & ~(MAKE_CHAR | MAKE_BLOCK))
     _allow(ruleset, os.devnull, READ_FILE | WRITE_FILE | TRUNCATE)
     _allow(ruleset, f"/proc/{os.getpid()}", READ)
-    for path in readable:
-        _allow_around(ruleset, path, hidden)
+    for path, rights in _around(readable, hidden).items():
+        _allow(ruleset, path, rights)
     return ruleset
 
 
@@ -58,17 +59,19 @@ def restrict(ruleset: int) -> None:
     os.close(ruleset)
 
 
-def _allow_around(ruleset: int, path: str, hidden: list[str]) -> None:
+def _around(readable: list[str], hidden: list[str]) -> dict[str, int]:
     """Landlock can only allow, so a folder that holds something hidden is allowed entry by entry."""
-    if path in hidden:
-        return
-    if not any(secret.startswith(path + "/") for secret in hidden):
-        _allow(ruleset, path, READ)
-        return
-    _allow(ruleset, path, READ_DIR)
-    for entry in os.scandir(path):
-        if not entry.is_symlink():
-            _allow_around(ruleset, entry.path, hidden)
+    holders = {secret[:end] for secret in hidden for end in range(len(secret)) if secret[end] == "/"}
+    rights: dict[str, int] = {}
+    pending = list(readable)
+    while pending:
+        path = pending.pop()
+        if path in rights or path in hidden:
+            continue
+        rights[path] = READ_DIR if path in holders else READ
+        if path in holders:
+            pending += [entry.path for entry in os.scandir(path) if not entry.is_symlink()]
+    return rights
 
 
 def _allow(ruleset: int, path: str, rights: int) -> None:
@@ -76,7 +79,7 @@ def _allow(ruleset: int, path: str, rights: int) -> None:
         descriptor = os.open(path, os.O_PATH)
     except OSError:
         return
-    if not os.path.isdir(descriptor):  # noqa: PTH112
+    if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
         rights &= FILE_RIGHTS
     call("syscall", ADD_RULE, ruleset, RULE_PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
     os.close(descriptor)

@@ -41,12 +41,12 @@ def enter(home: Path, libraries: Iterable[str]) -> Path:
     _switch_root(home)
     home = _in_system(home)
     Path("/dev").mkdir()
-    for name in OWN_FOLDERS:
-        Path("/", name).symlink_to(home / name)
-    system = {Path("/", entry.name) for entry in Path(SYSTEM_ROOT).iterdir()}
-    for entry in (*system, *(Path("/dev", name) for name in DEVICES)):
+    links = {f"/{name}": f"{home}/{name}" for name in OWN_FOLDERS}
+    for name in (*os.listdir(SYSTEM_ROOT), *(f"dev/{device}" for device in DEVICES)):  # noqa: PTH208
+        links.setdefault(f"/{name}", f"{SYSTEM_ROOT}/{name}")
+    for link, target in links.items():
         with contextlib.suppress(FileExistsError):
-            entry.symlink_to(_in_system(entry))
+            os.symlink(target, link)  # noqa: PTH211
     for entry in _among_own_folders(libraries):
         # A file that was handed in must not take a library's place.
         if os.path.lexists(entry):
@@ -75,12 +75,14 @@ def _switch_root(mount_point: Path) -> None:
 
 def _among_own_folders(paths: Iterable[str]) -> set[Path]:
     """Such as /tmp/env for /tmp/env/lib."""
-    return {
-        Path(folder, path[len(folder) :].partition("/")[0])
+    folders = [f"/{name}/" for name in OWN_FOLDERS]
+    entries = {
+        folder + path[len(folder) :].partition("/")[0]
         for path in paths
-        for folder in (f"/{name}/" for name in OWN_FOLDERS)
+        for folder in folders
         if path.startswith(folder)
     }
+    return set(map(Path, entries))
 
 
 def _in_system(path: Path) -> Path:

@@ -6,12 +6,16 @@ import ctypes
 import errno
 import os
 import socket
+import struct
 from functools import cache
+
+from grader.sandbox.guest.libc import call
 
 ALLOW = 0x7FFF0000
 FAIL_WITH = 0x00050000
 EQUAL, MASKED_EQUAL = 4, 7
-PR_SET_PDEATHSIG = 1
+PR_SET_PDEATHSIG, PR_SET_SECCOMP = 1, 22
+FILTER_MODE, BYTES_PER_INSTRUCTION = 2, 8
 
 # Harmless, or governed by Landlock.
 ALLOWED = """
@@ -68,7 +72,15 @@ def library() -> ctypes.CDLL:
     return loaded
 
 
-def restrict(*, signals_are_scoped: bool, sockets_are_scoped: bool = False) -> None:
+def restrict(program: bytes) -> None:
+    instructions = ctypes.create_string_buffer(program)
+    header = struct.pack("HP", len(program) // BYTES_PER_INSTRUCTION, ctypes.addressof(instructions))
+    call("prctl", PR_SET_SECCOMP, FILTER_MODE, header, 0, 0)
+
+
+@cache
+def compiled(*, only_signalled: int | None, may_connect: bool) -> bytes:
+    """The filter, for `restrict`. With `only_signalled`, signals may go to no other process than that."""
     seccomp = library()
     context = ctypes.c_void_p(seccomp.seccomp_init(FAIL_WITH | errno.EPERM))
 
@@ -88,7 +100,7 @@ def restrict(*, signals_are_scoped: bool, sockets_are_scoped: bool = False) -> N
     # Its flags are out of a filter's sight. On ENOSYS the C library falls back to `clone`.
     rule("clone3", action=FAIL_WITH | errno.ENOSYS)
     rule("clone", (0, MASKED_EQUAL, FORBIDDEN_CLONE_FLAGS, 0))
-    if sockets_are_scoped:
+    if may_connect:
         rule("connect")
     # A stream socket reaches others only through `connect`. A datagram one could send anywhere.
     for name in ("socket", "socketpair"):
@@ -102,8 +114,13 @@ def restrict(*, signals_are_scoped: bool, sockets_are_scoped: bool = False) -> N
         for value in values:
             rule(name, (index, EQUAL, value))
     for name in SIGNALLING:
-        rule(name, *([] if signals_are_scoped else [(0, EQUAL, os.getpid())]))
-    _check(seccomp.seccomp_load(context))
+        rule(name, *([] if only_signalled is None else [(0, EQUAL, only_signalled)]))
+    # A filter is a few kilobytes, which a pipe holds.
+    readable, writable = os.pipe()
+    with os.fdopen(readable, "rb") as program:
+        with os.fdopen(writable, "wb"):
+            _check(seccomp.seccomp_export_bpf(context, writable))
+        return program.read()
 
 
 def _check(outcome: int) -> None:

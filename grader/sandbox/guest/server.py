@@ -21,9 +21,8 @@ from collections.abc import Iterable
 from grader.sandbox.guest import confine
 from grader.sandbox.guest.folders import remove_tree
 from grader.sandbox.guest.kernel import run_kernel
-from grader.sandbox.guest.root import is_possible as can_have_own_root
 
-ALWAYS_WARM = ("numpy.random", "multiprocessing.synchronize")
+ALWAYS_WARM = ("numpy.random", "multiprocessing.synchronize", "resource")
 # The server is not confined, so it imports nothing on a student's word but these.
 WARMABLE = frozenset(
     """pandas matplotlib.pyplot mpl_toolkits.mplot3d seaborn scipy.linalg scipy.special scipy.stats scipy.optimize
@@ -52,8 +51,8 @@ def warm(modules: Iterable[str]) -> None:
 def serve(control_fd: int, root: str) -> None:
     """Fork a kernel for each request, until every grader process has closed the control socket."""
     try:
-        # Once for all the kernels, and while this process is still quick to fork.
-        can_have_own_root()
+        # While this process is still quick to fork.
+        confine.prepare()
         warm(())
         _serve(socket.socket(fileno=control_fd), stays_light=True)
     finally:
