@@ -1,13 +1,13 @@
 """Bounds the time and memory that the grader's own process spends on data that a student chose."""
 
-import mmap
 import signal
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NoReturn
+
+from grader.sandbox.guest.usage import data_bytes
 
 SPARE_BYTES = 2 << 30
 _is_guarding = False
@@ -28,7 +28,7 @@ def guarded(seconds: float = 60) -> Iterator[None]:
     import resource
 
     memory_limits = soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    ceiling = int(Path("/proc/self/statm").read_bytes().split()[5]) * mmap.PAGESIZE + SPARE_BYTES
+    ceiling = data_bytes() + SPARE_BYTES
     resource.setrlimit(resource.RLIMIT_DATA, (ceiling if soft < 0 else min(soft, ceiling), hard))
     handler = signal.signal(signal.SIGVTALRM, _give_up)
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds)

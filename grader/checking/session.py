@@ -168,7 +168,7 @@ class Session:
             return False
         path, (_, args, kwargs) = call
         now = self.ask("keep", Value(Handle("", self, path)))
-        return bool(handle_of(now).encoded == [*args, *kwargs["dict"][1]])
+        return bool(handle_of(now).encoded == list(map(_as_it_returns, [*args, *kwargs["dict"][1]])))
 
     def sent_arguments(self, answer: Value) -> list[Any]:
         """Copies of what was sent. Whatever is not plain data is some other object in them."""
@@ -347,6 +347,11 @@ class Session:
             [returned.value, [tuple(returned.args), returned.kwargs]], is_for_callback=True
         )
         return {"value": value, "changed": changed}
+
+
+def _as_it_returns(sent: Any) -> Any:
+    """A callback comes back without its name."""
+    return {"callback": sent["callback"][:1]} if isinstance(sent, dict) and "callback" in sent else sent
 
 
 def _objects_in(copy: Any, path: Path, objects: Collection[Handle]) -> Iterator[tuple[int, Path]]:

@@ -66,6 +66,8 @@ def is_same(left: Any, right: Any) -> bool:
 
 
 def _on_copies(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    if _values_module().Value not in map(type, (*args, *kwargs.values())):
+        return function(*args, **kwargs)
     return function(*map(_contents, args), **{name: _contents(each) for name, each in kwargs.items()})
 
 

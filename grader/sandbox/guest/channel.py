@@ -11,6 +11,7 @@ from typing import Any
 MEGABYTE = 1 << 20
 HEADER = struct.Struct("!Q")
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_from_json = json.JSONDecoder().decode
 
 
 class TooLarge(Exception):
@@ -42,7 +43,7 @@ class Channel:
         self._fill(end, waiting)
         body = self._received[HEADER.size : end]
         del self._received[:end]
-        return json.loads(body)
+        return _from_json(body.decode())
 
     def _fill(self, size: int, waiting: Callable[[], None]) -> None:
         while len(self._received) < size:

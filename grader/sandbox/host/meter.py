@@ -114,11 +114,13 @@ class Meter:
         if sys.platform == "win32":
             return self._kernel.children(recursive=True)
         # Confined code cannot leave its process group, and this is far quicker than reading every parent id.
-        children = []
+        children, group = [], self._kernel.pid
         for pid in psutil.pids():
-            with contextlib.suppress(OSError, psutil.Error):
-                if pid != self._kernel.pid and os.getpgid(pid) == self._kernel.pid:
+            try:
+                if os.getpgid(pid) == group and pid != group:
                     children.append(psutil.Process(pid))
+            except (OSError, psutil.Error):
+                continue
         return children
 
 

@@ -16,9 +16,12 @@ from grader.sandbox.guest.codec.parts import Parts, Stream
 MAX_DEPTH = 100
 # From this length on, it pays to see first whether a list can be taken whole.
 LONG_LIST = 20
+NESTED = frozenset((list, dict))
 BYTES_PER_VALUE = 8
 # More than for an item of a list, because each one costs a step of the student's code.
 BYTES_PER_STREAMED_ITEM = 64
+# pandas comes before the standard library, whose dates its own inherit from.
+SPLITTERS = (arrays.split, frames.split, builtin.split)
 BUILDERS: dict[str, Callable[..., Any]] = {**builtin.BUILDERS, **arrays.BUILDERS, **frames.BUILDERS}
 
 
@@ -34,8 +37,8 @@ class Encoder:
         self.size = 0.0
 
     def encode(self, value: Any, depth: int = 0) -> Any:
-        self._count(BYTES_PER_VALUE)
-        if depth > MAX_DEPTH:
+        self.size += BYTES_PER_VALUE
+        if depth > MAX_DEPTH or self.size > self._max_bytes:
             raise TooLarge
         kind = type(value)
         if value is None or kind is float or kind is bool or (kind is int and -(2**63) <= value < 2**63):
@@ -56,7 +59,7 @@ class Encoder:
             # Counted first, so that a vast array is refused without being copied.
             self._count(value.size * 4 / 3)
             return value.as_text()
-        for split in (frames.split, arrays.split, builtin.split):
+        for split in (builtin.split,) if kind is tuple or kind is dict else SPLITTERS:
             parts = split(value)
             if parts is not None:
                 return self.encode(parts, depth + 1)
@@ -87,20 +90,20 @@ def decode(encoded: Any, builders: dict[str, Callable[..., Any]]) -> Any:
 
     Raises ValueError if it is malformed.
     """
-
-    def build(part: Any, depth: int) -> Any:
-        if depth > MAX_DEPTH:
-            raise ValueError("too deep")
-        if isinstance(part, list):
-            if len(part) > LONG_LIST and set(map(type, part)).isdisjoint((list, dict)):
-                return list(part)
-            return [build(item, depth + 1) for item in part]
-        if isinstance(part, dict):
-            ((tag, parts),) = part.items()
-            return (builders.get(tag) or BUILDERS[tag])(*(build(each, depth + 1) for each in parts))
-        return part
-
     try:
-        return build(encoded, 0)
+        return _built(encoded, builders, 0)
     except Exception as error:
         raise ValueError(f"{type(error).__name__}: {error}") from error
+
+
+def _built(part: Any, builders: dict[str, Callable[..., Any]], depth: int) -> Any:
+    if depth > MAX_DEPTH:
+        raise ValueError("too deep")
+    if isinstance(part, list):
+        if NESTED.isdisjoint(map(type, part)):
+            return list(part)
+        return [_built(item, builders, depth + 1) for item in part]
+    if isinstance(part, dict):
+        ((tag, parts),) = part.items()
+        return (builders.get(tag) or BUILDERS[tag])(*_built(list(parts), builders, depth))
+    return part
