@@ -1,9 +1,9 @@
 """Find the known mistakes that account for a wrong gradient on every problem."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,8 @@ from grader.model.errors import AssignmentError
 from grader.model.messages import Message, as_message, text
 
 MOST_MISTAKES_AT_ONCE = 3
+# A guess is dropped after one problem only if it is this many tolerances off there.
+FAR_OFF = 100
 
 
 @dataclass(frozen=True, init=False)
@@ -53,9 +55,12 @@ class _Reading:
     """What the student may have computed in place of one term, over all trials."""
 
     term: str
-    gradient: Gradient
     # None for the right term times some constant.
     mistake: Mistake | None
+    # Right only in the sample trial, which is enough to rule most readings out.
+    sampled: Gradient
+    # Slow the first time. None if it cannot be measured.
+    measured: Callable[[], Gradient | None]
 
 
 class Naming:
@@ -71,6 +76,8 @@ class Naming:
         typical = typical_size(np.concatenate([trial.problem.sharp_sizes for trial in trials]))
         tolerance = np.concatenate([trial.tolerance for trial in trials])
         self._tolerance = np.maximum(tolerance, max(ROUNDING * typical, 1e-100))
+        self._sample = max(trials, key=lambda trial: trial.got.size)
+        self._in_sample = np.concatenate([np.full(each.got.size, each is self._sample) for each in trials])
 
     def mistakes(self) -> list[Mistake]:
         """The fewest mistakes that account for every trial, or none if nothing does."""
@@ -89,7 +96,8 @@ class Naming:
             if not off_middle.any():
                 continue
             for reading in self._suspected(term):
-                if (np.abs(own - reading.gradient.middle) <= slack + reading.gradient.error).all():
+                gradient = reading.measured()
+                if gradient and (np.abs(own - gradient.middle) <= slack + gradient.error).all():
                     return reading.mistake
         return None
 
@@ -111,24 +119,41 @@ class Naming:
         self, chosen: Sequence[_Reading], judged: NDArray[np.bool_], *, free_kinks: bool
     ) -> list[Mistake] | None:
         """The mistakes in `chosen`, if these readings and the other terms add up to the answer."""
+        scaled = [reading.term for reading in chosen if reading.mistake is None]
+        in_sample, sampled = judged & self._in_sample, [reading.sampled for reading in chosen]
+        can_tell = in_sample.sum() > len(scaled) + 1
+        if can_tell and self._factors(chosen, sampled, in_sample, FAR_OFF, free_kinks=free_kinks) is None:
+            return None
+        measured = [gradient for reading in chosen if (gradient := reading.measured())]
+        if len(measured) < len(chosen):
+            return None
+        factors = self._factors(chosen, measured, judged, 1, free_kinks=free_kinks)
+        # A factor of 1 means that the term is right, and the fault lies elsewhere.
+        if factors is None or 1 in factors:
+            return None
+        by_term = dict(zip(scaled, factors, strict=True))
+        return [r.mistake for r in chosen if r.mistake] + _scale_mistakes(by_term, self._terms)
+
+    def _factors(
+        self,
+        chosen: Sequence[_Reading],
+        gradients: Sequence[Gradient],
+        judged: NDArray[np.bool_],
+        lenience: float,
+        *,
+        free_kinks: bool,
+    ) -> list[float] | None:
+        """For each reading that is a term times a constant, that constant. `gradients` are those of `chosen`."""
         changed = [reading.term for reading in chosen]
         kept = [self._right[term] for term in self._terms if term not in changed]
-        swapped = [reading.gradient for reading in chosen if reading.mistake]
-        scaled = [reading for reading in chosen if reading.mistake is None]
+        swapped = [each for reading, each in zip(chosen, gradients, strict=True) if reading.mistake]
+        scaled = [self._right[reading.term] for reading in chosen if reading.mistake is None]
         remainder = self._got - sum(part.middle for part in kept + swapped)
         tolerance = self._tolerance + sum(part.error + ROUNDING * np.abs(part.middle) for part in swapped)
         if free_kinks:
-            tolerance = tolerance + sum(part.kink for part in kept + [r.gradient for r in chosen])
-        factors = _fitted_factors(
-            [reading.gradient.middle[judged] for reading in scaled], remainder[judged], tolerance[judged]
-        )
-        if factors is None:
-            return None
-        by_term = dict(zip((reading.term for reading in scaled), factors, strict=True))
-        # A factor of 1 means that the term is right, and the fault lies elsewhere.
-        if 1 in factors:
-            return None
-        return [r.mistake for r in chosen if r.mistake] + _scale_mistakes(by_term, self._terms)
+            tolerance = tolerance + sum(part.kink for part in (*kept, *gradients))
+        vectors = [part.middle[judged] for part in scaled]
+        return _fitted_factors(vectors, remainder[judged], lenience * tolerance[judged])
 
     @cached_property
     def _readings(self) -> dict[str, list[_Reading]]:
@@ -137,8 +162,18 @@ class Naming:
     def _suspected(self, term: str) -> Iterator[_Reading]:
         for suspect in self._suspects:
             for loss in suspect.losses if suspect.term == term else ():
-                if gradient := self._measured(loss):
-                    yield _Reading(term, gradient, Mistake(suspect.id, suspect.message, suspect.hint))
+                if sampled := self._sampled(loss):
+                    mistake = Mistake(suspect.id, suspect.message, suspect.hint)
+                    yield _Reading(term, mistake, sampled, cache(partial(self._measured, loss)))
+
+    def _sampled(self, loss: Term) -> Gradient | None:
+        try:
+            gradient = measure_gradient(Loss(loss, self._sample.problem.point, ""))
+        except AssignmentError:
+            return None
+        parts = np.zeros((3, self._got.size))
+        parts[:, self._in_sample] = gradient.middle, gradient.kink, gradient.error
+        return Gradient(*parts)
 
     def _measured(self, loss: Term) -> Gradient | None:
         """None for a suspect that cannot be measured, since its errors would let it match anything."""
@@ -151,7 +186,7 @@ class Naming:
 
     def _rescaled(self, term: str) -> Iterator[_Reading]:
         right = self._right[term]
-        yield _Reading(term, right, None)
+        yield _known(term, None, right)
         if self._rows:
             counts = np.concatenate(
                 [np.full(t.got.size, len(getattr(t.problem.inputs, self._rows))) for t in self._trials]
@@ -163,7 +198,11 @@ class Naming:
             )
             for factor, mistake in ((1 / counts, mean), (counts, total)):
                 scaled = Gradient(right.middle * factor, right.kink * factor, right.error * factor)
-                yield _Reading(term, scaled, mistake)
+                yield _known(term, mistake, scaled)
+
+
+def _known(term: str, mistake: Mistake | None, gradient: Gradient) -> _Reading:
+    return _Reading(term, mistake, gradient, lambda: gradient)
 
 
 def _joined(gradients: Sequence[Gradient]) -> Gradient:
