@@ -20,29 +20,19 @@ TAKE_VALUES = ("grader.", ASSIGNMENT_PACKAGE, "builtins", "collections", "functo
 
 
 def rewritten(tree: ast.Module) -> ast.Module:
-    _Rewriter().visit(tree)
-    return ast.fix_missing_locations(tree)
-
-
-class _Rewriter(ast.NodeTransformer):
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        self.generic_visit(node)
-        if node.args or node.keywords:
+    """`f(x)` becomes `callee(f)(x)`, and `x is not y` becomes `is_same(x, y) is not True`."""
+    for node in list(ast.walk(tree)):
+        if isinstance(node, ast.Call) and (node.args or node.keywords):
             node.func = _own_call("callee", node.func, node.func)
-        return node
-
-    def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        self.generic_visit(node)
-        if len(node.ops) > 1 or not isinstance(node.ops[0], ast.Is | ast.IsNot):
-            return node
-        same = _own_call("is_same", node, node.left, node.comparators[0])
-        return (
-            same if isinstance(node.ops[0], ast.Is) else ast.copy_location(ast.UnaryOp(ast.Not(), same), node)
-        )
+        elif isinstance(node, ast.Compare) and [type(op) for op in node.ops] in ([ast.Is], [ast.IsNot]):
+            node.left = _own_call("is_same", node, node.left, node.comparators[0])
+            node.comparators = [ast.copy_location(ast.Constant(True), node)]
+    return tree
 
 
 def _own_call(function: str, place: ast.AST, *arguments: ast.expr) -> ast.expr:
-    own = ast.Attribute(ast.Name(OWN_NAME, ast.Load()), function, ast.Load())
+    module = ast.copy_location(ast.Name(OWN_NAME, ast.Load()), place)
+    own = ast.copy_location(ast.Attribute(module, function, ast.Load()), place)
     return ast.copy_location(ast.Call(own, list(arguments), []), place)
 
 
