@@ -6,9 +6,6 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from grader.assignment.folder import Assignment
-from grader.classroom.choose import choose
-from grader.classroom.gather import entries_of, holds_code, recognised
-from grader.classroom.layouts import is_from_lms
 from grader.formats.files import readable
 from grader.formats.tables import is_table, stem_of
 from grader.grading.endings import again_if_killed
@@ -24,6 +21,9 @@ OTTER_EXPORT_FILES = {"__zip_filename__", ".OTTER_LOG"}
 
 def is_one_students_zip(path: Path) -> bool:
     """A zip of one table, as pandas and Kaggle write them, or the zip that Otter exports."""
+    from grader.classroom.gather import entries_of
+    from grader.classroom.layouts import is_from_lms
+
     with suppress(OSError, BadZipFile), ZipFile(path) as archive:
         if OTTER_EXPORT_FILES.intersection(archive.namelist()):
             return True
@@ -39,6 +39,9 @@ def grade_one(
     """`on_scored` is called before the search for the lines to fix, which may take some seconds."""
     if len(paths) != 1 or not (paths[0].is_dir() or paths[0].suffix.lower() == ".zip"):
         return grade_files(paths, options, on_scored)
+    from grader.classroom.choose import choose
+    from grader.classroom.gather import entries_of, holds_code, recognised
+
     source, named = paths[0].resolve(), options.named_assignment()
     with ExitStack() as stack:
         own = (options.data, named.path if named else None)
