@@ -1,8 +1,10 @@
 """A hash of all that a verdict depends on. A class run regrades when it changes."""
 
 import hashlib
+import os
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 
 import msgspec
 
@@ -44,5 +46,10 @@ def _digests(files: Mapping[str, bytes]) -> dict[str, bytes]:
 @cache
 def _own_code() -> str:
     """An install from a repository changes without its version changing."""
-    paths = (path for path in sorted(PACKAGE.rglob("*.py")) if not path.is_relative_to(BUILT_IN))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+    digest = hashlib.sha256()
+    for folder, inner, names in os.walk(PACKAGE):
+        inner[:] = sorted(name for name in inner if name != "__pycache__" and Path(folder, name) != BUILT_IN)
+        for name in sorted(names):
+            if name.endswith(".py"):
+                digest.update(Path(folder, name).read_bytes())
+    return digest.hexdigest()
