@@ -77,4 +77,7 @@ def _start_worker(grader: Grader) -> None:
 
 
 def _advance_in_worker(submission: Submission, scored: Result | None) -> Result:
-    return _worker_grader.advance(submission, scored)
+    result = _worker_grader.advance(submission, scored)
+    # What the submission left behind, which may hold large values.
+    gc.collect(1)
+    return result

@@ -1,6 +1,8 @@
 """The `grade` command: arguments in, one call, one renderer."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -12,6 +14,7 @@ from grader.model.errors import GraderError
 from grader.model.messages import LANGUAGES, Translator, language_of_locale
 from grader.reports.view import log_safe
 
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
 COMMANDS = {
     "list": "show the built-in assignments",
     "new": "make a small working assignment to start from",
@@ -28,6 +31,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="replace")
     # One thread each is quickest for arrays this small, and leaves forking safe.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # By default the collector runs hundreds of times among the imports, and again at exit, to free next to nothing.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     name = arguments.pop(0) if arguments and arguments[0] in COMMANDS else "grade"
     parser = argparse.ArgumentParser(
         prog="grade" if name == "grade" else f"grade {name}",

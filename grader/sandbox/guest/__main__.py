@@ -1,8 +1,12 @@
 """`serve FD FOLDER` runs the fork server. `cold` runs one kernel, on a system that cannot fork."""
 
+import gc
 import sys
 
-from grader.sandbox.guest import server
+# Imports leave next to no garbage. `server.warm` turns it on again.
+gc.disable()
+
+from grader.sandbox.guest import server  # noqa: E402
 
 if sys.argv[1] == "serve":
     server.serve(int(sys.argv[2]), sys.argv[3])

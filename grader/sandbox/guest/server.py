@@ -40,12 +40,14 @@ def warm(modules: Iterable[str]) -> None:
     if "torch" in wanted:
         # Its optimisers import this on first use, which takes a second.
         wanted.add("torch._dynamo")
+    gc.disable()
     for module in sorted(wanted - sys.modules.keys()):
         # The kernel meets the same error when it imports the module, and reports it.
         with contextlib.suppress(Exception):
             importlib.import_module(module)
     # Otherwise the collector touches, and so copies, every inherited page in each child.
     gc.freeze()
+    gc.enable()
 
 
 def serve(control_fd: int, root: str) -> None:
