@@ -20,10 +20,8 @@ from grader.formats.notebooks import CODE_SUFFIXES, code_of, read_cells
 from grader.formats.solutions import bare, stubbed
 from grader.kinds.definitions.declare import Declared
 from grader.kinds.manual import ManualCheck
-from grader.kinds.predictions.checks import prediction_check
 from grader.kinds.predictions.declare import Feature
 from grader.kinds.predictions.settings import TEMPLATE
-from grader.kinds.predictions.task import PredictionTask
 from grader.model.data import Data
 from grader.model.errors import AssignmentError, GraderError, InputError
 from grader.model.limits import NO_FILE_LIMIT, Limits
@@ -33,6 +31,7 @@ from grader.model.submission import Submission
 if TYPE_CHECKING:
     from grader.assignment.derived import DerivedChecks
     from grader.checking.reference import Recording
+    from grader.kinds.predictions.task import PredictionTask
 
 T = TypeVar("T")
 PACKAGE = Path(__file__).resolve().parent.parent
@@ -150,9 +149,11 @@ class Assignment:
         return self.prediction_task.files if self.prediction_task else dict(self.data.files)
 
     @cached_property
-    def prediction_task(self) -> PredictionTask | None:
+    def prediction_task(self) -> "PredictionTask | None":
         if self.settings.predictions is None:
             return None
+        from grader.kinds.predictions.task import PredictionTask
+
         return PredictionTask(
             self.settings.predictions,
             self.settings.files,
@@ -236,8 +237,11 @@ class Assignment:
 
     def _listed_check(self, check_id: str, points: float) -> Check:
         hidden, task = check_id in self.settings.hidden_checks, self.prediction_task
-        if task and (check := prediction_check(task, check_id, points, hidden=hidden)):
-            return check
+        if task:
+            from grader.kinds.predictions.checks import prediction_check
+
+            if check := prediction_check(task, check_id, points, hidden=hidden):
+                return check
         try:
             for module in (HIDDEN_MODULE, PUBLIC_MODULE) if hidden else (PUBLIC_MODULE,):
                 for declared in self.declared(Declared, module):
