@@ -58,7 +58,7 @@ class KernelConnection:
     def request(
         self, action: str, arguments: list[Any], max_bytes: float, on_callback: CallbackHandler
     ) -> Reply:
-        if action in ("lookup", "replace", "replay"):
+        if action in ("lookup", "replace", "replay", "trace"):
             arguments = [*arguments, self._modules]
         self._kernel.was_called |= action not in READING_ACTIONS
         request = {"do": action, "arguments": arguments, "max_bytes": max_bytes}

@@ -8,6 +8,7 @@ import grader
 from grader.assignment.catalogue import find
 from grader.grading.grader import Grader
 from grader.grading.options import Options
+from grader.kinds.definitions.repair.functions import Function
 from grader.model.submission import Submission
 from tests.helpers import assignment, judged, notebook, run, write
 
@@ -83,6 +84,14 @@ def test_an_edit_that_mends_only_the_failing_call_is_not_shown(tmp_path):
             expect_same(student.f(x), y)
     """
     assert searched(tmp_path, "def f(x):\n    return x - 2", checks).repair is None
+
+
+def test_code_that_the_failing_call_never_reaches_is_not_edited(tmp_path, monkeypatch):
+    tried, patch = [], Function.patch
+    monkeypatch.setattr(Function, "patch", lambda *args: tried.append(args[1]) or patch(*args))
+    checks = '@check(needs="f", points=1)\ndef f(student): expect_same(student.f(2), 1234.5)'
+    searched(tmp_path, "def f(x):\n    if x < 0:\n        return x * 3\n    return x + 1", checks)
+    assert {edit.line for edit in tried if edit.kind == "wrong_number"} == {2, 4}
 
 
 def test_a_variable_is_not_searched_since_that_would_guess_the_answer(tmp_path):

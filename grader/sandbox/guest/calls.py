@@ -80,6 +80,7 @@ class Calls:
             "restore": self._helpers.restore,
             "edit": edits.apply,
             "replay": self._replay,
+            "trace": self._trace,
         }
         self._builders: dict[str, Callable[..., Any]] = {
             "handle": self._object,
@@ -125,17 +126,31 @@ class Calls:
         self, patch: dict[str, Any] | None, script: str, seconds: float, modules: list[str]
     ) -> list[Any]:
         """Repeat a check's steps on edited code. Returns the answer in a list, which is empty if a step failed."""
+        try:
+            self._edits.apply(patch)
+            return [self._answer_of(script, seconds, modules)]
+        except BaseException:
+            return []
+
+    def _trace(self, script: str, seconds: float, modules: list[str]) -> list[tuple[int, int]]:
+        """The cell and the line of all that a check's steps run, up to any error. Empty if they take too long."""
+        self._edits.apply(None)
+        try:
+            with self._edits.lines_run() as lines, contextlib.suppress(Exception):
+                self._answer_of(script, seconds, modules)
+        except BaseException:
+            return []
+        return sorted(lines)
+
+    def _answer_of(self, script: str, seconds: float, modules: list[str]) -> Any:
         plan, value = json.loads(script), None
         numbers = [number for _, _, made in plan["steps"] for number in made]
         self._objects = [None] * (max(numbers, default=0) + 1)
         try:
-            self._edits.apply(patch)
             with at_most(seconds):
                 for action, arguments, made in plan["steps"]:
                     value = self._repeat(action, self._decode(arguments, self._builders), made, modules)
-                return [_used_up(self._object(*plan["answer"]) if plan["answer"] else value)]
-        except BaseException:
-            return []
+                return _used_up(self._object(*plan["answer"]) if plan["answer"] else value)
         finally:
             self._helpers.restore()
 

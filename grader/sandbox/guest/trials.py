@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import gc
 import signal
+import sys
 from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import Any, NoReturn
 
 
@@ -34,6 +35,24 @@ class Edits:
             ]
         for function, own in self._found[where]:
             function.__code__ = next(_named(compile(patch["code"], own.co_filename, "exec"), own.co_name))
+
+    @contextlib.contextmanager
+    def lines_run(self) -> Iterator[set[tuple[int, int]]]:
+        """Collects the cell and the line of all the student's code that runs within it."""
+        lines: set[tuple[int, int]] = set()
+
+        def note(frame: FrameType, event: str, argument: object) -> Any:
+            cell = self._cell_of(frame.f_code.co_filename)
+            if cell is None:
+                return None
+            lines.add((cell, frame.f_lineno))
+            return note
+
+        sys.settrace(note)
+        try:
+            yield lines
+        finally:
+            sys.settrace(None)
 
     def _is_at(self, function: Any, where: tuple[int, int, str]) -> bool:
         if type(function) is not FunctionType or function.__code__.co_name != where[2]:

@@ -44,6 +44,12 @@ class Function:
                 found[part.id] = min(part.lineno, found.get(part.id, part.lineno))
         return found
 
+    def lines_of_statements_without(self, lines: set[int]) -> set[int]:
+        """All the lines of those of its statements that hold none of `lines`."""
+        statements = (part for part in ast.walk(self.node) if isinstance(part, ast.stmt))
+        spans = (range(first_line(each), (each.end_lineno or 0) + 1) for each in statements)
+        return {line for span in spans if lines.isdisjoint(span) for line in span}
+
     def edited(self, edit: Edit) -> str:
         return edit.applied(self.source, self.node.lineno)
 
