@@ -53,11 +53,11 @@ def _searched(verdict: Verdict, seconds: float, first: int | None) -> Candidate 
     end = attempt.work.seconds + seconds
     can_lend = bool(attempt.check.declared.working) and not attempt.lends_helpers
     found = Search(subject, verdict.crash, seconds * (SHARE_WITH_OWN_HELPERS if can_lend else 1)).found(first)
-    if found or not can_lend or (left := end - attempt.work.seconds) <= 0:
+    left = min(end - attempt.work.seconds, seconds * (1 - SHARE_WITH_OWN_HELPERS))
+    if found or not can_lend or left <= 0:
         return found
-    return Search(replace(subject, attempt=replace(attempt, lends_helpers=True)), verdict.crash, left).found(
-        first
-    )
+    lent = replace(subject, attempt=replace(attempt, lends_helpers=True))
+    return Search(lent, verdict.crash, left).found(first)
 
 
 def _code_key(needs: Needs, work: Work) -> bytes:
