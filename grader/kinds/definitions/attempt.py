@@ -84,11 +84,7 @@ class Attempt:
     def error_in(self, session: Session, references: ExitStack) -> BaseException | None:
         """What the check raises in this session, with no question of whose fault it is."""
         reference = self._reference(references)
-        try:
-            self._call(self._student(session, reference), reference)
-        except (Exception, TookTooLong, NeedsWholeRun) as error:
-            return error
-        return None
+        return self._error_of(self._student(session, reference), reference)
 
     def with_expected(self, failure: Failure) -> Failure:
         """A check that met a crash has not yet said what it expected."""
@@ -162,11 +158,11 @@ class Attempt:
         blamed = (name for label in labels for name in names if name.rpartition(".")[2] == label)
         return Subject(self, next(blamed, self.subject.name))
 
-    def _call(self, student: Student, reference: Student, *, is_rehearsal: bool = False) -> None:
+    def _call(self, student: Student, reference: Student) -> None:
         declared = self.check.declared
         rng = np.random.default_rng([self._seed, zlib.crc32(self.check.id.encode())])
         # In a rehearsal the student is the reference, which has its own helpers already.
-        lends = self.lends_helpers and not (is_rehearsal and isinstance(declared.working, Sequence))
+        lends = self.lends_helpers and not (student is reference and isinstance(declared.working, Sequence))
         with np.errstate(all="ignore"), lending(student, declared.working) if lends else nullcontext():
             try:
                 returned = declared.call(student, reference, rng)
@@ -239,12 +235,16 @@ class Attempt:
             return None
         with ExitStack() as references:
             reference = self._reference(references)
-            try:
-                self._call(reference, reference, is_rehearsal=True)
-            except SystemFault:
-                raise
-            except (Exception, TookTooLong) as error:
-                return error
+            error = self._error_of(reference, reference)
+        if isinstance(error, SystemFault):
+            raise error
+        return error
+
+    def _error_of(self, student: Student, reference: Student) -> BaseException | None:
+        try:
+            self._call(student, reference)
+        except (Exception, TookTooLong, NeedsWholeRun) as error:
+            return error
         return None
 
     def _is_skipped(self, name: str) -> bool:

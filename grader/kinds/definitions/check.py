@@ -54,7 +54,7 @@ class DefinitionCheck(Check):
         from grader.kinds.definitions.repair.finder import find_repair
 
         def judge() -> Verdict:
-            return max(reversed(self._verdicts(work)), key=_rank)
+            return _best(self._verdicts(work))
 
         return find_repair(self.needs, work, result, seconds, judge, self._searches)
 
@@ -69,7 +69,7 @@ class DefinitionCheck(Check):
         if not work.runs_code:
             return Outcome(unscored(self.id, "not_run", text("The notebook was not run.")))
         verdicts = self._verdicts(work)
-        best = _explained(max(reversed(verdicts), key=_rank))
+        best = _explained(_best(verdicts))
         best = replace(best, flags=[*best.flags, *self._seed_flags(best, work.seeds)])
         by_definition = {verdict.definition: verdict.result for verdict in verdicts if verdict.is_of_plan}
         fractions = {result.fraction for result in by_definition.values() if result.status != "missing"}
@@ -118,7 +118,7 @@ class DefinitionCheck(Check):
             return [self._with_helpers(whole)]
         try:
             verdicts = [self._with_helpers(replace(whole, plan=plan, skipping=skipping)) for plan in plans]
-            best = max(reversed(verdicts), key=_rank)
+            best = _best(verdicts)
             if best.result.status == "passed" or not self._skipping_may_matter(
                 skipping, plans[-1], verdicts[-1]
             ):
@@ -173,6 +173,11 @@ def _explained(verdict: Verdict) -> Verdict:
         with suppress(Exception):
             result = result.changed(snippet=verdict.subject.attempt.snippet(verdict.failure))
     return replace(verdict, result=result)
+
+
+def _best(verdicts: list[Verdict]) -> Verdict:
+    """Of equals, the last."""
+    return max(reversed(verdicts), key=_rank)
 
 
 def _rank(verdict: Verdict) -> tuple[bool, bool, float, bool]:
