@@ -1,6 +1,7 @@
 """Judge a batch generator. Every label is different, so each row can be followed."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,13 @@ from numpy.random import Generator
 from grader import Crash, Mistake, Student, Value, as_array, as_items, check, expecting, text
 
 
+@lru_cache
+def _permutation(rows: int) -> Any:
+    return np.random.RandomState(42).permutation(rows)
+
+
 def template_order(rows: int, batch_size: int) -> Any:
-    return np.random.RandomState(42).permutation(rows)[: rows - rows % batch_size].reshape(-1, batch_size)
+    return _permutation(rows)[: rows - rows % batch_size].reshape(-1, batch_size)
 
 
 def working_batches(X: Any, y: Any, batch_size: int) -> Iterator[tuple[Any, Any]]:
