@@ -1,5 +1,6 @@
 """Read a Value as one particular thing. If it is anything else, the check fails with a message that says so."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from numbers import Real
@@ -29,7 +30,7 @@ def as_array(value: Value, shape: Shape | None = None) -> Array:
         probabilities = as_array(student.predict_proba(X), (len(X), None))   # any number of columns
     """
     name = label_of(value)
-    room = BYTES_PER_NUMBER * float(np.prod([length or 1 for length in shape or ()]))
+    room = BYTES_PER_NUMBER * math.prod(float(length or 1) for length in shape or ())
     try:
         numbers = numbers_in(copy_of(value, room), name).astype(float)
         if shape is not None:

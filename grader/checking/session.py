@@ -189,7 +189,7 @@ class Session:
         return self._decode(handle.encoded, handle)
 
     def _asked(self, action: str, arguments: list[Any], handle: Handle) -> Value:
-        if action not in READING_ACTIONS:
+        if self._uncopied and action not in READING_ACTIONS:
             self._copy_large_values()
         reply = self._request(action, arguments)
         handle.session, handle.path = self, (reply.handle,)
