@@ -16,7 +16,6 @@ from grader.model.errors import SystemFault
 from grader.model.limits import MEGABYTE
 from grader.model.messages import Message, text
 from grader.sandbox.guest.channel import Channel, TooLarge
-from grader.sandbox.guest.folders import remove_tree
 from grader.sandbox.host import protection
 from grader.sandbox.host.folder import fill_folder
 from grader.sandbox.host.launcher import START_SECONDS, launcher
@@ -67,7 +66,7 @@ class Kernel:
         protection.describe(trust=spec.trust)
         starter = launcher(spec.python)
         self.folder = Path(tempfile.mkdtemp(dir=starter.root))
-        self._cleanup.callback(remove_tree, self.folder)
+        self._cleanup.callback(starter.remove, self.folder)
         fill_folder(self.folder, spec)
         self._machine = Machine(self.folder, spec.limits)
         self._process = starter.launch(spec.libraries)

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from grader.sandbox.guest.folders import remove_tree
+from grader.sandbox.guest.folders import emptied, remove_empty, remove_tree
 from grader.sandbox.host import protection
 from grader.sandbox.host.environments import cache_folder
 from grader.sandbox.host.python import Python
@@ -70,6 +70,14 @@ class Launcher:
             self._server.wait()
             self._control.close()
         remove_tree(self.root)
+
+    def remove(self, folder: Path) -> None:
+        """On some disks each folder takes milliseconds to remove, which a forked worker need not wait for."""
+        if self._owner == os.getpid():
+            # A thread here would make it unsafe to fork those workers.
+            remove_tree(folder)
+        else:
+            threading.Thread(target=remove_empty, args=(emptied(folder),)).start()
 
     def launch(self, modules: Sequence[str]) -> Process:
         return self._fork(modules) if self.forks else self._start_cold(modules)
