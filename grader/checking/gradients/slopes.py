@@ -1,7 +1,7 @@
 """Measure the slope of a function of one number, on both sides, with a bound on the error.
 
-Four values settle a smooth, well-scaled function. Any other is tried on a ladder of steps: down until
-curves and nearby kinks are out of reach, then up for as long as longer steps drown out more of the noise.
+Four values settle a smooth, well-scaled function, or a clean kink. Any other is tried on a ladder of steps:
+down until curves and nearby kinks are out of reach, then up for as long as longer steps drown out more noise.
 """
 
 import math
@@ -17,6 +17,8 @@ from grader.checking.gradients.noise import EPSILON
 FIRST_STEP = 1e-4
 # Shares of the slope: an error that is not worth more work, and one that is worth a second approach.
 PRECISE, BLURRED = 1e-6, 1e-4
+# A share of a kink: with less rounding than this, none that lies a hair away passes for one at the point.
+SHARP_KINK = 1e-9
 # Between one step and the next. No simple fraction, so that rounded values do not line up by chance.
 RATIO = (1 + math.sqrt(5)) / 2
 STEPS_IN_A_FIT = 6
@@ -60,6 +62,11 @@ def measure_slope(change: Change, coordinate: float, noise: float) -> Slope:
     # At the bottom of a bowl the slope is zero, so the error is held to the slope of its walls.
     if abs(near) <= error < PRECISE * abs(ahead) / step:
         return Slope(near, near, error)
+    # Two straight lines that meet here, as in |w| at 0. Rounding is all that may bend them.
+    left, right, rounding = -behind / step, ahead / step, SAFETY * noise / step
+    bent = abs(left + far_behind / (RATIO * step)) + abs(right - far_ahead / (RATIO * step))
+    if bent <= rounding < SHARP_KINK * abs(right - left):
+        return Slope(left, right, 3 * bent + rounding)
     # A noisy loss needs long steps, and starting there saves the climb.
     start = min(max(step, noise / PRECISE / abs(near)), 0.1 * scale) if abs(near) > 0 else step
     return _Ladder(change, coordinate, noise, start).slope()
