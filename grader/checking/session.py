@@ -1,25 +1,23 @@
 """One check's conversation with one kernel: requests go out, Values come back, and callbacks are answered."""
 
-import inspect
 import itertools
 import weakref
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from grader.checking.arguments import sendable
+from grader.checking.callbacks import Callbacks, as_it_returns
 from grader.checking.connection import READING_ACTIONS, Connection, RequestFailed
 from grader.checking.guard import TookTooLong, guarded
-from grader.checking.literals import variables_of
-from grader.checking.mistakes import EXPECTED_OF_CALLS, REFUSAL, Crash, Mistake, crash_of, failed_assert
+from grader.checking.mistakes import EXPECTED_OF_CALLS, Crash, Mistake, crash_of
 from grader.checking.readers import wrong_count
 from grader.checking.transcript import Path, Step, Transcript
 from grader.checking.values import MOST_ITEMS, NOT_COPIED, Handle, Value, copy_of, handle_of
 from grader.model.limits import MEGABYTE
-from grader.model.messages import shortened, text
+from grader.model.messages import text
 from grader.model.result import Place
 from grader.sandbox.guest.codec import Encoder, decode
 from grader.sandbox.guest.codec.parts import Parts
@@ -36,42 +34,6 @@ class ReferenceFailed(Exception):
     """The reference raised an error, or was stopped."""
 
 
-@dataclass(frozen=True)
-class CallbackError:
-    """An error in a function of the teacher's, and the arguments that the student's code had called it with."""
-
-    error: Exception
-    function: Callable[..., Any]
-    args: Sequence[Any]
-    kwargs: dict[str, Any]
-    # For a working helper, the name of the student's function that it stands for.
-    name: str = ""
-
-    @property
-    def fits_signature(self) -> bool:
-        try:
-            inspect.signature(self.function).bind(*self.args, **self.kwargs)
-        except TypeError:
-            return False
-        except ValueError:
-            return True
-        return True
-
-    @property
-    def hidden_arguments(self) -> int:
-        """A method of the reference is first handed the attributes of the student's object."""
-        return getattr(self.function, "takes_attributes", False) is True
-
-
-@dataclass(frozen=True)
-class Changed:
-    """What a callback returns to have the student's arguments changed in place, as it changed its copies."""
-
-    value: Any
-    args: Sequence[Any]
-    kwargs: dict[str, Any]
-
-
 class Session:
     """`place` is where an error is shown that has no place of its own. The reference has None."""
 
@@ -80,17 +42,12 @@ class Session:
         self._place = place
         self.is_reference = place is None
         self.latest: Value | None = None
-        # The next five help to tell whose fault an error in the teacher's code is.
+        # The next three help to tell whose fault an error in the teacher's code is.
         self.was_read_unchecked = False
-        self.callback_error: CallbackError | None = None
-        self.working_callbacks: set[int] = set()
         self.handed_over: list[Any] = []
         self.last_sent: Any = None
         self.transcript = Transcript()
-        # Each function that was handed over, with the variables that it read then.
-        self.callbacks: list[tuple[Any, list[Any]]] = []
-        # By the id of each working helper.
-        self.helper_names: dict[int, str] = {}
+        self.callbacks = Callbacks()
         self._is_in_callback = False
         self._sent_bytes = 0.0
         self._uncopied = weakref.WeakSet[Handle]()
@@ -168,7 +125,7 @@ class Session:
             return False
         path, (_, args, kwargs) = call
         now = self.ask("keep", Value(Handle("", self, path)))
-        return bool(handle_of(now).encoded == list(map(_as_it_returns, [*args, *kwargs["dict"][1]])))
+        return bool(handle_of(now).encoded == list(map(as_it_returns, [*args, *kwargs["dict"][1]])))
 
     def sent_arguments(self, answer: Value) -> list[Any]:
         """Copies of what was sent. Whatever is not plain data is some other object in them."""
@@ -268,7 +225,7 @@ class Session:
 
     def _sendable(self, value: Any) -> object:
         if not isinstance(value, Value):
-            return sendable(value, self._as_callback)
+            return sendable(value, self.callbacks.add)
         handle = handle_of(value)
         if handle.session is self and handle.path:
             return Parts("handle", *handle.path)
@@ -277,12 +234,7 @@ class Session:
         if handle.is_iterator and not handle.is_copied:
             return iter(value)
         copy = copy_of(value)
-        return self._as_callback(copy) if isinstance(copy, Value) else copy
-
-    def _as_callback(self, function: Any) -> Parts:
-        self.callbacks.append((function, variables_of(function)))
-        name = "function" if isinstance(function, Value) else getattr(function, "__name__", "function")
-        return Parts("callback", len(self.callbacks) - 1, name)
+        return self.callbacks.add(copy) if isinstance(copy, Value) else copy
 
     def _decode(self, encoded: Any, whole: Handle) -> Any:
         range_lengths, objects = [], []
@@ -301,7 +253,7 @@ class Session:
 
         builders: dict[str, Callable[..., Any]] = {
             "object": student_object,
-            "callback": lambda number: self.callbacks[number][0],
+            "callback": lambda number: self.callbacks.handed_over[number][0],
             "range": bounded_range,
         }
         try:
@@ -317,41 +269,17 @@ class Session:
 
     def _answer(self, call: Reply, mistakes: list[Mistake]) -> dict[str, Any]:
         """Run a function that the check handed over, on the arguments that the student's code gave it."""
+        number, encode = call.callback or 0, partial(self._encode, is_for_callback=True)
         match self._decode(call.value, Handle("the argument")):
-            case [tuple(args), dict(kwargs)] if (call.callback or 0) < len(self.callbacks):
-                function = self.callbacks[call.callback or 0][0]
-            case _:
-                raise self._failure(self._connection.stop(None))
-        try:
-            with np.errstate(all="ignore"), guarded(self._connection.limits.check_seconds):
-                answer = self._encoded_answer(function(*args, **kwargs))
-        except TookTooLong:
-            raise self._failure(self._connection.stop("check_seconds")) from None
-        except MemoryError:
-            raise self._failure(self._connection.stop("memory_mb")) from None
-        except (Mistake, AssertionError) as error:
-            mistakes.append(failed_assert(error))
-            del mistakes[1:]
-            return {"refusal": str(mistakes[0].message)}
-        except Exception as error:
-            name = self.helper_names.get(id(function), "")
-            self.callback_error = self.callback_error or CallbackError(error, function, args, kwargs, name)
-            return {"refusal": shortened(f"{REFUSAL}: {error}", 300)}
-        self.working_callbacks.add(id(function))
-        return answer
-
-    def _encoded_answer(self, returned: Any) -> dict[str, Any]:
-        if not isinstance(returned, Changed):
-            return {"value": self._encode(returned, is_for_callback=True)}
-        value, changed = self._encode(
-            [returned.value, [tuple(returned.args), returned.kwargs]], is_for_callback=True
-        )
-        return {"value": value, "changed": changed}
-
-
-def _as_it_returns(sent: Any) -> Any:
-    """A callback comes back without its name."""
-    return {"callback": sent["callback"][:1]} if isinstance(sent, dict) and "callback" in sent else sent
+            case [tuple(args), dict(kwargs)] if number < len(self.callbacks.handed_over):
+                try:
+                    with np.errstate(all="ignore"), guarded(self._connection.limits.check_seconds):
+                        return self.callbacks.answer(number, args, kwargs, encode, mistakes)
+                except TookTooLong:
+                    raise self._failure(self._connection.stop("check_seconds")) from None
+                except MemoryError:
+                    raise self._failure(self._connection.stop("memory_mb")) from None
+        raise self._failure(self._connection.stop(None))
 
 
 def _objects_in(copy: Any, path: Path, objects: Collection[Handle]) -> Iterator[tuple[int, Path]]:

@@ -228,7 +228,9 @@ class _Writer:
 
     def _callback(self, number: int, name: str) -> _Callback:
         try:
-            return _Callback(literals.function_source(*self._failure.session.callbacks[number]), number)
+            return _Callback(
+                literals.function_source(*self._failure.session.callbacks.handed_over[number]), number
+            )
         except CannotBeWritten:
             return _Callback(self._mock(number).code, number)
 

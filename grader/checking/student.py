@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from grader.checking.callbacks import Changed
 from grader.checking.mistakes import Crash, Mistake
-from grader.checking.session import Changed, Session
+from grader.checking.session import Session
 from grader.checking.values import Handle, Value, arguments_of, copy_of, handle_of
 from grader.model.messages import Message, as_message, text
 from grader.model.result import Note, Place, note
@@ -182,7 +183,7 @@ def lending(student: Student, helpers: Helpers) -> Iterator[None]:
             helper, arity = _helper_of(reference, path), -1
         else:
             continue
-        session.helper_names[id(helper)] = path.rpartition(".")[2]
+        session.callbacks.helper_names[id(helper)] = path.rpartition(".")[2]
         session.ask("replace", path, helper, arity)
     definitions.clear()
     try:

@@ -131,7 +131,7 @@ class Attempt:
         except (Exception, TookTooLong) as error:
             if isinstance(error, SystemFault):
                 raise
-            refusal = session.callback_error
+            refusal = session.callbacks.error
             if isinstance(error, NotRecorded) or (refusal and isinstance(refusal.error, NotRecorded)):
                 message = text("The self-check cannot judge this answer. Your teacher's run will.")
                 return Verdict(unscored(self.check.id, "hidden", message), is_beyond_recording=True)
@@ -196,10 +196,10 @@ class Attempt:
             if isinstance(error, FailedAssert) and self._fails_reference_too(error):
                 why = ValueError(f"the reference fails this too: {error.message}")
                 raise AssignmentError.at(why.with_traceback(error.__traceback__), self.check.folder)
-            if session.callback_error is None:
+            if session.callbacks.error is None:
                 return error, []
-            mistake, suspect = error, session.callback_error.error
-            belief = whose_fault.of_callback(session.callback_error, session)
+            mistake, suspect = error, session.callbacks.error.error
+            belief = whose_fault.of_callback(session.callbacks.error, session)
         else:
             summary = shortened(f"{type(error).__name__}: {error}", 200)
             mistake, suspect = (
@@ -213,8 +213,8 @@ class Attempt:
             belief = "the teacher's" if self._error_on_reference() else "the student's"
         if belief in ("the teacher's", "likely the teacher's"):
             raise AssignmentError.at(suspect, self.check.folder)
-        if isinstance(mistake, Crash) and session.callback_error and mistake.is_refusal:
-            reword_refusal(mistake, session.callback_error)
+        if isinstance(mistake, Crash) and session.callbacks.error and mistake.is_refusal:
+            reword_refusal(mistake, session.callbacks.error)
         if belief == "the student's" and isinstance(error, Mistake):
             return mistake, []
         message = text(

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from grader.checking.callbacks import CallbackError
 from grader.checking.mistakes import Crash
 from grader.checking.readers import SHAPE_HINT, shape_words
-from grader.checking.session import CallbackError
 from grader.formats.code.statements import Statement
 from grader.kinds.definitions.absence import KEEP_THE_NAME
 from grader.model.messages import Message, joined, text

@@ -11,9 +11,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from grader.checking.callbacks import CallbackError
 from grader.checking.comparison import Comparison
 from grader.checking.guard import TookTooLong, guarded
-from grader.checking.session import CallbackError, ReferenceFailed, Session
+from grader.checking.session import ReferenceFailed, Session
 from grader.checking.values import Value
 from grader.model.errors import AssignmentError
 
@@ -34,7 +35,7 @@ def of_callback(failure: CallbackError, session: Session) -> Belief:
         return "the teacher's"
     if isinstance(failure.error, ReferenceFailed) or isinstance(failure.function, Value):
         return "unknown"
-    if id(failure.function) in session.working_callbacks or not failure.fits_signature:
+    if id(failure.function) in session.callbacks.working or not failure.fits_signature:
         return "the student's"
     own = [value for value in session.handed_over if not callable(value)]
     messages = {repr(failure.error)}
