@@ -27,7 +27,7 @@ GUESSES_AT_ONCE = 8
 GUESSES_START = 0.6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Candidate:
     function: Function
     edit: Edit
