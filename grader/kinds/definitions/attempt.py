@@ -84,11 +84,7 @@ class Attempt:
     def error_in(self, session: Session, references: ExitStack) -> BaseException | None:
         """What the check raises in this session, with no question of whose fault it is."""
         reference = self._reference(references)
-        try:
-            self._call(self._student(session, reference), reference)
-        except (Exception, TookTooLong, NeedsWholeRun) as error:
-            return error
-        return None
+        return self._error_of(self._student(session, reference), reference)
 
     def with_expected(self, failure: Failure) -> Failure:
         """A check that met a crash has not yet said what it expected."""
@@ -135,7 +131,7 @@ class Attempt:
         except (Exception, TookTooLong) as error:
             if isinstance(error, SystemFault):
                 raise
-            refusal = session.callback_error
+            refusal = session.callbacks.error
             if isinstance(error, NotRecorded) or (refusal and isinstance(refusal.error, NotRecorded)):
                 message = text("The self-check cannot judge this answer. Your teacher's run will.")
                 return Verdict(unscored(self.check.id, "hidden", message), is_beyond_recording=True)
@@ -162,11 +158,11 @@ class Attempt:
         blamed = (name for label in labels for name in names if name.rpartition(".")[2] == label)
         return Subject(self, next(blamed, self.subject.name))
 
-    def _call(self, student: Student, reference: Student, *, is_rehearsal: bool = False) -> None:
+    def _call(self, student: Student, reference: Student) -> None:
         declared = self.check.declared
         rng = np.random.default_rng([self._seed, zlib.crc32(self.check.id.encode())])
         # In a rehearsal the student is the reference, which has its own helpers already.
-        lends = self.lends_helpers and not (is_rehearsal and isinstance(declared.working, Sequence))
+        lends = self.lends_helpers and not (student is reference and isinstance(declared.working, Sequence))
         with np.errstate(all="ignore"), lending(student, declared.working) if lends else nullcontext():
             try:
                 returned = declared.call(student, reference, rng)
@@ -200,10 +196,10 @@ class Attempt:
             if isinstance(error, FailedAssert) and self._fails_reference_too(error):
                 why = ValueError(f"the reference fails this too: {error.message}")
                 raise AssignmentError.at(why.with_traceback(error.__traceback__), self.check.folder)
-            if session.callback_error is None:
+            if session.callbacks.error is None:
                 return error, []
-            mistake, suspect = error, session.callback_error.error
-            belief = whose_fault.of_callback(session.callback_error, session)
+            mistake, suspect = error, session.callbacks.error.error
+            belief = whose_fault.of_callback(session.callbacks.error, session)
         else:
             summary = shortened(f"{type(error).__name__}: {error}", 200)
             mistake, suspect = (
@@ -217,8 +213,8 @@ class Attempt:
             belief = "the teacher's" if self._error_on_reference() else "the student's"
         if belief in ("the teacher's", "likely the teacher's"):
             raise AssignmentError.at(suspect, self.check.folder)
-        if isinstance(mistake, Crash) and session.callback_error and mistake.is_refusal:
-            reword_refusal(mistake, session.callback_error)
+        if isinstance(mistake, Crash) and session.callbacks.error and mistake.is_refusal:
+            reword_refusal(mistake, session.callbacks.error)
         if belief == "the student's" and isinstance(error, Mistake):
             return mistake, []
         message = text(
@@ -239,12 +235,16 @@ class Attempt:
             return None
         with ExitStack() as references:
             reference = self._reference(references)
-            try:
-                self._call(reference, reference, is_rehearsal=True)
-            except SystemFault:
-                raise
-            except (Exception, TookTooLong) as error:
-                return error
+            error = self._error_of(reference, reference)
+        if isinstance(error, SystemFault):
+            raise error
+        return error
+
+    def _error_of(self, student: Student, reference: Student) -> BaseException | None:
+        try:
+            self._call(student, reference)
+        except (Exception, TookTooLong, NeedsWholeRun) as error:
+            return error
         return None
 
     def _is_skipped(self, name: str) -> bool:
