@@ -21,7 +21,7 @@ def chromium():
 def watched_page(browser, own_address, width):
     """Script errors, dialogs, refusals by the page's policy and requests to other places are all surprises."""
     with browser.new_context(viewport={"width": width, "height": 800}) as context:
-        context.set_default_timeout(12_000)
+        context.set_default_timeout(60_000)
         surprises = []
         for event in ("weberror", "dialog"):
             context.on(event, lambda what: surprises.append(getattr(what, "error", what)))

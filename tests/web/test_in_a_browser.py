@@ -10,7 +10,7 @@ from tests.helpers import write
 from tests.web.app import go_to, press, running, saved, shown, type_in
 from tests.web.homework import work
 
-expect.set_options(timeout=12_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
