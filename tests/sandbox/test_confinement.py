@@ -247,7 +247,13 @@ def test_no_kernel_outlives_the_grader(world, data, how, target):
     write(world, {"class/a.ipynb": stubborn, "class/b.ipynb": stubborn})
     command = [*GRADE, target, "--data", str(data)]
     with subprocess.Popen(
-        command, cwd=world, env=environment(TMPDIR=world / "tmp"), stderr=subprocess.PIPE, text=True
+        command,
+        cwd=world,
+        env=environment(TMPDIR=world / "tmp"),
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background job ignores Ctrl+C, and so would its children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as grading:
         wait_for(lambda: list(world.glob("tmp/*/*/content/started")))
         grading.send_signal(how)
