@@ -19,6 +19,7 @@ from grader.formats.tables import Scalar, cell_value
 T = TypeVar("T")
 # Among cells in lower-case ASCII with a NUL on either side, those that may stand for more than their text.
 NOT_PLAIN_TEXT = re.compile(r"\0([-+.,e\d\s]++|true|false|\s[^\0]*+|[^\0]++(?<=\s))(?=\0)")
+BARE_EXPONENT = re.compile(r"e\d")
 LARGEST_EXACT_FLOAT = 2**53
 
 
@@ -85,7 +86,8 @@ def _values_of_block(cells: list[str]) -> Any:
     as_json = joined.replace(",", ".").replace("\0", ",")
     with suppress(msgspec.DecodeError):
         numbers = np.array(msgspec.json.decode(f"[{as_json}]", type=list[float]))
-        if len(numbers) == len(cells) and abs(numbers).max() < LARGEST_EXACT_FLOAT:
+        is_plain = len(numbers) == len(cells) and not BARE_EXPONENT.search(joined.lower())
+        if is_plain and abs(numbers).max() < LARGEST_EXACT_FLOAT:
             return numbers
     # Where cells repeat, the cache lets them share one value.
     if not joined.isascii() or len(set(cells[:64])) < len(cells[:64]) / 2:

@@ -24,6 +24,8 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".csv.gz", ".tsv.gz")
 DELIMITERS = ",;\t| "
 HEADER_SEARCH_ROWS = 50
 NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?", re.ASCII)
+# Such as 0042e817, from a hash. Programs give an exponent a sign, or write a decimal mark or one digit before it.
+HEX_LIKE = re.compile(r"\d\d+e\d+|\de\d{3,}", re.ASCII)
 GROUPED_DIGITS = re.compile(r"\d{1,3}(?: \d{3})+(?:[.,]\d+)?")
 # With both marks, as in 2,580.03 and 2.580,03, the last one is the decimal mark.
 BOTH_MARKS = re.compile(r"[+-]?\d{1,3}([.,])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
@@ -119,6 +121,8 @@ def cell_value(cell: str) -> Scalar:
     if cell.isascii() and cell.isdigit() and len(cell) < 30:
         return int(cell)
     spelled = unicodedata.normalize("NFKC", cell).strip().casefold().replace("−", "-")
+    if HEX_LIKE.fullmatch(spelled):
+        return spelled
     if GROUPED_DIGITS.fullmatch(spelled):
         spelled = "".join(spelled.split())
     elif marks := BOTH_MARKS.fullmatch(spelled):

@@ -93,3 +93,12 @@ def test_each_result_is_the_same(tmp_path, metric, prefix):
         found = graded(*arguments, assignment=folder)
     assert found.metrics
     assert found.changed(fingerprint="") == graded(*arguments, assignment=folder).changed(fingerprint="")
+
+
+def test_ids_from_a_hash_are_not_taken_for_equal_numbers():
+    hashes = ["0e1234", "0e5678", "12e003", "012000", "1200e1", "00e000"]
+    rows = packed.PackedRows()
+    with tiny_blocks():
+        rows.extend([cell] for cell in hashes)
+        assert len(set(values_of(packed.Column(rows, 0)))) == len(set(values_of(hashes))) == len(hashes)
+    assert set(values_of(["1e+05", "1.0E5", "1e5", "100000"])) == {100_000}
