@@ -15,6 +15,7 @@ from grader.checking.check import ASSIGNMENT_PACKAGE
 
 # The global under which rewritten code finds this module.
 OWN_NAME = "_grader_transparency"
+VALUES_MODULE = "grader.checking.values"
 # These know Values, or only hold or step through them, so they get no copies.
 TAKE_VALUES = ("grader.", ASSIGNMENT_PACKAGE, "builtins", "collections", "functools", "itertools", "types")
 
@@ -37,8 +38,8 @@ def _own_call(function: str, place: ast.AST, *arguments: ast.expr) -> ast.expr:
 
 
 def callee(function: Any) -> Any:
-    """What to call in place of `function`."""
-    if not _values_module():
+    """What to call in place of `function`. Every call of a check comes through here, so it is kept short."""
+    if VALUES_MODULE not in sys.modules:
         return function
     if id(function) in _TYPE_TESTS:
         return _TYPE_TESTS[id(function)]
@@ -56,9 +57,11 @@ def is_same(left: Any, right: Any) -> bool:
 
 
 def _on_copies(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    if _values_module().Value not in map(type, (*args, *kwargs.values())):
-        return function(*args, **kwargs)
-    return function(*map(_contents, args), **{name: _contents(each) for name, each in kwargs.items()})
+    value_type = sys.modules[VALUES_MODULE].Value
+    for each in (*args, *kwargs.values()) if kwargs else args:
+        if type(each) is value_type:
+            return function(*map(_contents, args), **{name: _contents(own) for name, own in kwargs.items()})
+    return function(*args, **kwargs)
 
 
 def _isinstance(thing: Any, kinds: Any, /) -> bool:
@@ -104,4 +107,4 @@ def _is_value(thing: object) -> bool:
 
 def _values_module() -> Any:
     """None while no Value can exist. Importing it would bring numpy, which grading a table does without."""
-    return sys.modules.get("grader.checking.values")
+    return sys.modules.get(VALUES_MODULE)

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import builtins
 import os
-import urllib.request
-from email.message import Message
 from pathlib import Path
 from typing import Any
-from urllib.response import addinfourl
 
 from grader.sandbox.guest import figures
 from grader.sandbox.guest.magics import Magics
@@ -31,7 +28,8 @@ class Colab:
         self._magics = Magics(namespace, self._shell)
         vars(builtins).update(display=do_nothing, get_ipython=self._get_ipython)
         vars(os)["system"] = self._system
-        self._answer_links()
+        when_imported("urllib.request", self._answer_urlopen)
+        when_imported("requests", self._answer_requests)
         if not setup["in_jupyter"]:
             figures.skip_rendering()
 
@@ -64,17 +62,18 @@ class Colab:
         self._shell.run(command)
         return 0
 
-    def _answer_links(self) -> None:
-        real_urlopen = urllib.request.urlopen
+    def _answer_urlopen(self, module: Any) -> None:
+        from email.message import Message
+
+        real_urlopen = module.urlopen
 
         def urlopen(request: Any, *args: Any, **kwargs: Any) -> Any:
             url = getattr(request, "full_url", request)
             if original := self.course_files.linked(url):
-                return addinfourl(original.open("rb"), Message(), url, 200)
+                return module.addinfourl(original.open("rb"), Message(), url, 200)
             return real_urlopen(request, *args, **kwargs)
 
-        vars(urllib.request)["urlopen"] = urlopen
-        when_imported("requests", self._answer_requests)
+        module.urlopen = urlopen
 
     def _answer_requests(self, requests: Any) -> None:
         real_send = requests.adapters.HTTPAdapter.send
