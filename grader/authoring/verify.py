@@ -12,7 +12,7 @@ from grader.authoring.mutants import Mutant, mutants
 from grader.authoring.solution import KnownMistake, Solution
 from grader.authoring.witness import subtle_mutants
 from grader.checking.check import UnavailableCheck
-from grader.classroom.pools import local_pool, usable_cores
+from grader.classroom.pools import local_pool
 from grader.classroom.schedule import Scheduler
 from grader.grading.grader import Grader
 from grader.grading.options import Options
@@ -172,7 +172,7 @@ def _graded(
 ) -> list[Result]:
     results: dict[int, Result] = {}
     grader = Grader(assignment, options, secrets=[solution.path]).require_confinement()
-    with closing(grader), Scheduler(partial(local_pool, grader, usable_cores()), grader) as scheduler:
+    with closing(grader), Scheduler(partial(local_pool, grader, grader.options.cores), grader) as scheduler:
         for number, submission in enumerate(submissions):
             scheduler.add(submission, partial(results.__setitem__, number))
         scheduler.finish()

@@ -32,6 +32,11 @@ class ClassOptions(Options):
     forget: Sequence[str] = ()
     confirm: bool = False
 
+    @property
+    def cores(self) -> int:
+        """A cluster shares out its own."""
+        return 1 if self.scheduler else self.jobs or super().cores
+
     def sheets(self, name: str) -> list[Path]:
         """Of the overrides, the extensions or the matches: the file that was named, and those in --out."""
         named = getattr(self, name)

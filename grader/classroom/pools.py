@@ -26,10 +26,6 @@ class Pool:
     width: Callable[[], int]
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 @contextmanager
 def local_pool(grader: Grader, jobs: int) -> Iterator[Pool]:
     if grader.runs_code:

@@ -14,7 +14,7 @@ from grader.classroom.inputs import signatures, submission_signatures
 from grader.classroom.intake import enrol, take_in
 from grader.classroom.marking import Marking, Progress, Publisher
 from grader.classroom.options import ClassOptions
-from grader.classroom.pools import Pool, local_pool, usable_cores
+from grader.classroom.pools import Pool, local_pool
 from grader.classroom.register import LastRun, Register
 from grader.classroom.released import blank_sheet, register_of, rescue_decisions
 from grader.classroom.results import ClassResult
@@ -92,7 +92,7 @@ def _pool(grader: Grader, options: ClassOptions, senders: int) -> AbstractContex
         from grader.classroom.cluster import cluster_pool
 
         return cluster_pool(grader, options.scheduler)
-    return local_pool(grader, min(options.jobs or usable_cores(), senders))
+    return local_pool(grader, min(options.cores, senders))
 
 
 def _grader(gathered: Gathered, register: Register | None, options: ClassOptions, source: Path) -> Grader:

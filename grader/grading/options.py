@@ -1,5 +1,7 @@
 """What the user asks for, on the command line or from Python."""
 
+import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +13,10 @@ from grader.assignment.folder import Assignment
 from grader.model.errors import InputError
 from grader.model.limits import Limits
 from grader.model.messages import text
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +33,11 @@ class Options:
     # The last two serve `grade verify`. A check that fails is tried on this many seeds, and flagged if that varies.
     seeds: int = 1
     only_check: str | None = None
+
+    @property
+    def cores(self) -> int:
+        """How many the run may keep busy on this machine."""
+        return usable_cores()
 
     def named_assignment(self) -> Assignment | None:
         return find(self.assignment) if self.assignment else None

@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
-from grader.classroom.pools import usable_cores
 from grader.grading.grader import Grader
+from grader.grading.options import usable_cores
 from grader.grading.runs import run_in_jupyter
 from grader.model.errors import GraderError
 from grader.model.messages import Message, text
