@@ -14,7 +14,7 @@ from grader.model.errors import GraderError
 from grader.model.messages import LANGUAGES, Translator, language_of_locale
 from grader.reports.view import log_safe
 
-OBJECTS_BETWEEN_COLLECTIONS = 20_000
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 COMMANDS = {
     "review": "finish a graded class by hand, in a local web app",
     "list": "show the built-in assignments",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from grader.model.errors import InputError
 from grader.model.messages import text
 
 OLDEST_VERSION = (3, 9)
+METADATA_FOLDER = re.compile(r"(?P<name>.+?)-(?P<version>\d[^-]*)(?:-py.*)?\.(?:dist|egg)-info")
 DESCRIBE_ITSELF = """
 import platform, site, sys, sysconfig
 facts = {
@@ -41,16 +43,17 @@ class Python:
         return PathFinder.find_spec(name, [*self.standard_library, *self.packages]) is not None
 
     def versions_of(self, packages: Iterable[str]) -> dict[str, str]:
-        import importlib.metadata
+        """From the names of their metadata folders. `importlib.metadata` would add 5% to grading one notebook."""
+        installed: dict[str, str] = {}
+        for folder in filter(os.path.isdir, self.packages):
+            for found in filter(None, map(METADATA_FOLDER.fullmatch, sorted(os.listdir(folder)))):  # noqa: PTH208
+                installed.setdefault(_normalised(found["name"]), found["version"])
+        own = {name: installed[key] for name in packages if (key := _normalised(name)) in installed}
+        return {"python": self.version, **own}
 
-        versions = {"python": self.version}
-        for package in packages:
-            for distribution in importlib.metadata.distributions(name=package, path=list(self.packages)):
-                # Parsing the whole of each METADATA file would take longer than grading a light notebook.
-                lines = (distribution.read_text("METADATA") or "")[:2000].splitlines()
-                version = next((line[9:] for line in lines if line.startswith("Version: ")), "")
-                versions.setdefault(package, version)
-        return versions
+
+def _normalised(package: str) -> str:
+    return re.sub(r"[-_.]+", "_", package).lower()
 
 
 @cache
