@@ -115,7 +115,8 @@ def _opened(store: Store, grader: Grader, options: ClassOptions) -> Register:
     held_for = register.assignment if register else results[0].assignment if results else assignment.name
     if held_for != assignment.name:
         raise InputError(
-            f"{store.folder} holds results for {held_for}, not {assignment.name}. Pass --assignment, or another --out."
+            f"{store.folder} holds results for {held_for}, not {assignment.name}. "
+            "Each assignment needs its own --out folder. If the wrong one was recognised, pass --assignment."
         )
     if register is None:
         rescue_decisions(results, assignment.settings.late, options, store)

@@ -21,7 +21,8 @@ def print_summary(graded: ClassResult) -> None:
         say(str(graded.alarm))
     rows = graded.rows
     final = [row.score for row in rows if row.final]
-    say(f"{graded.assignment.name}: {len(rows)} students, {graded.graded} submissions graded in this run.")
+    students, submissions = _counted(len(rows), "student"), _counted(graded.graded, "submission")
+    say(f"{graded.assignment.name}: {students}, {submissions} graded in this run.")
     if final:
         say(
             f"Final scores: {len(final)}, with a mean of {sum(final) / len(final):.2f} out of {rows[0].max_score}."
@@ -48,3 +49,7 @@ def print_summary(graded: ClassResult) -> None:
     say(
         f"Open {graded.store.folder / 'index.html'}. The gradebook is {graded.store.folder / 'gradebook.csv'}."
     )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" + "s" * (count != 1)
