@@ -86,6 +86,6 @@ def _is_from_here() -> bool:
 
 def _explained(why: str) -> str:
     """A page for the browser, or plain words for the app's own scripts to show."""
-    if request.accept_mimetypes.best == "text/html":
+    if "text/html" in request.accept_mimetypes.values():
         return render("error.html", why=why)
     return render("words.html", why=why)

@@ -191,3 +191,10 @@ def test_a_changed_submission_and_a_stale_sheet_come_back_for_a_look(page, app, 
     page.locator("main").get_by_text("Undo").first.click()
     saved(page)
     assert course.overrides() == {}
+
+
+def test_a_stale_link_gives_a_page_with_a_way_back(browser, app):
+    with browser.new_page() as page:
+        page.goto(app.address("student", student="Nobody"))
+        page.get_by_role("link", name="Queue").click()
+        expect(page.get_by_role("heading", name="What needs a person")).to_be_visible()
