@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
         is_checks = f"{name}/assignment.toml" in files
         print(
             f"Wrote {out / name}"
-            + (", the public checks. The self-check cell needs this folder." if is_checks else "")
+            + (", the public checks. Students need this folder to check their work." if is_checks else "")
         )
     return 0
 
