@@ -81,15 +81,16 @@ def loss(student, reference):
     expect_same(student.cross_entropy(logits, labels), reference.cross_entropy(logits, labels))
 
 @check(needs="train_step", points=1)
-def step(student, reference):
-    layer, x, y, weights = torch.nn.Linear(2, 3), torch.randn(6, 2), torch.arange(6) % 3, []
-    for each in (student, reference):
-        model = each.keep(layer)
-        optimiser = each.imported("torch.optim").SGD(model.parameters(), lr=0.1)
-        for _ in range(2):
-            each.train_step(model, optimiser, x, y)
-        weights.append(model.weight)
-    expect_same(*weights)
+def step(student):
+    layer, x, y = torch.nn.Linear(2, 3), torch.randn(6, 2), torch.arange(6) % 3
+    model = student.keep(layer)
+    optimiser = student.imported("torch.optim").SGD(model.parameters(), lr=0.1)
+    for _ in range(2):
+        student.train_step(model, optimiser, x, y)
+        torch.nn.functional.cross_entropy(layer(x), y).backward()
+        for weights in layer.parameters():
+            weights.data, weights.grad = weights.data - 0.1 * weights.grad, None
+    expect_same(model.weight, layer.weight)
 
 @check(needs="accuracy", points=1)
 def share_right(student):
