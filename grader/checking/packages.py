@@ -6,6 +6,9 @@ from grader.checking.work import Work
 from grader.model.messages import Message, text
 from grader.sandbox.host.run import Fault, Run
 
+# Colab has these too. A notebook needs them without naming them, for `to_pandas` or `to_excel`.
+LOADED_BY = {"pyarrow": "polars", "openpyxl": "pandas"}
+
 
 def blocking_package(causes: Sequence[Fault], run: Run, work: Work) -> str | None:
     """The absent package that one of `causes` comes down to, then all others that are due, such as "a, b"."""
@@ -32,9 +35,10 @@ def _is_owed(package: str, work: Work) -> bool:
         return False
     if any(path == f"{package}.py" or path.startswith(f"{package}/") for path in own_files):
         return False
+    names = {package, LOADED_BY.get(package, package)}
     # What the assignment's own helper modules import is allowed in any case.
-    importers = [*work.given_modules, *(work.sources if package in work.packages else ())]
-    return any(package in source.libraries for source in importers)
+    importers = [*work.given_modules, *(work.sources if names & work.packages else ())]
+    return any(names & source.libraries for source in importers)
 
 
 def install_advice(package: str) -> Message:

@@ -2,7 +2,20 @@ import json
 
 import pytest
 
-from tests.helpers import RIGHT_GRAD_F, WRONG_GRAD_F, check, graded, ids, linear, losses, notebook, run, write
+from grader.checking import packages
+from tests.helpers import (
+    RIGHT_GRAD_F,
+    WRONG_GRAD_F,
+    check,
+    graded,
+    ids,
+    judged,
+    linear,
+    losses,
+    notebook,
+    run,
+    write,
+)
 
 
 @pytest.mark.parametrize(
@@ -81,6 +94,14 @@ def test_only_a_confirmed_absent_package_leaves_a_check_unscored(tmp_path, code,
         status,
         status == "unscored",
     )
+
+
+@pytest.mark.parametrize(("library", "status"), [("numpy", "unscored"), ("math", "failed")])
+def test_so_does_one_that_an_allowed_library_loads(tmp_path, monkeypatch, library, status):
+    monkeypatch.setitem(packages.LOADED_BY, "absent_one", "numpy")
+    checks = "@check(needs='f', points=1)\ndef f(student): student.f()"
+    code = f"import {library}\ndef f(): __import__('absent_one')"
+    assert judged(tmp_path, checks, code).checks[0].status == status
 
 
 def test_a_cold_kernel_gives_the_same_record_as_a_forked_one(tmp_path):
