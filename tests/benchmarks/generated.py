@@ -51,10 +51,11 @@ def light_class(count):
 def long_table(folder, rows, metric):
     """Writes the assignment `hw`, and `s.csv`, whose rows are in another order than the key's."""
     chance = random.Random(0)
-    draw = (lambda: chance.randrange(2)) if metric == "accuracy" else chance.random
+    draw = chance.random if metric == "rmse" else lambda: chance.randrange(2)
+    allowed = "allowed = [0, 1]" if metric == "f1" else ""
     files = {
         "hw/assignment.toml": '[checks]\nform = 0\nscore = 1\n[files.test]\nnames = ["test.csv"]\n[predictions]\n'
-        f'target_column = "y"\nformat_check = "form"\nscore_check = "score"\nmetric = "{metric}"\nscale = [[0.5, 1]]',
+        f'target_column = "y"\nformat_check = "form"\nscore_check = "score"\nmetric = "{metric}"\nscale = [[0.5, 1]]\n{allowed}',
         "hw/data/test.csv": table(([number] for number in range(rows)), "id"),
         "hw/data/answers.csv": table(((number, draw()) for number in range(rows)), "id,y"),
         "s.csv": table(((number, draw()) for number in chance.sample(range(rows), rows)), "id,y"),

@@ -14,6 +14,7 @@ from tests.benchmarks.pytorch import pytorch_assignment, pytorch_class
 from tests.helpers import write
 
 RELEASED = "the released version"
+CSV_METRICS = {"accuracy": "accuracy_score", "rmse": "root_mean_squared_error", "f1": "f1_score"}
 SCORING_SCRIPT = """
 import pandas as pd
 from sklearn.metrics import {function}
@@ -64,9 +65,9 @@ def pytorch(bench):
 
 
 def long_csv(bench):
-    """Accuracy is the one metric for which we do not import scikit-learn."""
+    """F1 stands for the metrics for which we import scikit-learn too."""
     rows = bench.size(1_000_000)
-    for metric, function in (("accuracy", "accuracy_score"), ("rmse", "root_mean_squared_error")):
+    for metric, function in CSV_METRICS.items():
         folder, work = long_table(bench.scratch(), rows, metric), f"a CSV of {rows:,} rows, {metric}"
         ours = partial(run, [GRADE, "s.csv", "--assignment", "hw", "--json"], folder)
         theirs = partial(run, [sys.executable, "-c", SCORING_SCRIPT.format(function=function)], folder)

@@ -1,4 +1,4 @@
-"""Compute a metric. Accuracy needs neither numpy nor scikit-learn, so they are imported only for the others."""
+"""Compute a metric. scikit-learn takes a second to import, so the commonest, which are one line each, do without it."""
 
 import math
 import warnings
@@ -14,6 +14,12 @@ from grader.kinds.predictions.metrics import Metric
 # JSON has no infinity.
 LARGEST = 1e300
 MANY_ROWS = 10_000
+# From an array of differences, with a column for each target.
+OF_ERRORS: dict[str, Callable[[Any], Any]] = {
+    "mean_absolute_error": lambda errors: abs(errors).mean(),
+    "mean_squared_error": lambda errors: (errors**2).mean(),
+    "root_mean_squared_error": lambda errors: ((errors**2).mean(axis=0) ** 0.5).mean(),
+}
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,8 @@ class Measure:
     def _computed(self, truth: Any, predicted: Any) -> Any:
         if self.own_function:
             return self.own_function(truth, predicted)
+        if self.metric.function in OF_ERRORS:
+            return OF_ERRORS[self.metric.function](predicted - truth)
         from sklearn import metrics
 
         arguments = dict(self.metric.arguments)
