@@ -43,7 +43,7 @@ class Python:
         return PathFinder.find_spec(name, [*self.standard_library, *self.packages]) is not None
 
     def versions_of(self, packages: Iterable[str]) -> dict[str, str]:
-        """From the names of their metadata folders. `importlib.metadata` would add 5% to grading one notebook."""
+        """From the names of their metadata folders. `importlib.metadata` is slow to import."""
         installed: dict[str, str] = {}
         for folder in filter(os.path.isdir, self.packages):
             for found in filter(None, map(METADATA_FOLDER.fullmatch, sorted(os.listdir(folder)))):  # noqa: PTH208
