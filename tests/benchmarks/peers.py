@@ -57,7 +57,14 @@ class Otter:
 
     def _passed(self, path):
         out = Path(tempfile.mkdtemp(dir=self.folder))
-        run([self.programs / "otter", "run", "-a", self.folder / "autograder.zip", "-o", out, path], cwd=out)
+        try:
+            run(
+                [self.programs / "otter", "run", "-a", self.folder / "autograder.zip", "-o", out, path],
+                cwd=out,
+            )
+        except AssertionError:
+            # It gives up on some real notebooks, such as one that names a kernel of its own.
+            return set()
         tests = json.loads((out / "results.json").read_text())["tests"]
         return {test["name"] for test in tests if test.get("score")}
 
