@@ -140,19 +140,26 @@ def _own_nodes(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
             pending.extend(reversed(list(ast.iter_child_nodes(node))))
 
 
+def imported_names(node: ast.AST) -> Iterator[tuple[str, str]]:
+    """Each name that an import binds, and what that stands for, such as ("plt", "matplotlib.pyplot")."""
+    match node:
+        case ast.Import():
+            for alias in node.names:
+                dotted = alias.name if alias.asname else alias.name.partition(".")[0]
+                yield alias.asname or dotted, dotted
+        case ast.ImportFrom():
+            for alias in node.names:
+                yield alias.asname or alias.name, f"{node.module}.{alias.name}" if node.module else alias.name
+
+
 def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
     """Each name that `node` binds or adds to, with the value."""
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             yield node.name, node
-        case ast.Import():
-            for alias in node.names:
-                dotted = alias.name if alias.asname else alias.name.partition(".")[0]
-                yield alias.asname or dotted, ast.copy_location(ast.alias(dotted), node)
-        case ast.ImportFrom():
-            for alias in node.names:
-                dotted = f"{node.module}.{alias.name}" if node.module else alias.name
-                yield alias.asname or alias.name, ast.copy_location(ast.alias(dotted), node)
+        case ast.Import() | ast.ImportFrom():
+            for name, dotted in imported_names(node):
+                yield name, ast.copy_location(ast.alias(dotted), node)
         case ast.Assign():
             for target in node.targets:
                 yield from _assigned(target, node.value)

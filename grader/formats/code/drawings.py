@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 
+from grader.formats.code.bindings import imported_names
 from grader.formats.code.statements import Statement
 
 PYPLOT = "matplotlib.pyplot"
@@ -33,19 +34,11 @@ def _modules_by_name(statements: Sequence[Statement]) -> dict[str, str]:
     """An empty module is for a name that is also given some other meaning."""
     modules: dict[str, str] = {}
     for statement in statements:
-        imported = dict(pair for node in statement.tree for pair in _imported(node))
+        imported = dict(pair for node in statement.tree for pair in imported_names(node))
         for name in statement.names.binds:
             module = imported.get(name, "")
             modules[name] = module if modules.get(name, module) == module else ""
     return modules
-
-
-def _imported(node: ast.stmt) -> list[tuple[str, str]]:
-    """Each name that it imports, and what that stands for."""
-    if not isinstance(node, ast.Import | ast.ImportFrom):
-        return []
-    package = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-    return [(alias.asname or alias.name, package + alias.name) for alias in node.names]
 
 
 def _plain_call(statement: Statement, modules: dict[str, str]) -> tuple[str, str]:
