@@ -204,7 +204,6 @@ class Grader:
             limits=self.limits,
             seed=settings.seed,
             trust=self.options.trust,
-            cores=self.options.cores,
             secrets=[path for path in private if path],
             course_files=[
                 CourseFile(file.names, file.drive_id, assignment.data_for_runs[role])

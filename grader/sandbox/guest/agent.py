@@ -12,7 +12,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, NoReturn
 
-from grader.sandbox.guest import searches, torch_workers
+from grader.sandbox.guest import torch_workers
 from grader.sandbox.guest.calls import Calls
 from grader.sandbox.guest.channel import Channel, TooLarge
 from grader.sandbox.guest.codec import Encoder
@@ -68,7 +68,6 @@ class Agent:
         testing.install(self._actions, self._ask_grader, self._interpreter)
         warnings.simplefilter("ignore")
         torch_workers.install()
-        searches.lend_cores(setup["cores"], setup["limits"])
 
     def serve(self, run: Action | None = None) -> NoReturn:
         """`run` replaces the way in which code is run."""

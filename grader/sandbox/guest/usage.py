@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import mmap
 import os
 
@@ -19,12 +18,3 @@ def read_proc(path: str) -> bytes:
 def data_bytes() -> int:
     """How much of its RLIMIT_DATA this process has taken."""
     return int(read_proc("self/statm").split()[5]) * mmap.PAGESIZE
-
-
-def idle_seconds() -> float:
-    """For how long the cores that this process may use have had nothing to do, all added up. 0 if it is not known."""
-    with contextlib.suppress(OSError):
-        own = {b"cpu%d" % core for core in os.sched_getaffinity(0)}
-        rows = (line.split() for line in read_proc("stat").split(b"\n")[:-1])
-        return sum(int(row[4]) for row in rows if row[0] in own) / os.sysconf("SC_CLK_TCK")
-    return 0

@@ -92,7 +92,6 @@ class Kernel:
             "given": [*spec.given, *spec.files],
             "modules": modules,
             "seed": spec.seed,
-            "cores": spec.cores,
             "watch": spec.watch,
             "in_jupyter": spec.in_jupyter,
         }

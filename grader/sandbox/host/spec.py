@@ -25,8 +25,6 @@ class SandboxSpec:
     limits: Limits
     seed: int
     trust: bool = False
-    # A long search for parameters may use up to this many, while they are idle.
-    cores: int = 1
     # Paths that stay unreadable even if they lie among the libraries.
     secrets: Sequence[Path] = ()
     # The teacher's files, which no file of the student's replaces.
