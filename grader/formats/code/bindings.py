@@ -140,7 +140,7 @@ def _own_nodes(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
             pending.extend(reversed(list(ast.iter_child_nodes(node))))
 
 
-def imported_names(node: ast.AST) -> Iterator[tuple[str, str]]:
+def _imported_names(node: ast.AST) -> Iterator[tuple[str, str]]:
     """Each name that an import binds, and what that stands for, such as ("plt", "matplotlib.pyplot")."""
     match node:
         case ast.Import():
@@ -158,7 +158,7 @@ def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             yield node.name, node
         case ast.Import() | ast.ImportFrom():
-            for name, dotted in imported_names(node):
+            for name, dotted in _imported_names(node):
                 yield name, ast.copy_location(ast.alias(dotted), node)
         case ast.Assign():
             for target in node.targets:

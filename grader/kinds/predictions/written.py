@@ -10,7 +10,6 @@ from grader.checking.blame import Blame
 from grader.checking.mistakes import Mistake
 from grader.checking.packages import blocking_package, install_advice
 from grader.checking.work import Work, with_given
-from grader.formats.code.drawings import without_unused_drawings
 from grader.formats.code.statements import Statement
 from grader.kinds.predictions.advice import advice, watch_request
 from grader.kinds.predictions.checks import Found
@@ -38,11 +37,10 @@ def run_notebook(task: PredictionTask, work: Work, handed_in: Judgement | None) 
     """A table that was handed in too is the one that is graded, and the notebook is compared with it."""
     main, watch = work.program.main, watch_request(task)
     # Other checks import a package's file, which would skip what it does as a script.
-    if work.needs and not main.package_module:
+    if not main.package_module:
         sandbox = work.in_order(main, watch=watch)
     else:
-        statements = without_unused_drawings(with_given(main, "", main.statements))
-        sandbox = work.new_sandbox(main.libraries, statements, watch=watch)
+        sandbox = work.new_sandbox(main.libraries, with_given(main, "", main.statements), watch=watch)
     run = sandbox.run_base()
     # Checks of variables go on in this kernel, which saves running the notebook again.
     if not work.needs:

@@ -7,7 +7,6 @@ import os
 import random
 import signal
 import sys
-import warnings
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, NoReturn
@@ -66,7 +65,6 @@ class Agent:
         self._calls = Calls(self._ask_grader, Randomness(setup["seed"]), Edits(self._interpreter.cell_of))
         self._actions: dict[str, Action] = {"fork": self._fork, "leave": self._leave}
         testing.install(self._actions, self._ask_grader, self._interpreter)
-        warnings.simplefilter("ignore")
         torch_workers.install()
 
     def serve(self, run: Action | None = None) -> NoReturn:

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from grader.sandbox.guest import figures
+from grader.sandbox.guest import screen
 from grader.sandbox.guest.magics import Magics
 from grader.sandbox.guest.patches import do_nothing, when_imported
 from grader.sandbox.guest.paths import CourseFiles, Paths
@@ -31,11 +31,11 @@ class Colab:
         when_imported("urllib.request", self._answer_urlopen)
         when_imported("requests", self._answer_requests)
         if not setup["in_jupyter"]:
-            figures.skip_rendering()
+            screen.install()
 
     def before_statement(self, cell: int) -> None:
         if cell != self._cell:
-            figures.close_all()
+            screen.close_figures()
         self._cell = cell
         # An export's `from IPython import get_ipython` would hide ours behind one that returns None.
         self._namespace.pop("get_ipython", None)

@@ -12,13 +12,12 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-from grader.sandbox.guest import figures
+from grader.sandbox.guest import screen
 from grader.sandbox.guest.calls import conversion_of
 from grader.sandbox.guest.channel import MEGABYTE, TooLarge
 from grader.sandbox.guest.codec import Encoder
 from grader.sandbox.guest.codec.parts import Parts
 from grader.sandbox.guest.interpreter import Interpreter
-from grader.sandbox.guest.patches import when_imported
 from grader.sandbox.guest.testing import pieces, plain
 from grader.sandbox.guest.testing.end import End, Talk, description, name_of
 
@@ -68,7 +67,6 @@ class StudentEnd(End):
         )
         # As in Jupyter.
         self._namespace["__builtins__"] = builtins
-        when_imported("pandas", lambda pandas: pandas.set_option("display.max_columns", 20))
 
     def answer(self, message: str) -> dict[str, Any]:
         self._depth += 1
@@ -79,7 +77,7 @@ class StudentEnd(End):
             self._depth -= 1
 
     def run_inside(self, test: dict[str, Any]) -> dict[str, Any]:
-        figures.close_all()
+        screen.close_figures()
         self.files.adopt({"files": test["files"], "folder": ""})
         for code in test["setup"]:
             with contextlib.suppress(Exception):
@@ -125,7 +123,7 @@ class StudentEnd(End):
 
     def _begin(self, shares_files: bool) -> None:
         self.shares_files = shares_files
-        figures.close_all()
+        screen.close_figures()
 
     def _lookup(self, name: str) -> Any:
         if name not in self._namespace:
