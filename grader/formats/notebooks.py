@@ -43,6 +43,14 @@ class Cell:
     def _lines(self) -> list[str]:
         return self.source.split("\n")
 
+    @property
+    def is_run(self) -> bool:
+        """Whether running the notebook runs this cell. nbclient leaves out those with this tag."""
+        match self.saved:
+            case {"metadata": {"tags": list(tags)}} if "skip-execution" in tags:
+                return False
+        return self.kind in ("code", "given")
+
     def has_line(self, line: int) -> bool:
         return 1 <= line <= len(self._lines)
 

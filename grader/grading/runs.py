@@ -35,9 +35,7 @@ def run_in_jupyter(work: Work, source: Source) -> Run:
     """Run a file cell by cell with nbclient, as "Run all" would. May raise SystemFault."""
     if not all(work.spec.python.has_package(name.partition(".")[0]) for name in JUPYTER_LIBRARIES):
         raise SystemFault(text("That needs ipykernel and nbclient in the Python that runs student code."))
-    cells = [
-        Statement(cell, 1, cell.source, []) for cell in source.cells if cell.kind == "code" and cell.number
-    ]
+    cells = [Statement(cell, 1, cell.source, []) for cell in source.cells if cell.is_run and cell.number]
     # `%matplotlib` and pandas import pyplot unseen, and inside the confinement it would list the fonts anew.
     libraries = source.libraries | JUPYTER_LIBRARIES | {"matplotlib.pyplot"}
     # A script has no cells, so each of its statements is one.

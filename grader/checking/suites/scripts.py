@@ -11,10 +11,9 @@ from functools import cached_property
 
 from grader.checking.suites import conditions, inside
 from grader.checking.suites.bindings import Reach, imports_in, reach_of, split_target
-from grader.checking.suites.cells import with_capture
 from grader.checking.suites.ownership import Owners, declared_global, global_names, hinted, owners_by_test
 from grader.formats.code.names import names_in, quiet_parser
-from grader.formats.code.program import module_name
+from grader.formats.code.program import IPYTHON_NAME, module_name
 from grader.formats.code.statements import Statement, given_statements
 from grader.formats.files import decode
 from grader.formats.suites.model import Style, Support, Test, Worksheet
@@ -26,6 +25,8 @@ OPERATOR_LIBRARIES = {
     "sympy", "symengine", "mpmath", "z3", "cvxpy", "pulp", "qiskit", "pint", "astropy", "uncertainties",
     "networkx", "shapely", "polars", "xarray", "tensorflow", "jax", "pyspark", "Bio", "bs4", "nltk", "spacy",
 }  # fmt: skip
+CAPTURE = re.compile(r"\s*%%capture(?: +--[\w-]+)* +(\w+)")
+CAPTURING = "import IPython.utils.capture\nwith IPython.utils.capture.capture_output() as {name}: pass"
 OPERATOR_METHOD = re.compile(
     r"__(?:eq|[lg][te]|contains|[ri]?(?:add|sub|mul|truediv|matmul|pow|and|or))__|overload"
 )
@@ -113,6 +114,10 @@ class Scripts:
     def libraries(self) -> set[str]:
         """The modules that the tests use."""
         targets = {target for script in self.whole.values() for target in script.reach.targets}
+        if any(
+            IPYTHON_NAME.fullmatch(name) for script in self.whole.values() for name in script.reach.unbound
+        ):
+            targets.add("IPython")
         return {target.rsplit(".", cut)[0] for target in targets for cut in range(target.count(".") + 1)}
 
     def task_classes(self, script: Script) -> set[str]:
@@ -224,11 +229,16 @@ def _parsed(style: Style, code: str, test: Test) -> tuple[list[str], list[doctes
 
 def _as_python(cell: str) -> str:
     """With IPython's magics rewritten. A final semicolon hides the cell's value, and so its partial credit."""
-    statements = given_statements(cell)
+    capture = CAPTURE.match(cell)
+    statements = given_statements(cell[capture.end() :] if capture else cell)
     if any(each.bad_syntax or each.bad_methods for each in statements):
         return cell
-    if capturing := with_capture(cell, statements):
-        return capturing
+    if capture:
+        # What `%%capture` does, spelt out, so that the test can still run outside the student's process.
+        tree = ast.parse(CAPTURING.format(name=capture[1]))
+        assert isinstance(tree.body[1], ast.With)
+        tree.body[1].body += [node for each in statements for node in each.tree]
+        return ast.unparse(tree)
     code = ""
     for each in statements:
         code += "\n" * (each.line - 1 - code.count("\n")) + each.code

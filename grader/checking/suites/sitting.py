@@ -16,7 +16,7 @@ from grader.checking.suites.kernels import Reports, run_case
 from grader.checking.suites.matching import Step, TestRun
 from grader.checking.suites.scripts import Script, Scripts
 from grader.checking.work import Work
-from grader.formats.code.program import Source
+from grader.formats.code.program import Source, imported_modules
 from grader.formats.code.statements import Statement, given_statements
 from grader.formats.notebooks import code_of
 from grader.formats.suites.model import Case, Support, Test
@@ -58,9 +58,7 @@ class Sitting:
         inside: Collection[Case],
     ) -> None:
         self._work, self._scripts, self._chosen, self._inside = work, scripts, chosen, inside
-        self._steps = with_statements(
-            source, steps, keeps_values=any("_" in each.reach.unbound for each in chosen.values())
-        )
+        self._steps = with_statements(source, steps)
         statements = [each for step in self._steps if isinstance(step, list) for each in step]
         self._briefing = Briefing(scripts, statements, [chosen[case] for case in inside if case in chosen])
         self._hidden_files = {
@@ -69,7 +67,7 @@ class Sitting:
         sent = support.answers.keys() & work.submission.files.keys()
         self._given = {path: each for path, each in support.files.items() if path not in sent}
         self._sandbox = work.new_sandbox(
-            source.libraries | scripts.libraries | _unnamed_libraries(source),
+            imported_modules(statements) | scripts.libraries | _unnamed_libraries(source),
             [],
             given={path: each for path, each in self._given.items() if path not in self._hidden_files},
             modules=(),

@@ -198,9 +198,8 @@ def _unless_broken(restored: Lines, original: Lines) -> Lines:
 
 def _compiles(cell: Lines) -> bool:
     source = _text(cell)
-    python = magics.whole_cell(source) or "".join(
-        magics.as_python(line.code) for line in logical_lines(source)
-    )
+    lines = (line.code for line in logical_lines(source) if not magics.AUTOMAGIC.fullmatch(line.code))
+    python = magics.whole_cell(source) or "".join(map(magics.as_python, lines))
     return _parsed(python) is not None
 
 

@@ -1,54 +1,70 @@
-"""IPython's extra syntax, rewritten as Python of the same number of lines.
+"""Rewrites IPython's extra syntax as Python with the same number of lines.
 
-IPython's own transformer gives up on a cell with a syntax error, and hides the definitions under `%%time`.
+IPython's own transformer translates each line. It is not given whole cells: it gives up on one with a syntax
+error, and hides the definitions under `%%time`.
 """
 
 import re
+from contextlib import suppress
 
-MAGIC_LINE = re.compile(
-    r"(?P<margin>[ \t]*)(?:"
-    r"(?:(?P<target>\w+)[ \t]*=[ \t]*)?(?P<escape>!!?|%%?)(?P<command>(?:[^\\\n]|\\.)*+)"
-    r"|(?P<bare>(?:pip3?|conda|gdown|cd|mkdir|ls)[ \t]+[\w/'\"-][^\n]*)"
-    r"|\?\??[\w.]+[ \t]*|[\w.]+\?\??[ \t]*"
-    r")(?:\n|\Z)",
-    re.DOTALL,
+# A line such as `!ls` or `best = %timeit -o f()`. Quotes and brackets mean nothing in it, so it ends with the line.
+MAGIC_LINE = re.compile(r"[ \t]*(?:[\w.,()\[\] \t]+=[ \t]*)?[!%](?!=)(?:[^\\\n]|\\.)*+(?:\n|\Z)", re.DOTALL)
+# A request for help, or a call in IPython's short form.
+OTHER_ESCAPE = re.compile(r"^[?,;/]|^[^#]*\?$")
+# These only time their body or hide its output. The body runs as ordinary statements, which can be read.
+WRAPPER = r"%%(?:time|capture(?:[ \t]+--[\w-]+)*)[ \t]*"
+CELL_MAGIC = re.compile(rf"(?:[ \t]*(?:#.*|{WRAPPER})?\n)*+[ \t]*%%(\w+)(.*)\n?")
+TIMED = re.compile(r"([^%!]*)%time[ \t]+([^-\s].*)", re.DOTALL)
+# It chooses where figures are shown, and a kernel has no screen.
+CHOOSES_SCREEN = re.compile(r"%matplotlib\b.*")
+# IPython takes these without their `%`, in a cell of one line, unless the notebook has a variable of that name.
+AUTOMAGIC = re.compile(
+    r"(pip|conda|cd|pwd|ls|cat|cp|mv|rm|mkdir|rmdir|env|run|time|timeit|who|whos|history|matplotlib|pylab"
+    r"|load_ext|reload_ext|autoreload)(?:[ \t]+[^=,\s].*)?\s*"
 )
-CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]*%%(\w+)(.*)\n?")
-PYTHON_BODY = {"time", "timeit", "capture", "prun"}
-SHELL_BODY = {"bash", "sh", "shell"}
-SHELL_MAGICS = {"cp", "mv", "rm", "mkdir", "gdown", "system", "sx", "shell"}
-# Every other magic concerns display, installation or debugging, and is left out.
-KEPT_MAGICS = {"cd", "env", "run"}
+PROMPT = re.compile(r"(?m)^[ \t]*(?:>>>|In \[\d+\]:)")
 
 
 def whole_cell(source: str) -> str | None:
-    """Python for a cell whose body is not Python, or None for any other cell."""
+    """Return the Python that runs a cell such as `%%bash`, or None if the cell has no such magic."""
     magic = CELL_MAGIC.match(source)
-    if not magic or magic[1] in PYTHON_BODY:
+    if not magic or re.fullmatch(WRAPPER, magic[0].strip().rpartition("\n")[2].lstrip()):
         return None
-    body = source[magic.end() :]
-    if magic[1] in SHELL_BODY:
-        return f"get_ipython().system({body!r})"
-    if magic[1] in ("writefile", "file"):
-        return f"get_ipython().run_cell_magic('writefile', {magic[2].strip()!r}, {body or ' '!r})"
-    return "pass"
+    body = source[magic.end() :].removesuffix("\n") + "\n"
+    return f"get_ipython().run_cell_magic({magic[1]!r}, {magic[2].strip()!r}, {body!r})"
 
 
 def as_python(line: str) -> str:
-    magic = MAGIC_LINE.fullmatch(line)
-    if not magic:
+    """Translate one logical line. Plain Python is returned as it is."""
+    content = line.strip()
+    if not (MAGIC_LINE.fullmatch(line) or OTHER_ESCAPE.search(content)):
         return line
-    command = (magic["command"] or magic["bare"] or "").replace("\\\n", " ").strip()
-    name, _, arguments = command.partition(" ")
-    if (magic["escape"] or "").startswith("!") or name in SHELL_MAGICS:
-        code = f"get_ipython().{'getoutput' if magic['target'] else 'system'}({command!r})"
-    elif name == "time" and arguments:
-        code = arguments.strip()
-    elif name == "pylab":
-        code = "from pylab import *"
-    elif name in KEPT_MAGICS:
-        code = f"get_ipython().run_line_magic({name!r}, {arguments!r})"
-    else:
+    if timed := TIMED.fullmatch(content):
+        code = as_python(timed[1] + timed[2])
+    elif re.fullmatch(WRAPPER, content) or CHOOSES_SCREEN.fullmatch(content):
         code = "None"
-    assignment = f"{magic['target']} = " if magic["target"] else ""
-    return magic["margin"] + assignment + code + "\n" * line.count("\n")
+    else:
+        code = _translated(content)
+    margin = line[: len(line) - len(line.lstrip(" \t"))]
+    return margin + code + "\n" * (line.count("\n") - code.count("\n"))
+
+
+def without_prompts(source: str) -> str:
+    """Remove the `>>>` and `In [1]:` of code that was pasted from a terminal."""
+    if not PROMPT.search(source):
+        return source
+    from IPython.core.inputtransformer2 import classic_prompt, ipython_prompt
+
+    code = source.lstrip("\n")
+    return source.removesuffix(code) + "".join(ipython_prompt(classic_prompt(code.splitlines(keepends=True))))
+
+
+def _translated(line: str) -> str:
+    from IPython.core.inputtransformer2 import TransformerManager
+
+    # What IPython cannot translate stays as it is, and is then a syntax error.
+    with suppress(Exception):
+        return "".join(
+            TransformerManager().do_token_transforms(f"{line}\n".splitlines(keepends=True))
+        ).strip()
+    return line

@@ -15,7 +15,7 @@ from grader.formats.code.statements import Statement
 FUTURE_IMPORT = "__future__"
 DECLARES_GLOBAL = re.compile(r"^\s+global[ \t]+([\w, \t]+)", re.MULTILINE)
 SHOWS = re.compile(r"\.(head|tail|info|describe|plot|hist|sample|value_counts|show|predict|score)\b")
-WRITES_MODULE = re.compile(r"get_ipython\(\)\.run_cell_magic\('writefile', '[^']*?(\w+)\.py'")
+WRITES_MODULE = re.compile(r"get_ipython\(\)\.run_cell_magic\('(?:write)?file', '[^']*?(\w+)\.py'")
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ from grader.model.limits import Limits
 RUNS_FILE = re.compile(
     r"""get_ipython\(\)\.run_line_magic\('run', .(?:-\w )*["']?(.+?\.(?:ipynb|py))["']?.\)\s*"""
 )
+# The names that IPython gives a notebook, such as `Out` and `_2`.
+IPYTHON_NAME = re.compile(r"\b(?:get_ipython|display|In|Out|_{1,3}|_i{1,3}|_i?\d+|_[iod]h)\b")
 MOST_SOURCES = 200
 
 
@@ -137,9 +139,15 @@ def module_name(path: str) -> str:
 
 
 def imported_modules(statements: Iterable[Statement]) -> set[str]:
-    """Every name that may be a module: `from a.b import c` gives "a", "a.b" and "a.b.c"."""
+    """Every name that may be a module: `from a.b import c` gives "a", "a.b" and "a.b.c".
+
+    Code that uses a magic, or one of IPython's names, needs "IPython" too.
+    """
     names = []
     for statement in statements:
+        if found := set(IPYTHON_NAME.findall(statement.code)):
+            scopes = statement.names.scopes
+            names += ["IPython"] if found & (scopes.reads_now | scopes.reads_later) else []
         if "import" in statement.code:
             for node in (node for top in statement.tree for node in ast.walk(top)):
                 if isinstance(node, ast.Import):

@@ -15,7 +15,8 @@ from grader.formats.code.statements import Statement
 # Code that can bind or change names which reading it does not show.
 INDIRECT = re.compile(
     r"\b(?:exec|globals|locals|vars|setattr|__dict__|builtins|__builtins__|__main__\.|sys\.modules|user_ns)\b"
-    r"|(?<!\.)\beval\b|run_line_magic\('run'|import \*"
+    r"|(?<!\.)\beval\b|import \*"
+    r"|run_(?:line|cell)_magic\('(?!(?:pip|config|cd|ls|writefile|bash)')|\.(?:magic|run_cell)\("
 )
 # Calling these gives the same whatever ran before, apart from settings, files and random numbers.
 PLAIN_PACKAGES = frozenset(

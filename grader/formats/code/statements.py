@@ -28,6 +28,14 @@ class BadSyntax:
     line: int
 
 
+@dataclass(frozen=True, eq=False)
+class CellInput:
+    """A cell as IPython records it in `In`. A script has one for each cell that it was exported from."""
+
+    count: int
+    source: str
+
+
 @dataclass(eq=False)
 class Statement:
     cell: Cell
@@ -37,6 +45,9 @@ class Statement:
     tree: list[ast.stmt]
     bad_syntax: BadSyntax | None = None
     bad_methods: dict[str, BadSyntax] = field(default_factory=dict)
+    # None for code that the grader or a check supplies.
+    cell_input: CellInput | None = None
+    ends_cell: bool = False
 
     @cached_property
     def names(self) -> Names:
@@ -59,15 +70,33 @@ class Statement:
 
 
 def split_statements(cells: Iterable[Cell]) -> list[Statement]:
-    code = (cell for cell in cells if cell.kind in ("code", "given"))
+    """Return the statements that running these cells from top to bottom would run."""
+    parts = ((cell, *part) for cell in cells if cell.is_run for part in cell.parts() if part[1].strip())
+    statements: list[Statement] = []
+    bound: set[str] = set()
     with quiet_parser():
-        return [
-            _moved_down(statement, start - 1)
-            for cell in code
-            for start, source in cell.parts()
-            for statement in _split_cell(cell, source)
-            if statement.tree
-        ]
+        for count, (cell, start, source) in enumerate(parts, 1):
+            own = [each for each in _split_with_automagics(cell, source, bound) if each.tree]
+            cell_input = CellInput(count, source) if cell.kind == "code" else None
+            for statement in own:
+                statement.cell_input, statement.ends_cell = cell_input, statement is own[-1]
+                statements.append(_moved_down(statement, start - 1))
+    return statements
+
+
+def _split_with_automagics(cell: Cell, source: str, bound: set[str]) -> Iterator[Statement]:
+    """Take `cd data` for `%cd data` where IPython would. `bound` collects the names that are bound so far."""
+    lines = source.split("\n")
+    # A script no longer shows which of its lines were cells of their own.
+    allows_automagic = cell.number is None or "\n" not in source.strip()
+    for statement in _split_cell(cell, source):
+        is_one_line = allows_automagic and statement.line == statement.last_line
+        command = magics.AUTOMAGIC.fullmatch(lines[statement.line - 1].strip()) if is_one_line else None
+        # Supplied code uses the notebook's variables, which are not known here.
+        if command and command[1] not in bound and (cell.kind == "code" or statement.bad_syntax):
+            statement = _statement(cell, [Line(statement.line, magics.as_python(f"%{command[0]}\n"))])
+        bound |= statement.names.binds
+        yield statement
 
 
 def given_statements(code: str) -> list[Statement]:
@@ -90,10 +119,10 @@ def _moved_down(statement: Statement, lines: int) -> Statement:
 
 def _split_cell(cell: Cell, source: str) -> Iterator[Statement]:
     source = magics.whole_cell(source) or source
-    if not magics.MAGIC_LINE.fullmatch(source) and isinstance(tree := _parse(source), list):
+    if isinstance(tree := _parse(source), list):
         yield from _by_node(cell, source, tree)
         return
-    lines = logical_lines(source)
+    lines = logical_lines(magics.without_prompts(source))
     # IPython ignores a margin that the cell's first line has.
     margin = next((line.margin for line in lines if not line.is_blank), "")
     lines = [Line(line.number, magics.as_python(line.code.removeprefix(margin))) for line in lines]

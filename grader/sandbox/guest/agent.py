@@ -11,12 +11,13 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, NoReturn
 
-from grader.sandbox.guest import torch_workers
+from grader.sandbox.guest import screen, torch_workers
 from grader.sandbox.guest.calls import Calls
 from grader.sandbox.guest.channel import Channel, TooLarge
 from grader.sandbox.guest.codec import Encoder
 from grader.sandbox.guest.colab import Colab
 from grader.sandbox.guest.interpreter import Interpreter
+from grader.sandbox.guest.ipython import IPythonSession
 from grader.sandbox.guest.randomness import Randomness
 from grader.sandbox.guest.testing import actions as testing
 from grader.sandbox.guest.trials import Edits
@@ -58,13 +59,16 @@ class Agent:
         self._output = CountedOutput()
         self._is_interruptible = False
         self._interpreter = Interpreter(setup["modules"])
-        self.colab = Colab(self._interpreter.namespace, setup)
+        self.colab = Colab(setup)
+        # A run in Jupyter has a shell of its own.
+        if not setup["in_jupyter"]:
+            self._ipython = IPythonSession(self.colab.commands, keeps_history=setup["uses_ipython"])
         self._watcher = None
         if setup["watch"] and Watcher is not None:
             self._watcher = Watcher(setup["watch"], self.colab.course_files)
         self._calls = Calls(self._ask_grader, Randomness(setup["seed"]), Edits(self._interpreter.cell_of))
         self._actions: dict[str, Action] = {"fork": self._fork, "leave": self._leave}
-        testing.install(self._actions, self._ask_grader, self._interpreter)
+        testing.install(self._actions, self._ask_grader, self._interpreter, self.colab.paths)
         torch_workers.install()
 
     def serve(self, run: Action | None = None) -> NoReturn:
@@ -124,12 +128,26 @@ class Agent:
         answer: dict[str, Any] = message
         return answer
 
-    def _run(self, code: str, cell: int, line: int) -> dict[str, Any]:
+    def _run(
+        self,
+        code: str,
+        cell: int,
+        line: int,
+        starts_cell: tuple[int, str] | None = None,
+        ends_cell: bool = False,
+    ) -> dict[str, Any]:
+        """Run one statement. `starts_cell` is the count and the source of a cell that begins with it."""
         self._drop_output()
-        self.colab.before_statement(cell)
         self._is_interruptible = True
         try:
-            self._interpreter.run(code, cell, line, self._watcher.instrument if self._watcher else None)
+            if starts_cell:
+                screen.close_figures()
+                self._ipython.start_cell(*starts_cell)
+            value = self._interpreter.run(
+                code, cell, line, self._watcher.instrument if self._watcher else None
+            )
+            if ends_cell:
+                self._ipython.show_value(value)
         finally:
             self._is_interruptible = False
         return {}

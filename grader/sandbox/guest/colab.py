@@ -2,65 +2,38 @@
 
 from __future__ import annotations
 
-import builtins
 import os
+import subprocess
 from pathlib import Path
 from typing import Any
 
 from grader.sandbox.guest import screen
-from grader.sandbox.guest.magics import Magics
-from grader.sandbox.guest.patches import do_nothing, when_imported
+from grader.sandbox.guest.commands import Commands
+from grader.sandbox.guest.patches import when_imported
 from grader.sandbox.guest.paths import CourseFiles, Paths
-from grader.sandbox.guest.shell import Shell
+from grader.sandbox.guest.redirect import redirect
 from grader.sandbox.guest.stand_ins import install_stand_ins
 
 
 class Colab:
-    def __init__(self, namespace: dict[str, Any], setup: dict[str, Any]) -> None:
+    def __init__(self, setup: dict[str, Any]) -> None:
         home = Path(setup["folder"])
         self.course_files = CourseFiles(home, setup["files"])
-        self._paths = Paths(home, self.course_files, setup["real_folders"], setup["given"])
-        self._shell = Shell(self._paths, self.course_files)
-        self._cell = 0
-        self._paths.install()
-        install_stand_ins(self._paths, self.course_files, self._shell)
-        self._namespace = namespace
-        self._magics = Magics(namespace, self._shell)
-        vars(builtins).update(display=do_nothing, get_ipython=self._get_ipython)
-        vars(os)["system"] = self._system
+        self.paths = Paths(home, self.course_files, setup["real_folders"], setup["given"])
+        self.commands = Commands(self.paths, self.course_files)
+        self.paths.install()
+        install_stand_ins(self.paths, self.course_files, self.commands)
+        redirect(subprocess.Popen, "__init__", lambda process: process, self.commands.with_course_files)
+        redirect(os, "system", lambda script: self.commands.with_course_files(self.commands.prepared(script)))
         when_imported("urllib.request", self._answer_urlopen)
         when_imported("requests", self._answer_requests)
         if not setup["in_jupyter"]:
             screen.install()
 
-    def before_statement(self, cell: int) -> None:
-        if cell != self._cell:
-            screen.close_figures()
-        self._cell = cell
-        # An export's `from IPython import get_ipython` would hide ours behind one that returns None.
-        self._namespace.pop("get_ipython", None)
-
-    def attach(self, ipython: Any) -> None:
-        """Give a real IPython shell the same stand-ins."""
-
-        def output_of(command: str) -> list[str]:
-            return self._shell.run(ipython.var_expand(command, depth=1)).splitlines()
-
-        # IPython gives notebooks an `open` of its own, which would pass the redirection by.
-        ipython.user_ns.pop("open", None)
-        ipython.system = ipython.getoutput = output_of
-
     def take_written(self) -> list[str]:
-        written = list(self._paths.written)[-100:]
-        self._paths.written.clear()
+        written = list(self.paths.written)[-100:]
+        self.paths.written.clear()
         return written
-
-    def _get_ipython(self) -> Magics:
-        return self._magics
-
-    def _system(self, command: str) -> int:
-        self._shell.run(command)
-        return 0
 
     def _answer_urlopen(self, module: Any) -> None:
         from email.message import Message

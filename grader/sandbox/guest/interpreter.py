@@ -4,6 +4,7 @@ from __future__ import annotations
 import __future__
 
 import ast
+import functools
 import inspect
 import linecache
 import re
@@ -38,14 +39,15 @@ class Interpreter(MetaPathFinder):
 
     def run(
         self, code: str, cell: int, line: int, rewrite: Callable[[ast.Module], ast.Module] | None
-    ) -> None:
+    ) -> object:
+        """Run one statement of the notebook. If it is an expression, return its value."""
         name = f"<cell {cell}>"
         # `inspect.getsource` reads from this cache, and so do numba and torch.jit.
         lines = linecache.cache.setdefault(name, (0, None, [], name))[2]  # type: ignore[misc]
         lines.extend(["\n"] * (line - 1 - len(lines)))
         own_lines = code.splitlines(keepends=True)
         lines[line - 1 : line - 1 + len(own_lines)] = own_lines
-        _execute(code, name, line, self.namespace, rewrite)
+        return _execute(code, name, line, self.namespace, rewrite)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         """Imports the student's own modules statement by statement, so that one error costs once."""
@@ -112,17 +114,31 @@ def _execute(
     line: int,
     namespace: dict[str, Any],
     rewrite: Callable[[ast.Module], ast.Module] | None = None,
-) -> None:
+) -> object:
     # Blank lines give each line its number in the cell.
-    source = "\n" * (line - 1) + code
+    tree = ast.parse("\n" * (line - 1) + code, file)
+    tree = rewrite(tree) if rewrite else tree
+    last = tree.body[-1] if tree.body else None
+    if not isinstance(last, ast.Expr):
+        return _evaluate(tree, file, "exec", namespace)
+    _evaluate(ast.Module(tree.body[:-1], []), file, "exec", namespace)
+    return _evaluate(ast.Expression(last.value), file, "eval", namespace)
+
+
+def _evaluate(tree: ast.Module | ast.Expression, file: str, mode: str, namespace: dict[str, Any]) -> object:
     flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     # `from __future__ import annotations` leaves this name behind, and holds for the statements after it.
     if namespace.get("annotations") is __future__.annotations:
         flags |= __future__.annotations.compiler_flag
-    outcome = eval(
-        compile(rewrite(ast.parse(source)) if rewrite else source, file, "exec", flags, True), namespace
-    )
-    if inspect.iscoroutine(outcome):
-        import asyncio
+    code = compile(tree, file, mode, flags, dont_inherit=True)
+    outcome = eval(code, namespace)
+    return _event_loop().run_until_complete(outcome) if code.co_flags & inspect.CO_COROUTINE else outcome
 
-        asyncio.run(outcome)
+
+@functools.cache
+def _event_loop() -> Any:
+    """One for all statements, so that a task which one of them starts can be awaited by the next."""
+    import asyncio
+
+    asyncio.set_event_loop(loop := asyncio.new_event_loop())
+    return loop

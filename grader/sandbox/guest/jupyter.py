@@ -15,6 +15,7 @@ from collections.abc import Callable
 from typing import Any
 
 from grader.sandbox.guest.agent import Agent
+from grader.sandbox.guest.ipython import use_commands
 from grader.sandbox.guest.patches import when_imported
 
 PORTS = {"shell_port": 1, "iopub_port": 2, "stdin_port": 3, "control_port": 4}
@@ -28,11 +29,11 @@ def prepare(agent: Agent) -> Callable[[], None]:
     # The debugger takes long to import, and opens sockets of its own.
     sys.modules["debugpy"] = None  # type: ignore[assignment]
     app = _start_kernel()
-    agent.colab.attach(app.shell)
+    use_commands(app.shell, agent.colab.commands)
     client = _client_of(app)
     when_imported("matplotlib.pyplot", lambda pyplot: app.shell.enable_matplotlib("inline"))
 
-    def run_cell(code: str, cell: int, line: int) -> dict[str, Any]:
+    def run_cell(code: str, cell: int, line: int, **history: Any) -> dict[str, Any]:
         from nbformat import v4
 
         client.nb.cells = [v4.new_code_cell(code)]

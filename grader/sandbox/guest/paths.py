@@ -12,7 +12,7 @@ import functools
 import io
 import os
 import re
-import shutil
+from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -43,6 +43,14 @@ NATIVE_FILE_ACCESS = (
 exists = functools.partial(os.access, mode=os.F_OK)
 
 
+def copy_quietly(original: Path, copy: Path) -> None:
+    """Copy a file without `open`, so that the copy does not count as the notebook's own output."""
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    content = original.read_bytes()
+    with io.BufferedWriter(io.FileIO(copy, "w")) as target:
+        target.write(content)
+
+
 class CourseFiles:
     """The assignment's data files, found by any of their names or by their Google Drive id."""
 
@@ -65,9 +73,7 @@ class CourseFiles:
         copies = [folder / original.name for original in self.originals]
         for original, copy in zip(self.originals, copies):
             if not exists(copy):
-                # Not through `open`: a download is not the notebook's own output.
-                with io.FileIO(original) as source, io.FileIO(copy, "w") as target:
-                    shutil.copyfileobj(source, target)
+                copy_quietly(original, copy)
         return copies
 
 
@@ -75,6 +81,12 @@ class Paths:
     def __init__(self, home: Path, course_files: CourseFiles, libraries: list[str], given: list[str]) -> None:
         self.home = home
         self._given = set(given)
+        names = Counter(PurePosixPath(path).name for path in self._given)
+        self._only_one_named = {
+            name: path
+            for path in given
+            if names[name := PurePosixPath(path).name] == 1 and name[-3:] != ".py"
+        }
         self.written: dict[str, None] = {}
         self._course_files = course_files
         real = [str(home), SYSTEM_ROOT, *libraries, *(SYSTEM_FOLDERS if os.name == "posix" else ())]
@@ -158,10 +170,15 @@ class Paths:
         return str(self._course_files.named(name) or self._given_file(name) or name)
 
     def _given_file(self, path: str) -> Path | None:
-        """The assignment's file that a path in Drive ends with, such as "drive/MyDrive/hw/data/a.h5"."""
+        """Find the file that a path such as "drive/MyDrive/hw/data/a.h5" ends with, or the only one of its name."""
         parts = Path(path).absolute().parts
         endings = ("/".join(parts[start:]) for start in range(len(parts)))
-        return next((self.home / "content" / ending for ending in endings if ending in self._given), None)
+        found = next((each for each in endings if each in self._given), self._only_one_named.get(parts[-1]))
+        return self.home / "content" / found if found else None
+
+    def stop_finding_by_name(self) -> None:
+        """A test that asks whether a file has been made must not be shown another of the same name."""
+        self._only_one_named.clear()
 
     def for_writing(self, path: Any) -> Any:
         inside = self.inside(path)

@@ -26,6 +26,7 @@ class Randomness:
         for module, seeder in self._seeders.items():
             when_imported(module, seeder)
         when_imported("numpy.random", self._notice_seeding)
+        self._repeat_unseeded_generators()
         self._notice_seeding(random)
 
     def reseed(self, seed: int) -> None:
@@ -42,7 +43,18 @@ class Randomness:
 
     def _seed_python(self, module: Any) -> None:
         module.seed(self._seed)
+        self._entropy = random.Random(self._seed ^ 1)
         self._remember(module, module.getstate)
+
+    def _repeat_unseeded_generators(self) -> None:
+        """`random.Random()` and `random.seed()` would take their seed from the system."""
+        real_seed = random.Random.seed
+
+        def seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
+            real_seed(generator, self._entropy.getrandbits(128) if a is None else a, version)
+
+        random.Random.seed = seed  # type: ignore[assignment, method-assign]
+        vars(random)["seed"] = vars(random)["_inst"].seed
 
     def _seed_numpy(self, module: Any) -> None:
         def state() -> tuple[Any, ...]:

@@ -31,7 +31,7 @@ WARMABLE = frozenset(
     sklearn.metrics sklearn.model_selection sklearn.naive_bayes sklearn.neighbors sklearn.neural_network
     sklearn.pipeline sklearn.preprocessing sklearn.svm sklearn.tree sympy torch h5py PIL.Image
     plotly.express plotly.figure_factory plotly.graph_objs plotly.offline statsmodels.api
-    numpy.testing scipy.ndimage scipy.sparse IPython.display ipykernel.kernelapp nbclient""".split()  # noqa: SIM905
+    numpy.testing scipy.ndimage scipy.sparse IPython IPython.display ipykernel.kernelapp nbclient""".split()  # noqa: SIM905
 )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib.util
+import importlib
 import os
 import sys
 from importlib.machinery import ModuleSpec
@@ -11,8 +11,8 @@ from types import ModuleType
 from typing import Any
 
 from grader.sandbox.guest import nose_tools
+from grader.sandbox.guest.commands import Commands
 from grader.sandbox.guest.paths import CourseFiles, Paths
-from grader.sandbox.guest.shell import Shell
 
 IDLE_COLAB_MODULES = ("output", "auth", "data_table", "sheets", "widgets", "patches", "runtime", "errors")
 # In place of a password or a token.
@@ -52,19 +52,16 @@ class StandIn(ModuleType):
         return type(name, (Exception,), {}) if name.endswith(("Error", "Exception")) else Idle()
 
 
-def install_stand_ins(paths: Paths, course_files: CourseFiles, shell: Shell) -> None:
+def install_stand_ins(paths: Paths, course_files: CourseFiles, commands: Commands) -> None:
     _install_colab(paths, course_files)
-    _install_gdown(paths, course_files, shell)
+    _install_gdown(paths, course_files, commands)
     _install_kaggle(paths, course_files)
-    if "IPython" not in sys.modules and not importlib.util.find_spec("IPython"):
-        _install("IPython")
-        _install("IPython.display")
     # The self-check cell must not start grading inside a run that is being graded.
-    _install("grader")
+    install_module("grader")
     _install_test_tools()
 
 
-def _install(name: str, **content: Any) -> None:
+def install_module(name: str, **content: Any) -> None:
     module = sys.modules[name] = StandIn(name)
     vars(module).update(content, __path__=[], __spec__=ModuleSpec(name, None, is_package=True))
     parent, _, child = name.rpartition(".")
@@ -75,7 +72,7 @@ def _install(name: str, **content: Any) -> None:
 def _install_test_tools() -> None:
     """The grader runs a notebook's Otter tests itself, so `otter.Notebook().check` does nothing."""
     for name in ("otter", "otter.test_files", "otter.check", "otter.export", "otter.api", "nose"):
-        _install(name)
+        install_module(name)
     tools = sys.modules["nose.tools"] = ModuleType("nose.tools")
     vars(tools)["__getattr__"] = nose_tools.tool
     vars(sys.modules["nose"])["tools"] = tools
@@ -97,17 +94,17 @@ def _install_colab(paths: Paths, course_files: CourseFiles) -> None:
     except ImportError:
         sys.modules["google"] = ModuleType("google")
         sys.modules["google"].__path__ = []
-    _install("google.colab")
-    _install("google.colab.drive", mount=mount)
-    _install("google.colab.files", upload=upload)
-    _install("google.colab.userdata", get=lambda key: SECRET)
+    install_module("google.colab")
+    install_module("google.colab.drive", mount=mount)
+    install_module("google.colab.files", upload=upload)
+    install_module("google.colab.userdata", get=lambda key: SECRET)
     for name in IDLE_COLAB_MODULES:
-        _install(f"google.colab.{name}")
+        install_module(f"google.colab.{name}")
 
 
-def _install_gdown(paths: Paths, course_files: CourseFiles, shell: Shell) -> None:
+def _install_gdown(paths: Paths, course_files: CourseFiles, commands: Commands) -> None:
     def download(url: str | None = None, output: Any = None, *args: Any, **kwargs: Any) -> str | None:
-        return shell.download(kwargs.get("id") or url or "", output and os.fspath(output))
+        return commands.download(kwargs.get("id") or url or "", output and os.fspath(output))
 
     def cached_download(url: str | None = None, path: Any = None, *args: Any, **kwargs: Any) -> str | None:
         return download(url, path, **kwargs)
@@ -117,7 +114,9 @@ def _install_gdown(paths: Paths, course_files: CourseFiles, shell: Shell) -> Non
     ) -> Any:
         return [str(copy) for copy in course_files.copy_into(Path(paths.inside(output or "data")))]
 
-    _install("gdown", download=download, cached_download=cached_download, download_folder=download_folder)
+    install_module(
+        "gdown", download=download, cached_download=cached_download, download_folder=download_folder
+    )
 
 
 def _install_kaggle(paths: Paths, course_files: CourseFiles) -> None:
@@ -131,5 +130,7 @@ def _install_kaggle(paths: Paths, course_files: CourseFiles) -> None:
         return pandas.read_csv(download(handle, path), **options.get("pandas_kwargs") or {})
 
     downloads = dict.fromkeys(("dataset_download", "competition_download"), download)
-    _install("kagglehub", **downloads, dataset_load=load, load_dataset=load)
-    _install("kaggle_secrets", UserSecretsClient=type("Secrets", (Idle,), {"get_secret": lambda *_: SECRET}))
+    install_module("kagglehub", **downloads, dataset_load=load, load_dataset=load)
+    install_module(
+        "kaggle_secrets", UserSecretsClient=type("Secrets", (Idle,), {"get_secret": lambda *_: SECRET})
+    )

@@ -92,6 +92,7 @@ class Kernel:
             "given": [*spec.given, *spec.files],
             "modules": modules,
             "seed": spec.seed,
+            "uses_ipython": "IPython" in spec.libraries,
             "watch": spec.watch,
             "in_jupyter": spec.in_jupyter,
         }

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from grader.formats.code.statements import Statement
+from grader.formats.code.statements import CellInput, Statement
 from grader.formats.notebooks import Cell
 from grader.model.limits import MEGABYTE
 from grader.model.messages import shortened, text
@@ -39,6 +39,7 @@ class Sandbox:
         self._kernel: Kernel | None = None
         self._earlier_seconds = 0.0
         self._measures_each = True
+        self._cell_input: CellInput | None = None
         self._stopped: dict[Statement, Fault] = {}
         self._seconds_left = spec.limits.submission_seconds
         # A kernel knows a cell by its position here.
@@ -121,7 +122,7 @@ class Sandbox:
 
     def _start_kernel(self) -> None:
         self.close()
-        self._earlier_seconds, self._kernel = self.seconds, None
+        self._earlier_seconds, self._kernel, self._cell_input = self.seconds, None, None
         modules = {
             module.path: {
                 "cell": number,
@@ -171,7 +172,12 @@ class Sandbox:
         self._seconds_left -= self.kernel.seconds - started
 
     def _request(self, statement: Statement) -> dict[str, Any]:
-        return {"code": statement.code, "cell": self.number_of(statement.cell), "line": statement.line}
+        request = {"code": statement.code, "cell": self.number_of(statement.cell), "line": statement.line}
+        if own := statement.cell_input:
+            request["ends_cell"] = statement.ends_cell
+            if own is not self._cell_input:
+                request["starts_cell"], self._cell_input = (own.count, own.source), own
+        return request
 
     def number_of(self, cell: Cell) -> int:
         if cell not in self._numbers:

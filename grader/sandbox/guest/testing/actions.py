@@ -9,6 +9,7 @@ from typing import Any
 
 from grader.sandbox.guest.interpreter import Interpreter
 from grader.sandbox.guest.patches import when_imported
+from grader.sandbox.guest.paths import Paths
 from grader.sandbox.guest.testing import pieces
 from grader.sandbox.guest.testing.end import Talk
 from grader.sandbox.guest.testing.errors import ORIGIN
@@ -21,7 +22,7 @@ from grader.sandbox.guest.testing.tester import TesterEnd
 Action = Callable[..., dict[str, Any]]
 
 
-def install(actions: dict[str, Action], talk: Talk, interpreter: Interpreter) -> None:
+def install(actions: dict[str, Action], talk: Talk, interpreter: Interpreter, paths: Paths) -> None:
     """Each of the two requests adds those that its role answers."""
 
     def become_student(max_bytes: float) -> dict[str, Any]:
@@ -30,6 +31,7 @@ def install(actions: dict[str, Action], talk: Talk, interpreter: Interpreter) ->
         return {}
 
     def become_tester(setup: dict[str, Any]) -> dict[str, Any]:
+        paths.stop_finding_by_name()
         tester = Tester(talk, interpreter, setup)
         actions.update(test=tester.run, answer=tester.end.answer)
         return {}

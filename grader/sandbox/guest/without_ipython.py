@@ -1,4 +1,4 @@
-"""What `get_ipython()` gives a notebook: the few magics that change what later statements see."""
+"""What `get_ipython()` returns where the course's Python has no IPython: commands, and the commonest magics."""
 
 from __future__ import annotations
 
@@ -12,25 +12,27 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from grader.sandbox.guest.shell import Shell
+from grader.sandbox.guest.commands import SHELL_MAGICS, Commands
 
+# Notebooks look for "google.colab" in the shell's `repr` to tell where they run.
+COLAB_SHELL = "<google.colab._shell.Shell>"
+COMMAND_MAGICS = ("cat", "cp", "ls", "mkdir", "mv", "pip", "rm", "rmdir")
 # `$name` or `{expression}`, outside single quotes.
 PLACEHOLDER = re.compile(r"""(?<!\$)\$([A-Za-z_][\w.]*)(?=(?:[^']*'[^']*')*[^']*$)|\{([^{}]+)\}""")
 
 
-class Magics:
-    def __init__(self, namespace: dict[str, Any], shell: Shell) -> None:
+class ShellStandIn:
+    def __init__(self, namespace: dict[str, Any], commands: Commands) -> None:
         self.user_ns = namespace
-        self._shell = shell
+        self._commands = commands
 
     def __repr__(self) -> str:
-        """Notebooks look for "google.colab" in this to tell where they run."""
-        return "<google.colab._shell.Shell>"
+        return COLAB_SHELL
 
     def getoutput(self, command: str) -> list[str]:
-        return self._shell.run(self._expanded(command, sys._getframe(1).f_locals)).splitlines()
+        return self._commands.run(self._expanded(command, sys._getframe(1).f_locals)).stdout.splitlines()
 
-    system = getoutput
+    system = system_raw = getoutput
 
     def run_line_magic(self, name: str, line: str) -> None:
         line = self._expanded(line, {}).strip()
@@ -41,17 +43,25 @@ class Magics:
         elif name == "run":
             script, *arguments = shlex.split(re.sub(r"^(-\w\s+)+", "", line))
             self._run_script(script if Path(script).is_file() else script + ".py", arguments)
+        elif name in COMMAND_MAGICS:
+            self._commands.run(f"{name} {line}")
+        else:
+            raise _ipython_is_missing()
 
     def magic(self, line: str) -> None:
         name, _, arguments = line.lstrip("%").partition(" ")
         self.run_line_magic(name, arguments)
 
     def run_cell_magic(self, name: str, line: str, body: str) -> None:
-        if name == "writefile":
+        if name in SHELL_MAGICS:
+            self._commands.run(body).check_returncode()
+        elif name in ("writefile", "file"):
             *options, path = shlex.split(self._expanded(line, {}))
             with Path(path).open("a" if options else "w", encoding="utf-8") as file:
-                file.write(body if body.endswith("\n") else body + "\n")
+                file.write(body)
             importlib.invalidate_caches()
+        else:
+            raise _ipython_is_missing()
 
     def _run_script(self, script: str, arguments: list[str]) -> None:
         own_arguments, sys.argv = sys.argv, [script, *arguments]
@@ -68,3 +78,8 @@ class Magics:
             return placeholder[0]
 
         return PLACEHOLDER.sub(value_of, command)
+
+
+def _ipython_is_missing() -> ModuleNotFoundError:
+    """A check that depends on the magic then waits until IPython is installed."""
+    return ModuleNotFoundError("No module named 'IPython'", name="IPython")

@@ -1,41 +1,83 @@
-"""`!commands`. Downloads of course files are answered locally, and installers do nothing."""
+"""Runs shell commands. They find the course's files, downloads of those are answered, and installers do nothing."""
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
 import shlex
 import shutil
 import subprocess
 from pathlib import Path
+from typing import Any
 
-from grader.sandbox.guest.paths import CourseFiles, Paths
+from grader.sandbox.guest.paths import CourseFiles, Paths, copy_quietly, exists
 from grader.sandbox.guest.root import is_own_root
 
 INSTALLER = re.compile(
     r"(sudo\s+)?(\S*python[\d.]*\s+-m\s+)?(\S*/)?(pip[\d.]*|uv|conda|mamba|apt|apt-get|git|kaggle|npm)(\s|$)"
 )
+SHELL_MAGICS = ("bash", "sh", "shell")
 DOWNLOADERS = {"gdown", "wget", "curl"}
 OUTPUT_OPTIONS = {"-O", "-o", "--output", "--output-document", ">"}
 # A quoted string, or else what separates two commands.
 SEPARATOR = re.compile(r"""'[^']*'|"[^"]*"|(&&|;|\n)""")
 OWN_FOLDER = re.compile(r"(?<![\w./])/(content|kaggle|tmp)\b(/[\w.-]+)*")
+WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\<>|;&()])+""")
 
 
-class Shell:
+class Commands:
     def __init__(self, paths: Paths, course_files: CourseFiles) -> None:
         self._paths = paths
         self._course_files = course_files
 
-    def run(self, script: str) -> str:
-        """Run what is left of `script` without its installs and downloads, and return what it prints."""
+    def run(self, script: str) -> subprocess.CompletedProcess[str]:
+        """Run `script` in bash, as Colab does. The result's `stdout` holds its errors too."""
+        return subprocess.run(
+            self.prepared(script),
+            shell=True,
+            executable=shutil.which("bash") if os.name == "posix" else None,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+        )
+
+    def show(self, script: str) -> int:
+        """Run `script`, print its output, and return its exit status."""
+        done = self.run(script)
+        print(done.stdout, end="")
+        return done.returncode
+
+    def prepared(self, script: str) -> str:
+        """Do the script's downloads, and return what is left of it without those and its installs."""
         commands = re.split("\0", SEPARATOR.sub(lambda m: f"\0{m[1]}\0" if m[1] else m[0], script))
         commands[::2] = [self._remainder(command) for command in commands[::2]]
-        if all(command.strip() in ("", "true") for command in commands[::2]):
-            return ""
-        done = subprocess.run(
-            "".join(commands), shell=True, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        )
-        return done.stdout.decode(errors="replace")
+        return "".join(commands)
+
+    def with_course_files(self, arguments: Any) -> Any:
+        """Return a command for `subprocess`, in which each path to a course file leads to that file."""
+        if isinstance(arguments, str):
+            return WORD.sub(lambda word: self._quoted_course_file(word[0]), arguments)
+        if isinstance(arguments, (list, tuple)):
+            return [*arguments[:1], *(self._course_file_at(each) or each for each in arguments[1:])]
+        return arguments
+
+    def _quoted_course_file(self, word: str) -> str:
+        with contextlib.suppress(ValueError):
+            if found := self._course_file_at("".join(shlex.split(word))):
+                return shlex.quote(found)
+        return word
+
+    def _course_file_at(self, path: Any) -> str | None:
+        """If `path` names a course file that lies elsewhere, put a copy there, since the command may change it."""
+        if not isinstance(path, (str, os.PathLike)) or not re.fullmatch(r"[^$`*=]*\.\w+", os.fsdecode(path)):
+            return None
+        place, original = self._paths.inside(path), self._paths.for_reading(path)
+        if exists(place) or not exists(original) or "://" in os.fsdecode(path):
+            return None
+        copy_quietly(Path(original), Path(place))
+        return os.fsdecode(place)
 
     def download(self, link: str, output: str | None = None) -> str | None:
         """Copy the course file that `link` points at, as a download would, and return where it went."""
@@ -45,9 +87,7 @@ class Shell:
         target = output or original.name
         if target.endswith("/") or Path(target).is_dir():
             target = f"{target}/{original.name}"
-        shutil.copyfile(original, target)
-        # A download is not the notebook's own output.
-        self._paths.written.pop(next(reversed(self._paths.written), ""), None)
+        copy_quietly(original, Path(self._paths.inside(target)))
         return target
 
     def _remainder(self, command: str) -> str:
