@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -19,6 +20,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "grader")  # noqa: PTH111
 
 
+def fonts_folder() -> Path:
+    """Where matplotlib keeps its list of fonts, which takes seconds to make."""
+    return cache_folder() / "matplotlib"
+
+
 def python_with(requirements: Sequence[str], version: str = "") -> Python:
     """`version`, such as "3.10", is found or downloaded by uv. By default it is the grader's own."""
     from filelock import FileLock
@@ -32,7 +38,8 @@ def python_with(requirements: Sequence[str], version: str = "") -> Python:
         with FileLock(folder.with_suffix(".lock")):
             if not (finished.is_file() and _has_interpreter(folder)):
                 print(f"Installing the assignment's requirements in {folder}", file=sys.stderr)
-                _uv("venv", "--clear", "--no-project", "--python", base, str(folder))
+                shutil.rmtree(folder, ignore_errors=True)
+                _uv("venv", "--no-project", "--python", base, str(folder))
                 # Kernels cannot write bytecode, and would compile each library anew on every import.
                 options = ("--compile-bytecode", "--python", str(folder))
                 _uv("pip", "install", *options, "--", *requirements, *ALWAYS_INSTALLED)

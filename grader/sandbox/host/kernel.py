@@ -80,14 +80,15 @@ class Kernel:
             if time.monotonic() > deadline:
                 raise OSError("no answer")
 
-        secrets = [starter.root, *spec.secrets]
+        secrets = (starter.root, *spec.secrets)
+        folders = protection.readable_folders(spec.python, secrets)
         setup = {
             "folder": str(self.folder),
             "limits": msgspec.to_builtins(spec.limits),
-            "confinement": None if spec.trust else protection.confinement(spec.python, secrets),
+            "confinement": None if spec.trust else protection.confinement(spec.python, folders, secrets),
             "standard_library": spec.python.standard_library,
             "packages": spec.python.packages,
-            "real_folders": spec.python.folders,
+            "real_folders": folders,
             "files": [{"names": file.names, "drive_id": file.drive_id} for file in spec.course_files],
             "given": [*spec.given, *spec.files],
             "modules": modules,

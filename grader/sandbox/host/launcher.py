@@ -17,7 +17,7 @@ from pathlib import Path
 
 from grader.sandbox.guest.folders import emptied, remove_empty, remove_tree
 from grader.sandbox.host import protection
-from grader.sandbox.host.environments import cache_folder
+from grader.sandbox.host.environments import fonts_folder
 from grader.sandbox.host.python import Python
 
 START_SECONDS = 300
@@ -181,8 +181,7 @@ def _environment(python: Python, root: Path) -> dict[str, str]:
         "JOBLIB_MULTIPROCESSING": "0",
         "MALLOC_ARENA_MAX": "1",
         "MPLBACKEND": "agg",
-        # Finding the fonts takes seconds, so the list is kept between runs.
-        "MPLCONFIGDIR": str(cache_folder() / "matplotlib"),
+        "MPLCONFIGDIR": str(fonts_folder()),
         # Under --trust, pip started from Python would otherwise really install.
         "PIP_DRY_RUN": "1",
         "PIP_NO_INDEX": "1",

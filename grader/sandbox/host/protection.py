@@ -3,7 +3,7 @@
 import os
 import platform
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,14 @@ from typing import Any
 from grader.model.errors import SystemFault
 from grader.model.messages import text
 from grader.sandbox.guest import landlock, seccomp
+from grader.sandbox.host.environments import fonts_folder
 from grader.sandbox.host.python import Python
 
 PACKAGE = Path(__file__).resolve().parents[2]
+SYSTEM_PREFIXES = ("/usr/local", "/opt")
 SYSTEM_PATHS = """
     /bin /lib /lib64 /usr/bin /usr/lib /usr/lib64 /usr/libexec /usr/local/lib
-    /usr/share/fonts /usr/local/share/fonts /usr/share/zoneinfo /usr/share/locale /usr/share/ca-certificates
+    /usr/share /usr/local/share/fonts
     /etc/ld.so.cache /etc/localtime /etc/mime.types /etc/os-release /etc/fonts /etc/ssl/certs
     /dev/zero /dev/random /dev/urandom /proc/cpuinfo /proc/meminfo /proc/stat /sys/devices/system/cpu /sys/fs/cgroup
 """
@@ -65,11 +67,30 @@ def describe(*, trust: bool) -> str:
 
 
 @cache
-def _readable(python: Python) -> list[str]:
-    return sorted({os.path.realpath(path) for path in (*SYSTEM_PATHS.split(), *python.folders)})
+def readable_folders(python: Python, secrets: tuple[Path, ...]) -> list[str]:
+    """Return all of the environment that student code runs on, and the list of fonts that matplotlib keeps.
+
+    A folder that is more than an environment, as after `python -m venv .` in a course's folder, may hold other
+    assignments' solutions. Of that, only the usual parts are returned.
+    """
+    folders = {*python.folders, str(fonts_folder())}
+    others = [Path.home(), *map(Path, SYSTEM_PREFIXES), *(secret.resolve() for secret in secrets)]
+    for prefix in map(Path, python.prefixes):
+        if not any(other.is_relative_to(prefix.resolve()) for other in others):
+            # pip's settings may hold a password, and a link may lead anywhere.
+            entries = (
+                each for each in prefix.glob("[!.]*") if each.name != "pip.conf" and not each.is_symlink()
+            )
+            folders.update(str(path) for each in entries for path in (each, each.resolve()))
+    return sorted(folders)
 
 
-def confinement(python: Python, secrets: Iterable[Path]) -> dict[str, Any]:
+@cache
+def _real_paths(folders: tuple[str, ...]) -> list[str]:
+    return sorted({os.path.realpath(path) for path in (*SYSTEM_PATHS.split(), *folders)})
+
+
+def confinement(python: Python, folders: Sequence[str], secrets: Iterable[Path]) -> dict[str, Any]:
     if user := fallback_user():
         return {"user": user}
     hidden = {str(path.resolve()) for path in (PACKAGE, *secrets)}
@@ -79,10 +100,10 @@ def confinement(python: Python, secrets: Iterable[Path]) -> dict[str, Any]:
     }
     return {
         "abi": landlock_abi(),
-        "readable": _readable(python),
+        "readable": _real_paths(tuple(folders)),
         "hidden": sorted(hidden),
         # As they are spelt, links and all.
-        "libraries": [python.executable, *python.folders],
+        "libraries": [python.executable, *folders],
         # GRADER_OWN_ROOT=0 is for testing as on a system that has no namespaces.
         "own_root": os.environ.get("GRADER_OWN_ROOT") != "0",
     }

@@ -16,6 +16,7 @@ from grader.model.errors import InputError
 from grader.model.messages import text
 
 OLDEST_VERSION = (3, 9)
+USUAL_PARTS = ("bin", "include", "lib", "lib64", "libexec", "share", "pyvenv.cfg")
 METADATA_FOLDER = re.compile(r"(?P<name>.+?)-(?P<version>\d[^-]*)(?:-py.*)?\.(?:dist|egg)-info")
 DESCRIBE_ITSELF = """
 import platform, site, sys, sysconfig
@@ -36,8 +37,9 @@ class Python:
     # The entries of its `sys.path` that hold libraries, as opposed to somebody's project.
     standard_library: tuple[str, ...]
     packages: tuple[str, ...]
-    # All of its files that student code may read.
+    # The folders in which any environment keeps its files, and the folders that hold the environment.
     folders: tuple[str, ...]
+    prefixes: tuple[str, ...]
 
     def has_package(self, name: str) -> bool:
         return PathFinder.find_spec(name, [*self.standard_library, *self.packages]) is not None
@@ -93,10 +95,14 @@ def _python(executable: str, facts: dict[str, Any]) -> Python:
         for entry, path in entries.items()
         if entry in facts["installed"] or path.name in ("site-packages", "dist-packages")
     ]
-    parts = [
-        Path(prefix, part) for prefix in facts["prefixes"] for part in ("lib", "lib64", "bin", "pyvenv.cfg")
-    ]
+    prefixes = tuple(dict.fromkeys(facts["prefixes"]))
+    parts = [Path(prefix, part) for prefix in prefixes for part in USUAL_PARTS]
     folders = {*standard_library, *packages, *map(str, parts), *(str(part.resolve()) for part in parts)}
     return Python(
-        executable, facts["version"], tuple(standard_library), tuple(packages), tuple(sorted(folders))
+        executable,
+        facts["version"],
+        tuple(standard_library),
+        tuple(packages),
+        tuple(sorted(folders)),
+        prefixes,
     )
