@@ -14,7 +14,7 @@ def shared_files(assignment: Assignment) -> dict[str, bytes]:
 
 
 def whole_copy(assignment: Assignment) -> dict[str, bytes]:
-    """With the hidden checks and, if a check uses it, the reference. The data is apart."""
+    """With the hidden checks and the reference. The data is apart."""
     if isinstance(assignment, SuiteAssignment):
         paths = assignment.check_files | {path.name: path for path in assignment.folder.glob(FILE_NAME)}
         return {name: path.read_bytes() for name, path in paths.items()}
@@ -23,7 +23,7 @@ def whole_copy(assignment: Assignment) -> dict[str, bytes]:
     }
     paths |= {f"locale/{path.name}": path for path in sorted(assignment.folder.glob("locale/*.po"))}
     files = shared_files(assignment) | {name: path.read_bytes() for name, path in paths.items()}
-    if assignment.reference and any(check.uses_reference for check in assignment.checks):
+    if assignment.reference:
         files |= {
             f"{REFERENCE_FOLDER}/{name}": content for name, content in assignment.reference.files.items()
         }

@@ -16,8 +16,8 @@ from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE, import_from
 from grader.assignment.settings import FILE_NAME, Settings, line_of, read_settings, settings_text
 from grader.checking.check import Check, UnavailableCheck, assignment_fault
 from grader.formats.files import read_file
-from grader.formats.notebooks import CODE_SUFFIXES, code_of, read_cells
-from grader.formats.solutions import bare, stubbed
+from grader.formats.notebooks import CODE_SUFFIXES, Cell, code_of, read_cells
+from grader.formats.solutions import STUB, bare, stubbed
 from grader.kinds.definitions.declare import Declared
 from grader.kinds.manual import ManualCheck
 from grader.kinds.predictions.declare import Feature
@@ -30,6 +30,7 @@ from grader.model.submission import Submission
 
 if TYPE_CHECKING:
     from grader.assignment.derived import DerivedChecks
+    from grader.checking.given_code import TeachersCode
     from grader.checking.reference import Recording
     from grader.kinds.predictions.task import PredictionTask
 
@@ -177,6 +178,27 @@ class Assignment:
     def reference(self) -> Submission | None:
         return read_solution(self.reference_path) if self.reference_path else None
 
+    @property
+    def solution(self) -> Submission | None:
+        """What should pass every check, for the control run."""
+        return self.reference
+
+    @property
+    def notebooks(self) -> list[str]:
+        """The paths of the notebooks that the assignment consists of, where it says."""
+        paths = {*self.wanted_files, *(self.reference.files if self.reference else ())}
+        return sorted(path for path in paths if path.endswith(".ipynb"))
+
+    @property
+    def teachers_code(self) -> "TeachersCode":
+        """The handout's cells, and the code that checks have run first."""
+        from grader.checking.given_code import TeachersCode
+
+        sources = [cell.source for cells in self._handouts[:1] for cell in cells if cell.kind == "code"]
+        given = {check.needs.given for check in self.checks if check.needs and check.needs.given}
+        handout = [None if STUB in source else source for source in sources]
+        return TeachersCode([handout, *([each] for each in sorted(given))])
+
     @cached_property
     def recording(self) -> "Recording | None":
         """The reference's recorded answers, in a copy of the assignment that was handed out without it."""
@@ -214,10 +236,14 @@ class Assignment:
         return bare(code) in self._handout_codes
 
     @cached_property
+    def _handouts(self) -> list[list[Cell]]:
+        """Those that lie in the folder, one for each language."""
+        paths = sorted(self.folder.glob("handout*.ipynb"))
+        return [read_cells(path.name, path.read_bytes(), Limits()) for path in paths]
+
+    @cached_property
     def _handout_codes(self) -> set[str]:
-        shipped = [
-            read_cells(path.name, path.read_bytes(), Limits()) for path in self.folder.glob("handout*.ipynb")
-        ]
+        shipped = self._handouts
         codes = {bare(code_of(cells)) for cells in shipped}
         with suppress(GraderError):
             if not shipped and self.reference and self.reference.main:

@@ -171,6 +171,8 @@ def _graded(
     assignment: Assignment, solution: Solution, options: Options, submissions: Iterable[Submission]
 ) -> list[Result]:
     results: dict[int, Result] = {}
+    # What the solution fails is to be reported here, not held.
+    options = replace(options, has_control=False)
     grader = Grader(assignment, options, secrets=[solution.path]).require_confinement()
     with closing(grader), Scheduler(partial(local_pool, grader, grader.options.cores), grader) as scheduler:
         for number, submission in enumerate(submissions):

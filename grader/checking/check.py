@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 # An assignment's folder is imported as a package whose name starts with this.
 ASSIGNMENT_PACKAGE = "_assignment_"
+# The id of the flag that tells staff why a check is unscored, where the student is told less.
+STAFF_CAUSE = "unscored"
 
 
 @dataclass(frozen=True)

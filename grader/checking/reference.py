@@ -73,10 +73,10 @@ def _with_part_of(source: Source, work: Work, needs: Needs) -> Sandbox:
     """A solution that was not written for grading may train for an hour between two definitions."""
     if needs.stops_before:
         statements = source.statements[: last_change(source.statements, needs.stops_before)]
-    else:
-        plans = (plan for name in needs.of_reference for plan in source.planner.plans(name)[-1:])
-        wanted = {statement for plan in plans for statement in plan.statements}
-        statements = [statement for statement in source.statements if statement in wanted]
+        return work.sandbox_for(source, with_given(source, "", statements))
+    plans = (plan for name in needs.of_reference for plan in source.planner.plans(name)[-1:])
+    wanted = {statement for plan in plans for statement in plan.statements}
+    statements = [statement for statement in source.statements if statement in wanted]
     return work.new_sandbox(imported_modules(statements), with_given(source, "", statements))
 
 

@@ -1,9 +1,11 @@
 """One submission while it is being graded: its code, and the sandboxes that run it."""
 
 import hashlib
+import re
 import sys
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,10 +14,12 @@ from grader.checking.check import Check, Needs
 from grader.formats.code.plan import Plan
 from grader.formats.code.program import Program, Source, imported_modules, module_name
 from grader.formats.code.statements import Statement, given_statements
+from grader.model.errors import InputError
 from grader.model.submission import Submission
 from grader.sandbox.host.spec import SandboxSpec
 
 if TYPE_CHECKING:
+    from grader.checking.given_code import GivenCode
     from grader.checking.reference import Reference
     from grader.sandbox.host.sandbox import Sandbox
 
@@ -42,8 +46,15 @@ class Work:
         needs: Iterable[Needs],
         reference: "Reference | None" = None,
         packages: Iterable[str] = (),
+        given_code: "GivenCode | None" = None,
+        notebooks: Iterable[str] = (),
     ) -> None:
-        """`spec` is None where no code may run. `packages` are those that students may count on."""
+        """`spec` is None where no code may run. `packages` are those that students may count on.
+
+        `given_code` is for an assignment that has no solution. `notebooks` are the assignment's, by path.
+        """
+        self.given_code = given_code
+        self._notebooks = sorted({*notebooks} & submission.files.keys(), key=_in_natural_order)
         self.submission = submission
         self.reference = reference
         self.packages = frozenset(packages)
@@ -53,6 +64,8 @@ class Work:
         self.not_passed: set[str] = set()
         # On how many seeds a check that fails is tried. Only the first counts.
         self.seeds = 1
+        # The allowed packages that the teacher's tests import, where those run beside the student's code.
+        self.tests_import: set[str] = set()
         self.sandboxes: list[Sandbox] = []
         self._spec = spec
         self.needs = list(needs)
@@ -90,6 +103,25 @@ class Work:
     def given_modules(self) -> list[Source]:
         """The assignment's helper modules that the student's code imports."""
         return [module for module in self._modules if module.path in self._given]
+
+    @cached_property
+    def owed_packages(self) -> list[str]:
+        """The packages that the code imports and may count on, and that this machine lacks."""
+        allowed = {name for source in self.sources for name in source.libraries} & self.packages
+        # What the assignment's own helper modules import is allowed in any case.
+        allowed |= {name for module in self.given_modules for name in module.libraries}
+        return sorted(filter(self.lacks, allowed))
+
+    def lacks(self, package: str) -> bool:
+        """Whether neither the machine nor the files have a package or a module of this name."""
+        if (
+            not package.isidentifier()
+            or package in sys.stdlib_module_names
+            or self.spec.python.has_package(package)
+        ):
+            return False
+        paths = (*self.spec.files, *self.spec.given)
+        return not any(package in path.removesuffix(".py").split("/") for path in paths)
 
     @cached_property
     def _given(self) -> dict[str, bytes]:
@@ -139,9 +171,45 @@ class Work:
             statements = given_statements(f"__import__({source.package_module!r})")
         else:
             statements = with_given(source, given, source.statements)
-        return self.shared(
-            (source, given), lambda: self.new_sandbox(source.libraries, statements, **settings)
+        return self.shared((source, given), lambda: self.sandbox_for(source, statements, **settings))
+
+    def sandbox_for(self, source: Source, statements: Sequence[Statement], **settings: Any) -> "Sandbox":
+        """Make a sandbox for `statements` of a notebook, with the files that the notebooks before it write."""
+        earlier = self.written_before(source)
+        sandbox = self.new_sandbox(source.libraries, statements, written=earlier, **settings)
+        others = tuple(path for path in self._notebooks if path != source.path)
+        # Names such as prepare.ipynb and analyse.ipynb do not tell the order. A file that is not found does.
+        may_come_later = source.path in self._notebooks[:-1] and any(
+            fault.kind in ("FileNotFoundError", "ModuleNotFoundError")
+            for fault in sandbox.run_base().faults.values()
         )
+        if may_come_later and (written := self._written_by(others)) != earlier:
+            self.sandboxes.remove(sandbox)
+            sandbox.close()
+            return self.new_sandbox(source.libraries, statements, written=written, **settings)
+        return sandbox
+
+    def written_before(self, source: Source) -> dict[str, bytes]:
+        """Run the assignment's notebooks that come before `source`, and return the files that they write."""
+        is_one_of_them = source.path in self._notebooks
+        return self._written_by(
+            tuple(self._notebooks[: self._notebooks.index(source.path)] if is_one_of_them else ())
+        )
+
+    def _written_by(self, notebooks: tuple[str, ...]) -> dict[str, bytes]:
+        """Each runs in a kernel of its own, in the folder as the one before it left it."""
+
+        def run_last() -> dict[str, bytes]:
+            earlier = self._written_by(notebooks[:-1])
+            try:
+                source = self.program.source(notebooks[-1])
+            except InputError:
+                return earlier
+            statements = with_given(source, "", source.statements)
+            with closing(self.new_sandbox(source.libraries, statements, written=earlier)) as sandbox:
+                return earlier | sandbox.written_files()
+
+        return self.shared(notebooks, run_last) if notebooks else {}
 
     def modules_of(self, source: Source) -> list[str]:
         """Where a name of the student's is looked up: in `source`, then in the modules around it."""
@@ -173,7 +241,11 @@ class Work:
 
         libraries = libraries.union(*(each.libraries for each in (*self.spec.modules, *self.given_modules)))
         names = sorted(name for name in libraries if len(name) < LONGEST_LIBRARY_NAME)[:MOST_LIBRARIES]
-        self.sandboxes.append(Sandbox(replace(self.spec, libraries=names, **settings), statements))
+        self.sandboxes.append(
+            Sandbox(
+                replace(self.spec, libraries=names, owed_packages=self.owed_packages, **settings), statements
+            )
+        )
         return self.sandboxes[-1]
 
 
@@ -189,3 +261,8 @@ def with_given(source: Source, given: str, statements: Sequence[Statement]) -> l
         if not (statement.bad_syntax and statement.names.binds & bound):
             kept.append(statement)
     return kept
+
+
+def _in_natural_order(name: str) -> list[tuple[int, str]]:
+    """So that part2.ipynb comes before part10.ipynb."""
+    return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d{1,9})", name)]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 
+from grader.checking.check import STAFF_CAUSE
 from grader.model.messages import Message, text
 from grader.model.result import NOTHING_SUBMITTED, Note, Result, note
 
@@ -114,9 +115,10 @@ def concerns(result: Result) -> list[Concern]:
     reasons: dict[str, dict[str, Note]] = defaultdict(dict)
     for check in result.checks:
         if check.is_pending and check.text and not result.final:
-            name = f"manual:{check.id}" if check.cause == "manual" else "unscored"
+            name = f"manual:{check.id}" if check.cause == "manual" else STAFF_CAUSE
             reasons[name][check.message] = note(name, check.text)
-    for flag in result.flags:
+    # Once nothing is unscored any more, why it was is of no concern.
+    for flag in (each for each in result.flags if each.id != STAFF_CAUSE or STAFF_CAUSE in reasons):
         reasons["absent" if flag.text == NOTHING_SUBMITTED else flag.id].setdefault(flag.message, flag)
     found = (
         Concern(result.student, name, list(own.values()), result.submission_hash, name in result.dismissed)

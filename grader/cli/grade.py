@@ -174,9 +174,13 @@ def _run_one(arguments: argparse.Namespace) -> int:
     if arguments.json:
         sys.stdout.write(result.to_json().decode())
     else:
+        from grader.checking.check import STAFF_CAUSE
         from grader.reports.terminal import print_lines_to_fix
+        from grader.reports.view import log_safe
 
         print_lines_to_fix(result, translator)
+        for cause in dict.fromkeys(translator(flag.text) for flag in result.flags if flag.id == STAFF_CAUSE):
+            print(log_safe(cause), file=sys.stderr)
     if arguments.html:
         from grader.reports.html import student_page
 

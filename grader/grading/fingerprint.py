@@ -21,8 +21,7 @@ def fingerprint(
     The points in assignment.toml, the scale and the late rule are left out: they apply to stored results.
     """
     settings, task = assignment.settings, assignment.prediction_task
-    uses_reference = any(check.uses_reference for check in assignment.checks)
-    reference = assignment.reference if uses_reference else None
+    reference = assignment.reference
     parts = (
         assignment.name,
         assignment.digests,

@@ -13,6 +13,7 @@ from grader.assignment.folder import Assignment
 from grader.checking.check import Check, Needs, Outcome, assignment_fault
 from grader.checking.work import Work
 from grader.grading.cell_order import with_cell_order
+from grader.grading.control import Control
 from grader.grading.doubts import with_other_work, with_refusals
 from grader.grading.fingerprint import fingerprint
 from grader.grading.options import Options
@@ -29,6 +30,7 @@ from grader.sandbox.host.python import Python, own_python, python_at
 from grader.sandbox.host.spec import CourseFile, SandboxSpec
 
 if TYPE_CHECKING:
+    from grader.checking.given_code import GivenCode
     from grader.checking.reference import Reference
 
 # Colab has these, so any notebook may count on them. Each import name is paired with its package.
@@ -77,9 +79,7 @@ class Grader:
             work = Work(replace(submission, main=None), None, ())
         work.seeds = self.options.seeds
         with closing(work):
-            # Tables first: the notebook's files are read before any check calls code that may rewrite them.
-            done = {check: _outcome(check, work) for check in sorted(checks, key=lambda c: not c.takes_table)}
-            outcomes = [done[check] for check in checks]
+            outcomes = self._controlled_outcomes(checks, work)
             result = self._result(submission).changed(
                 checks=[outcome.result for outcome in outcomes],
                 notes=[*notes, *(each for outcome in outcomes for each in outcome.notes)],
@@ -168,6 +168,37 @@ class Grader:
             return LiveReference(self._work_on_reference)
         return RecordedReference(assignment.recording, self.limits) if assignment.recording else None
 
+    def _controlled_outcomes(self, checks: Sequence[Check], work: Work) -> list[Outcome]:
+        """Run the checks, and leave unscored those that the teacher's own solution does not pass."""
+        control = self._control if work.runs_code else None
+        if control:
+            control.run_first(checks)
+        done = _outcomes(checks, work)
+        return [
+            control.applied(each, done[each], work.submission) if control else done[each] for each in checks
+        ]
+
+    @cached_property
+    def _control(self) -> Control | None:
+        solution = self.assignment.solution
+        if solution is None or not self.options.has_control:
+            return None
+
+        def grade_solution() -> dict[Check, Outcome]:
+            with closing(self.work_on(solution, self.reference)) as work:
+                return _outcomes(self.assignment.checks, work)
+
+        return Control(grade_solution, self.fingerprint, self.spec)
+
+    @cached_property
+    def _given_code(self) -> "GivenCode | None":
+        """Takes the place of the control run where there is no solution."""
+        from grader.checking.given_code import GivenCode
+
+        if not self.runs_code or self.assignment.solution:
+            return None
+        return GivenCode(lambda: self.assignment.teachers_code, self.spec)
+
     def _work_on_reference(self) -> Work:
         try:
             assert self.assignment.reference
@@ -189,7 +220,7 @@ class Grader:
         required = [name.replace("-", "_") for name in self._required_packages]
         packages = [*COLAB_LIBRARIES, *self.assignment.settings.packages, *required]
         spec = (spec or self.spec) if self.runs_code else None
-        return Work(submission, spec, needs, reference, packages)
+        return Work(submission, spec, needs, reference, packages, self._given_code, self.assignment.notebooks)
 
     @cached_property
     def _required_packages(self) -> list[str]:
@@ -232,6 +263,11 @@ class Grader:
             flag = note("nothing_attempted", text("No task is attempted. It may be the wrong file."))
             result = result.changed(flags=[*result.flags, flag])
         return result.changed(notes=[*result.notes, *failing_cells(work)]) if self.options.full else result
+
+
+def _outcomes(checks: Sequence[Check], work: Work) -> dict[Check, Outcome]:
+    # Tables first: the notebook's files are read before any check calls code that may rewrite them.
+    return {check: _outcome(check, work) for check in sorted(checks, key=lambda each: not each.takes_table)}
 
 
 def _outcome(check: Check, work: Work) -> Outcome:

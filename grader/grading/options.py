@@ -30,9 +30,10 @@ class Options:
     trust: bool = False
     full: bool = False
     csv_only: bool = False
-    # The last two serve `grade verify`. A check that fails is tried on this many seeds, and flagged if that varies.
+    # The last three serve `grade verify`. A check that fails is tried on this many seeds, and flagged if that varies.
     seeds: int = 1
     only_check: str | None = None
+    has_control: bool = True
 
     @property
     def cores(self) -> int:

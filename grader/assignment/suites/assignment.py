@@ -15,16 +15,20 @@ from grader.assignment.settings import FILE_NAME, Settings, read_settings
 from grader.assignment.suites import nbgrader, otter
 from grader.assignment.suites.folder import Suite, TeachersFolder, Tool
 from grader.checking.check import Check, Needs
+from grader.checking.given_code import TeachersCode
 from grader.checking.suites.check import SuiteCheck
 from grader.formats.files import decode
 from grader.formats.notebooks import code_of
 from grader.formats.solutions import bare
+from grader.formats.suites.model import TeacherCell
 from grader.kinds.manual import ManualCheck
 from grader.model.limits import Limits
+from grader.model.submission import Submission
 
 # Neither tool limits a value's size, and a test of either is often a whole experiment.
 LIMITS = {"check_seconds": 60, "statement_seconds": 120, "value_mb": 256}
 IMPORT = re.compile(r"(?m)^(?:\s|>>> )*(?:import|from)\s+(\w+)")
+PLACEHOLDER = re.compile(r"\.\.\.|\b(?:None|pass|NotImplementedError)\b")
 # Kernels have stand-ins for these.
 NEVER_NEEDED = {"otter", "nose", "nbgrader", "google", "client", "gofer"}
 
@@ -119,6 +123,44 @@ class SuiteAssignment(Assignment):
     @property
     def reference_path(self) -> Path | None:
         return None
+
+    @cached_property
+    def solution(self) -> Submission | None:
+        """None unless the teacher's files solve every notebook that has tests, and every module to fill in."""
+        examiners = self.suite.examiners
+        solved = [each.solution() for each in examiners if each.worksheet.tests]
+        if not solved or None in solved or None in examiners[0].support.answers.values():
+            return None
+        parts = list(filter(None, solved))
+        files = self._other_notebooks | {path: each for part in parts for path, each in part.files.items()}
+        return replace(parts[0], files=files)
+
+    @property
+    def notebooks(self) -> list[str]:
+        return sorted({*(each.worksheet.name for each in self.suite.examiners), *self._other_notebooks})
+
+    @cached_property
+    def _other_notebooks(self) -> dict[str, bytes]:
+        """nbgrader also runs those that have no tests, and one of them may write what another reads."""
+        paths = self.folder.glob("[!.]*.ipynb") if self.tool == "nbgrader" and not self.file_name else ()
+        return {path.name: path.read_bytes() for path in paths}
+
+    @property
+    def teachers_code(self) -> TeachersCode:
+        sheets = [each.worksheet for each in self.suite.examiners]
+        cells = [[each for each in sheet.cells if each.role not in ("text", "test")] for sheet in sheets]
+        cases = [case for sheet in sheets for test in sheet.tests for case in test.cases]
+        return TeachersCode(
+            [[None if self._is_answer(each) else each.cell.source for each in own] for own in cells],
+            [case.code for case in cases],
+            "\n".join(sheet.text for sheet in sheets),
+        )
+
+    def _is_answer(self, cell: TeacherCell) -> bool:
+        """In an Otter release any cell that can be edited may be one, so only a place to fill in tells."""
+        source = cell.cell.source
+        is_open = self.tool == "nbgrader" or not bare(source) or PLACEHOLDER.search(source)
+        return cell.role == "answer" and bool(is_open)
 
     @cached_property
     def _handout_codes(self) -> set[str]:

@@ -115,7 +115,7 @@ def record(
     for number, statement in enumerate(statements):
         interleaved += [*given_statements(f"_before_statement({number})"), statement]
     limits = msgspec.structs.replace(work.spec.limits, statement_seconds=seconds, check_seconds=60)
-    sandbox = work.new_sandbox(source.libraries, interleaved, limits=limits)
+    sandbox = work.sandbox_for(source, interleaved, limits=limits)
     try:
         run = sandbox.run_base()
         session = Session(lambda: KernelConnection(sandbox, run, ["__main__"]), None)

@@ -131,7 +131,7 @@ class Variables:
     @cached_property
     def _sandboxes(self) -> list[Sandbox]:
         seeds = (self._work.spec.seed, self._work.spec.seed ^ 1)
-        return [self._work.new_sandbox(self._source.libraries, self._statements, seed=seed) for seed in seeds]
+        return [self._work.sandbox_for(self._source, self._statements, seed=seed) for seed in seeds]
 
     @contextmanager
     def _connect(self, sandbox: Sandbox) -> Iterator[Connection]:

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from grader.checking.check import Check, Outcome
-from grader.checking.packages import blocking_package, install_advice
-from grader.checking.suites.examiner import Examiner, Marks
+from grader.checking.outside_causes import outside_cause
+from grader.checking.suites.examiner import Examiner, Marks, lost_cases
 from grader.checking.work import Work
 from grader.formats.notebooks import code_of
 from grader.formats.solutions import bare
 from grader.formats.suites.model import Case, Test
 from grader.model.messages import Message, joined, text
 from grader.model.result import CheckResult, Status, unscored
-from grader.sandbox.host.run import Run
 
 if TYPE_CHECKING:
     from grader.checking.suites.sitting import Marked
@@ -37,6 +36,11 @@ class SuiteCheck(Check):
             return Outcome(CheckResult(id=self.id, status="missing", text=message))
         # Where tests are generated, the worksheet that ran is another than the one that was read.
         test = next(each for each in marks.scripts.worksheet.tests if each.id == self.test.id)
+        work.tests_import |= work.packages & marks.scripts.libraries
+        lost = lost_cases({test: marks.graded.get(test, {})}).values()
+        faults = (fault for each in lost for fault in (each.fault, *each.causes) if fault)
+        if outside := outside_cause(faults, work):
+            return outside.outcome(self.id)
         result = _result(self.id, test, marks, work)
         return Outcome(result.changed(fraction=self.examiner.counted(result.fraction, marks)))
 
@@ -76,8 +80,6 @@ def _result(check_id: str, test: Test, marks: Marks, work: Work) -> CheckResult:
             if test.cases
             else result.changed(text=text("This copy of the assignment has no test for it."))
         )
-    if package := _absent_package({case: marked[case] for case in lost if case in marked}, marks, work):
-        return unscored(check_id, "environment", install_advice(package))
     status: Status = "partial" if fraction else "failed"
     if any(case not in marked for case in lost):
         stopped = text("Your code was stopped: {why}.", why=work.spec.limits.exceeded("submission_seconds"))
@@ -127,15 +129,3 @@ def _is_unattempted(marked: "Marked", marks: Marks) -> bool:
     error = marked.fault.error if marked.fault else None
     is_undefined = error and error.kind == "NameError" and not error.frames
     return bool(error and is_undefined and not marked.causes and not marks.source.planner.binds(error.name))
-
-
-def _absent_package(lost: Mapping[Case, "Marked"], marks: Marks, work: Work) -> str | None:
-    """One that the teacher's own code imports, and that this machine is seen to lack."""
-    faults = [fault for each in lost.values() for fault in (each.fault, *each.causes) if fault]
-    for fault in faults:
-        name = (
-            fault.error.name.partition(".")[0] if fault.error and fault.kind == "ModuleNotFoundError" else ""
-        )
-        if name in work.packages & marks.scripts.libraries and not work.spec.python.has_package(name):
-            return name
-    return blocking_package(faults, Run(), work)

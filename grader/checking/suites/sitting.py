@@ -71,6 +71,7 @@ class Sitting:
             [],
             given={path: each for path, each in self._given.items() if path not in self._hidden_files},
             modules=(),
+            written=work.written_before(source),
         )
         self._limits = work.spec.limits
         self._stopped: dict[tuple[int, Case], Fault] = {}
@@ -201,7 +202,9 @@ class Sitting:
         scripts, spec = self._scripts, self._sandbox.spec
         needs_files = scripts.modules or any(uses_files(each.reach) for each in self._chosen.values())
         needs_files = needs_files or any(map(scripts.names_a_file, self._chosen.values()))
-        spec = replace(spec, given=self._given) if needs_files else replace(spec, given={}, files={})
+        # Here, nothing that the student's notebooks wrote replaces a file of the teacher's.
+        spec = replace(spec, given=self._given, files={**spec.files, **spec.written}, written={})
+        spec = spec if needs_files else replace(spec, given={}, files={})
         sandbox = self._cleanup.enter_context(closing(Sandbox(spec, [])))
         sandbox.run_base()
         inside_only = {name for names in TARGETS.values() for name in names.split()}

@@ -138,11 +138,12 @@ class Attempt:
             references.close()
             mistake, flags = self._students_mistake(error, session)
             failure, subject = Failure.of(mistake, session), self._blamed(mistake, session)
+            verdict = subject.failed(mistake, run)
             return replace(
-                subject.failed(mistake, run),
+                verdict,
                 definition=self.subject.definition,
                 notes=notes_of(student),
-                flags=[*flags, *flags_of(student)],
+                flags=[*verdict.flags, *flags, *flags_of(student)],
                 subject=subject,
                 failure=failure,
             )

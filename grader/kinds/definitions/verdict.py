@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from grader.checking.blame import Blame, root_cause
 from grader.checking.mistakes import Crash, Mistake
-from grader.checking.packages import blocking_package, install_advice
+from grader.checking.outside_causes import outside_cause
 from grader.checking.snippets import Failure
 from grader.formats.code.inspection import is_stub, judged_node, stale_variable
 from grader.formats.code.plan import Plan
@@ -17,7 +17,7 @@ from grader.formats.code.program import Source
 from grader.formats.code.statements import Statement, first_line
 from grader.kinds.definitions.absence import why_absent
 from grader.model.messages import joined, shortened, text
-from grader.model.result import CheckResult, Note, Place, Status, unscored
+from grader.model.result import CheckResult, Note, Place, Status
 from grader.sandbox.host.run import Fault, Run
 
 if TYPE_CHECKING:
@@ -125,8 +125,9 @@ class Subject:
         if not attempt.plan and not isinstance(self.node, ast.FunctionDef | ast.ClassDef):
             blame = Blame(run)
             causes += [run.faults[blame.origin(statement)] for statement in blame.causes_of(self.global_name)]
-        if package := blocking_package(causes, run, attempt.work):
-            return Verdict(unscored(check_id, "environment", install_advice(package)))
+        if outside := outside_cause(causes, attempt.work):
+            held = outside.outcome(check_id)
+            return Verdict(held.result, flags=held.flags)
         earlier = [cause for cause in causes if not (crash and cause is crash.fault) and cause.place]
         if crash and not crash.functions and not earlier and (absent := self._absent_name(crash)):
             return not_defined(check_id, absent, attempt.source)

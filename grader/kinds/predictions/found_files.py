@@ -1,14 +1,13 @@
 """Collect what a notebook left in its folder, trusting none of it. Its code may still be running."""
 
-import os
 import stat
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from grader.formats.files import readable
-from grader.sandbox.host.folder import MAX_ENTRIES, entries_in
+from grader.sandbox.host.folder import MAX_ENTRIES, entries_in, read_within
 
 MOST_FILES = 100
 NEVER_TABLES = (
@@ -50,7 +49,7 @@ def found_files(
     for _, order, name, status in sorted(entries, reverse=True)[:MOST_FILES]:
         is_usable = stat.S_ISREG(status.st_mode) and status.st_size <= max_bytes
         try:
-            content = _read_within(folder, name, max_bytes) if is_usable else None
+            content = read_within(folder, name, max_bytes) if is_usable else None
         except PermissionError:
             content = None
         except OSError:
@@ -60,17 +59,3 @@ def found_files(
             content not in given and not (status.st_size > max_bytes and status.st_size in map(len, given))
         ):
             yield FoundFile(readable(name), content)
-
-
-def _read_within(folder: Path, name: str, max_bytes: int) -> bytes | None:
-    """No part of the path may be a link: running code could have made it one, to the key, since it was listed."""
-    with ExitStack() as opened:
-        descriptor = None
-        for part in (str(folder), *name.split("/")):
-            descriptor = os.open(part, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
-            opened.callback(os.close, descriptor)
-        assert descriptor is not None
-        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-            return None
-        content = opened.enter_context(open(descriptor, "rb", closefd=False)).read(max_bytes + 1)
-    return content if len(content) <= max_bytes else None

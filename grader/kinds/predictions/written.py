@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grader.checking.blame import Blame
+from grader.checking.check import STAFF_CAUSE
 from grader.checking.mistakes import Mistake
-from grader.checking.packages import blocking_package, install_advice
+from grader.checking.outside_causes import outside_cause
 from grader.checking.work import Work, with_given
 from grader.formats.code.statements import Statement
 from grader.kinds.predictions.advice import advice, watch_request
@@ -52,13 +53,14 @@ def run_notebook(task: PredictionTask, work: Work, handed_in: Judgement | None) 
     found = Found(chosen.judgement if chosen else _no_file(), is_written_here=True)
     _note_choice(found, files, chosen)
     causes = _explain_errors(found, run, chosen.writer if chosen else None)
-    package = blocking_package([run.faults[cause] for cause in causes], run, work)
+    outside = outside_cause([run.faults[cause] for cause in causes], work)
     notes = advice(run, task, found.judgement.labels or (handed_in.labels if handed_in else []))
     if handed_in is not None:
-        _compare(found, handed_in, task, install_advice(package) if package else None)
+        _compare(found, handed_in, task, outside.for_student if outside else None)
         found.judgement, found.is_written_here, found.place = handed_in, False, None
-    elif package:
-        found.obstacle = ("environment", install_advice(package))
+    elif outside:
+        found.obstacle = (outside.cause, outside.for_student)
+        found.flags.append(note(STAFF_CAUSE, outside.for_staff))
     found.notes += notes
     found.flags += [each for each in notes if each.id == "predicted_training"]
     return found

@@ -58,7 +58,7 @@ class Agent:
         self._pid = os.getpid()
         self._output = CountedOutput()
         self._is_interruptible = False
-        self._interpreter = Interpreter(setup["modules"])
+        self._interpreter = Interpreter(setup)
         self.colab = Colab(setup)
         # A run in Jupyter has a shell of its own.
         if not setup["in_jupyter"]:

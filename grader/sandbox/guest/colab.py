@@ -41,6 +41,7 @@ class Colab:
         real_urlopen = module.urlopen
 
         def urlopen(request: Any, *args: Any, **kwargs: Any) -> Any:
+            __tracebackhide__ = True
             url = getattr(request, "full_url", request)
             if original := self.course_files.linked(url):
                 return module.addinfourl(original.open("rb"), Message(), url, 200)

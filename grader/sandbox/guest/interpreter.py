@@ -7,6 +7,7 @@ import ast
 import functools
 import inspect
 import linecache
+import os
 import re
 import sys
 import traceback
@@ -15,31 +16,35 @@ from collections.abc import Callable, Sequence
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
+from grader.sandbox.guest.errors import missing_name, origin_of
+from grader.sandbox.guest.missing_imports import MissingImports
+
 CELL_NAME = re.compile(r"<cell (\d+)>")
+Rewrite = Callable[[ast.Module], ast.Module]
 MOST_FRAMES = MOST_MODULE_ERRORS = 20
 
 
 class Interpreter(MetaPathFinder):
     """The grader numbers the cells. A module counts as one cell.
 
-    `modules` gives, by path, the cell number and the statements of each module that the student wrote.
+    `setup["modules"]` gives, by path, the cell number and the statements of each module that the student wrote.
     """
 
-    def __init__(self, modules: dict[str, Any]) -> None:
+    def __init__(self, setup: dict[str, Any]) -> None:
+        modules, self._home, self._packages = setup["modules"], setup["folder"], tuple(setup["packages"])
+        self._missing = MissingImports(setup["owed_packages"])
         sys.modules["__main__"] = ModuleType("__main__")
         self.namespace: dict[str, Any] = vars(sys.modules["__main__"])
         self._modules = {str(Path(path).resolve()): module for path, module in modules.items()}
         self._cell_of_file: dict[str, int] = {}
         self._module_errors: list[dict[str, Any]] = []
-        if modules:
+        if modules or self._missing.packages:
             sys.meta_path.insert(0, self)
 
-    def run(
-        self, code: str, cell: int, line: int, rewrite: Callable[[ast.Module], ast.Module] | None
-    ) -> object:
+    def run(self, code: str, cell: int, line: int, rewrite: Rewrite | None) -> object:
         """Run one statement of the notebook. If it is an expression, return its value."""
         name = f"<cell {cell}>"
         # `inspect.getsource` reads from this cache, and so do numba and torch.jit.
@@ -47,7 +52,7 @@ class Interpreter(MetaPathFinder):
         lines.extend(["\n"] * (line - 1 - len(lines)))
         own_lines = code.splitlines(keepends=True)
         lines[line - 1 : line - 1 + len(own_lines)] = own_lines
-        return _execute(code, name, line, self.namespace, rewrite)
+        return _execute(code, name, line, self.namespace, self._missing.guarded, *filter(None, [rewrite]))
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         """Imports the student's own modules statement by statement, so that one error costs once."""
@@ -58,18 +63,24 @@ class Interpreter(MetaPathFinder):
         own = self._modules.get(str(Path(file).resolve()))
         # The notebook may have written the file anew since it was handed in.
         if own is None or zlib.crc32(Path(file).read_bytes()) != own["checksum"]:
-            return None
+            if not (self._missing.packages and os.path.realpath(file).startswith(self._home)):
+                return None
+            vars(spec.loader)["source_to_code"] = self._compile_module
+            return spec
         self._cell_of_file[file] = own["cell"]
 
         def run_past_errors(module: ModuleType) -> None:
             for line, code in own["statements"]:
                 try:
-                    _execute(code, file, line, vars(module))
+                    _execute(code, file, line, vars(module), self._missing.guarded)
                 except (Exception, SystemExit) as error:
                     self._module_errors.append(self.describe(error))
 
         vars(spec.loader)["exec_module"] = run_past_errors
         return spec
+
+    def _compile_module(self, source: bytes, file: str) -> CodeType:
+        return compile(self._missing.guarded(ast.parse(source, file)), file, "exec", dont_inherit=True)
 
     def take_module_errors(self) -> list[dict[str, Any]]:
         errors, self._module_errors = self._module_errors, []
@@ -81,43 +92,39 @@ class Interpreter(MetaPathFinder):
         return int(in_notebook[1]) if in_notebook else self._cell_of_file.get(file)
 
     def describe(self, error: BaseException) -> dict[str, Any]:
-        try:
-            message = str(error)[:1000]
-        except BaseException:
-            message = ""
-        frames = []
+        """Return the error as the fields of a `RaisedError`."""
+        places, below = [], []
         for frame, line in traceback.walk_tb(error.__traceback__):
-            cell = self.cell_of(frame.f_code.co_filename)
-            if cell is not None:
-                frames.append([cell, line or 0, frame.f_code.co_name[:100]])
+            below.append(frame)
+            if (cell := self.cell_of(frame.f_code.co_filename)) is not None:
+                places.append([cell, line or 0, frame.f_code.co_name[:100]])
+                below = []
+        message = self._message_of(error)
+        error = self._missing.behind(error, missing_name(error, message)) if message else error
+        message = self._message_of(error)
         # torch reports a refused allocation as a RuntimeError.
         is_out_of_memory = isinstance(error, MemoryError) or "can't allocate memory" in message
-        return {
-            "kind": "MemoryError" if is_out_of_memory else type(error).__name__[:100],
-            "message": message,
-            "frames": frames[-MOST_FRAMES:],
-            "name": _missing_name(error, message)[:200],
+        texts = {
+            "kind": "MemoryError" if is_out_of_memory else type(error).__name__,
+            "name": missing_name(error, message),
+            **origin_of(error, below, self._packages),
         }
+        shortened = {field: content[:200] for field, content in texts.items()}
+        return {**shortened, "message": message, "frames": places[-MOST_FRAMES:]}
+
+    def _message_of(self, error: BaseException) -> str:
+        """Without the run's own folder, which has another name each time."""
+        try:
+            return str(error).replace(self._home, "")[:1000]
+        except BaseException:
+            return ""
 
 
-def _missing_name(error: BaseException, message: str) -> str:
-    """The variable or module that was not found."""
-    if isinstance(error, ModuleNotFoundError):
-        return str(error.name or "")
-    quoted = re.search(r"name '(\w+)'", message) if isinstance(error, (NameError, ImportError)) else None
-    return quoted[1] if quoted else ""
-
-
-def _execute(
-    code: str,
-    file: str,
-    line: int,
-    namespace: dict[str, Any],
-    rewrite: Callable[[ast.Module], ast.Module] | None = None,
-) -> object:
+def _execute(code: str, file: str, line: int, namespace: dict[str, Any], *rewrites: Rewrite) -> object:
     # Blank lines give each line its number in the cell.
     tree = ast.parse("\n" * (line - 1) + code, file)
-    tree = rewrite(tree) if rewrite else tree
+    for rewrite in rewrites:
+        tree = rewrite(tree)
     last = tree.body[-1] if tree.body else None
     if not isinstance(last, ast.Expr):
         return _evaluate(tree, file, "exec", namespace)

@@ -98,6 +98,7 @@ class Paths:
 
         @functools.wraps(real_open)
         def redirected_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+            __tracebackhide__ = True
             place = self.for_writing if set(mode) & set("wax") else self.for_reading
             return real_open(place(file), mode, *args, **kwargs)
 
@@ -133,6 +134,7 @@ class Paths:
         def redirected_open(
             path: Any, flags: int, *args: Any, dir_fd: int | None = None, **kwargs: Any
         ) -> int:
+            __tracebackhide__ = True
             if dir_fd is None:
                 path = self._with_parents(path) if flags & os.O_CREAT else self.for_reading(path)
             return real_open(path, flags, *args, dir_fd=dir_fd, **kwargs)

@@ -53,6 +53,7 @@ class ShellStandIn:
         self.run_line_magic(name, arguments)
 
     def run_cell_magic(self, name: str, line: str, body: str) -> None:
+        __tracebackhide__ = True
         if name in SHELL_MAGICS:
             self._commands.run(body).check_returncode()
         elif name in ("writefile", "file"):

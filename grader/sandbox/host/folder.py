@@ -2,7 +2,9 @@
 
 import errno
 import os
+import stat
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 from grader.sandbox.guest.paths import COURSE_FOLDER
@@ -15,9 +17,11 @@ PATH_IS_TAKEN_OR_UNUSABLE = (errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.EN
 
 
 def fill_folder(folder: Path, spec: SandboxSpec) -> None:
-    """The teacher's files go in first, and nothing is written over them."""
+    """Nothing is written over a file that is there, so no file that was handed in replaces the teacher's."""
     for part in (*OWN_FOLDERS, "kaggle/working", COURSE_FOLDER):
         (folder / part).mkdir(parents=True)
+    for path, content in spec.written.items():
+        _add(folder / "content", path, content)
     for file in spec.course_files:
         _add(folder / COURSE_FOLDER, file.names[0], file.content)
         _add(folder / "content", file.names[0], file.content)
@@ -55,3 +59,20 @@ def entries_in(folder: Path, most: float) -> Iterator[os.DirEntry[str]]:
         except (FileNotFoundError, NotADirectoryError):
             # Running code has just removed it.
             continue
+
+
+def read_within(folder: Path, name: str, max_bytes: int) -> bytes | None:
+    """Return a regular file's content, or None if it is another kind of file or too large.
+
+    No part of the path may be a link: running code could have made it one, to the key, since it was listed.
+    """
+    with ExitStack() as opened:
+        descriptor = None
+        for part in (str(folder), *name.split("/")):
+            descriptor = os.open(part, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
+            opened.callback(os.close, descriptor)
+        assert descriptor is not None
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            return None
+        content = opened.enter_context(open(descriptor, "rb", closefd=False)).read(max_bytes + 1)
+    return content if len(content) <= max_bytes else None

@@ -13,8 +13,13 @@ class RaisedError(msgspec.Struct):
     message: Text
     # (cell, line, function) for each frame of the student's own code, outermost first.
     frames: Annotated[list[tuple[Number, Number, Text]], msgspec.Meta(max_length=20)] = []
-    # The variable or module that was not found.
+    # The variable, module or file that was not found.
     name: Text = ""
+    # Where it arose, if that was in one of the grader's stand-ins, or in an installed package that was refused
+    # a file or the network, or that lacks another package.
+    origin: Literal["", "grader", "refusal", "dependency"] = ""
+    # The module whose import it ended, unless that is the student's own.
+    importing: Text = ""
 
 
 class Event(msgspec.Struct):

@@ -4,6 +4,7 @@ import ast
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from grader.model.limits import MEGABYTE
 from grader.model.messages import shortened, text
 from grader.model.result import Note, Place, note
 from grader.sandbox.guest.codec import decode
+from grader.sandbox.host.folder import MAX_ENTRIES, entries_in, read_within
 from grader.sandbox.host.kernel import Kernel, KernelLost
 from grader.sandbox.host.protocol import Event, RaisedError, Reply
 from grader.sandbox.host.run import Fault, Run
@@ -98,6 +100,23 @@ class Sandbox:
         self._run_all([statement], run)
         if seconds_before is not None and self.kernel.is_alive:
             self._seconds_left = seconds_before
+
+    def written_files(self) -> dict[str, bytes]:
+        """Run the base to its end, and return each file that is new or changed, by its path from the working folder."""
+        self.run_base()
+        self.kernel.kill()
+        folder, at_start = self.kernel.folder, {**self.spec.files, **self.spec.given, **self.spec.written}
+        at_start |= {file.names[0]: file.content for file in self.spec.course_files}
+        room, written = self.spec.limits.disk_mb * MEGABYTE, {}
+        with suppress(OSError):
+            for entry in entries_in(folder, 2 * (MAX_ENTRIES + len(at_start))):
+                name = Path(entry).relative_to(folder).as_posix()
+                path = name.removeprefix("content/") if name.startswith("content/") else f"../{name}"
+                if entry.is_file(follow_symlinks=False) and not name.startswith("."):
+                    content = read_within(folder, name, int(room))
+                    if content is not None and content != at_start.get(path):
+                        written[path], room = content, room - len(content)
+        return written
 
     def fault(self, error: RaisedError, fallback: Place | None) -> Fault:
         """The error, placed at the innermost line of the student's own."""

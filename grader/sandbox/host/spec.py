@@ -33,8 +33,12 @@ class SandboxSpec:
     # The student's files, and those of them that may be imported.
     files: Mapping[str, bytes] = field(default_factory=dict)
     modules: Sequence[Source] = ()
+    # What the student's earlier notebooks have written. It replaces any of the above.
+    written: Mapping[str, bytes] = field(default_factory=dict)
     # Imported ahead of time, where they are among the well-known ones.
     libraries: Sequence[str] = ()
+    # Packages that the code may count on, and that this Python lacks. Importing one fails only once it is used.
+    owed_packages: Sequence[str] = ()
     # What the watcher is to look out for, if it is to run.
     watch: dict[str, Any] | None = None
     # Whether code is run by nbclient in an IPython kernel.
