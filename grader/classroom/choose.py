@@ -13,7 +13,7 @@ from grader.formats.archives import Entry, decompressed, zip_entries
 from grader.formats.code.program import Program
 from grader.formats.notebooks import CODE_SUFFIXES, code_of
 from grader.formats.tables import is_table, stem_of
-from grader.formats.trees import lay_out
+from grader.formats.trees import imports_module, lay_out
 from grader.grading.grader import Grader
 from grader.kinds.predictions.settings import TEMPLATE
 from grader.model.errors import InputError
@@ -57,6 +57,7 @@ def choose(student: str, entries: Sequence[Entry], grader: Grader) -> Choice:
     assignment, problems = grader.assignment, list[Message]()
     entries = list(_with_zips_opened(entries, grader, problems))
     code = _ranked(_own_code(entries, assignment), lambda file: _rank_code(file, grader), problems)
+    code = _with_named_first(code, assignment)
     small = [entry for entry in _own_tables(entries, assignment) if _is_small(entry, assignment, problems)]
     tables = _ranked(small, lambda file: _rank_table(file, assignment), problems)
     if code and tables and not _outranks_notebook(tables[0].file, student, assignment):
@@ -97,6 +98,27 @@ def _own_code(entries: Sequence[Entry], assignment: Assignment) -> list[Entry]:
     given = tuple(f"/{path}" for path in assignment.given.keys() - assignment.wanted_files)
     code = [entry for entry in entries if entry.name.lower().endswith(CODE_SUFFIXES)]
     return [entry for entry in code if not "/".join(("", *entry.own_parts)).endswith(given)] or code
+
+
+def _with_named_first(code: list[Candidate], assignment: Assignment) -> list[Candidate]:
+    """The notebook that the assignment names is the main file, unless the work is plainly in a copy of it.
+
+    It may be as it was handed out, with all the work in a module that it imports.
+    """
+    names = {path.rpartition("/")[2] for path in assignment.notebooks}
+    named = next((each for each in code if each.entry.own_parts[-1] in names), None)
+    if named is None or named is code[0]:
+        return code
+    scripts = [each for each in code if each.entry.name.endswith(".py")]
+    modules = [each for each in scripts if imports_module(named.file.content, each.entry.own_parts[-1])]
+    # In how much work it shows, and in how few blanks are left.
+    is_level = named.rank[: DECISIVE_RESPECTS + 1] >= code[0].rank[: DECISIVE_RESPECTS + 1]
+    is_worked_in = is_level or (code[0] in scripts and all(named.rank[:2]))
+    return (
+        [named, *(each for each in code if each not in (named, *modules))]
+        if modules or is_worked_in
+        else code
+    )
 
 
 def _own_tables(entries: Sequence[Entry], assignment: Assignment) -> list[Entry]:

@@ -61,6 +61,12 @@ def lay_out(
     return tree
 
 
+def imports_module(notebook: bytes, file_name: str) -> bool:
+    """Whether a notebook's JSON has a line that imports or runs the module in that file."""
+    module = re.escape(COPY_NUMBER.sub("", file_name).removesuffix(".py").encode(errors="replace"))
+    return bool(re.search(rb"(?:import|from|%%run) (?:[\w., ]{0,200}[ .])?%b\b" % module, notebook))
+
+
 def _is_code(entry: Entry) -> bool:
     return entry.name.lower().endswith(CODE_SUFFIXES)
 

@@ -29,11 +29,13 @@ MODULE_NOT_FOUND = re.compile(r"No module named '(\w+)")
 
 
 def grade_files(paths: Sequence[Path], options: Options, on_scored: OnScored) -> tuple[Result, Assignment]:
-    """The first file that is not a table is the main one."""
+    """The main file is the notebook that the assignment names, or else the first file that is not a table."""
     named = options.named_assignment()
     limits = options.limits_for(named)
     contents = {path: read_file(path, limits) for path in paths}
-    main = next((path for path in paths if not is_table(path.name)), None)
+    code_files = [path for path in paths if not is_table(path.name)]
+    notebooks = {Path(path).name for path in named.notebooks} if named and len(code_files) > 1 else set()
+    main = min(code_files, key=lambda path: path.name not in notebooks, default=None)
     assignment = named
     if main:
         code = code_of(read_cells(readable(main.name), contents[main], limits))
@@ -62,7 +64,7 @@ def _submission(
     takes_table = any(check.takes_table for check in assignment.checks) or not main
     tables = [path for path in contents if is_table(path.name) and takes_table]
     notebooks = [
-        path for path in contents if ".ipynb" in path.suffixes and path.name not in assignment.wanted_files
+        path for path in contents if ".ipynb" in path.suffixes and path.name not in assignment.notebooks
     ]
     if len(tables) > 1 or len(notebooks) > 1:
         raise InputError(

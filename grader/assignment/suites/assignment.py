@@ -85,7 +85,9 @@ class SuiteAssignment(Assignment):
                 SuiteCheck(
                     id=ids[test.id],
                     points=test.points * scale,
-                    needs=Needs(file=name if examiner.others else ""),
+                    needs=Needs(
+                        file=name if examiner.others else "", open_files=tuple(examiner.support.answers)
+                    ),
                     examiner=examiner,
                     test=test,
                 )
