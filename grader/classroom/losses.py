@@ -1,7 +1,7 @@
 """Lost points whose cause may not be the student's: one student's, or the same in nearly the whole class."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ from grader.model.result import NO_CODE_RUN, Note, Result, note
 
 SMALLEST_CLASS, NEARLY_ALL = 10, 0.8
 CRASH = re.compile(r"\b\w*(?:Error|Exception): .*|it went over the limit \w+|it (?:shut|crashed) Python")
+NUMBER = re.compile(r"-?\b\d[\d.]*(?:e[-+]?\d+)?")
 LIMIT = re.compile(r"over the limit (\w+)")
 MISSING_PACKAGE = re.compile(r"No module named '([\w.]+)'")
 NOTHING_TO_GRADE = ("nothing_graded", "nothing_attempted", "other_homework", "other_edition")
@@ -57,6 +58,8 @@ class Crashes:
 
     ways: frozenset[str]
     ran_code: bool
+    # For each check that was attempted, what the student is told with its numbers left out. Empty if it passed.
+    attempts: Mapping[str, str]
 
     @classmethod
     def of(cls, result: Result, assignment: Assignment) -> "Crashes":
@@ -69,7 +72,15 @@ class Crashes:
         if not ways and (mistake := _table_mistake(result, assignment)):
             ways = {mistake}
         has_lost = any(check.status in ("failed", "missing", "partial") for check in result.checks)
-        return cls(frozenset(ways if has_lost else ()), result.protection != NO_CODE_RUN)
+        attempts = {
+            check.id: ""
+            if check.status == "passed"
+            else NUMBER.sub("…", " ".join(check.message.split()))[:300]
+            for check in result.checks
+            # A quality on a scale is a measure, which many may share.
+            if check.status in ("passed", "partial", "failed") and check.metric is None
+        }
+        return cls(frozenset(ways if has_lost else ()), result.protection != NO_CODE_RUN, attempts)
 
 
 def common_faults(
@@ -84,4 +95,17 @@ def common_faults(
             is_large = is_data_odd or len(group) >= SMALLEST_CLASS
             if is_large and count >= NEARLY_ALL * len(group) and way not in confirmed:
                 common[way] = [student for student, each in crashes.items() if way in each.ways]
-    return common
+    return common | {way: students for way, students in _common_failures(crashes) if way not in confirmed}
+
+
+def _common_failures(crashes: Mapping[str, Crashes]) -> Iterator[tuple[str, list[str]]]:
+    """Yield each check that nearly all attempts fail alike. A few who alone attempt it are not enough."""
+    by_way: dict[tuple[str, str], list[str]] = defaultdict(list)
+    attempts = Counter(check for each in crashes.values() for check in each.attempts)
+    for student, each in crashes.items():
+        for check, told in each.attempts.items():
+            by_way[check, told].append(student)
+    for (check, told), students in by_way.items():
+        is_most_of_class = len(crashes) >= SMALLEST_CLASS and 2 * attempts[check] >= len(crashes)
+        if told and is_most_of_class and len(students) >= NEARLY_ALL * attempts[check]:
+            yield f"{check}: {told}", students

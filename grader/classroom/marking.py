@@ -167,7 +167,9 @@ class Marking:
             done[number] = self._review.apply(result, person, work, before, old_digest)
             if len(done) == len(attempts):
                 counted = _counted(done, len(sender.attempts))
-                self._crashes[person.label] = Crashes.of(counted, self._grader.assignment)
+                # One student could send any number of files under names that are not on the roster.
+                if all(flag.id != "not_on_roster" for flag in person.flags):
+                    self._crashes[person.label] = Crashes.of(counted, self._grader.assignment)
                 self._write(counted)
 
         for number, work in enumerate(attempts):

@@ -276,7 +276,7 @@ def test_a_faulty_notebook_is_refused_with_its_cause(graded_by, cells, cause):
         graded_by(document(*cells), document("x = 1"))
 
 
-def test_a_wrong_answer_that_a_whole_class_shares_holds_no_score(tmp_path):
+def test_a_wrong_answer_that_a_whole_class_shares_is_held_until_it_is_confirmed(tmp_path):
     tests = [
         graded_cell("import numpy as np\nnp.testing.assert_equal(x, 2)"),
         graded_cell("raise ValueError('No.')", "b"),
@@ -286,4 +286,6 @@ def test_a_wrong_answer_that_a_whole_class_shares_holds_no_score(tmp_path):
         {"hw/hw.ipynb": document(*tests)} | {f"class/{n}.ipynb": document("x = 1") for n in "abcdefghij"},
     )
     results = json.loads(run("class", "--assignment", "hw", "--json", cwd=tmp_path).stdout)
+    assert [each["final"] for each in results] == [False] * 10
+    results = json.loads(run("class", "--assignment", "hw", "--json", "--confirm", cwd=tmp_path).stdout)
     assert [each["final"] for each in results] == [True] * 10
