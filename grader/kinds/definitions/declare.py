@@ -60,19 +60,25 @@ class Declared:
 
     @property
     def uses_rng(self) -> bool:
-        others = [each for each in self.parameters if each.name != "reference"]
-        return len(others) > 1 or any(each.kind is each.VAR_POSITIONAL for each in others)
+        return "rng" in self._roles.values() or self._takes_any
 
     def call(self, student: object, reference: object, rng: object) -> Any:
-        """`reference` goes to the parameter of that name. The others take the student and then `rng`."""
-        names = [each.name for each in self.parameters]
-        if any(each.kind is each.VAR_POSITIONAL for each in self.parameters):
+        if self._takes_any:
             return self.function(student, rng)
-        others = [name for name in names if name != "reference"]
-        arguments = dict(zip(others, (student, rng), strict=False))
-        if "reference" in names:
-            arguments["reference"] = reference
-        return self.function(**arguments)
+        arguments = {"student": student, "reference": reference, "rng": rng}
+        return self.function(**{name: arguments[role] for name, role in self._roles.items()})
+
+    @cached_property
+    def _roles(self) -> dict[str, str]:
+        """What each parameter gets, going by its name. Those with other names take the student and then `rng`."""
+        names = [each.name for each in self.parameters]
+        named = {name: name for name in names if name in ("student", "reference", "rng")}
+        unclaimed = (role for role in ("student", "rng") if role not in named)
+        return named | dict(zip((name for name in names if name not in named), unclaimed, strict=False))
+
+    @property
+    def _takes_any(self) -> bool:
+        return any(each.kind is each.VAR_POSITIONAL for each in self.parameters)
 
 
 def declare(
