@@ -17,7 +17,7 @@ HELPERS = b"from sklearn import metrics\ndef wrapped(a, b):\n    return metrics.
 def found(code, sought, name="f"):
     files = {"hw.py": (IMPORTS + dedent(code)).encode(), "helpers.py": HELPERS}
     program = Program(files, "hw.py", Limits(), {})
-    read = Files([program.main, program.source("helpers.py")])
+    read = Files([program.main, program.source("helpers.py")], lambda module: ["mean_absolute_error"])
     return Flow(read, sought, ()).behind(read.definitions(name, program.main))
 
 

@@ -51,3 +51,14 @@ def test_finite_differences_in_a_definition_that_does_not_count_are_not_flagged(
     assert ids(graded(tmp_path, notebook(*cells), assignment="linear_models").flags) == [
         "definitions_disagree"
     ]
+
+
+@pytest.mark.parametrize(
+    ("answer", "mistake"),
+    [("mean_absolute_error(a, b)", "forbidden_library"), ("mean(abs(array(a) - b))", None)],
+)
+def test_a_star_import_is_as_forbidden_as_a_named_one(tmp_path, answer, mistake):
+    checks = "@check(needs='mae', points=1, forbidden='sklearn')\ndef mae(student):\n    assert student.mae([1], [3]) == 2"
+    code = f"from sklearn.metrics import *\nfrom numpy import *\ndef mae(a, b):\n    return {answer}"
+    result = judged(tmp_path, checks, code)
+    assert (result.checks[0].mistake, result.score, result.flags) == (mistake, int(not mistake), [])

@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from grader.formats.code.program import Source, module_name
@@ -105,14 +105,24 @@ class Scope:
 
 
 class Files:
-    """The scopes of a submission's files."""
+    """The scopes of a submission's files. `exports` gives the names that `from library import *` binds."""
 
-    def __init__(self, sources: Sequence[Source]) -> None:
+    def __init__(self, sources: Sequence[Source], exports: Callable[[str], Collection[str]]) -> None:
         self._scopes = {source.path: Scope() for source in sources}
         self._modules = {module_name(path): scope for path, scope in self._scopes.items()}
         for source in sources:
             for statement in source.statements:
                 self._scopes[source.path].add(statement.tree, statement)
+        for scope in self._scopes.values():
+            self._spell_out_stars(scope, exports)
+
+    def _spell_out_stars(self, scope: Scope, exports: Callable[[str], Collection[str]]) -> None:
+        for star in scope.bound.pop("*", ()):
+            module = getattr(star.node, "name", "").removesuffix(".*")
+            if own := self._modules.get(module):
+                self._spell_out_stars(own, exports)
+            for name in list(own.bound) if own else exports(module):
+                scope.bound[name].append(star.at(ast.copy_location(ast.alias(f"{module}.{name}"), star.node)))
 
     def definitions(self, name: str, source: Source | None = None) -> list[Code]:
         """All that "function" or "Class.method" is bound to: in `source`, or in any of the files."""

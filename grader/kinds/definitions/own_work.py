@@ -1,23 +1,32 @@
 """Whether a right answer is the student's own work. It is told from their code, which is read and not run."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 
 from grader.checking.check import Needs, Outcome
+from grader.checking.connection import KernelConnection
+from grader.checking.session import ReferenceFailed, Session
+from grader.checking.student import Student
+from grader.checking.values import copy_of
 from grader.checking.work import Work
 from grader.formats.code.bindings import Code, Files
 from grader.formats.code.flow import Flow, Found
-from grader.formats.code.shortcuts import finite_differences, library_used
+from grader.formats.code.shortcuts import NUMERIC_DERIVATIVES, finite_differences, library_used
+from grader.formats.code.statements import given_statements
 from grader.kinds.definitions.verdict import source_line_of, source_of
 from grader.model.messages import text
 from grader.model.result import Place, note
+from grader.sandbox.host.sandbox import Sandbox
 
 
 def without_libraries(outcome: Outcome, needs: Needs, forbidden: Sequence[str], work: Work) -> Outcome:
     """Takes the points if the answer certainly comes from a forbidden library. In doubt, staff get a flag."""
     if not (forbidden and outcome.result.fraction):
         return outcome
-    finding = _behind(_own_names(needs, work), needs, work, lambda code: library_used(code, forbidden))
+    finding = _behind(
+        _own_names(needs, work), needs, work, lambda code: library_used(code, forbidden), forbidden
+    )
     if finding is None:
         return outcome
     name, found = finding
@@ -55,7 +64,9 @@ def with_differences_flagged(
     if not (gradients and outcome.result.fraction):
         return outcome
     names = [name for name in needs.names if name.rpartition(".")[2] in gradients] or needs.names[:1]
-    finding = _behind(names, needs, work, finite_differences, counted=outcome.result.place)
+    finding = _behind(
+        names, needs, work, finite_differences, NUMERIC_DERIVATIVES, counted=outcome.result.place
+    )
     if finding is None:
         return outcome
     name, found = finding
@@ -76,13 +87,23 @@ def _behind(
     needs: Needs,
     work: Work,
     sought: Callable[[Code], str],
+    libraries: Sequence[str],
     counted: Place | None = None,
 ) -> tuple[str, Found] | None:
-    """The one of `names` whose results most surely come from what is sought.
+    """The one of `names` whose results most surely come from what is sought, which may lie in `libraries`.
 
     Of a name's definitions, only the one at `counted` is read, if one is there.
     """
-    files = work.shared(Files, lambda: Files(work.sources))
+    packages = frozenset(each.partition(".")[0] for each in libraries)
+
+    def exports(module: str) -> list[str]:
+        return (
+            work.shared((_exports_of, module), lambda: _exports_of(module, work))
+            if module.partition(".")[0] in packages
+            else []
+        )
+
+    files = work.shared((Files, packages), lambda: Files(work.sources, exports))
     findings = []
     for name in names:
         others = {other for each in work.needs for other in _own_names(each, work)} - {name}
@@ -92,3 +113,14 @@ def _behind(
         if found := flow.behind([each for each in definitions if each.place == counted] or definitions):
             findings.append((name, found))
     return max(findings, key=lambda finding: finding[1].is_certain, default=None)
+
+
+def _exports_of(module: str, work: Work) -> list[str]:
+    """Ask a kernel that has nothing of the student's which names `from module import *` binds."""
+    code = given_statements(f"exec('from {module} import *', names := {{}})\nnames = list(names)")
+    spec = replace(work.spec, files={}, modules=(), libraries=[module])
+    with closing(Sandbox(spec, code)) as sandbox, suppress(ReferenceFailed):
+        run = sandbox.run_base()
+        names = Student(Session(lambda: KernelConnection(sandbox, run, ["__main__"]), None))["names"]
+        return list(copy_of(names))
+    return []
