@@ -1,9 +1,12 @@
 """The one comparison of an answer with an expected value, however either is nested."""
 
 import contextlib
+import math
+import sys
 from collections import deque
 from collections.abc import ItemsView, Iterable, KeysView, Mapping, Set, ValuesView
 from dataclasses import dataclass
+from fractions import Fraction
 from numbers import Number
 from types import SimpleNamespace
 from typing import Any
@@ -12,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grader.checking import readers
-from grader.checking.mistakes import Mistake
+from grader.checking.mistakes import MaybeRounding, Mistake
 from grader.checking.readers import gives_instead, is_pandas, is_sparse
 from grader.checking.values import Value, copy_of, handle_of, without_tensors, wrong_type
 from grader.model.errors import AssignmentError
@@ -22,7 +25,9 @@ TOLERANCE = 1e-5
 # An element that should be zero still carries the rounding of the numbers that it was made from. So it is
 # judged as if it were this share of the largest element, which counts as at most 1 (or 10 for float32).
 NEAR_ZERO, NEAR_ZERO_IN_FLOAT32 = 0.01, 0.1
-ROUNDING_NOISE = 1e-12
+# The rounding that is left where a zero was meant lies in this range, or is the square of that.
+ROUNDING_NOISE = (1e-19, 1e-12)
+MOST_ROUNDING_STEPS = 100_000
 NUMERIC_KINDS = "biufc"
 MOST_LABELS_SHOWN = 5
 
@@ -87,12 +92,13 @@ class Comparison:
             excess = np.ones(got.shape) + excess * 2
         excess = np.where(is_equal, 0, np.nan_to_num(excess, nan=np.inf) + np.finfo(float).eps)
         if (excess > 1).any():
-            raise Mistake(None, readers.worst_difference(name, got, expected, excess))
+            kind = MaybeRounding if _may_both_be_rounding(got, expected) else Mistake
+            raise kind(None, readers.worst_difference(name, got, expected, excess))
 
     def _margin(self, got: NDArray[Any], expected: NDArray[Any]) -> Any:
         sizes = np.nan_to_num(np.abs(expected.astype(complex)), posinf=0)
         largest = float(sizes.max(initial=0))
-        largest = largest if largest > ROUNDING_NOISE else 1
+        largest = 1 if _is_rounded_zero(expected, largest) else largest
         if _fits_float32(got) or expected.dtype in (np.float32, np.float16):
             near_zero = NEAR_ZERO_IN_FLOAT32 * min(largest, 10)
         else:
@@ -188,6 +194,34 @@ class Comparison:
             if _items(got) is None and got == expected:
                 return
         raise Mistake(None, gives_instead(name, _shown(got), _shown(expected)))
+
+
+def _is_rounded_zero(expected: NDArray[Any], largest: float) -> bool:
+    """Whether the expected numbers are a zero's rounding errors, as in `0.1 + 0.2 - 0.3`, and not just small.
+
+    A sum that cancels leaves a few steps of a power of two, perhaps averaged or under a root. The sine of pi
+    leaves a multiple of pi's own error. Others show by their mixed signs, or by being as small as one such step.
+    """
+    least, most = ROUNDING_NOISE
+    if not least**2 < largest <= most:
+        return largest == 0
+    if largest > least and (
+        largest < 2 * sys.float_info.epsilon or expected.real.min() < 0 < expected.real.max()
+    ):
+        return True
+    fractions = (math.frexp(each)[0] for each in (largest, largest**2, largest / math.sin(math.pi)))
+    return any(
+        math.isclose(Fraction(each).limit_denominator(MOST_ROUNDING_STEPS), each, rel_tol=1e-14)
+        for each in fractions
+    )
+
+
+def _may_both_be_rounding(got: NDArray[Any], expected: NDArray[Any]) -> bool:
+    """Such as two errors of a perfect fit. A round number, such as 1e-15, was meant as it stands."""
+    least, most = ROUNDING_NOISE
+    own, right = (float(np.abs(each.astype(complex)).max(initial=0)) for each in (got, expected))
+    is_round = math.isclose(right, float(f"{right:.6g}"), rel_tol=1e-13)
+    return least < own <= most and least < right <= most and not is_round
 
 
 def _is_table(value: Any) -> bool:

@@ -69,6 +69,10 @@ class FailedAssert(Mistake):
     """A check failed in plain Python, which says nothing of whether any answer could pass it."""
 
 
+class MaybeRounding(Mistake):
+    """Two numbers differ, and both may be what rounding left of a zero. A person has to decide."""
+
+
 class Crash(Mistake):
     """The student's code raised an error, or was stopped. A check may catch it, to say more or to expect it.
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grader.checking.comparison import Comparison
-from grader.checking.mistakes import Mistake
+from grader.checking.mistakes import MaybeRounding, Mistake
 from grader.checking.readers import numbers_in
 from grader.model.messages import joined, text
 
@@ -24,7 +24,7 @@ CHECK_BOUNDS = text("Check where each range and each slice starts and ends.")
 
 def related(difference: Mistake, comparison: Comparison, sizes: Collection[int]) -> Mistake:
     """`difference`, or a mistake that says more. `sizes` are the lengths of the call's arguments."""
-    if difference.id not in (None, "wrong_shape"):
+    if difference.id not in (None, "wrong_shape") or isinstance(difference, MaybeRounding):
         return difference
     # What holds of the whole answer says more than what holds of a part.
     for *copies, name in reversed(difference.differences):

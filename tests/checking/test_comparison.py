@@ -31,6 +31,9 @@ def verdict(got, expected, expect=expect_same, **options):
         ([1e6 + 1, 0.5], [1e6, 0.5]),
         (np.float32([1, 3e-8]), [1.0, 0.0]),
         (2e-17, 0.0),
+        (0.0, 0.1 + 0.2 - 0.3),
+        (0.0, np.sin(np.pi)),
+        (1.000001e-30, 1e-30),
         ([True, False], [1, 0]),
         ([np.nan, np.inf], [np.nan, np.inf]),
         (Fraction(1, 3), 1 / 3),
@@ -55,6 +58,9 @@ def test_the_same_in_another_form_passes(got, expected):
         ([1e6, -7], [1e6, 0.5], None, "-7 at [1], where 0.5"),
         ([1e12, 0.6], [1e12, 0.5], None, "0.6 at [1]"),
         ([0.0, 0.0], [1e-9, 2e-9], None, "where 1e-09"),
+        (0.0, 0.1**15, None, "where 1e-15"),
+        (-9e-8, 1e-15, None, "where 1e-15"),
+        ([0.0, 0.0], [6.674e-31, -1.1e-33], None, "where 6.674e-31"),
         (1_000_001, 1_000_000, "off_by_one", "1000001 where 1000000"),
         (10**30 + 1, 10**30, None, "1000000000000000000000000000001"),
         ({"w": [1, 2.5]}, {"w": [1, 2.0]}, None, "answer['w'][1] gives 2.5"),
@@ -116,3 +122,12 @@ def test_whatever_comes_back_is_a_mistake_and_never_an_error(got, expected):
 def test_one_wrong_element_is_found_beside_any_others(numbers, data):
     index = data.draw(st.integers(0, len(numbers) - 1))
     assert verdict([each * 1.05 if at == index else each for at, each in enumerate(numbers)], numbers)
+
+
+@given(st.integers(0, 1000), st.integers(3, 300))
+def test_what_rounding_leaves_of_a_zero_counts_as_zero(seed, count):
+    numbers = np.random.default_rng(seed).normal(size=count)
+    scaled = (numbers - numbers.mean()) / numbers.std()
+    for noise in (scaled.mean(), np.sqrt(np.mean((numbers * 3 / 3 - numbers) ** 2)), np.sin(np.pi * 3)):
+        assert verdict(0.0, noise) is None
+    assert verdict(0.0, (1 + abs(numbers[0])) * 1e-15) is not None

@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from grader.checking.blame import Blame, root_cause
-from grader.checking.mistakes import Crash, Mistake
-from grader.checking.outside_causes import outside_cause
+from grader.checking.mistakes import Crash, MaybeRounding, Mistake
+from grader.checking.outside_causes import OutsideCause, outside_cause
 from grader.checking.snippets import Failure
 from grader.formats.code.inspection import is_stub, judged_node, stale_variable
 from grader.formats.code.plan import Plan
@@ -125,7 +125,11 @@ class Subject:
         if not attempt.plan and not isinstance(self.node, ast.FunctionDef | ast.ClassDef):
             blame = Blame(run)
             causes += [run.faults[blame.origin(statement)] for statement in blame.causes_of(self.global_name)]
-        if outside := outside_cause(causes, attempt.work):
+        outside = outside_cause(causes, attempt.work)
+        if isinstance(mistake, MaybeRounding):
+            doubt = text("{difference} Both may be a zero, apart from rounding.", difference=mistake.message)
+            outside = OutsideCause("assignment", doubt)
+        if outside:
             held = outside.outcome(check_id)
             return Verdict(held.result, flags=held.flags)
         earlier = [cause for cause in causes if not (crash and cause is crash.fault) and cause.place]
