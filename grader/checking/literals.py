@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from grader.checking.readers import is_pandas, is_sparse
+from grader.sandbox.guest.codec.arrays import is_tensor_copy
 
 WIDTH, INDENT, LONGEST_WORD, MOST_NUMBERS = 120, "    ", 60, 4000
 # What a piece of source may use, and the line that provides it.
@@ -150,9 +151,9 @@ def _table(value: Any) -> Code:
         return call(f"scipy.sparse.{type(value).__name__}", [value.toarray()])
     if is_pandas(value):
         return _pandas(value)
-    if type(value).__module__.startswith("torch"):
+    if type(value).__module__.startswith("torch") or is_tensor_copy(value):
         settings = {
-            "dtype": Written(str(value.dtype)),
+            "dtype": Written(f"torch.{str(value.dtype).removeprefix('torch.')}"),
             **({"requires_grad": True} if value.requires_grad else {}),
         }
         return call("torch.tensor", [value.tolist()], settings)

@@ -1,8 +1,10 @@
+import json
+import os
 from importlib.util import find_spec
 
 import pytest
 
-from tests.helpers import assignment, graded, losses, notebook
+from tests.helpers import ROOT, assignment, graded, losses, notebook, run, write
 
 pytestmark = pytest.mark.skipif(not find_spec("torch"), reason="needs the [torch] extra")
 
@@ -88,3 +90,14 @@ def test_a_pytorch_homework_is_graded_under_confinement(tmp_path, code, lost):
     result = graded(tmp_path, notebook(code), assignment=folder)
     assert (list(losses(result)), result.errors) == (lost, []), [each.message for each in result.checks]
     assert result.protection.startswith("Landlock")
+
+
+def test_tensors_stay_tensors_where_only_the_courses_python_has_torch(tmp_path):
+    solved = "import torch\ndef totals(x):\n    ### BEGIN SOLUTION\n    return x.sum(dim=1)\n    ### END SOLUTION\ntotals(torch.tensor([[0.5, -1.5], [2.0, 4.5]], requires_grad=True))"
+    answers = {"right.py": "x @ x.new_ones(x.size(1))", "detached.py": "x.detach().sum(dim=1)"}
+    write(tmp_path, {f"class/{name}": f"def totals(x):\n    return {code}" for name, code in answers.items()})
+    write(tmp_path, {"hw.py": solved, "hidden/torch.py": "raise ImportError"})
+    without_torch = {"cwd": tmp_path, "PYTHONPATH": f"{tmp_path / 'hidden'}{os.pathsep}{ROOT}"}
+    run("new", "hw", "--from", "hw.py", **without_torch)
+    results = json.loads(run("class", "--assignment", "hw", "--json", **without_torch).stdout)
+    assert [(each["score"], each["checks"][0]["mistake"]) for each in results] == [(0, "detached"), (1, None)]

@@ -15,6 +15,7 @@ from grader.checking.values import without_tensors
 from grader.kinds.derived.cases import Case, Path
 from grader.kinds.derived.matching import as_numbers
 from grader.kinds.derived.parts import leaves
+from grader.sandbox.guest.codec.arrays import is_tensor_copy
 from grader.sandbox.guest.deriving.replay import MOST_ITEMS
 
 MOST_IN_VARIABLE = MOST_ITEMS
@@ -105,6 +106,10 @@ def like(original: Any, array: Any) -> Any:
         return (
             original.detach().new_tensor(np.ascontiguousarray(array)).requires_grad_(original.requires_grad)
         )
+    if is_tensor_copy(original):
+        copy = np.empty_like(original, shape=np.shape(array))
+        copy[...] = array
+        return copy
     return array.tolist() if isinstance(original, list) else np.asarray(array, original.dtype)
 
 

@@ -210,7 +210,7 @@ def _as_reals(case: Case) -> Case:
 
     def converted(path: Path, value: Any) -> Any:
         name = data.name_of(path)
-        is_whole = isinstance(value, np.ndarray) and value.dtype.kind == "i" and value.size
+        is_whole = type(value) is np.ndarray and value.dtype.kind == "i" and value.size
         is_real = is_whole and data.MAY_BE_NEGATIVE.search(name) and (value.min() < 0 or name[0] in "wWzrb")
         return value.astype(float) if is_real and not data.LABELS.search(name) else value
 

@@ -28,11 +28,21 @@ class Raw:
         return base64.b64encode(self._array.tobytes()).decode()
 
 
+class TensorDtype(str):
+    """Stands for a dtype of torch's, such as "torch.float32", in a Python that has no torch."""
+
+
+def is_tensor_copy(value: Any) -> bool:
+    """Whether it is an array that stands for a tensor, in a Python that has no torch."""
+    return type(value).__name__ == "TensorCopy"
+
+
 def split(value: Any) -> Parts | None:
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.ndarray):
-        if type(value).__name__ == "ArrayFromTensor":
-            return Parts("tensor", numpy.asarray(value), *getattr(value, "of_tensor", ("", False)))
+        if is_tensor_copy(value):
+            needs_gradient = value.requires_grad and value.dtype.kind in "fc"
+            return Parts("tensor", numpy.asarray(value), value.tensor_dtype, needs_gradient)
         if "numpy.ma" in sys.modules and isinstance(value, numpy.ma.MaskedArray):
             return Parts("masked", value.data, numpy.ma.getmaskarray(value))
         return _split_array(numpy.asarray(value))
@@ -42,7 +52,9 @@ def split(value: Any) -> Parts | None:
         return Parts("dtype", numpy.empty(0, value))
     if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
         return _split_tensor(value)
-    if "torch" in sys.modules and isinstance(value, sys.modules["torch"].dtype):
+    if isinstance(value, TensorDtype) or (
+        "torch" in sys.modules and isinstance(value, sys.modules["torch"].dtype)
+    ):
         return Parts("tensor_dtype", str(value))
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value):
         entries = value.tocoo()
@@ -122,27 +134,32 @@ def _tensor(array: Any, dtype: str, requires_grad: bool) -> Any:
         import torch
     except ImportError:
         # Only the course's own Python has torch. The array remembers what it was, for the way back.
-        stand_in = only_array(array).view(_array_from_tensor())
-        stand_in.of_tensor = (dtype, requires_grad)
-        return stand_in
+        copy = only_array(array).view(_tensor_copy_class())
+        copy.tensor_dtype, copy.requires_grad = dtype, requires_grad
+        return copy
     tensor = torch.from_numpy(array)
     return (tensor.bfloat16() if dtype == "bfloat16" else tensor).requires_grad_(requires_grad)
 
 
 def _tensor_dtype(name: str) -> Any:
-    """Without torch, its name stands for it."""
     try:
         import torch
     except ImportError:
-        return name
+        return TensorDtype(name)
     return next(each for each in vars(torch).values() if type(each) is torch.dtype and str(each) == name)
 
 
 @cache
-def _array_from_tensor() -> type:
+def _tensor_copy_class() -> type:
     import numpy as np
 
-    return type("ArrayFromTensor", (np.ndarray,), {})
+    class TensorCopy(np.ndarray):  # type: ignore[type-arg]
+        def __array_finalize__(self, source: Any) -> None:
+            """What is computed from a tensor is a tensor too."""
+            self.tensor_dtype = getattr(source, "tensor_dtype", "")
+            self.requires_grad = getattr(source, "requires_grad", False)
+
+    return TensorCopy
 
 
 def _sparse(data: Any, rows: Any, columns: Any, shape: Any, layout: str, is_matrix: bool) -> Any:
