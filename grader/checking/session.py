@@ -150,7 +150,7 @@ class Session:
             self._copy_large_values()
         reply = self._request(action, arguments)
         handle.session, handle.path = self, (reply.handle,)
-        handle.is_iterator = reply.withheld == "iterator"
+        handle.is_iterator, handle.is_set_view = reply.withheld == "iterator", reply.withheld == "set_view"
         if action == "call":
             handle.call = ((reply.arguments,), arguments)
         match reply.value:

@@ -21,13 +21,20 @@ TAKE_VALUES = ("grader.", ASSIGNMENT_PACKAGE, "builtins", "collections", "functo
 
 
 def rewritten(tree: ast.Module) -> ast.Module:
-    """`f(x)` becomes `callee(f)(x)`, and `x is not y` becomes `is_same(x, y) is not True`."""
+    """`f(x)` becomes `callee(f)(x)`, and `x is not y` becomes `is_same(x, y) is not True`.
+
+    `x in "text"` and `"%d %d" % x` never ask `x`, so there `x` becomes `contents(x)`.
+    """
     for node in list(ast.walk(tree)):
         if isinstance(node, ast.Call) and (node.args or node.keywords):
             node.func = _own_call("callee", node.func, node.func)
         elif isinstance(node, ast.Compare) and [type(op) for op in node.ops] in ([ast.Is], [ast.IsNot]):
             node.left = _own_call("is_same", node, node.left, node.comparators[0])
             node.comparators = [ast.copy_location(ast.Constant(True), node)]
+        elif isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In | ast.NotIn):
+            node.left = _own_call("contents", node, node.left)
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod):
+            node.right = _own_call("contents", node, node.right)
     return tree
 
 
@@ -52,15 +59,15 @@ def is_same(left: Any, right: Any) -> bool:
         return left is right
     value, other = (left, right) if _is_value(left) else (right, left)
     if isinstance(other, type) or (_is_value(other) and _handle(other).session is _handle(value).session):
-        return _contents(_in_kernel(value, "operator", "is_")(value, other)) is True
-    return _contents(value) is other
+        return contents(_in_kernel(value, "operator", "is_")(value, other)) is True
+    return contents(value) is other
 
 
 def _on_copies(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     value_type = sys.modules[VALUES_MODULE].Value
     for each in (*args, *kwargs.values()) if kwargs else args:
         if type(each) is value_type:
-            return function(*map(_contents, args), **{name: _contents(own) for name, own in kwargs.items()})
+            return function(*map(contents, args), **{name: contents(own) for name, own in kwargs.items()})
     return function(*args, **kwargs)
 
 
@@ -71,13 +78,13 @@ def _isinstance(thing: Any, kinds: Any, /) -> bool:
         return any(_isinstance(thing, kind) for kind in get_args(kinds) or kinds)
     if kinds is type(thing):
         return True
-    if _is_value(copy := _contents(thing)):
-        return _contents(_in_kernel(thing, "builtins", "isinstance")(thing, kinds)) is True
+    if _is_value(copy := contents(thing)):
+        return contents(_in_kernel(thing, "builtins", "isinstance")(thing, kinds)) is True
     return _isinstance(copy, kinds)
 
 
 def _type(thing: Any, /, *others: Any) -> Any:
-    thing = _contents(thing)
+    thing = contents(thing)
     return _in_kernel(thing, "builtins", "type")(thing) if _is_value(thing) else type(thing, *others)
 
 
@@ -88,7 +95,7 @@ def _callable(thing: Any, /) -> bool:
 _TYPE_TESTS: dict[int, Any] = {id(isinstance): _isinstance, id(type): _type, id(callable): _callable}
 
 
-def _contents(thing: Any) -> Any:
+def contents(thing: Any) -> Any:
     """A copy where there is one. An iterator is not used up."""
     return _values_module().read(thing) if _is_value(thing) and not _handle(thing).is_iterator else thing
 

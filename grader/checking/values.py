@@ -1,7 +1,9 @@
 """A Value is something of the student's. It stays in their kernel, and a check can use it or read a copy."""
 
+import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +12,7 @@ import numpy as np
 from grader.checking.guard import guarded
 from grader.checking.mistakes import Mistake
 from grader.model.messages import text
+from grader.sandbox.guest.codec.arrays import is_tensor_copy
 
 if TYPE_CHECKING:
     from grader.checking.session import Session
@@ -36,6 +39,8 @@ class Handle:
     class_name: str = ""
     is_callable: bool = False
     is_iterator: bool = False
+    # Such as `dict.keys()`, whose copy is a list.
+    is_set_view: bool = False
     # For the answer to a call: the path of its list of arguments, and those arguments as they were sent.
     call: tuple[tuple[int, ...], Any] | None = None
 
@@ -46,11 +51,24 @@ class Handle:
 
 def _on_copies(operation: Callable[..., Any], *, is_reflected: bool = False) -> Any:
     def method(*operands: Any) -> Any:
-        copies = [_as_operand(each) for each in operands]
+        copies = _with_views_as_sets(operands, [_as_operand(each) for each in operands])
         with guarded():
             return operation(*(reversed(copies) if is_reflected else copies))
 
     return method
+
+
+def _on_either_side(operation: Callable[..., Any]) -> tuple[Any, Any]:
+    return _on_copies(operation), _on_copies(operation, is_reflected=True)
+
+
+def _with_views_as_sets(operands: Sequence[Any], copies: list[Any]) -> list[Any]:
+    """Beside a set, or another view, `dict.keys()` acts as a set."""
+    are_views = [isinstance(each, Value) and handle_of(each).is_set_view for each in operands]
+    with suppress(TypeError):
+        if all(is_view or isinstance(copy, Set) for is_view, copy in zip(are_views, copies, strict=True)):
+            return [set(copy) if is_view else copy for is_view, copy in zip(are_views, copies, strict=True)]
+    return copies
 
 
 def _as_operand(operand: Any) -> Any:
@@ -77,7 +95,8 @@ class Value:
 
     # Has a long name, so as not to hide an attribute of the student's.
     _grader_handle: Handle
-    __array_priority__ = 10_000
+    # With a Value on their right, numpy and pandas leave the operator to it.
+    __array_priority__ = __pandas_priority__ = 10_000
 
     def __init__(self, handle: Handle) -> None:
         object.__setattr__(self, "_grader_handle", handle)
@@ -121,7 +140,7 @@ class Value:
 
     def __eq__(self, other: object) -> Any:
         """An object that is not plain data equals nothing, whatever its own `__eq__` would say."""
-        own, others = read(self), read(other)
+        own, others = _with_views_as_sets((self, other), [read(self), read(other)])
         return not isinstance(own, Value) and not isinstance(others, Value) and own == others
 
     def __ne__(self, other: object) -> Any:
@@ -149,20 +168,26 @@ class Value:
 
     __format__ = _on_copies(format)
     __float__, __int__, __index__ = _on_copies(float), _on_copies(int), _on_copies(operator.index)
-    __abs__, __neg__, __round__ = _on_copies(abs), _on_copies(operator.neg), _on_copies(round)
-    __lt__, __le__ = _on_copies(operator.lt), _on_copies(operator.le)
-    __gt__, __ge__ = _on_copies(operator.gt), _on_copies(operator.ge)
-    __add__, __radd__ = _on_copies(operator.add), _on_copies(operator.add, is_reflected=True)
-    __sub__, __rsub__ = _on_copies(operator.sub), _on_copies(operator.sub, is_reflected=True)
-    __mul__, __rmul__ = _on_copies(operator.mul), _on_copies(operator.mul, is_reflected=True)
-    __truediv__, __rtruediv__ = _on_copies(operator.truediv), _on_copies(operator.truediv, is_reflected=True)
-    __matmul__, __rmatmul__ = _on_copies(operator.matmul), _on_copies(operator.matmul, is_reflected=True)
-    __pow__, __mod__ = _on_copies(operator.pow), _on_copies(operator.mod)
-    __floordiv__, __invert__ = _on_copies(operator.floordiv), _on_copies(operator.invert)
-    __rpow__ = _on_copies(operator.pow, is_reflected=True)
-    __and__, __rand__ = _on_copies(operator.and_), _on_copies(operator.and_, is_reflected=True)
-    __or__, __ror__ = _on_copies(operator.or_), _on_copies(operator.or_, is_reflected=True)
-    __xor__, __rxor__ = _on_copies(operator.xor), _on_copies(operator.xor, is_reflected=True)
+    __complex__, __bytes__, __round__ = _on_copies(complex), _on_copies(bytes), _on_copies(round)
+    __floor__, __ceil__, __trunc__ = _on_copies(math.floor), _on_copies(math.ceil), _on_copies(math.trunc)
+    __abs__, __invert__ = _on_copies(abs), _on_copies(operator.invert)
+    __neg__, __pos__ = _on_copies(operator.neg), _on_copies(operator.pos)
+    __lt__, __gt__ = _on_copies(operator.lt), _on_copies(operator.gt)
+    __le__, __ge__ = _on_copies(operator.le), _on_copies(operator.ge)
+    __add__, __radd__ = _on_either_side(operator.add)
+    __sub__, __rsub__ = _on_either_side(operator.sub)
+    __mul__, __rmul__ = _on_either_side(operator.mul)
+    __matmul__, __rmatmul__ = _on_either_side(operator.matmul)
+    __truediv__, __rtruediv__ = _on_either_side(operator.truediv)
+    __floordiv__, __rfloordiv__ = _on_either_side(operator.floordiv)
+    __mod__, __rmod__ = _on_either_side(operator.mod)
+    __divmod__, __rdivmod__ = _on_either_side(divmod)
+    __pow__, __rpow__ = _on_either_side(pow)
+    __lshift__, __rlshift__ = _on_either_side(operator.lshift)
+    __rshift__, __rrshift__ = _on_either_side(operator.rshift)
+    __and__, __rand__ = _on_either_side(operator.and_)
+    __or__, __ror__ = _on_either_side(operator.or_)
+    __xor__, __rxor__ = _on_either_side(operator.xor)
 
 
 def read(value: object) -> Any:
@@ -236,6 +261,8 @@ def without_tensors(copy: Any) -> Any:
     """Tensors as numpy arrays, also inside lists and tuples."""
     if isinstance(copy, list | tuple):
         return [without_tensors(item) for item in copy]
+    if is_tensor_copy(copy):
+        return np.asarray(copy)
     if type(copy).__module__.startswith("torch") and hasattr(copy, "detach"):
         return (copy.float() if "bfloat16" in str(copy.dtype) else copy).detach().cpu().numpy()
     return copy

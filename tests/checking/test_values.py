@@ -1,5 +1,7 @@
 """Values in a real kernel. Each test is a few checks, which must all pass unless it says otherwise."""
 
+import pytest
+
 from tests.helpers import check, judged, losses
 
 
@@ -167,3 +169,65 @@ def test_a_changed_argument_is_noticed(tmp_path):
         tmp_path, checks, "def centre(values, scale):\n    values -= values.mean()\n    return values"
     )
     assert (result.score, result.checks[0].mistake) == (1, "argument_changed")
+
+
+def test_every_operator_works_with_a_value_on_either_side(tmp_path):
+    checks = """
+    import math, operator, pandas as pd
+
+    NAMES = "add sub mul truediv floordiv mod pow lshift rshift and_ or_ xor matmul lt le eq ne gt ge".split()
+    PAIRS = [
+        (12, 5), (2.5, 2), (np.int64(7), 2), (np.arange(1, 4), 2), (np.eye(2), np.ones((2, 2))), ([1], [2]), ("a", 3),
+        ({1, 2}, {2}), (pd.Series([1, 2]), 2), (pd.Series([1, 2]), pd.Series([2, 2])), (pd.DataFrame([[1, 2]]), 2),
+    ]
+
+    def outcome(operation, left, right):
+        try:
+            # Called as it is written here, the operator would be handed copies.
+            return repr(eval("operation(left, right)"))
+        except Exception:
+            return "an error"
+
+    @check(needs="same", points=1)
+    def binary(student):
+        for left, right in (*PAIRS, *(pair[::-1] for pair in PAIRS)):
+            theirs = student.same(left), student.same(right)
+            for operation in (divmod, *(getattr(operator, name) for name in NAMES)):
+                wanted = outcome(operation, left, right)
+                for pair in ([theirs[0], right], [left, theirs[1]], theirs):
+                    got = outcome(operation, *pair)
+                    is_formatting = operation is operator.mod and isinstance(left, str)
+                    assert is_formatting or got == wanted, f"{operation} on {left!r}, {right!r}: {got}, not {wanted}"
+
+    @check(needs="same", points=1)
+    def others(student):
+        half, table = student.same(2.5), student.same({"a": 1})
+        assert (+half, -half, math.floor(half), complex(half), pow(student.same(2), 3, 5)) == (2.5, -2.5, 2, 2.5, 3)
+        assert student.same("b") in "abc" and "%d %d" % student.same((1, 2)) == "1 2"
+        assert table.keys() == {"a"} and {"a": 2}.keys() == table.keys() and {"a", "b"} - table.keys() == {"b"}
+    """
+    result = judged(tmp_path, checks, "def same(x): return x")
+    assert "".join(each.message for each in result.checks) == ""
+
+
+def test_a_checks_parameters_go_by_name(tmp_path):
+    checks = """
+    @check(needs="x", points=1)
+    def reordered(rng, reference, student):
+        assert student.x == reference.x + 1 > rng.random() or student.x == reference.x
+
+    @check(needs="x", points=1)
+    def renamed(rng, work):
+        assert work.x > rng.random()
+    """
+    assert losses(judged(tmp_path, checks, "x = 2", files={"reference.py": "x = 1"})) == {}
+
+
+@pytest.mark.parametrize(
+    ("answer", "status"), [("3.14159e-14", "unscored"), ("0.0", "failed"), ("1e-9", "failed")]
+)
+def test_two_numbers_that_may_both_be_rounding_errors_wait_for_a_person(tmp_path, answer, status):
+    checks = (
+        "@check(needs='error', points=1)\ndef error(student):\n    expect_same(student.error, np.e * 1e-14)"
+    )
+    assert judged(tmp_path, checks, f"error = {answer}").checks[0].status == status

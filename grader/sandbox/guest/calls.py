@@ -13,7 +13,7 @@ import json
 import operator
 import pickle
 import sys
-from collections.abc import Callable, Iterator, Mapping, MappingView, Set
+from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, MappingView, Set
 from typing import Any
 
 from grader.sandbox.guest.channel import TooLarge
@@ -108,7 +108,10 @@ class Calls:
         except TooLarge:
             reply["withheld"] = "large"
         except NeedsReading:
-            reply["withheld"] = "iterator" if isinstance(value, Iterator) else "lazy"
+            is_set_view = isinstance(value, (KeysView, ItemsView))
+            reply["withheld"] = (
+                "iterator" if isinstance(value, Iterator) else "set_view" if is_set_view else "lazy"
+            )
         return reply
 
     def take_keywords(self) -> list[str]:

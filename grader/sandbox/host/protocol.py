@@ -37,7 +37,7 @@ class Reply(msgspec.Struct, omit_defaults=True):
     value: Any = None
     handle: Number = 0
     # Why no value came: it is over the size that comes unasked, or copying it would run the student's code.
-    withheld: Literal["", "large", "lazy", "iterator"] = ""
+    withheld: Literal["", "large", "lazy", "iterator", "set_view"] = ""
     # For a call, the handle of the list of its arguments.
     arguments: Number = 0
     # For a fork, the copy's process id.
