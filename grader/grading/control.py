@@ -49,7 +49,9 @@ class Control:
             return outcome
         said = [control.result.message, *(flag.message for flag in control.flags)]
         for_staff = text(
-            "Your solution does not pass {check} here: {why}", check=check.id, why=" ".join(said)
+            "Your solution does not pass {check} here (`grade verify` says more): {why}",
+            check=check.id,
+            why=" ".join(said),
         )
         held = OutsideCause("assignment", for_staff, NOT_GRADED).outcome(check.id)
         return Outcome(held.result.changed(title=own.title), flags=held.flags)

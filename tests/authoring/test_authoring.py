@@ -18,7 +18,8 @@ from .secrets import WORD
 def constant_input(student, rng):
     """TITLE_OF_HIDDEN"""
     as_array(student.standardise(rng.normal(size=3) + 424242))
-    raise Mistake("secret", WORD)
+    if hasattr(student.standardise, "is_students"):
+        raise Mistake("secret", WORD)
 '''
 
 
@@ -79,6 +80,9 @@ def test_hidden_checks_reach_students_in_no_form(starter, tmp_path):
     append(starter / "assignment.toml", "[hidden_checks]\nconstant_input = 3")
     write(starter, {"hidden_checks.py": HIDDEN, "secrets.py": "WORD = 'MESSAGE_OF_HIDDEN'"})
     right = starter / "submissions/right.ipynb"
+    marked = nbformat.read(right, 4)
+    marked.cells.append(nbformat.v4.new_code_cell("standardise.is_students = True"))
+    nbformat.write(marked, right)
     run("handout", starter, "--out", tmp_path / "out")
     teachers = run(
         right,

@@ -21,11 +21,12 @@ from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpec
 from nbclient import NotebookClient
 
-from grader.checking.work import Work, with_given
+from grader.checking.work import Work
 from grader.formats.code.statements import given_statements
 from grader.model.limits import Limits
 from grader.model.submission import Submission
 from grader.sandbox.host.python import python_at
+from grader.sandbox.host.run import Run
 from grader.sandbox.host.spec import SandboxSpec
 
 SEED, JOBS = 42, 2
@@ -74,25 +75,29 @@ def in_nbclient(python, path):
         client.on_cell_executed = after_cell
         # The grader's kernels have these too. The order of a set and the rounding of a sum depend on them.
         variables = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        variables["PATH"] = f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"
+        variables["PATH"] = f"{Path(python).parent}{os.pathsep}{os.defpath}"
         client.execute(cwd=folder, cleanup_kc=True, env=os.environ | variables)
         return states_in(Path(folder, LOG), failed)
 
 
 def in_grader(python, path):
+    """An error ends its cell, as it does in an nbgrader or Otter assignment. Elsewhere it ends only its statement."""
     files = {name: file.read_bytes() for name, file in files_beside(path).items()}
     spec = SandboxSpec(python_at(Path(python)), LIMITS, SEED)
     with closing(Work(Submission("book", files, path.name), spec, ())) as work:
-        source, statements = work.program.main, []
-        own = with_given(source, "", source.statements)
+        source, run, errors = work.program.main, Run(), {}
+        sandbox = work.new_sandbox(source.libraries, [])
+        sandbox.run_base()
+        log = f"__import__('os').environ['HOME'] + '/content/{LOG}'"
         for cell in (each for each in source.cells if each.is_run and each.source.strip()):
-            log = f"__import__('os').environ['HOME'] + '/content/{LOG}'"
-            statements += [each for each in own if each.cell is cell]
-            statements += given_statements(probe_after(cell.number, log))
-        sandbox = work.new_sandbox(source.libraries, statements)
-        faults = sandbox.run_base().faults
-        errors = {each.cell.number: fault.message for each, fault in reversed(faults.items())}
-        errors |= {each.cell.number: "SyntaxError" for each in source.statements if each.bad_syntax}
+            statements = [each for each in source.statements if each.cell is cell]
+            if any(each.bad_syntax or each.bad_methods for each in statements):
+                errors[cell.number] = "SyntaxError"
+            for statement in statements:
+                if cell.number not in errors:
+                    sandbox.run_next(statement, run)
+                    errors |= {cell.number: run.faults[statement].message} if statement in run.faults else {}
+            sandbox.run_next(*given_statements(probe_after(cell.number, log)), run)
         return states_in(sandbox.kernel.folder / "content" / LOG, errors), errors
 
 
@@ -110,12 +115,12 @@ def differences(python, path):
 
 
 def differing(expected, got):
-    """By cell, the names that differ and did not before. What is left after a cell that fails is not compared."""
+    """By cell, the names that differ and did not before."""
     found, before = {}, set()
     for cell, state in expected.items():
         other = got.get(cell, {})
         names = {name for name in state.keys() | other.keys() if state.get(name) != other.get(name)}
-        if new := names & {"(fails)"} if state["(fails)"] else names - before:
+        if new := names - before:
             found[cell] = new
         before = names - {"(fails)"}
     return found

@@ -97,8 +97,27 @@ def test_a_method_that_does_not_compile_becomes_one_that_raises(broken):
 
 
 def test_magics_are_rewritten_but_not_inside_strings_or_brackets():
-    namespace = run('%matplotlib inline\n%time a = 5\nb = (a\n% 3)\nc = """\n!kept\n"""\nlen?\npip install x')
+    namespace = run('%matplotlib inline\n%time a = 5\nb = (a\n% 3)\nc = """\n!kept\n"""')
     assert (namespace["a"], namespace["b"], namespace["c"]) == (5, 2, "\n!kept\n")
+
+
+@pytest.mark.parametrize(
+    ("cells", "code"),
+    [
+        (["ls -l"], "get_ipython().run_line_magic('ls', '-l')"),
+        (["cd /content"], "get_ipython().run_line_magic('cd', '/content')"),
+        (["ls = 4", "ls /= 2"], "ls /= 2"),
+        (["!true\nls /= n"], "ls /= n"),
+        (["len?"], "get_ipython().run_line_magic('pinfo', 'len')"),
+        (["a, b = !echo it's"], """a, b = get_ipython().getoutput("echo it's")"""),
+        ([">>> for a in b:\n...     pass"], "for a in b:\n    pass"),
+        (["%%time\n%%bash\nls"], "get_ipython().run_cell_magic('bash', '', 'ls\\n')"),
+        (["%%capture\nx = 1  # why?"], "x = 1  # why?"),
+    ],
+)
+def test_ipythons_syntax_means_what_it_does_there(cells, code):
+    statements = split_statements([Cell(number, source) for number, source in enumerate(cells, 1)])
+    assert statements[-1].code.strip() == code
 
 
 def test_an_indented_cell_runs_as_in_ipython():

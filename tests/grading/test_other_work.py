@@ -73,9 +73,15 @@ def test_the_cause_of_an_absent_name_is_told(tmp_path, code, cause, line):
 
 def test_all_missing_packages_are_named_at_once(tmp_path):
     checks = "@check(needs='answer', points=1)\ndef answer(student):\n    student.answer()"
-    cells = ("def answer():\n    import boost\n    import sampler.tools", "import not_allowed")
-    (result,) = judged(tmp_path, checks, *cells, settings='packages = ["boost", "sampler", "unused"]').checks
-    assert "the packages boost, sampler, which" in result.message
+    cells = (
+        "def answer():\n    import boost\n    import sampler.tools\n    boost.run()",
+        "import not_allowed",
+    )
+    result = judged(tmp_path, checks, *cells, settings='packages = ["boost", "sampler", "unused"]')
+    assert [flag.message for flag in result.flags] == [
+        "Install these where student code runs, and grade again: boost, sampler."
+    ]
+    assert "nstall" not in result.checks[0].message
 
 
 @pytest.mark.parametrize("path", ["class/anna.csv", "class"])

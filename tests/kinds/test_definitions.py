@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from grader.checking import packages
 from tests.helpers import (
     RIGHT_GRAD_F,
     WRONG_GRAD_F,
@@ -78,6 +77,14 @@ def test_full_runs_cells_as_jupyter_does(tmp_path):
         ("import absent_one\ndef grad_f(r):\n    return absent_one.grad(r)", "unscored"),
         ("def grad_f(r):\n    from absent_one import grad\n    return grad(r)", "unscored"),
         ("import absent_one\ndef grad_f(r):\n    return r", "failed"),
+        ("import absent_one, math\ndef grad_f(r):\n    return math.sqrt(r)", "failed"),
+        ("def grad_f(r):\n    import absent_one\n    return r", "failed"),
+        ("def grad_f(r):\n    import absent_one\n    return 2", "passed"),
+        (
+            "try:\n    from absent_one import two\nexcept ImportError:\n    two = 2\ndef grad_f(r):\n    return two",
+            "passed",
+        ),
+        ("from absent_one import *\ndef grad_f(r):\n    return grad(r)", "unscored"),
         ("import not_allowed\ndef grad_f(r):\n    return not_allowed.grad(r)", "failed"),
         ("def grad_f(r):\n    raise ModuleNotFoundError('No module', name='absent_one')", "failed"),
         ("import sys\ndef grad_f(r):\n    sys.modules['scipy'] = None\n    import scipy", "failed"),
@@ -90,18 +97,19 @@ def test_only_a_confirmed_absent_package_leaves_a_check_unscored(tmp_path, code,
         {"assignment.toml": 'packages = ["absent_one", "scipy"]\n[checks]\ngrad_f = 1', "checks.py": checks},
     )
     result = graded(tmp_path, notebook(code), assignment=folder)
-    assert (result.checks[0].status, "absent_one, which is allowed" in result.checks[0].message) == (
+    assert (result.checks[0].status, "it needs absent_one" in result.checks[0].message) == (
         status,
         status == "unscored",
     )
 
 
-@pytest.mark.parametrize(("library", "status"), [("numpy", "unscored"), ("math", "failed")])
-def test_so_does_one_that_an_allowed_library_loads(tmp_path, monkeypatch, library, status):
-    monkeypatch.setitem(packages.LOADED_BY, "absent_one", "numpy")
+@pytest.mark.parametrize(
+    ("call", "status"),
+    [("pd.DataFrame().to_hdf('a.h5', key='a')", "unscored"), ("__import__('tables')", "failed")],
+)
+def test_so_does_one_that_a_library_loads(tmp_path, call, status):
     checks = "@check(needs='f', points=1)\ndef f(student): student.f()"
-    code = f"import {library}\ndef f(): __import__('absent_one')"
-    assert judged(tmp_path, checks, code).checks[0].status == status
+    assert judged(tmp_path, checks, f"import pandas as pd\ndef f(): {call}").checks[0].status == status
 
 
 def test_a_cold_kernel_gives_the_same_record_as_a_forked_one(tmp_path):

@@ -188,9 +188,9 @@ def test_every_kind_of_run_is_confined(tmp_path):
 
     @check(needs="peek", points=1)
     def oracle(student, reference):
-        reference.peek()
+        reference.own_peek()
     """
-    folder = assignment(tmp_path, checks, files={"reference.py": peek})
+    folder = assignment(tmp_path, checks, files={"reference.py": peek.replace("peek", "own_peek")})
     files = {"hw.ipynb": notebook(peek, "peeked = peek()"), "pkg/spy.py": peek}
     result = grader.grade(write(tmp_path / "ann", files), assignment=folder, full=True)
     under_nbclient = [each for each in result.notes if each.id == "cell_fails"]

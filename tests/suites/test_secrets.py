@@ -28,8 +28,8 @@ TESTS = {
     "nose": "assert_equal(half(4), 2)",
     "helper": "expect(half(4), 2)",
     "module": "from helpers import verify\nverify(half(4), 2)",
-    "method": "assert half(4).equals(2)",
-    "member": "assert 2 in half(4)",
+    "method": "import pandas as pd\nassert half(pd.Series([4])).equals(pd.Series([2.0]))",
+    "member": "assert 2 in half(np.array([4]))",
     "named": "wanted = 2\nassert half(4) == wanted",
     "hidden": "### BEGIN HIDDEN TESTS\nsecret = 3\nassert half(6) == secret\n### END HIDDEN TESTS",
 }

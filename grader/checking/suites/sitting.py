@@ -205,6 +205,8 @@ class Sitting:
         # Here, nothing that the student's notebooks wrote replaces a file of the teacher's.
         spec = replace(spec, given=self._given, files={**spec.files, **spec.written}, written={})
         spec = spec if needs_files else replace(spec, given={}, files={})
+        # The history that a test reads is the notebook's, so the tester keeps none.
+        spec = replace(spec, libraries=[name for name in spec.libraries if name != "IPython"])
         sandbox = self._cleanup.enter_context(closing(Sandbox(spec, [])))
         sandbox.run_base()
         inside_only = {name for names in TARGETS.values() for name in names.split()}

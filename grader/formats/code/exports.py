@@ -27,6 +27,7 @@ LIGHT_START, LIGHT_END = re.compile(r"# \+(\s|$)"), re.compile(r"# -\s*$")
 JUPYTEXT_NOT_CODE = re.compile(r"\[(markdown|md|raw)\]")
 JUPYTEXT_SHELL = re.compile(r'language="(bash|sh)"')
 COLAB_MARKER = re.compile(r"# Commented out IPython magic")
+COMMENTED_CELL = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]*%%\w")
 COMMENTED_MAGIC = re.compile(r"\s*# (?:(?:\w+ *= *)?(?:%%?[a-zA-Z]|! *[\w.~$/{])|(?:cd|mkdir) [^=,])")
 WRAPPED_MAGIC = re.compile(
     r"(\s*(?:\w+ = )?)get_ipython\(\)\.(run_cell_magic|run_line_magic|magic)(\(.*\))\s*"
@@ -113,7 +114,7 @@ def _from_colab(lines: Lines) -> Iterator[Lines]:
     for _, cell in marked:
         length = next((index for index, line in enumerate(cell) if line.text[:1] != "#"), len(cell))
         commented = [_uncommented(line) for line in cell[:length]]
-        if magics.CELL_MAGIC.match(_text(commented)):
+        if COMMENTED_CELL.match(_text(commented)):
             yield from (commented, cell[length:])
             continue
         # The cell is over at the next text cell, if not before. Colab takes `% (a, b)` for a magic too.

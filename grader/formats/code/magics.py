@@ -30,8 +30,9 @@ def whole_cell(source: str) -> str | None:
     magic = CELL_MAGIC.match(source)
     if not magic or re.fullmatch(WRAPPER, magic[0].strip().rpartition("\n")[2].lstrip()):
         return None
-    body = source[magic.end() :].removesuffix("\n") + "\n"
-    return f"get_ipython().run_cell_magic({magic[1]!r}, {magic[2].strip()!r}, {body!r})"
+    from IPython.core.inputtransformer2 import TransformerManager
+
+    return str(TransformerManager().transform_cell(source[magic.start(1) - len("%%") :]))
 
 
 def as_python(line: str) -> str:

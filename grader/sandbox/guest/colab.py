@@ -24,7 +24,7 @@ class Colab:
         self.paths.install()
         install_stand_ins(self.paths, self.course_files, self.commands)
         redirect(subprocess.Popen, "__init__", lambda process: process, self.commands.with_course_files)
-        redirect(os, "system", lambda script: self.commands.with_course_files(self.commands.prepared(script)))
+        redirect(os, "system", self.commands.prepared)
         when_imported("urllib.request", self._answer_urlopen)
         when_imported("requests", self._answer_requests)
         if not setup["in_jupyter"]:

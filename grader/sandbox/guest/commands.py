@@ -53,7 +53,8 @@ class Commands:
         """Do the script's downloads, and return what is left of it without those and its installs."""
         commands = re.split("\0", SEPARATOR.sub(lambda m: f"\0{m[1]}\0" if m[1] else m[0], script))
         commands[::2] = [self._remainder(command) for command in commands[::2]]
-        return "".join(commands)
+        prepared: str = self.with_course_files("".join(commands))
+        return prepared
 
     def with_course_files(self, arguments: Any) -> Any:
         """Return a command for `subprocess`, in which each path to a course file leads to that file."""

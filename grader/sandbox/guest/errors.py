@@ -73,7 +73,8 @@ def _module_of(frame: FrameType) -> str:
 
 
 def _is_import(frame: FrameType) -> bool:
-    return frame.f_code.co_name == "<module>" and frame.f_globals.get("__spec__") is not None
+    caller = frame.f_back.f_code.co_filename if frame.f_back else ""
+    return frame.f_code.co_name == "<module>" and caller.startswith("<frozen importlib")
 
 
 def _is_in_its_module(frame: FrameType) -> bool:

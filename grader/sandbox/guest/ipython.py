@@ -67,8 +67,14 @@ class IPythonSession:
             vars(builtins)["_"] = value
 
     def _start(self, ipython: Any) -> None:
+        namespace = vars(sys.modules["__main__"])
+        before = dict(namespace)
         self._shell = _shell_without_screen()
         use_commands(self._shell, self._commands)
+        if not self._keeps_history:
+            # A library has imported IPython, which must not replace the notebook's own `Out` or `_`.
+            namespace.clear()
+            namespace.update(before)
 
 
 def use_commands(shell: Any, commands: Commands) -> None:

@@ -82,11 +82,8 @@ class Paths:
         self.home = home
         self._given = set(given)
         names = Counter(PurePosixPath(path).name for path in self._given)
-        self._only_one_named = {
-            name: path
-            for path in given
-            if names[name := PurePosixPath(path).name] == 1 and name[-3:] != ".py"
-        }
+        by_name = {PurePosixPath(path).name: path for path in self._given if not path.endswith(".py")}
+        self._only_one_named = {name: path for name, path in by_name.items() if names[name] == 1}
         self.written: dict[str, None] = {}
         self._course_files = course_files
         real = [str(home), SYSTEM_ROOT, *libraries, *(SYSTEM_FOLDERS if os.name == "posix" else ())]
