@@ -3,49 +3,76 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.3.0"
-
 if TYPE_CHECKING:
     from grader.api import check, grade, grade_class, load_result
     from grader.assignment.data import practice_data
-    from grader.checking.expectations import expect_close, expect_same, expect_unchanged, expecting
-    from grader.checking.gradients import Inputs, Suspect, expect_gradient, numeric_gradient
-    from grader.checking.mistakes import Crash, Mistake
-    from grader.checking.readers import as_array, as_items, as_number, as_text
-    from grader.checking.revealing import revealing_lists, revealing_table
-    from grader.checking.snippets import shown_as
-    from grader.checking.student import Student
-    from grader.checking.values import Value, arguments_of, read
+    from grader.checks.expectations import expect_close, expect_same, expect_unchanged, expecting
+    from grader.checks.mistakes import Crash, Mistake
+    from grader.checks.readers import as_array, as_items, as_number, as_text
+    from grader.checks.revealing import revealing_lists, revealing_table
+    from grader.checks.student import Student
+    from grader.checks.values import Value, arguments_of, read
     from grader.classroom.results import ClassResult
-    from grader.kinds.predictions.declare import feature
+    from grader.feedback.snippets import shown_as
+    from grader.gradients import Inputs, Suspect, expect_gradient, numeric_gradient
     from grader.model.errors import GraderError
     from grader.model.messages import text
-    from grader.model.result import Picture, Result
+    from grader.model.result import Picture, Result, __version__
+    from grader.predictions.declare import feature
 
 __all__ = [
-    "ClassResult", "Crash", "GraderError", "Inputs", "Mistake", "Picture", "Result", "Student", "Suspect", "Value",
-    "arguments_of", "as_array", "as_items", "as_number", "as_text", "check", "expect_close", "expect_gradient",
-    "expect_same", "expect_unchanged", "expecting", "feature", "grade", "grade_class", "load_result",
-    "numeric_gradient", "practice_data", "read", "revealing_lists", "revealing_table", "shown_as", "text",
+    "ClassResult",
+    "Crash",
+    "GraderError",
+    "Inputs",
+    "Mistake",
+    "Picture",
+    "Result",
+    "Student",
+    "Suspect",
+    "Value",
+    "__version__",
+    "arguments_of",
+    "as_array",
+    "as_items",
+    "as_number",
+    "as_text",
+    "check",
+    "expect_close",
+    "expect_gradient",
+    "expect_same",
+    "expect_unchanged",
+    "expecting",
+    "feature",
+    "grade",
+    "grade_class",
+    "load_result",
+    "numeric_gradient",
+    "practice_data",
+    "read",
+    "revealing_lists",
+    "revealing_table",
+    "shown_as",
+    "text",
 ]  # fmt: skip
 
 # Each is imported on first use: a kernel imports this package too, and must hold nothing but the guest.
 _MODULES = {
     "api": "check grade grade_class load_result",
     "assignment.data": "practice_data",
-    "checking.expectations": "expect_close expect_same expect_unchanged expecting",
-    "checking.gradients": "Inputs Suspect expect_gradient numeric_gradient",
-    "checking.mistakes": "Crash Mistake",
-    "checking.readers": "as_array as_items as_number as_text",
-    "checking.revealing": "revealing_lists revealing_table",
-    "checking.snippets": "shown_as",
-    "checking.student": "Student",
-    "checking.values": "Value arguments_of read",
+    "checks.expectations": "expect_close expect_same expect_unchanged expecting",
+    "gradients": "Inputs Suspect expect_gradient numeric_gradient",
+    "checks.mistakes": "Crash Mistake",
+    "checks.readers": "as_array as_items as_number as_text",
+    "checks.revealing": "revealing_lists revealing_table",
+    "feedback.snippets": "shown_as",
+    "checks.student": "Student",
+    "checks.values": "Value arguments_of read",
     "classroom.results": "ClassResult",
-    "kinds.predictions.declare": "feature",
+    "predictions.declare": "feature",
     "model.errors": "GraderError",
     "model.messages": "text",
-    "model.result": "Picture Result",
+    "model.result": "Picture Result __version__",
 }
 
 

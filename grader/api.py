@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from grader.kinds.definitions.declare import CheckFunction, Declared, declare
+from grader.checks.definitions.declare import CheckFunction, Declared, declare
 from grader.model.result import Result
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def grade_class(
     """
     from grader.classroom.options import ClassOptions
     from grader.classroom.run import run_class
-    from grader.reports.class_files import ClassFiles
+    from grader.output.class_files import ClassFiles
 
     options = ClassOptions(
         assignment=assignment,

@@ -13,18 +13,18 @@ from rich.console import Console
 
 from grader.assignment import catalogue
 from grader.assignment.folder import Assignment
-from grader.formats.archives import Entry, folder_entries
-from grader.formats.code.statements import split_statements
-from grader.formats.notebooks import Cell, code_of, notebook_of, read_cells
-from grader.formats.trees import lay_out
+from grader.code.statements import split_statements
+from grader.files.archives import Entry, folder_entries
+from grader.files.notebooks import Cell, code_of, notebook_of, read_cells
+from grader.files.trees import lay_out
 from grader.grading.grader import Grader
 from grader.grading.options import Options
-from grader.kinds.predictions.settings import TEMPLATE
 from grader.model.errors import GraderError, InputError
 from grader.model.limits import Limits
 from grader.model.messages import Translator, language_of_locale, text
 from grader.model.submission import Submission
-from grader.reports.terminal import print_lines_to_fix, print_report
+from grader.output.terminal import print_lines_to_fix, print_report
+from grader.predictions.settings import TEMPLATE
 
 NAME = "notebook.ipynb"
 COLAB_SECONDS = 60

@@ -15,9 +15,9 @@ import psutil
 import grader
 from grader.assignment.catalogue import find
 from grader.authoring.solution import Solution
-from grader.checking.connection import KernelConnection
-from grader.checking.session import Session
-from grader.formats.code.statements import given_statements
+from grader.checks.connection import KernelConnection
+from grader.checks.session import Session
+from grader.code.statements import given_statements
 from grader.grading.grader import Grader
 from grader.grading.options import Options
 from grader.model.submission import Submission

@@ -7,13 +7,15 @@ from pathlib import Path
 
 from grader.assignment.folder import PACKAGE
 from grader.authoring.solution import Solution
-from grader.kinds.definitions.declare import Declared
-from grader.kinds.predictions.metrics import FIRST_METRICS
+from grader.checks.definitions.declare import Declared
 from grader.model.messages import PLACEHOLDER
+from grader.predictions.metrics import FIRST_METRICS
 
 TRANSLATING_CALLS = {"text", "_", "translator"}
 # In these, a plain string becomes a message too.
-JUDGES = [*PACKAGE.glob("checking/**/*.py"), *PACKAGE.glob("kinds/*/*.py")]
+JUDGING = ("checks", "gradients", "feedback", "predictions", "derive/checks", "compat")
+JUDGES = {path for each in JUDGING for path in (PACKAGE / each).rglob("*.py") if "guest" not in path.parts}
+JUDGES -= {PACKAGE / "compat/authoring.py", PACKAGE / "compat/otter/master.py"}
 SENTENCE = re.compile(r"[^\s(]+ .*[.?]", re.DOTALL)
 
 
@@ -23,7 +25,7 @@ def in_grader():
     for path in PACKAGE.rglob("*.py"):
         if not {"builtin", "starter"} & set(path.relative_to(PACKAGE).parts):
             found |= in_source(path, plain_strings=path in JUDGES)
-    for path in PACKAGE.glob("*/templates/*.html"):
+    for path in PACKAGE.rglob("*.html"):
         found |= set(re.findall(r'\b_\("(.+?)"', path.read_text("utf-8")))
     return found
 

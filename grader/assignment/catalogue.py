@@ -36,7 +36,7 @@ def find(name_or_folder: str | Path) -> Assignment:
 def assignment_at(path: Path) -> Assignment | None:
     has_settings = (path / FILE_NAME).is_file()
     if path.exists() and not (has_settings and _has_own_checks(path)):
-        from grader.assignment.suites.assignment import suite_at
+        from grader.compat.assignment import suite_at
 
         if suite := suite_at(path.resolve()):
             return suite

@@ -3,7 +3,7 @@
 from grader.assignment.files import DATA_FOLDER, GIVEN_FOLDER, REFERENCE_FOLDER
 from grader.assignment.folder import Assignment
 from grader.assignment.settings import FILE_NAME
-from grader.assignment.suites.assignment import SuiteAssignment
+from grader.compat.assignment import SuiteAssignment
 from grader.model.data import KEY_NAME
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from grader.formats.files import read_file
-from grader.formats.tables import csv_of, workbook_as_csv
+from grader.files.disk import read_file
+from grader.files.tables import csv_of, workbook_as_csv
 from grader.model.data import KEY_NAME, Data
 from grader.model.errors import InputError
 from grader.model.limits import NO_FILE_LIMIT

@@ -1,11 +1,13 @@
 """Which files of an assignment's folder are part of the assignment."""
 
 import hashlib
+import json
 import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
-from grader.formats.files import read_file, readable
+from grader.files.disk import read_file, readable
 from grader.model.limits import MEGABYTE, NO_FILE_LIMIT
 
 GIVEN_FOLDER, DATA_FOLDER, REFERENCE_FOLDER = "given", "data", "reference"
@@ -59,3 +61,11 @@ def digest_of(path: Path) -> str:
     if status.st_size > LARGEST_HASHED_FILE:
         return f"{status.st_size} bytes at {status.st_mtime_ns}"
     return hashlib.sha256(read_file(path, NO_FILE_LIMIT)).hexdigest()
+
+
+def stored_json(path: Path) -> Any:
+    """Read cases.json or recorded.json. Those of version 0.2 name a module of the kernel that has since moved."""
+    content = path.read_bytes()
+    return json.loads(
+        content.replace(b'"grader.sandbox.guest.deriving.replay"', b'"grader.derive.guest.replay"')
+    )

@@ -1,6 +1,5 @@
 """An assignment: a folder in, its settings, checks and files out. Each part is read when it is first needed."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,25 +13,25 @@ from grader.assignment import files
 from grader.assignment.data import PracticeData, read_data
 from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE, import_from
 from grader.assignment.settings import FILE_NAME, Settings, line_of, read_settings, settings_text
-from grader.checking.check import Check, UnavailableCheck, assignment_fault
-from grader.formats.files import read_file
-from grader.formats.notebooks import CODE_SUFFIXES, Cell, code_of, read_cells
-from grader.formats.solutions import STUB, bare, stubbed
-from grader.kinds.definitions.declare import Declared
-from grader.kinds.manual import ManualCheck
-from grader.kinds.predictions.declare import Feature
-from grader.kinds.predictions.settings import TEMPLATE
+from grader.checks.check import Check, UnavailableCheck, assignment_fault
+from grader.checks.definitions.declare import Declared
+from grader.checks.manual import ManualCheck
+from grader.code.solutions import STUB, bare, stubbed
+from grader.files.disk import read_file
+from grader.files.notebooks import CODE_SUFFIXES, Cell, code_of, read_cells
 from grader.model.data import Data
 from grader.model.errors import AssignmentError, GraderError, InputError
 from grader.model.limits import NO_FILE_LIMIT, Limits
 from grader.model.messages import text
 from grader.model.submission import Submission
+from grader.predictions.declare import Feature
+from grader.predictions.settings import TEMPLATE
 
 if TYPE_CHECKING:
-    from grader.assignment.derived import DerivedChecks
-    from grader.checking.given_code import TeachersCode
-    from grader.checking.reference import Recording
-    from grader.kinds.predictions.task import PredictionTask
+    from grader.checks.given_code import TeachersCode
+    from grader.checks.reference import Recording
+    from grader.derive.checks.loading import DerivedChecks
+    from grader.predictions.task import PredictionTask
 
 T = TypeVar("T")
 PACKAGE = Path(__file__).resolve().parent.parent
@@ -153,7 +152,7 @@ class Assignment:
     def prediction_task(self) -> "PredictionTask | None":
         if self.settings.predictions is None:
             return None
-        from grader.kinds.predictions.task import PredictionTask
+        from grader.predictions.task import PredictionTask
 
         return PredictionTask(
             self.settings.predictions,
@@ -192,7 +191,7 @@ class Assignment:
     @property
     def teachers_code(self) -> "TeachersCode":
         """The handout's cells, and the code that checks have run first."""
-        from grader.checking.given_code import TeachersCode
+        from grader.checks.given_code import TeachersCode
 
         sources = [cell.source for cells in self._handouts[:1] for cell in cells if cell.kind == "code"]
         given = {check.needs.given for check in self.checks if check.needs and check.needs.given}
@@ -204,10 +203,10 @@ class Assignment:
         """The reference's recorded answers, in a copy of the assignment that was handed out without it."""
         if files.RECORDING_NAME not in self.check_files:
             return None
-        from grader.checking.reference import Recording
+        from grader.checks.reference import Recording
 
         try:
-            return msgspec.convert(json.loads(self.check_files[files.RECORDING_NAME].read_bytes()), Recording)
+            return msgspec.convert(files.stored_json(self.check_files[files.RECORDING_NAME]), Recording)
         except (ValueError, msgspec.ValidationError) as error:
             raise AssignmentError(f"{self.folder / files.RECORDING_NAME}: {error}") from None
 
@@ -216,7 +215,7 @@ class Assignment:
         """What `grade new --from` recorded, if it made this folder."""
         if files.CASES_NAME not in self.check_files:
             return None
-        from grader.assignment.derived import read_derived
+        from grader.derive.checks.loading import read_derived
 
         return read_derived(self)
 
@@ -264,7 +263,7 @@ class Assignment:
     def _listed_check(self, check_id: str, points: float) -> Check:
         hidden, task = check_id in self.settings.hidden_checks, self.prediction_task
         if task:
-            from grader.kinds.predictions.checks import prediction_check
+            from grader.predictions.checks import prediction_check
 
             if check := prediction_check(task, check_id, points, hidden=hidden):
                 return check
@@ -304,7 +303,7 @@ class Assignment:
 
     def _definition_check(self, declared: Declared, points: float, hidden: bool) -> Check:
         # Imported here because it brings numpy, which grading a table does without.
-        from grader.kinds.definitions.check import DefinitionCheck
+        from grader.checks.definitions.check import DefinitionCheck
 
         return DefinitionCheck(
             id=declared.id,

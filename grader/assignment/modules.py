@@ -10,8 +10,8 @@ from importlib.machinery import FileFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from grader.checking import transparency
-from grader.checking.check import ASSIGNMENT_PACKAGE
+from grader.checks import rewriting
+from grader.checks.check import ASSIGNMENT_PACKAGE
 from grader.model.errors import AssignmentError
 
 PUBLIC_MODULE, HIDDEN_MODULE = "checks", "hidden_checks"
@@ -22,12 +22,12 @@ class _UncachedLoader(SourceFileLoader):
     """Cached bytecode can outlive a quick edit, and would litter the teacher's folder."""
 
     def get_code(self, fullname: str) -> CodeType:
-        tree = transparency.rewritten(ast.parse(Path(self.path).read_bytes(), self.path))
+        tree = rewriting.rewritten(ast.parse(Path(self.path).read_bytes(), self.path))
         # A check may be a plain `assert`, which `python -O` would drop.
         return compile(tree, self.path, "exec", dont_inherit=True, optimize=0)
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module)[transparency.OWN_NAME] = transparency
+        vars(module)[rewriting.OWN_NAME] = rewriting
         super().exec_module(module)
 
 

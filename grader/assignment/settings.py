@@ -8,12 +8,12 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from grader.formats.files import decode, read_file
-from grader.kinds.predictions.settings import TEST, Predictions
+from grader.files.disk import decode, read_file
 from grader.model.errors import AssignmentError
 from grader.model.limits import Limits
 from grader.model.messages import text
 from grader.model.settings import DataFile, Section, Share, Worth
+from grader.predictions.settings import TEST, Predictions
 
 FILE_NAME = "assignment.toml"
 

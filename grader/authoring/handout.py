@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from grader.assignment.folder import Assignment
 from grader.authoring.solution import Solution
-from grader.formats.notebooks import Cell, read_cells
-from grader.formats.solutions import stubbed, without_regions
+from grader.code.solutions import stubbed, without_regions
+from grader.files.notebooks import Cell, read_cells
 from grader.model.errors import AssignmentError
 from grader.model.limits import NO_FILE_LIMIT
 from grader.model.messages import Translator

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import msgspec
 
 from grader.authoring.solution import Solution
-from grader.formats.code.edits import Edit, Part, slips
-from grader.formats.code.inspection import judged_node
-from grader.formats.code.statements import split_statements
-from grader.formats.notebooks import Cell
-from grader.formats.solutions import regions
+from grader.code.edits import Edit, Part, slips
+from grader.code.inspection import judged_node
+from grader.code.solutions import regions
+from grader.code.statements import split_statements
+from grader.files.notebooks import Cell
 from grader.model.result import Place
 from grader.model.submission import Submission
 

@@ -15,22 +15,22 @@ from grader.assignment.files import CASES_NAME, RECORDING_NAME
 from grader.assignment.folder import Assignment, function_name
 from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE
 from grader.assignment.settings import FILE_NAME
-from grader.assignment.suites.assignment import SuiteAssignment
-from grader.authoring.suites import suite_handout
-from grader.checking.check import Check
-from grader.checking.reference import Exchange, Recorder, Recording
-from grader.formats.code.names import ANY_NAME
-from grader.formats.code.statements import Statement, split_statements
-from grader.formats.files import decode
-from grader.formats.notebooks import Cell
+from grader.checks.check import Check
+from grader.checks.definitions.check import DefinitionCheck
+from grader.checks.definitions.declare import Declared
+from grader.checks.reference import Exchange, Recorder, Recording
+from grader.code.names import ANY_NAME
+from grader.code.statements import Statement, split_statements
+from grader.compat.assignment import SuiteAssignment
+from grader.compat.authoring import suite_handout
+from grader.derive.checks import settings
+from grader.derive.checks.cases import Derived
+from grader.files.disk import decode
+from grader.files.notebooks import Cell
 from grader.grading.grader import Grader
 from grader.grading.options import Options
-from grader.kinds.definitions.check import DefinitionCheck
-from grader.kinds.definitions.declare import Declared
-from grader.kinds.derived import settings
-from grader.kinds.derived.cases import Derived
-from grader.kinds.predictions.declare import Feature
 from grader.model.errors import AssignmentError
+from grader.predictions.declare import Feature
 
 # A submission is given the inputs of one of these.
 RECORDED_SEEDS = 3

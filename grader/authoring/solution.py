@@ -9,9 +9,9 @@ import msgspec
 
 from grader.assignment.files import CASES_NAME, TEMPLATE_FOLDER, read_tree
 from grader.assignment.folder import PACKAGE, Assignment, read_solution
-from grader.formats.files import decode
-from grader.formats.notebooks import CODE_SUFFIXES, Cell, notebook_of, read_cells
-from grader.formats.solutions import regions
+from grader.code.solutions import regions
+from grader.files.disk import decode
+from grader.files.notebooks import CODE_SUFFIXES, Cell, notebook_of, read_cells
 from grader.model.errors import AssignmentError
 from grader.model.limits import Limits
 from grader.model.settings import Section

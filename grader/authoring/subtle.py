@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from grader.formats.code.edits import Edit, changed
-from grader.kinds.definitions.repair.functions import Function
+from grader.code.edits import Edit, changed
+from grader.feedback.repair.functions import Function
 
 NUMPY = "__import__('numpy')"
 LONGER_RUN, SHORTEST_DATA = 100, 3

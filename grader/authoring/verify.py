@@ -11,12 +11,12 @@ from grader.authoring.handout import make_handout
 from grader.authoring.mutants import Mutant, mutants
 from grader.authoring.solution import KnownMistake, Solution
 from grader.authoring.witness import subtle_mutants
-from grader.checking.check import UnavailableCheck
+from grader.checks.check import UnavailableCheck
+from grader.checks.definitions.declare import Declared
 from grader.classroom.pools import local_pool
 from grader.classroom.schedule import Scheduler
 from grader.grading.grader import Grader
 from grader.grading.options import Options
-from grader.kinds.definitions.declare import Declared
 from grader.model.errors import AssignmentError
 from grader.model.messages import ENGLISH
 from grader.model.result import CheckResult, Result

@@ -12,16 +12,16 @@ import numpy as np
 from grader.authoring.mutants import Mutant, holds_solution, mutant_of
 from grader.authoring.solution import Solution
 from grader.authoring.subtle import Subtle, subtle_edits
-from grader.checking.comparison import Comparison
-from grader.checking.connection import KernelConnection
-from grader.checking.mistakes import Mistake
-from grader.checking.session import Session
-from grader.checking.transcript import Step
-from grader.checking.values import copy_of
+from grader.checks.comparison import Comparison
+from grader.checks.connection import KernelConnection
+from grader.checks.definitions.attempt import Attempt
+from grader.checks.definitions.check import DefinitionCheck
+from grader.checks.mistakes import Mistake
+from grader.checks.session import Session
+from grader.checks.transcript import Step
+from grader.checks.values import copy_of
+from grader.feedback.repair.functions import Definitions, Function
 from grader.grading.grader import Grader
-from grader.kinds.definitions.attempt import Attempt
-from grader.kinds.definitions.check import DefinitionCheck
-from grader.kinds.definitions.repair.functions import Definitions, Function
 from grader.model.errors import AssignmentError
 from grader.sandbox.guest.codec import Encoder, decode
 from grader.sandbox.guest.codec.parts import Parts

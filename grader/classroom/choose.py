@@ -9,18 +9,18 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from grader.assignment.folder import Assignment
-from grader.formats.archives import Entry, decompressed, zip_entries
-from grader.formats.code.program import Program
-from grader.formats.notebooks import CODE_SUFFIXES, code_of
-from grader.formats.tables import is_table, stem_of
-from grader.formats.trees import imports_module, lay_out
+from grader.code.program import Program
+from grader.files.archives import Entry, decompressed, zip_entries
+from grader.files.notebooks import CODE_SUFFIXES, code_of
+from grader.files.tables import is_table, stem_of
+from grader.files.trees import imports_module, lay_out
 from grader.grading.grader import Grader
-from grader.kinds.predictions.settings import TEMPLATE
 from grader.model.errors import InputError
 from grader.model.limits import MEGABYTE
 from grader.model.messages import Message, text
 from grader.model.result import Note, note
 from grader.model.submission import File, Submission
+from grader.predictions.settings import TEMPLATE
 
 Rank = tuple[int, ...]
 MOST_CANDIDATES = 200

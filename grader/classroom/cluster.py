@@ -13,7 +13,7 @@ from typing import Any
 from grader.assignment.catalogue import find
 from grader.assignment.copies import data_files, whole_copy
 from grader.classroom.pools import Pool
-from grader.formats.files import write_files
+from grader.files.disk import write_files
 from grader.grading.grader import Grader
 from grader.model.errors import SystemFault
 from grader.model.messages import text

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 
-from grader.checking.check import STAFF_CAUSE
+from grader.checks.check import STAFF_CAUSE
 from grader.model.messages import Message, text
 from grader.model.result import NOTHING_SUBMITTED, Note, Result, note
 

@@ -14,7 +14,7 @@ from grader.classroom.journal import Correction
 from grader.classroom.people import Answers, Person
 from grader.classroom.register import Known
 from grader.classroom.sheets import WHO, identities_in, read_sheet, times_in, without_guard
-from grader.formats.tables import Table, cell_value, error_at
+from grader.files.tables import Table, cell_value, error_at
 from grader.model.messages import Message, text
 from grader.model.result import note, points
 

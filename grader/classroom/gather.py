@@ -12,10 +12,10 @@ from grader.classroom.layouts import NOT_STUDENTS, Arrival, group_by_student, wi
 from grader.classroom.manifest import from_manifest
 from grader.classroom.nbgrader_folders import of_one_assignment, with_timestamp
 from grader.classroom.options import SHEETS, ClassOptions
-from grader.formats.archives import Entry, folder_entries, zip_entries
-from grader.formats.files import readable
-from grader.formats.notebooks import CODE_SUFFIXES, code_of, read_cells
-from grader.formats.tables import is_table
+from grader.files.archives import Entry, folder_entries, zip_entries
+from grader.files.disk import readable
+from grader.files.notebooks import CODE_SUFFIXES, code_of, read_cells
+from grader.files.tables import is_table
 from grader.grading.options import Options
 from grader.model.errors import InputError
 from grader.model.limits import Limits

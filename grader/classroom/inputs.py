@@ -17,8 +17,8 @@ from grader.classroom.decisions import HEADERS
 from grader.classroom.layouts import NOT_STUDENTS
 from grader.classroom.options import PATHS, SHEETS, ClassOptions, assignment_in, path_from
 from grader.classroom.register import Register
-from grader.formats.archives import MOST_LEVELS, is_skipped
-from grader.formats.files import readable
+from grader.files.archives import MOST_LEVELS, is_skipped
+from grader.files.disk import readable
 from grader.model.errors import InputError
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from grader.classroom.identity import Identity, name_key
-from grader.formats.archives import Entry
-from grader.formats.notebooks import CODE_SUFFIXES
-from grader.formats.tables import is_table, stem_of
+from grader.files.archives import Entry
+from grader.files.notebooks import CODE_SUFFIXES
+from grader.files.tables import is_table, stem_of
 from grader.model.messages import Message, text
 from grader.model.result import Note, note
 

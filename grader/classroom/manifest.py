@@ -10,8 +10,8 @@ from grader.assignment.settings import Late
 from grader.classroom.identity import Identity, ids_count_rows, name_key
 from grader.classroom.layouts import Arrival, Attempt
 from grader.classroom.sheets import LMS_ID, TIME, WHO, identities_in, read_sheet, times_in
-from grader.formats.archives import Entry
-from grader.formats.tables import error_at, is_table
+from grader.files.archives import Entry
+from grader.files.tables import error_at, is_table
 from grader.model.errors import InputError
 from grader.model.messages import text
 

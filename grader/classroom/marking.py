@@ -16,7 +16,7 @@ from grader.classroom.register import Register, Work
 from grader.classroom.results import Change, ClassResult, light
 from grader.classroom.review import Review
 from grader.classroom.schedule import Scheduler
-from grader.classroom.shared_work.flags import flag_shared_work
+from grader.classroom.shared_work_flags import flag_shared_work
 from grader.grading.endings import may_have_been_killed
 from grader.grading.grader import Grader
 from grader.model.messages import joined, text

@@ -9,9 +9,9 @@ from datetime import datetime
 from dateutil import tz
 
 from grader.classroom.layouts import Arrival
-from grader.formats.archives import Entry
-from grader.formats.files import decode
-from grader.formats.times import parse_time
+from grader.files.archives import Entry
+from grader.files.disk import decode
+from grader.files.times import parse_time
 from grader.model.errors import InputError
 from grader.model.messages import text
 from grader.model.result import note

@@ -6,8 +6,8 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from grader.assignment.folder import Assignment
-from grader.formats.files import readable
-from grader.formats.tables import is_table, stem_of
+from grader.files.disk import readable
+from grader.files.tables import is_table, stem_of
 from grader.grading.endings import again_if_killed
 from grader.grading.grader import Grader
 from grader.grading.named_files import OnScored, grade_files

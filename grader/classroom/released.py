@@ -9,7 +9,7 @@ from grader.classroom.identity import Identity
 from grader.classroom.options import ClassOptions
 from grader.classroom.register import Member, Register, Sender, Work
 from grader.classroom.store import Store
-from grader.formats.tables import csv_of
+from grader.files.tables import csv_of
 from grader.model.result import Result
 
 BYTE_ORDER_MARK = "\ufeff".encode()

@@ -9,9 +9,9 @@ from pathlib import Path
 from grader.assignment.settings import Late
 from grader.classroom.identity import Identity
 from grader.classroom.register import Member
-from grader.formats.files import read_file
-from grader.formats.tables import Table, error_at, heading_key, read_table, workbook_as_csv
-from grader.formats.times import parse_time
+from grader.files.disk import read_file
+from grader.files.tables import Table, error_at, heading_key, read_table, workbook_as_csv
+from grader.files.times import parse_time
 from grader.model.errors import InputError
 from grader.model.limits import NO_FILE_LIMIT
 

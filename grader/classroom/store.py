@@ -11,11 +11,11 @@ from pathlib import Path
 import msgspec
 
 from grader.classroom.register import FORMAT, Register
-from grader.formats.files import is_abandoned, write_atomically
+from grader.files.disk import is_abandoned, write_atomically
 from grader.model.errors import InputError
 from grader.model.messages import text
 from grader.model.result import SCHEMA, Result
-from grader.model.shared_work import SharedWork
+from grader.similarity.evidence import SharedWork
 
 UNSAFE_IN_FILE_NAMES = re.compile(
     r'[\x00-\x1f\x7f<>:"/\\|?*%]|^\.|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)$).', re.I

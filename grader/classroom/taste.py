@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from grader.kinds.derived.settings import FILE_NAME, NOTE_PREFIX
+from grader.derive.checks.settings import FILE_NAME, NOTE_PREFIX
 from grader.model.messages import Message, text
 from grader.model.result import Note, Result
 

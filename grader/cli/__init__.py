@@ -9,10 +9,10 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-import grader
 from grader.model.errors import GraderError
 from grader.model.messages import LANGUAGES, Translator, language_of_locale
-from grader.reports.view import log_safe
+from grader.model.result import __version__
+from grader.output.view import log_safe
 
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
 COMMANDS = {
@@ -45,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.epilog = "other commands:\n" + "\n".join(
             f"  grade {each:<9} {what}" for each, what in COMMANDS.items()
         )
-        parser.add_argument("--version", action="version", version=f"grader {grader.__version__}")
+        parser.add_argument("--version", action="version", version=f"grader {__version__}")
     command = import_module(f"grader.cli.{name}")
     command.add_arguments(parser)
     parser.add_argument(

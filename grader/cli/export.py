@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from grader.cli.grade import add_running_arguments, options_of
 from grader.model.errors import InputError
 from grader.model.messages import LANGUAGES, Translator
-from grader.reports.view import log_safe
+from grader.output.view import log_safe
 
 if TYPE_CHECKING:
-    from grader.export.gradebooks import Export
+    from grader.output.export.gradebooks import Export
 
 # What earlier exports may have left among the submissions, or in the assignment's folder.
 GRADEBOOK_NAMES = ("canvas.csv", "moodle.csv", "feedback.zip", "export.csv", "term.csv")
@@ -77,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _bundle(arguments: argparse.Namespace) -> None:
     from grader.assignment.catalogue import find
-    from grader.export import bundles
+    from grader.output.export import bundles
 
     assignment, options = find(arguments.assignment), options_of(arguments)
     if arguments.target == "gradescope":
@@ -95,8 +95,8 @@ def _bundle(arguments: argparse.Namespace) -> None:
 
 
 def _workflow(arguments: argparse.Namespace) -> None:
-    from grader.export.workflows import workflow
-    from grader.formats.files import write_files
+    from grader.files.disk import write_files
+    from grader.output.export.workflows import workflow
 
     content = workflow(arguments.kind, arguments.action, arguments.assignment)
     if arguments.out.exists() and arguments.out.read_bytes() != content.encode():
@@ -108,8 +108,8 @@ def _workflow(arguments: argparse.Namespace) -> None:
 
 def _gradebook(arguments: argparse.Namespace) -> None:
     from grader.assignment.catalogue import catalog_folders
-    from grader.export import canvas, gradebooks, moodle
-    from grader.export.current import current_grades
+    from grader.output.export import canvas, gradebooks, moodle
+    from grader.output.export.current import current_grades
 
     own_files = (getattr(arguments, name, None) for name in ("out", "gradebook", "worksheet"))
     ignored = {*GRADEBOOK_NAMES, *(path.name for path in own_files if path)}
@@ -130,14 +130,14 @@ def _gradebook(arguments: argparse.Namespace) -> None:
 
 
 def _term(arguments: argparse.Namespace) -> None:
-    from grader.export.term import Part, term_csv
+    from grader.output.export.term import Part, term_csv
 
     parts = list(map(Part.parse, arguments.parts))
     _write_grades(arguments.out, term_csv(parts, {*GRADEBOOK_NAMES, arguments.out.name}))
 
 
 def _write_grades(out: Path, export: "Export") -> None:
-    from grader.formats.files import write_files
+    from grader.files.disk import write_files
 
     write_files(out.parent, {out.name: export.content})
     print(f"Grades written: {export.graded}. Left without one: {len(export.left_out)}.")

@@ -9,8 +9,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from grader.formats.files import write_files
-from grader.formats.notebooks import CODE_SUFFIXES
+from grader.files.disk import write_files
+from grader.files.notebooks import CODE_SUFFIXES
 from grader.model.errors import InputError
 from grader.model.messages import Translator
 
@@ -165,7 +165,7 @@ def _holds_a_class(path: Path, arguments: argparse.Namespace) -> bool:
 def _run_one(arguments: argparse.Namespace) -> int:
     def show_scores(result: "Result", folders: list[Path]) -> None:
         if not arguments.json:
-            from grader.reports.terminal import print_report
+            from grader.output.terminal import print_report
 
             print_report(result, Translator(arguments.lang, folders))
 
@@ -174,20 +174,20 @@ def _run_one(arguments: argparse.Namespace) -> int:
     if arguments.json:
         sys.stdout.write(result.to_json().decode())
     else:
-        from grader.checking.check import STAFF_CAUSE
-        from grader.reports.terminal import print_lines_to_fix
-        from grader.reports.view import log_safe
+        from grader.checks.check import STAFF_CAUSE
+        from grader.output.terminal import print_lines_to_fix
+        from grader.output.view import log_safe
 
         print_lines_to_fix(result, translator)
         for cause in dict.fromkeys(translator(flag.text) for flag in result.flags if flag.id == STAFF_CAUSE):
             print(log_safe(cause), file=sys.stderr)
     if arguments.html:
-        from grader.reports.html import student_page
+        from grader.output.html import student_page
 
         write_files(arguments.html.parent, {arguments.html.name: student_page(result, translator).encode()})
     _write_junit(arguments.junit, [result], translator)
     if _is_github():
-        from grader.reports.github import report_submission
+        from grader.output.github import report_submission
 
         report_submission(result, translator)
     return _exit_status(result, arguments.min_score)
@@ -216,9 +216,9 @@ def _result_of(
 def _run_class(arguments: argparse.Namespace) -> int:
     from grader.classroom.options import ClassOptions
     from grader.classroom.run import run_class
-    from grader.reports.class_files import ClassFiles
-    from grader.reports.class_terminal import print_summary
-    from grader.reports.progress import ProgressDisplay
+    from grader.output.class_files import ClassFiles
+    from grader.output.class_terminal import print_summary
+    from grader.output.progress import ProgressDisplay
 
     given = {name: value for name in FOR_A_CLASS if (value := getattr(arguments, name)) is not None}
     options = ClassOptions(**vars(options_of(arguments)), **given)
@@ -245,7 +245,7 @@ def _run_class(arguments: argparse.Namespace) -> int:
         print("]")
     _write_junit(arguments.junit, graded, Translator(arguments.lang, [graded.assignment.folder]))
     if _is_github():
-        from grader.reports.github import report_class
+        from grader.output.github import report_class
 
         report_class(graded)
     return 0
@@ -253,7 +253,7 @@ def _run_class(arguments: argparse.Namespace) -> int:
 
 def _write_junit(path: Path | None, results: Iterable["Result"], translator: Translator) -> None:
     if path:
-        from grader.reports.junit import junit_xml
+        from grader.output.junit import junit_xml
 
         write_files(path.parent, {path.name: junit_xml(results, translator)})
 

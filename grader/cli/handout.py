@@ -11,7 +11,7 @@ from grader.model.messages import Translator
 
 if TYPE_CHECKING:
     from grader.assignment.folder import Assignment
-    from grader.assignment.suites.assignment import SuiteAssignment
+    from grader.compat.assignment import SuiteAssignment
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,10 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from grader.assignment.catalogue import find
-    from grader.assignment.suites.assignment import SuiteAssignment
     from grader.authoring.public_copy import encode_recording, public_copy, record
     from grader.authoring.solution import solution_path
-    from grader.formats.files import write_files
+    from grader.compat.assignment import SuiteAssignment
+    from grader.files.disk import write_files
 
     assignment = replace(find(arguments.assignment), other_reference=arguments.reference)
     if isinstance(assignment, SuiteAssignment):
@@ -65,8 +65,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _write_suite(assignment: "SuiteAssignment", arguments: argparse.Namespace) -> int:
-    from grader.authoring.suites import suite_handout
-    from grader.formats.files import write_files
+    from grader.compat.authoring import suite_handout
+    from grader.files.disk import write_files
 
     out, files = arguments.out, suite_handout(assignment, options_of(arguments))
     if arguments.reference or out.suffix == ".json":

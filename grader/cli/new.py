@@ -7,7 +7,7 @@ from pathlib import Path
 
 from grader.cli.grade import add_running_arguments, options_of
 from grader.model.errors import InputError
-from grader.reports.view import log_safe
+from grader.output.view import log_safe
 
 STARTER = Path(__file__).parent.parent / "authoring" / "starter"
 
@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _derive(folder: Path, arguments: argparse.Namespace) -> None:
-    from grader.authoring.derive.run import REPORT_NAME, derive
+    from grader.derive.run import REPORT_NAME, derive
 
     def progress(doing: str) -> None:
         if sys.stderr.isatty():
@@ -74,7 +74,7 @@ def _derive(folder: Path, arguments: argparse.Namespace) -> None:
 def _copy_starter(folder: Path) -> None:
     from grader.assignment.folder import Assignment
     from grader.authoring.solution import Solution
-    from grader.formats.files import write_files
+    from grader.files.disk import write_files
 
     write_files(folder, {path.name: path.read_bytes() for path in STARTER.iterdir() if path.is_file()})
     solution = Solution(Assignment(folder.resolve()))

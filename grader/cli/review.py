@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from grader.model.messages import Translator
-from grader.reports.view import log_safe
+from grader.output.view import log_safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,7 @@ def port(typed: str) -> int:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from grader.web.server import serving
+    from grader.review.web.server import serving
 
     _ = Translator(arguments.lang)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

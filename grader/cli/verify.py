@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from grader.cli.grade import add_running_arguments, options_of, positive
-from grader.reports.view import log_safe
+from grader.output.view import log_safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from grader.assignment.catalogue import find
-    from grader.assignment.suites.assignment import SuiteAssignment
-    from grader.authoring.suites import verify_suite
     from grader.authoring.verify import verify
+    from grader.compat.assignment import SuiteAssignment
+    from grader.compat.authoring import verify_suite
 
     assignment = replace(find(arguments.assignment), other_reference=arguments.reference)
     problems: list[str] = []

@@ -1,7 +1,7 @@
 """Tell the student and staff when the saved run was in another order, in a way that bears on what is graded."""
 
-from grader.checking.work import Work
-from grader.formats.code.saved_order import SavedOrder
+from grader.checks.work import Work
+from grader.code.saved_order import SavedOrder
 from grader.model.messages import joined, text
 from grader.model.result import Result, note
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from grader.checking.check import Check, Outcome
-from grader.checking.outside_causes import OutsideCause
+from grader.checks.check import Check, Outcome
+from grader.checks.outside_causes import OutsideCause
 from grader.model.errors import AssignmentError, GraderError, InputError
 from grader.model.messages import text
 from grader.model.result import CheckResult

@@ -4,9 +4,9 @@ import re
 
 from grader.assignment.catalogue import holds, is_evident
 from grader.assignment.folder import Assignment
-from grader.checking.work import Work
-from grader.formats.notebooks import code_of
-from grader.kinds.definitions.absence import KEEP_THE_NAME
+from grader.checks.work import Work
+from grader.feedback.undefined_names import KEEP_THE_NAME
+from grader.files.notebooks import code_of
 from grader.model.messages import Message, text
 from grader.model.result import Result, note
 

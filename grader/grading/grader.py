@@ -8,10 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from grader import __version__
 from grader.assignment.folder import Assignment
-from grader.checking.check import Check, Needs, Outcome, assignment_fault
-from grader.checking.work import Work
+from grader.checks.check import Check, Needs, Outcome, assignment_fault
+from grader.checks.work import Work
 from grader.grading.cell_order import with_cell_order
 from grader.grading.control import Control
 from grader.grading.doubts import with_other_work, with_refusals
@@ -22,7 +21,7 @@ from grader.grading.scoring import score
 from grader.grading.search import limits_for_search, searchable, with_lines_to_fix
 from grader.model.errors import AssignmentError, InputError, SystemFault
 from grader.model.messages import Message, text
-from grader.model.result import Cause, CheckResult, Result, note, unscored
+from grader.model.result import Cause, CheckResult, Result, __version__, note, unscored
 from grader.model.submission import Submission
 from grader.sandbox.host import protection
 from grader.sandbox.host.environments import python_with
@@ -30,8 +29,8 @@ from grader.sandbox.host.python import Python, own_python, python_at
 from grader.sandbox.host.spec import CourseFile, SandboxSpec
 
 if TYPE_CHECKING:
-    from grader.checking.given_code import GivenCode
-    from grader.checking.reference import Reference
+    from grader.checks.given_code import GivenCode
+    from grader.checks.reference import Reference
 
 # Colab has these, so any notebook may count on them. Each import name is paired with its package.
 COLAB_LIBRARIES = {
@@ -162,7 +161,7 @@ class Grader:
         assignment = self.assignment
         if not (self.runs_code and any(check.needs for check in assignment.checks)):
             return None
-        from grader.checking.reference import LiveReference, RecordedReference
+        from grader.checks.reference import LiveReference, RecordedReference
 
         if assignment.reference_path:
             return LiveReference(self._work_on_reference)
@@ -193,7 +192,7 @@ class Grader:
     @cached_property
     def _given_code(self) -> "GivenCode | None":
         """Takes the place of the control run where there is no solution."""
-        from grader.checking.given_code import GivenCode
+        from grader.checks.given_code import GivenCode
 
         if not self.runs_code or self.assignment.solution:
             return None

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from grader.assignment import catalogue
 from grader.assignment.folder import Assignment
-from grader.formats.archives import Entry
-from grader.formats.files import check_size, read_file, readable
-from grader.formats.notebooks import CODE_SUFFIXES, code_of, read_cells
-from grader.formats.tables import is_table, stem_of
-from grader.formats.trees import lay_out
+from grader.files.archives import Entry
+from grader.files.disk import check_size, read_file, readable
+from grader.files.notebooks import CODE_SUFFIXES, code_of, read_cells
+from grader.files.tables import is_table, stem_of
+from grader.files.trees import lay_out
 from grader.grading.endings import again_if_killed
 from grader.grading.grader import Grader
 from grader.grading.options import Options

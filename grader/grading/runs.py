@@ -1,8 +1,8 @@
 """What a result tells of the runs themselves: the cells that ran, their errors, and the `--full` run."""
 
-from grader.checking.work import Work
-from grader.formats.code.program import Source
-from grader.formats.code.statements import Statement
+from grader.checks.work import Work
+from grader.code.program import Source
+from grader.code.statements import Statement
 from grader.model.errors import SystemFault
 from grader.model.messages import text
 from grader.model.result import Note, Result, note

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import msgspec
 
-from grader.checking.check import Check
-from grader.checking.work import Work
+from grader.checks.check import Check
+from grader.checks.work import Work
 from grader.model.limits import Limits
 from grader.model.result import Result
 

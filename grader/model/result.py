@@ -7,6 +7,7 @@ import msgspec
 
 from grader.model.messages import Message, joined, text
 
+__version__ = "0.3.0"
 SCHEMA = 1
 Status = Literal["passed", "partial", "failed", "missing", "unscored"]
 # Why a check is unscored. A student checking their own work normally has no key and no hidden checks.

@@ -1,4 +1,4 @@
-"""Compare our scores with nbgrader's and Otter's on tests/suites/exercises.txt, from every form of assignment.
+"""Compare our scores with nbgrader's and Otter's on tests/compat/exercises.txt, from every form of assignment.
 
 usage: python -m tests.benchmarks.exercises WORK_FOLDER
 """
@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tests.benchmarks.measure import GRADE, run
 from tests.benchmarks.tools import Nbgrader, Otter
+from tests.compat.notebooks import exercises, marked, nbgrader_notebook, otter_master, otter_submission
 from tests.helpers import write
-from tests.suites.notebooks import exercises, marked, nbgrader_notebook, otter_master, otter_submission
 
 ANSWERS = {"right": lambda each: each.right, "wrong": lambda each: each.wrong, "blank": lambda each: "..."}
 RUN_MASTER = (

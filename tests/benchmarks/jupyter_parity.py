@@ -21,8 +21,8 @@ from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpec
 from nbclient import NotebookClient
 
-from grader.checking.work import Work
-from grader.formats.code.statements import given_statements
+from grader.checks.work import Work
+from grader.code.statements import given_statements
 from grader.model.limits import Limits
 from grader.model.submission import Submission
 from grader.sandbox.host.python import python_at

@@ -13,8 +13,8 @@ import time
 from pathlib import Path
 
 from tests.browser import chromium
-from tests.web.app import running, saved, shown
-from tests.web.homework import GOOD_ANSWER, PLOT, PNG, Homework, display, with_outputs, work
+from tests.review.app import running, saved, shown
+from tests.review.homework import GOOD_ANSWER, PLOT, PNG, Homework, display, with_outputs, work
 
 KEYS = 100
 STOPWATCH = """

@@ -16,10 +16,10 @@ import tracemalloc
 from pathlib import Path
 
 from grader.assignment.catalogue import find
-from grader.classroom.shared_work.authors import Author, Source
-from grader.classroom.shared_work.compare import compare
-from grader.classroom.shared_work.handed_out import teachers_files
 from grader.model.limits import Limits
+from grader.similarity.authors import Author, Source
+from grader.similarity.compare import compare
+from grader.similarity.handed_out import teachers_files
 from tests.benchmarks.generated import light_notebook
 
 SEEDS, PLANTED = 10, 10

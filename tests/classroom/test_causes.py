@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import grader
-from grader.formats.archives import zip_of
+from grader.files.archives import zip_of
 from tests.classroom.course import Course, worth
 from tests.helpers import (
     GRADE,

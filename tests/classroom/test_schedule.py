@@ -3,7 +3,7 @@ import json
 import grader
 from grader.classroom import durations, schedule
 from grader.cli import main
-from grader.reports import progress
+from grader.output import progress
 from tests.helpers import RIGHT_GRAD_F, notebook, write
 
 PLAIN = {f"class/{name}.ipynb": notebook(RIGHT_GRAD_F, f"# {name}") for name in ("ann", "bob", "cat")}

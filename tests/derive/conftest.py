@@ -1,7 +1,7 @@
 import pytest
 
-from grader.authoring.derive import trust
-from grader.authoring.derive.run import derive
+from grader.derive import trust
+from grader.derive.run import derive
 from grader.grading.options import Options
 from tests.helpers import graded, notebook, write
 

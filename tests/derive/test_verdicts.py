@@ -2,7 +2,7 @@
 
 import pytest
 
-from grader.authoring.derive import trust
+from grader.derive import trust
 from tests.derive.lessons import CHANCE, LAYERS, NEIGHBOURS, TABLES, TORCH
 from tests.helpers import check, ids
 

@@ -3,9 +3,9 @@
 import pytest
 
 import grader
-from grader.formats.archives import zip_of
+from grader.files.archives import zip_of
+from tests.compat.notebooks import answer, cell, document, graded_cell, marked
 from tests.helpers import assignment, judged, losses, notebook, statuses, write
-from tests.suites.notebooks import answer, cell, document, graded_cell, marked
 
 LAB = document("from lab import *", graded_cell("assert double(2) == 4", "double"))
 WRITES, READS = "open('rows.txt', 'w').write('3')", "rows = int(open('rows.txt').read())"

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import grader
+from tests.compat.notebooks import answer, document, graded_cell, locked, marked
 from tests.helpers import assignment, judged, notebook, run, statuses, write
-from tests.suites.notebooks import answer, document, graded_cell, locked, marked
 
 RIGHT, WRONG = "def metres(km):\n    return SCALE * km\n", "def metres(km):\n    return km\n"
 CHECKS = "@check(needs='metres', points=1{given})\ndef metres(student):\n    assert student.metres(2) == 2000"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from grader.assignment.catalogue import built_in, recognise
-from grader.formats.notebooks import code_of, read_cells
+from grader.files.notebooks import code_of, read_cells
 from grader.model.limits import Limits
 from tests.helpers import RIGHT_GRAD_F, check, graded, ids, judged, notebook, run, write
 

@@ -132,7 +132,7 @@ def test_expected_values_are_nowhere_in_the_kernel(tmp_path):
 
 
 def test_the_kernel_holds_no_part_of_the_grader_but_the_guest(tmp_path, data):
-    spy = "import sys\nassert all(m.startswith('grader.sandbox') for m in sys.modules if m.startswith(('grader.', '_assignment')))"
+    spy = "import sys\nassert all(m.count('.') == 1 or '.guest' in m for m in sys.modules if m.startswith(('grader.', '_assignment')))"
     assert graded(tmp_path, notebook(spy, PREDICT), data=data).errors == []
 
 

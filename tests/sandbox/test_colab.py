@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from grader.formats.code.statements import given_statements
+from grader.code.statements import given_statements
 from grader.model.limits import Limits
 from grader.sandbox.guest import landlock
 from grader.sandbox.host.python import own_python

@@ -100,7 +100,7 @@ def test_requirements_are_installed_once_and_a_bundle_installs_them_too(tmp_path
     )
     assert ("Installing" in first.stderr, second.stderr) == (True, "")
     assert run("export", "classroom50", folder, cwd=tmp_path, **offline).returncode == 0
-    command = [sys.executable, "-m", "grader.export.platforms", "install"]
+    command = [sys.executable, "-m", "grader.output.export.platforms", "install"]
     variables = {name: str(value) for name, value in offline.items()} | {
         "XDG_CACHE_HOME": str(tmp_path / "platform")
     }

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, NoReturn
 
+from grader.compat.guest import actions as testing
+from grader.feedback.guest.edit_trials import Edits
 from grader.sandbox.guest import screen, torch_workers
 from grader.sandbox.guest.calls import Calls
 from grader.sandbox.guest.channel import Channel, TooLarge
@@ -19,12 +21,10 @@ from grader.sandbox.guest.colab import Colab
 from grader.sandbox.guest.interpreter import Interpreter
 from grader.sandbox.guest.ipython import IPythonSession
 from grader.sandbox.guest.randomness import Randomness
-from grader.sandbox.guest.testing import actions as testing
-from grader.sandbox.guest.trials import Edits
 from grader.sandbox.guest.turns import Turns
 
 try:
-    from grader.sandbox.guest.watcher import Watcher
+    from grader.predictions.guest.watcher import Watcher
 except ImportError:
     # It needs numpy, which a course's own Python may lack.
     Watcher = None  # type: ignore[assignment, misc]

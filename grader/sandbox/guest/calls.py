@@ -16,12 +16,12 @@ import sys
 from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, MappingView, Set
 from typing import Any
 
+from grader.feedback.guest.edit_trials import Edits, at_most
 from grader.sandbox.guest.channel import TooLarge
 from grader.sandbox.guest.codec import Encoder, decode
 from grader.sandbox.guest.codec.parts import Parts, Stream
 from grader.sandbox.guest.helpers import Helpers, renamed, update_in_place
 from grader.sandbox.guest.randomness import Randomness
-from grader.sandbox.guest.trials import Edits, at_most
 
 # A value up to this size comes with the reply. A larger one is copied only if the check reads it.
 SMALL_BYTES = 1 << 16

@@ -11,12 +11,11 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+# Derived checks import these by name, and a confined kernel can no longer read the grader's files.
+from grader.derive.guest import probes, recorder, replay  # noqa: F401
 from grader.sandbox.guest import confine, jupyter, processes
 from grader.sandbox.guest.agent import Agent
 from grader.sandbox.guest.channel import Channel
-
-# Derived checks import these by name, and a confined kernel can no longer read the grader's files.
-from grader.sandbox.guest.deriving import probes, recorder, replay  # noqa: F401
 
 
 def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = lambda: None) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from grader.formats.code.statements import BadSyntax, Statement
+from grader.code.statements import BadSyntax, Statement
 from grader.model.messages import Message, text
 from grader.model.result import Place
 from grader.sandbox.host.kernel import KernelLost

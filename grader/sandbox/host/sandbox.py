@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from grader.formats.code.statements import CellInput, Statement
-from grader.formats.notebooks import Cell
+from grader.code.statements import CellInput, Statement
+from grader.files.notebooks import Cell
 from grader.model.limits import MEGABYTE
 from grader.model.messages import shortened, text
 from grader.model.result import Note, Place, note

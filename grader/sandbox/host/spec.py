@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from grader.formats.code.program import Source
+from grader.code.program import Source
 from grader.model.limits import Limits
 from grader.sandbox.host.python import Python
 

@@ -1,0 +1,126 @@
+"""Whether a right answer is the student's own work. It is told from their code, which is read and not run."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+
+from grader.checks.check import Needs, Outcome
+from grader.checks.connection import KernelConnection
+from grader.checks.definitions.verdict import source_line_of, source_of
+from grader.checks.session import ReferenceFailed, Session
+from grader.checks.student import Student
+from grader.checks.values import copy_of
+from grader.checks.work import Work
+from grader.code.bindings import Code, Files
+from grader.code.flow import Flow, Found
+from grader.code.shortcuts import NUMERIC_DERIVATIVES, finite_differences, library_used
+from grader.code.statements import given_statements
+from grader.model.messages import text
+from grader.model.result import Place, note
+from grader.sandbox.host.sandbox import Sandbox
+
+
+def without_libraries(outcome: Outcome, needs: Needs, forbidden: Sequence[str], work: Work) -> Outcome:
+    """Takes the points if the answer certainly comes from a forbidden library. In doubt, staff get a flag."""
+    if not (forbidden and outcome.result.fraction):
+        return outcome
+    finding = _behind(
+        _own_names(needs, work), needs, work, lambda code: library_used(code, forbidden), forbidden
+    )
+    if finding is None:
+        return outcome
+    name, found = finding
+    if not found.is_certain:
+        message = text(
+            "{name} may take its answer from {library}, which this task forbids. No points were taken.",
+            name=name,
+            library=found.what,
+        )
+        return replace(outcome, flags=[*outcome.flags, note("forbidden_library", message, found.code.place)])
+    result = outcome.result.changed(
+        status="failed",
+        fraction=0,
+        mistake="forbidden_library",
+        text=text(
+            "{name} takes its answer from {library}. This task asks you to write it yourself.",
+            name=name,
+            library=found.what,
+        ),
+        hint=text("You may use the library to check your own answer."),
+        place=found.code.place,
+        source=source_of(found.code.statement, None),
+        source_line=source_line_of(found.code.statement, None),
+        # These were about a mistake that cost less.
+        snippet="",
+        picture=None,
+    )
+    return replace(outcome, result=result)
+
+
+def with_differences_flagged(
+    outcome: Outcome, needs: Needs, gradients: Collection[str], work: Work
+) -> Outcome:
+    """`gradients` are the functions and methods whose answers were judged as gradients."""
+    if not (gradients and outcome.result.fraction):
+        return outcome
+    names = [name for name in needs.names if name.rpartition(".")[2] in gradients] or needs.names[:1]
+    finding = _behind(
+        names, needs, work, finite_differences, NUMERIC_DERIVATIVES, counted=outcome.result.place
+    )
+    if finding is None:
+        return outcome
+    name, found = finding
+    message = text(
+        "{name} seems to use finite differences in place of a derivative. No points were taken.", name=name
+    )
+    return replace(outcome, flags=[*outcome.flags, note("finite_differences", message, found.code.place)])
+
+
+def _own_names(needs: Needs, work: Work) -> list[str]:
+    """Without those that another check judges: one mistake costs once."""
+    others = {each.judged for each in work.needs} - {needs.judged}
+    return [name for name in needs.names if name not in others]
+
+
+def _behind(
+    names: Sequence[str],
+    needs: Needs,
+    work: Work,
+    sought: Callable[[Code], str],
+    libraries: Sequence[str],
+    counted: Place | None = None,
+) -> tuple[str, Found] | None:
+    """The one of `names` whose results most surely come from what is sought, which may lie in `libraries`.
+
+    Of a name's definitions, only the one at `counted` is read, if one is there.
+    """
+    packages = frozenset(each.partition(".")[0] for each in libraries)
+
+    def exports(module: str) -> list[str]:
+        return (
+            work.shared((_exports_of, module), lambda: _exports_of(module, work))
+            if module.partition(".")[0] in packages
+            else []
+        )
+
+    files = work.shared((Files, packages), lambda: Files(work.sources, exports))
+    findings = []
+    for name in names:
+        others = {other for each in work.needs for other in _own_names(each, work)} - {name}
+        ends = [each.node for other in others for each in files.definitions(other)]
+        definitions = [each for source in work.holders(needs) for each in files.definitions(name, source)]
+        flow = Flow(files, sought, set(ends) - {each.node for each in definitions})
+        if found := flow.behind([each for each in definitions if each.place == counted] or definitions):
+            findings.append((name, found))
+    return max(findings, key=lambda finding: finding[1].is_certain, default=None)
+
+
+def _exports_of(module: str, work: Work) -> list[str]:
+    """Ask a kernel that has nothing of the student's which names `from module import *` binds."""
+    code = given_statements(f"exec('from {module} import *', names := {{}})\nnames = list(names)")
+    spec = replace(work.spec, files={}, modules=(), libraries=[module])
+    with closing(Sandbox(spec, code)) as sandbox, suppress(ReferenceFailed):
+        run = sandbox.run_base()
+        names = Student(Session(lambda: KernelConnection(sandbox, run, ["__main__"]), None))["names"]
+        return list(copy_of(names))
+    return []

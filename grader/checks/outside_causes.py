@@ -1,0 +1,104 @@
+"""Tells when lost points come down to something other than the student's work. The check is then not graded."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from grader.checks.check import STAFF_CAUSE, Outcome
+from grader.checks.work import Work
+from grader.code.statements import given_statements
+from grader.files.notebooks import code_of
+from grader.model.messages import Message, text
+from grader.model.result import Cause, note, unscored
+from grader.sandbox.host.protocol import RaisedError
+from grader.sandbox.host.run import Fault
+from grader.sandbox.host.sandbox import Sandbox
+
+MOST_IMPORTS_TRIED = 3
+NOT_YOUR_FAULT = text(
+    "This is not graded yet, for a reason that is not in your work. Your teacher will see why."
+)
+
+
+@dataclass(frozen=True)
+class OutsideCause:
+    cause: Cause
+    # It may quote hidden tests or the solution.
+    for_staff: Message
+    for_student: Message = NOT_YOUR_FAULT
+
+    def outcome(self, check_id: str) -> Outcome:
+        return Outcome(
+            unscored(check_id, self.cause, self.for_student), flags=[note(STAFF_CAUSE, self.for_staff)]
+        )
+
+
+def outside_cause(causes: Iterable[Fault], work: Work) -> OutsideCause | None:
+    """Return why the student is not to blame, if that holds of any of the errors behind a lost point."""
+    faults = [fault for fault in causes if fault.error]
+    return (
+        _missing_package(faults, work)
+        or next(_broken_machine(faults, work), None)
+        or _broken_given(faults, work)
+    )
+
+
+def _missing_package(faults: list[Fault], work: Work) -> OutsideCause | None:
+    """The kernel's word counts only once the package is seen to be absent here."""
+    needed = []
+    for error in (fault.error for fault in faults if fault.error):
+        package = error.name.partition(".")[0]
+        is_owed = error.kind == "ModuleNotFoundError" and package in {*work.owed_packages, *work.tests_import}
+        if (is_owed or error.origin == "dependency") and work.lacks(package):
+            needed.append(package)
+    if not needed:
+        return None
+    # The teacher should not have to find them one run at a time.
+    due = ", ".join(dict.fromkeys([*needed, *(each for each in work.owed_packages if each in work.packages)]))
+    return OutsideCause(
+        "environment",
+        text("Install these where student code runs, and grade again: {packages}.", packages=due),
+        text(
+            "This is not graded yet: it needs {package}, which the grading machine lacks.", package=needed[0]
+        ),
+    )
+
+
+def _broken_machine(faults: list[Fault], work: Work) -> Iterator[OutsideCause]:
+    for fault in faults:
+        error = fault.error
+        assert error
+        if error.importing and _fails_to_import(error, work):
+            said = text("{name} cannot be imported here: {error}", name=error.importing, error=fault.message)
+        elif error.origin == "grader":
+            said = text("The grader's own stand-in for Colab failed: {error}", error=fault.message)
+        elif error.origin == "refusal" and not _is_named_by_student(error.name, work):
+            said = text("A library was refused a file or the network: {error}", error=fault.message)
+        else:
+            continue
+        yield OutsideCause("environment", said)
+
+
+def _fails_to_import(error: RaisedError, work: Work) -> bool:
+    """Whether importing the module fails in the same way in a kernel that has nothing of the student's."""
+    tried: dict[str, RaisedError | None] = work.shared(_fails_to_import, dict)
+    if error.importing not in tried and len(tried) < MOST_IMPORTS_TRIED:
+        handed_in = work.submission.files
+        given = {path: each for path, each in work.spec.given.items() if handed_in.get(path, each) == each}
+        spec = replace(work.spec, given=given, files={}, modules=())
+        with closing(Sandbox(spec, given_statements(f"__import__({error.importing!r})"))) as sandbox:
+            tried[error.importing] = next((each.error for each in sandbox.run_base().faults.values()), None)
+    again = tried.get(error.importing)
+    return bool(again and again.importing and again.kind == error.kind)
+
+
+def _is_named_by_student(path: str, work: Work) -> bool:
+    return bool(path) and any(path in code_of(source.cells) for source in work.sources)
+
+
+def _broken_given(faults: list[Fault], work: Work) -> OutsideCause | None:
+    for fault in faults:
+        if work.given_code and work.given_code.fails_alike(fault):
+            said = text("The assignment's own code fails here: {error}", error=fault.message)
+            return OutsideCause("assignment", said)
+    return None

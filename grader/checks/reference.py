@@ -1,0 +1,193 @@
+"""The reference solution as an oracle: live in a sandbox of its own, or played back from recorded cases."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Protocol
+
+import msgspec
+
+from grader.checks.check import Needs
+from grader.checks.comparison import Comparison
+from grader.checks.connection import Connection, KernelConnection
+from grader.checks.work import Work, with_given
+from grader.code.plan import last_change
+from grader.code.program import Source, imported_modules
+from grader.model.limits import Limits
+from grader.model.messages import text
+from grader.sandbox.guest.codec import decode
+from grader.sandbox.host.kernel import CallbackHandler
+from grader.sandbox.host.protocol import Reply
+from grader.sandbox.host.run import Fault
+from grader.sandbox.host.sandbox import Sandbox
+
+
+class NotRecorded(Exception):
+    """The check asked the reference something that the recorded cases do not hold."""
+
+
+class Reference(Protocol):
+    # Whether it is a recording. The checks are then known to have passed on the reference.
+    is_recorded: bool
+
+    def seed_for(self, seed: int) -> int:
+        """The seed of a check's inputs, given the submission's own."""
+
+    def connect(self, check_id: str, needs: Needs, seed: int) -> AbstractContextManager[Connection]: ...
+
+    def close(self) -> None: ...
+
+
+class LiveReference:
+    """Each thread that grades runs the reference once, from top to bottom, and keeps it for every student."""
+
+    is_recorded = False
+
+    def __init__(self, make_work: Callable[[], Work]) -> None:
+        self._make_work = make_work
+        self._by_thread: dict[int, Work] = {}
+
+    def seed_for(self, seed: int) -> int:
+        return seed
+
+    @contextmanager
+    def connect(self, check_id: str, needs: Needs, seed: int) -> Iterator[Connection]:
+        if threading.get_ident() not in self._by_thread:
+            self._by_thread[threading.get_ident()] = self._make_work()
+        work = self._by_thread[threading.get_ident()]
+        source = work.holders(needs)[0]
+        if (needs.of_reference or needs.stops_before) and not source.package_module:
+            key = (source, needs.of_reference, needs.stops_before)
+            sandbox = work.shared(key, lambda: _with_part_of(source, work, needs))
+        else:
+            sandbox = work.in_order(source, needs.given)
+        with sandbox.copy() as run:
+            yield KernelConnection(sandbox, run, work.modules_of(source))
+
+    def close(self) -> None:
+        while self._by_thread:
+            self._by_thread.popitem()[1].close()
+
+
+def _with_part_of(source: Source, work: Work, needs: Needs) -> Sandbox:
+    """A solution that was not written for grading may train for an hour between two definitions."""
+    if needs.stops_before:
+        statements = source.statements[: last_change(source.statements, needs.stops_before)]
+        return work.sandbox_for(source, with_given(source, "", statements))
+    plans = (plan for name in needs.of_reference for plan in source.planner.plans(name)[-1:])
+    wanted = {statement for plan in plans for statement in plan.statements}
+    statements = [statement for statement in source.statements if statement in wanted]
+    return work.new_sandbox(imported_modules(statements), with_given(source, "", statements))
+
+
+class Exchange(msgspec.Struct, array_like=True, frozen=True):
+    action: str
+    arguments: list[Any]
+    reply: Reply
+
+
+class Recording(msgspec.Struct, frozen=True):
+    """What `recorded.json` holds."""
+
+    format: int = 1
+    seeds: int = 1
+    # For each check that asks the reference anything, its exchanges under each seed.
+    cases: dict[str, list[list[Exchange]]] = {}
+    # The points of the hidden checks that were taken out.
+    hidden: dict[str, float] = {}
+
+
+class Recorder:
+    """Passes everything on to a reference, and notes it down."""
+
+    is_recorded = False
+
+    def __init__(self, reference: Reference, seed: int) -> None:
+        self.cases: dict[str, list[Exchange]] = {}
+        self._reference = reference
+        self._seed = seed
+
+    def seed_for(self, seed: int) -> int:
+        return self._seed
+
+    @contextmanager
+    def connect(self, check_id: str, needs: Needs, seed: int) -> Iterator[Connection]:
+        with self._reference.connect(check_id, needs, seed) as connection:
+            self.cases[check_id] = []
+            yield _NotingConnection(connection, self.cases[check_id])
+
+    def close(self) -> None:
+        self._reference.close()
+
+
+class _NotingConnection:
+    def __init__(self, connection: Connection, exchanges: list[Exchange]) -> None:
+        self.limits = connection.limits
+        self.stop = connection.stop
+        self._connection = connection
+        self._exchanges = exchanges
+
+    def request(
+        self, action: str, arguments: list[Any], max_bytes: float, on_callback: CallbackHandler
+    ) -> Reply:
+        reply = self._connection.request(action, arguments, max_bytes, on_callback)
+        answer = Reply(reply.value, reply.handle, reply.withheld, reply.arguments, too_large=reply.too_large)
+        self._exchanges.append(Exchange(action, _without_pickles(arguments), answer))
+        return reply
+
+
+class RecordedReference:
+    is_recorded = True
+
+    def __init__(self, recording: Recording, limits: Limits) -> None:
+        self._recording = recording
+        self._limits = limits
+
+    def seed_for(self, seed: int) -> int:
+        return seed % self._recording.seeds
+
+    @contextmanager
+    def connect(self, check_id: str, needs: Needs, seed: int) -> Iterator[Connection]:
+        cases = self._recording.cases.get(check_id)
+        yield _Playback(cases[seed % len(cases)] if cases else [], self._limits)
+
+    def close(self) -> None:
+        """It holds no kernel."""
+
+
+class _Playback:
+    """Answers a request as the next recorded one that is the same, up to rounding."""
+
+    def __init__(self, exchanges: Sequence[Exchange], limits: Limits) -> None:
+        self.limits = limits
+        self._exchanges = exchanges
+        self._next = 0
+
+    def request(
+        self, action: str, arguments: list[Any], max_bytes: float, on_callback: CallbackHandler
+    ) -> Reply:
+        arguments = _without_pickles(arguments)
+        for index in (*range(self._next, len(self._exchanges)), *reversed(range(self._next))):
+            recorded = self._exchanges[index]
+            if recorded.action == action and _is_same(arguments, recorded.arguments):
+                self._next = index + 1
+                return recorded.reply
+        raise NotRecorded("the recorded cases do not cover this call")
+
+    def stop(self, limit: str | None) -> Fault:
+        return Fault(text("{error}", error="the recorded cases are damaged"), None)
+
+
+def _is_same(arguments: list[Any], recorded: list[Any]) -> bool:
+    if arguments == recorded:
+        return True
+    builders: dict[str, Callable[..., Any]] = {"handle": lambda *path: f"handle {path}"}
+    builders |= dict.fromkeys(("callback", "iterator", "pickle"), lambda *parts: "other")
+    return Comparison(tolerance=1e-7).is_same(decode(arguments, builders), decode(recorded, builders))
+
+
+def _without_pickles(encoded: Any) -> Any:
+    """A pickle differs from one version of a library to the next, and has no place in a data file."""
+    if isinstance(encoded, Mapping):
+        return {tag: [] if tag == "pickle" else _without_pickles(parts) for tag, parts in encoded.items()}
+    return [_without_pickles(part) for part in encoded] if isinstance(encoded, list) else encoded

@@ -1,0 +1,268 @@
+"""One submission while it is being graded: its code, and the sandboxes that run it."""
+
+import hashlib
+import re
+import sys
+import time
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from grader.checks.check import Check, Needs
+from grader.code.plan import Plan
+from grader.code.program import Program, Source, imported_modules, module_name
+from grader.code.statements import Statement, given_statements
+from grader.model.errors import InputError
+from grader.model.submission import Submission
+from grader.sandbox.host.spec import SandboxSpec
+
+if TYPE_CHECKING:
+    from grader.checks.given_code import GivenCode
+    from grader.checks.reference import Reference
+    from grader.sandbox.host.sandbox import Sandbox
+
+T = TypeVar("T")
+MOST_HOLDERS = 3
+MOST_LIBRARIES, LONGEST_LIBRARY_NAME = 500, 40
+PRELOAD = """
+for name in {names!r}:
+    try:
+        __import__(name)
+    except Exception:
+        pass
+del name
+"""
+
+
+class Work:
+    """`needs` are those of all the checks. Nothing is read or run until a check asks for it."""
+
+    def __init__(
+        self,
+        submission: Submission,
+        spec: SandboxSpec | None,
+        needs: Iterable[Needs],
+        reference: "Reference | None" = None,
+        packages: Iterable[str] = (),
+        given_code: "GivenCode | None" = None,
+        notebooks: Iterable[str] = (),
+    ) -> None:
+        """`spec` is None where no code may run. `packages` are those that students may count on.
+
+        `given_code` is for an assignment that has no solution. `notebooks` are the assignment's, by path.
+        """
+        self.given_code = given_code
+        self._notebooks = sorted({*notebooks} & submission.files.keys(), key=_in_natural_order)
+        self.submission = submission
+        self.reference = reference
+        self.packages = frozenset(packages)
+        self.runs_code = bool(spec and submission.main)
+        # The ids of the checks that have run, and the names that they judged.
+        self.passed: set[str] = set()
+        self.not_passed: set[str] = set()
+        # On how many seeds a check that fails is tried. Only the first counts.
+        self.seeds = 1
+        # The allowed packages that the teacher's tests import, where those run beside the student's code.
+        self.tests_import: set[str] = set()
+        self.sandboxes: list[Sandbox] = []
+        self._spec = spec
+        self.needs = list(needs)
+        self._shared: dict[Hashable, Any] = {}
+
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` returns, worked out once for all the checks that ask with this key."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        made: T = self._shared[key]
+        return made
+
+    def note_verdict(self, check: Check, *, is_passed: bool) -> None:
+        (self.passed if is_passed else self.not_passed).update(
+            [check.id, *(check.needs.names if check.needs else ())]
+        )
+
+    @cached_property
+    def program(self) -> Program:
+        assert self._spec
+        return Program(self.submission.files, self.submission.main, self._spec.limits, self._given)
+
+    @cached_property
+    def spec(self) -> SandboxSpec:
+        assert self._spec
+        own = [module for module in self._modules if module.path not in self._given]
+        return replace(self._spec, given=self._given, files=self.submission.files, modules=own)
+
+    @property
+    def sources(self) -> list[Source]:
+        """All of the student's code that may run."""
+        return list({source.path: source for source in (*self._judged_sources, *self.spec.modules)}.values())
+
+    @property
+    def given_modules(self) -> list[Source]:
+        """The assignment's helper modules that the student's code imports."""
+        return [module for module in self._modules if module.path in self._given]
+
+    @cached_property
+    def owed_packages(self) -> list[str]:
+        """The packages that the code imports and may count on, and that this machine lacks."""
+        allowed = {name for source in self.sources for name in source.libraries} & self.packages
+        # What the assignment's own helper modules import is allowed in any case.
+        allowed |= {name for module in self.given_modules for name in module.libraries}
+        return sorted(filter(self.lacks, allowed))
+
+    def lacks(self, package: str) -> bool:
+        """Whether neither the machine nor the files have a package or a module of this name."""
+        if (
+            not package.isidentifier()
+            or package in sys.stdlib_module_names
+            or self.spec.python.has_package(package)
+        ):
+            return False
+        paths = (*self.spec.files, *self.spec.given)
+        return not any(package in path.removesuffix(".py").split("/") for path in paths)
+
+    @cached_property
+    def _given(self) -> dict[str, bytes]:
+        """A file that a check asks for is the student's, even if the assignment gives one of that name."""
+        assert self._spec
+        named = {path for needs in self.needs for path in (needs.file, *needs.open_files)}
+        asked_for = named & self.submission.files.keys()
+        return {path: content for path, content in self._spec.given.items() if path not in asked_for}
+
+    @cached_property
+    def _judged_sources(self) -> list[Source]:
+        return [self.program.main, *(source for needs in self.needs for source in self.holders(needs))]
+
+    @cached_property
+    def _modules(self) -> list[Source]:
+        return self.program.modules_used_by(self._judged_sources)
+
+    @cached_property
+    def seed(self) -> int:
+        """For the checks' inputs: the same code gets the same inputs, and other code gets others."""
+        code = "\0".join(
+            cell.source for source in self.sources for cell in source.cells if cell.kind == "code"
+        )
+        return int.from_bytes(hashlib.sha256(code.encode()).digest()[:6])
+
+    def holders(self, needs: Needs) -> list[Source]:
+        """The files in which the judged name is looked for."""
+        name = needs.global_names[0]
+        return self.shared((name, needs.file), lambda: self.program.holders(name, needs.file)[:MOST_HOLDERS])
+
+    def plans(self, source: Source, needs: Needs) -> list[Plan]:
+        judged, *others = needs.global_names
+        if source.package_module:
+            return []
+        return self.shared((source, needs), lambda: source.planner.plans(judged, others))
+
+    def for_plans(self) -> "Sandbox":
+        """A sandbox in which only libraries have been imported."""
+        return self.shared("for plans", self._make_sandbox_for_plans)
+
+    def in_order(self, source: Source, given: str = "", **settings: Any) -> "Sandbox":
+        """A sandbox in which all of `source` has run from top to bottom, or has been imported.
+
+        Checks share it, and it has the `settings` of the first one to ask.
+        """
+        if source.package_module:
+            statements = given_statements(f"__import__({source.package_module!r})")
+        else:
+            statements = with_given(source, given, source.statements)
+        return self.shared((source, given), lambda: self.sandbox_for(source, statements, **settings))
+
+    def sandbox_for(self, source: Source, statements: Sequence[Statement], **settings: Any) -> "Sandbox":
+        """Make a sandbox for `statements` of a notebook, with the files that the notebooks before it write."""
+        earlier = self.written_before(source)
+        sandbox = self.new_sandbox(source.libraries, statements, written=earlier, **settings)
+        others = tuple(path for path in self._notebooks if path != source.path)
+        # Names such as prepare.ipynb and analyse.ipynb do not tell the order. A file that is not found does.
+        may_come_later = source.path in self._notebooks[:-1] and any(
+            fault.kind in ("FileNotFoundError", "ModuleNotFoundError")
+            for fault in sandbox.run_base().faults.values()
+        )
+        if may_come_later and (written := self._written_by(others)) != earlier:
+            self.sandboxes.remove(sandbox)
+            sandbox.close()
+            return self.new_sandbox(source.libraries, statements, written=written, **settings)
+        return sandbox
+
+    def written_before(self, source: Source) -> dict[str, bytes]:
+        """Run the assignment's notebooks that come before `source`, and return the files that they write."""
+        is_one_of_them = source.path in self._notebooks
+        return self._written_by(
+            tuple(self._notebooks[: self._notebooks.index(source.path)] if is_one_of_them else ())
+        )
+
+    def _written_by(self, notebooks: tuple[str, ...]) -> dict[str, bytes]:
+        """Each runs in a kernel of its own, in the folder as the one before it left it."""
+
+        def run_last() -> dict[str, bytes]:
+            earlier = self._written_by(notebooks[:-1])
+            try:
+                source = self.program.source(notebooks[-1])
+            except InputError:
+                return earlier
+            statements = with_given(source, "", source.statements)
+            with closing(self.new_sandbox(source.libraries, statements, written=earlier)) as sandbox:
+                return earlier | sandbox.written_files()
+
+        return self.shared(notebooks, run_last) if notebooks else {}
+
+    def modules_of(self, source: Source) -> list[str]:
+        """Where a name of the student's is looked up: in `source`, then in the modules around it."""
+        others = (module_name(module.path) for module in (*self.spec.modules, *self.given_modules))
+        return [source.package_module or "__main__", *others]
+
+    @property
+    def seconds(self) -> float:
+        """A clock for the work of the sandboxes, and of the grader's own thread."""
+        return time.thread_time() + sum(sandbox.seconds for sandbox in self.sandboxes)
+
+    def close(self) -> None:
+        for sandbox in self.sandboxes:
+            sandbox.close()
+
+    def _make_sandbox_for_plans(self) -> "Sandbox":
+        plans = [
+            plan for needs in self.needs for each in self.holders(needs) for plan in self.plans(each, needs)
+        ]
+        libraries = imported_modules({statement for plan in plans for statement in plan.statements})
+        own = {path.partition("/")[0].removesuffix(".py") for path in (*self.spec.files, *self.spec.given)}
+        quick = {"numpy", *sys.stdlib_module_names, *own}
+        slow = sorted(name for name in libraries if name.partition(".")[0] not in quick)[:MOST_LIBRARIES]
+        return self.new_sandbox(libraries, given_statements(PRELOAD.format(names=slow) if slow else ""))
+
+    def new_sandbox(self, libraries: set[str], statements: Sequence[Statement], **settings: Any) -> "Sandbox":
+        """`libraries` are those that `statements` may import, and `settings` are fields of the spec."""
+        from grader.sandbox.host.sandbox import Sandbox
+
+        libraries = libraries.union(*(each.libraries for each in (*self.spec.modules, *self.given_modules)))
+        names = sorted(name for name in libraries if len(name) < LONGEST_LIBRARY_NAME)[:MOST_LIBRARIES]
+        self.sandboxes.append(
+            Sandbox(
+                replace(self.spec, libraries=names, owed_packages=self.owed_packages, **settings), statements
+            )
+        )
+        return self.sandboxes[-1]
+
+
+def with_given(source: Source, given: str, statements: Sequence[Statement]) -> list[Statement]:
+    """The check's own code first. As in Jupyter, a definition that does not compile replaces nothing."""
+    is_script = source.path.lower().endswith(".py")
+    first = given_statements(f"__file__ = {source.path!r}\n{given}" if is_script else given)
+    kept: list[Statement] = []
+    bound: set[str] = set()
+    for statement in (*first, *statements):
+        if not statement.bad_syntax:
+            bound |= statement.names.binds
+        if not (statement.bad_syntax and statement.names.binds & bound):
+            kept.append(statement)
+    return kept
+
+
+def _in_natural_order(name: str) -> list[tuple[int, str]]:
+    """So that part2.ipynb comes before part10.ipynb."""
+    return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d{1,9})", name)]

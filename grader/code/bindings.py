@@ -1,0 +1,208 @@
+"""Everything that a name in the student's code may stand for, found by reading. Order and branches are ignored."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from grader.code.program import Source, module_name
+from grader.code.statements import Statement
+from grader.model.result import Place
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+ADDING_METHODS = ("append", "extend", "insert", "add", "update")
+
+
+@dataclass(frozen=True)
+class Code:
+    """A node, and where it stands. An import is an `ast.alias` with the full dotted name."""
+
+    node: ast.AST
+    statement: Statement
+    scope: "Scope"
+
+    def at(self, node: ast.AST) -> "Code":
+        return replace(self, node=node)
+
+    @property
+    def place(self) -> Place:
+        return self.statement.place(getattr(self.node, "lineno", None))
+
+    def meanings(self) -> list["Code"]:
+        """What is bound to this name, or to this attribute of `self`."""
+        scope: Scope | None = self.scope
+        name = _bound_name(self.node)
+        while scope and name not in scope.bound:
+            scope = scope.parent
+        return scope.bound[name] if scope else []
+
+    def library_names(self) -> list[str]:
+        """For `np.linalg.solve`, ["numpy.linalg.solve"]. Empty for what does not come from an import."""
+        match self.node:
+            case ast.alias(name=name):
+                return [name]
+            case ast.Attribute(value=owner, attr=attribute):
+                return [f"{name}.{attribute}" for name in self.at(owner).library_names()]
+        return [each.node.name for each in self.meanings() if isinstance(each.node, ast.alias)]
+
+    def results(self) -> list["Code"]:
+        """What this function returns or yields. For a class, its methods."""
+        inside = replace(self, scope=self.scope.inside(self))
+        if isinstance(self.node, ast.Lambda):
+            return [inside.at(self.node.body)]
+        nodes = list(_own_nodes(getattr(self.node, "body", [])))
+        if isinstance(self.node, ast.ClassDef):
+            return [inside.at(node) for node in nodes if isinstance(node, ast.FunctionDef)]
+        exits = (node for node in nodes if isinstance(node, ast.Return | ast.Yield | ast.YieldFrom))
+        return [inside.at(node.value) for node in exits if node.value]
+
+
+class Scope:
+    """The names of a file, a class or a function. A class holds those of its objects, as "self.name"."""
+
+    def __init__(self, parent: "Scope | None" = None) -> None:
+        self.parent = parent
+        self.bound: dict[str, list[Code]] = defaultdict(list)
+        self._inner: dict[ast.AST, Scope] = {}
+
+    def inside(self, definition: Code) -> "Scope":
+        node = definition.node
+        if node not in self._inner:
+            scope = self._inner[node] = Scope(self)
+            if isinstance(node, Function):
+                scope._add_parameters(definition, node.args)
+            body = getattr(node, "body", [])
+            scope.add(body if isinstance(body, list) else [body], definition.statement)
+            if isinstance(node, ast.ClassDef):
+                scope._become_class()
+        return self._inner[node]
+
+    def add(self, body: Sequence[ast.AST], statement: Statement) -> None:
+        for node in _own_nodes(body):
+            for name, value in _bindings(node):
+                owner = self.parent if name.startswith("self.") and self.parent else self
+                owner.bound[name].append(Code(value, statement, self))
+
+    def _add_parameters(self, function: Code, parameters: ast.arguments) -> None:
+        positional = [*parameters.posonlyargs, *parameters.args]
+        for each in filter(None, [*positional, *parameters.kwonlyargs, parameters.vararg, parameters.kwarg]):
+            self.bound[each.arg].append(function.at(each))
+        defaults = [
+            *zip(reversed(positional), reversed(parameters.defaults), strict=False),
+            *zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True),
+        ]
+        for each, default in defaults:
+            if default:
+                self.bound[each.arg].append(function.at(default))
+
+    def _become_class(self) -> None:
+        members = [each for meanings in self.bound.values() for each in meanings]
+        self.bound = defaultdict(list, {f"self.{name}": each for name, each in self.bound.items()})
+        for member in members:
+            if isinstance(member.node, Function):
+                # This adds the attributes that the method sets.
+                self.inside(member)
+
+
+class Files:
+    """The scopes of a submission's files. `exports` gives the names that `from library import *` binds."""
+
+    def __init__(self, sources: Sequence[Source], exports: Callable[[str], Collection[str]]) -> None:
+        self._scopes = {source.path: Scope() for source in sources}
+        self._modules = {module_name(path): scope for path, scope in self._scopes.items()}
+        for source in sources:
+            for statement in source.statements:
+                self._scopes[source.path].add(statement.tree, statement)
+        for scope in self._scopes.values():
+            self._spell_out_stars(scope, exports)
+
+    def _spell_out_stars(self, scope: Scope, exports: Callable[[str], Collection[str]]) -> None:
+        for star in scope.bound.pop("*", ()):
+            module = getattr(star.node, "name", "").removesuffix(".*")
+            if own := self._modules.get(module):
+                self._spell_out_stars(own, exports)
+            for name in list(own.bound) if own else exports(module):
+                scope.bound[name].append(star.at(ast.copy_location(ast.alias(f"{module}.{name}"), star.node)))
+
+    def definitions(self, name: str, source: Source | None = None) -> list[Code]:
+        """All that "function" or "Class.method" is bound to: in `source`, or in any of the files."""
+        owner, _, method = name.partition(".")
+        scopes = [self._scopes[source.path]] if source else self._scopes.values()
+        found = [each for scope in scopes for each in scope.bound.get(owner, ())]
+        if not method:
+            return found
+        classes = (each.scope.inside(each) for each in found if isinstance(each.node, ast.ClassDef))
+        return [each for scope in classes for each in scope.bound.get(f"self.{method}", ())]
+
+    def imported(self, dotted: str) -> list[Code]:
+        """What "helpers.mae" is, if `helpers` is one of the files."""
+        module, _, name = dotted.rpartition(".")
+        return self._modules[module].bound.get(name, []) if module and module in self._modules else []
+
+
+def _own_nodes(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
+    """In the order of the code, without what is inside the functions and classes that it defines."""
+    pending = list(reversed(body))
+    while pending:
+        node = pending.pop()
+        yield node
+        if not isinstance(node, Function | ast.ClassDef):
+            pending.extend(reversed(list(ast.iter_child_nodes(node))))
+
+
+def _imported_names(node: ast.AST) -> Iterator[tuple[str, str]]:
+    """Each name that an import binds, and what that stands for, such as ("plt", "matplotlib.pyplot")."""
+    match node:
+        case ast.Import():
+            for alias in node.names:
+                dotted = alias.name if alias.asname else alias.name.partition(".")[0]
+                yield alias.asname or dotted, dotted
+        case ast.ImportFrom():
+            for alias in node.names:
+                yield alias.asname or alias.name, f"{node.module}.{alias.name}" if node.module else alias.name
+
+
+def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
+    """Each name that `node` binds or adds to, with the value."""
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            yield node.name, node
+        case ast.Import() | ast.ImportFrom():
+            for name, dotted in _imported_names(node):
+                yield name, ast.copy_location(ast.alias(dotted), node)
+        case ast.Assign():
+            for target in node.targets:
+                yield from _assigned(target, node.value)
+        case ast.AugAssign() | ast.AnnAssign() | ast.NamedExpr() if node.value:
+            yield from _assigned(node.target, node.value)
+        case ast.For() | ast.comprehension():
+            yield from _assigned(node.target, node.iter)
+        case ast.Call(func=ast.Attribute(value=owner, attr=method), args=[*_, value]) if (
+            method in ADDING_METHODS
+        ):
+            yield from _assigned(owner, value)
+
+
+def _assigned(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.AST]]:
+    match target, value:
+        case ast.Tuple(elts=targets) | ast.List(elts=targets), ast.Tuple(elts=values) | ast.List(elts=values):
+            for pair in zip(
+                targets, values if len(values) == len(targets) else [value] * len(targets), strict=True
+            ):
+                yield from _assigned(*pair)
+        case ast.Tuple(elts=targets) | ast.List(elts=targets), _:
+            for each in targets:
+                yield from _assigned(each, value)
+        case ast.Subscript(value=whole) | ast.Starred(value=whole), _:
+            yield from _assigned(whole, value)
+        case _ if name := _bound_name(target):
+            yield name, value
+
+
+def _bound_name(node: ast.AST) -> str:
+    match node:
+        case ast.Name(id=name):
+            return name
+        case ast.Attribute(value=ast.Name(id="self"), attr=name):
+            return f"self.{name}"
+    return ""

@@ -1,0 +1,69 @@
+"""What can be told about a definition by reading it. This shapes feedback, and never gives points."""
+
+import ast
+
+from grader.code.plan import Plan
+from grader.code.statements import BadSyntax, Statement
+
+
+def judged_node(definition: Statement, name: str) -> ast.stmt | None:
+    """The `def` or `class` called `name`, which may be "Class.method"."""
+    found, scope = None, definition.tree
+    for part in name.split("."):
+        named = [n for n in scope if isinstance(n, ast.FunctionDef | ast.ClassDef) and n.name == part]
+        if not named:
+            break
+        found, scope = named[-1], named[-1].body
+    return found
+
+
+def is_unfinished(definition: Statement, name: str) -> bool:
+    return bool(syntax_error(definition, name)) or is_stub(judged_node(definition, name))
+
+
+def syntax_error(definition: Statement, name: str) -> BadSyntax | None:
+    return definition.bad_syntax or definition.bad_methods.get(name.partition(".")[2])
+
+
+def is_stub(node: ast.stmt | None) -> bool:
+    """Whether the function is still as a template leaves it: empty, or with a blank to fill in."""
+    if not isinstance(node, ast.FunctionDef):
+        return False
+    results = [part.value for part in ast.walk(node) if isinstance(part, ast.Yield | ast.Return)]
+    match node.body[-1]:
+        case ast.Raise(
+            exc=ast.Name(id="NotImplementedError") | ast.Call(func=ast.Name(id="NotImplementedError"))
+        ) if not results:
+            return True
+    if results:
+        return all(
+            each is None or (isinstance(each, ast.Constant) and each.value in (None, ...)) for each in results
+        )
+    return all(
+        isinstance(each, ast.Pass) or isinstance(getattr(each, "value", None), ast.Constant)
+        for each in node.body
+    )
+
+
+def stale_variable(node: ast.stmt | None, plan: Plan) -> str | None:
+    """A notebook variable that the judged code reads where it most likely meant an argument."""
+    if not isinstance(node, ast.FunctionDef):
+        return None
+    parts = list(ast.walk(node))
+    local = {p.arg for p in parts if isinstance(p, ast.arg)}
+    local |= {p.id for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
+    called = {p.func.id for p in parts if isinstance(p, ast.Call) and isinstance(p.func, ast.Name)}
+    read = {p.id for p in parts if isinstance(p, ast.Name)} - local - called
+    own_words = {
+        getattr(p, "attr", None) or getattr(p, "arg", None)
+        for top in plan.definition.tree
+        for p in ast.walk(top)
+    }
+    for name in sorted(read & plan.variables.keys()):
+        statement = plan.variables[name]
+        is_setting = isinstance(
+            getattr(statement.tree[0], "value", None), ast.Constant | ast.Name | ast.Attribute
+        )
+        if not is_setting or name in own_words:
+            return name
+    return None

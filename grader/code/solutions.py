@@ -1,0 +1,77 @@
+"""The markers around a reference solution's answers, and its code with those answers taken out."""
+
+import ast
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from grader.code.statements import split_statements
+from grader.files.notebooks import Cell
+from grader.model.errors import AssignmentError
+
+# nbgrader's markers.
+MARKER = re.compile(r"^[ \t]*(?:#+|=+|<!--)?[ \t]*(BEGIN|END) (SOLUTION|HIDDEN TESTS|MARK SCHEME)\b")
+STUB = "raise NotImplementedError"
+
+
+@dataclass(frozen=True)
+class Region:
+    # Indexes of the lines that hold its two markers. For a whole cell, they lie just outside it.
+    begin: int
+    end: int
+    is_solution: bool
+
+
+def regions(cell: Cell) -> list[Region]:
+    lines = enumerate(cell.source.split("\n"))
+    markers = [(index, found) for index, line in lines if (found := MARKER.match(line))]
+    pairs = list(zip(markers[::2], markers[1::2], strict=False))
+    if len(markers) % 2 or any((a[1], b[1], a[2]) != ("BEGIN", "END", b[2]) for (_, a), (_, b) in pairs):
+        raise AssignmentError(f"In {_name(cell)} of the reference, the BEGIN and END markers do not pair up.")
+    marked = [Region(begin, end, marker[2] == "SOLUTION") for (begin, marker), (end, _) in pairs]
+    if nbgrader_metadata(cell).get("solution") and not any(region.is_solution for region in marked):
+        # In nbgrader, a solution cell with no markers is a solution as a whole.
+        return [Region(-1, cell.source.count("\n") + 1, is_solution=True)]
+    return marked
+
+
+def nbgrader_metadata(cell: Cell) -> Mapping[str, Any]:
+    match cell.saved:
+        case {"metadata": {"nbgrader": dict(metadata)}}:
+            return metadata
+    return {}
+
+
+def without_regions(cell: Cell, stub: Callable[[str], list[str]]) -> str:
+    """`stub` gives the lines that replace a solution, from the margin of its marker."""
+    lines = cell.source.split("\n")
+    for region in reversed(regions(cell)):
+        marker = lines[region.begin] if region.begin >= 0 else ""
+        margin = marker.removesuffix(marker.lstrip())
+        lines[max(region.begin, 0) : region.end + 1] = stub(margin) if region.is_solution else []
+    return "\n".join(lines)
+
+
+def stubbed(cell: Cell, comment: str) -> str:
+    code = without_regions(cell, lambda margin: [f"{margin}# {comment}", margin + STUB])
+    lines = code.split("\n")
+    for statement in split_statements([Cell(cell.number, code)]) if code != cell.source else ():
+        if statement.bad_syntax or statement.bad_methods:
+            raise AssignmentError(
+                f"Without its solution, {_name(cell)} does not compile. Put the markers around whole statements."
+            )
+        # Raising in a class body would take the given methods with it.
+        for node in (node for top in statement.tree if isinstance(top, ast.ClassDef) for node in top.body):
+            if isinstance(node, ast.Raise):
+                lines[node.lineno - 1] = lines[node.lineno - 1].replace(STUB, "pass")
+    return "\n".join(lines)
+
+
+def bare(code: str) -> str:
+    """Without comments, spaces and the self-check, which may all differ between two copies of a handout."""
+    return re.sub(r"#.*|import grader\b|grader\.check\(.*|\s", "", code)
+
+
+def _name(cell: Cell) -> str:
+    return ", ".join(filter(None, [cell.file, f"cell {cell.number}" if cell.number else ""])) or "the file"

@@ -1,0 +1,198 @@
+"""An assignment written for nbgrader or Otter, graded as it is."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from grader.assignment.folder import Assignment
+from grader.assignment.settings import FILE_NAME, Settings, read_settings
+from grader.checks.check import Check, Needs
+from grader.checks.given_code import TeachersCode
+from grader.checks.manual import ManualCheck
+from grader.code.solutions import bare
+from grader.compat.check import SuiteCheck
+from grader.compat.folder import Suite, TeachersFolder, Tool
+from grader.compat.nbgrader import folder as nbgrader
+from grader.compat.otter import folder as otter
+from grader.compat.worksheets import TeacherCell
+from grader.files.disk import decode
+from grader.files.notebooks import code_of
+from grader.model.limits import Limits
+from grader.model.submission import Submission
+
+# Neither tool limits a value's size, and a test of either is often a whole experiment.
+LIMITS = {"check_seconds": 60, "statement_seconds": 120, "value_mb": 256}
+IMPORT = re.compile(r"(?m)^(?:\s|>>> )*(?:import|from)\s+(\w+)")
+PLACEHOLDER = re.compile(r"\.\.\.|\b(?:None|pass|NotImplementedError)\b")
+# Kernels have stand-ins for these.
+NEVER_NEEDED = {"otter", "nose", "nbgrader", "google", "client", "gofer"}
+
+
+@dataclass(frozen=True, eq=False)
+class SuiteAssignment(Assignment):
+    tool: Tool = "nbgrader"
+    # The notebook or zip within the folder, if the teacher named one.
+    file_name: str = ""
+
+    @property
+    def path(self) -> Path:
+        return self.folder / self.file_name
+
+    @property
+    def name(self) -> str:
+        """Without the time in the name of Otter's zip, so that a new zip regrades the same class."""
+        return re.sub(r"-autograder_[\dT_]+$", "", self.path.stem) if self.file_name else self.folder.name
+
+    @cached_property
+    def suite(self) -> Suite:
+        folder = TeachersFolder(self.path, [path.resolve() for path in self.left_out])
+        return nbgrader.read_suite(folder) if self.tool == "nbgrader" else otter.read_suite(folder)
+
+    @cached_property
+    def settings(self) -> Settings:
+        """An assignment.toml beside the notebooks may add a late rule, limits and requirements."""
+        own = read_settings(self.folder) if (self.folder / FILE_NAME).is_file() else Settings()
+        usual = Limits()
+        raised = {
+            name: max(value, self.suite.cell_seconds) if name.endswith("seconds") else value
+            for name, value in LIMITS.items()
+            if getattr(own.limits, name) == getattr(usual, name)
+        }
+        limits = msgspec.structs.replace(own.limits, **raised)
+        return msgspec.structs.replace(
+            own, limits=limits, packages=[*own.packages, *self._imported_packages()]
+        )
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        """An id that several notebooks use starts with its notebook's name."""
+        examiners, total = self.suite.examiners, self.suite.total
+        graded = {each: [test for test in each.worksheet.tests if test.is_graded] for each in examiners}
+        uses = Counter(test.id for tests in graded.values() for test in tests)
+        uses.update(item for each in examiners for item in each.worksheet.manual)
+        worth = sum(test.points for tests in graded.values() for test in tests)
+        scale = total / worth if total is not None and worth else 1
+        checks, manual = list[Check](), dict[str, ManualCheck]()
+        for examiner, tests in graded.items():
+            name = examiner.worksheet.name
+            ids = {each: each if count == 1 else f"{Path(name).stem}/{each}" for each, count in uses.items()}
+            checks += [
+                SuiteCheck(
+                    id=ids[test.id],
+                    points=test.points * scale,
+                    needs=Needs(
+                        file=name if examiner.others else "", open_files=tuple(examiner.support.answers)
+                    ),
+                    examiner=examiner,
+                    test=test,
+                )
+                for test in tests
+            ]
+            sheet = examiner.worksheet
+            for item, points in sheet.manual.items():
+                cells = sheet.manual_cells[item]
+                manual[ids[item]] = ManualCheck(id=ids[item], points=points, worksheet=sheet, cells=cells)
+        for item, points in self.settings.manual.items():
+            manual[item] = replace(manual.get(item, ManualCheck(id=item, points=0)), points=points)
+        return [*checks, *manual.values()]
+
+    @property
+    def wanted_files(self) -> set[str]:
+        examiners = self.suite.examiners
+        return {*(each.worksheet.name for each in examiners if each.others), *examiners[0].support.answers}
+
+    @property
+    def nbgrader_notebooks(self) -> list[str]:
+        return [each.worksheet.name for each in self.suite.examiners if self.tool == "nbgrader"]
+
+    @cached_property
+    def check_files(self) -> dict[str, Path]:
+        return dict(sorted(self.suite.paths.items()))
+
+    @cached_property
+    def given(self) -> dict[str, bytes]:
+        return dict(self.suite.examiners[0].support.files)
+
+    @property
+    def data_folder(self) -> Path | None:
+        return None
+
+    @property
+    def reference_path(self) -> Path | None:
+        return None
+
+    @cached_property
+    def solution(self) -> Submission | None:
+        """None unless the teacher's files solve every notebook that has tests, and every module to fill in."""
+        examiners = self.suite.examiners
+        solved = [each.solution() for each in examiners if each.worksheet.tests]
+        if not solved or None in solved or None in examiners[0].support.answers.values():
+            return None
+        parts = list(filter(None, solved))
+        files = self._other_notebooks | {path: each for part in parts for path, each in part.files.items()}
+        return replace(parts[0], files=files)
+
+    @property
+    def notebooks(self) -> list[str]:
+        return sorted({*(each.worksheet.name for each in self.suite.examiners), *self._other_notebooks})
+
+    @cached_property
+    def _other_notebooks(self) -> dict[str, bytes]:
+        """nbgrader also runs those that have no tests, and one of them may write what another reads."""
+        paths = self.folder.glob("[!.]*.ipynb") if self.tool == "nbgrader" and not self.file_name else ()
+        return {path.name: path.read_bytes() for path in paths}
+
+    @property
+    def teachers_code(self) -> TeachersCode:
+        sheets = [each.worksheet for each in self.suite.examiners]
+        cells = [[each for each in sheet.cells if each.role not in ("text", "test")] for sheet in sheets]
+        cases = [case for sheet in sheets for test in sheet.tests for case in test.cases]
+        return TeachersCode(
+            [[None if self._is_answer(each) else each.cell.source for each in own] for own in cells],
+            [case.code for case in cases],
+            "\n".join(sheet.text for sheet in sheets),
+        )
+
+    def _is_answer(self, cell: TeacherCell) -> bool:
+        """In an Otter release any cell that can be edited may be one, so only a place to fill in tells."""
+        source = cell.cell.source
+        is_open = self.tool == "nbgrader" or not bare(source) or PLACEHOLDER.search(source)
+        return cell.role == "answer" and bool(is_open)
+
+    @cached_property
+    def _handout_codes(self) -> set[str]:
+        return {
+            bare(code_of(each.cell for each in examiner.worksheet.cells)) for examiner in self.suite.examiners
+        }
+
+    def _imported_packages(self) -> Iterator[str]:
+        """A module that the notebook speaks of as a file is the student's to hand in."""
+        worksheets = [each.worksheet for each in self.suite.examiners]
+        said = "\n".join(each.text for each in worksheets)
+        code = [each.solved for sheet in worksheets for each in sheet.cells if each.role != "text"]
+        code += [case.code for sheet in worksheets for test in sheet.tests for case in test.cases]
+        code += [decode(content) or "" for path, content in self.given.items() if path.endswith(".py")]
+        own = {
+            part.removesuffix(".py") for path in (*self.given, *self.wanted_files) for part in path.split("/")
+        }
+        for name in sorted(
+            set(IMPORT.findall("\n".join(code))) - own - NEVER_NEEDED - sys.stdlib_module_names
+        ):
+            if f"{name}.py" not in said:
+                yield name
+
+
+def suite_at(path: Path) -> SuiteAssignment | None:
+    """`path` is absolute: a folder, a notebook or a zip. A notebook that moved to Otter may keep nbgrader's marks."""
+    folder = TeachersFolder(path)
+    is_nbgraders = not (is_otters := otter.has_tests(folder)) and nbgrader.graded_notebooks(folder)
+    if not (is_otters or is_nbgraders or otter.autograder_in(folder)):
+        return None
+    tool: Tool = "nbgrader" if is_nbgraders else "otter"
+    return SuiteAssignment(folder.path, tool=tool, file_name="" if path.is_dir() else path.name)

@@ -1,0 +1,78 @@
+"""The teacher's folder, which keeps a list of the files that the assignment was read from."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from grader.assignment.files import MARKS_OF_OTHER_FOLDERS, files_under, name_in
+from grader.compat.runner import Examiner
+from grader.files.disk import decode, read_file
+from grader.model.limits import NO_FILE_LIMIT
+
+Tool = Literal["nbgrader", "otter"]
+# Students' work, solutions and results, which the two tools keep beside an assignment.
+OTHER_FOLDERS = "submissions submitted autograded feedback handout dist autograder student".split()  # noqa: SIM905
+SETTINGS = ("assignment.toml", "nbgrader_config.py", "autotests.yml", "otter_config.json", "gradebook.db")
+# These are often copies of a solution, so students get them only if the notebook names them.
+COPY_SUFFIXES = (".ipynb", ".zip", ".pdf", ".html")
+
+
+@dataclass(frozen=True)
+class Suite:
+    examiners: Sequence[Examiner]
+    # Every file that was read, by its path in a copy of the assignment.
+    paths: Mapping[str, Path]
+    cell_seconds: float = 0
+    # The total that the tests' points are scaled to.
+    total: float | None = None
+
+
+class TeachersFolder:
+    """`named` is the folder, or a notebook or zip in it. `left_out` are students' work and results."""
+
+    def __init__(self, named: Path, left_out: Collection[Path] = ()) -> None:
+        self.named = named
+        self.path = named if named.is_dir() else named.parent
+        self.taken: dict[str, Path] = {}
+        self._left_out = left_out
+
+    def files(self, suffix: str) -> list[Path]:
+        """Those at its top, or only the one that was named."""
+        paths = sorted(self.path.glob("[!.]*")) if self.named.is_dir() else [self.named]
+        return [each for each in paths if each.suffix.lower() == suffix and each.is_file()]
+
+    def take(self, path: Path, name: str = "") -> bytes:
+        self.taken[name or name_in(self.path, path)] = path
+        return content_of(path)
+
+    def take_all(self, paths: Mapping[str, Path]) -> dict[str, bytes]:
+        return {name: self.take(path, name) for name, path in paths.items()}
+
+    def around(self, notebook_text: str) -> dict[str, Path]:
+        """The files that go with the notebooks."""
+        others = [
+            path
+            for path in self.path.iterdir()
+            if (path.name in OTHER_FOLDERS and f"{path.name}/" not in notebook_text)
+            or any((path / mark).exists() for mark in MARKS_OF_OTHER_FOLDERS)
+        ]
+        paths = files_under(self.path, {*others, *filter(Path.is_dir, self._left_out)})
+        return {name_in(self.path, path): path for path in paths if self._goes_with(path, notebook_text)}
+
+    def _goes_with(self, path: Path, notebook_text: str) -> bool:
+        if path.name in SETTINGS or path in self.taken.values():
+            return False
+        if path.name not in notebook_text:
+            return path.suffix not in COPY_SUFFIXES and (path.suffix == ".py" or path not in self._left_out)
+        return path.suffix != ".ipynb" or not any(
+            word in content_of(path) for word in (b"SOLUTION", b"grade_id")
+        )
+
+
+def content_of(path: Path) -> bytes:
+    return read_file(path, NO_FILE_LIMIT)
+
+
+def text_of(content: bytes) -> str:
+    return decode(content) or ""

@@ -1,0 +1,209 @@
+"""A `Remote` is an object of the student's, as a test sees it."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from grader.compat.guest import plain
+from grader.compat.guest.end import name_of
+
+if TYPE_CHECKING:
+    from grader.compat.guest.tester import TesterEnd
+
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+ARITHMETIC = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor".split()  # noqa: SIM905
+# Like an operator, each of these would let the student's object judge itself against the teacher's value.
+COMPARING_METHODS = {
+    *COMPARISONS, *(f"__{name}__" for name in COMPARISONS), "__contains__",
+    "equals", "equal", "allclose", "isclose", "compare", "isin", "issubset", "issuperset", "startswith", "endswith",
+}  # fmt: skip
+# Libraries look for these to learn how to treat an object, and must not hear it from the student's.
+PROBES = ("__array_", "__pandas_", "__torch_", "_typ")
+
+
+@dataclass(eq=False)
+class About:
+    """The student's kernel says all of this, so none of it may earn a point."""
+
+    end: TesterEnd
+    number: int
+    # The module and name of its class, and of each base.
+    classes: list[list[str]]
+    # The same for a function or a class itself.
+    name: list[str] | None
+    is_callable: bool
+    has_copy: bool
+    # Whether it is plain data, and only too large to be copied unasked.
+    is_large: bool
+
+
+class Remote:
+    """Attributes, calls, indexes and iteration are answered by the student's object. For operators, see `operate`."""
+
+    def __init__(self, details: About) -> None:
+        object.__setattr__(self, "about", details)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name == "__class__":
+            return _library_class(self)
+        if name in ("__array__", "__deepcopy__"):
+            return object.__getattribute__(self, name)
+        if name == "__signature__" and about(self).name:
+            return _signature(self)
+        if name.startswith(PROBES):
+            raise AttributeError(name)
+        if name in COMPARING_METHODS and not about(self).end.is_task(self):
+            if about(self).has_copy and not is_remote(copy := copy_of(self)):
+                return getattr(copy, name)
+            if not about(self).name:
+                raise AttributeError(f"{about(self).classes[0][1]!r} object cannot be compared with {name!r}")
+        return _applied("builtins", "getattr")(self, name)
+
+    def __iter__(self) -> Iterator[Any]:
+        iterator: Iterator[Any] = (
+            iter(copy_of(self)) if about(self).is_large else _applied("builtins", "iter")(self)
+        )
+        return iterator
+
+    def __contains__(self, item: Any) -> bool:
+        if about(self).end.is_task(self) or is_remote(item):
+            return bool(_applied("operator", "contains")(self, item))
+        return _holds(self, item)
+
+    def __hash__(self) -> int:
+        own = plain.class_named(*name) if (name := about(self).name) else None
+        return hash(own) if own else int(_applied("builtins", "hash")(self))
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return _applied("copy", "deepcopy")(self)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        import numpy as np
+
+        if not is_remote(content := copy_of(self)):
+            return np.asarray(content, dtype)
+        holder = np.empty((), object)
+        holder.fill(self)
+        return holder if dtype is None else holder.astype(dtype)
+
+    def __instancecheck__(self, thing: Any) -> bool:
+        return bool(about(self).end.apply("builtins", "isinstance", thing, self))
+
+    def __subclasscheck__(self, kind: Any) -> bool:
+        return bool(about(self).end.apply("builtins", "issubclass", kind, self))
+
+    def __enter__(self) -> Any:
+        return self.__enter__()
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> Any:
+        return self.__exit__(kind, error, None)
+
+
+class CallableRemote(Remote):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return about(self).end.call(self, args, kwargs)
+
+
+def about(remote: Any) -> About:
+    details: About = object.__getattribute__(remote, "about")
+    return details
+
+
+def is_remote(thing: Any) -> bool:
+    return issubclass(type(thing), Remote)
+
+
+def copy_of(thing: Any) -> Any:
+    """Plain data for an object that holds some, such as a named tuple. Anything else is returned as it is."""
+    if not is_remote(thing) or not about(thing).has_copy:
+        return thing
+    copy = about(thing).end.ask("copy", thing)
+    # These two compare as sets do.
+    if about(thing).classes[0][1].endswith(("dict_keys", "KeysView")):
+        return dict.fromkeys(copy).keys()
+    return dict(copy).items() if about(thing).classes[0][1].endswith(("dict_items", "ItemsView")) else copy
+
+
+def is_same(left: Any, right: Any) -> bool:
+    """`left is right`, where both kernels may have loaded the same class or function of a library."""
+    if left is right or is_remote(left) == is_remote(right):
+        return left is right
+    remote, own = (left, right) if is_remote(left) else (right, left)
+    return callable(own) and about(remote).name == name_of(own) and name_of(own)[0] != "__main__"
+
+
+def operate(name: str, left: Any, right: Any) -> Any:
+    """An operator between a Remote and the teacher's value works on a copy, so the student cannot answer for it.
+
+    The student's object answers only between two of theirs, or where the task is to write such a class.
+    """
+    remotes = [each for each in (left, right) if is_remote(each)]
+    end, is_comparison = about(remotes[0]).end, name in COMPARISONS
+    if name in ("eq", "ne") and len(remotes) == 1 and is_same(left, right):
+        return name == "eq"
+    is_task = end.is_task(remotes[0], right if is_remote(left) else left)
+    if len(remotes) == 1 and (is_comparison or not is_task):
+        copies = copy_of(left), copy_of(right)
+        if not any(map(is_remote, copies)):
+            return getattr(operator, f"__{name}__")(*copies)
+        if not is_task:
+            return NotImplemented
+    answer = end.apply("operator", f"__{name}__", left, right)
+    return False if name == "eq" and answer is True and _equals_anything(remotes) else answer
+
+
+def _holds(remote: Remote, item: Any) -> bool:
+    copy = copy_of(remote)
+    return any(each == item for each in remote) if is_remote(copy) else item in copy
+
+
+def _equals_anything(remotes: list[Remote]) -> bool:
+    for remote in remotes:
+        try:
+            if about(remote).end.apply("operator", "eq", remote, ...) is True:
+                return True
+        except Exception:
+            continue
+    return False
+
+
+def _signature(function: Remote) -> inspect.Signature:
+    """For a library that counts a function's parameters, as `curve_fit` does."""
+    parameters = _applied("inspect", "signature")(function).parameters.values()
+    own = [inspect.Parameter(each.name, int(each.kind)) for each in parameters]  # type: ignore[arg-type]
+    return inspect.Signature(own)
+
+
+def _library_class(remote: Remote) -> type:
+    """Lets a library's own `isinstance` accept an estimator or a figure. It never passes for plain data."""
+    for module, name in about(remote).classes:
+        found = plain.class_named(module, name)
+        if found and plain.library_of(found) not in plain.DATA_LIBRARIES and not about(remote).has_copy:
+            return found
+    return type(remote)
+
+
+def _applied(module: str, function: str) -> Callable[..., Any]:
+    def method(remote: Any, *arguments: Any) -> Any:
+        return about(remote).end.apply(module, function, remote, *arguments)
+
+    return method
+
+
+def _operator(name: str, *, is_reflected: bool = False) -> Callable[[Any, Any], Any]:
+    return lambda own, other: operate(name, other, own) if is_reflected else operate(name, own, other)
+
+
+for _name in "len bool repr str format int float complex round abs next reversed dir setattr delattr".split():  # noqa: SIM905
+    setattr(Remote, f"__{_name}__", _applied("builtins", _name))
+for _name in ("getitem", "setitem", "delitem", "neg", "pos", "invert", "index"):
+    setattr(Remote, f"__{_name}__", _applied("operator", _name))
+for _name in (*COMPARISONS, *ARITHMETIC):
+    setattr(Remote, f"__{_name}__", _operator(_name))
+for _name in ARITHMETIC:
+    setattr(Remote, f"__r{_name}__", _operator(_name, is_reflected=True))
+    setattr(Remote, f"__i{_name}__", _operator(f"i{_name}"))

@@ -1,0 +1,128 @@
+"""From what a case did to the share of its points, and to what the student is told."""
+
+import ast
+import doctest
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+from grader.compat.kernels import Failure, Report
+from grader.compat.scripts import Script
+from grader.model.messages import Message, joined, shortened, text
+
+# numpy 2 shows `np.True_` and `np.float64(0.5)` where numpy 1 showed `True` and `0.5`.
+NUMPY_SCALAR = re.compile(
+    r"""\bnp\.(?:(True|False)_|(?:u?int\d+|float\d+|longdouble|str_|bytes_)\((b?'(?:[^'\\]|\\.)*'|b?"[^"]*"|[^()]*)\))"""
+)
+UNITTEST_FAILED = re.compile(r"^FAILED \(", re.MULTILINE)
+LONGEST_SHOWN = 600
+
+
+@dataclass(frozen=True)
+class Judgement:
+    fraction: float
+    # It may quote any of the case's code and values.
+    message: Message | None = None
+    error: Failure | None = None
+
+
+def judge(script: Script, reports: list[Report], points: float) -> Judgement:
+    if script.style == "doctest":
+        failures = (_doctest_failure(*pair) for pair in zip(script.examples, reports, strict=True))
+        return next(filter(None, failures), Judgement(1))
+    (report,), (code,) = reports, script.pieces
+    if report.error:
+        line = report.error.lines[-1] if report.error.lines else 0
+        return Judgement(0, _error_message(report, _statement_at(code, line)), report.error)
+    if script.style != "cell":
+        return Judgement(1)
+    # A warning is no failure. A test that reports a failure on standard error means it.
+    complaint = report.complaints.strip()
+    if complaint and ("sys.stderr" in script.reach.targets or UNITTEST_FAILED.search(complaint)):
+        return Judgement(0, text("{error}", error=_shown(complaint)))
+    if report.number is not None and 0 <= report.number < points:
+        said = [text("{error}", error=_shown(report.printed))] if report.printed.strip() else []
+        credit = text("The test gave {score} of {points} points.", score=report.number, points=points)
+        return Judgement(report.number / points, joined([*said, credit], "\n"))
+    return Judgement(1)
+
+
+def without_numpy_types(shown: str) -> str:
+    return NUMPY_SCALAR.sub(lambda found: found[1] or found[2], shown)
+
+
+def _doctest_failure(example: doctest.Example, report: Report) -> Judgement | None:
+    flags = sum(flag for flag, is_on in example.options.items() if is_on)
+    if flags & doctest.SKIP:
+        return None
+    wanted, got = example.want, report.printed
+    if report.error:
+        if example.exc_msg is None:
+            return Judgement(0, _error_message(report, example.source), report.error)
+        wanted, got = example.exc_msg, report.error.summary
+        if flags & doctest.IGNORE_EXCEPTION_DETAIL:
+            wanted, got = (each.partition(":")[0].strip().rpartition(".")[2] for each in (wanted, got))
+    elif got and not got.endswith("\n"):
+        got += "\n"
+    if doctest.OutputChecker().check_output(without_numpy_types(wanted), without_numpy_types(got), flags):
+        return None
+    code = _shown(example.source)
+    if report.operands and wanted.strip() in ("True", "np.True_"):
+        return Judgement(0, _does_not_hold(code, report))
+    nothing = text("nothing")
+    details = {"expected": _shown(wanted) or nothing, "got": _shown(got) or nothing}
+    return Judgement(0, text("{line}\nExpected: {expected}\nGot: {got}", line=code, **details))
+
+
+def _error_message(report: Report, code: str) -> Message:
+    assert report.error
+    error = report.error.origin
+    said = [text("{error}", error=_shown(report.printed[-LONGEST_SHOWN:]))] if report.printed.strip() else []
+    if error.kind == "AssertionError" and not error.frames and code.startswith("assert "):
+        own = [text("{error}", error=_shown(error.message))] if error.message.strip() else []
+        return joined([*own, _does_not_hold(_condition(code), report), *said], "\n")
+    summary = text("{error}", error=_shown(f"{error.kind}: {error.message.strip()}".removesuffix(": ")))
+    # The test's own verdict is no crash, which a class run would take for a fault that many students share.
+    if (
+        not error.frames
+        and error.message.strip()
+        and (error.kind == "AssertionError" or code.startswith("raise "))
+    ):
+        summary = text("{error}", error=_shown(error.message))
+    where = [text("In the test: {line}", line=_shown(code))] if code else []
+    return joined([summary, *where, *([_operands(report)] if report.operands else []), *said], "\n")
+
+
+def _does_not_hold(condition: str, report: Report) -> Message:
+    claim = text("This does not hold: {line}", line=_shown(condition))
+    is_telling = report.operands not in ("", "False", "np.False_") and report.operands != condition
+    return joined([claim, _operands(report)], "\n") if is_telling else claim
+
+
+def _operands(report: Report) -> Message:
+    return text("With the values: {line}", line=_shown(report.operands))
+
+
+def _condition(statement: str) -> str:
+    with suppress(SyntaxError):
+        if isinstance(node := ast.parse(statement).body[0], ast.Assert):
+            return ast.unparse(node.test)
+    return statement
+
+
+def _statement_at(code: str, line: int) -> str:
+    """The innermost statement on that line. Of one with a body, only its first line."""
+    try:
+        statements = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.stmt)]
+    except SyntaxError:
+        return ""
+    found = [node for node in statements if node.lineno <= line <= (node.end_lineno or 0)]
+    return (
+        ast.unparse(found[-1]).partition("\n")[0]
+        if found and "_grader_" not in ast.unparse(found[-1])
+        else ""
+    )
+
+
+def _shown(content: str) -> str:
+    return shortened(without_numpy_types(content[: 4 * LONGEST_SHOWN].strip()), LONGEST_SHOWN)

@@ -1,0 +1,194 @@
+"""An nbgrader notebook, as its author wrote it or as it was released. Every version of its metadata reads alike."""
+
+import ast
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any
+
+from grader.code.solutions import bare, nbgrader_metadata
+from grader.compat.documents import cell_metadata, cell_with, document_of, metadata_of
+from grader.compat.worksheets import Case, Role, TeacherCell, Test, Worksheet
+from grader.files.notebooks import Cell, read_cells
+from grader.model.errors import AssignmentError
+from grader.model.limits import NO_FILE_LIMIT
+
+CONFIG_NAME = "nbgrader_config.py"
+Markers = tuple[str, str]
+STUB = re.compile(r"YOUR (CODE|ANSWER) HERE|raise NotImplementedError")
+
+
+@dataclass(frozen=True)
+class Config:
+    solution: Markers = ("BEGIN SOLUTION", "END SOLUTION")
+    hidden: Markers = ("BEGIN HIDDEN TESTS", "END HIDDEN TESTS")
+    mark_scheme: Markers = ("BEGIN MARK SCHEME", "END MARK SCHEME")
+    code_stub: str = "# YOUR CODE HERE\nraise NotImplementedError()"
+    text_stub: str = "YOUR ANSWER HERE"
+    # By assignment, the files of which the student's copy counts.
+    students_files: Mapping[str, list[str]] = field(default_factory=dict)
+    cell_seconds: float = 0
+
+
+def read_config(source: str) -> Config:
+    """The settings that nbgrader_config.py spells out. It is not run."""
+    said: dict[str, Any] = {}
+    try:
+        tree = ast.parse(source)
+    except SyntaxError as error:
+        raise AssignmentError(f"{CONFIG_NAME}, line {error.lineno}: {error.msg}") from None
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign(
+                targets=[ast.Attribute(attr=name)], value=ast.Call(func=ast.Name("dict")) as call
+            ):
+                said[name] = {each.arg: getattr(each.value, "value", "") for each in call.keywords}
+            case ast.Assign(targets=[ast.Attribute(attr=name)], value=value):
+                with suppress(ValueError):
+                    said[name] = ast.literal_eval(value)
+    usual, stub = Config(), said.get("code_stub")
+
+    def markers(kind: str, default: Markers) -> Markers:
+        # nbgrader's own spelling.
+        return said.get(f"begin_{kind}_delimeter", default[0]), said.get(f"end_{kind}_delimeter", default[1])
+
+    return Config(
+        markers("solution", usual.solution),
+        markers("test", usual.hidden),
+        markers("mark_scheme", usual.mark_scheme),
+        (stub.get("python") if isinstance(stub, dict) else stub) or usual.code_stub,
+        said.get("text_stub", usual.text_stub),
+        said.get("exclude_overwriting", {}),
+        said.get("timeout") or 0,
+    )
+
+
+def read_worksheet(
+    name: str, content: bytes, config: Config, sources: Mapping[int, str] | None = None
+) -> Worksheet:
+    """`sources` replaces the source of some cells, by their number."""
+    cells = read_cells(name, content, NO_FILE_LIMIT, is_main=False)
+    cells = [replace(cell, source=(sources or {}).get(cell.number or 0, cell.source)) for cell in cells]
+    read = [_teacher_cell(cell, config) for cell in cells]
+    graded = [(each, cell) for each, cell in zip(read, cells, strict=True) if _has_points(cell)]
+    ids = [each.grade_id for each, _ in graded]
+    if repeated := [grade_id for grade_id in ids if ids.count(grade_id) > 1]:
+        raise AssignmentError(f"{name}: two cells have the grade_id {repeated[0]}. Rename one.")
+    is_solved = any(_holds_solution(each, config) for each in read)
+    return Worksheet(
+        name,
+        read,
+        tests=[test for each in read for test in each.tests],
+        manual={each.grade_id: _points(cell) for each, cell in graded if each.role != "test"},
+        handout={name: document_of((each.cell for each in read), metadata_of(content))},
+        solution=content if is_solved else None,
+        manual_cells={
+            each.grade_id: _with_prompt(read, read.index(each)) for each, _ in graded if each.role != "test"
+        },
+    )
+
+
+def _with_prompt(cells: Sequence[TeacherCell], index: int) -> list[int]:
+    """A task is its own prompt. That of an answer is the nearest text above it."""
+    if nbgrader_metadata(cells[index].cell).get("task"):
+        return [index]
+    above = (
+        at
+        for at in reversed(range(index))
+        if cells[at].role == "text" and not nbgrader_metadata(cells[at].cell).get("solution")
+    )
+    return [*islice(above, 1), index]
+
+
+def without(source: str, markers: Markers, stub: str, where: str) -> str:
+    """Each region between the markers gives way to `stub`. As in nbgrader, a marker is anywhere in its line."""
+    begin, end = markers
+    lines, is_inside = [], False
+    for line in source.split("\n"):
+        if begin in line and not is_inside:
+            is_inside = True
+            margin = line.removesuffix(line.lstrip())
+            lines += [margin + each for each in stub.split("\n") if stub]
+        elif end in line:
+            is_inside = False
+        elif not is_inside:
+            lines.append(line)
+    if is_inside:
+        raise AssignmentError(f"{where}: {begin} has no {end} after it.")
+    return "\n".join(lines)
+
+
+def _teacher_cell(cell: Cell, config: Config) -> TeacherCell:
+    metadata, where = nbgrader_metadata(cell), f"{cell.file}, cell {cell.number}"
+    stub = config.code_stub if cell.kind == "code" else config.text_stub
+    blank = without(cell.source, config.solution, stub, where)
+    is_answer = bool(metadata.get("solution")) or config.solution[0] in cell.source
+    if metadata.get("solution") and config.solution[0] not in cell.source and not _is_released(cell):
+        blank = stub
+    public = without(without(blank, config.hidden, "", where), config.mark_scheme, "", where)
+    grade_id = str(metadata.get("grade_id") or "")
+    if _has_points(cell) and not grade_id:
+        raise AssignmentError(f"{where} has points and no grade_id.")
+    role: Role = "given"
+    tests = []
+    if cell.kind != "code":
+        role = "text"
+    elif metadata.get("solution") or (is_answer and not metadata.get("grade")):
+        role = "answer"
+    elif metadata.get("grade") or config.hidden[0] in cell.source:
+        role = "test"
+        case = Case(
+            "cell", cell.source, public if public.strip() or public == cell.source else None, _points(cell)
+        )
+        tests = [Test(grade_id or where, [case], is_graded=bool(metadata.get("grade")))]
+    elif metadata.get("locked") and not metadata.get("task"):
+        role = "locked"
+    return TeacherCell(_released(cell, public), role, cell.source, grade_id, tests)
+
+
+def _holds_solution(cell: TeacherCell, config: Config) -> bool:
+    if cell.role != "answer" or cell.solved == cell.cell.source:
+        return False
+    return config.solution[0] in cell.solved or bool(bare(cell.solved) and not STUB.search(cell.solved))
+
+
+def _is_released(cell: Cell) -> bool:
+    """Whether nbgrader has already taken its solution out, and nobody has written in it since."""
+    return nbgrader_metadata(cell).get("checksum") == _checksum(cell)
+
+
+def _released(cell: Cell, source: str) -> Cell:
+    own = dict(nbgrader_metadata(cell))
+    metadata = dict(cell_metadata(cell))
+    if any(map(own.get, ("grade", "solution", "locked", "task"))):
+        metadata["deletable"] = False
+        if not own.get("solution"):
+            metadata["editable"] = False
+        own |= {"checksum": _checksum(replace(cell, source=source))}
+        metadata["nbgrader"] = own | ({"cell_type": cell.kind} if own.get("schema_version", 0) >= 2 else {})
+    return cell_with(source, cell.kind, metadata, cell)
+
+
+def _checksum(cell: Cell) -> str:
+    """nbgrader's own, by which `nbgrader validate` knows that a cell is unchanged."""
+    metadata = nbgrader_metadata(cell)
+    is_graded, is_solution = bool(metadata.get("grade")), bool(metadata.get("solution"))
+    is_locked = not is_solution and (is_graded or bool(metadata.get("locked")))
+    parts = [cell.source, cell.kind, is_graded, is_solution, is_locked, metadata.get("grade_id", "")]
+    spelled = "".join(map(str, [*parts, _points(cell)] if is_graded else parts))
+    return hashlib.md5(spelled.encode(), usedforsecurity=False).hexdigest()
+
+
+def _has_points(cell: Cell) -> bool:
+    return bool(nbgrader_metadata(cell).get("grade") or nbgrader_metadata(cell).get("task"))
+
+
+def _points(cell: Cell) -> float:
+    """The oldest metadata has them as text, which may be empty."""
+    try:
+        return max(0.0, float(nbgrader_metadata(cell).get("points") or 0)) if _has_points(cell) else 0.0
+    except (TypeError, ValueError):
+        raise AssignmentError(f"{cell.file}, cell {cell.number}: its points are not a number.") from None

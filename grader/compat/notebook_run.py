@@ -1,0 +1,241 @@
+"""One run of a student's notebook from top to bottom, with each test at its place."""
+
+import base64
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+
+from grader.checks.blame import Blame
+from grader.checks.work import Work
+from grader.code.program import Source, imported_modules
+from grader.code.statements import Statement, given_statements
+from grader.compat.bindings import FAMILIAR
+from grader.compat.case_setup import Briefing
+from grader.compat.cells import with_statements
+from grader.compat.inside import TARGETS, uses_files
+from grader.compat.judging import Judgement, judge
+from grader.compat.kernels import Reports, run_case
+from grader.compat.matching import Step, TestRun
+from grader.compat.scripts import Script, Scripts
+from grader.compat.worksheets import Case, Support, Test
+from grader.files.notebooks import code_of
+from grader.model.limits import MEGABYTE
+from grader.sandbox.host.kernel import Kernel, KernelLost
+from grader.sandbox.host.run import Fault, Run
+from grader.sandbox.host.sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class Marked:
+    """How one case went."""
+
+    judgement: Judgement
+    is_inside: bool = False
+    # The error, if it arose in the student's code, and the earlier ones that may have led to it.
+    fault: Fault | None = None
+    causes: Sequence[Fault] = ()
+    # Whether hidden code had run by then, so that any of the above may give some of it away.
+    may_reveal: bool = False
+    # Whether running outside may be why it failed: it met more than plain data, or it was stopped.
+    is_in_doubt: bool = False
+
+
+class Sitting:
+    """When code takes a kernel down or runs out of time, all of it runs again in new kernels, without that code.
+
+    `chosen` are the cases to run, whole or in their public form. Those in `inside` run in the student's kernel.
+    """
+
+    def __init__(
+        self,
+        work: Work,
+        source: Source,
+        steps: Sequence[Step],
+        scripts: Scripts,
+        support: Support,
+        chosen: Mapping[Case, Script],
+        inside: Collection[Case],
+    ) -> None:
+        self._work, self._scripts, self._chosen, self._inside = work, scripts, chosen, inside
+        self._steps = with_statements(source, steps)
+        statements = [each for step in self._steps if isinstance(step, list) for each in step]
+        self._briefing = Briefing(scripts, statements, [chosen[case] for case in inside if case in chosen])
+        self._hidden_files = {
+            path: support.files[path] for path in scripts.hidden_files(code_of(source.cells))
+        }
+        sent = support.answers.keys() & work.submission.files.keys()
+        self._given = {path: each for path, each in support.files.items() if path not in sent}
+        self._sandbox = work.new_sandbox(
+            imported_modules(statements) | scripts.libraries | _unnamed_libraries(source),
+            [],
+            given={path: each for path, each in self._given.items() if path not in self._hidden_files},
+            modules=(),
+            written=work.written_before(source),
+        )
+        self._limits = work.spec.limits
+        self._stopped: dict[tuple[int, Case], Fault] = {}
+        self._marks: dict[Test, dict[Case, Marked]] = {}
+        self._shown_faults: dict[Statement, Fault] | None = None
+
+    def run(self) -> dict[Test, dict[Case, Marked]]:
+        with closing(self._sandbox):
+            while True:
+                self._run = Run([])
+                self._sandbox.run_base()
+                with ExitStack() as self._cleanup:
+                    if not self._sandbox.kernel.is_alive or self._run_steps():
+                        break
+        # The student's code could put what hidden tests handed it into an error of a later cell.
+        if self._shown_faults is not None:
+            self._sandbox.faults = self._shown_faults
+        return self._marks
+
+    def _run_steps(self) -> bool:
+        """False if it has to start again."""
+        self._tester: Kernel | None = None
+        self._since_last_test: list[Statement] = []
+        self._cells_run: list[str] = []
+        self._is_exposed = self._has_hidden_names = False
+        _tell(self._sandbox.kernel, "become_student", max_bytes=self._limits.value_mb * MEGABYTE)
+        for number, step in enumerate(self._steps):
+            if isinstance(step, list):
+                self._run_cell(step)
+            else:
+                self._run_test(number, step)
+            if not self._sandbox.kernel.is_alive:
+                return False
+        return True
+
+    def _run_cell(self, statements: list[Statement]) -> None:
+        """As in Jupyter, an error ends the cell, and a syntax error keeps all of it from running."""
+        run, fault = self._run, None
+        run.statements = [*run.statements, *statements]
+        self._since_last_test += statements
+        self._cells_run += [each.cell.source for each in statements[:1]]
+        for each in statements:
+            if not fault and (bad := each.bad_syntax or next(iter(each.bad_methods.values()), None)):
+                fault = self._sandbox.faults[each] = Fault.of_syntax(each, bad)
+        for each in statements:
+            if fault:
+                run.faults[each] = fault
+            elif self._sandbox.kernel.is_alive:
+                self._sandbox.run_next(each, run)
+                # This machine may lack a package that only a picture needs.
+                if each in run.faults and run.faults[each].kind != "ModuleNotFoundError":
+                    fault = run.faults[each]
+
+    def _run_test(self, number: int, step: TestRun) -> None:
+        earlier = self._marks.get(step.test, {}) if step.is_second_try else {}
+        if earlier and all(each.judgement.fraction == 1 for each in earlier.values()):
+            return
+        marks = {}
+        for case in (case for case in step.test.cases if case in self._chosen):
+            if (number, case) not in self._stopped and self._sandbox.kernel.is_alive:
+                try:
+                    marks[case] = self._run_case(case)
+                except KernelLost as lost:
+                    self._stopped[number, case] = Fault.of_stop(lost, None)
+                    self._sandbox.kernel.kill()
+            if fault := self._stopped.get((number, case)):
+                marks[case] = Marked(Judgement(0, fault.message), case in self._inside, is_in_doubt=True)
+        if not earlier or _earned(marks) > _earned(earlier):
+            self._marks[step.test] = marks
+
+    def _run_case(self, case: Case) -> Marked:
+        script, is_inside = self._chosen[case], case in self._inside
+        is_hidden = script is not self._scripts.public.get(case)
+        if is_hidden and self._shown_faults is None:
+            faults_before = dict(self._sandbox.faults)
+            # Until the case has ended, it may have handed over anything.
+            self._shown_faults = faults_before
+            reports = self._reports(case, script, is_inside=is_inside)
+            self._shown_faults = faults_before if reports.has_sent else None
+        else:
+            reports = self._reports(case, script, is_inside=is_inside)
+        self._is_exposed |= is_hidden and reports.has_sent
+        self._has_hidden_names |= is_hidden and script.style == "cell"
+        judgement = judge(script, reports.pieces, case.points)
+        marked = Marked(judgement, is_inside, is_in_doubt=reports.has_met_objects)
+        if judgement.fraction == 1:
+            return marked
+        origin = judgement.error.origin if judgement.error else None
+        blame = Blame(self._run)
+        names = [origin.name] if origin and origin.kind == "NameError" else sorted(script.names)
+        causes = [self._run.faults[blame.origin(each)] for name in names for each in blame.causes_of(name)]
+        return replace(
+            marked,
+            fault=self._sandbox.fault(origin, None) if origin else None,
+            causes=causes,
+            may_reveal=is_hidden or self._is_exposed or self._has_hidden_names,
+        )
+
+    def _reports(self, case: Case, script: Script, *, is_inside: bool) -> Reports:
+        student = self._sandbox.kernel
+        if is_inside:
+            named = "\n".join([*script.reach.strings, *script.reach.targets])
+            needed = (
+                path for path in self._hidden_files if path.rpartition("/")[2].removesuffix(".py") in named
+            )
+            files = {path: base64.b64encode(self._hidden_files[path]).decode() for path in needed}
+            setup = self._briefing.code_for_inside(script, self._cells_run)
+            request = {"style": script.style, "pieces": script.pieces, "files": files, "setup": setup}
+            self._since_last_test += (
+                given_statements("\n".join(script.pieces)) if script.style == "cell" else []
+            )
+            return run_case(request, student, None, self._limits)
+        self._run_given(self._briefing.code_before(script))
+        request, self._since_last_test = (
+            self._briefing.for_tester(script, self._since_last_test, self._cells_run),
+            [],
+        )
+        reports = run_case(request, student, self._tester or self._start_tester(), self._limits)
+        if public := self._scripts.public.get(case):
+            self._run_given(self._briefing.code_after(public))
+        return reports
+
+    def _run_given(self, code: str) -> None:
+        for statement in given_statements(code):
+            self._sandbox.run_next(statement, Run())
+
+    def _start_tester(self) -> Kernel:
+        scripts, spec = self._scripts, self._sandbox.spec
+        needs_files = scripts.modules or any(uses_files(each.reach) for each in self._chosen.values())
+        needs_files = needs_files or any(map(scripts.names_a_file, self._chosen.values()))
+        # Here, nothing that the student's notebooks wrote replaces a file of the teacher's.
+        spec = replace(spec, given=self._given, files={**spec.files, **spec.written}, written={})
+        spec = spec if needs_files else replace(spec, given={}, files={})
+        # The history that a test reads is the notebook's, so the tester keeps none.
+        spec = replace(spec, libraries=[name for name in spec.libraries if name != "IPython"])
+        sandbox = self._cleanup.enter_context(closing(Sandbox(spec, [])))
+        sandbox.run_base()
+        inside_only = {name for names in TARGETS.values() for name in names.split()}
+        setup = {
+            "modules": {name: [path, source] for name, (path, source, _) in scripts.modules.items()},
+            "hidden_modules": [
+                name for name, (path, *_) in scripts.modules.items() if path in self._hidden_files
+            ],
+            "protected_files": [*self._hidden_files, *scripts.files_of_tests],
+            "libraries": [*FAMILIAR - inside_only, *scripts.modules],
+            "library_folders": [*spec.python.standard_library, *spec.python.packages],
+        }
+        self._tester = _tell(sandbox.kernel, "become_tester", setup=setup)
+        return self._tester
+
+
+def _unnamed_libraries(source: Source) -> set[str]:
+    """pandas imports matplotlib only when it draws, which would take half a second in each kernel."""
+    return {"matplotlib.pyplot"} if re.search(r"\.(plot|hist|boxplot)\b", code_of(source.cells)) else set()
+
+
+def _tell(kernel: Kernel, action: str, **arguments: object) -> Kernel:
+    """For a kernel in which no student code has run yet."""
+    reply = kernel.request({"do": action, **arguments}, {})
+    if reply.error:
+        raise RuntimeError(f"{action}: {reply.error.kind}: {reply.error.message}")
+    return kernel
+
+
+def _earned(marks: Mapping[Case, Marked]) -> tuple[float, float]:
+    fractions = {case: each.judgement.fraction for case, each in marks.items()}
+    return sum(case.points * fraction for case, fraction in fractions.items()), sum(fractions.values())

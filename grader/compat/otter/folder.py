@@ -1,0 +1,151 @@
+"""An Otter master, a released notebook with its tests, or an autograder zip."""
+
+import io
+import json
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from grader.assignment.files import files_under, name_in
+from grader.compat.folder import Suite, TeachersFolder, content_of, text_of
+from grader.compat.otter import released
+from grader.compat.otter.markers import without_solutions
+from grader.compat.otter.master import is_master, read_master
+from grader.compat.otter.runner import OtterExaminer
+from grader.compat.support_files import REQUIREMENTS, support_of
+from grader.compat.worksheets import Test
+from grader.files.archives import zip_entries
+from grader.files.notebooks import read_cells
+from grader.model.errors import AssignmentError, InputError
+from grader.model.limits import NO_FILE_LIMIT
+
+QUESTIONS = re.compile(rb'(?i)(#\s+|```\\n",\s*")BEGIN QUESTION')
+TESTS_IN_METADATA = re.compile(rb'"otter":\s*\{\s*"(OK_FORMAT|assignment_name|tests":\s*\{)')
+TEST_FILE = re.compile(rb"""['"]suites['"]|@(\w+\.)*test_case\(""")
+EXPORTED_FILES = re.compile(r"\.export\(.*files\s*=\s*\[(.*?)\]")
+
+
+def has_tests(folder: TeachersFolder) -> bool:
+    """Whether a notebook, or a folder beside it, holds Otter's tests."""
+    notebooks = map(content_of, folder.files(".ipynb"))
+    is_in_notebook = any(QUESTIONS.search(each) or TESTS_IN_METADATA.search(each) for each in notebooks)
+    return is_in_notebook or bool((folder.named.is_dir() or folder.files(".ipynb")) and _test_files(folder))
+
+
+def autograder_in(folder: TeachersFolder) -> Path | None:
+    """The latest, since their names end in the time at which they were made."""
+    return max(filter(_is_autograder, folder.files(".zip")), default=None)
+
+
+def read_suite(folder: TeachersFolder) -> Suite:
+    cells = {each: read_cells(each.name, content_of(each), NO_FILE_LIMIT) for each in folder.files(".ipynb")}
+    masters = [each for each in cells if is_master(cells[each])]
+    examiner = _master(folder, _only(masters)) if masters else _released(folder)
+    if not (examiner.worksheet.tests or examiner.worksheet.manual):
+        raise AssignmentError(
+            f"{folder.named} has no tests, in the notebook or in a tests folder beside it. "
+            "For a master in the format of Otter 3 or earlier, pass its autograder zip."
+        )
+    return Suite([examiner], folder.taken, total=examiner.config.points_possible)
+
+
+def _master(folder: TeachersFolder, path: Path) -> OtterExaminer:
+    master = read_master(path.name, folder.take(path), lambda name: text_of(folder.take(folder.path / name)))
+    worksheet, settings = master.worksheet, master.settings
+    given, for_tests = (_listed(folder, settings.get(key) or ()) for key in ("files", "autograder_files"))
+    answers = {name: folder.path / name for name in map(str, settings.get("student_files") or ())}
+    said = "\n".join([worksheet.text, *(case.code for test in worksheet.tests for case in test.cases)])
+    # A master's folder is the teacher's own, so a file that nothing names is not for students.
+    named = {name: each for name, each in folder.around(said).items() if _is_named(name, said)}
+    named = {name: each for name, each in named.items() if each not in _test_files(folder)}
+    files = folder.take_all(
+        named | given | for_tests | {name: each for name, each in answers.items() if each.is_file()}
+    )
+    support = support_of(files, [worksheet], without_solutions, answers, for_tests.keys() - given.keys())
+    return OtterExaminer(worksheet, support, master.config, {test.id: test for test in worksheet.tests})
+
+
+def _released(folder: TeachersFolder) -> OtterExaminer:
+    if autograder := autograder_in(folder):
+        entries = zip_entries(io.BytesIO(folder.take(autograder)), autograder.name, NO_FILE_LIMIT)
+        packed = {each.path: each.read() for each in entries if each.read}
+        test_files = {name: each for name, each in packed.items() if re.fullmatch(r"tests/[^/]+\.py", name)}
+    else:
+        packed = {path.name: folder.take(path) for path in folder.path.glob(released.CONFIG_NAME)}
+        test_files = {path.name: folder.take(path) for path in _test_files(folder)}
+    tests = released.read_tests({Path(name).stem: text_of(each) for name, each in test_files.items()})
+    notebook = _notebook_of(folder.files(".ipynb"), tests)
+    content = folder.take(notebook) if notebook else None
+    tests = tests or released.read_tests(released.tests_in_metadata(content) if content else {})
+    worksheet = released.read_released(notebook.name if notebook else "notebook.ipynb", content, tests)
+    try:
+        config = released.read_config(
+            json.loads(packed.get(released.CONFIG_NAME, "{}")), released.CONFIG_NAME
+        )
+    except ValueError as error:
+        raise AssignmentError(f"{released.CONFIG_NAME}: {error}") from None
+    files = {
+        name.removeprefix("files/"): each
+        for name, each in packed.items()
+        if name.startswith(("files/", *REQUIREMENTS))
+    }
+    said = "\n".join([worksheet.text, *(case.code for test in tests.values() for case in test.cases)])
+    files = files if autograder else folder.take_all(folder.around(said))
+    answers = re.findall(r"[^\s,'\"]+", "".join(EXPORTED_FILES.findall(worksheet.text)))
+    return OtterExaminer(worksheet, support_of(files, [worksheet], without_solutions, answers), config, tests)
+
+
+def _test_files(folder: TeachersFolder) -> list[Path]:
+    """Those in tests/ or, as a notebook may name another folder, in the first with "test" in its name."""
+    for inner in (folder.path / "tests", *sorted(folder.path.glob("*test*"))):
+        if found := [each for each in sorted(inner.glob("*.py")) if TEST_FILE.search(content_of(each))]:
+            return found
+    return []
+
+
+def _listed(folder: TeachersFolder, names: Collection[str]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for name in map(str, [names] if isinstance(names, str) else names):
+        path = folder.path / name
+        if not path.exists():
+            raise AssignmentError(f"The ASSIGNMENT CONFIG lists {name}, which is not in {folder.path}.")
+        if path.is_dir():
+            found |= {f"{path.name}/{name_in(path, each)}": each for each in files_under(path)}
+        else:
+            found[name_in(folder.path, path)] = path
+    return found
+
+
+def _notebook_of(notebooks: list[Path], tests: Mapping[str, Test]) -> Path | None:
+    """The one that the tests belong to. Of a notebook and its solved copies, the release is the shortest."""
+    if not tests:
+        specs = {each: released.tests_in_metadata(content_of(each)) for each in notebooks}
+        notebooks = [each for each in notebooks if specs[each]]
+        if notebooks:
+            _only(list({json.dumps(specs[each]): each for each in notebooks}.values()))
+    calling = [each for each in notebooks if b".check(" in content_of(each)]
+    return min(calling or notebooks, key=lambda each: each.stat().st_size, default=None)
+
+
+def _only(notebooks: list[Path]) -> Path:
+    if len(notebooks) > 1:
+        names = ", ".join(each.name for each in notebooks)
+        raise AssignmentError(f"Each of these is an Otter assignment of its own, so name one: {names}.")
+    return notebooks[0]
+
+
+def _is_named(path: str, content: str) -> bool:
+    top = path.partition("/")[0]
+    return top in content or bool(
+        re.search(rf"\b(import|from)\s+{re.escape(top.removesuffix('.py'))}\b", content)
+    )
+
+
+def _is_autograder(path: Path) -> bool:
+    with suppress(InputError, OSError), path.open("rb") as file:
+        return any(
+            each.path in (released.CONFIG_NAME, "run_otter.py")
+            for each in zip_entries(file, path.name, NO_FILE_LIMIT)
+        )
+    return False

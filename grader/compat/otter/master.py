@@ -1,0 +1,247 @@
+"""An Otter master notebook: its questions, solutions and tests, and the notebook that students get."""
+
+import pprint
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from grader.compat.documents import cell_metadata, cell_with, document_of, metadata_of
+from grader.compat.otter import released
+from grader.compat.otter.markers import without_ignored, without_solutions
+from grader.compat.otter.questions import TestCell, read_test_cell, spec_of
+from grader.compat.worksheets import Role, TeacherCell, Worksheet
+from grader.files.notebooks import Cell, read_cells
+from grader.model.errors import AssignmentError
+from grader.model.limits import NO_FILE_LIMIT
+
+BOUNDARY = re.compile(r"\s*#\s+(BEGIN|END)\s+(QUESTION|PROMPT|SOLUTION|TESTS)", re.IGNORECASE)
+ASSIGNMENT_CONFIG = re.compile(r"\s*#\s+ASSIGNMENT\s+CONFIG", re.IGNORECASE)
+IGNORED_CELL = re.compile(r"##?\s*ignore", re.IGNORECASE)
+# Colab has no raw cells, so a text cell may hold one.
+FENCED_CELL = re.compile(r"^[ \t]*```otter[ \t]*\n(.*?)^[ \t]*```[ \t]*$", re.DOTALL | re.MULTILINE)
+LOCKED = {"editable": False, "deletable": False}
+ANSWER_HERE = "_Type your answer here, replacing this text._"
+
+
+@dataclass
+class Question:
+    settings: dict[str, Any]
+    tests: list[TestCell] = field(default_factory=list)
+    has_prompt: bool = False
+
+    @property
+    def name(self) -> str:
+        return str(self.settings["name"])
+
+
+@dataclass(frozen=True)
+class Master:
+    worksheet: Worksheet
+    # What its ASSIGNMENT CONFIG says.
+    settings: Mapping[str, Any]
+
+    @property
+    def config(self) -> released.Config:
+        generate, seed = self.settings.get("generate"), self.settings.get("seed")
+        settings = dict(generate) if isinstance(generate, dict) else {}
+        if isinstance(seed, dict) and seed.get("variable"):
+            settings |= {"seed": seed.get("autograder_value"), "seed_variable": seed["variable"]}
+        return released.read_config(settings, self.worksheet.name)
+
+
+def is_master(cells: Sequence[Cell]) -> bool:
+    return any(cell.kind == "raw" and BOUNDARY.match(cell.source) for cell in _unfenced(cells))
+
+
+def read_master(name: str, content: bytes, read_beside: Callable[[str], str]) -> Master:
+    """`read_beside` gives the text of a file that the master names."""
+    reader = _Reader(name, read_beside)
+    for cell in _unfenced(read_cells(name, content, NO_FILE_LIMIT)):
+        reader.take(cell)
+    if reader.blocks:
+        raise AssignmentError(f"{name}: the last BEGIN {reader.blocks[-1]} has no END.")
+    return Master(reader.worksheet(metadata_of(content)), reader.settings)
+
+
+class _Reader:
+    def __init__(self, name: str, read_beside: Callable[[str], str]) -> None:
+        self._name = name
+        self._read_beside = read_beside
+        self.settings: dict[str, Any] = {}
+        self.blocks: list[str] = []
+        self._questions: list[Question] = []
+        self._cells: list[TeacherCell] = []
+        # Where each question starts and ends in `_cells`.
+        self._bounds: dict[str, list[int]] = defaultdict(list)
+
+    def take(self, cell: Cell) -> None:
+        where = f"{self._name}, cell {cell.number}"
+        if IGNORED_CELL.match(cell.source):
+            return
+        if cell.kind == "raw" and ASSIGNMENT_CONFIG.match(cell.source):
+            said = released.read_yaml(cell.source, where)
+            if file := said.get("config_file"):
+                self.settings |= released.read_yaml(self._read_beside(str(file)), str(file))
+            self.settings |= said
+        elif cell.kind == "raw" and (boundary := BOUNDARY.match(cell.source)):
+            step = self._begin if boundary[1].upper() == "BEGIN" else self._end
+            step(boundary[2].upper(), cell, where)
+        elif self.blocks[-1:] != ["TESTS"]:
+            self._add(cell, where)
+        elif cell.kind == "code" and cell.source.strip():
+            self._questions[-1].tests.append(read_test_cell(cell, where))
+
+    def worksheet(self, metadata: dict[str, Any]) -> Worksheet:
+        tests = released.read_tests(self._specs(with_hidden=True))
+        opening = self._opening()
+        cells = [*opening, *self._cells, *self._closing()]
+        cells = [
+            replace(each, tests=[tests[key] for key in released.checks_in(each.cell) if key in tests])
+            for each in cells
+        ]
+        manual = [each for each in self._questions if each.settings.get("manual") and not each.tests]
+        return Worksheet(
+            self._name,
+            cells,
+            [tests[each.name] for each in self._questions if each.tests],
+            {each.name: released.manual_points(each.settings) for each in manual},
+            self._handout([each.cell for each in cells], metadata),
+            document_of((replace(each.cell, source=each.solved) for each in cells), metadata),
+            {each.name: range(*(len(opening) + at for at in self._bounds[each.name])) for each in manual},
+        )
+
+    def _begin(self, block: str, cell: Cell, where: str) -> None:
+        if self.blocks != ([] if block == "QUESTION" else ["QUESTION"]):
+            raise AssignmentError(
+                f"{where}: BEGIN {block} is out of place. A BEGIN or an END before it is missing."
+            )
+        self.blocks.append(block)
+        if block == "QUESTION":
+            settings = released.read_yaml(cell.source, where)
+            if "name" not in settings or any(each.name == str(settings["name"]) for each in self._questions):
+                raise AssignmentError(f"{where}: each question needs a `name` of its own.")
+            self._questions.append(Question(settings))
+            self._mark_for_export("BEGIN")
+            self._bounds[self._questions[-1].name].append(len(self._cells))
+        self._questions[-1].has_prompt |= block == "PROMPT"
+
+    def _end(self, block: str, cell: Cell, where: str) -> None:
+        if self.blocks[-1:] != [block]:
+            raise AssignmentError(f"{where}: END {block} has no BEGIN {block} just before it.")
+        self.blocks.pop()
+        question = self._questions[-1]
+        if block == "QUESTION":
+            self._bounds[question.name].append(len(self._cells))
+            self._add_check(question)
+            self._mark_for_export("END")
+
+    def _mark_for_export(self, boundary: str) -> None:
+        """Otter puts only what lies between these comments in a student's PDF."""
+        if any(map(self._questions[-1].settings.get, ("manual", "export"))):
+            self._cells.append(_locked(f"<!-- {boundary} QUESTION -->", "markdown"))
+
+    def _add_check(self, question: Question) -> None:
+        if not question.tests:
+            return
+        is_public = any(not each.settings["hidden"] for each in question.tests)
+        if self._cells and not (
+            (is_public or question.has_prompt) and question.settings.get("check_cell", True)
+        ):
+            last = self._cells[-1]
+            metadata = cell_metadata(last.cell) | {
+                "otter": {"tests": [*released.checks_in(last.cell), question.name]}
+            }
+            self._cells[-1] = replace(
+                last, cell=cell_with(last.cell.source, last.cell.kind, metadata, last.cell)
+            )
+        else:
+            self._cells.append(_locked(f'grader.check("{question.name}")'))
+
+    def _add(self, cell: Cell, where: str) -> None:
+        block, metadata = self.blocks[-1] if self.blocks else "", cell_metadata(cell)
+        solved = public = without_ignored(cell.source, where)
+        role: Role = "text"
+        if cell.kind == "code":
+            public = self._with_students_seed(without_solutions(solved, where))
+            role = "answer" if block in ("SOLUTION", "PROMPT") or public != solved else "given"
+        elif block == "SOLUTION" and "otter_include" not in metadata.get("tags", ()):
+            question = self._questions[-1]
+            if question.has_prompt or not question.settings.get("manual"):
+                return
+            question.has_prompt, public = True, ANSWER_HERE
+        metadata = metadata | (LOCKED if block == "QUESTION" and role != "answer" else {})
+        self._cells.append(TeacherCell(cell_with(public, cell.kind, metadata, cell), role, solved))
+
+    def _with_students_seed(self, source: str) -> str:
+        match self.settings.get("seed"):
+            case {"variable": str(variable), "student_value": value}:
+                return re.sub(rf"(?m)^(\s*{re.escape(variable)})\s*=(?!=).*", rf"\1 = {value}", source)
+        return source
+
+    def _test_setting(self, name: str, default: bool) -> bool:
+        tests = self.settings.get("tests")
+        return bool(tests.get(name, default)) if isinstance(tests, dict) else default
+
+    def _specs(self, *, with_hidden: bool) -> dict[str, Any]:
+        as_doctest = self._test_setting("ok_format", True)
+        return {
+            each.name: spec_of(each.settings, each.tests, as_doctest=as_doctest, with_hidden=with_hidden)
+            for each in self._questions
+            if each.tests
+        }
+
+    def _opening(self) -> list[TeacherCell]:
+        is_on_colab = self.settings.get("runs_on") == "colab"
+        notebook = "" if is_on_colab else f'"{self._name}"'
+        cells = [_locked(f"# Initialize Otter\nimport otter\ngrader = otter.Notebook({notebook})")]
+        installing = [_locked("%pip install -q otter-grader")] if is_on_colab else []
+        return [*installing, *cells] if self.settings.get("init_cell", True) else []
+
+    def _closing(self) -> Iterator[TeacherCell]:
+        if self.settings.get("check_all_cell"):
+            yield _locked("grader.check_all()")
+        if (export := self.settings.get("export_cell", True)) is not False:
+            said = export if isinstance(export, dict) else {}
+            files = [*said.get("files", ()), *self.settings.get("student_files", ())]
+            options = {
+                name: said[name] for name in ("filtering", "pdf", "force_save", "ignore_log") if name in said
+            }
+            options |= {"run_tests": said.get("run_tests", True)} | ({"files": files} if files else {})
+            advice = "Run all the cells and save the notebook. The cell below then makes the zip to hand in."
+            yield _locked(f"## Submission\n\n{advice}\n\n{said.get('instructions', '')}".strip(), "markdown")
+            yield _locked(
+                f"grader.export({', '.join(f'{name}={value!r}' for name, value in options.items())})"
+            )
+
+    def _handout(self, cells: list[Cell], metadata: dict[str, Any]) -> dict[str, bytes]:
+        specs, files = self._specs(with_hidden=False), {}
+        own = {"assignment_name": self.settings["name"]} if self.settings.get("name") else {}
+        if self._test_setting("files", False):
+            for name, spec in specs.items():
+                source = (
+                    spec if isinstance(spec, str) else f"OK_FORMAT = True\n\ntest = {pprint.pformat(spec)}\n"
+                )
+                files[f"tests/{name}.py"] = source.encode()
+        else:
+            own |= {"OK_FORMAT": self._test_setting("ok_format", True), "tests": specs}
+        return {self._name: document_of(cells, metadata | {"otter": own}), **files}
+
+
+def _locked(source: str, kind: str = "code") -> TeacherCell:
+    return TeacherCell(cell_with(source, kind, LOCKED), "given" if kind == "code" else "text", source)
+
+
+def _unfenced(cells: Sequence[Cell]) -> Iterator[Cell]:
+    for cell in cells:
+        parts = FENCED_CELL.split(cell.source)
+        if len(parts) == 1:
+            yield cell
+            continue
+        saved = {name: each for name, each in cell.saved.items() if name != "id"}
+        for index, part in enumerate(parts):
+            if part.strip():
+                yield Cell(
+                    cell.number, part.strip("\n"), kind="raw" if index % 2 else "markdown", saved=saved
+                )

@@ -1,0 +1,139 @@
+"""A released Otter notebook with its tests, and the settings of its autograder."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from grader.compat.documents import cell_metadata, metadata_of
+from grader.compat.otter.markers import without_solutions
+from grader.compat.otter.tests import read_test
+from grader.compat.worksheets import Role, TeacherCell, Test, Worksheet
+from grader.files.notebooks import Cell, read_cells
+from grader.model.errors import AssignmentError
+from grader.model.limits import NO_FILE_LIMIT
+
+CONFIG_NAME = "otter_config.json"
+CHECK_CALL = re.compile(r"""(?m)^[^#\n]*?\.check\(\s*(?:question\s*=\s*)?["']([^"'\n]+)["']""")
+# Releases made before Otter 4 keep each question's settings in a comment.
+QUESTION_COMMENT = re.compile(r"<!--\s*\nBEGIN QUESTION\s*\n(.*?)-->", re.DOTALL)
+
+
+class Config(msgspec.Struct, frozen=True):
+    """Those of the autograder's settings that a score depends on."""
+
+    seed: int | None = None
+    seed_variable: str | None = None
+    points_possible: float | None = None
+    score_threshold: float | None = None
+
+
+def read_config(settings: Any, where: str) -> Config:
+    try:
+        return msgspec.convert(settings, Config)
+    except msgspec.ValidationError as error:
+        raise AssignmentError(f"{where}: {error}") from None
+
+
+def read_yaml(source: str, where: str) -> dict[str, Any]:
+    import yaml
+
+    try:
+        settings = yaml.safe_load(source) or {}
+    except yaml.YAMLError as error:
+        raise AssignmentError(f"{where}: {' '.join(str(error).split())}") from None
+    if not isinstance(settings, dict):
+        raise AssignmentError(f"{where}: expected lines such as `name: q1`.")
+    return settings
+
+
+def read_tests(specs: Mapping[str, Any]) -> dict[str, Test]:
+    """By the name that `grader.check` is given. `specs` are test files or a notebook's metadata, by that name."""
+    tests = {key: read_test(spec, f"test {key}") for key, spec in sorted(specs.items())}
+    found = {key: test for key, test in tests.items() if test}
+    ids = [test.id for test in found.values()]
+    # Otter would keep only one of two tests with the same name.
+    return {key: replace(test, id=key) if ids.count(test.id) > 1 else test for key, test in found.items()}
+
+
+def tests_in_metadata(content: bytes) -> Mapping[str, Any]:
+    match metadata_of(content):
+        case {"otter": {"tests": dict(tests)}}:
+            return tests
+    return {}
+
+
+def checks_in(cell: Cell) -> list[str]:
+    """The names of the tests that Otter runs after this cell."""
+    called = CHECK_CALL.findall(cell.source) if cell.kind == "code" else []
+    match cell_metadata(cell):
+        case {"otter": {"tests": list(listed)}}:
+            called += map(str, listed)
+    return [name.rpartition("/")[2].removesuffix(".py") for name in called]
+
+
+def is_ignored(cell: Cell) -> bool:
+    match cell_metadata(cell):
+        case {"otter": {"ignore": True}}:
+            return True
+        case {"tags": list(tags)}:
+            return "otter_ignore" in tags
+    return False
+
+
+def read_released(name: str, content: bytes | None, tests: Mapping[str, Test]) -> Worksheet:
+    cells = read_cells(name, content, NO_FILE_LIMIT) if content else []
+    read = [
+        TeacherCell(
+            _blank(cell),
+            _role(cell),
+            cell.source,
+            tests=[tests[key] for key in checks_in(cell) if key in tests],
+        )
+        for cell in cells
+    ]
+    is_solved = any(each.cell.source != each.solved for each in read)
+    in_order = {test: None for each in read for test in each.tests} | dict.fromkeys(tests.values())
+    manual = [each for each in _manual_questions(cells) if each[0] not in tests]
+    return Worksheet(
+        name,
+        read,
+        list(in_order),
+        {key: points for key, points, _ in manual},
+        solution=content if is_solved else None,
+        manual_cells={key: positions for key, _, positions in manual},
+    )
+
+
+def _blank(cell: Cell) -> Cell:
+    """The copy that `otter assign` puts beside the autograder keeps its solutions."""
+    with suppress(AssignmentError):
+        if cell.kind == "code" and "SOLUTION" in cell.source:
+            return replace(cell, source=without_solutions(cell.source, ""))
+    return cell
+
+
+def _role(cell: Cell) -> Role:
+    """A release does not say which cells are answers, so any that can be edited may be one."""
+    if cell.kind != "code":
+        return "text"
+    return "locked" if cell_metadata(cell).get("editable") is False else "answer"
+
+
+def _manual_questions(cells: list[Cell]) -> Iterator[tuple[str, float, range]]:
+    """Each with its points, and the positions of its cells. The comment that ends it starts the next cell."""
+    for start, cell in enumerate(cells):
+        for settings in QUESTION_COMMENT.findall(cell.source) if "manual" in cell.source else ():
+            question = read_yaml(settings, f"cell {cell.number}")
+            if question.get("manual") and "name" in question:
+                ends = (at for at in range(start + 1, len(cells)) if " QUESTION" in cells[at].source)
+                end = next(ends, min(start + 2, len(cells)))
+                yield str(question["name"]), manual_points(question), range(start, end)
+
+
+def manual_points(question: Mapping[str, Any]) -> float:
+    points = question.get("points")
+    return float(points) if isinstance(points, int | float) else 0

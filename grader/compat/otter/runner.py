@@ -1,0 +1,65 @@
+"""Otter's questions: each runs where the notebook calls `grader.check`, or else at its end."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from grader.compat.check import fraction_of
+from grader.compat.matching import Matching, Step, TestRun
+from grader.compat.otter.released import Config, checks_in, is_ignored
+from grader.compat.runner import Examiner, Marks
+from grader.compat.worksheets import Support, Test, Worksheet
+from grader.files.notebooks import Cell
+
+SEED_GENERATORS = "__import__('numpy').random.seed({seed}); __import__('random').seed({seed})"
+
+
+class OtterExaminer(Examiner):
+    """`tests` are by the name that `grader.check` is given."""
+
+    def __init__(
+        self, worksheet: Worksheet, support: Support, config: Config, tests: Mapping[str, Test]
+    ) -> None:
+        super().__init__(worksheet, support)
+        self.config = config
+        self._tests = tests
+
+    def steps(self, worksheet: Worksheet, cells: Sequence[Cell]) -> list[Step]:
+        cells = [cell for cell in cells if not is_ignored(cell)]
+        # Of several calls, Otter counts the last.
+        places = {
+            self._tests[key]: at
+            for at, cell in enumerate(cells)
+            for key in checks_in(cell)
+            if key in self._tests
+        }
+        after: dict[int, list[Step]] = defaultdict(list)
+        for test, place in places.items():
+            after[place].append(TestRun(test))
+        at_end = {test: TestRun(test) for test in self._tests.values() if test not in places}
+        matching = Matching(worksheet.cells, cells)
+        for index, each in enumerate(worksheet.cells):
+            for test in each.tests:
+                # Its call was deleted, or moved above the answer.
+                if test not in places:
+                    after[matching.before_later(index) - 1].append(TestRun(test))
+                    at_end[test] = TestRun(test, is_second_try=True)
+                elif (last := matching.after_answers(index) - 1) > places[test]:
+                    after[last].append(TestRun(test, is_second_try=True))
+        steps = list(after[-1])
+        for place, cell in enumerate(cells):
+            is_seeded = (cell.kind == "code" and not cell.source.startswith("%%")) or after[place]
+            steps += [*(self._seeding() if is_seeded else ()), cell, *after[place]]
+        return [*steps, *at_end.values()]
+
+    def counted(self, fraction: float, marks: Marks) -> float:
+        """With a `score_threshold`, the whole assignment is passed or failed."""
+        if self.config.score_threshold is None:
+            return fraction
+        tests = marks.scripts.worksheet.tests
+        earned = sum(test.points * fraction_of(test, marks) for test in tests)
+        return float(earned >= self.config.score_threshold * sum(test.points for test in tests) - 1e-9)
+
+    def _seeding(self) -> list[Cell]:
+        seed, variable = self.config.seed, self.config.seed_variable
+        code = f"{variable} = {seed}" if variable else SEED_GENERATORS.format(seed=seed)
+        return [] if seed is None else [Cell(None, code, kind="given")]

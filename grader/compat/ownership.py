@@ -1,0 +1,173 @@
+"""Whose each name in a test is. A student must not be able to replace `np`, `abs` or the teacher's own helpers."""
+
+import ast
+import builtins
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from grader.code.names import names_in
+from grader.code.statements import Statement, given_statements
+from grader.compat.bindings import (
+    FAMILIAR,
+    Binding,
+    Modules,
+    definitions_in,
+    imports_in,
+    is_import,
+    reach_of,
+    scope_of,
+    split_target,
+)
+from grader.compat.worksheets import TeacherCell, Test, Worksheet
+
+# What a name means where the teacher's notebook does not say, if the student's binds it at all.
+USUAL_IMPORTS = """
+import numpy, numpy as np, pandas, pandas as pd, matplotlib.pyplot as plt, math, hashlib, json, scipy, sklearn, torch
+from hashlib import md5, sha1, sha256
+from numpy import allclose, array_equal
+"""
+JUDGING = re.compile(r"assert|allclose|isclose|array_equal|hashlib|sha\d|md5|^(ok|eq)_$")
+# A release may show what to define only in a comment, as in `# total = ...`.
+HINT = re.compile(r"(?m)^[ \t#]*(?:(?:def|class)[ \t]+(\w+)|(\w+(?:, *\w+)*)[ \t]*=(?!=))")
+BUILT_IN = frozenset(vars(builtins))
+
+
+@dataclass(frozen=True)
+class Owners:
+    """As they stand at one place in the teacher's notebook."""
+
+    # All of the teacher's imports, and the functions that a tester runs itself.
+    scope: dict[str, Binding] = field(default_factory=dict)
+    # Of those, the ones that count only if the student has bound the name too.
+    unsure: frozenset[str] = frozenset()
+    # The functions that the student's kernel has as well.
+    given: frozenset[str] = frozenset()
+    # The names that an answer cell has bound.
+    answers: frozenset[str] = frozenset()
+
+
+def owners_by_test(
+    worksheet: Worksheet, modules: Modules, trees: dict[Test, list[ast.Module]]
+) -> dict[Test, Owners]:
+    """`trees` are those of each test cell. What one defines is the teacher's in the tests after it."""
+    usual = imports_in(ast.parse(USUAL_IMPORTS), {})
+    owners, found = Owners(usual, frozenset(usual)), {}
+    for each in worksheet.cells:
+        if each.role in ("given", "locked", "answer"):
+            owners = _after_cell(owners, each, modules)
+        for test in each.tests:
+            found[test] = owners
+            for tree in trees[test] if each.role == "test" else ():
+                bound = scope_of(tree, modules)
+                owners = _with(_without(owners, _bound_in(tree)), bound)
+    return {test: found.get(test, owners) for test in worksheet.tests}
+
+
+def runs_in_tester(binding: Binding, modules: Modules) -> bool:
+    """Classes and data come from the student's kernel, where their objects are."""
+    module, member = split_target(binding.target, modules)
+    if member and (inner := scope_of(modules[module], modules).get(member)):
+        return runs_in_tester(inner, {})
+    if module:
+        return not member
+    if binding.target:
+        return binding.library in FAMILIAR or any(name.startswith(f"{binding.target}.") for name in modules)
+    return not isinstance(binding.node, ast.ClassDef)
+
+
+def is_judging(function: Binding, owners: Owners, modules: Modules) -> bool:
+    reach = reach_of(function.node, owners.scope, modules)
+    return any(isinstance(node, ast.Assert) for node in reach.nodes) or any(
+        map(JUDGING.search, reach.targets)
+    )
+
+
+def global_names(statements: Iterable[Statement]) -> set[str]:
+    return {name for each in statements for part in _name_sets(each) for name in part}
+
+
+def _name_sets(statement: Statement) -> tuple[set[str], ...]:
+    names = statement.names
+    return names.binds, names.scopes.reads_now, names.scopes.reads_later, declared_global([statement])
+
+
+def declared_global(statements: Iterable[Statement]) -> set[str]:
+    trees = (top for each in statements if "global" in each.code for top in each.tree)
+    return {
+        name for top in trees for node in ast.walk(top) if isinstance(node, ast.Global) for name in node.names
+    }
+
+
+def hinted(source: str) -> set[str]:
+    return {name for found in HINT.findall(source) for name in re.findall(r"\w+", " ".join(found))}
+
+
+def _after_cell(owners: Owners, cell: TeacherCell, modules: Modules) -> Owners:
+    tree = _tree_of(cell.solved)
+    imports, bound = imports_in(tree, modules), _bound_in(tree)
+    if cell.role != "answer":
+        owners = _with(_without(owners, bound), imports)
+        for name, binding in definitions_in(tree.body):
+            if _is_teachers(binding, owners, modules, is_locked=cell.role == "locked"):
+                owners = replace(_with(owners, {name: binding}), given=owners.given | {name})
+        return owners
+    comments = "\n".join(line for line in cell.solved.split("\n") if line.lstrip().startswith("#"))
+    answers = (bound | hinted(comments)) - imports.keys()
+    owners = replace(_without(owners, answers), answers=owners.answers | answers)
+    shown = (
+        imports.keys() if cell.solved == cell.cell.source else imports_in(_tree_of(cell.cell.source), modules)
+    )
+    # Choosing what to import under a name may itself be the task.
+    solved = {
+        name: each
+        for name, each in imports.items()
+        if name in each.target.split(".") and name not in owners.scope
+    }
+    owners = replace(_with(owners, solved), unsure=owners.unsure | solved.keys())
+    return _with(owners, {name: imports[name] for name in shown if name in imports})
+
+
+def _is_teachers(binding: Binding, owners: Owners, modules: Modules, *, is_locked: bool) -> bool:
+    """Whether a function of the notebook's is there to judge, or is locked and needs nothing of the student's."""
+    code = ast.unparse(binding.node)
+    if isinstance(binding.node, ast.ClassDef) or re.search(
+        r"NotImplementedError|\bglobal\b|\.\.\.\s*$", code
+    ):
+        return False
+    reach = reach_of(binding.node, owners.scope, modules)
+    is_alone = reach.unbound <= BUILT_IN and not getattr(binding.node, "decorator_list", ())
+    libraries = {target.partition(".")[0] for target in reach.targets}
+    return is_judging(binding, owners, modules) or (
+        is_locked and is_alone and libraries <= FAMILIAR - {"matplotlib", "torch"}
+    )
+
+
+def _tree_of(source: str) -> ast.Module:
+    return ast.Module([node for each in given_statements(source) for node in each.tree], [])
+
+
+def _bound_in(tree: ast.Module) -> set[str]:
+    return names_in(tree.body, "").binds
+
+
+def _with(owners: Owners, bindings: dict[str, Binding]) -> Owners:
+    scope = dict(owners.scope)
+    for name, binding in bindings.items():
+        earlier = scope.get(name)
+        # `import a.b` and `import a.c` both bind `a`.
+        if (
+            earlier
+            and earlier.target == binding.target
+            and is_import(earlier.node)
+            and is_import(binding.node)
+        ):
+            binding = replace(binding, node=ast.Import([*earlier.node.names, *binding.node.names]))
+        scope[name] = binding
+    return Owners(
+        scope, *(each.difference(bindings) for each in (owners.unsure, owners.given, owners.answers))
+    )
+
+
+def _without(owners: Owners, names: set[str]) -> Owners:
+    return replace(owners, scope={name: each for name, each in owners.scope.items() if name not in names})

@@ -1,0 +1,89 @@
+"""What an assignment of either tool comes down to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from grader.files.notebooks import Cell
+
+# A cell runs among the notebook's names, a doctest in a copy of them, and a function in a module of its own.
+Style = Literal["cell", "doctest", "function"]
+# Students may edit a "given" cell, and are meant to edit an "answer". A "locked" one is put back as it was.
+Role = Literal["text", "given", "locked", "answer", "test"]
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """The smallest part of a test that passes or fails."""
+
+    style: Style
+    code: str
+    # What students may see of it: all of it, some of it, or None.
+    public_code: str | None
+    points: float
+    failure_message: str = ""
+
+    @property
+    def is_public(self) -> bool:
+        return self.code == self.public_code
+
+
+@dataclass(frozen=True, eq=False)
+class Test:
+    """An nbgrader test cell or an Otter question. It becomes one check."""
+
+    id: str
+    cases: Sequence[Case]
+    all_or_nothing: bool = False
+    # A locked cell may hold hidden code and earn nothing.
+    is_graded: bool = True
+
+    @property
+    def points(self) -> float:
+        return sum(case.points for case in self.cases)
+
+
+@dataclass(frozen=True, eq=False)
+class TeacherCell:
+    # As students get it.
+    cell: Cell
+    role: Role
+    # With its solution, where the teacher's copy has one.
+    solved: str
+    grade_id: str = ""
+    # Those that run in its place, or after it.
+    tests: Sequence[Test] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Worksheet:
+    """One notebook of the teacher's. An autograder zip has tests and no cells."""
+
+    name: str
+    cells: Sequence[TeacherCell]
+    tests: Sequence[Test]
+    # The points of each item that is graded by hand.
+    manual: Mapping[str, float] = field(default_factory=dict)
+    # What students get, by path, and a notebook that should earn full marks.
+    handout: Mapping[str, bytes] = field(default_factory=dict)
+    solution: bytes | None = None
+    # For each item that is graded by hand, the positions in `cells` of its prompt and its answer.
+    manual_cells: Mapping[str, Sequence[int]] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        """All that it says and does, apart from its tests."""
+        return "\n".join(each.solved for each in self.cells if each.role != "test")
+
+
+@dataclass(frozen=True)
+class Support:
+    """The files around the notebooks, by path."""
+
+    files: Mapping[str, bytes]
+    # The modules that students fill in. Each has the teacher's solution, or None.
+    answers: Mapping[str, bytes | None] = field(default_factory=dict)
+    # Those that the teacher has kept back for the tests.
+    for_tests: frozenset[str] = frozenset()
+    # The text of any list of required packages.
+    requirements: str = ""

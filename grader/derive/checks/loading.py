@@ -1,0 +1,107 @@
+"""The checks of a folder that `grade new --from` made: cases.json and tasks.toml, as ordinary definition checks."""
+
+import hashlib
+import tomllib
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from grader.assignment.files import CASES_NAME, stored_json
+from grader.checks.check import Needs
+from grader.checks.definitions.check import DefinitionCheck
+from grader.checks.definitions.declare import Declared
+from grader.derive.checks import settings
+from grader.derive.checks.cases import Derived, Task
+from grader.derive.checks.judging import check_function
+from grader.derive.checks.variables import VariableCheck
+from grader.files.disk import decode
+from grader.files.notebooks import CODE_SUFFIXES, code_of, read_cells
+from grader.model.errors import AssignmentError
+from grader.model.limits import NO_FILE_LIMIT
+
+if TYPE_CHECKING:
+    from grader.assignment.folder import Assignment
+
+EXAMPLES_NAME = "examples.py"
+
+
+@dataclass(frozen=True)
+class DerivedChecks:
+    folder: Path
+    stored: Derived
+    settings: settings.TaskSettings
+    # Why the stored answers cannot be trusted, if they cannot.
+    fault: str = ""
+
+    def check(self, check_id: str, points: float, *, hidden: bool = False) -> DefinitionCheck | None:
+        task = self.stored.tasks.get(check_id)
+        if task is None:
+            return None
+        if self.fault:
+            raise AssignmentError(self.fault)
+        if not task.cases:
+            raise AssignmentError(
+                f"{check_id} has no cases. Add a call to {EXAMPLES_NAME} and derive again, or list it under [manual]."
+            )
+        function = check_function(check_id, task, self.settings.rules_for(check_id))
+        declared = Declared(
+            function, needs_of(task, self.stored), () if task.is_variable else task.helpers, None, hidden
+        )
+        variables = [each.name for each in self.stored.tasks.values() if each.is_variable and each.cases]
+        kind = partial(VariableCheck, task=task, variables=variables) if task.is_variable else DefinitionCheck
+        return kind(
+            id=check_id,
+            points=points,
+            hidden=hidden,
+            needs=declared.needs,
+            uses_reference=True,
+            declared=declared,
+            folder=self.folder,
+        )
+
+
+def needs_of(task: Task, stored: Derived) -> Needs:
+    neighbours = (each for each in stored.tasks.values() if each.file == task.file and not each.is_variable)
+    definitions = {name.partition(".")[0] for each in neighbours for name in (each.name, *each.uses)}
+    return Needs(
+        (task.name, *task.uses),
+        # A notebook may be handed in under any name.
+        task.file if task.file.endswith(".py") or stored.has_several_notebooks else "",
+        open_files=tuple(stored.open_files),
+        of_reference=() if task.is_variable else tuple(sorted(definitions)),
+    )
+
+
+def read_derived(assignment: "Assignment") -> DerivedChecks | None:
+    """None where cases.json is a file of the teacher's own."""
+    if settings.FILE_NAME not in assignment.check_files:
+        return None
+    path = assignment.check_files[CASES_NAME]
+    try:
+        stored = msgspec.convert(stored_json(path), Derived)
+        path = assignment.check_files[settings.FILE_NAME]
+        rules = msgspec.convert(tomllib.loads(decode(path.read_bytes()) or ""), settings.TaskSettings)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise AssignmentError(f"{path}: {error}") from None
+    if unknown := sorted(rules.tasks.keys() - stored.tasks.keys()):
+        raise AssignmentError(f"{path}: there is no task called {unknown[0]}")
+    is_stale = assignment.reference and code_digest(assignment) != stored.code_digest
+    fault = f"the reference or {EXAMPLES_NAME} has changed. Derive again: grade new {assignment.name}"
+    return DerivedChecks(assignment.folder, stored, rules, fault if is_stale else "")
+
+
+def code_digest(assignment: "Assignment") -> str:
+    """Text cells, outputs and line endings do not count."""
+    assert assignment.reference
+    files = {
+        path: content for path, content in assignment.reference.files.items() if path.endswith(CODE_SUFFIXES)
+    }
+    if examples := assignment.check_files.get(EXAMPLES_NAME):
+        files[f"/{EXAMPLES_NAME}"] = examples.read_bytes()
+    codes = (
+        code_of(read_cells(path, content, NO_FILE_LIMIT, is_main=False)) for path, content in files.items()
+    )
+    return hashlib.sha256(repr(sorted(code.splitlines() for code in codes)).encode()).hexdigest()

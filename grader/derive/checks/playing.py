@@ -1,0 +1,115 @@
+"""Makes the calls of one case, in the student's kernel or the reference's, and reads what they left."""
+
+from functools import cached_property
+from typing import Any
+
+from grader.checks.student import Student
+from grader.checks.values import Value, arguments_of, handle_of
+from grader.derive.checks.cases import Library, Made, Named, Scaled, Source, Step
+from grader.derive.checks.parts import at, with_leaves
+
+REPLAY = "grader.derive.guest.replay"
+# Each step that may draw random numbers starts from this seed, plus its own number.
+SEED = 1234
+
+
+class Player:
+    def __init__(self, code: Student) -> None:
+        self.code = code
+        self._steps: list[Step] = []
+        self._results: list[Any] = []
+        self._targets: list[Any] = []
+
+    @cached_property
+    def replay(self) -> Value:
+        return self.code.imported(REPLAY)
+
+    def restart(self) -> None:
+        self._steps, self._results, self._targets = [], [], []
+
+    def play(self, step: Step) -> Any:
+        self._steps.append(step)
+        target = self.built(step.target)
+        arguments = {name: self.built(value) for name, value in step.arguments.items()}
+        self._targets.append(target)
+        self._results.append(self._result(step, target, arguments))
+        return self._results[-1]
+
+    @property
+    def step(self) -> Step:
+        """The latest, even if it did not finish."""
+        return self._steps[-1]
+
+    def function_of_last_step(self) -> Value:
+        step, target = self._steps[-1], self._targets[-1]
+        return _member(target, step.name)
+
+    @property
+    def owner(self) -> Value:
+        """The object that the last step made or used."""
+        step = self._steps[-1]
+        found: Value = self._targets[-1] if isinstance(step.target, Made) and step.name else self._results[-1]
+        return found
+
+    def part(self, part: str) -> Value:
+        """Of what the last step left, by the name that it has in an answer."""
+        kind, _, name = part.partition(" ")
+        step, found = self._steps[-1], self._results[-1]
+        if kind == "argument":
+            found = self._argument(len(self._steps) - 1, name)
+        elif kind == "attribute":
+            found = getattr(self.owner, name)
+        elif kind == "inner":
+            number, name = name.split()
+            made = self._results[int(number)]
+            found, name = getattr(made, name), f"{handle_of(made).class_name}.{name}"
+        elif kind == "shapes":
+            found, name = self.replay.weight_shapes(self.owner), "the shapes of the parameters"
+        elif kind == "weights":
+            model = step.arguments.get(name, step.target)
+            wanted = next(each for each in self._steps if each.action == "weights" and each.target == model)
+            found = self.replay.matched_weights(self.built(model), wanted.arguments["weights"])
+            name = f"list({name}.parameters())"
+        elif kind == "digest":
+            found, name = self.replay.digest(found), handle_of(found).label
+        if name:
+            handle_of(found).label = name
+        value: Value = found
+        return value
+
+    def built(self, value: Any) -> Any:
+        return with_leaves(value, lambda path, leaf: self._built(leaf))
+
+    def _result(self, step: Step, target: Any, arguments: dict[str, Any]) -> Any:
+        if step.action == "get":
+            return _member(target, step.name)
+        if step.action == "weights":
+            return self.replay.set_weights(target, arguments["weights"]) if arguments["weights"] else None
+        if step.action == "set":
+            return setattr(target, step.name, arguments["value"])
+        named = list(arguments.items())
+        function = _member(target, step.name)
+        return function(*(value for _, value in named[: step.positional]), **dict(named[step.positional :]))
+
+    def _argument(self, step: int, name: str) -> Value:
+        return arguments_of(self._results[step])[list(self._steps[step].arguments).index(name)]
+
+    def _built(self, leaf: Any) -> Any:
+        match leaf:
+            case Made(step, path, argument):
+                return at(self._argument(step, argument) if argument else self._results[step], path)
+            case Named(name, module):
+                return getattr(self.code.imported(module), name) if module else self.code[name]
+            case Library(module, path):
+                return getattr(self.code.imported(module), path) if path else self.code.imported(module)
+            case Source(source, name, variables):
+                return self.replay.function(source, name, self.built(variables))
+            case Scaled(function, factor):
+                return self.replay.scaled(self._built(function), factor)
+        return leaf
+
+
+def _member(target: Value, name: str) -> Value:
+    """Asked of the kernel, as a Value has special methods of its own, such as `__len__`."""
+    session = handle_of(target).session
+    return session.get(target, name) if name and session else target

@@ -1,0 +1,92 @@
+"""Writes the assignment's folder. Whatever the teacher has edited there stays as it is."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from grader.assignment.settings import FILE_NAME, settings_text
+from grader.derive.checks import settings
+from grader.derive.checks.cases import Derived
+from grader.derive.checks.loading import EXAMPLES_NAME
+from grader.files.disk import decode, write_files
+from grader.model.errors import InputError
+
+STARTER = Path(__file__).parent / "starter"
+FIRST_FILES = (FILE_NAME, settings.FILE_NAME, EXAMPLES_NAME, "checks.py")
+
+
+def copy_in(folder: Path, files: Mapping[str, bytes], copied: Mapping[str, str]) -> dict[str, str]:
+    """Returns the digests of `files`. `copied` are those of the last time, which show who has changed what."""
+    digests = {path: _digest(content) for path, content in files.items()}
+    present = {
+        path: _digest((folder / path).read_bytes()) for path in {*files, *copied} if (folder / path).is_file()
+    }
+    edited = {path for path in present if present[path] not in (copied.get(path), digests.get(path))}
+    for path in sorted(edited & files.keys()):
+        if digests[path] != copied.get(path):
+            raise InputError(
+                f"{folder / path} has been edited, and so has the file that it was copied from. "
+                f"Delete it to take the new one, or leave out --from to keep it."
+            )
+    write_files(
+        folder,
+        {
+            path: content
+            for path, content in files.items()
+            if path not in edited and present.get(path) != digests[path]
+        },
+    )
+    for path in present.keys() - files.keys() - edited:
+        (folder / path).unlink()
+    return digests
+
+
+def start(folder: Path, title: str) -> None:
+    """The files that are the teacher's to edit, where they are absent."""
+    absent = {name: (STARTER / name).read_bytes() for name in FIRST_FILES if not (folder / name).exists()}
+    if FILE_NAME in absent:
+        absent[FILE_NAME] = tomlkit.dumps({"title": title}).encode() + absent[FILE_NAME]
+    write_files(folder, absent)
+
+
+def list_tasks(folder: Path, before: Derived, after: Derived, written_by_hand: Collection[str]) -> None:
+    """A new task gets a point. A task moves to or from [manual] only as it loses or gains its cases."""
+    document = tomlkit.parse(settings_text(folder))
+    tables: dict[str, Any] = {
+        name: document.setdefault(name, tomlkit.table()) for name in ("checks", "manual")
+    }
+    tables["hidden_checks"] = document.get("hidden_checks", {})
+    for check_id in (*after.tasks, *(before.tasks.keys() - after.tasks.keys())):
+        old, new = before.tasks.get(check_id), after.tasks.get(check_id)
+        listed_in = next((table for table in tables.values() if check_id in table), None)
+        wanted_in = tables["checks" if (new and new.cases) or check_id in written_by_hand else "manual"]
+        if new is None:
+            if listed_in is not None and check_id not in written_by_hand:
+                del listed_in[check_id]
+        elif old is None and listed_in is None:
+            wanted_in[check_id] = 1
+        elif old and listed_in is not None and bool(old.cases) != bool(new.cases):
+            stays = (listed_in is tables["manual"]) == (wanted_in is tables["manual"])
+            wanted_in.update({} if stays else {check_id: listed_in.pop(check_id)})
+    write_files(folder, {FILE_NAME: tomlkit.dumps(document).encode()})
+
+
+def list_rules(folder: Path, before: Derived, after: Derived, strict: Mapping[str, Collection[str]]) -> None:
+    """`strict` are the matters of taste that the teacher's own asserts settle, by task."""
+    document = tomlkit.parse(decode((folder / settings.FILE_NAME).read_bytes()) or "")
+    tasks: Any = document.setdefault("tasks", tomlkit.table(is_super_table=True))
+    for check_id in [each for each in tasks if each in before.tasks and each not in after.tasks]:
+        del tasks[check_id]
+    for check_id, matters in strict.items():
+        is_new = not (check_id in before.tasks and before.tasks[check_id].cases)
+        for matter in matters if is_new else ():
+            decision = tomlkit.item("reject").comment("an assert in the solution asks for that")
+            tasks.setdefault(check_id, tomlkit.table()).setdefault(matter, decision)
+    write_files(folder, {settings.FILE_NAME: tomlkit.dumps(document).encode()})
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

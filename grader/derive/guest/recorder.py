@@ -1,0 +1,347 @@
+"""Notes the calls that a teacher's notebook makes: their arguments, and the past of the objects in them.
+
+Results are not noted. They are found by making each call again, which shows that it can be repeated.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import json
+import re
+import sys
+import zlib
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterator
+from types import FunctionType
+from typing import Any
+
+from grader.derive.guest import descriptions
+from grader.derive.guest.descriptions import NotPlain, plain, summary
+from grader.derive.guest.replay import is_module
+from grader.sandbox.guest.channel import TooLarge
+from grader.sandbox.guest.codec import Encoder
+from grader.sandbox.guest.codec.parts import Parts
+from grader.sandbox.guest.patches import when_imported
+
+# Of one function: the calls that are noted in one statement, those of them kept as examples, and the large ones.
+MOST_NOTED, MOST_IN_STATEMENT, MOST_EXAMPLES, MOST_LARGE = 24, 8, 32, 3
+LARGE_BYTES, MOST_BYTES, MOST_ROWS, MOST_CACHES = 1 << 20, 32 << 20, 256, 500
+# How a library's model is used.
+USES = ("forward", "predict", "predict_proba", "transform")
+
+
+class Past:
+    """How an object was made, and the latest call of each of its methods, by their numbers among the notes."""
+
+    def __init__(self, thing: Any, made_by: int | None) -> None:
+        self.thing = thing
+        self.made_by = made_by
+        self.calls: dict[str, int] = {}
+        # A checksum of each public attribute as it was made.
+        self.at_first: dict[str, int] = {}
+        self.is_variable = False
+
+
+class Recorder:
+    """`settings` has the `tasks` and their `caches` by module and name, and the `public` attributes."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._tasks: dict[str, list[str]] = settings["tasks"]
+        self._caches: dict[str, list[Any]] = settings["caches"]
+        self._public = set(settings["public"])
+        self._statement = 0
+        self._notes: list[dict[str, Any]] = []
+        self._examples: dict[Any, int] = {}
+        self._counts: Counter[Any] = Counter()
+        self._pasts: dict[int, Past] = {}
+        self._made: OrderedDict[int, list[Any]] = OrderedDict()
+        self._wrappers: dict[Any, Any] = {}
+        self._running: list[str] = []
+        self._beneath: set[tuple[str, str]] = set()
+        self._is_noting = False
+        when_imported("torch", self._follow_torch)
+
+    def before_statement(self, number: int) -> None:
+        """Wraps what the statements so far have defined, under every name that it goes by."""
+        self._statement, self._running = number, []
+        spaces = {name: vars(sys.modules[name]) for name in self._tasks if name in sys.modules}
+        for module, space in spaces.items():
+            for name, value in list(space.items()):
+                if isinstance(value, type) and value.__module__ == module:
+                    self._wrap_class(value, f"{module}:{name}.")
+                elif name in self._tasks[module] and isinstance(value, FunctionType):
+                    self._wrapper_of(value, f"{module}:{name}")
+        for name in self._tasks["__main__"]:
+            value = spaces["__main__"].get(name)
+            is_new = not (id(value) in self._pasts and self._pasts[id(value)].is_variable)
+            if is_new and not isinstance(value, type) and any(hasattr(type(value), use) for use in USES):
+                self._notes.append({"name": f"__main__:{name}", "is_variable": True, "uses": []})
+                self._follow_uses(value, len(self._notes) - 1).is_variable = True
+        for space in spaces.values():
+            functions = [(name, value) for name, value in space.items() if isinstance(value, FunctionType)]
+            space.update({name: self._wrappers.get(value, value) for name, value in functions})
+
+    def report(self) -> str:
+        wanted, pending = {}, list(self._examples.values())
+        while pending:
+            number = pending.pop()
+            if number not in wanted:
+                wanted[number] = self._notes[number]
+                pending += self._notes[number]["uses"]
+        examples = list(self._examples.values())
+        return json.dumps({"notes": wanted, "examples": examples, "beneath": sorted(self._beneath)})
+
+    def _follow_torch(self, torch: Any) -> None:
+        for package in (torch.nn, torch.optim, torch.optim.lr_scheduler, torch.utils.data):
+            for name, kind in list(vars(package).items()):
+                if isinstance(kind, type) and kind.__module__.startswith("torch") and name != "Module":
+                    self._wrap_class(kind, f"{kind.__module__}:{name}.", ["__init__"])
+
+    def _wrap_class(self, kind: type, prefix: str, names: list[str] | None = None) -> None:
+        for name in names or list(vars(kind)):
+            member = vars(kind).get(name)
+            if isinstance(member, FunctionType) and name not in ("__getattr__", "__setattr__", "__repr__"):
+                setattr(kind, name, self._wrapper_of(member, prefix + name, is_method=True))
+            elif isinstance(member, (staticmethod, classmethod)) and self._is_task(prefix + name):
+                setattr(kind, name, type(member)(self._wrapper_of(member.__func__, prefix + name)))
+            elif isinstance(member, property) and self._is_task(prefix + name):
+                setattr(
+                    kind, name, member.getter(self._wrapper_of(member.fget, prefix + name, is_method=True))
+                )
+
+    def _is_task(self, name: str) -> bool:
+        module, _, own_name = name.partition(":")
+        return own_name in self._tasks.get(module, ())
+
+    def _wrapper_of(self, function: Any, name: str, *, is_method: bool = False) -> Any:
+        if hasattr(function, "recorded_as"):
+            return function
+        if function not in self._wrappers:
+
+            @functools.wraps(function)
+            def wrapper(*args: Any, **kwargs: Any) -> Any:
+                if self._is_noting:
+                    return function(*args, **kwargs)
+                # An optimiser is given `model.parameters()`, which can be read only once.
+                if name.startswith("torch.optim"):
+                    args = tuple(list(each) if isinstance(each, Iterator) else each for each in args)
+                return self._called(function, name, is_method, args, kwargs)
+
+            vars(wrapper)["recorded_as"] = name
+            self._wrappers[function] = wrapper
+        return self._wrappers[function]
+
+    def _called(self, function: Any, name: str, is_method: bool, args: Any, kwargs: Any) -> Any:
+        method, is_task = name.rpartition(".")[2], self._is_task(name)
+        past = self._pasts.get(id(args[0])) if is_method else None
+        is_making = is_method and method == "__init__" and past is None
+        is_wanted = is_making or (method != "__init__" and (past or not is_method))
+        number = self._note(function, name, is_method, args, kwargs) if is_wanted else None
+        earlier = dict(past.calls) if past else {}
+        if is_making:
+            past = self._pasts[id(args[0])] = Past(args[0], number)
+        elif past and number is not None:
+            # Of `add(layer)`, each call counts.
+            slot = " ".join([method, *(str(id(each)) for each in args[1:] if id(each) in self._pasts)])
+            past.calls = {**{key: each for key, each in earlier.items() if key != slot}, slot: number}
+        after = dict(past.calls) if past else {}
+        depth = len(self._running)
+        if is_task:
+            self._beneath.update((outer, name) for outer in self._running)
+            self._running.append(name)
+        try:
+            result = function(*args, **kwargs)
+        finally:
+            del self._running[depth:]
+            if past:
+                # The calls that it made itself are repeated by repeating it.
+                past.calls = after
+        if method == "forward" and past and past.made_by is not None and len(args) == 2:
+            self._notes[past.made_by]["maps"] = [summary(args[1]), summary(result)]
+        if past and is_making:
+            past.at_first = self._checksums(args[0])
+        elif is_task:
+            self._follow_result(result, name, number)
+        return result
+
+    def _follow_result(self, result: Any, name: str, number: int | None) -> None:
+        for path in self._caches.get(name, ()):
+            if not path or (isinstance(result, tuple) and path[0] < len(result)):
+                cache = result[path[0]] if path else result
+                self._made.setdefault(id(cache), []).append((cache, number, path, len(self._running)))
+                self._made.move_to_end(id(cache))
+                del self._made[id(cache)][:-4]
+        while len(self._made) > MOST_CACHES:
+            self._made.popitem(last=False)
+        past = self._pasts.get(id(result))
+        if (
+            number is not None
+            and not (past and past.calls)
+            and any(hasattr(type(result), use) for use in USES)
+        ):
+            self._follow_uses(result, number)
+
+    def _follow_uses(self, model: Any, made_by: int) -> Past:
+        """A model that a task gives is judged by what it does."""
+        kind = type(model)
+        for use in USES:
+            # scikit-learn hides some methods behind a descriptor, which hands out a function.
+            if isinstance(method := getattr(kind, use, None), FunctionType):
+                label = f"{kind.__module__}:{kind.__name__}.{use}"
+                setattr(kind, use, self._wrapper_of(method, label, is_method=True))
+        past = self._pasts[id(model)] = Past(model, made_by)
+        past.at_first = self._checksums(model)
+        return past
+
+    def _checksums(self, thing: Any) -> dict[str, int]:
+        return {name: zlib.crc32(repr(each).encode()) for name, each in self._state(thing).items()}
+
+    def _note(self, function: Any, name: str, is_method: bool, args: Any, kwargs: Any) -> int | None:
+        """The number of the new note, or None if the call is not worth noting or cannot be."""
+        is_making, depth = name.endswith(".__init__"), len(self._running)
+        is_library = name.partition(":")[0] not in self._tasks
+        past = self._pasts.get(id(args[0])) if is_method else None
+        quotas = {
+            ("kept", name, bool(depth)): MOST_EXAMPLES,
+            ("kept", name, depth, self._statement): MOST_IN_STATEMENT,
+        }
+        key = None
+        if all(self._counts[quota] < most for quota, most in quotas.items()) and not (
+            is_library and is_making
+        ):
+            origin = past and (past.made_by, tuple(past.calls))
+            key = (name, tuple(map(summary, args)), summary(kwargs), origin, -1 if depth else self._statement)
+        is_example = key is not None and key not in self._examples
+        self._counts[name, self._statement, depth] += 1
+        most = MOST_NOTED * (20 if is_library and is_making else 1)
+        if self._counts[name, self._statement, depth] > most and not is_example:
+            return None
+        self._is_noting = True
+        try:
+            note = self._written(function, name, is_method, args, kwargs)
+        except Exception:
+            # It counts against the statement, so that a call which cannot be noted is not tried for ever.
+            self._counts["kept", name, depth, self._statement] += is_example
+            return None
+        finally:
+            self._is_noting = False
+        self._notes.append(note)
+        if is_example:
+            self._examples[key] = len(self._notes) - 1
+            self._counts.update(quotas.keys())
+        return len(self._notes) - 1
+
+    def _written(self, function: Any, name: str, is_method: bool, args: Any, kwargs: Any) -> dict[str, Any]:
+        parameters = list(inspect.signature(function).parameters.values())
+        names = [
+            each.name
+            for each in parameters
+            if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
+        ]
+        names += [f"argument {index + 1}" for index in range(len(names), len(args))]
+        first = int(is_method or names[:1] == ["cls"])
+        arguments = {**dict(zip(names[first:], args[first:])), **kwargs}
+        defaults = {
+            each.name: each.default
+            for each in parameters
+            if each.name not in arguments and isinstance(each.default, (bool, int, float, str, type(None)))
+        }
+        uses: list[int] = []
+        arguments = {key: self._linked(key, value, uses) for key, value in arguments.items()}
+        owner = None if not is_method else type(args[0]) if name.endswith(".__init__") else args[0]
+        encoder = Encoder(lambda other: self._described(other, uses), MOST_BYTES)
+        try:
+            encoded = encoder.encode([owner, arguments])
+        except TooLarge:
+            encoder = Encoder(lambda other: self._described(other, uses), MOST_BYTES)
+            encoded = encoder.encode([owner, _first_rows(arguments)])
+        self._counts["large", name] += encoder.size > LARGE_BYTES
+        if encoder.size > LARGE_BYTES and self._counts["large", name] > MOST_LARGE:
+            raise TooLarge
+        return {
+            "name": name,
+            "values": encoded,
+            "positional": len(args) - first,
+            "optional": [each.name for each in parameters if each.default is None],
+            "defaults": defaults,
+            "uses": uses,
+            "depth": len(self._running),
+            "statement": self._statement,
+            "caller": sys._getframe(4).f_code.co_name,
+            "size": encoder.size,
+        }
+
+    def _linked(self, parameter: str, value: Any, uses: list[int]) -> Any:
+        """A cache stands as the call that made it, and an optimiser's parameters as the model that has them."""
+        for past in self._pasts.values() if parameter == "params" and isinstance(value, list) else ():
+            if is_module(past.thing) and list(map(id, past.thing.parameters())) == list(map(id, value)):
+                owner = past.thing
+                if not any(
+                    is_module(each.thing) and owner in each.thing.children() for each in self._pasts.values()
+                ):
+                    return Parts("parameters", owner)
+        makers = self._made.get(id(value))
+        is_cache = isinstance(value, (tuple, dict, list)) or re.search("cache|ctx|memo|saved", parameter)
+        if not (makers and is_cache):
+            return value
+        _, number, path, _ = min(reversed(makers), key=lambda each: abs(each[3] - len(self._running)))
+        if number is None:
+            raise NotPlain
+        uses.append(number)
+        return Parts("cache", number, path)
+
+    def _described(self, thing: Any, uses: list[int]) -> Any:
+        past = self._pasts.get(id(thing))
+        if past and past.made_by is not None:
+            uses += [past.made_by, *past.calls.values()]
+            state, now = self._state(thing), self._checksums(thing)
+            changed = {name: value for name, value in state.items() if past.at_first.get(name) != now[name]}
+            mode = thing.training if is_module(thing) else None
+            return Parts("instance", past.made_by, list(past.calls.values()), json.dumps(changed), mode)
+        if type(thing).__name__ == "method":
+            return Parts("bound", thing.__self__, thing.__name__)
+        module = getattr(thing, "__module__", None)
+        if isinstance(thing, (type, FunctionType)) and module in self._tasks:
+            name = getattr(thing, "recorded_as", f"{module}:{thing.__name__}")
+            is_named = isinstance(thing, type) or self._is_task(name)
+            found = Parts("named", *name.split(":")) if is_named else descriptions.function_source(thing)  # type: ignore[arg-type]
+        else:
+            found = descriptions.library_name(thing) or descriptions.library_object(thing)
+        return found or Parts("unknown", type(thing).__name__)
+
+    def _state(self, thing: Any) -> dict[str, Any]:
+        """Its public attributes that are plain data, encoded."""
+        state = {}
+        for name in sorted(self._public & getattr(thing, "__dict__", {}).keys()):
+            try:
+                state[name] = plain(vars(thing)[name], LARGE_BYTES)
+            except (NotPlain, TooLarge):
+                continue
+        return state
+
+
+def _first_rows(arguments: dict[str, Any]) -> dict[str, Any]:
+    """For a whole data set: every axis as long as the longest is cut short."""
+    shapes = {key: tuple(each.shape) for key, each in arguments.items() if hasattr(each, "shape")}
+    longest = max(length for shape in shapes.values() for length in shape)
+    cuts = {
+        key: tuple(slice(MOST_ROWS if n == longest else None) for n in shape) for key, shape in shapes.items()
+    }
+    return {
+        key: getattr(each, "iloc", each)[cuts[key]] if key in cuts else each
+        for key, each in arguments.items()
+    }
+
+
+_recorders: list[Recorder] = []
+
+
+def start(settings: str) -> Callable[[int], None]:
+    """Returns what has to be called before each statement."""
+    _recorders.append(Recorder(json.loads(settings)))
+    return _recorders[-1].before_statement
+
+
+def report() -> str:
+    return _recorders[-1].report()

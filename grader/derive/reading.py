@@ -1,0 +1,300 @@
+"""Reads a marked solution: which definitions are tasks, and which of its names students are told."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from grader.code.inspection import judged_node
+from grader.code.solutions import regions, without_regions
+from grader.code.statements import Statement, split_statements
+from grader.derive.tasks import CACHE, RESULT_ATTRIBUTE, Found, is_own_attribute, written_attributes
+from grader.files.notebooks import Cell
+
+INVITES_CODE = re.compile(
+    r"^\s*(pass|\.\.\.)\s*$|TODO|YOUR CODE|CODE HERE|NotImplemented", re.MULTILINE | re.IGNORECASE
+)
+ALWAYS_CALLED = ("__init__", "__call__", "forward", "__len__", "__getitem__", "__iter__")
+# Blanks for a name or a folder, which are no exercise.
+PERSONAL = re.compile(
+    r"^(.*(student|author|collaborator|e_?mail|folder|drive|path|dir).*|(full_?|your_?)?name|.*_?id)$", re.I
+)
+
+
+@dataclass
+class Method:
+    """The attributes that the methods of this name use, themselves or through the methods that they call."""
+
+    reads: set[str] = field(default_factory=set)
+    writes: set[str] = field(default_factory=set)
+
+
+class Reading:
+    """`files` are the reference's, `given` the modules that students get, and `template` their blank files."""
+
+    def __init__(
+        self, files: Mapping[str, Sequence[Cell]], given: Sequence[Cell], template: Sequence[Cell]
+    ) -> None:
+        self.statements = {path: split_statements(cells) for path, cells in files.items()}
+        self._given_statements = split_statements(given)
+        blank = template or [
+            replace(cell, source=without_regions(cell, lambda margin: [f"{margin}pass"]))
+            for cells in files.values()
+            for cell in cells
+        ]
+        self._template = split_statements(template)
+        self.told = "\n".join(cell.source for cell in (*blank, *given))
+        self.told_words = set(re.findall(r"\w+", self.told))
+        self._answers = {node for each in self._all_statements for node in _between_markers(each)}
+
+    def is_answer(self, node: ast.AST) -> bool:
+        return node in self._answers
+
+    def holds_answer(self, source: str) -> bool:
+        """Whether a `def`, or a lambda given a name, is one that has code between markers."""
+        top = ast.parse(source).body[0]
+        return ast.unparse(top.value if isinstance(top, ast.Assign) else top) in self._solved_functions
+
+    @cached_property
+    def _solved_functions(self) -> set[str]:
+        functions = (node for node in self._nodes if isinstance(node, ast.FunctionDef | ast.Lambda))
+        return {ast.unparse(each) for each in functions if not self._answers.isdisjoint(ast.walk(each))}
+
+    @cached_property
+    def tasks(self) -> dict[str, Found]:
+        """In the order of the files. Of several definitions of a name, the last counts."""
+        found = {(each.file, each.name): each for path in self.statements for each in self._tasks_in(path)}
+        files = Counter(name for _, name in found)
+        # Two files may each have a task of one name.
+        renamed = [
+            replace(each, id=f"{each.file.rpartition('/')[2].partition('.')[0]}.{each.name}")
+            if files[each.name] > 1
+            else each
+            for each in found.values()
+        ]
+        return {each.id: each for each in renamed}
+
+    @cached_property
+    def methods(self) -> dict[str, Method]:
+        methods: dict[str, Method] = {}
+        for node in self._nodes:
+            if isinstance(node, ast.FunctionDef):
+                method = methods.setdefault(node.name, Method())
+                method.reads |= {each.attr for each in ast.walk(node) if is_own_attribute(each)}  # type: ignore[attr-defined]
+                method.writes |= set(written_attributes(list(ast.walk(node))))
+        for _ in range(3):
+            for method in methods.values():
+                for called in [
+                    methods[name] for name in method.reads if name in methods and name != "__init__"
+                ]:
+                    method.reads, method.writes = method.reads | called.reads, method.writes | called.writes
+        return methods
+
+    @cached_property
+    def public_attributes(self) -> set[str]:
+        """Those that given code relies on, and those that the task names, unless another task shows their worth."""
+        given = [node for node in self._nodes if node not in self._answers]
+        called = {node.func for node in given if isinstance(node, ast.Call)}
+        used = {
+            node.attr
+            for node in given
+            if isinstance(node, ast.Attribute) and node not in called
+            if isinstance(node.ctx, ast.Load) or not is_own_attribute(node)
+        }
+        written = set(written_attributes(self._nodes))
+        consumed = {
+            node.attr  # type: ignore[attr-defined]
+            for task in self.tasks.values()
+            for node in task.answer
+            if is_own_attribute(node) and node.attr not in written_attributes(task.answer)  # type: ignore[attr-defined]
+        }
+        named = {
+            name for name in written if re.search(rf"(self\.|`){name}\b|^\s*{name}\s*:", self.told, re.M)
+        }
+        named = {name for name in named if name not in consumed or RESULT_ATTRIBUTE.search(name)}
+        return {name for name in (used & written) | named if not (name.startswith("_") or CACHE.search(name))}
+
+    def private_keys(self, task: Found) -> set[str]:
+        """The keys of dicts that the teacher made up, and that students are never told."""
+        words = {
+            each.value
+            for each in task.answer
+            if isinstance(each, ast.Constant) and isinstance(each.value, str)
+        }
+        return {word for word in words if word.isidentifier() and word not in self.told_words}
+
+    @cached_property
+    def choices(self) -> dict[str, list[str]]:
+        """For a setting such as `mode`, the words that the solution compares it with and students are told."""
+        found: dict[str, dict[str, None]] = {}
+        for node in self._nodes:
+            if isinstance(node, ast.Compare):
+                names = re.findall(r"\w+", ast.unparse(node.left))[-1:]
+                words = (
+                    each.value for each in ast.walk(node.comparators[0]) if isinstance(each, ast.Constant)
+                )
+                for name, word in ((name, word) for word in words for name in names):
+                    if isinstance(word, str) and word in self.told_words:
+                        found.setdefault(name, {})[word] = None
+        return {name: list(words) for name, words in found.items()}
+
+    def functions(self, holder: str) -> Iterator[tuple[str, ast.FunctionDef]]:
+        """The methods of the class `holder` or, with "", the functions."""
+        for top in (top for each in self._all_statements for top in each.tree):
+            for name, node in _definitions(top):
+                if name.rpartition(".")[0] == holder and isinstance(node, ast.FunctionDef):
+                    yield node.name, node
+
+    def defined_in(self, path: str) -> tuple[str, ...]:
+        return tuple(
+            sorted(
+                {
+                    name
+                    for each in self.statements[path]
+                    for name in each.names.defines - each.names.imports.keys()
+                }
+            )
+        )
+
+    def family_of(self, task: Found) -> set[str]:
+        """The class of a method, and those that it derives from."""
+        bases = {
+            node.name: [ast.unparse(each) for each in node.bases]
+            for node in self._nodes
+            if isinstance(node, ast.ClassDef)
+        }
+        family, pending = set(), [task.name.rpartition(".")[0]]
+        while pending:
+            if (name := pending.pop()) not in family:
+                family.add(name)
+                pending += bases.get(name, [])
+        return family
+
+    def is_torch_module(self, task: Found) -> bool:
+        return any(name.endswith(("nn.Module", "nn.Sequential")) for name in self.family_of(task))
+
+    def freedoms(self, task: Found) -> list[str]:
+        """The matters of taste that only some code leaves open: the sign of an eigenvector, the order of a set."""
+        code = (
+            ast.unparse(ast.Module(task.statement.tree, [])) if "." in task.name else ast.unparse(task.node)
+        )
+        is_unordered = re.search(r"\bset\(", code) and "sort" not in code
+        has_vectors = re.search(r"\b(svds?|eigh?s?|PCA)\(", code)
+        return [
+            matter
+            for matter, is_open in (("other_signs", has_vectors), ("other_order", is_unordered))
+            if is_open
+        ]
+
+    def is_finished_in_template(self, task: Found) -> bool:
+        """Then the teacher may only have touched up given code."""
+        own = [each for each in self._template if task.name.partition(".")[0] in each.names.binds]
+        nodes = [
+            (each, judged_node(each, task.name)) for each in own if not (each.bad_syntax or each.bad_methods)
+        ]
+        sources = [each.cell.excerpt(node.lineno, node.end_lineno or 0) for each, node in nodes if node]
+        return bool(sources) and not any(INVITES_CODE.search(each) for each in sources)
+
+    def given_function(self, name: str) -> ast.FunctionDef | None:
+        functions = (node for each in (*self._all_statements, *self._given_statements) for node in each.tree)
+        return next(
+            (each for each in functions if isinstance(each, ast.FunctionDef) and each.name == name), None
+        )
+
+    @property
+    def _all_statements(self) -> list[Statement]:
+        return [statement for statements in self.statements.values() for statement in statements]
+
+    @cached_property
+    def _nodes(self) -> list[ast.AST]:
+        statements = (*self._all_statements, *self._given_statements)
+        return [node for each in statements for top in each.tree for node in ast.walk(top)]
+
+    def _tasks_in(self, path: str) -> Iterator[Found]:
+        for statement in self.statements[path]:
+            for top in statement.tree:
+                for name, node in _definitions(top):
+                    answer = [each for each in ast.walk(node) if each in self._answers]
+                    is_told = all(
+                        part in self.told_words or part in ALWAYS_CALLED for part in name.split(".")
+                    )
+                    if answer and is_told:
+                        yield Found(name, name, path, statement, node, answer)
+                if not statement.names.defines:
+                    answer = [each for each in ast.walk(top) if each in self._answers]
+                    for name in _assigned(answer):
+                        if name in statement.names.binds | statement.names.patches and self._is_asked_for(
+                            name, path
+                        ):
+                            yield Found(name, name, path, statement, top, answer, is_variable=True)
+
+    def _is_asked_for(self, name: str, path: str) -> bool:
+        """As opposed to a name that the teacher happened to use on the way, or a setting that they changed."""
+        if PERSONAL.match(name) or name.startswith("_"):
+            return False
+        assignments = [
+            top
+            for each in self._template
+            for top in each.tree
+            if name in each.names.replaces and not each.bad_syntax
+        ]
+        if assignments:
+            return any(_is_placeholder(getattr(each, "value", None)) for each in assignments)
+        if re.search(
+            rf"`{name}`|^[ \t#]*(\w+, *)*{name}(, *\w+)* *= *(#.*|\.\.\..*|None.*|_+.*|<.*)?$",
+            self.told,
+            re.M,
+        ):
+            return True
+        is_answered = False
+        for statement in self.statements[path]:
+            nodes = [node for top in statement.tree for node in ast.walk(top)]
+            given = (each for each in nodes if isinstance(each, ast.Name) and each not in self._answers)
+            if (
+                is_answered
+                and name in statement.names.scopes.reads_now
+                and any(each.id == name for each in given)
+            ):
+                return True
+            if name in statement.names.binds:
+                is_answered = name in _assigned([each for each in nodes if each in self._answers])
+        return False
+
+
+def _between_markers(statement: Statement) -> Iterator[ast.AST]:
+    spans = [region for region in regions(statement.cell) if region.is_solution]
+    for node in (node for top in statement.tree for node in ast.walk(top)) if spans else ():
+        if any(region.begin + 1 < getattr(node, "lineno", 0) <= region.end for region in spans):
+            yield node
+
+
+def _definitions(top: ast.stmt) -> Iterator[tuple[str, ast.AST]]:
+    match top:
+        case ast.FunctionDef(name=name) | ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda()):
+            yield name, top
+        case ast.ClassDef():
+            yield from (
+                (f"{top.name}.{each.name}", each) for each in top.body if isinstance(each, ast.FunctionDef)
+            )
+
+
+def _assigned(nodes: Sequence[ast.AST]) -> list[str]:
+    """`x = ...`, `x, y = ...` and `x["column"] = ...`, but not a loop's variable."""
+    targets: list[ast.expr] = []
+    for node in nodes:
+        if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):
+            targets += node.targets if isinstance(node, ast.Assign) else [node.target]
+    flat = [each for target in targets for each in getattr(target, "elts", [target])]
+    return list(dict.fromkeys(re.split(r"\W", ast.unparse(each))[0] for each in flat))
+
+
+def _is_placeholder(value: ast.expr | None) -> bool:
+    if isinstance(value, ast.Tuple | ast.List):
+        return all(map(_is_placeholder, value.elts))
+    if isinstance(value, ast.Constant):
+        return value.value in (None, ..., "", 0)
+    return (isinstance(value, ast.Dict) and not value.keys) or (
+        isinstance(value, ast.Name) and not value.id.strip("_")
+    )

@@ -1,0 +1,130 @@
+"""Runs each of the teacher's notebooks, confined, and brings back the calls that the recorder noted."""
+
+import ast
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from grader.checks.connection import KernelConnection
+from grader.checks.session import ReferenceFailed, Session
+from grader.checks.student import Student
+from grader.checks.values import copy_of
+from grader.checks.work import Work, with_given
+from grader.code.program import Source, module_name
+from grader.code.statements import Statement, given_statements
+from grader.derive.reading import Reading
+from grader.model.errors import AssignmentError
+from grader.model.submission import Submission
+from grader.sandbox.host.run import Fault
+
+RECORDER = "grader.derive.guest.recorder"
+# A call is noted as it begins, so a statement that trains for long has shown all that it will by then.
+STATEMENT_SECONDS = 4
+TEST_FILE = re.compile(r"(^|/)(test\w*|\w*_test)\.py$")
+
+
+class Note(msgspec.Struct, frozen=True):
+    """One call, as sandbox/guest/deriving/recorder.py wrote it down."""
+
+    name: str
+    is_variable: bool = False
+    # Encoded: the object or class whose method it is, and the arguments by parameter.
+    values: Any = None
+    positional: int = 0
+    optional: list[str] = []
+    defaults: dict[str, Any] = {}
+    # How many tasks were running when it was made.
+    depth: int = 0
+    statement: int = 0
+    caller: str = ""
+    size: float = 0
+    # For the making of a network: the shape and dtype of an input, and of its output.
+    maps: Any = None
+
+
+class _Report(msgspec.Struct):
+    notes: dict[int, Note]
+    examples: list[int]
+    beneath: list[tuple[str, str]]
+
+
+@dataclass
+class Recording:
+    """Of one notebook. Names are "module:name"."""
+
+    path: str
+    statements: Sequence[Statement]
+    notes: dict[int, Note]
+    examples: list[int]
+    beneath: list[tuple[str, str]]
+    faults: dict[Statement, Fault] = field(default_factory=dict)
+
+
+def paths_to_run(solution: Submission, given: Mapping[str, bytes], reading: Reading) -> list[str]:
+    """The notebooks, and the scripts and test files that use a module with tasks."""
+    assert solution.main
+    notebooks = [path for path in solution.files if path.endswith(".ipynb")]
+    modules = "|".join({each.module.rpartition(".")[2] for each in reading.tasks.values()})
+    imports_task = re.compile(rf"^\s*(from|import) .*\b({modules})\b".encode(), re.MULTILINE)
+    scripts = [
+        path
+        for path, content in {**given, **solution.files}.items()
+        if path.endswith(".py") and (imports_task.search(content) or path in reading.statements)
+        if TEST_FILE.search(path) or ("/" not in path and (b"__main__" in content or not notebooks))
+    ]
+    return sorted([*notebooks, *scripts] or [solution.main], key=lambda path: (path != solution.main, path))
+
+
+def _test_calls(source: Source) -> list[Statement]:
+    """What pytest or unittest would run of a file of tests."""
+    calls: list[tuple[ast.stmt, str]] = []
+    for node in (
+        (node for each in source.statements for node in each.tree) if TEST_FILE.search(source.path) else ()
+    ):
+        if isinstance(node, ast.FunctionDef) and node.name.startswith("test") and not node.args.args:
+            calls.append((node, f"{node.name}()"))
+        elif isinstance(node, ast.ClassDef) and "TestCase" in "".join(map(ast.unparse, node.bases)):
+            suite = f"__import__('unittest').defaultTestLoader.loadTestsFromTestCase({node.name})"
+            calls.append((node, f"{suite}.run(__import__('unittest').TestResult())"))
+    return [Statement(source.cells[0], node.lineno, code, ast.parse(code).body) for node, code in calls]
+
+
+def record(
+    work: Work,
+    source: Source,
+    examples: Sequence[Statement],
+    reading: Reading,
+    seconds: float = STATEMENT_SECONDS,
+) -> Recording:
+    tasks = [each for each in reading.tasks.values() if each.file == source.path or each.module != "__main__"]
+    modules = {module_name(path) for path in (*work.submission.files, *work.spec.given)} - {""}
+    names = {module: [each.name for each in tasks if each.module == module] for module in modules}
+    names["__main__"] = [each.name for each in tasks if each.file == source.path]
+    caches = {
+        f"{'__main__' if each.file == source.path else each.module}:{each.name}": each.caches
+        for each in tasks
+    }
+    settings = json.dumps({"tasks": names, "caches": caches, "public": sorted(reading.public_attributes)})
+    statements = [*with_given(source, "", source.statements), *_test_calls(source), *examples]
+    start = f"_before_statement = __import__('sys').modules[{RECORDER!r}].start({settings!r})"
+    interleaved = given_statements(start)
+    for number, statement in enumerate(statements):
+        interleaved += [*given_statements(f"_before_statement({number})"), statement]
+    limits = msgspec.structs.replace(work.spec.limits, statement_seconds=seconds, check_seconds=60)
+    sandbox = work.sandbox_for(source, interleaved, limits=limits)
+    try:
+        run = sandbox.run_base()
+        session = Session(lambda: KernelConnection(sandbox, run, ["__main__"]), None)
+        report = msgspec.convert(
+            json.loads(copy_of(Student(session).imported(RECORDER).report())), _Report, strict=False
+        )
+    except ReferenceFailed as failure:
+        raise AssignmentError(f"{source.path} could not be run: {failure}") from None
+    finally:
+        sandbox.close()
+    faults = {each: run.faults[each] for each in statements if each in run.faults}
+    return Recording(source.path, statements, report.notes, report.examples, report.beneath, faults)

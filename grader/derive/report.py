@@ -1,0 +1,176 @@
+"""What the teacher is told after deriving: in short in the terminal, and in full in report.md."""
+
+import ast
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from grader.assignment.folder import Assignment
+from grader.authoring.mutants import Mutant
+from grader.derive import data
+from grader.derive.assembling import where
+from grader.derive.checks.cases import Case, Library, Made, Named, Scaled, Source, Step
+from grader.derive.checks.loading import EXAMPLES_NAME
+from grader.derive.choosing import NEVER_CALLED, Chosen
+from grader.derive.derivatives import Derivative
+from grader.derive.recording import Recording
+from grader.derive.tasks import Found
+from grader.derive.trust import Trust
+from grader.model.messages import shortened
+
+SURVIVORS_IN_TERMINAL, FAULTS_ON_PAGE = 2, 15
+
+
+@dataclass(frozen=True)
+class Report:
+    assignment: Assignment
+    tasks: Mapping[str, Found]
+    chosen: Mapping[str, Chosen]
+    trust: Mapping[str, Trust]
+    derivatives: Mapping[str, Derivative]
+    recordings: Sequence[Recording]
+    written_by_hand: Collection[str]
+
+    def summary(self) -> Iterator[str]:
+        width = max(map(len, self.tasks))
+        for check_id in self.tasks:
+            sign, verdict, details = self._about(check_id, SURVIVORS_IN_TERMINAL)
+            yield f"{sign} {check_id:<{width}}  {verdict}"
+            yield from (f"    {line}" for line in details)
+        if count := sum(len(each.faults) for each in self.recordings):
+            yield f"Statements that failed or ran long, and were passed over: {count}."
+
+    def page(self) -> str:
+        lines = [
+            f"# What the checks of {self.assignment.name} can be trusted with",
+            "",
+            "`grade new` writes this page afresh each time.",
+        ]
+        for check_id in self.tasks:
+            _, verdict, details = self._about(check_id, None)
+            lines += ["", f"## {check_id}", "", f"{verdict}."]
+            lines += ["", *(f"- {each}" for each in details)] if details else []
+            if cases := self.chosen[check_id].cases:
+                lines += ["", "| From | Varied | Calls |", "|---|---|---|", *map(_row, cases)]
+        for recording in (each for each in self.recordings if each.faults):
+            lines += ["", f"## Passed over in {recording.path}", ""]
+            for statement, fault in list(recording.faults.items())[:FAULTS_ON_PAGE]:
+                why = "it ran long, and was stopped" if fault.limit == "statement_seconds" else fault.message
+                lines.append(f"- {where(statement.place())}: {why}")
+            lines += (
+                [f"- and {len(recording.faults) - FAULTS_ON_PAGE} more"]
+                if len(recording.faults) > FAULTS_ON_PAGE
+                else []
+            )
+        if self.assignment.given:
+            lines += [
+                "",
+                "## Given to every run, and in the handout",
+                "",
+                *(f"- {path}" for path in self.assignment.given),
+            ]
+        return "\n".join(lines) + "\n"
+
+    def _about(self, check_id: str, most_survivors: int | None) -> tuple[str, str, list[str]]:
+        task, cases, trust = (
+            self.tasks[check_id],
+            self.chosen[check_id].cases,
+            self.trust.get(check_id, Trust()),
+        )
+        if check_id in self.written_by_hand:
+            return "✓", "Judged by your own check", []
+        if not cases:
+            obstacle = self.chosen[check_id].obstacle
+            advice = f"To have it checked, add a call to {EXAMPLES_NAME}: {_signature(task)}"
+            return "?", f"Left to a person: {obstacle}", [advice] if obstacle == NEVER_CALLED else []
+        varied = sum(bool(case.change) for case in cases)
+        verdict = (
+            "Compared with your value"
+            if task.is_variable
+            else f"Cases: {len(cases) - varied} recorded, {varied} varied"
+        )
+        verdict += (
+            f". Mutants caught: {trust.tried - len(trust.survivors)} of {trust.tried}" if trust.tried else ""
+        )
+        details = []
+        if task.draws and any(step.chance for case in cases for step in case.steps):
+            details.append("It is random, so it is judged by what holds under every seed.")
+        derivative = self.derivatives.get(check_id)
+        if derivative and derivative.faults:
+            details.append(
+                f"Check your solution. It looks like the derivative of {derivative.of}, but {'; '.join(derivative.faults)}."
+            )
+        elif derivative:
+            details.append(f"It is the derivative of {derivative.of}, and yours agrees with numeric slopes.")
+        for mutant in trust.survivors[:most_survivors]:
+            details.append(
+                f"Still passes with {where(mutant.place)} as `{mutant.place.code}`. {_advice(mutant, task)}"
+            )
+        is_doubtful = trust.survivors or (derivative and derivative.faults)
+        return "!" if is_doubtful else "✓", verdict, details
+
+
+def _advice(mutant: Mutant, task: Found) -> str:
+    if mutant.lesson:
+        return mutant.lesson
+    own = task.statement.cell.place(mutant.place.line).code
+    old, new = (
+        re.findall(r"[\w.]+(?:e-\d+)?|[<>=!]=|\*\*|//|[^\s()]", each.partition("#")[0])
+        for each in (own, mutant.place.code)
+    )
+    start = next((index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), 0)
+    around = " ".join(old[max(0, start - 2) : start + 2])
+    advice = {
+        r"[<>]": "Add an example in which the two sides are equal, if that matters.",
+        r"axis|dim\b": "Add an example with another number of dimensions, if that matters.",
+        r"eps|\de-": "Add an example with values as small as that epsilon, if that matters.",
+        r"max" if "exp" in ast.unparse(task.node) else "^$": "Add an example with values near 1000.",
+    }
+    general = f"Unless that means the same as `{shortened(own, 80)}`, add an example that tells them apart."
+    return next((each for words, each in advice.items() if re.search(words, around)), general)
+
+
+def _signature(task: Found) -> str:
+    holder, _, name = task.name.rpartition(".")
+    arguments = getattr(task.node, "args", None)
+    parameters = ", ".join(each.arg for each in arguments.args if each.arg != "self") if arguments else "..."
+    if task.is_variable:
+        return f"{name}.predict(X)"
+    return (
+        f"{holder}({parameters})"
+        if name == "__init__"
+        else f"{holder}{'(...).' if holder else ''}{name}({parameters})"
+    )
+
+
+def _row(case: Case) -> str:
+    remarks = [
+        case.change,
+        "held back from the self-check" * case.held_back,
+        "on a boundary" * case.on_boundary,
+    ]
+    calls = "; ".join(_call(step) for step in case.steps if step.action != "weights")
+    return f"| {case.origin} | {', '.join(filter(None, remarks))} | `{shortened(calls, 300).replace('|', '/')}` |"
+
+
+def _call(step: Step) -> str:
+    target = _shown(step.target) + (f".{step.name}" if step.name else "")
+    if step.action == "set":
+        return f"{target} = {_shown(step.arguments['value'])}"
+    arguments = ", ".join(f"{name}={_shown(value)}" for name, value in step.arguments.items())
+    return f"{target}({arguments})" if step.action == "call" else target
+
+
+def _shown(value: object) -> str:
+    match value:
+        case Named(name) | Source(_, name) | Library(_, name):
+            return name
+        case Made():
+            return "…"
+        case Scaled(function, factor):
+            return f"{factor} * {_shown(function)}"
+        case dict():
+            return "{" + ", ".join(f"{key}: {_shown(each)}" for key, each in value.items()) + "}"
+    if data.is_data(value):
+        return f"<{'×'.join(map(str, getattr(value, 'shape', data.shape_of(value))))}>"
+    return shortened(" ".join(repr(value).split()), 40)

@@ -1,0 +1,205 @@
+"""Sorts a teacher's files into what the folder keeps: the reference, the template, and what every run is given."""
+
+import difflib
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from grader.assignment.files import GIVEN_FOLDER, REFERENCE_FOLDER, TEMPLATE_FOLDER, files_under, name_in
+from grader.code.program import imported_modules
+from grader.code.solutions import MARKER, bare, regions, without_regions
+from grader.code.statements import split_statements
+from grader.derive.marking import Template, with_usual_markers
+from grader.derive.reading import INVITES_CODE
+from grader.files.disk import read_file
+from grader.files.notebooks import Cell, code_of, read_cells
+from grader.model.errors import InputError
+from grader.model.limits import MEGABYTE, NO_FILE_LIMIT
+
+CODE = (".ipynb", ".py")
+LARGEST_FILE = 100 * MEGABYTE
+
+
+@dataclass(frozen=True)
+class Sources:
+    # By their paths in the assignment's folder.
+    files: dict[str, bytes]
+    # Given modules that a student may have added to.
+    open_files: list[str]
+
+
+def gather(solution: Path, template: Path | None, left_out: Path) -> Sources:
+    """`left_out` is the assignment's own folder, which may lie inside the solution's."""
+    solved, blank = _read(solution, left_out), _read(template, left_out) if template else {}
+    if template and not (solution.is_dir() and template.is_dir()):
+        if solution.is_dir() or template.is_dir():
+            raise InputError("--from and --template must both be folders, or both be files.")
+        solved[template.name] = solved.pop(solution.name)
+    elif template:
+        solved = _with_names_of(blank, solved)
+    marked = {
+        path: _marked(path, solved[path], blank if template else None)
+        for path in solved
+        if path.endswith(CODE)
+    }
+    with_tasks = [path for path, content in marked.items() if _has_solution(path, content, blank.get(path))]
+    if not with_tasks:
+        why = (
+            "is the same as its template"
+            if template
+            else "has no ### BEGIN SOLUTION marker. Add some, or pass --template with the blank version"
+        )
+        raise InputError(f"{solution.name} {why}.")
+    if template:
+        given = {
+            path: content
+            for path, content in blank.items()
+            if path not in with_tasks and not path.endswith(".ipynb")
+        }
+    else:
+        given = _given_without_template(solved, marked, with_tasks)
+    reference = {
+        path: marked.get(path, content)
+        for path, content in solved.items()
+        if path not in given or (path.endswith(".py") and not _is_same_code(path, content, given[path]))
+    }
+    open_files = [
+        path
+        for path in given
+        if path.endswith(".py")
+        and (path in reference or INVITES_CODE.search(code_of(_cells(path, given[path]))))
+    ]
+    only, *others = reference
+    is_single = not others and "/" not in only and only.endswith(".ipynb")
+    files = {
+        "reference.ipynb" if is_single else f"{REFERENCE_FOLDER}/{path}": each
+        for path, each in reference.items()
+    }
+    files |= {f"{GIVEN_FOLDER}/{path}": content for path, content in given.items()}
+    files |= {
+        f"{TEMPLATE_FOLDER}/{'reference.ipynb' if is_single and path == only else path}": content
+        for path, content in blank.items()
+        if path not in given
+    }
+    return Sources(files, open_files)
+
+
+def _read(path: Path, left_out: Path) -> dict[str, bytes]:
+    """A whole folder, or one file with those beside it that its code names."""
+    if path.is_dir():
+        paths = list(files_under(path.resolve(), {left_out}))
+        if not any(each.name.endswith(CODE) for each in paths):
+            raise InputError(f"{path} holds no notebook and no Python file.")
+        return {name_in(path.resolve(), each): _content(each) for each in paths}
+    if not path.name.endswith(CODE):
+        raise InputError(f"{path} is not a notebook, a Python file or a folder.")
+    files, pending = {path.name: read_file(path, NO_FILE_LIMIT)}, [path.name]
+    while pending:
+        cells = _cells(pending[-1], files[pending.pop()])
+        tops = {name.partition(".")[0] for name in imported_modules(split_statements(cells))} - {""}
+        packages = (each for top in sorted(tops) for each in files_under(path.parent / top))
+        names = [*(f"{top}.py" for top in sorted(tops)), *(name_in(path.parent, each) for each in packages)]
+        for name in (*names, *re.findall(r"""["'](?:\./)?(\w[\w ./-]{0,200}\.\w+)["']""", code_of(cells))):
+            if name not in files and ".." not in name and (path.parent / name).is_file():
+                files[name] = _content(path.parent / name)
+                pending += [name] if name.endswith(CODE) else []
+    return files
+
+
+def _content(path: Path) -> bytes:
+    if path.stat().st_size > LARGEST_FILE:
+        raise InputError(
+            f"{path} is over {LARGEST_FILE // MEGABYTE} MB, and would be copied for every run. Move it out."
+        )
+    return read_file(path, NO_FILE_LIMIT)
+
+
+def _with_names_of(blank: Mapping[str, bytes], solved: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The solution, with `hw_solved.ipynb` called `hw.ipynb` if that is its name in the template."""
+    renamed = dict(solved)
+    for path in sorted(path for path in blank.keys() - solved.keys() if path.endswith(".ipynb")):
+        unpaired = sorted(each for each in renamed.keys() - blank.keys() if each.endswith(".ipynb"))
+        for twin in difflib.get_close_matches(path, unpaired, 1, 0):
+            renamed[path] = renamed.pop(twin)
+    return renamed
+
+
+def _marked(path: str, content: bytes, blank: Mapping[str, bytes] | None) -> bytes:
+    cells = _cells(path, content)
+    if any(regions(cell) for cell in cells) and blank is None:
+        return _rewritten(path, content, lambda cell: cell.source)
+    if blank is None:
+        return _rewritten(path, content, lambda cell: with_usual_markers(cell.source))
+    if path not in blank:
+        return _rewritten(path, content, lambda cell: cell.source)
+    template = Template(_cells(path, blank[path]))
+
+    def marked(cell: Cell) -> str:
+        lines = (line for line in cell.source.split("\n") if not MARKER.match(line))
+        return template.marked(Cell(cell.number, "\n".join(lines)))
+
+    return _rewritten(path, content, marked)
+
+
+def _rewritten(path: str, content: bytes, source_of: Callable[[Cell], str]) -> bytes:
+    """A notebook loses its outputs, which may run to megabytes."""
+    cells = _cells(path, content)
+    if path.endswith(".py"):
+        return source_of(cells[0]).encode()
+    saved: list[dict[str, Any]] = [
+        {**cell.saved, "cell_type": cell.kind, "metadata": cell.saved.get("metadata", {})}
+        | {"source": (source_of(cell) if cell.kind == "code" else cell.source).splitlines(keepends=True)}
+        | ({"outputs": [], "execution_count": None} if cell.kind == "code" else {})
+        for cell in cells
+    ]
+    minor = 5 if all("id" in cell for cell in saved) else 4
+    notebook = {"cells": saved, "metadata": {}, "nbformat": 4, "nbformat_minor": minor}
+    return json.dumps(notebook, indent=1, ensure_ascii=False).encode(errors="replace") + b"\n"
+
+
+def _has_solution(path: str, content: bytes, blank: bytes | None) -> bool:
+    """A module to which the teacher only added helpers of their own holds no task."""
+    cells = _cells(path, content)
+    if not any(region.is_solution for cell in cells for region in regions(cell)):
+        return False
+    if blank is None or not path.endswith(".py"):
+        return True
+    told = set(re.findall(r"\w+", _cells(path, blank)[0].source))
+    spans = regions(cells[0])
+    return any(
+        statement.names.binds & told - statement.names.imports.keys()
+        for statement in split_statements(cells)
+        if any(region.begin < statement.last_line and statement.line <= region.end for region in spans)
+    )
+
+
+def _given_without_template(
+    solved: Mapping[str, bytes], marked: Mapping[str, bytes], with_tasks: list[str]
+) -> dict[str, bytes]:
+    """Data, and the modules that code outside the markers imports. Any other module may be all solution."""
+    given = {path: content for path, content in solved.items() if not path.endswith(CODE)}
+    pending = [path for path in marked if path in with_tasks or path.endswith(".ipynb")]
+    while pending:
+        cells = _cells(pending[-1], marked[pending.pop()])
+        blank = [
+            Cell(None, without_regions(cell, lambda margin: [f"{margin}pass"]))
+            for cell in cells
+            if cell.kind == "code"
+        ]
+        words = {word for name in imported_modules(split_statements(blank)) for word in name.split(".")}
+        for path in marked.keys() - given.keys() - {*with_tasks}:
+            if path.endswith(".py") and Path(path.removesuffix("/__init__.py")).stem in words:
+                given[path] = solved[path]
+                pending.append(path)
+    return given
+
+
+def _is_same_code(path: str, one: bytes, other: bytes) -> bool:
+    return bare(code_of(_cells(path, one))) == bare(code_of(_cells(path, other)))
+
+
+def _cells(path: str, content: bytes) -> list[Cell]:
+    return read_cells(path, content, NO_FILE_LIMIT, is_main=False)

@@ -1,0 +1,168 @@
+"""Makes a case's calls on the reference, and notes what a student's answer can fairly be held to."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from grader.checks.connection import Connection
+from grader.checks.mistakes import Mistake
+from grader.checks.session import ReferenceFailed, Session
+from grader.checks.student import Student
+from grader.derive import data, sizes
+from grader.derive.checks.cases import Case, Chance, Path, Private, Step, Varying
+from grader.derive.checks.chance import measures, ranges_of
+from grader.derive.checks.matching import as_numbers
+from grader.derive.checks.parts import at, leaves, with_leaves
+from grader.derive.checks.playing import SEED
+from grader.derive.observing import Observer, is_same
+from grader.derive.reading import Reading
+from grader.derive.tasks import Found
+
+# For a task that draws its own numbers, and for one that is random only through given code or other tasks.
+SEEDS, FEW_SEEDS = 30, 9
+# An answer with more numbers than this is not stored.
+MOST_NUMBERS = 6000
+MOST_ROWS_UNTIED = 16
+Answers = list[dict[str, Any]]
+
+
+class Unusable(Exception):
+    """Says why a case cannot be put to students."""
+
+
+@dataclass(frozen=True)
+class Tried:
+    case: Case
+    # How many functions were called: a measure of time that is the same on any machine.
+    calls: int
+
+
+class Trials:
+    def __init__(
+        self, task: Found, reading: Reading, connect: Callable[[], AbstractContextManager[Connection]]
+    ) -> None:
+        self._task = task
+        self._reading = reading
+        self._connect = connect
+
+    @contextmanager
+    def observer(self) -> Iterator[Observer]:
+        """In a fresh copy of the reference's kernel. Raises Unusable if the reference fails."""
+        try:
+            with self._connect() as connection, np.errstate(all="ignore"):
+                yield Observer(Student(Session(lambda: connection, None)), self._task, self._reading)
+        except (ReferenceFailed, Mistake) as failure:
+            raise Unusable(f"the solution fails on it: {failure}") from None
+
+    def tried(
+        self, case: Case, most_calls: float = np.inf, fitted: dict[tuple[int, str], int] | None = None
+    ) -> Tried:
+        """The case with its answers. `fitted` are the arguments that must have the shape of an earlier result."""
+        with self.observer() as observer:
+            case = observer.completed(case, fitted or {})
+            played, seen = observer.watched(case)
+            if (
+                seen["ties"]
+                and seen["calls"] <= most_calls
+                and (untied := _without_tied_rows(case, observer))
+            ):
+                case = untied
+                played, seen = observer.watched(case)
+            if seen["calls"] > most_calls:
+                raise Unusable("it takes too long")
+            answers = [step.answer for step in played.steps]
+            _require_sound(played, self._task)
+            if data.count(answers) > 4 * MOST_NUMBERS and not self._task.is_variable:
+                raise Unusable("its result is too large")
+            is_unsteady = bool(seen["ties"]) or not all(
+                is_same(self._answers(observer, data.nudged(case, sign), SEED), answers) for sign in (1, -1)
+            )
+            played = self._with_chance(observer, played)
+        is_random = any(step.chance for step in played.steps)
+        steps = [
+            step if observer.is_judged(step, played) or is_random else replace(step, answer={})
+            for step in played.steps
+        ]
+        steps = [_without_large_answer(step) for step in steps]
+        return Tried(replace(played, steps=steps, on_boundary=is_unsteady), seen["calls"])
+
+    def _answers(self, observer: Observer, case: Case, seed: int) -> Answers:
+        return [step.answer for step in observer.played(case, seed, is_quick=True).steps]
+
+    def _with_chance(self, observer: Observer, case: Case) -> Case:
+        def other(shift: int) -> Answers:
+            observer.probes.shift_seeds(shift, "random_state" not in self._reading.told_words)
+            return self._answers(observer, case, SEED + 100 * shift)
+
+        answers = [step.answer for step in case.steps]
+        samples = [other(shift) for shift in range(1, 4 if observer.has_drawn else 2)]
+        if all(is_same(sample, answers) for sample in samples):
+            return case
+        seeds = SEEDS if self._task.draws else FEW_SEEDS
+        samples += [other(shift) for shift in range(len(samples) + 1, seeds + 1)]
+        steps = []
+        for number, step in enumerate(case.steps):
+            drawn = [step.answer, *(sample[number] for sample in samples)]
+            if observer.is_judged(step, case) and not all(is_same(each, step.answer) for each in drawn):
+                outline = _outline(drawn)
+                ranges = ranges_of([measures(each, outline, step.arguments) for each in drawn])
+                step = replace(step, chance=Chance(outline, ranges, *observer.drawings.get(number, ([], []))))
+            steps.append(step)
+        return replace(case, steps=steps)
+
+
+def _without_tied_rows(case: Case, observer: Observer) -> Case | None:
+    """Where the last call answers row by row, as `predict` does, the rows whose answer hangs on no tie."""
+    rows, last = sizes.rows_in(case), len(case.steps) - 1
+
+    def only(places: list[int]) -> Case:
+        def picked(path: Path, value: Any) -> Any:
+            has_rows = path[0] == last and data.is_data(value) and len(value) == rows
+            return data.picked(value, 0, np.array(places)) if has_rows else value
+
+        return data.changed(case, picked)
+
+    try:
+        untied = [
+            row for row in range(min(rows, MOST_ROWS_UNTIED)) if not observer.watched(only([row]))[1]["ties"]
+        ]
+        return only(untied) if len(untied) > 2 and not observer.watched(only(untied))[1]["ties"] else None
+    except ReferenceFailed:
+        return None
+
+
+def _outline(answers: Answers) -> Any:
+    paths = [path for path, _ in leaves(answers[0])]
+    if any([path for path, _ in leaves(each)] != paths for each in answers):
+        raise Unusable("even the layout of its result is random")
+
+    def outlined(path: Any, leaf: Any) -> Any:
+        others = [at(each, path) for each in answers]
+        if all(is_same(other, leaf) for other in others):
+            return leaf
+        shapes = {getattr(as_numbers(other), "shape", None) for other in others}
+        return Varying(shapes.pop() if len(shapes) == 1 else None)
+
+    return with_leaves(answers[0], outlined)
+
+
+def _require_sound(case: Case, task: Found) -> None:
+    judged = [step.answer for step in case.steps if step.task == task.id] + [case.steps[-1].answer]
+    found = [leaf for _, leaf in leaves(judged) if not isinstance(leaf, Private)]
+    if not found:
+        raise Unusable("it gives nothing that can be compared")
+    arrays = [each for leaf in found if (each := as_numbers(leaf)) is not None and not data.is_table(leaf)]
+    if case.change and not all(each.size and np.isfinite(each).all() for each in arrays):
+        raise Unusable("its result is empty or not finite")
+
+
+def _without_large_answer(step: Step) -> Step:
+    if data.count(step.answer) <= (MOST_NUMBERS / 10 if step.chance else MOST_NUMBERS):
+        return step
+    if step.chance and data.count(step.chance.outline) <= MOST_NUMBERS:
+        return replace(step, answer={})
+    raise Unusable("its result is too large")

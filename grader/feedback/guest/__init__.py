@@ -1,0 +1,1 @@
+"""What the search for the line to fix needs inside a kernel."""

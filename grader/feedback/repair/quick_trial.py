@@ -1,0 +1,109 @@
+"""Repeat a failing call under one edit after another, in one kernel."""
+
+import ast
+import hashlib
+import json
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from grader.checks.comparison import Comparison
+from grader.checks.connection import KernelConnection
+from grader.checks.mistakes import Mistake
+from grader.checks.values import Value, copy_of, handle_of
+from grader.code.edits import Edit
+from grader.feedback.repair.functions import Function
+from grader.feedback.snippets import Failure
+from grader.model.errors import AssignmentError
+
+# An edited call may take this many times as long as the student's own, within these bounds.
+SLOWDOWN, LEAST_SECONDS, MOST_SECONDS = 5, 0.02, 0.5
+ROUGHLY = Comparison(tolerance=1e-3, labels_optional=True)
+
+
+@dataclass(frozen=True)
+class Answer:
+    # The same for two edits that answer alike.
+    key: str
+    is_expected: bool
+    may_be_right: bool
+
+
+class Screen:
+    def __init__(self, failure: Failure, connection: KernelConnection) -> None:
+        self._failure, self._connection, self._expected = failure, connection, failure.expected
+        self._session = failure.session
+        self._session.reconnect(connection)
+        self._script = json.dumps(self._session.transcript.script(failure.steps, failure.path))
+        self._seconds, self._own_key, self._count = MOST_SECONDS, "", 0
+        self._is_expected: dict[str, bool] = {}
+        self._lines_run: set[tuple[int, int]] = set()
+        self._idle_lines: dict[Function, set[int]] = {}
+        started = time.monotonic()
+        own = self._answer(None)
+        self._seconds = min(max(SLOWDOWN * (time.monotonic() - started), LEAST_SECONDS), MOST_SECONDS)
+        if own is None:
+            # It may have looped for ever, which tells nothing of how long it should take.
+            self._seconds = min(self._seconds, 5 * LEAST_SECONDS)
+        elif own.is_expected:
+            # The call alone is right, so the check has seen something that this cannot.
+            self._expected = None
+        else:
+            self._own_key = own.key
+        if not (own and own.is_expected):
+            self._lines_run = self._traced()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._connection.is_alive
+
+    @property
+    def has_example(self) -> bool:
+        return self._expected is not None and self._expected.is_same is None
+
+    def answer(self, function: Function, edit: Edit) -> Answer | None:
+        """None if the edited code fails, or answers as before."""
+        if self._is_never_run(function, edit):
+            return None
+        answer = self._answer(function.patch(edit, self._connection))
+        return answer if answer and answer.key != self._own_key else None
+
+    def _is_never_run(self, function: Function, edit: Edit) -> bool:
+        """Such as an expression after the line that crashes. A whole statement may matter by what it binds."""
+        if self._lines_run and function not in self._idle_lines:
+            cell = self._connection.number_of(function.statement.cell)
+            ran = {line for where, line in self._lines_run if where == cell}
+            self._idle_lines[function] = function.lines_of_statements_without(ran)
+        idle = self._idle_lines.get(function, ())
+        return all(isinstance(old, ast.expr) and old.lineno in idle for old, _ in edit.replacements)
+
+    def _traced(self) -> set[tuple[int, int]]:
+        """Empty if it is not known."""
+        try:
+            return set(copy_of(self._asked("trace")))
+        except (Mistake, AssignmentError, TypeError):
+            return set()
+
+    def _asked(self, action: str, *arguments: object) -> Value:
+        self._connection.allow(2 * self._seconds + 0.2)
+        return self._session.ask(action, *arguments, self._script, self._seconds)
+
+    def _answer(self, patch: dict[str, Any] | None) -> Answer | None:
+        expected = self._expected
+        try:
+            reply = self._asked("replay", patch)
+            match copy_of(reply):
+                case [value]:
+                    key = hashlib.sha256(repr(handle_of(reply).encoded).encode()).hexdigest()
+                case _:
+                    return None
+            # Most edits give one of a few answers.
+            if expected and key not in self._is_expected:
+                self._is_expected[key] = (expected.is_same or ROUGHLY.is_same)(value, expected.value)
+        except (Mistake, AssignmentError):
+            return None
+        is_expected = bool(expected and self._is_expected[key])
+        self._count += 1
+        # A call that answers None may still have changed something.
+        key = str(self._count) if value is None and not self._failure.path else key
+        return Answer(key, is_expected, may_be_right=expected is None or expected.is_same is None)

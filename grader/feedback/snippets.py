@@ -1,0 +1,276 @@
+"""Python that repeats a check's failing call in the student's own notebook, beside the expected value."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from grader.checks.mistakes import Crash, Expected, Mistake
+from grader.checks.session import Session
+from grader.checks.transcript import Path, Step, tagged
+from grader.checks.values import Value, handle_of
+from grader.feedback import literals
+from grader.feedback.literals import INDENT, CannotBeWritten, Code, Group, Written, call, laid_out, prefixed
+from grader.sandbox.guest.codec import Encoder, decode
+
+LONGEST_SNIPPET, MOST_ITEMS_SHOWN = 100_000, 1000
+NO_ARGUMENTS: list[Any] = [[], Encoder(str).encode({})]
+IMPORTS = {
+    **literals.IMPORTS,
+    "islice(": "from itertools import islice",
+    "random.seed(": "import random",
+    "pprint(": "from pprint import pprint",
+    "Mock(": "from unittest.mock import Mock, patch",
+}
+RECORDED = "# Each Mock repeats the answers that working code of the grader's gave in this check"
+
+
+def shown_as(source: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Say how a function that a check hands over is written in the student's snippet. A lambda needs none.
+
+    Example::
+
+        student.integrate(shown_as("np.square", square), 0, 1)
+    """
+    vars(function)["source"] = source
+    return function
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A mistake, and the steps of the check that lead to the answer that it is about."""
+
+    mistake: Mistake
+    session: Session
+    steps: list[Step]
+    # Where that answer is, unless the last step gave none.
+    path: Path | None
+    expected: Expected | None
+
+    @classmethod
+    def of(cls, mistake: Mistake, session: Session) -> "Failure | None":
+        """None if the mistake is about nothing that the transcript holds."""
+        transcript, causes = session.transcript, list(_with_causes(mistake))
+        if not transcript.is_complete:
+            return None
+        compared = (each for each in causes if each.expected and each.expected.is_same)
+        told = next(itertools.chain(compared, (each for each in causes if each.expected)), mistake)
+        about = next((each for each in (told.about, mistake.about, session.latest) if _path(each)), None)
+        path = _path(about) and transcript.from_step(_path(about))
+        if path and told.expected and told.expected.is_of_whole:
+            path = path[:1]
+        failed = next((step for step in transcript.steps if any(step.error is each for each in causes)), None)
+        if failed and (failed.error is mistake or not _path(mistake.about)):
+            return cls(mistake, session, transcript.leading_to(failed), None, told.expected)
+        last = transcript.step_that_made(path) if path else None
+        return cls(mistake, session, transcript.leading_to(last), path, told.expected) if last else None
+
+
+def _with_causes(error: BaseException | None) -> Iterator[Mistake]:
+    """A check may catch a mistake, and raise another that words it better."""
+    while error:
+        if isinstance(error, Mistake):
+            yield error
+        error = error.__context__
+
+
+def _path(value: object) -> Path:
+    return handle_of(value).path if isinstance(value, Value) else ()
+
+
+def snippet(failure: Failure, module: str = "__main__") -> str:
+    """Empty if the input is too large to show. `module` is where the student's names are."""
+    try:
+        code = _Writer(failure, module).program()
+    except (CannotBeWritten, ValueError):
+        return ""
+    return code if len(code) <= LONGEST_SNIPPET else ""
+
+
+@dataclass(frozen=True)
+class _Callback(Written):
+    number: int
+
+
+class _Writer:
+    """It all goes into one function, so that no variable of the notebook is replaced."""
+
+    def __init__(self, failure: Failure, module: str) -> None:
+        self._failure, self._module = failure, module
+        self._names = {step.arguments[0] for step in failure.steps if step.action == "lookup"}
+        # Source for each object in the kernel, by its path.
+        self._sources: dict[Path, str] = {}
+        self._body: list[Code] = []
+        self._patches: list[Code] = []
+
+    def program(self) -> str:
+        self._print_expected()
+        for step in self._failure.steps:
+            self._write(step)
+        self._print_answer()
+        code = [line for patch in self._patches for line in laid_out(patch)]
+        code += ["def repeat_the_check():", *(line for each in self._body for line in laid_out(each, INDENT))]
+        source = "\n".join(code)
+        imports = [line for use, line in IMPORTS.items() if use in source]
+        comment = [RECORDED] if "Mock(" in source else []
+        return "\n".join([*imports, "", *comment, source, "", "repeat_the_check()"])
+
+    def _print_expected(self) -> None:
+        """First, since the call may crash. Never for a variable, into which it could be pasted."""
+        expected, steps = self._failure.expected, self._failure.steps
+        is_computed = any(step.action == "call" and step.arguments[1:] != NO_ARGUMENTS for step in steps)
+        if expected and is_computed:
+            try:
+                value = literals.literal(expected.value)
+            except CannotBeWritten:
+                return
+            title = "Expected, for example:" if expected.is_example else "Expected:"
+            self._print(title, self._assign("expected", value))
+
+    def _print_answer(self) -> None:
+        path, last = self._failure.path, self._failure.steps[-1]
+        if path and last.reply:
+            answer = self._source(*path)
+            self._print("Yours:", self._listed(answer) if last.reply.withheld == "iterator" else answer)
+
+    def _print(self, title: str, source: str) -> None:
+        if self._failure.mistake.id == "wrong_shape":
+            self._body.append(f"print({title!r}, getattr({source}, 'shape', ''))")
+        else:
+            self._body.append(f"print({title!r})")
+        self._body.append(f"pprint({source}, width=120, compact=True)")
+
+    def _write(self, step: Step) -> None:
+        if step.action == "replace":
+            self._patch(*step.arguments[:2])
+            return
+        arguments = map(self._decoded, step.arguments)
+        source = (
+            self._call(step, *arguments) if step.action == "call" else self._other_action(step, *arguments)
+        )
+        if step.reply:
+            self._sources[(step.reply.handle,)] = source
+        elif source:
+            self._print("Yours:", source)
+
+    def _call(self, step: Step, function: Any, args: list[Any], kwargs: dict[str, Any]) -> str:
+        if len(step.keywords) == len(kwargs) and all(map(str.isidentifier, step.keywords)):
+            kwargs = dict(zip(step.keywords, kwargs.values(), strict=True))
+        values = [*args, *kwargs.values()]
+        for path in self._paths_used():
+            if step.reply and path[0] == step.reply.arguments and path[:2] not in self._sources:
+                name = self._sources[path[:2]] = self._assign("argument", literals.literal(values[path[1]]))
+                values[path[1]] = Written(name)
+        named = dict(zip(kwargs, values[len(args) :], strict=True))
+        code = call(self._name_of(function), values[: len(args)], named)
+        return self._assign("model" if step.gave_object else "answer", code)
+
+    def _other_action(self, step: Step, *arguments: Any) -> str:
+        """Writes the lines that it takes, and returns source for its result."""
+        match step.action, arguments:
+            case "lookup", [str(name)]:
+                if self._module != "__main__":
+                    self._body.append(f"from {self._module} import {name}")
+                return name
+            case "import", [str(module)]:
+                self._body.append(f"import {module}")
+                return module
+            case "get", [owner, name]:
+                return f"{self._name_of(owner)}.{name}"
+            case "item", [owner, key]:
+                return self._assign("item", Group(f"{self._name_of(owner)}[", [literals.literal(key)], "]"))
+            case "keep", [value]:
+                return self._name_of(value)
+            case "read", [value, _]:
+                was_iterator = any(
+                    each.reply
+                    and each.reply.withheld == "iterator"
+                    and step.arguments[0] == {"handle": each.made[:1]}
+                    for each in self._failure.steps
+                )
+                return self._listed(self._name_of(value)) if was_iterator else self._name_of(value)
+            case "len" | "iter", [value]:
+                return self._assign("value", call(step.action, [value]))
+            case "next", [iterator]:
+                return self._assign("items", f"list(islice({self._name_of(iterator)}, 1))")
+            case "set", [owner, name, value]:
+                self._body.append(prefixed(f"{self._name_of(owner)}.{name} = ", literals.literal(value)))
+            case "set_item", [owner, key, value]:
+                target = f"{self._name_of(owner)}[{self._name_of(key)}] = "
+                self._body.append(prefixed(target, literals.literal(value)))
+            case "seed", [seed]:
+                self._body += [f"random.seed({seed})", f"np.random.seed({seed})"]
+                self._body.append(f"'torch' in globals() and globals()['torch'].manual_seed({seed})")
+            case _:
+                raise CannotBeWritten(step.action)
+        return ""
+
+    def _listed(self, iterator: str) -> str:
+        mistake = self._failure.mistake
+        may_be_endless = isinstance(mistake, Crash) and mistake.fault.limit
+        items = f"islice({iterator}, {MOST_ITEMS_SHOWN})" if may_be_endless else iterator
+        return self._assign("items", f"list({items})")
+
+    def _patch(self, path: str, helper: Any) -> None:
+        number = helper["callback"][0] if "callback" in helper else None
+        if number is None or self._answers(number):
+            stand_in = self._decoded(helper) if number is None else self._mock(number)
+            self._patches.append(call("@patch", [f"{self._module}.{path}", stand_in], {"create": True}))
+
+    def _decoded(self, encoded: Any) -> Any:
+        builders: dict[str, Callable[..., Any]] = {
+            "handle": lambda *path: Written(self._source(*path)),
+            "callback": self._callback,
+            "iterator": self._iterator,
+            "pickle": literals.library_object,
+        }
+        return decode(encoded, builders)
+
+    def _callback(self, number: int, name: str) -> _Callback:
+        try:
+            return _Callback(
+                literals.function_source(*self._failure.session.callbacks.handed_over[number]), number
+            )
+        except CannotBeWritten:
+            return _Callback(self._mock(number).code, number)
+
+    def _mock(self, number: int) -> Written:
+        return Written(call("Mock", (), {"side_effect": self._answers(number)}))
+
+    def _iterator(self, next_item: _Callback) -> Written:
+        return Written(call("iter", [[found[0] for found in self._answers(next_item.number) if found]]))
+
+    def _answers(self, number: int) -> list[Any]:
+        answers = []
+        for asked, answer in (each for step in self._failure.steps for each in step.callbacks):
+            if asked.callback != number:
+                continue
+            if answer.get("changed", asked.value) != asked.value:
+                raise CannotBeWritten("the helper changes its arguments")
+            if "refusal" in answer:
+                answers.append(Written(call("ValueError", [str(self._failure.mistake.message)])))
+            else:
+                answers.append(self._decoded(answer["value"]))
+        return answers
+
+    def _source(self, *path: Any) -> str:
+        path = self._failure.session.transcript.from_step(path)
+        for length in (2, 1):
+            if path[:length] in self._sources:
+                return self._sources[path[:length]] + "".join(f"[{key!r}]" for key in path[length:])
+        raise CannotBeWritten("no step made it")
+
+    def _paths_used(self) -> Iterator[Path]:
+        for step in self._failure.steps:
+            yield from map(tuple, tagged(step.arguments, "handle"))
+
+    def _name_of(self, value: Any) -> str:
+        code = literals.literal(value)
+        return code if isinstance(value, Written) and isinstance(code, str) else self._assign("value", code)
+
+    def _assign(self, wanted: str, code: Code) -> str:
+        names = (f"{wanted}{number if number > 1 else ''}" for number in itertools.count(1))
+        name = next(each for each in names if each not in self._names)
+        self._names.add(name)
+        self._body.append(prefixed(f"{name} = ", code))
+        return name

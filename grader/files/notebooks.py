@@ -1,0 +1,212 @@
+"""Turn the bytes of a notebook, or of its .py export, into cells."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+from grader.code.exports import exported_cells
+from grader.files.disk import check_size, decode
+from grader.files.headings import last_heading
+from grader.model.errors import InputError
+from grader.model.limits import MEGABYTE, Limits
+from grader.model.messages import shortened, text
+from grader.model.result import Place
+
+CODE_SUFFIXES = (".ipynb", ".py", ".ipynb.json", ".ipynb.txt")
+HTML_START = re.compile(rb"\A(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|head|body|meta|\?xml|!--)", re.IGNORECASE)
+NOTEBOOK_START = re.compile(r'\s*\{\s*"(?:cells|metadata|nbformat|nbformat_minor|worksheets)"\s*:')
+MARIMO_APP = re.compile(r"^app = marimo\.App\(", re.MULTILINE)
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    # From 1, text cells included. A .py file is one cell with no number.
+    number: int | None
+    source: str
+    # Empty for a submission's main file.
+    file: str = ""
+    # "code", "markdown" or "raw", or "given" for code that a check supplies.
+    kind: str = "code"
+    # The cell as it was saved, with its id, metadata, outputs and attachments.
+    saved: Mapping[str, Any] = field(default_factory=dict)
+    # For an exported notebook: the line at which each of its cells starts, and each line's number in the file.
+    starts: tuple[int, ...] = (1,)
+    file_lines: tuple[int, ...] = ()
+    # The last one in the text cells above it.
+    heading: str = ""
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self.source.split("\n")
+
+    @property
+    def is_run(self) -> bool:
+        """Whether running the notebook runs this cell. nbclient leaves out those with this tag."""
+        match self.saved:
+            case {"metadata": {"tags": list(tags)}} if "skip-execution" in tags:
+                return False
+        return self.kind in ("code", "given")
+
+    def has_line(self, line: int) -> bool:
+        return 1 <= line <= len(self._lines)
+
+    def excerpt(self, first_line: int, last_line: int) -> str:
+        return "\n".join(self._lines[first_line - 1 : last_line])
+
+    def parts(self) -> list[tuple[int, str]]:
+        """The first line and the source of each piece that ran as a cell of its own."""
+        ends = [*self.starts[1:], len(self._lines) + 1]
+        return [(start, self.excerpt(start, end - 1)) for start, end in zip(self.starts, ends, strict=True)]
+
+    def place(self, line: int) -> Place:
+        in_file = self.file_lines[line - 1] if 1 <= line <= len(self.file_lines) else line
+        code = shortened(self.excerpt(line, line).strip(), 200)
+        return Place(self.number, in_file, code, self.file, self.heading, self._start if self.number else "")
+
+    @cached_property
+    def _start(self) -> str:
+        return shortened(next(filter(None, map(str.strip, self._lines)), ""), 40)
+
+
+def read_cells(name: str, content: bytes, limits: Limits, *, is_main: bool = True) -> list[Cell]:
+    """Every cell of a notebook, or the one cell of a script."""
+    check_size(name, len(content), limits)
+    is_script = name.lower().endswith(".py")
+    # A package's __init__.py is often empty.
+    if not content.strip() and (is_main or not is_script):
+        raise InputError(text("{file} is empty.", file=name))
+    if HTML_START.match(content):
+        raise InputError(
+            text("{file} is a web page (HTML). Download the file itself, not its page.", file=name)
+        )
+    cells = _script_cells(name, content, limits) if is_script else _notebook_cells(name, content, limits)
+    _check_code_size(name, code_of(cells), limits)
+    return cells if is_main else [replace(cell, file=name) for cell in cells]
+
+
+def notebook_of(cells: Iterable[Cell]) -> bytes:
+    """A notebook with nothing but the cells' source."""
+    saved: list[dict[str, Any]] = [
+        {"cell_type": cell.kind, "metadata": {}, "source": cell.source}
+        | ({"outputs": [], "execution_count": None} if cell.kind == "code" else {})
+        for cell in cells
+    ]
+    return json.dumps({"cells": saved, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}).encode()
+
+
+def code_of(cells: Iterable[Cell]) -> str:
+    return "\n".join(cell.source for cell in cells if cell.kind == "code")
+
+
+def _check_code_size(name: str, code: str, limits: Limits) -> None:
+    if len(code) > limits.code_mb * MEGABYTE:
+        raise InputError(text("{file} is refused: {why}.", file=name, why=limits.exceeded("code_mb")))
+
+
+def _script_cells(name: str, content: bytes, limits: Limits) -> list[Cell]:
+    source = decode(content)
+    if source is None:
+        raise InputError(text("{file} is not a text file.", file=name))
+    if NOTEBOOK_START.match(source):
+        return _notebook_cells(name, content, limits)
+    _check_code_size(name, source, limits)
+    if MARIMO_APP.search(source):
+        raise InputError(
+            text(
+                "{file} is a marimo notebook. Convert it with `marimo export ipynb`, and hand that in.",
+                file=name,
+            )
+        )
+    parts = exported_cells(_normalised(source) + "\n")
+    lines = [line for part in parts for line in part]
+    starts = tuple(accumulate((len(part) for part in parts[:-1]), initial=1))
+    restored = _normalised("\n".join(line.text for line in lines))
+    return [Cell(None, restored, starts=starts, file_lines=tuple(line.number for line in lines))]
+
+
+def _notebook_cells(name: str, content: bytes, limits: Limits) -> list[Cell]:
+    document = _parse_json(name, content, limits)
+    try:
+        saved = _upgraded_cells(document) if "worksheets" in document else document["cells"]
+        cells = [
+            Cell(number, _normalised("".join(cell.get("source") or "")), kind=_kind(cell), saved=cell)
+            for number, cell in enumerate(saved, 1)
+        ]
+    except (KeyError, TypeError, AttributeError, ValueError):
+        raise InputError(text("{file} is JSON, but not a notebook.", file=name)) from None
+    language = _language(document.get("metadata"))
+    # Metadata outlives a change of kernel, so the code has the last word.
+    if "python" not in language and not re.search(r"(?m)^(def|import) \w", code_of(cells)):
+        raise InputError(
+            text("{file} is written in {language}, not Python.", file=name, language=language.title())
+        )
+    return list(_under_headings(cells))
+
+
+def _under_headings(cells: Iterable[Cell]) -> Iterator[Cell]:
+    heading = ""
+    for cell in cells:
+        yield replace(cell, heading=heading) if heading and cell.kind == "code" else cell
+        if cell.kind == "markdown":
+            heading = last_heading(cell.source) or heading
+
+
+def _kind(cell: Mapping[str, Any]) -> str:
+    return str(cell["cell_type"]) if cell.get("cell_type") in ("code", "raw") else "markdown"
+
+
+def _parse_json(name: str, content: bytes, limits: Limits) -> Any:
+    too_deep = InputError(text("{file} is refused: {why}.", file=name, why=limits.exceeded("nesting")))
+    try:
+        document = json.loads(content, strict=False)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        if content.lstrip().startswith(b"{") and not content.rstrip().endswith(b"\n}"):
+            raise InputError(text("{file} is cut short or damaged: {why}.", file=name, why=error)) from None
+        raise InputError(
+            text("{file} is not a notebook: it is not valid JSON ({why}).", file=name, why=error)
+        ) from None
+    level = [document]
+    for _ in range(int(limits.nesting)):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return document
+    raise too_deep
+
+
+def _upgraded_cells(document: dict[str, Any]) -> list[Any]:
+    """Cells of format 3, without the outputs, on which an upgrade can stumble."""
+    import nbformat
+    from nbformat.v4.convert import upgrade_cell
+
+    return [
+        upgrade_cell(nbformat.from_dict({**cell, "outputs": []})) if cell["cell_type"] == "code" else cell
+        for sheet in document["worksheets"]
+        for cell in sheet["cells"]
+    ]
+
+
+def _language(metadata: object) -> str:
+    match metadata:
+        case {"kernelspec": {"language": str(language)}} | {"language_info": {"name": str(language)}} if (
+            language
+        ):
+            return language.lower()
+        case {"kernelspec": {"name": "ir"}}:
+            return "r"
+    return "python"
+
+
+def _normalised(source: str) -> str:
+    return shortened(source, len(source)).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,281 @@
+"""Read a table as people really save it: any separator, a title above the header, blank rows, any case."""
+
+import csv
+import io
+import itertools
+import math
+import re
+import unicodedata
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from grader.files.archives import decompressed
+from grader.files.disk import decode
+from grader.files.notebooks import CODE_SUFFIXES, HTML_START
+from grader.files.packed import Column, PackedRows, Row
+from grader.model.errors import InputError
+from grader.model.messages import text
+
+# What one cell of a table holds.
+Scalar = int | float | str
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".csv.gz", ".tsv.gz")
+DELIMITERS = ",;\t| "
+HEADER_SEARCH_ROWS = 50
+NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?", re.ASCII)
+# Such as 0042e817, from a hash. Programs give an exponent a sign, or write a decimal mark or one digit before it.
+HEX_LIKE = re.compile(r"\d\d+e\d+|\de\d{3,}", re.ASCII)
+GROUPED_DIGITS = re.compile(r"\d{1,3}(?: \d{3})+(?:[.,]\d+)?")
+# With both marks, as in 2,580.03 and 2.580,03, the last one is the decimal mark.
+BOTH_MARKS = re.compile(r"[+-]?\d{1,3}([.,])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
+TRUTH_VALUES = {"true": 1, "false": 0, "истина": 1, "ложь": 0}
+# A longer table is read a piece at a time, and packed.
+PIECE_CHARACTERS = 1 << 16
+CODE_FENCE = re.compile(r"^```\w*", re.MULTILINE)
+# How pandas writes a missing value in a table of one column. It is a row, unlike a blank line.
+LONE_MISSING_VALUE = re.compile(r'^""(?=\r?$)', re.MULTILINE)
+SPREADSHEET_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def is_table(name: str) -> bool:
+    return name.lower().endswith(TABLE_SUFFIXES) and not name.lower().endswith(CODE_SUFFIXES)
+
+
+def stem_of(name: str) -> str:
+    """A file's name without its suffix, which may be a double one.
+
+    >>> stem_of("ann.ipynb.json"), stem_of("a.lee.csv.gz")
+    ('ann', 'a.lee')
+    """
+    return re.sub(r"(?i)(?<=.)(\.ipynb|\.[ct]sv)?\.[^.]*$", "", name)
+
+
+@dataclass
+class Table:
+    name: str
+    header: list[str]
+    rows: Sequence[Row]
+    # The line in the file on which each row starts.
+    lines: Sequence[int]
+    delimiter: str
+    is_plain_text: bool
+
+    def positions(self, *headings: str) -> list[int]:
+        wanted = set(map(heading_key, headings))
+        return [position for position, heading in enumerate(self.header) if heading_key(heading) in wanted]
+
+    def position(self, *headings: str) -> int | None:
+        """The column called by the first of `headings` that the table has."""
+        return next((position for heading in headings for position in self.positions(heading)), None)
+
+    def column(self, position: int) -> Sequence[str]:
+        if isinstance(self.rows, PackedRows):
+            return Column(self.rows, position)
+        return [row[position] if position < len(row) else "" for row in self.rows]
+
+    def named(self, *headings: str, required: bool = True) -> list[str]:
+        if not required and self.position(*headings) is None:
+            return [""] * len(self.rows)
+        return [cell.strip() for cell in self.column_called(*headings)]
+
+    def column_called(self, *headings: str) -> Sequence[str]:
+        position = self.position(*headings)
+        if position is None:
+            raise InputError(text("{file} has no {column} column.", file=self.name, column=headings[0]))
+        return self.column(position)
+
+    def differ(self, positions: Sequence[int]) -> bool:
+        """Whether those columns are not all the same."""
+        return len(positions) > 1 and len({tuple(self.column(at)) for at in positions}) > 1
+
+    def overfull_lines(self) -> list[int]:
+        width = len(self.header)
+        while width and not self.header[width - 1].strip():
+            width -= 1
+        if isinstance(self.rows, PackedRows) and all(block.width <= width for block in self.rows.blocks):
+            return []
+        pairs = zip(self.lines, self.rows, strict=True)
+        return [line for line, row in pairs if len(row) > width and "".join(row[width:]).strip()]
+
+
+def csv_of(rows: Iterable[Iterable[object]]) -> bytes:
+    """Plain CSV for a program to read."""
+    content = io.StringIO()
+    csv.writer(content, lineterminator="\n").writerows(rows)
+    return content.getvalue().encode()
+
+
+def heading_key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.casefold())
+
+
+@lru_cache(maxsize=64)
+def cell_value(cell: str) -> Scalar:
+    """A number however it is spelled, or else the text in lower case.
+
+    >>> cell_value("2,580.03"), cell_value("-1.002.580,5"), cell_value("1,2,3")
+    (2580.03, -1002580.5, '1,2,3')
+    """
+    cell = cell.strip()
+    if cell.isascii() and cell.isdigit() and len(cell) < 30:
+        return int(cell)
+    spelled = unicodedata.normalize("NFKC", cell).strip().casefold().replace("−", "-")
+    if HEX_LIKE.fullmatch(spelled):
+        return spelled
+    if GROUPED_DIGITS.fullmatch(spelled):
+        spelled = "".join(spelled.split())
+    elif marks := BOTH_MARKS.fullmatch(spelled):
+        spelled = spelled.replace(marks[1], "")
+    if NUMBER.fullmatch(spelled) and math.isfinite(number := float(spelled.replace(",", "."))):
+        return int(number) if number.is_integer() and abs(number) < 1e18 else number
+    return TRUTH_VALUES.get(spelled, spelled)
+
+
+def read_table(
+    name: str, content: bytes, headings: Sequence[str], *, delimiters: str = DELIMITERS, strict: bool = False
+) -> Table:
+    """The header is the row that holds most of `headings`, or the first row if none holds any.
+
+    `strict` refuses a quote that is not closed, where the rows after it would otherwise vanish into one cell.
+    """
+    content = decompressed(name, content)
+    source = _text(name, content)
+    wanted = set(map(heading_key, headings))
+    _, delimiter, header_at = max(
+        (_best_header(name, source, each, wanted) for each in delimiters), key=lambda found: found[0]
+    )
+    rows = itertools.islice(_rows(name, source, delimiter, strict=strict), header_at, None)
+    _, header = next(rows, (0, []))
+    if not header:
+        raise InputError(text("{file} is empty.", file=name))
+    body: Sequence[Row]
+    lines: Sequence[int]
+    if len(source) > PIECE_CHARACTERS and (first := next(rows, None)):
+        body, lines = _packed(name, source, first[0], delimiter, strict=strict)
+    else:
+        found = list(rows)
+        body, lines = [tuple(row) for _, row in found], [line for line, _ in found]
+    table = Table(name, header, body, lines, delimiter, content.isascii() and b"\0" not in content)
+    return _with_lines_unquoted(table, wanted, delimiters, strict=strict) or table
+
+
+def _packed(
+    name: str, source: str, first_line: int, delimiter: str, *, strict: bool
+) -> tuple[PackedRows, Sequence[int]]:
+    """The rows from `first_line` on, and their lines. The csv module reads on from the first piece that needs it."""
+    rows, start = PackedRows(), sum(map(len, itertools.islice(_lines(source), first_line - 1)))
+    for piece in _pieces(source, start):
+        if len(piece) > csv.field_size_limit() or not rows.add_plain_lines(piece, delimiter):
+            break
+        start += len(piece)
+    plain_lines = range(first_line, first_line + len(rows))
+    if start == len(source):
+        return rows, plain_lines
+    lines = array("L", plain_lines)
+
+    def other_rows() -> Iterator[list[str]]:
+        for line, row in _rows(name, source[start:], delimiter, strict=strict, first_line=plain_lines.stop):
+            lines.append(line)
+            yield row
+
+    rows.extend(other_rows())
+    return rows, lines
+
+
+def _pieces(source: str, start: int = 0) -> Iterator[str]:
+    """Each ends where a line does."""
+    while start < len(source):
+        end = source.find("\n", start + PIECE_CHARACTERS) + 1 or len(source)
+        yield source[start:end]
+        start = end
+
+
+def _lines(source: str) -> Iterator[str]:
+    return itertools.chain.from_iterable(io.StringIO(piece, newline="") for piece in _pieces(source))
+
+
+def _with_lines_unquoted(table: Table, wanted: set[str], delimiters: str, *, strict: bool) -> Table | None:
+    """A spreadsheet that opened a CSV as one column saves each of its lines as one quoted cell."""
+    if len(table.header) > 1 or table.positions(*wanted) or any(len(row) > 1 for row in table.rows):
+        return None
+    for delimiter in delimiters:
+        _, header = next(_rows(table.name, table.header[0], delimiter), (0, []))
+        if wanted.intersection(map(heading_key, header)):
+            cells = (
+                next(_rows(table.name, row[0], delimiter, strict=strict), (0, []))[1] for row in table.rows
+            )
+            return Table(table.name, header, list(map(tuple, cells)), table.lines, delimiter, False)
+    return None
+
+
+def workbook_as_csv(name: str, content: bytes) -> bytes:
+    """The one sheet of an Excel workbook, row for row. Any other content comes back as it is."""
+    if not content.startswith(SPREADSHEET_STARTS):
+        return content
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = (workbook.get_sheet_by_name(each, load_merged_cells=False) for each in workbook.sheet_names)
+        filled = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets if sheet.width}
+    except CalamineError as error:
+        raise InputError(text("{file} is not a readable table: {why}.", file=name, why=error)) from None
+    if len(filled) > 1:
+        raise InputError(f"{name} has several sheets: {', '.join(filled)}. Save the right one on its own.")
+    rows = next(iter(filled.values()), [])
+    # A workbook holds the id 12 as 12.0.
+    return csv_of(
+        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
+        for row in (row if any(cell != "" for cell in row) else [] for row in rows)
+    )
+
+
+def _text(name: str, content: bytes) -> str:
+    if content.startswith(SPREADSHEET_STARTS):
+        raise InputError(
+            text("{file} is an Excel workbook (.xlsx) or a zip, not CSV. Save it as CSV.", file=name)
+        )
+    if HTML_START.match(content):
+        raise InputError(
+            text("{file} is a web page (HTML). Download the file itself, not its page.", file=name)
+        )
+    source = decode(content)
+    if source is None:
+        raise InputError(text("{file} is not a text file.", file=name))
+    source = source.removeprefix("\ufeff").removesuffix("\x1a")
+    # On a long file, these searches are far quicker than the patterns'.
+    source = CODE_FENCE.sub("", source) if "`" in source else source
+    return LONE_MISSING_VALUE.sub("nan", source) if '""' in source else source
+
+
+def _rows(
+    name: str, source: str, delimiter: str, *, strict: bool = False, first_line: int = 1
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(_lines(source), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = first_line
+    try:
+        for row in reader:
+            if "".join(row).strip():
+                yield line, row
+            line = reader.line_num + first_line
+    except csv.Error as error:
+        if strict:
+            raise error_at(name, line, f"a quote is not closed, or text follows it ({error})") from None
+        raise InputError(text("{file} is not a readable table: {why}.", file=name, why=error)) from None
+
+
+def error_at(name: str, line: int, why: str) -> InputError:
+    return InputError(text("{file}, line {line}: {why}", file=name, line=line, why=why))
+
+
+def _best_header(
+    name: str, source: str, delimiter: str, wanted: set[str]
+) -> tuple[tuple[int, int], str, int]:
+    """How well `delimiter` explains the top of the file, and which row is then the header."""
+    top = [row for _, row in itertools.islice(_rows(name, source[: 1 << 16], delimiter), HEADER_SEARCH_ROWS)]
+    matches = [len(wanted.intersection(map(heading_key, row))) for row in top]
+    if not any(matches):
+        return (0, 0), delimiter, 0
+    at = matches.index(max(matches))
+    return (matches[at], sum(len(row) == len(top[at]) for row in top[at:])), delimiter, at

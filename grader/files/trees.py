@@ -1,0 +1,120 @@
+"""Lay a student's files out as the tree that their code runs in."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from grader.files.archives import Entry
+from grader.files.notebooks import CODE_SUFFIXES
+from grader.model.errors import InputError
+from grader.model.limits import MEGABYTE, Limits
+from grader.model.messages import Message, text
+
+Parts = tuple[str, ...]
+MOST_FILES = 2000
+# Browsers and Canvas number a file that they already have: "util (1).py", "util-1.py".
+COPY_NUMBER = re.compile(r"(?: ?\(\d+\)|-\d+)(?=\.(?:py|ipynb)$)")
+
+
+@dataclass
+class Tree:
+    main: str
+    files: dict[str, bytes]
+    left_out: list[Message] = field(default_factory=list)
+
+
+def lay_out(
+    main: Entry, content: bytes, entries: Sequence[Entry], wanted: Collection[str], limits: Limits
+) -> Tree:
+    """`content` is that of `main`. `wanted` are the paths that the checks ask for, such as "pkg/layers.py".
+
+    The tree starts at the main file's folder, or where the wanted paths start. Code is taken first and then the
+    smallest files, up to `file_mb` in all.
+    """
+    found = {path: entry for path in sorted(wanted) if (entry := _best_match(path, main, entries))}
+    root = _root(main, content, found)
+    paths = {entry: path for entry in entries if (path := _path_from(root, entry))}
+    paths = {entry: path for entry, path in paths.items() if path not in found}
+    paths |= {entry: path for path, entry in found.items()}
+    if paths.get(main, "../").startswith("../"):
+        paths[main] = main.own_parts[-1]
+    tree = Tree(paths[main], {paths.pop(main): content})
+    room, too_many = limits.file_mb * MEGABYTE, []
+    for entry in sorted(paths, key=lambda each: (paths[each] not in found, not _is_code(each), each.size)):
+        if entry.size > room or len(tree.files) >= MOST_FILES:
+            too_many.append(entry.path)
+            continue
+        try:
+            assert entry.read
+            room -= len(tree.files.setdefault(paths[entry], entry.read()))
+        except InputError as error:
+            tree.left_out.append(error.message)
+    if too_many:
+        message = text(
+            "Files left out, as there are too many or they are too large together ({count}): {files}.",
+            count=len(too_many),
+            files=", ".join(too_many[-3:]),
+        )
+        tree.left_out.append(message)
+    for path in [path for path in tree.files if path.endswith(".py") and path != tree.main]:
+        tree.files.setdefault(COPY_NUMBER.sub("", path), tree.files[path])
+    return tree
+
+
+def imports_module(notebook: bytes, file_name: str) -> bool:
+    """Whether a notebook's JSON has a line that imports or runs the module in that file."""
+    module = re.escape(COPY_NUMBER.sub("", file_name).removesuffix(".py").encode(errors="replace"))
+    return bool(re.search(rb"(?:import|from|%%run) (?:[\w., ]{0,200}[ .])?%b\b" % module, notebook))
+
+
+def _is_code(entry: Entry) -> bool:
+    return entry.name.lower().endswith(CODE_SUFFIXES)
+
+
+def _best_match(wanted: str, main: Entry, entries: Sequence[Entry]) -> Entry | None:
+    """The file of that name whose folders agree best with the wanted ones, then the nearest to the main file."""
+    parts = wanted.split("/")
+
+    def rank(entry: Entry) -> tuple[int, bool, int, int]:
+        own = entry.own_parts
+        return (
+            _shared_length(own[-2::-1], parts[-2::-1]),
+            own[-1] == parts[-1],
+            _shared_length(own, main.own_parts),
+            -len(own),
+        )
+
+    name = parts[-1].casefold()
+    named = (
+        each for each in entries if name in (own := each.own_parts[-1].casefold(), COPY_NUMBER.sub("", own))
+    )
+    return max(named, key=rank, default=None)
+
+
+def _shared_length(one: Sequence[str], other: Sequence[str]) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
+def _root(main: Entry, content: bytes, found: dict[str, Entry]) -> Parts:
+    for path, entry in found.items():
+        folders = tuple(path.split("/")[:-1])
+        if folders and entry.own_parts[-1 - len(folders) : -1] == folders:
+            return entry.own_parts[: -1 - len(folders)]
+    root = main.own_parts[:-1]
+    if root and main.name.endswith(".py"):
+        # A module that imports its own package needs that package's folder in the tree.
+        package = re.escape(root[-1].encode())
+        if re.search(rb"(?m)^\s*(from\s+\.|(from|import)\s+%b\.)" % package, content):
+            return root[:-1]
+    return root
+
+
+def _path_from(root: Parts, entry: Entry) -> str | None:
+    """Of what lies outside the root, only modules one level up are taken, for `sys.path.append("..")`."""
+    parts = entry.own_parts
+    if parts[: len(root)] == root:
+        return "/".join(parts[len(root) :])
+    if entry.name.endswith(".py") and parts[: len(root) - 1] == root[:-1]:
+        return "/".join(("..", *parts[len(root) - 1 :]))
+    return None

@@ -1,1 +1,0 @@
-"""Assignments written for nbgrader or Otter: their notebooks, tests and files. Nothing here runs a test."""

@@ -1,0 +1,20 @@
+"""Judge a gradient against the measured slopes of a stated loss, and name what is wrong with it.
+
+`judge` holds the entry point. The other modules, in the order that it uses them:
+
+- `inputs` turns a problem into a vector of numbers, and a term into a function of that vector.
+- `noise` measures how much rounding there is in a term.
+- `slopes` measures one derivative, with a bound on its error.
+- `problems` measures whole problems, and refuses a loss that cannot be judged.
+- `comparing` decides whether an answer is wrong.
+- `naming` finds the known mistakes that explain a wrong answer.
+
+`differences` stands apart: it holds `numeric_gradient`, for working helpers.
+"""
+
+from grader.gradients.differences import numeric_gradient
+from grader.gradients.inputs import Inputs
+from grader.gradients.judge import expect_gradient
+from grader.gradients.naming import Suspect
+
+__all__ = ["Inputs", "Suspect", "expect_gradient", "numeric_gradient"]

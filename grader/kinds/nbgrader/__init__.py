@@ -1,1 +1,0 @@
-"""nbgrader's test cells."""

@@ -1,0 +1,44 @@
+"""The files that a class run leaves beside its results."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from grader.classroom.results import ClassResult
+from grader.model.messages import Translator
+from grader.model.result import Result
+from grader.output.html import TEMPLATES, class_page, student_page
+from grader.output.spreadsheet import to_csv
+
+
+class ClassFiles:
+    def __init__(self, language: str) -> None:
+        self.language = language
+        self._translator: Translator | None = None
+
+    def publish_class(self, graded: ClassResult) -> None:
+        store, table = graded.store, graded.table()
+        store.write(
+            store.folder / "gradebook.csv", to_csv([list(table[0]), *(list(row.values()) for row in table)])
+        )
+        store.write(store.folder / "index.html", class_page(graded, self._translator_of(graded)).encode())
+
+    def publish_student(self, graded: ClassResult, result: Result, record: bytes) -> None:
+        """A page ends with a hash of what it was made from, so that a regrade need not render it again."""
+        translator = self._translator_of(graded)
+        path = graded.store.page_path(result.student)
+        stamp = f"<!-- {hashlib.sha256(record + _look(translator)).hexdigest()[:20]} -->\n".encode()
+        if not (path.is_file() and path.read_bytes().endswith(stamp)):
+            graded.store.write(path, student_page(result, translator).encode() + stamp)
+
+    def _translator_of(self, graded: ClassResult) -> Translator:
+        self._translator = self._translator or Translator(self.language, [graded.assignment.folder])
+        return self._translator
+
+
+@cache
+def _look(translator: Translator) -> bytes:
+    templates = sorted(TEMPLATES.iterdir())
+    return hashlib.sha256(
+        b"".join(map(Path.read_bytes, templates)) + repr(translator.catalog).encode()
+    ).digest()

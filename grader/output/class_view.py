@@ -1,0 +1,84 @@
+"""A class as its staff see it: how it did on each check, its mistakes, and each student's standing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from grader.assignment.folder import Assignment
+from grader.classroom.review import CLASS_NOTES
+from grader.derive.checks.settings import NOTE_PREFIX
+from grader.model.messages import Message, as_message, text
+from grader.model.result import Repair, Result
+
+HISTOGRAM_STEPS = 10
+# These notes tell how the work was graded, and name no mistake in it.
+ABOUT_GRADING = {
+    *("limit", "output_limit", "not_run", "reproduction", "practice_metric", "several_files"),
+    *("several_definitions", *CLASS_NOTES),
+}
+STANDINGS = {
+    "absent": text("absent"),
+    "invalid": text("invalid"),
+    "late": text("late"),
+    "held": text("held"),
+}
+
+
+@dataclass
+class Mistake:
+    id: str
+    example: Message
+    # Those in which it was made. A note has none.
+    checks: dict[str, None] = field(default_factory=dict)
+    # Each with the edit that makes the check pass, if one was found.
+    students: dict[str, Repair | None] = field(default_factory=dict)
+
+
+def histogram(rows: Sequence[Result]) -> list[tuple[str, int]]:
+    top = max((row.max_score for row in rows), default=0)
+    step = 1 if 1 < top <= 2 * HISTOGRAM_STEPS else top / HISTOGRAM_STEPS
+    counts = [0] * (int(top / step + 1e-9) + 1 if top else 0)
+    for row in rows if top else ():
+        counts[min(int(row.score / step + 1e-9), len(counts) - 1)] += 1
+    return [(f"{number * step:g}", count) for number, count in enumerate(counts)]
+
+
+def pass_rates(assignment: Assignment, rows: Sequence[Result]) -> list[tuple[str, int, int]]:
+    """For each check, how many passed it after overrides, of those who handed in and have a score for it."""
+    passes: dict[str, list[bool]] = {check_id: [] for check_id in assignment.points}
+    for check in (check for row in rows if not row.is_absent for check in row.checks):
+        if not check.is_pending:
+            passes.setdefault(check.id, []).append(check.final_status == "passed")
+    return [(check_id, sum(own), len(own)) for check_id, own in passes.items()]
+
+
+def common_mistakes(rows: Sequence[Result]) -> list[Mistake]:
+    """The commonest first. One that shows in several checks is still one mistake."""
+    found: dict[str, Mistake] = {}
+    for row in rows:
+        for name, example, check, repair in mistakes_of(row):
+            mistake = found.setdefault(name, Mistake(name, example))
+            mistake.checks |= {check: None} if check else {}
+            mistake.students[row.student] = mistake.students.get(row.student) or repair
+    return sorted(found.values(), key=lambda each: -len(each.students))
+
+
+def mistakes_of(row: Result) -> Iterator[tuple[str, Message, str, Repair | None]]:
+    """Each with its message, its check and its repair."""
+    for check in row.checks:
+        if check.mistake:
+            yield check.mistake, as_message(check.text or check.message), check.id, check.repair
+    for note in row.notes:
+        if note.id not in ABOUT_GRADING and not note.id.startswith(NOTE_PREFIX):
+            yield note.id, note.text, "", None
+
+
+def standings(row: Result) -> list[str]:
+    """The keys of STANDINGS that apply. Each is another reason for a low or a blank score."""
+    flags = {flag.id for flag in row.flags}
+    applies = {
+        "absent": row.is_absent,
+        "invalid": not row.is_absent and bool(flags & {"nothing_graded", "lost_to_form"}),
+        "late": bool(row.late_penalty) or "marked_late" in flags,
+        "held": row.held,
+    }
+    return [name for name, is_so in applies.items() if is_so]

@@ -1,0 +1,128 @@
+"""Autograder bundles. Each carries the grader itself, since there is no package index to get it from."""
+
+import importlib.metadata
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from grader.assignment.copies import data_files, whole_copy
+from grader.assignment.folder import BUILT_IN, PACKAGE, Assignment
+from grader.authoring.public_copy import public_copy
+from grader.classroom.course_data import check_course_data
+from grader.files.archives import zip_of
+from grader.files.disk import write_files
+from grader.grading.options import Options
+from grader.model.data import KEY_NAME
+from grader.model.errors import InputError
+from grader.model.limits import MEGABYTE
+from grader.output.export.platforms import SETTINGS_NAME, BundleSettings
+from grader.output.export.workflows import TEMPLATES
+
+KEY_PATH = f"data/{KEY_NAME}"
+SCRIPTS = ("setup.sh", "run_autograder")
+# Of Gradescope's 768 MB, the grader and the libraries take the rest.
+GRADESCOPE_LIMITS = {"memory_mb": 400.0, "submission_seconds": 240.0}
+# Classroom 50 stops a job after 15 minutes, which include installing the libraries.
+CLASSROOM50_LIMITS = {"submission_seconds": 420.0}
+CLASSROOM50_BYTES = 10 * MEGABYTE
+
+
+def gradescope(assignment: Assignment, options: Options, language: str) -> dict[str, bytes]:
+    """The default limits end a run within Gradescope's own: ten minutes on half a core."""
+    options = _within(GRADESCOPE_LIMITS, assignment, options)
+    return _common(assignment, options, language, with_secrets=True) | _templates(*SCRIPTS)
+
+
+def _within(ceilings: dict[str, float], assignment: Assignment, options: Options) -> Options:
+    """A --limit goes before the platform's ceiling, which goes before the assignment's own limit."""
+    own = assignment.settings.limits
+    limits = {name: min(most, getattr(own, name)) for name, most in ceilings.items()}
+    return replace(options, limits=limits | dict(options.limits))
+
+
+def classroom50(
+    assignment: Assignment, options: Options, language: str, *, public_only: bool
+) -> dict[str, bytes]:
+    has_key = KEY_NAME in data_files(replace(assignment, other_data=options.data), with_key=True)
+    if not public_only and (has_key or any(check.hidden for check in assignment.checks)):
+        raise InputError(
+            "Anyone can read a Classroom 50 bundle, so it cannot hold an answer key or hidden checks. "
+            "Pass --public-only to leave them out: they then show as not graded yet."
+        )
+    if any(
+        worth != int(worth)
+        for item, worth in assignment.points.items()
+        if item not in assignment.settings.manual
+    ):
+        raise InputError("Classroom 50 takes whole points only. Change the assignment's points.")
+    options = _within(CLASSROOM50_LIMITS, assignment, options)
+    files = _common(assignment, options, language, with_secrets=False) | _templates("autograder.py")
+    if (size := len(zip_of(files))) > CLASSROOM50_BYTES:
+        largest = max(files, key=lambda name: len(files[name]))
+        raise InputError(
+            f"Classroom 50 takes a bundle of 10 MB, and this one packs to {size / MEGABYTE:.1f} MB. Its largest file is {largest}."
+        )
+    return files
+
+
+def write_bundle(out: Path, files: dict[str, bytes]) -> None:
+    if out.suffix != ".zip":
+        # Anything already there, such as a key, would be published with the bundle.
+        if out.is_dir() and any(out.iterdir()):
+            raise InputError(f"{out} is not empty. Remove it, or choose another --out.")
+        write_files(out, files)
+        for script in files.keys() & SCRIPTS:
+            (out / script).chmod(0o755)
+        return
+    write_files(out.parent, {out.name: zip_of(files, SCRIPTS)})
+
+
+def _common(
+    assignment: Assignment, options: Options, language: str, *, with_secrets: bool
+) -> dict[str, bytes]:
+    options.limits_for(assignment)
+    if options.python:
+        raise InputError(
+            "A bundle cannot carry --python. List the packages as `requirements` in assignment.toml."
+        )
+    assignment = replace(assignment, other_data=options.data)
+    # Refuses here, rather than on the platform, if a data file is absent.
+    assert assignment.data_for_runs is not None
+    check_course_data(assignment)
+    own_files = (
+        path for path in sorted(PACKAGE.rglob("*")) if path.is_file() and not path.is_relative_to(BUILT_IN)
+    )
+    files = {
+        f"grader/{p.relative_to(PACKAGE).as_posix()}": p.read_bytes() for p in own_files if p.suffix != ".pyc"
+    }
+    copy = whole_copy(assignment) if with_secrets else public_copy(assignment, options)
+    files |= {f"assignment/{assignment.name}/{name}": content for name, content in copy.items()}
+    files |= {
+        f"data/{name}": content for name, content in data_files(assignment, with_key=with_secrets).items()
+    }
+    settings = BundleSettings(assignment.name, language, dict(options.limits), options.trust)
+    # With requirements of its own, student code does not run on the grader's libraries.
+    extras = [] if assignment.settings.requirements else _extras_for(assignment)
+    declared = (line.partition(";") for line in importlib.metadata.requires("grader") or ())
+    requirements = [
+        name
+        for name, _, marker in declared
+        if not marker or any(f"'{extra}'" in marker.replace('"', "'") for extra in extras)
+    ]
+    return files | {
+        SETTINGS_NAME: msgspec.json.encode(settings),
+        "requirements.txt": "\n".join([*requirements, ""]).encode(),
+        **_templates("bootstrap.py"),
+    }
+
+
+def _extras_for(assignment: Assignment) -> list[str]:
+    """The grader's optional packages that student code or the checks may need."""
+    code = [content for name, content in whole_copy(assignment).items() if name.endswith((".py", ".ipynb"))]
+    is_needed = {"colab": assignment.prediction_task, "torch": any(b"import torch" in each for each in code)}
+    return [extra for extra, needed in is_needed.items() if needed]
+
+
+def _templates(*names: str) -> dict[str, bytes]:
+    return {name: (TEMPLATES / name).read_bytes() for name in names}

@@ -1,0 +1,106 @@
+"""The grades in a class run's folder, if they are still those that its inputs give."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from grader.assignment.settings import Late
+from grader.classroom.decisions import Decisions
+from grader.classroom.inputs import changed_inputs, signatures, submission_signatures
+from grader.classroom.matching import Claimant
+from grader.classroom.people import Person
+from grader.classroom.register import Register
+from grader.classroom.released import blank_sheet, identity_of
+from grader.classroom.results import is_unmatched, light
+from grader.classroom.sheets import read_sheet, without_guard
+from grader.classroom.store import Store, read_result
+from grader.files.tables import cell_value
+from grader.model.errors import InputError
+from grader.model.result import Result
+
+RERUN = "Grade the class again, which reruns only what has changed, and then export."
+
+
+@dataclass(frozen=True)
+class Grade:
+    result: Result
+    # Who it is, for finding their row in an LMS's table.
+    claimant: Claimant
+
+
+def current_grades(folder: Path, ignored: Collection[str] = ()) -> list[Grade]:
+    """`ignored` are the names of the export's own files, which may lie among the inputs."""
+    store = Store(folder)
+    register = store.register()
+    if not (register or store.result_paths()):
+        raise InputError(f"{folder} holds no results. Give the --out folder of a class run.")
+    grades = _registered(store, register, ignored) if register else _released(store)
+    if any(grade.result.data == "practice" for grade in grades):
+        raise InputError(
+            f"{folder} holds results on practice data, which are never exported. Grade with --data."
+        )
+    return grades
+
+
+def _registered(store: Store, register: Register, ignored: Collection[str]) -> list[Grade]:
+    unfinished = InputError(
+        f"The last run into {store.folder} has not finished, so some grades may be stale. {RERUN}"
+    )
+    if not register.is_complete:
+        raise unfinished
+    now = signatures(store.folder, register) | submission_signatures(store.folder, register.settings)
+    if changed := changed_inputs(register.inputs, now, ignored):
+        raise InputError(f"Changed since the last run: {', '.join(changed[:5])}. {RERUN}")
+    labels = sorted(register.people, key=store.result_path)
+    if lost := [label for label in labels if not store.result_path(label).exists()]:
+        raise InputError(f"The result of {lost[0]} has been deleted. {RERUN}")
+    results = [light(read_result(store.result_path(label))) for label in labels]
+    if store.register() != register:
+        raise unfinished
+    runs = {sender.label: sender.run for sender in register.senders if sender.is_active}
+    runs |= {member.label: register.run for member in register.members if member.is_active}
+    return [
+        Grade(result, Claimant(register.people[label], runs[label], register.open_answers.get(label)))
+        for label, result in zip(labels, results, strict=True)
+    ]
+
+
+def _released(store: Store) -> list[Grade]:
+    """Version 0.1.0 left no record of its inputs, so its results are compared with the sheets beside them."""
+    results = [light(read_result(path)) for path in store.result_paths()]
+    if not (_agrees_with_gradebook(store, results) and _agrees_with_sheets(store, results)):
+        raise InputError(f"The results in {store.folder} do not agree with its sheets. {RERUN}")
+    # It could give one person two rows, and a final 0 to someone whose work it had not recognised.
+    is_unsure = any(map(is_unmatched, results))
+    return [
+        Grade(
+            result.changed(final=False, held=True) if is_unsure and result.is_absent else result,
+            Claimant(identity_of(result), run=int(not result.is_absent)),
+        )
+        for result in results
+    ]
+
+
+def _agrees_with_gradebook(store: Store, results: Sequence[Result]) -> bool:
+    """It was written last, so it differs after a run that was cut short."""
+    path = store.folder / "gradebook.csv"
+    if not path.exists():
+        return False
+    table = read_sheet(path, ("student", "score"))
+    written = dict(zip(map(without_guard, table.named("student")), table.named("score"), strict=True))
+    return all(cell_value(written.get(r.student, "?")) == (r.score if r.final else "") for r in results)
+
+
+def _agrees_with_sheets(store: Store, results: Sequence[Result]) -> bool:
+    decisions = Decisions([Person(result.student, identity_of(result)) for result in results])
+    overrides, extensions = (store.folder / f"{name}.csv" for name in ("overrides", "extensions"))
+    if overrides.exists() and overrides.read_bytes() != blank_sheet("overrides"):
+        decisions.read_overrides(overrides, {c.id: c.max_score for r in results for c in r.checks})
+        for result in results:
+            given = {check: each.points for check, each in decisions.overrides[result.student].items()}
+            if given != {check.id: check.override.points for check in result.checks if check.override}:
+                return False
+    if extensions.exists() and (dues := [result.due for result in results if result.due]):
+        decisions.read_extensions(extensions, Late(due=min(dues)))
+        return all(decisions.extensions.get(result.student, result.due) == result.due for result in results)
+    return True

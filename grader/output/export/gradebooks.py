@@ -1,0 +1,98 @@
+"""What every export of grades shares, and the plain CSV. Only final scores are ever written."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from grader.classroom.identity import Identity
+from grader.classroom.matching import match
+from grader.model.errors import InputError
+from grader.model.messages import Translator, shortened
+from grader.model.result import Points, Result, points
+from grader.output import view
+from grader.output.export.current import Grade
+from grader.output.spreadsheet import to_csv
+
+
+@dataclass
+class Export:
+    content: bytes = b""
+    graded: int = 0
+    # One line for each student who is left without a grade, with the reason.
+    left_out: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+
+def comment(result: Result, _: Translator) -> str:
+    """The total, all that the teacher wrote, and the start of each other reason for lost points."""
+    items = view.items(result, _)
+    own_words = [f"{item.id} {item.points}: {item.teachers_word}" for item in items if item.teachers_word]
+    lost = [item for item in items if item.status != "passed" and not item.teachers_word]
+    reasons = {shortened(item.message, 160).partition("\n")[0]: item for item in reversed(lost)}
+    losses = " ".join(f"{item.id} {item.points}: {reason}" for reason, item in reversed(reasons.items()))
+    return " ".join(" ".join([view.total(result, _) + ".", *own_words, shortened(losses, 560)]).split())
+
+
+def plain_csv(results: list[Result], columns: Sequence[str], translator: Translator) -> Export:
+    """Each column is "Heading=field", or just a field."""
+    fields: dict[str, Callable[[Result], object]] = {
+        **{check.id: _check_score(check.id) for result in results for check in result.checks},
+        **{name: _metric(name) for result in results for name in result.metrics},
+        "student": lambda result: result.student,
+        "lms_id": lambda result: result.lms_id,
+        "score": lambda result: result.score if result.final else None,
+        "max_score": lambda result: result.max_score,
+        "percent": lambda result: rescaled(result, 100) if result.final else None,
+        "comment": lambda result: comment(result, translator),
+    }
+    pairs = [
+        (heading or name, name.strip()) for heading, _, name in (each.rpartition("=") for each in columns)
+    ]
+    if unknown := [name for _, name in pairs if name not in fields]:
+        raise InputError(f"There is no field {unknown[0]!r}. The fields are: {', '.join(fields)}.")
+    rows = [[fields[name](result) for _, name in pairs] for result in results]
+    left_out = [f"{result.student}: the score is not final" for result in results if not result.final]
+    return Export(to_csv([[heading for heading, _ in pairs], *rows]), len(results) - len(left_out), left_out)
+
+
+def final_results(grades: Sequence[Grade], rows: Sequence[Identity], export: Export) -> list[Result | None]:
+    """The result for each row of an LMS's table. Whoever gets none, on either side, is listed in `export`."""
+    matching = match([grade.claimant for grade in grades], rows)
+    placed = matching.placed()
+    # Such work may be that of someone who seems to have handed in nothing.
+    unplaced = [at for at in matching.doubts if at not in placed and not grades[at].result.is_absent]
+    in_doubt = {
+        row
+        for at in unplaced
+        for row in matching.doubts[at]
+        if not grades[at].claimant.identity.contradicts(rows[row])
+    }
+    found: list[Result | None] = []
+    for row, who in enumerate(rows):
+        result = grades[matching.counted[row]].result if row in matching.counted else None
+        is_final = result and result.final and not (result.is_absent and row in in_doubt)
+        found.append(result if is_final else None)
+        if not is_final:
+            export.left_out.append(
+                f"{who.shown}: {'the score is not final' if result else 'no result matches this row'}"
+            )
+    for at, grade in enumerate(grades):
+        if at not in placed:
+            proposed = "; ".join(rows[row].shown for row in matching.doubts.get(at, ())[:5])
+            question = f" (perhaps: {proposed}). Answer in matches.csv" if proposed else ""
+            export.left_out.append(f"{grade.result.student}: has a result, but matches no row{question}")
+    export.graded = sum(result is not None for result in found)
+    return found
+
+
+def rescaled(result: Result, maximum: float) -> Points:
+    return points(round(result.score * maximum / result.max_score, 2)) if result.max_score else 0
+
+
+def _check_score(check_id: str) -> Callable[[Result], object]:
+    return lambda result: next(
+        (c.score for c in result.checks if c.id == check_id and not (c.is_pending or result.held)), None
+    )
+
+
+def _metric(name: str) -> Callable[[Result], object]:
+    return lambda result: result.metrics.get(name)

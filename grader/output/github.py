@@ -1,0 +1,108 @@
+"""The step summary and the annotations of GitHub Actions."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from grader.classroom.concerns import attention
+from grader.classroom.results import ClassResult
+from grader.model.messages import ENGLISH, Translator, shortened
+from grader.model.result import Result
+from grader.output import view
+from grader.output.class_view import common_mistakes, pass_rates
+
+# GitHub drops a larger summary whole, and annotations past the tenth of a kind.
+SUMMARY_BYTES = 1 << 20
+ANNOTATIONS = 10
+ANNOTATION_LENGTH = 1000
+LONGEST_LIST = 200
+
+
+def markdown_report(result: Result, _: Translator) -> list[str]:
+    """The lines of what a student may see."""
+    rows = [[i.id, i.points, _(view.STATUS_WORDS[i.status]), i.explanation] for i in view.items(result, _)]
+    table = _table([_("Check"), _("Points"), _("Result"), ""], rows)
+    notes = (f"- {_markdown(f'{each.message} {each.where}')}" for each in view.remarks(result.notes, _))
+    return [f"## {_markdown(result.assignment)} · {view.total(result, _)}", "", *table, "", *notes]
+
+
+def report_submission(result: Result, _: Translator) -> None:
+    items = view.items(result, _)
+    _write_summary(markdown_report(result, _))
+    _annotate(
+        "error", (f"{i.id} {i.points}: {i.explanation}" for i in items if i.status in ("failed", "missing"))
+    )
+    _annotate(
+        "warning",
+        (f"{i.id} {i.points}: {i.explanation}" for i in items if i.status in ("partial", "unscored")),
+    )
+
+
+def report_class(graded: ClassResult) -> None:
+    rows = graded.rows
+    needy = [[row.student, " ".join(map(ENGLISH, reasons))] for row in rows if (reasons := attention(row))]
+    mistakes = [[each.id, ", ".join(each.checks), len(each.students)] for each in common_mistakes(rows)[:10]]
+    scores = ([row.student, f"{row.score}/{row.max_score}" if row.final else "not final"] for row in rows)
+    _write_summary(
+        [
+            f"## {_markdown(graded.assignment.name)}: {len(rows)} students",
+            *(["", _markdown(str(graded.alarm))] if graded.alarm else []),
+            *(
+                "",
+                f"### Needs attention: {len(needy)}",
+                "",
+                *_table(["Student", "Why"], needy[:LONGEST_LIST]),
+            ),
+            *(
+                "",
+                "### Checks",
+                "",
+                *_table(["Check", "Passed", "Scored"], pass_rates(graded.assignment, rows)),
+            ),
+            *("", "### Commonest mistakes", "", *_table(["Mistake", "Checks", "Students"], mistakes)),
+            *("", "### Scores", "", *_table(["Student", "Score"], scores)),
+        ]
+    )
+    _annotate("error", [str(graded.alarm)] if graded.alarm else [])
+    _annotate("warning", [*map(ENGLISH, graded.warnings), *(f"{student}: {why}" for student, why in needy)])
+
+
+def _table(headings: list[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
+    yield f"| {' | '.join(headings)} |"
+    yield "|" + " --- |" * len(headings)
+    for row in rows:
+        yield f"| {' | '.join(_markdown(str(cell)) for cell in row)} |"
+
+
+def _markdown(content: str) -> str:
+    """Character references are shown as text, whatever the characters would mean in Markdown or HTML."""
+    safe = "".join(
+        f"&#{ord(c)};" if c in "\\`*_[]<>|&!#~$@:" else c for c in view.printable(shortened(content, 500))
+    )
+    return safe.replace("\n", "<br>")
+
+
+def _write_summary(lines: list[str]) -> None:
+    if not (name := os.environ.get("GITHUB_STEP_SUMMARY")):
+        return
+    with Path(name).open("ab") as summary:
+        room = SUMMARY_BYTES - summary.tell() - 200
+        for line in lines:
+            room -= len(encoded := line.encode() + b"\n")
+            if room < 0:
+                summary.write(
+                    b"\nThe rest does not fit here. See gradebook.csv.\n"
+                    if summary.tell() < SUMMARY_BYTES - 100
+                    else b""
+                )
+                return
+            summary.write(encoded)
+
+
+def _annotate(kind: str, messages: Iterable[str]) -> None:
+    """On standard error, which the runner reads too, so that `--json` stays JSON."""
+    for message in islice(messages, ANNOTATIONS):
+        data = view.log_safe(shortened(message, ANNOTATION_LENGTH)).replace("%", "%25").replace("\n", "%0A")
+        print(f"::{kind}::{data}", file=sys.stderr)

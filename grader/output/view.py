@@ -1,0 +1,153 @@
+"""A result as a student may see it: in their language, with no staff flag and nothing of a hidden check."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from grader.model.messages import Translator, text
+from grader.model.result import CheckResult, Note, Picture, Place, Points, Result, Status, points
+from grader.output.listing import Line, listing
+
+# Control characters, and the marks that reverse the direction of text.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# GitHub Actions obeys `::name::` at the start of a line, and `##[name]` anywhere.
+WORKFLOW_COMMAND = re.compile(r":(?=:)|#(?=#\[)")
+STATUS_WORDS = {
+    "passed": text("passed"),
+    "partial": text("partly right"),
+    "failed": text("failed"),
+    "missing": text("not attempted"),
+    "unscored": text("not graded yet"),
+}
+
+
+def printable(content: str) -> str:
+    return UNPRINTABLE.sub("\ufffd", content)
+
+
+def log_safe(content: str) -> str:
+    """Text that can neither move a terminal's cursor nor command a CI runner."""
+    return WORKFLOW_COMMAND.sub(r"\g<0> ", printable(content))
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    status: Status
+    score: Points
+    max_score: Points
+    title: str = ""
+    message: str = ""
+    hint: str = ""
+    where: str = ""
+    line: str = ""
+    # The kind of change to that line with which the check passes.
+    repair: str = ""
+    source: Sequence[Line] = ()
+    snippet: str = ""
+    picture: Picture | None = None
+    is_pending: bool = False
+    is_hidden: bool = False
+    # What the teacher changed, and why.
+    teachers_word: str = ""
+
+    @property
+    def points(self) -> str:
+        return f"{'?' if self.is_pending else self.score}/{self.max_score}"
+
+    @property
+    def is_line_in_source(self) -> bool:
+        """Whether the page shows the line anyway, in code that is open from the start."""
+        return self.status in ("failed", "partial") and any(line.is_marked for line in self.source)
+
+    @property
+    def explanation(self) -> str:
+        """The message, its place and the hint, as plain text."""
+        place = f"{self.where}: {self.line}" if self.where and self.status != "passed" else ""
+        return "\n".join(filter(None, [self.teachers_word, self.message, place, self.repair, self.hint]))
+
+
+@dataclass(frozen=True)
+class Remark:
+    message: str
+    where: str
+    line: str
+
+
+def items(result: Result, _: Translator) -> list[Item]:
+    public = [item(check, _) for check in result.checks if not check.hidden]
+    hidden = [check for check in result.checks if check.hidden]
+    if not hidden:
+        return public
+    score, worth = points(sum(c.score for c in hidden)), points(sum(c.max_score for c in hidden))
+    if any(check.is_pending for check in hidden):
+        message = _("These have not been run, so nothing is known about them yet.")
+        return [
+            *public,
+            Item(
+                "hidden", "unscored", 0, worth, _("Hidden checks"), message, is_pending=True, is_hidden=True
+            ),
+        ]
+    status: Status = (
+        "passed" if all(c.status == "passed" for c in hidden) else "partial" if score else "failed"
+    )
+    return [*public, Item("hidden", status, score, worth, _("Hidden checks"), is_hidden=True)]
+
+
+def item(check: CheckResult, _: Translator) -> Item:
+    return Item(
+        id=check.id,
+        status=check.final_status,
+        score=check.score,
+        max_score=check.max_score,
+        title=_(check.title) if check.title else "",
+        message=printable("" if check.override and check.cause else _(check.text or check.message)),
+        hint=printable(_(check.hint)) if check.hint else "",
+        where=_where(check.place, _),
+        line=printable(check.place.code) if check.place else "",
+        repair=_(check.repair.text) if check.repair else "",
+        source=listing(check),
+        snippet=printable(check.snippet),
+        picture=check.picture,
+        is_pending=check.is_pending,
+        teachers_word=printable(_teachers_word(check, _)),
+    )
+
+
+def _teachers_word(check: CheckResult, _: Translator) -> str:
+    if check.override is None:
+        return ""
+    if check.status == "unscored":
+        return _("Points set by your teacher. {comment}", comment=check.override.comment).strip()
+    words = {"automatic": check.auto_score, "comment": check.override.comment}
+    return _("Points set by your teacher; the automatic score was {automatic}. {comment}", **words).strip()
+
+
+def remarks(notes: list[Note], _: Translator) -> list[Remark]:
+    return [
+        Remark(printable(_(n.text)), _where(n.place, _), printable(n.place.code) if n.place else "")
+        for n in notes
+    ]
+
+
+def total(result: Result, _: Translator) -> str:
+    pending = points(sum(check.max_score for check in result.checks if check.is_pending))
+    if result.final and result.late_penalty:
+        numbers = {"score": result.score, "max_score": result.max_score, "penalty": result.late_penalty}
+        return _("Score: {score}/{max_score}, after a late penalty of {penalty}", **numbers)
+    if result.final:
+        return _("Score: {score}/{max_score}", score=result.score, max_score=result.max_score)
+    if result.held:
+        return _("Not graded yet: your teacher has to confirm this result.")
+    if pending == result.max_score:
+        return _("Not graded yet: {pending} points", pending=pending)
+    return _(
+        "Score so far: {score}/{max_score}, with {pending} not graded yet",
+        score=result.score,
+        max_score=result.max_score,
+        pending=pending,
+    )
+
+
+def _where(place: Place | None, _: Translator) -> str:
+    return printable(_(place.describe())) if place else ""

@@ -1,0 +1,102 @@
+"""What a table of predictions must hold, and how its cells are read."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from grader.files.columns import Numbers, distinct, values_of
+from grader.files.packed import may_hold
+from grader.files.tables import Scalar, Table, cell_value
+from grader.predictions.metrics import Predicts
+
+# The prediction, or the answer, for one row. With several columns it is a tuple.
+Answer = Scalar | tuple[Scalar, ...]
+BLANKS = frozenset(("", "nan", "na", "null", "none"))
+THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
+
+
+@dataclass(frozen=True)
+class Expected:
+    """The form of one task's predictions.
+
+    Example::
+
+        Expected("id", ["survived"], ids=[1, 2, 3], allowed={0: "0", 1: "1"})
+    """
+
+    id_column: str
+    columns: Sequence[str]
+    ids: Sequence[Scalar]
+    # Each label that a cell may hold, with the teacher's spelling of it. Empty where any number will do.
+    allowed: Mapping[Scalar, str] = field(default_factory=dict)
+    predicts: Predicts = "labels"
+    # Whether the columns are the probabilities of classes that exclude each other.
+    adds_up_to_one: bool = False
+    ids_count_rows: bool = False
+    require_id: bool = False
+    template_label: Scalar | None = None
+    training_ids: Collection[Scalar] = ()
+
+    @property
+    def header(self) -> list[str]:
+        return [self.id_column, *self.columns]
+
+    def values(self, cells: Sequence[str]) -> Sequence[Scalar]:
+        return [cell.strip() for cell in cells] if self.predicts == "text" else values_of(cells)
+
+    def invalid(self, values: Sequence[Scalar]) -> set[Scalar]:
+        """Those that a cell may not hold."""
+        if self.allowed:
+            return distinct(values) - self.allowed.keys()
+        if self.predicts == "text":
+            return set(values) & {""}
+        is_share = self.predicts == "probabilities"
+
+        def is_invalid(value: Scalar) -> bool:
+            # Arithmetic in 32 bits can leave a probability a hair outside its range.
+            return isinstance(value, str) or (is_share and not -1e-6 <= value <= 1 + 1e-6)
+
+        if isinstance(values, Numbers) and not any(map(is_invalid, (values.array.min(), values.array.max()))):
+            return set()
+        return set(filter(is_invalid, values))
+
+    def first_ambiguous(self, cells: Sequence[str], delimiter: str) -> int | None:
+        """Where a column has a number such as 1,250, unless its other numbers show that the mark is decimal."""
+        if self.allowed or self.predicts == "text":
+            return None
+        # Spreadsheets that separate cells with semicolons write 980 and 1.250. Decimals would be 980.000.
+        may_group_by_points = delimiter == ";" and any("." not in cell for cell in cells)
+        for mark in ",." if may_group_by_points else ",":
+            if may_hold(cells, mark) and all(
+                THOUSANDS_OR_DECIMALS.fullmatch(cell.strip()) for cell in cells if mark in cell
+            ):
+                first = next((at for at, cell in enumerate(cells) if mark in cell), None)
+                if first is not None:
+                    return first
+        return None
+
+
+def answers_of(columns: Sequence[Sequence[Scalar]]) -> Sequence[Answer]:
+    """The rows of these columns.
+
+    >>> answers_of([[1, 2]]), answers_of([[1, 2], [3, 4]])
+    ([1, 2], [(1, 3), (2, 4)])
+    """
+    return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+
+
+def columns_of(answers: Sequence[Any]) -> list[Sequence[Scalar]]:
+    """The reverse of `answers_of`."""
+    return list(zip(*answers, strict=True)) if isinstance(answers[0], tuple) else [answers]
+
+
+def cells_of(answer: Answer) -> tuple[Scalar, ...]:
+    return answer if isinstance(answer, tuple) else (answer,)
+
+
+def positions_of(table: Table, name: str, names: Sequence[str]) -> list[int]:
+    """The columns called `name`. Where `names` differ only in signs, as -1 and 1 do, the signs count."""
+    positions = table.positions(name)
+    rivals = {cell_value(other) for other in names} - {cell_value(name)}
+    return [at for at in positions if cell_value(table.header[at]) not in rivals]

@@ -1,0 +1,61 @@
+"""Collect what a notebook left in its folder, trusting none of it. Its code may still be running."""
+
+import stat
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from grader.files.disk import readable
+from grader.sandbox.host.folder import MAX_ENTRIES, entries_in, read_within
+
+MOST_FILES = 100
+NEVER_TABLES = (
+    ".png",
+    ".jpg",
+    ".pdf",
+    ".svg",
+    ".pkl",
+    ".joblib",
+    ".json",
+    ".pyc",
+    ".py",
+    ".npy",
+    ".cbm",
+    ".html",
+)
+
+
+@dataclass(frozen=True)
+class FoundFile:
+    name: str
+    # None for a link, a pipe, or a file too large to be predictions.
+    content: bytes | None
+
+
+def found_files(
+    folder: Path, write_order: Sequence[str], given: Collection[bytes], max_bytes: int
+) -> Iterator[FoundFile]:
+    """Files that may hold predictions, the latest first. `given` are the contents that the run began with."""
+    position = {name: number for number, name in enumerate(write_order)}
+    entries = []
+    with suppress(OSError):
+        for entry in entries_in(folder, MAX_ENTRIES + 3 * len(given)):
+            name = Path(entry).relative_to(folder).as_posix()
+            if not (entry.is_dir(follow_symlinks=False) or name.lower().endswith(NEVER_TABLES)):
+                status = entry.stat(follow_symlinks=False)
+                entries.append((status.st_mtime_ns, position.get(name, -1), name, status))
+    # Two writes can fall in one tick of the file system's clock.
+    for _, order, name, status in sorted(entries, reverse=True)[:MOST_FILES]:
+        is_usable = stat.S_ISREG(status.st_mode) and status.st_size <= max_bytes
+        try:
+            content = read_within(folder, name, max_bytes) if is_usable else None
+        except PermissionError:
+            content = None
+        except OSError:
+            # Running code has just removed or replaced it.
+            continue
+        if order >= 0 or (
+            content not in given and not (status.st_size > max_bytes and status.st_size in map(len, given))
+        ):
+            yield FoundFile(readable(name), content)

@@ -1,0 +1,1 @@
+"""`grade review`: finishing a graded class by hand. `web` has the pages, and the rest knows no HTTP."""

@@ -1,0 +1,158 @@
+"""The decisions that a person can make. Each is written whole to the journal and the sheets, or not at all."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from grader.classroom.concerns import concerns
+from grader.classroom.decisions import NOBODY
+from grader.classroom.journal import AnyValue, Change, Dismissal, Entry, Mark, Owners, Prompt, RubricItem
+from grader.classroom.people import Person
+from grader.model.errors import InputError
+from grader.model.messages import text
+from grader.model.result import Result
+from grader.review import sheets
+from grader.review.open_class import OpenClass
+
+LONGEST_WAIT_SECONDS = 20
+
+
+class Outdated(InputError):
+    """The decision was made on a page that no longer shows how things stand."""
+
+
+class Decider:
+    """Each method returns the number of the decision, by which it is undone, or None if it changed nothing."""
+
+    def __init__(self, opened: OpenClass) -> None:
+        self._opened = opened
+
+    def give(self, check: str, seen: Mapping[str, str], shown: Mark | None, mark: Mark | None) -> int | None:
+        """`seen` has the hash of each student's submission, and `shown` their mark, as the page showed them."""
+        with self._deciding():
+            changes = []
+            for student, submission_hash in seen.items():
+                if self._result(student).submission_hash != submission_hash:
+                    raise Outdated(text("A new submission has come in since this page was opened."))
+                before = self._opened.mark(self._person(student), check)
+                if (before and replace(before, seen="")) != (shown and replace(shown, seen="")):
+                    raise Outdated(
+                        text("These points have been changed in another tab, or in overrides.csv.")
+                    )
+                changes.append(Change((student, check), before, mark and replace(mark, seen=submission_hash)))
+            return self._commit(changes)
+
+    def set_item(
+        self, check: str, name: str, shown: RubricItem | None, item: RubricItem | None
+    ) -> int | None:
+        """Add, change or remove a rubric item, for everyone who has it."""
+        with self._deciding():
+            if self._current(RubricItem, (check, name)) != shown:
+                raise Outdated(text("This rubric item has been changed in another tab."))
+            return self._commit([Change((check, name), shown, item)])
+
+    def dismiss(self, name: str, signatures: Mapping[str, str], *, is_dismissed: bool) -> int | None:
+        """`signatures` are those of the concern, by student, as the page showed them."""
+        with self._deciding():
+            changes = []
+            for student, signature in signatures.items():
+                now = {each.name: each.signature for each in concerns(self._result(student))}
+                if now.get(name, signature) != signature:
+                    raise Outdated(text("This has changed since the page was opened. Look at it again."))
+                after = Dismissal(signature=signature) if is_dismissed else None
+                changes.append(Change((student, name), self._current(Dismissal, (student, name)), after))
+            return self._commit(changes)
+
+    def assign(self, submission: str, students: Sequence[str]) -> int | None:
+        """Say whose a submission is: one person's, a team's, or with no `students` nobody's on the roster."""
+        with self._deciding():
+            people = self._opened.people
+            if not any(submission in person.doubts for person in people.values()):
+                raise Outdated(text("This has changed since the page was opened. Look at it again."))
+            for student in students:
+                if student not in people or not people[student].member:
+                    raise InputError(text("{student} is not on the roster.", student=student))
+            owners = Owners(students=tuple(dict.fromkeys(students)) or (NOBODY,))
+            return self._commit([Change((submission,), self._current(Owners, (submission,)), owners)])
+
+    def set_prompt(self, check: str, source: str) -> int | None:
+        with self._deciding():
+            after = Prompt(source=source) if source else None
+            return self._commit([Change((check,), self._current(Prompt, (check,)), after)])
+
+    def settle_overruled(self, pairs: Sequence[tuple[str, str]], *, puts_back: bool) -> int | None:
+        """For each student and check, write again what was decided here, or accept what the sheet says."""
+        with self._deciding():
+            changes = []
+            for student, check in pairs:
+                person = self._person(student)
+                ours, theirs = (
+                    self._opened.review.journal_mark(person, check)[0],
+                    self._opened.mark(person, check),
+                )
+                changes.append(Change((student, check), *((theirs, ours) if puts_back else (ours, theirs))))
+            return self._commit(changes)
+
+    def undo(self, number: int) -> int | None:
+        with self._deciding():
+            entries = self._opened.journal.entries
+            if not 1 <= number <= len(entries):
+                raise Outdated(text("There is nothing to undo."))
+            changes = []
+            for change in entries[number - 1].changes:
+                keys = [change.key]
+                if change.kind in (Mark, Dismissal):
+                    student, subject = change.key
+                    keys = [(each.label, subject) for each in self._opened.review.decisions.called(student)]
+                if not keys or any(self._current(change.kind, key) != change.after for key in keys):
+                    raise Outdated(text("A later decision has changed this. Undo that one first."))
+                changes += [Change(key, change.after, change.before) for key in keys]
+            return self._commit(changes, undoes=number)
+
+    @contextmanager
+    def _deciding(self) -> Iterator[None]:
+        """Two apps may be open on one folder."""
+        with self._opened.store.lock(".deciding", LONGEST_WAIT_SECONDS):
+            self._opened.catch_up()
+            yield
+
+    def _current(self, kind: type, key: tuple[str, ...]) -> AnyValue | None:
+        opened = self._opened
+        if kind is Mark:
+            return opened.mark(self._person(key[0]), key[1]) if key[1] in opened.assignment.points else None
+        if kind is Owners:
+            return sheets.owners_of(opened, key[0])
+        names = opened.review.decisions.labels_of(self._person(key[0])) if kind is Dismissal else key[:1]
+        found: AnyValue | None = opened.journal.value(kind, names, *key[1:])
+        return found
+
+    def _commit(self, changes: Sequence[Change], undoes: int | None = None) -> int | None:
+        opened = self._opened
+        changes = [each for each in changes if each.before != each.after]
+        if not changes:
+            return None
+        marks = {each.key: each.after for each in changes if each.kind is Mark}
+        for check, name in (each.key for each in changes if each.kind is RubricItem):
+            for student, person in opened.people.items() if check in opened.assignment.points else ():
+                if (mark := opened.mark(person, check)) and name in mark.items:
+                    marks[student, check] = mark
+        with opened.journal.adding(Entry(time=datetime.now(UTC), changes=changes, undoes=undoes)):
+            sheets.write_marks(
+                opened, {(s, c): m if isinstance(m, Mark) else None for (s, c), m in marks.items()}
+            )
+            for change in (each for each in changes if each.kind is Owners):
+                students = change.after.students if isinstance(change.after, Owners) else ()
+                sheets.write_owners(opened, change.key[0], students)
+        opened.catch_up()
+        return len(opened.journal.entries)
+
+    def _person(self, student: str) -> Person:
+        self._result(student)
+        return self._opened.people[student]
+
+    def _result(self, student: str) -> Result:
+        if result := self._opened.result(student):
+            return result
+        raise Outdated(text("{student} is no longer in this class.", student=student))

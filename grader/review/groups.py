@@ -1,0 +1,144 @@
+"""Gather the students who can be graded at once on one check: blank answers, equal ones, or one mistake."""
+
+import ast
+import hashlib
+from collections import defaultdict
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from grader.classroom.journal import Mark, Prompt
+from grader.code.statements import split_statements
+from grader.files.notebooks import Cell
+from grader.model.errors import InputError
+from grader.model.messages import Message, text
+from grader.model.result import CheckResult, Result
+from grader.review.notebook_runs import Executions
+from grader.review.open_class import OpenClass
+from grader.review.questions import Located, Questions
+
+SHOWS_NOTHING = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
+BLANK, EQUAL = text("Blank"), text("Equal answers")
+
+
+@dataclass(frozen=True)
+class Group:
+    # What its students have in common.
+    title: Message
+    results: list[Result]
+    mark: Mark | None
+
+
+@dataclass(frozen=True)
+class _Summary:
+    """What is kept of an answer, in place of the notebook."""
+
+    title: Message
+    content: str
+    file: str = ""
+    # The cells whose outputs are part of the answer.
+    showing: tuple[int, ...] = ()
+
+
+class Groups:
+    def __init__(self, opened: OpenClass, executions: Executions) -> None:
+        self._opened, self._executions = opened, executions
+        self._made_for: object = None
+        self._summaries: dict[str, dict[str, _Summary]] = {}
+        self._outputs: dict[tuple[object, ...], str] = {}
+
+    @property
+    def questions(self) -> Questions:
+        opened = self._opened
+        now = (
+            opened.register.run,
+            [opened.journal.value(Prompt, [each]) for each in opened.assignment.points],
+        )
+        if now != self._made_for:
+            self._questions, self._made_for, self._summaries = Questions(opened), now, {}
+        return self._questions
+
+    def of(self, check: str) -> list[Group]:
+        """The largest first, and otherwise in an order that tells nothing of names. Passes need no look."""
+        alike: dict[tuple[str, str], list[Result]] = defaultdict(list)
+        titles, is_manual = {}, check in self.questions.by_id
+        for result in self._opened.results():
+            own = result.checks_by_id.get(check)
+            if own and not result.is_absent and (own.status != "passed" or own.override):
+                title, content = self._answer(result, check) if is_manual else _verdict(result, own)
+                alike[title.id, content].append(result)
+                titles[title.id, content] = title
+        groups = []
+        for key in sorted(alike, key=lambda key: (-len(alike[key]), key)):
+            by_mark = defaultdict(list)
+            for result in sorted(alike[key], key=lambda each: each.submission_hash):
+                mark, own = (
+                    self._opened.mark(self._opened.people[result.student], check),
+                    result.checks_by_id[check],
+                )
+                is_outdated = bool(own.override and own.override.submission_hash != result.submission_hash)
+                by_mark[mark and replace(mark, seen=""), is_outdated].append(result)
+            groups += [Group(titles[key], results, mark) for (mark, _), results in by_mark.items()]
+        return groups
+
+    def read_answers(self, result: Result) -> dict[str, _Summary]:
+        questions = self.questions
+        if result.submission_hash not in self._summaries:
+            try:
+                located = questions.locate(self._opened.submission(result))
+                summaries = {check: _summary(each) for check, each in located.items()}
+            except InputError as error:
+                # These are not kept: the same hash stands for every submission that could not be read.
+                return dict.fromkeys(questions.by_id, _Summary(error.message, result.student))
+            self._summaries[result.submission_hash] = summaries
+        return self._summaries[result.submission_hash]
+
+    def _answer(self, result: Result, check: str) -> tuple[Message, str]:
+        """The same code draws another plot after other cells, so it is equal only once our own runs agree."""
+        summary = self.read_answers(result)[check]
+        if not summary.showing:
+            return summary.title, summary.content
+        key = (self._executions.path(result, summary.file), summary.showing)
+        if key not in self._outputs and (run := self._executions.stored(result, summary.file)):
+            shown = [run.outputs.get(number, []) for number in summary.showing]
+            has_failed = any(n not in run.outputs for n in summary.showing) or any(
+                each.get("output_type") in ("error", "dropped") for outputs in shown for each in outputs
+            )
+            contents = [[(each.get("text"), each.get("data")) for each in outputs] for outputs in shown]
+            self._outputs[key] = result.submission_hash if has_failed else _hash(contents)
+        if key not in self._outputs:
+            self._executions.ask_for(result, summary.file)
+        return summary.title, summary.content + self._outputs.get(key, result.submission_hash)
+
+
+def _verdict(result: Result, check: CheckResult) -> tuple[Message, str]:
+    """Two students with one mistake and unlike points are not alike."""
+    if check.mistake:
+        return text("One mistake: {name}", name=check.mistake), f"{check.mistake} {check.auto_score}"
+    if check.status == "missing":
+        return BLANK, check.message
+    return EQUAL, result.submission_hash
+
+
+def _summary(located: Located) -> _Summary:
+    answer = located.answer
+    if answer.is_blank and not answer.cells:
+        return _Summary(BLANK, "")
+    content = _hash([answer.is_found, answer.is_blank, *map(_content, answer.cells)])
+    showing = tuple(cell.number or 0 for cell in answer.cells if may_show_something(cell))
+    return _Summary(EQUAL, content, located.file, showing)
+
+
+def may_show_something(cell: Cell) -> bool:
+    statements = split_statements([cell]) if cell.kind == "code" else []
+    return not all(each.tree and all(isinstance(n, SHOWS_NOTHING) for n in each.tree) for each in statements)
+
+
+def _content(cell: Cell) -> object:
+    if cell.kind == "code":
+        return [line.rstrip() for line in cell.source.split("\n") if line.strip()]
+    return cell.source.split(), cell.saved.get("attachments") or None
+
+
+def _hash(content: object) -> str:
+    return hashlib.sha256(repr(content).encode(errors="replace")).hexdigest()[:20]

@@ -1,0 +1,91 @@
+"""Keep overrides.csv and matches.csv in step with the decisions."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from grader.classroom.decisions import answer_rows
+from grader.classroom.journal import Correction, Mark, Owners
+from grader.files.disk import write_atomically
+from grader.model.errors import InputError
+from grader.model.messages import text
+from grader.review.open_class import OpenClass
+from grader.review.sheet_edits import replace_rows
+
+
+def write_marks(opened: OpenClass, marks: Mapping[tuple[str, str], Mark | None]) -> None:
+    """`marks` are by student and check."""
+    path, places = opened.store.folder / "overrides.csv", opened.review.decisions.override_rows
+    before = _corrections(opened)
+    rows = {
+        key: opened.journal.correction(m, key[1], opened.assignment.points[key[1]])
+        for key, m in marks.items()
+    }
+    rows = {key: row for key, row in rows.items() if row != before.get(key)}
+    if not rows:
+        return
+    lines = _own_lines(path, (place for key in rows for place in places.get(key, ())))
+    # The row of a team goes, and so its other members each need one of their own.
+    sharing = (key for key, own in places.items() if any(line in lines for _, line in own))
+    rows = {key: before[key] for key in sharing} | rows
+    wanted = {key: row for key, row in (before | rows).items() if row}
+    added = [(*key, _spelled(row), row.comment) for key, row in rows.items() if row]
+    _edit(opened, path, lines, added, lambda: _corrections(opened) == wanted)
+
+
+def write_owners(opened: OpenClass, submission: str, students: Sequence[str]) -> None:
+    path = opened.store.folder / "matches.csv"
+    rows = (row for row in answer_rows(opened.options.sheets("matches")) if row.submission == submission)
+    lines = _own_lines(path, ((row.path, row.line) for row in rows))
+    wanted = Owners(students=tuple(students)) if students else None
+    added = [(submission, student) for student in students]
+    _edit(opened, path, lines, added, lambda: owners_of(opened, submission) == wanted)
+
+
+def owners_of(opened: OpenClass, submission: str) -> Owners | None:
+    rows = answer_rows(opened.options.sheets("matches"))
+    students = tuple(row.student for row in rows if row.submission == submission)
+    return Owners(students=students) if students else None
+
+
+def _corrections(opened: OpenClass) -> dict[tuple[str, str], Correction]:
+    overrides = opened.review.decisions.overrides
+    return {(student, check): row for student, own in overrides.items() for check, row in own.items()}
+
+
+def _spelled(row: Correction) -> str:
+    """`1,5` would be refused as a decimal comma, so the points before such a comment are `1.0`."""
+    return str(float(row.points) if row.comment.isdigit() else row.points)
+
+
+def _own_lines(own: Path, places: Iterable[tuple[Path, int]]) -> set[int]:
+    lines = set()
+    for path, line in places:
+        if path.resolve() != own.resolve():
+            why = text("This is set in {file}, line {line}. Change it there.", file=path.name, line=line)
+            raise InputError(why)
+        lines.add(line)
+    return lines
+
+
+def _edit(
+    opened: OpenClass,
+    path: Path,
+    lines: Collection[int],
+    added: Sequence[Sequence[str]],
+    is_right: Callable[[], bool],
+) -> None:
+    """The sheet is read back as a run would read it, and put back as it was unless it says what was meant."""
+    before = path.read_bytes() if path.exists() else None
+    replace_rows(path, lines, added)
+    try:
+        opened.catch_up()
+        if not is_right():
+            raise InputError(
+                text("{file} would not read back as it was meant, so it is left as it was.", file=path.name)
+            )
+    except InputError:
+        if before is None:
+            path.unlink()
+        else:
+            write_atomically(path, before, is_precious=True)
+        raise

@@ -1,0 +1,138 @@
+"""Carry decisions through to the results, the students' pages and the gradebook, with no code run."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from grader.classroom.inputs import decision_signatures
+from grader.classroom.marking import Marking
+from grader.classroom.register import Register
+from grader.classroom.results import ClassResult
+from grader.classroom.review import Review
+from grader.classroom.store import InUse, Store
+from grader.grading.grader import Grader
+from grader.model.errors import GraderError, InputError
+from grader.model.messages import Message, text
+from grader.model.result import Result
+from grader.model.submission import Submission
+from grader.output.class_files import ClassFiles
+from grader.review.open_class import FOR_RUNS_ONLY, OpenClass, registered
+
+# How often the sheets are looked at, and how many times as long as an update took the next one waits.
+LOOK_SECONDS, REST = 1, 3
+UP_TO_DATE = text("The gradebook and the students' pages are up to date.")
+UPDATING = text("Saved. The gradebook is being updated.")
+RUN_IN_PROGRESS = text(
+    "A run is using the folder. Decisions are saved, and reach the gradebook when it ends."
+)
+DECISION_ROLES = ("out", "overrides", "extensions", "matches")
+
+
+class Upkeep:
+    """Works in the background between `start` and `stop`. `status` says how things stand."""
+
+    def __init__(self, opened: OpenClass) -> None:
+        self._opened = opened
+        self.status: Message = UPDATING
+        self._updating = threading.Lock()
+        self._wanted, self._stopped = threading.Event(), threading.Event()
+
+    def start(self) -> None:
+        self._wanted.set()
+        threading.Thread(target=self._keep_up, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self.update()
+
+    def soon(self) -> None:
+        self.status = UPDATING if self.status == UP_TO_DATE else self.status
+        self._wanted.set()
+
+    def update(self) -> None:
+        with self._updating:
+            self._wanted.clear()
+            try:
+                store = self._opened.store
+                if not _is_current(registered(store), store):
+                    with store.locked(briefly=True):
+                        _apply_decisions(self._opened)
+                self.status = UPDATING if self._wanted.is_set() else UP_TO_DATE
+            except InUse:
+                self.status = RUN_IN_PROGRESS
+            except (GraderError, OSError) as error:
+                why = error.message if isinstance(error, GraderError) else error
+                self.status = text("Decisions are saved, but the gradebook is not updated. {why}", why=why)
+
+    def _keep_up(self) -> None:
+        while not self._stopped.is_set():
+            started = time.monotonic()
+            self.update()
+            self._stopped.wait(REST * (time.monotonic() - started))
+            self._wanted.wait(LOOK_SECONDS)
+
+
+def _is_current(register: Register, store: Store) -> bool:
+    applied = {key: each for key, each in register.inputs.items() if key.partition(":")[0] in DECISION_ROLES}
+    return register.is_complete and applied == decision_signatures(store.folder, register.settings)
+
+
+def _apply_decisions(opened: OpenClass) -> None:
+    """As a run does, with the stored results in place of grading."""
+    store, register = opened.store, registered(opened.store)
+    last_run, options = register.last_run, opened.remembered(register, forget=FOR_RUNS_ONLY)
+    grader = Grader(opened.assignment, options, has_code=False, secrets=opened.assignment.left_out)
+    stored = _Stored(store, grader)
+    is_whole = not register.is_complete or all(store.result_path(each).exists() for each in register.people)
+    if not (last_run and last_run.points):
+        raise InputError(text("The last run did not finish. Grade the class again."))
+    if (
+        not is_whole
+        or last_run.points != grader.assignment.points
+        or stored.data - {grader.assignment.data.kind}
+    ):
+        raise InputError(
+            text("The assignment or the results have changed since the last run. Grade the class again.")
+        )
+    signatures = decision_signatures(store.folder, register.settings)
+    review = Review.read(grader.assignment, register, options)
+    register.is_complete = False
+    store.save(register)
+    marking = Marking(
+        ClassResult(grader.assignment, store),
+        grader,
+        review,
+        register,
+        ClassFiles(last_run.language),
+        lambda done, total: None,
+        counts_best=options.attempt == "best",
+    )
+    # What has changed since they were made is for the next run to grade.
+    marking.fingerprints |= {each.fingerprint for each in stored.by_hash.values()}
+    marking.mark_everyone(stored)
+    marking.hold_common_faults(is_confirmed=False, is_data_odd=last_run.is_data_odd)
+    marking.publish()
+    others = {
+        key: each for key, each in register.inputs.items() if key.partition(":")[0] not in DECISION_ROLES
+    }
+    register.is_complete, register.inputs = True, others | signatures
+    store.save(register)
+
+
+class _Stored:
+    """Finds a submission's result under whichever name it was graded."""
+
+    def __init__(self, store: Store, grader: Grader) -> None:
+        results = filter(None, map(store.load, [*store.attempt_paths(), *store.result_paths()]))
+        self.by_hash = {result.submission_hash: result for result in results}
+        self.data = {result.data for result in self.by_hash.values()}
+        self._grader = grader
+
+    def add(self, submission: Submission, when_done: Callable[[Result], None]) -> None:
+        why = text("This submission has not been graded yet. Grade the class again.")
+        when_done(
+            self.by_hash.get(submission.digest) or self._grader.ungraded(submission, why, "environment")
+        )
+
+    def finish(self) -> None:
+        pass

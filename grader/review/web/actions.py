@@ -1,0 +1,170 @@
+"""The requests that decide something. Each answers with the number by which it can be undone."""
+
+from typing import Any, TypeVar
+
+import msgspec
+from flask import Blueprint, abort, g, request
+from msgspec.structs import replace
+
+from grader.classroom.journal import Mark, RubricItem
+from grader.files.tables import cell_value
+from grader.model.errors import InputError
+from grader.model.messages import shortened, text
+from grader.model.result import Points, points
+from grader.output.view import printable
+from grader.review.web.context import desk, translator
+
+routes = Blueprint("actions", __name__)
+T = TypeVar("T")
+LONGEST_COMMENT, LONGEST_ITEM, MOST_ITEMS = 5000, 300, 100
+Reply = dict[str, Any]
+
+
+class Marking(msgspec.Struct):
+    check: str
+    # By student, the hash of the submission that the page showed. `shown` is the mark that it showed.
+    seen: dict[str, str]
+    shown: Mark | None
+    items: tuple[str, ...] = ()
+    comment: str = ""
+    # The points as they were typed, after the items. None keeps those of `shown`, and "" leaves them to the items.
+    points: str | None = None
+
+
+class ItemChange(msgspec.Struct):
+    check: str
+    id: str
+    shown: RubricItem | None
+    # None removes the item.
+    text: str | None
+    cost: str = ""
+
+
+class Dismissing(msgspec.Struct):
+    name: str
+    signatures: dict[str, str]
+    is_dismissed: bool
+
+
+class Assigning(msgspec.Struct):
+    submission: str
+    students: list[str]
+
+
+class Prompting(msgspec.Struct):
+    check: str
+    source: str
+
+
+class Settling(msgspec.Struct):
+    pairs: list[tuple[str, str]]
+    puts_back: bool
+
+
+class Undoing(msgspec.Struct):
+    number: int
+
+
+@routes.post("/mark")
+def give() -> Reply:
+    asked, journal = _body(Marking), desk().opened.journal
+    worth, rubric = desk().check(asked.check).points, journal.rubric(asked.check)
+    start = asked.shown.start if asked.shown else None
+    if asked.points is not None:
+        costs = sum(rubric[name].cost for name in set(asked.items) & rubric.keys())
+        start = points(_number(asked.points, worth) + costs) if asked.points.strip() else None
+    mark = Mark(start=start, items=asked.items, comment=_one_line(asked.comment, LONGEST_COMMENT))
+    kept = mark if mark != Mark() else None
+    reply = _decided(desk().decider.give(asked.check, asked.seen, asked.shown, kept))
+    row = journal.correction(kept, asked.check, worth)
+    return reply | {
+        "mark": msgspec.to_builtins(kept and replace(kept, seen="")),
+        "points": row and row.points,
+    }
+
+
+@routes.post("/item")
+def set_item() -> Reply:
+    asked, item = _body(ItemChange), None
+    worth = desk().check(asked.check).points
+    if asked.text is not None:
+        cost = _number(asked.cost.strip().lstrip("-−") or "0", worth)
+        item = RubricItem(text=_one_line(asked.text, LONGEST_ITEM), cost=cost)
+        if not item.text:
+            raise InputError(text("Say what the rubric item is for."))
+    if not asked.shown and len(desk().opened.journal.rubric(asked.check)) >= MOST_ITEMS:
+        raise InputError(text("A rubric has at most {count} items.", count=MOST_ITEMS))
+    return _decided(desk().decider.set_item(asked.check, asked.id, asked.shown, item))
+
+
+@routes.post("/dismiss")
+def dismiss() -> Reply:
+    asked = _body(Dismissing)
+    return _decided(desk().decider.dismiss(asked.name, asked.signatures, is_dismissed=asked.is_dismissed))
+
+
+@routes.post("/assign")
+def assign() -> Reply:
+    asked = _body(Assigning)
+    return _decided(desk().decider.assign(asked.submission, asked.students), moves_results=True)
+
+
+@routes.post("/prompt")
+def set_prompt() -> Reply:
+    asked = _body(Prompting)
+    return _decided(desk().decider.set_prompt(desk().check(asked.check).id, asked.source))
+
+
+@routes.post("/overruled")
+def settle_overruled() -> Reply:
+    asked = _body(Settling)
+    pairs = [(student, desk().check(check).id) for student, check in asked.pairs]
+    return _decided(desk().decider.settle_overruled(pairs, puts_back=asked.puts_back))
+
+
+@routes.post("/undo")
+def undo() -> Reply:
+    people = set(desk().opened.people)
+    number = desk().decider.undo(_body(Undoing).number)
+    return _decided(number, moves_results=people != set(desk().opened.people))
+
+
+@routes.get("/status")
+def status() -> Reply:
+    return {"status": translator()(desk().upkeep.status), "version": desk().opened.version}
+
+
+def _decided(number: int | None, *, moves_results: bool = False) -> Reply:
+    """Results that go to another person are moved before the next page is drawn. All else can wait."""
+    if moves_results:
+        desk().upkeep.update()
+        desk().opened.catch_up()
+    else:
+        desk().upkeep.soon()
+    return status() | {"number": number, "follows": g.version}
+
+
+def _body(kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(request.get_data(), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        abort(400, str(error))
+
+
+def _number(typed: str, worth: float) -> Points:
+    value = cell_value(typed)
+    if isinstance(value, str) or not 0 <= value <= worth:
+        raise InputError(
+            text(
+                "Points must be a number from 0 to {worth}, not “{typed}”.",
+                worth=points(worth),
+                typed=shortened(typed, 20),
+            )
+        )
+    return points(value)
+
+
+def _one_line(typed: str, longest: int) -> str:
+    if len(typed) > longest:
+        raise InputError(text("This is too long. The most is {count} characters.", count=longest))
+    return printable(" ".join(typed.split()))

@@ -1,0 +1,91 @@
+"""The app and its guard: only this machine, only with the token, and never at another site's request."""
+
+import secrets
+from typing import Any
+from urllib.parse import urlsplit
+
+from flask import Flask, Response, abort, g, request
+from werkzeug.exceptions import HTTPException
+
+from grader.model.errors import GraderError
+from grader.model.messages import LANGUAGES
+from grader.review.web import actions, answers, pages
+from grader.review.web.context import Desk, render, translator
+
+LARGEST_REQUEST_BYTES = 8 << 20
+# A site whose own name resolves to this machine still sends that name.
+OWN_HOSTS = ("127.0.0.1", "localhost")
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self' 'unsafe-inline'; "
+        "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-DNS-Prefetch-Control": "off",
+}
+
+
+def create_app(desk: Desk, token: str, language: str) -> Flask:
+    """The token travels in every address. A cookie would also be sent to every other port of this machine."""
+    app = Flask(__name__)
+    app.extensions["desk"] = desk
+    app.config["MAX_CONTENT_LENGTH"] = LARGEST_REQUEST_BYTES
+    for module in (pages, answers, actions):
+        app.register_blueprint(module.routes)
+
+    @app.before_request
+    def admit() -> None:
+        has_token = secrets.compare_digest(request.args.get("token", "").encode(), token.encode())
+        if not (has_token and _is_from_here()):
+            abort(Response("Open the link that `grade review` printed.\n", 403, mimetype="text/plain"))
+        g.language = request.args["lang"] if request.args.get("lang") in LANGUAGES else language
+        if request.blueprint:
+            g.has_turn = desk.turn.acquire()
+            desk.opened.catch_up()
+            g.version = desk.opened.version
+
+    @app.teardown_request
+    def leave(error: BaseException | None) -> None:
+        if g.pop("has_turn", False):
+            desk.turn.release()
+
+    @app.url_defaults
+    def carry_over(endpoint: str, values: dict[str, Any]) -> None:
+        values["token"] = token
+        values.setdefault("lang", g.language)
+
+    @app.after_request
+    def protect(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        return response
+
+    @app.errorhandler(GraderError)
+    def refuse(error: GraderError) -> tuple[str, int]:
+        return _explained(translator()(error.message)), 409
+
+    @app.errorhandler(404)
+    def not_found(error: HTTPException) -> tuple[str, int]:
+        _ = translator()
+        return _explained(_("This is not in the class any more, or never was.")), 404
+
+    return app
+
+
+def _is_from_here() -> bool:
+    own = request.host_url.removesuffix("/")
+    return (
+        urlsplit(own).hostname in OWN_HOSTS
+        and request.headers.get("Origin", own) == own
+        and request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
+    )
+
+
+def _explained(why: str) -> str:
+    """A page for the browser, or plain words for the app's own scripts to show."""
+    if "text/html" in request.accept_mimetypes.values():
+        return render("error.html", why=why)
+    return render("words.html", why=why)

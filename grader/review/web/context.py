@@ -1,0 +1,82 @@
+"""What every request works with: the open class, and the user's language."""
+
+import hashlib
+import threading
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlencode
+
+from flask import abort, current_app, g, request, url_for
+
+from grader.checks.check import Check
+from grader.model.messages import Translator
+from grader.model.result import Result
+from grader.output.html import templates
+from grader.review.deciding import Decider
+from grader.review.groups import Groups
+from grader.review.notebook_runs import Executions
+from grader.review.open_class import OpenClass
+from grader.review.updater import Upkeep
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+
+class Desk:
+    def __init__(self, opened: OpenClass, *, trust: bool) -> None:
+        self.opened = opened
+        self.decider = Decider(opened)
+        self.upkeep = Upkeep(opened)
+        self.executions = Executions(opened, trust=trust)
+        self.groups = Groups(opened, self.executions)
+        # Requests take turns, so that none sees half a decision.
+        self.turn = threading.Lock()
+
+    def result(self, student: str) -> Result:
+        return self.opened.result(student) or abort(404)
+
+    def check(self, check_id: str) -> Check:
+        return next((each for each in self.opened.assignment.checks if each.id == check_id), None) or abort(
+            404
+        )
+
+
+def desk() -> Desk:
+    own: Desk = current_app.extensions["desk"]
+    return own
+
+
+def translator() -> Translator:
+    return _translator(g.language, desk().opened.assignment.folder)
+
+
+def render(template: str, **values: object) -> str:
+    usual = {
+        "_": translator(),
+        "language": g.language,
+        "url_for": url_for,
+        "link": student_link,
+        "alias": alias,
+        "opened": desk().opened,
+        "status": desk().upkeep.status,
+        "this_page": _this_page,
+        "names_hidden": request.cookies.get("names") == "hidden",
+    }
+    return templates(TEMPLATES).get_template(template).render(usual | values)
+
+
+def student_link(student: str) -> str:
+    return url_for("pages.student", student=student)
+
+
+def alias(student: str) -> str:
+    """What stands for a name while names are hidden."""
+    return "#" + hashlib.sha256(f"{desk().opened.assignment.name} {student}".encode()).hexdigest()[:5]
+
+
+def _this_page(**changed: object) -> str:
+    return f"{request.path}?{urlencode(request.args.to_dict() | changed)}"
+
+
+@cache
+def _translator(language: str, folder: Path) -> Translator:
+    return Translator(language, [folder])

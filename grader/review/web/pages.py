@@ -1,0 +1,173 @@
+"""The app's screens. They only read."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+from flask import Blueprint, Response, request
+
+from grader.classroom.concerns import concerns, queue
+from grader.classroom.journal import Change, Correction, Dismissal, Entry, Mark, Owners, Prompt, RubricItem
+from grader.model.messages import Message, joined, shortened, text
+from grader.model.result import points
+from grader.output import class_view, view
+from grader.output.html import TEMPLATES, class_overview
+from grader.review.questions import Question
+from grader.review.web.cells import shown
+from grader.review.web.context import desk, render, student_link, translator
+
+routes = Blueprint("pages", __name__)
+MOST_ENTRIES, MOST_PAIRS, MOST_NAMES = 200, 50, 3
+SIGN_TITLES = {
+    "file": text("The same file"),
+    "code": text("Code"),
+    "comment": text("A comment"),
+    "text": text("Written text"),
+    "output": text("A saved output"),
+    "shipped": text("The assignment's own code"),
+}
+
+
+@routes.get("/")
+def to_do() -> str:
+    opened = desk().opened
+    graded = opened.graded()
+    return render(
+        "queue.html",
+        queue=queue(graded.rows),
+        dismissed=queue(graded.rows, dismissed=True),
+        warnings=graded.warnings,
+        is_practice=any(row.data == "practice" for row in graded.rows),
+        overruled={key: [_spelled(row) for row in rows] for key, rows in opened.overruled().items()},
+    )
+
+
+@routes.get("/questions")
+def questions() -> str:
+    rows = [row for row in desk().opened.results() if not row.is_absent]
+    checks = [check for row in rows for check in row.checks]
+    return render(
+        "questions.html",
+        handed_in=len(rows),
+        by_hand=desk().groups.questions.by_id,
+        with_points=Counter(check.id for check in checks if check.override),
+        not_passed=Counter(check.id for check in checks if check.status != "passed"),
+    )
+
+
+@routes.get("/question")
+def question() -> str:
+    check, questions = desk().check(request.args["check"]), desk().groups.questions
+    asked, chosen = questions.by_id.get(check.id), desk().opened.journal.value(Prompt, [check.id])
+    return render(
+        "question.html",
+        check=check,
+        worth=points(check.points),
+        chosen=chosen and chosen.source,
+        is_located=asked and asked != Question(),
+        prompt=[shown(cell) for cell in asked.text] if asked else [],
+        solution=[shown(cell) for cell in asked.solution] if asked else [],
+        prompts=questions.common_text if asked else [],
+        shortened=shortened,
+    )
+
+
+@routes.get("/student")
+def student() -> str:
+    result, opened, _ = desk().result(request.args["student"]), desk().opened, translator()
+    person = opened.people[result.student]
+    known = [check for check in result.checks if check.id in opened.assignment.points]
+    return render(
+        "appeal.html",
+        result=result,
+        total=view.total(result, _),
+        concerns=[each for each in concerns(result) if not each.check],
+        checks=[
+            (check, view.item(check, _), msgspec.to_builtins(opened.mark(person, check.id)))
+            for check in known
+        ],
+        remarks=view.remarks([*result.notes, *result.errors], _),
+        standings=class_view.standings(result),
+        standing_words=class_view.STANDINGS,
+    )
+
+
+@routes.get("/shared")
+def shared() -> str:
+    opened, student = desk().opened, request.args.get("student")
+    pairs = [pair for pair in opened.store.shared_work().pairs if student in (None, pair.left, pair.right)]
+    start = max(request.args.get("start", 0, type=int), 0)
+    listed = pairs[start : start + MOST_PAIRS]
+    results = (opened.result(name) for pair in listed for name in (pair.left, pair.right) if name)
+    flags = {
+        each.student: each
+        for result in results
+        if result
+        for each in concerns(result)
+        if each.name == "shared_work"
+    }
+    more = start + MOST_PAIRS if start + MOST_PAIRS < len(pairs) else None
+    return render(
+        "shared.html", pairs=listed, flags=flags, student=student, more=more, sign_titles=SIGN_TITLES
+    )
+
+
+@routes.get("/class")
+def whole_class() -> str:
+    return render("whole_class.html", **class_overview(desk().opened.graded(), student_link))
+
+
+@routes.get("/table.js")
+def table_script() -> Response:
+    return Response((TEMPLATES / "table.js").read_bytes(), mimetype="text/javascript")
+
+
+@routes.get("/history")
+def history() -> str:
+    entries = desk().opened.journal.entries
+    end = min(request.args.get("end", len(entries), type=int), len(entries))
+    start = max(end - MOST_ENTRIES, 0)
+    return render(
+        "history.html",
+        entries=[(at + 1, entries[at], _described(entries[at])) for at in reversed(range(start, end))],
+        undone={entry.undoes for entry in entries},
+        earlier=start,
+    )
+
+
+def _spelled(row: Correction | None) -> Message:
+    if row is None:
+        return text("no points")
+    return text("{points} “{comment}”" if row.comment else "{points}", points=row.points, comment=row.comment)
+
+
+def _described(entry: Entry) -> Message:
+    change, subjects = entry.changes[0], [each.key[0] for each in entry.changes]
+    who = joined((text("{student}", student=each) for each in subjects[:MOST_NAMES]), "; ")
+    if len(subjects) > MOST_NAMES:
+        who = text("{students} and {count} more", students=who, count=len(subjects) - MOST_NAMES)
+    return joined([who, *_outcome(change)], " · ")
+
+
+def _outcome(change: Change) -> Iterator[Message]:
+    opened = desk().opened
+    match change.after or change.before:
+        case Mark():
+            yield text("{name}", name=change.key[1])
+            mark = change.after if isinstance(change.after, Mark) else None
+            worth = opened.assignment.points.get(change.key[1], 0)
+            yield _spelled(opened.journal.correction(mark, change.key[1], worth))
+        case RubricItem(text=words, cost=cost):
+            sentence = text("Rubric item: {name} (−{cost})", name=words, cost=cost)
+            yield from [sentence] if change.after else [sentence, text("Removed")]
+        case Dismissal():
+            yield text("{name}", name=change.key[1])
+            yield text("Dismissed") if change.after else text("Back in the queue")
+        case Owners(students=students):
+            yield (
+                text("Belongs to: {students}", students="; ".join(students))
+                if change.after
+                else text("Back in the queue")
+            )
+        case _:
+            yield text("Where the answer is looked for")

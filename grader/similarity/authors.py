@@ -1,0 +1,125 @@
+"""Who is compared, and the little that is kept of each one's files while the class is compared."""
+
+import hashlib
+import sys
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from grader.files.notebooks import Cell, read_cells
+from grader.model.errors import InputError
+from grader.model.limits import NO_FILE_LIMIT, Limits
+from grader.similarity.marks import Aspect, having, mark, output_lines, output_spans, reading
+
+# Two short tables are equal by chance.
+LEAST_ROWS = 50
+SAMPLED_BYTES = 50_000
+TO_COMMAS = bytes.maketrans(b";\t", b",,")
+# The share of a handout's sentences and statements that a submission keeps if it was made from that handout.
+KEPT_OF_HANDOUT = 0.8
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file that is read only when it is needed, such as `Source("hw.ipynb", sha256, path.read_bytes)`."""
+
+    name: str
+    digest: str
+    read: Callable[[], bytes]
+    is_table: bool = False
+
+    @classmethod
+    def of(cls, name: str, content: bytes) -> "Source":
+        is_table = name.lower().endswith((".csv", ".tsv"))
+        return cls(name, hashlib.sha256(content).hexdigest(), lambda: content, is_table)
+
+    def cells(self, limits: Limits) -> list[Cell]:
+        """None at all for a file that cannot be read, of which grading tells."""
+        with suppress(InputError, OSError):
+            if not self.is_table:
+                return read_cells(self.name, self.read(), limits)
+        return []
+
+    def table_mark(self) -> int | None:
+        """Whatever its header and line ends. A table with one prediction for every row has none."""
+        with suppress(OSError):
+            rows = self.read().strip().partition(b"\n")[2] if self.is_table else b""
+            sample = rows[:SAMPLED_BYTES].translate(TO_COMMAS).splitlines()[:-1]
+            if len(sample) >= LEAST_ROWS and len({row.rpartition(b",")[2] for row in sample}) > 1:
+                return mark(Aspect.TABLE, rows.replace(b"\r", b"").decode("latin-1"))
+        return None
+
+
+@dataclass(frozen=True)
+class Author:
+    """A student, or a team that handed in one submission. The main file comes first."""
+
+    label: str
+    sources: Sequence[Source]
+    # Those of one team are never a pair.
+    team: str = ""
+    # True for the assignment's own code, which is no student's.
+    is_shipped: bool = False
+
+    def is_teammate_of(self, other: "Author") -> bool:
+        return bool(self.team) and self.team == other.team
+
+
+@dataclass
+class Template:
+    """What students were given, as far as the assignment tells."""
+
+    marks: set[int] = field(default_factory=set)
+    words: set[str] = field(default_factory=set)
+    # Of each file that students fill in.
+    handouts: list[frozenset[int]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, handouts: Sequence[Source], given: Sequence[Source] = ()) -> "Template":
+        template = cls()
+        for source in (*handouts, *given):
+            template.marks.update(filter(None, [source.table_mark()]))
+            template._add(source.cells(NO_FILE_LIMIT), is_handout=source in handouts)
+        return template
+
+    def _add(self, cells: Sequence[Cell], *, is_handout: bool) -> None:
+        marks = set(_marks_of(cells))
+        self.marks |= marks
+        self.words.update(*(reading(cell).words for cell in cells))
+        if is_handout and (lines := having(Aspect.CODE, marks) | having(Aspect.TEXT, marks)):
+            self.handouts.append(lines)
+
+
+@dataclass(eq=False)
+class Profile:
+    """An author's marks without the template's: a few kilobytes, however large the files."""
+
+    author: Author
+    marks: "array[int]"
+    words: Sequence[str]
+    gaps: int
+    # Whether it was made from a handout that the assignment has. Otherwise only the class tells what was given.
+    has_known_handout: bool
+
+
+def profile_of(author: Author, template: Template, limits: Limits) -> Profile:
+    marks, words, gaps, is_known = set[int](), set[str](), 0, False
+    for source in author.sources:
+        cells = source.cells(limits)
+        marks.update(_marks_of(cells), filter(None, [source.table_mark()]))
+        for cell in cells:
+            found = reading(cell)
+            words |= found.words
+            gaps += found.gaps
+        if source is author.sources[0]:
+            is_known = any(len(each & marks) >= KEPT_OF_HANDOUT * len(each) for each in template.handouts)
+    own_words = tuple(map(sys.intern, words - template.words))
+    return Profile(author, array("Q", marks - template.marks), own_words, gaps, is_known)
+
+
+def _marks_of(cells: Iterable[Cell]) -> Iterator[int]:
+    for cell in cells:
+        yield from reading(cell).marks
+        if cell.saved.get("outputs"):
+            yield from (each for span in output_spans(output_lines(cell)) for each in span.marks)

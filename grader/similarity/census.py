@@ -1,0 +1,117 @@
+"""How many in the class have each mark, and so how much it says that two of them have it."""
+
+import math
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from grader.similarity.authors import Profile
+from grader.similarity.marks import Aspect, aspect_of, size_of
+from grader.similarity.rings import Ring
+
+# What more than this many have is not rare. In a class of under 30, it is two.
+MOST_HOLDERS = 4
+# Of a mark of full size that only two have. A whole statement has the first three, and so weighs 1.4.
+WEIGHTS = {
+    Aspect.SHAPE: 0.4,
+    Aspect.CODE: 0.6,
+    Aspect.SPACING: 0.4,
+    Aspect.COMMENT: 1.5,
+    Aspect.TEXT: 1.5,
+    Aspect.OUTPUT: 1.5,
+    Aspect.TYPO: 1.5,
+    Aspect.TABLE: 1.5,
+}
+FULL_SIZE = 12
+MOST_NEIGHBOURS = 20
+GAPS_OF_BLANK = 3
+# Equal predictions, or equal code, stand out only where this share of the class is unlike the rest.
+SHARE_OF_UNIQUE = 0.75
+
+
+def weight(mark: int) -> float:
+    return WEIGHTS[aspect_of(mark)] * _fullness(mark)
+
+
+def _fullness(mark: int) -> float:
+    """A short line says less."""
+    return min(size_of(mark) / FULL_SIZE, 1) if aspect_of(mark) <= Aspect.TEXT else 1
+
+
+def most_holders(class_size: int) -> int:
+    return max(2, min(MOST_HOLDERS, class_size // 10))
+
+
+class Census:
+    """A ring counts as one holder, or copying a line often enough would make it common."""
+
+    def __init__(self, rings: Sequence[Ring]) -> None:
+        self.rings = rings
+        self.holders = Counter[int]()
+        for ring in rings:
+            self.holders.update(ring[0].marks if len(ring) == 1 else set().union(*(p.marks for p in ring)))
+        self.size = max(1, sum(not ring[-1].author.is_shipped for ring in rings))
+        self._gaps = sorted(profile.gaps for ring in rings for profile in ring)
+        self._most = most_holders(self.size)
+
+    def rare_weight(self, profile: Profile) -> float:
+        """Of all that is rare in it, shared or not. The more there is, the more is shared by chance."""
+        return math.fsum(weight(each) for each in profile.marks if self.holders[each] <= self._most)
+
+    def rarely_shared(self) -> Iterator[tuple[Profile, Profile, dict[int, float]]]:
+        """With the weight of each mark. Of a ring, the first who has a mark stands for the others."""
+        rare = {each for each, count in self.holders.items() if 1 < count <= self._most}
+        holders: dict[int, list[Profile]] = defaultdict(list)
+        for ring in self.rings:
+            firsts = {each: profile for profile in ring[::-1] for each in rare.intersection(profile.marks)}
+            for each, profile in firsts.items():
+                holders[each].append(profile)
+        shared: dict[tuple[Profile, Profile], dict[int, float]] = defaultdict(dict)
+        for each, profiles in sorted(holders.items()):
+            for pair in combinations(profiles, 2):
+                shared[pair][each] = weight(each) / (len(profiles) - 1)
+        return ((left, right, marks) for (left, right), marks in shared.items())
+
+    def rings_with_neighbours(self) -> Iterator[tuple[Ring, list[Profile]]]:
+        """Each ring of two or more, with the outsiders who have its rarest marks."""
+        rings = [ring for ring in self.rings if len(ring) > 1]
+        wanted = set().union(*(ring[0].marks for ring in rings))
+        holders: dict[int, list[Profile]] = defaultdict(list)
+        for first, *_ in self.rings if rings else ():
+            for each in wanted.intersection(first.marks):
+                holders[each].append(first)
+                if len(holders[each]) > MOST_NEIGHBOURS:
+                    wanted.remove(each)
+        for ring in rings:
+            found: dict[Profile, None] = {}
+            for each in sorted(ring[0].marks, key=lambda each: (self.holders[each], each)):
+                found |= dict.fromkeys(other for other in holders[each] if other is not ring[0])
+                if len(found) >= MOST_NEIGHBOURS:
+                    break
+            yield ring, list(found)
+
+    def unexplained(self, shared: set[int], neighbours: Sequence[Profile]) -> dict[int, float]:
+        """The marks that even the nearest outsider lacks, each with the logarithm of how rare it is.
+
+        A blank handout has next to none, and so has an answer that many would give.
+        """
+        surprises = {each: self._surprise(each) for each in sorted(shared)}
+        lacking = [shared.difference(each.marks) for each in neighbours] or [shared]
+        least = min(lacking, key=lambda marks: math.fsum(map(surprises.__getitem__, marks)))
+        return {each: surprise for each, surprise in surprises.items() if each in least}
+
+    def _surprise(self, mark: int) -> float:
+        """A long statement that no outsider has is rarer than a class of this size can show."""
+        is_own_code = self.holders[mark] == 1 and aspect_of(mark) == Aspect.CODE
+        length = size_of(mark) / FULL_SIZE if is_own_code else _fullness(mark)
+        return math.log((self.size + 2) / self.holders[mark]) * length
+
+    def do_twins_stand_out(self, ring: Ring) -> bool:
+        """Whether it is rare in this class for two to have all but the same code, and few have this code."""
+        return len(ring) <= self._most and len(self.rings) >= SHARE_OF_UNIQUE * len(self._gaps)
+
+    def looks_blank(self, profile: Profile) -> bool:
+        """Whether it has places left to fill in, and hardly anyone has more."""
+        with_more = len(self._gaps) - bisect_right(self._gaps, profile.gaps)
+        return profile.gaps >= GAPS_OF_BLANK and with_more < max(2, self.size // 50)

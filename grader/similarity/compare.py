@@ -1,0 +1,57 @@
+"""From a class's files to the pairs that are worth a look, with their evidence."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from grader.model.limits import Limits
+from grader.similarity.authors import Author, Profile, Template, profile_of
+from grader.similarity.evidence import Pair, SharedWork
+from grader.similarity.handed_out import TeachersFiles
+from grader.similarity.pairs import Match, joined, matches_of
+from grader.similarity.signs import signs_of
+from grader.similarity.typos import mark_typos
+
+
+def compare(authors: Sequence[Author], teachers: TeachersFiles, limits: Limits) -> SharedWork:
+    """Runs no code, and holds one file at a time. The order of `authors` makes no difference.
+
+    Example::
+
+        authors = [Author(path.stem, [Source.of(path.name, path.read_bytes())]) for path in paths]
+        for pair in compare(authors, TeachersFiles(), Limits()).pairs:
+            print(pair.left, pair.right, pair.signs[0].kind)
+    """
+    template = Template.of(teachers.handouts, teachers.given)
+    everyone = [*teachers.shipped, *sorted(authors, key=lambda each: each.label)]
+    profiles = [profile_of(author, template, limits) for author in everyone if author.sources]
+    profiles = [each for each in profiles if each.marks]
+    mark_typos(profiles, template)
+    matches = matches_of(profiles)
+    rings = joined(profiles, [each for each in matches if each.is_whole])
+    pairs = [
+        Pair(
+            left=match.left.author.label,
+            right=None if match.right.author.is_shipped else match.right.author.label,
+            signs=signs_of(match, limits),
+        )
+        for match in map(_student_first, _one_of_each_ring_first(matches, rings))
+    ]
+    labels = (sorted(each.author.label for each in ring if not each.author.is_shipped) for ring in rings)
+    return SharedWork(
+        pairs=[each for each in pairs if each.signs], rings=[each for each in labels if each[2:]]
+    )
+
+
+def _one_of_each_ring_first(matches: Sequence[Match], rings: Sequence[Sequence[Profile]]) -> list[Match]:
+    """Or a ring of thirty would push every other pair out of sight."""
+    first_of = {profile: ring[0] for ring in rings for profile in ring}
+    seen, first, later = set(), list[Match](), list[Match]()
+    for match in matches:
+        key = (first_of[match.left], first_of[match.right])
+        (later if key in seen else first).append(match)
+        seen.add(key)
+    return first + later
+
+
+def _student_first(match: Match) -> Match:
+    return replace(match, left=match.right, right=match.left) if match.left.author.is_shipped else match

@@ -1,0 +1,109 @@
+"""The assignment's own files: those that students are meant to have, and those that they are not."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from grader.assignment.files import CASES_NAME, TEMPLATE_FOLDER, files_under, name_in
+from grader.assignment.folder import PACKAGE, Assignment, read_solution
+from grader.code.solutions import regions, without_regions
+from grader.files.notebooks import CODE_SUFFIXES, notebook_of, read_cells
+from grader.model.errors import GraderError
+from grader.model.limits import NO_FILE_LIMIT
+from grader.similarity.authors import Author, Source
+
+# No student's team is called this, as a roster's cell holds one line.
+SHIPPED_TEAM = "\n"
+
+
+@dataclass
+class TeachersFiles:
+    # What students fill in, and what they only use.
+    handouts: list[Source] = field(default_factory=list)
+    given: list[Source] = field(default_factory=list)
+    # The solution, and the checks with their working helpers.
+    solution: list[Source] = field(default_factory=list)
+    checks: list[Source] = field(default_factory=list)
+
+    @property
+    def shipped(self) -> list[Author]:
+        return [
+            Author("", each, SHIPPED_TEAM, is_shipped=True) for each in (self.solution, self.checks) if each
+        ]
+
+
+def teachers_files(assignment: Assignment) -> TeachersFiles:
+    files = _of_suite(assignment) or _of_folder(assignment)
+    files.given += _code(assignment.given)
+    if assignment.prediction_task:
+        # The sample submission is among them.
+        with suppress(GraderError):
+            files.given += [
+                Source.of(f"{role}.csv", content) for role, content in assignment.data.files.items()
+            ]
+    return files
+
+
+def _of_suite(assignment: Assignment) -> TeachersFiles | None:
+    if type(assignment) is Assignment:
+        return None
+    from grader.compat.assignment import SuiteAssignment
+
+    assert isinstance(assignment, SuiteAssignment)
+    files, examiners = TeachersFiles(), assignment.suite.examiners
+    for sheet in (each.worksheet for each in examiners):
+        if sheet.cells:
+            files.handouts.append(Source.of(sheet.name, notebook_of(each.cell for each in sheet.cells)))
+            solved = (replace(each.cell, source=each.solved) for each in sheet.cells)
+            files.solution.append(Source.of(sheet.name, notebook_of(solved)))
+        files.given += _code(sheet.handout)
+    files.solution += _code({name: each for name, each in examiners[0].support.answers.items() if each})
+    return files
+
+
+def _of_folder(assignment: Assignment) -> TeachersFiles:
+    folder = assignment.folder
+    handouts = {path.name: path for path in sorted(folder.glob("handout*.ipynb"))}
+    for inner in ("handout", TEMPLATE_FOLDER) if CASES_NAME in assignment.check_files else ("handout",):
+        handouts |= {name_in(folder / inner, path): path for path in files_under(folder / inner)}
+    solution = _code(_solution(assignment))
+    return TeachersFiles(
+        handouts=[
+            *(Source.of(name, path.read_bytes()) for name, path in handouts.items() if _is_code(name)),
+            *filter(None, map(_without_answers, solution)),
+        ],
+        solution=solution,
+        checks=[
+            Source.of(name, path.read_bytes())
+            for name, path in assignment.check_files.items()
+            if _is_code(name)
+        ],
+    )
+
+
+def _solution(assignment: Assignment) -> dict[str, bytes]:
+    """A built-in assignment has its own in a checkout, and none in a wheel."""
+    in_checkout = PACKAGE.parent / "reference_solutions" / f"{assignment.name}.ipynb"
+    with suppress(GraderError):
+        found = read_solution(in_checkout) if assignment.is_built_in and in_checkout.is_file() else None
+        if (found := assignment.reference or found) and found.main:
+            return {found.main: found.files[found.main], **found.files}
+    return {}
+
+
+def _without_answers(source: Source) -> Source | None:
+    """None for a file with no marker, all of which may be solution."""
+    with suppress(GraderError):
+        cells = read_cells(source.name, source.read(), NO_FILE_LIMIT)
+        if any(region.is_solution for cell in cells for region in regions(cell)):
+            blank = (replace(cell, source=without_regions(cell, lambda margin: [])) for cell in cells)
+            return Source.of(source.name, notebook_of(blank))
+    return None
+
+
+def _code(files: Mapping[str, bytes]) -> list[Source]:
+    return [Source.of(name, content) for name, content in files.items() if _is_code(name)]
+
+
+def _is_code(name: str) -> bool:
+    return name.lower().endswith(CODE_SUFFIXES)

@@ -1,0 +1,197 @@
+"""Reduce each line of a file to marks: numbers that are equal where two lines have something in common."""
+
+import hashlib
+import keyword
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from grader.files.notebooks import Cell
+
+
+class Aspect(IntEnum):
+    """What is equal in two lines that have the same mark."""
+
+    # A statement without its names, without its spaces and comments, and as it was typed.
+    SHAPE = 0
+    CODE = 1
+    SPACING = 2
+    COMMENT = 3
+    TEXT = 4
+    OUTPUT = 5
+    TYPO = 6
+    TABLE = 7
+
+
+class Span(NamedTuple):
+    """A statement, a comment or a line of text. Its lines count from 0."""
+
+    first: int
+    last: int
+    marks: tuple[int, ...]
+
+
+LONGEST_LINE, LONGEST_TEXT = 2000, 20_000
+MOST_LINES_OF_STATEMENT = 12
+LARGEST_SIZE = 31
+LEAST_TOKENS, LEAST_WORDS = 5, 3
+STRING = r""""[^"]*"|'[^']*'"""
+BEFORE_COMMENT = re.compile(rf"""(?:[^#"']+|{STRING}|["'])*""")
+TOKEN = re.compile(rf"{STRING}|\.?\w+|\S")
+# A formatter adds one before a closing bracket.
+LAST_COMMA = re.compile(r",(?=\s*[)\]}])")
+WORD = re.compile(r"[^\W_]+")
+LONG_WORD = re.compile(r"[^\W\d_]{6,24}")
+SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+# Everyone imports, installs and downloads in the same words.
+SETTING_UP = re.compile(r"(import|from)\s|[!%]")
+PLACEHOLDER = re.compile(r"(?i)your (code|answer|solution)|ваш (код|ответ)|\btodo\b")
+EMPTY_PLACE = re.compile(r"(?im)\A\s*\Z|^[ \t]*#.{0,40}(your code|your solution|ваш код|todo).{0,200}\s*\Z")
+GAP = re.compile(r"(?i)raise NotImplementedError|^(pass|yield)$|=$|(^|= ?)\.\.\.$|your code|ваш код")
+# Equal code gives equal results, but never the same address in memory, process number or time.
+UNREPEATABLE = re.compile(
+    r" at 0x[0-9a-fA-F]{8}|ipykernel_\d{3}|CPU times: |\d\d:\d\d:\d\d[.,]\d{3}|\d\.\d\d ?(?:it/s|s/it)"
+)
+OUTPUT_CHARACTERS = 2000
+
+
+def mark(aspect: Aspect, content: str, size: int = 1) -> int:
+    """A hash that also holds its aspect and its size, which is a count of tokens or words.
+
+    >>> size_of(mark(Aspect.TEXT, "it converges", 2))
+    2
+    """
+    digest = hashlib.blake2b(content.encode(errors="replace"), digest_size=7).digest()
+    return int.from_bytes(digest) << 8 | aspect << 5 | min(size, LARGEST_SIZE)
+
+
+_ASPECTS = tuple(Aspect)
+
+
+def aspect_of(mark: int) -> Aspect:
+    return _ASPECTS[mark >> 5 & 7]
+
+
+def having(aspect: Aspect, marks: Iterable[int]) -> frozenset[int]:
+    bits = aspect << 5
+    return frozenset([each for each in marks if each & 7 << 5 == bits])
+
+
+def size_of(mark: int) -> int:
+    return mark & LARGEST_SIZE
+
+
+class Reading(NamedTuple):
+    """What one cell holds."""
+
+    spans: Sequence[Span]
+    marks: frozenset[int]
+    words: frozenset[str]
+    # Places that are still to be filled in.
+    gaps: int
+
+
+def reading(cell: Cell) -> Reading:
+    # A text cell may hold megabytes of a pasted picture.
+    return _reading(cell.source, True) if cell.kind == "code" else _reading(cell.source[:LONGEST_TEXT], False)
+
+
+# Most cells are the handout's, and so are read once for the whole class.
+@lru_cache(maxsize=512)
+def _reading(source: str, is_code: bool) -> Reading:
+    lines = [line[:LONGEST_LINE] for line in source.split("\n")]
+    spans = []
+    gaps = len(EMPTY_PLACE.findall("\n".join(lines))) if is_code else 0
+    for first, last, code, words in _statements(lines) if is_code else _texts(lines):
+        is_gap = bool(code and GAP.search(code))
+        gaps += is_gap
+        marks = () if is_gap else _code_marks(code)
+        if marks and lines[last].endswith(" ") and "#" not in lines[last]:
+            marks += (mark(Aspect.SPACING, lines[last].lstrip(), size_of(marks[0])),)
+        if words:
+            marks += _word_marks(words, Aspect.COMMENT if is_code else Aspect.TEXT)
+        if marks:
+            spans.append(Span(first, last, marks))
+    marks_of_all = frozenset(each for span in spans for each in span.marks)
+    return Reading(spans, marks_of_all, frozenset(long_words("\n".join(lines))), gaps)
+
+
+def long_words(content: str) -> list[str]:
+    return LONG_WORD.findall(content.casefold())
+
+
+def output_lines(cell: Cell) -> list[str]:
+    """The start of what the cell printed when the student ran it."""
+    outputs, texts = cell.saved.get("outputs"), []
+    for output in outputs[:10] if isinstance(outputs, list) else ():
+        if isinstance(output, dict):
+            data = output.get("data")
+            content = data.get("text/plain") if isinstance(data, dict) else output.get("text")
+            parts = content[:20] if isinstance(content, list) else [content]
+            texts.append("".join(part[:OUTPUT_CHARACTERS] for part in parts if isinstance(part, str)))
+    return "\n".join(texts)[:OUTPUT_CHARACTERS].splitlines()
+
+
+def output_spans(lines: Sequence[str]) -> list[Span]:
+    """At most one, so that a long log counts as one thing in common."""
+    for number, line in enumerate(lines):
+        if UNREPEATABLE.search(line):
+            return [Span(number, number, (mark(Aspect.OUTPUT, "\n".join(lines[: number + 1])),))]
+    return []
+
+
+def _texts(lines: Sequence[str]) -> Iterator[tuple[int, int, str, str]]:
+    return ((number, number, "", line) for number, line in enumerate(lines))
+
+
+def _statements(lines: Sequence[str]) -> Iterator[tuple[int, int, str, str]]:
+    """The first and last line, the code and the comment. Python's tokenizer is slower, and stops at an error."""
+    open_lines: dict[int, str] = {}
+    depth, in_docstring = 0, False
+    for number, line in enumerate(lines):
+        quotes = line.count('"""') + line.count("'''")
+        code, comment, opened = ("", line, 0) if in_docstring or quotes else _split(line)
+        in_docstring ^= quotes % 2 == 1
+        if comment:
+            yield number, number, "", comment
+        if code:
+            open_lines[number] = code
+        depth += opened
+        is_over = depth <= 0 or len(open_lines) == MOST_LINES_OF_STATEMENT or number == len(lines) - 1
+        if open_lines and is_over:
+            yield min(open_lines), max(open_lines), " ".join(open_lines.values()), ""
+            open_lines, depth = {}, 0
+
+
+@lru_cache(maxsize=4096)
+def _split(line: str) -> tuple[str, str, int]:
+    """Its code, its comment, and how many brackets it leaves open."""
+    found = BEFORE_COMMENT.match(line)
+    code = found[0] if found else line
+    bare = re.sub(STRING, "", code)
+    return code.strip(), line[len(code) :], sum(map(bare.count, "([{")) - sum(map(bare.count, ")]}"))
+
+
+@lru_cache(maxsize=4096)
+def _code_marks(code: str) -> tuple[int, ...]:
+    tokens = TOKEN.findall(LAST_COMMA.sub("", code).replace("'", '"'))
+    if len(tokens) < LEAST_TOKENS or SETTING_UP.match(code):
+        return ()
+    shape = "".join("_" if each.isidentifier() and not keyword.iskeyword(each) else each for each in tokens)
+    return (
+        mark(Aspect.SHAPE, shape, len(tokens)),
+        mark(Aspect.CODE, "".join(tokens), len(tokens)),
+        mark(Aspect.SPACING, code, len(tokens)),
+    )
+
+
+@lru_cache(maxsize=4096)
+def _word_marks(content: str, aspect: Aspect) -> tuple[int, ...]:
+    if PLACEHOLDER.search(content) and aspect == Aspect.COMMENT:
+        return ()
+    sentences = (WORD.findall(each) for each in SENTENCE_END.split(content.casefold()))
+    return tuple(
+        mark(aspect, " ".join(words), len(words)) for words in sentences if len(words) >= LEAST_WORDS
+    )

@@ -1,0 +1,132 @@
+"""Read a pair's files again, for the lines that they have in common."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from grader.files.notebooks import Cell
+from grader.model.limits import Limits
+from grader.model.messages import shortened
+from grader.similarity.authors import Author
+from grader.similarity.evidence import Kind, Passage, Sign
+from grader.similarity.marks import (
+    Aspect,
+    Span,
+    aspect_of,
+    having,
+    long_words,
+    mark,
+    output_lines,
+    output_spans,
+    reading,
+)
+from grader.similarity.pairs import Match
+
+MOST_SIGNS = 8
+LINES_AROUND, MOST_LINES, LONGEST_LINE = 2, 24, 300
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A cell's source, a cell's output, or the start of a table."""
+
+    file: str
+    cell: Cell
+    lines: Sequence[str]
+    kind: Literal["code", "text", "output", "file"]
+
+
+Places = dict[int, tuple[Block, Span]]
+
+
+def signs_of(match: Match, limits: Limits) -> list[Sign]:
+    left, right = (_places(each.author, match.marks, limits) for each in (match.left, match.right))
+    # Marks that are near each other on both sides make one sign.
+    by_blocks = defaultdict(list)
+    for each in sorted(left.keys() & right.keys(), key=lambda each: (left[each][1], each)):
+        by_blocks[left[each][0], right[each][0]].append(each)
+    runs = [run for marks in by_blocks.values() for run in _runs(marks, left, right)]
+    runs.sort(key=lambda run: (-round(sum(match.marks[each] for each in run), 6), run))
+    is_shipped = match.right.author.is_shipped
+    signs = [
+        Sign(
+            kind="shipped" if is_shipped else _kind(run, left),
+            left=_passage(run, left),
+            right=_passage(run, right),
+        )
+        for run in runs[:MOST_SIGNS]
+    ]
+    mains = [each.author.sources[0] for each in (match.left, match.right)]
+    if mains[0].digest == mains[1].digest and not mains[0].is_table:
+        sides = [Passage(file=each.name, lines=[], common=[]) for each in mains]
+        signs.insert(0, Sign(kind="file", left=sides[0], right=sides[1]))
+    return signs[:MOST_SIGNS]
+
+
+def _places(author: Author, wanted: Collection[int], limits: Limits) -> Places:
+    """Where each wanted mark first is."""
+    places: Places = {}
+    for block, spans in _blocks(author, wanted, limits) if wanted else ():
+        for span in spans:
+            for each in span.marks:
+                if each in wanted:
+                    places.setdefault(each, (block, span))
+    return places
+
+
+def _blocks(
+    author: Author, wanted: Collection[int], limits: Limits
+) -> Iterator[tuple[Block, Sequence[Span]]]:
+    has_typos, has_outputs = (having(each, wanted) for each in (Aspect.TYPO, Aspect.OUTPUT))
+    for source in author.sources:
+        if (table := source.table_mark()) is not None:
+            lines = source.read()[:1000].decode(errors="replace").splitlines()[:6]
+            yield Block(source.name, Cell(None, ""), lines, "file"), [Span(0, len(lines) - 1, (table,))]
+        for cell in source.cells(limits):
+            lines, is_code = cell.source.split("\n"), cell.kind == "code"
+            block = Block(source.name, cell, lines, "code" if is_code else "text")
+            yield block, reading(cell).spans
+            if has_typos:
+                words = ((at, word) for at, line in enumerate(lines) for word in long_words(line))
+                yield block, [Span(at, at, (mark(Aspect.TYPO, word),)) for at, word in words]
+            if has_outputs and (printed := output_lines(cell)):
+                yield Block(source.name, cell, printed, "output"), output_spans(printed)
+
+
+def _runs(marks: Sequence[int], left: Places, right: Places) -> list[list[int]]:
+    runs: list[list[int]] = []
+    for each in marks:
+        if runs and all(_are_near([*runs[-1], each], side) for side in (left, right)):
+            runs[-1].append(each)
+        else:
+            runs.append([each])
+    return runs
+
+
+def _are_near(marks: Sequence[int], places: Places) -> bool:
+    spans = [places[each][1] for each in marks]
+    return (
+        max(span.last for span in spans) - min(span.first for span in spans) < MOST_LINES - 2 * LINES_AROUND
+    )
+
+
+def _kind(marks: Sequence[int], places: Places) -> Kind:
+    block = places[marks[0]][0]
+    is_comment = all(aspect_of(each) == Aspect.COMMENT for each in marks)
+    return "comment" if is_comment else block.kind
+
+
+def _passage(marks: Sequence[int], places: Places) -> Passage:
+    block = places[marks[0]][0]
+    spans = [places[each][1] for each in marks]
+    common = sorted({line for span in spans for line in range(span.first, span.last + 1)})
+    start = max(common[0] - LINES_AROUND, 0)
+    common = [line for line in common if line < start + MOST_LINES - LINES_AROUND]
+    return Passage(
+        file=block.file,
+        cell=block.cell.number,
+        first_line=block.cell.place(start + 1).line,
+        lines=[shortened(line, LONGEST_LINE) for line in block.lines[start : common[-1] + LINES_AROUND + 1]],
+        common=[line - start for line in common],
+    )
