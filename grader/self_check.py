@@ -14,7 +14,7 @@ from rich.console import Console
 from grader.assignment import catalogue
 from grader.assignment.folder import Assignment
 from grader.code.statements import split_statements
-from grader.files.archives import Entry, folder_entries
+from grader.files.archives import FileEntry, folder_entries
 from grader.files.notebooks import Cell, code_of, notebook_of, read_cells
 from grader.files.trees import lay_out
 from grader.grading.grader import Grader
@@ -102,7 +102,7 @@ def _with_own_files(content: bytes, code: str, grader: Grader) -> Submission:
     words.discard(DRIVE)
     unnamed = [p for p in Path.cwd().iterdir() if p.suffix != ".py" and p.name.partition(".")[0] not in words]
     left_out = {*unnamed, grader.assignment.folder}
-    main = Entry((NAME,), None)
+    main = FileEntry((NAME,), None)
     entries = [
         each
         for each in folder_entries(Path.cwd(), grader.limits, left_out)

@@ -18,7 +18,7 @@ from grader.checks.definitions.attempt import Attempt
 from grader.checks.definitions.check import DefinitionCheck
 from grader.checks.mistakes import Mistake
 from grader.checks.session import Session
-from grader.checks.transcript import Step
+from grader.checks.transcript import Request
 from grader.checks.values import copy_of
 from grader.feedback.repair.functions import Definitions, Function
 from grader.grading.grader import Grader
@@ -94,7 +94,7 @@ class _Calls:
         return copy_of(self._session.ask("replay", patch, script, CALL_SECONDS))
 
 
-def _varied(step: Step, vary: Callable[[Any], Any], positions: range) -> Step:
+def _varied(step: Request, vary: Callable[[Any], Any], positions: range) -> Request:
     if step.action != "call":
         return step
     function, args, kwargs = decode(step.arguments, {tag: partial(Parts, tag) for tag in NOT_DATA})

@@ -11,7 +11,7 @@ from grader.model.submission import File
 
 if TYPE_CHECKING:
     from grader.checks.work import Work
-    from grader.code.program import Source
+    from grader.code.program import SourceFile
 
 # An assignment's folder is imported as a package whose name starts with this.
 ASSIGNMENT_PACKAGE = "_assignment_"
@@ -96,7 +96,7 @@ class Check(ABC):
         """Its result, if that is the same whatever was handed in. It is then never stored or rerun."""
         return None
 
-    def progress_in(self, source: "Source") -> int:
+    def progress_in(self, source: "SourceFile") -> int:
         """How much work on this check a file seems to hold. It only helps to choose among files."""
         return 0
 

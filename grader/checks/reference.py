@@ -12,7 +12,7 @@ from grader.checks.comparison import Comparison
 from grader.checks.connection import Connection, KernelConnection
 from grader.checks.work import Work, with_given
 from grader.code.plan import last_change
-from grader.code.program import Source, imported_modules
+from grader.code.program import SourceFile, imported_modules
 from grader.model.limits import Limits
 from grader.model.messages import text
 from grader.sandbox.guest.codec import decode
@@ -69,7 +69,7 @@ class LiveReference:
             self._by_thread.popitem()[1].close()
 
 
-def _with_part_of(source: Source, work: Work, needs: Needs) -> Sandbox:
+def _with_part_of(source: SourceFile, work: Work, needs: Needs) -> Sandbox:
     """A solution that was not written for grading may train for an hour between two definitions."""
     if needs.stops_before:
         statements = source.statements[: last_change(source.statements, needs.stops_before)]

@@ -14,7 +14,7 @@ from grader.checks.connection import READING_ACTIONS, Connection, RequestFailed
 from grader.checks.guard import TookTooLong, guarded
 from grader.checks.mistakes import EXPECTED_OF_CALLS, Crash, Mistake, crash_of
 from grader.checks.readers import wrong_count
-from grader.checks.transcript import Path, Step, Transcript
+from grader.checks.transcript import Path, Request, Transcript
 from grader.checks.values import MOST_ITEMS, NOT_COPIED, Handle, Value, copy_of, handle_of
 from grader.model.limits import MEGABYTE
 from grader.model.messages import text
@@ -172,7 +172,7 @@ class Session:
         self._uncopied.clear()
 
     def _request(self, action: str, arguments: list[Any], room: float = 0) -> Reply:
-        step = Step(action, arguments)
+        step = Request(action, arguments)
         if not (self.is_reference or self._is_in_callback):
             self.transcript.add(step, self._sent_bytes)
         try:
@@ -182,7 +182,7 @@ class Session:
             raise
         return step.reply
 
-    def _reply_to(self, step: Step, room: float) -> Reply:
+    def _reply_to(self, step: Request, room: float) -> Reply:
         mistakes: list[Mistake] = []
         limit = REFERENCE_BYTES if self.is_reference else self._connection.limits.value_mb * MEGABYTE
         max_bytes = limit + room + ANSWER_FACTOR * self._sent_bytes

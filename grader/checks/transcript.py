@@ -17,7 +17,7 @@ Path = tuple[Any, ...]
 
 
 @dataclass(eq=False)
-class Step:
+class Request:
     """One request. Its arguments are encoded, so they stay as they were sent."""
 
     action: str
@@ -52,19 +52,19 @@ class Step:
 
 class Transcript:
     def __init__(self) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[Request] = []
         # An object that came inside another has a number of its own, which no step made.
         self.inner_paths: dict[int, Path] = {}
         # False once there was more than is worth keeping.
         self.is_complete = True
         self._callback_bytes = 0
 
-    def add(self, step: Step, sent_bytes: float) -> None:
+    def add(self, step: Request, sent_bytes: float) -> None:
         self.is_complete &= len(self.steps) < MOST_STEPS and sent_bytes < MOST_BYTES
         if self.is_complete:
             self.steps.append(step)
 
-    def add_callback(self, step: Step, call: Reply, answer: dict[str, Any]) -> None:
+    def add_callback(self, step: Request, call: Reply, answer: dict[str, Any]) -> None:
         """The student's code decides how many there are, so they are counted too."""
         if self.is_complete:
             step.callbacks.append((call, answer))
@@ -75,11 +75,11 @@ class Transcript:
         """The same path, starting at an object that a step made."""
         return (*self.inner_paths[path[0]], *path[1:]) if path[0] in self.inner_paths else path
 
-    def step_that_made(self, path: Path) -> Step | None:
+    def step_that_made(self, path: Path) -> Request | None:
         number = self.from_step(path)[0]
         return next((step for step in self.steps if number in step.made), None)
 
-    def leading_to(self, last: Step) -> list[Step]:
+    def leading_to(self, last: Request) -> list[Request]:
         """`last`, after the steps that made or may have changed what it uses, and the seed and helpers in force."""
         earlier = self.steps[: self.steps.index(last)]
         uses = {step: self._used_by(step) for step in (*earlier, last)}
@@ -98,7 +98,7 @@ class Transcript:
             is_seeded |= step.action == "seed"
         return kept[::-1]
 
-    def script(self, steps: Sequence[Step], answer: Path | None) -> dict[str, Any]:
+    def script(self, steps: Sequence[Request], answer: Path | None) -> dict[str, Any]:
         """For a kernel to repeat `steps`, and reply with what is at `answer`, or else with the last result."""
 
         def from_steps(encoded: Any) -> Any:
@@ -114,7 +114,7 @@ class Transcript:
             "answer": answer,
         }
 
-    def _used_by(self, step: Step) -> list[int]:
+    def _used_by(self, step: Request) -> list[int]:
         return [self.from_step(tuple(parts))[0] for parts in tagged(step.arguments, "handle")]
 
 
@@ -131,7 +131,7 @@ def tagged(encoded: Any, tag: str) -> Iterator[list[Any]]:
                 yield from tagged(part, tag)
 
 
-def _related(last: Step, uses: dict[Step, list[int]]) -> set[int]:
+def _related(last: Request, uses: dict[Request, list[int]]) -> set[int]:
     """The objects that may share state with those that `last` uses, because some step had both in hand."""
     stateless = {number for step in uses if step.only_names_code for number in step.made}
     groups: dict[int, list[list[int]]] = {}

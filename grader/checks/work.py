@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from grader.checks.check import Check, Needs
 from grader.code.plan import Plan
-from grader.code.program import Program, Source, imported_modules, module_name
+from grader.code.program import Program, SourceFile, imported_modules, module_name
 from grader.code.statements import Statement, given_statements
 from grader.model.errors import InputError
 from grader.model.submission import Submission
@@ -95,12 +95,12 @@ class Work:
         return replace(self._spec, given=self._given, files=self.submission.files, modules=own)
 
     @property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[SourceFile]:
         """All of the student's code that may run."""
         return list({source.path: source for source in (*self._judged_sources, *self.spec.modules)}.values())
 
     @property
-    def given_modules(self) -> list[Source]:
+    def given_modules(self) -> list[SourceFile]:
         """The assignment's helper modules that the student's code imports."""
         return [module for module in self._modules if module.path in self._given]
 
@@ -132,11 +132,11 @@ class Work:
         return {path: content for path, content in self._spec.given.items() if path not in asked_for}
 
     @cached_property
-    def _judged_sources(self) -> list[Source]:
+    def _judged_sources(self) -> list[SourceFile]:
         return [self.program.main, *(source for needs in self.needs for source in self.holders(needs))]
 
     @cached_property
-    def _modules(self) -> list[Source]:
+    def _modules(self) -> list[SourceFile]:
         return self.program.modules_used_by(self._judged_sources)
 
     @cached_property
@@ -147,12 +147,12 @@ class Work:
         )
         return int.from_bytes(hashlib.sha256(code.encode()).digest()[:6])
 
-    def holders(self, needs: Needs) -> list[Source]:
+    def holders(self, needs: Needs) -> list[SourceFile]:
         """The files in which the judged name is looked for."""
         name = needs.global_names[0]
         return self.shared((name, needs.file), lambda: self.program.holders(name, needs.file)[:MOST_HOLDERS])
 
-    def plans(self, source: Source, needs: Needs) -> list[Plan]:
+    def plans(self, source: SourceFile, needs: Needs) -> list[Plan]:
         judged, *others = needs.global_names
         if source.package_module:
             return []
@@ -162,7 +162,7 @@ class Work:
         """A sandbox in which only libraries have been imported."""
         return self.shared("for plans", self._make_sandbox_for_plans)
 
-    def in_order(self, source: Source, given: str = "", **settings: Any) -> "Sandbox":
+    def in_order(self, source: SourceFile, given: str = "", **settings: Any) -> "Sandbox":
         """A sandbox in which all of `source` has run from top to bottom, or has been imported.
 
         Checks share it, and it has the `settings` of the first one to ask.
@@ -173,7 +173,7 @@ class Work:
             statements = with_given(source, given, source.statements)
         return self.shared((source, given), lambda: self.sandbox_for(source, statements, **settings))
 
-    def sandbox_for(self, source: Source, statements: Sequence[Statement], **settings: Any) -> "Sandbox":
+    def sandbox_for(self, source: SourceFile, statements: Sequence[Statement], **settings: Any) -> "Sandbox":
         """Make a sandbox for `statements` of a notebook, with the files that the notebooks before it write."""
         earlier = self.written_before(source)
         sandbox = self.new_sandbox(source.libraries, statements, written=earlier, **settings)
@@ -189,7 +189,7 @@ class Work:
             return self.new_sandbox(source.libraries, statements, written=written, **settings)
         return sandbox
 
-    def written_before(self, source: Source) -> dict[str, bytes]:
+    def written_before(self, source: SourceFile) -> dict[str, bytes]:
         """Run the assignment's notebooks that come before `source`, and return the files that they write."""
         is_one_of_them = source.path in self._notebooks
         return self._written_by(
@@ -211,7 +211,7 @@ class Work:
 
         return self.shared(notebooks, run_last) if notebooks else {}
 
-    def modules_of(self, source: Source) -> list[str]:
+    def modules_of(self, source: SourceFile) -> list[str]:
         """Where a name of the student's is looked up: in `source`, then in the modules around it."""
         others = (module_name(module.path) for module in (*self.spec.modules, *self.given_modules))
         return [source.package_module or "__main__", *others]
@@ -249,7 +249,7 @@ class Work:
         return self.sandboxes[-1]
 
 
-def with_given(source: Source, given: str, statements: Sequence[Statement]) -> list[Statement]:
+def with_given(source: SourceFile, given: str, statements: Sequence[Statement]) -> list[Statement]:
     """The check's own code first. As in Jupyter, a definition that does not compile replaces nothing."""
     is_script = source.path.lower().endswith(".py")
     first = given_statements(f"__file__ = {source.path!r}\n{given}" if is_script else given)

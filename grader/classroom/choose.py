@@ -10,7 +10,7 @@ from functools import cached_property
 
 from grader.assignment.folder import Assignment
 from grader.code.program import Program
-from grader.files.archives import Entry, decompressed, zip_entries
+from grader.files.archives import FileEntry, decompressed, zip_entries
 from grader.files.notebooks import CODE_SUFFIXES, code_of
 from grader.files.tables import is_table, stem_of
 from grader.files.trees import imports_module, lay_out
@@ -40,10 +40,10 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class FileCandidate:
     """It holds no content, so that a folder of large files takes no more memory than one of them."""
 
-    entry: Entry
+    entry: FileEntry
     digest: bytes
     rank: Rank
 
@@ -53,7 +53,7 @@ class Candidate:
         return File(self.entry.path, self.entry.read())
 
 
-def choose(student: str, entries: Sequence[Entry], grader: Grader) -> Choice:
+def choose(student: str, entries: Sequence[FileEntry], grader: Grader) -> Choice:
     assignment, problems = grader.assignment, list[Message]()
     entries = list(_with_zips_opened(entries, grader, problems))
     code = _ranked(_own_code(entries, assignment), lambda file: _rank_code(file, grader), problems)
@@ -82,7 +82,9 @@ def choose(student: str, entries: Sequence[Entry], grader: Grader) -> Choice:
     return Choice(submission, None, [*notes, *_choice_note(code), *_choice_note(tables)])
 
 
-def _with_zips_opened(entries: Sequence[Entry], grader: Grader, problems: list[Message]) -> Iterator[Entry]:
+def _with_zips_opened(
+    entries: Sequence[FileEntry], grader: Grader, problems: list[Message]
+) -> Iterator[FileEntry]:
     for entry in entries:
         if entry.read and entry.name.lower().endswith(".zip"):
             try:
@@ -93,14 +95,14 @@ def _with_zips_opened(entries: Sequence[Entry], grader: Grader, problems: list[M
         yield entry
 
 
-def _own_code(entries: Sequence[Entry], assignment: Assignment) -> list[Entry]:
+def _own_code(entries: Sequence[FileEntry], assignment: Assignment) -> list[FileEntry]:
     """Without the student's copies of the assignment's helper modules."""
     given = tuple(f"/{path}" for path in assignment.given.keys() - assignment.wanted_files)
     code = [entry for entry in entries if entry.name.lower().endswith(CODE_SUFFIXES)]
     return [entry for entry in code if not "/".join(("", *entry.own_parts)).endswith(given)] or code
 
 
-def _with_named_first(code: list[Candidate], assignment: Assignment) -> list[Candidate]:
+def _with_named_first(code: list[FileCandidate], assignment: Assignment) -> list[FileCandidate]:
     """The notebook that the assignment names is the main file, unless the work is plainly in a copy of it.
 
     It may be as it was handed out, with all the work in a module that it imports.
@@ -121,7 +123,7 @@ def _with_named_first(code: list[Candidate], assignment: Assignment) -> list[Can
     )
 
 
-def _own_tables(entries: Sequence[Entry], assignment: Assignment) -> list[Entry]:
+def _own_tables(entries: Sequence[FileEntry], assignment: Assignment) -> list[FileEntry]:
     if not any(check.takes_table for check in assignment.checks):
         return []
     files = assignment.settings.files
@@ -129,7 +131,7 @@ def _own_tables(entries: Sequence[Entry], assignment: Assignment) -> list[Entry]
     return [entry for entry in entries if is_table(entry.name) and entry.name.lower() not in data_names]
 
 
-def _is_small(table: Entry, assignment: Assignment, problems: list[Message]) -> bool:
+def _is_small(table: FileEntry, assignment: Assignment, problems: list[Message]) -> bool:
     """Whether it is small enough to be predictions. A training log is not worth the memory that reading it takes."""
     if table.size < MEGABYTE and not table.name.lower().endswith(".gz"):
         return True
@@ -151,8 +153,8 @@ def _is_small(table: Entry, assignment: Assignment, problems: list[Message]) -> 
 
 
 def _ranked(
-    entries: Sequence[Entry], rank: Callable[[File], Rank], problems: list[Message]
-) -> list[Candidate]:
+    entries: Sequence[FileEntry], rank: Callable[[File], Rank], problems: list[Message]
+) -> list[FileCandidate]:
     """The best first. Of equals, that is the deepest, and then the last by name."""
     candidates = []
     for entry in sorted(entries, key=lambda entry: len(entry.parts))[:MOST_CANDIDATES]:
@@ -163,7 +165,7 @@ def _ranked(
             problems.append(error.message)
             continue
         digest = hashlib.sha256(file.content).digest()
-        candidates.append(Candidate(entry, digest, rank(file) if len(entries) > 1 else ()))
+        candidates.append(FileCandidate(entry, digest, rank(file) if len(entries) > 1 else ()))
     return sorted(candidates, key=lambda candidate: candidate.rank)[::-1]
 
 
@@ -199,7 +201,7 @@ def _outranks_notebook(table: File, student: str, assignment: Assignment) -> boo
     return bool(is_valid or (is_filled_in and is_meant))
 
 
-def _is_rival(other: Candidate, main: Candidate, assignment: Assignment) -> bool:
+def _is_rival(other: FileCandidate, main: FileCandidate, assignment: Assignment) -> bool:
     """Whether it could have been graded instead of the main file, rather than along with it."""
     if all(check.needs.file for check in assignment.checks if check.needs) and assignment.wanted_files:
         return False
@@ -208,7 +210,7 @@ def _is_rival(other: Candidate, main: Candidate, assignment: Assignment) -> bool
     return bool(is_relevant_module if name.endswith(".py") else name not in assignment.wanted_files)
 
 
-def _choice_note(candidates: Sequence[Candidate]) -> list[Note]:
+def _choice_note(candidates: Sequence[FileCandidate]) -> list[Note]:
     if len(candidates) < 2:
         return []
     best, *others = candidates

@@ -11,49 +11,49 @@ from grader.model.messages import Message, text
 from grader.model.result import NOTHING_SUBMITTED, Note, Result, note
 
 
-class Group(IntEnum):
+class ConcernGroup(IntEnum):
     IDENTITY, HELD, FLAG, MANUAL = range(4)
 
 
 GROUP_TITLES = {
-    Group.IDENTITY: text("Doubtful identities"),
-    Group.HELD: text("Held scores"),
-    Group.FLAG: text("Flags"),
-    Group.MANUAL: text("To grade by hand"),
+    ConcernGroup.IDENTITY: text("Doubtful identities"),
+    ConcernGroup.HELD: text("Held scores"),
+    ConcernGroup.FLAG: text("Flags"),
+    ConcernGroup.MANUAL: text("To grade by hand"),
 }
 # Stands for any flag that is not listed, such as an assignment's own.
 OTHER = "other"
 # The gravest first.
 KINDS = {
-    "not_on_roster": (Group.IDENTITY, text("Whose submission is this?")),
-    "may_be_meant": (Group.IDENTITY, text("A row of your sheets may mean this student")),
-    "name_clash": (Group.IDENTITY, text("Two submissions have one name")),
-    "unscored": (Group.HELD, text("Could not be scored")),
-    "common_fault": (Group.HELD, text("Most of the class fails in the same way")),
-    "may_be_unmatched": (Group.HELD, text("An unmatched submission may be theirs")),
-    "confinement_refused": (Group.FLAG, text("The code tried something that is not allowed")),
-    "implausibly_good": (Group.FLAG, text("Too good to be likely")),
-    "not_reproduced": (Group.FLAG, text("The notebook does not give these predictions")),
-    "shared_work": (Group.FLAG, text("Rare things in common")),
-    "forbidden_library": (Group.FLAG, text("A forbidden library")),
-    "finite_differences": (Group.FLAG, text("A numeric gradient")),
-    "override_outdated": (Group.FLAG, text("Changed since you graded it")),
-    "nothing_graded": (Group.FLAG, text("Nothing could be graded")),
-    "other_homework": (Group.FLAG, text("It may be another homework")),
-    "nothing_attempted": (Group.FLAG, text("No task is attempted")),
-    "lost_to_limit": (Group.FLAG, text("Points lost to a limit")),
-    "lost_to_package": (Group.FLAG, text("Points lost to a missing package")),
-    "lost_to_ending": (Group.FLAG, text("Python ended while the code ran")),
-    "lost_to_form": (Group.FLAG, text("No valid predictions")),
-    "close_choice": (Group.FLAG, text("Another file may be the right one")),
-    "file_skipped": (Group.FLAG, text("A file was skipped")),
-    "definitions_disagree": (Group.FLAG, text("Several definitions that disagree")),
-    "other_edition": (Group.FLAG, text("Another year's handout")),
-    OTHER: (Group.FLAG, text("{name}")),
-    "marked_late": (Group.FLAG, text("Marked late")),
-    "no_longer_sent": (Group.FLAG, text("No longer in the download")),
-    "absent": (Group.FLAG, text("Handed in nothing")),
-    "manual": (Group.MANUAL, text("{name}")),
+    "not_on_roster": (ConcernGroup.IDENTITY, text("Whose submission is this?")),
+    "may_be_meant": (ConcernGroup.IDENTITY, text("A row of your sheets may mean this student")),
+    "name_clash": (ConcernGroup.IDENTITY, text("Two submissions have one name")),
+    "unscored": (ConcernGroup.HELD, text("Could not be scored")),
+    "common_fault": (ConcernGroup.HELD, text("Most of the class fails in the same way")),
+    "may_be_unmatched": (ConcernGroup.HELD, text("An unmatched submission may be theirs")),
+    "confinement_refused": (ConcernGroup.FLAG, text("The code tried something that is not allowed")),
+    "implausibly_good": (ConcernGroup.FLAG, text("Too good to be likely")),
+    "not_reproduced": (ConcernGroup.FLAG, text("The notebook does not give these predictions")),
+    "shared_work": (ConcernGroup.FLAG, text("Rare things in common")),
+    "forbidden_library": (ConcernGroup.FLAG, text("A forbidden library")),
+    "finite_differences": (ConcernGroup.FLAG, text("A numeric gradient")),
+    "override_outdated": (ConcernGroup.FLAG, text("Changed since you graded it")),
+    "nothing_graded": (ConcernGroup.FLAG, text("Nothing could be graded")),
+    "other_homework": (ConcernGroup.FLAG, text("It may be another homework")),
+    "nothing_attempted": (ConcernGroup.FLAG, text("No task is attempted")),
+    "lost_to_limit": (ConcernGroup.FLAG, text("Points lost to a limit")),
+    "lost_to_package": (ConcernGroup.FLAG, text("Points lost to a missing package")),
+    "lost_to_ending": (ConcernGroup.FLAG, text("Python ended while the code ran")),
+    "lost_to_form": (ConcernGroup.FLAG, text("No valid predictions")),
+    "close_choice": (ConcernGroup.FLAG, text("Another file may be the right one")),
+    "file_skipped": (ConcernGroup.FLAG, text("A file was skipped")),
+    "definitions_disagree": (ConcernGroup.FLAG, text("Several definitions that disagree")),
+    "other_edition": (ConcernGroup.FLAG, text("Another year's handout")),
+    OTHER: (ConcernGroup.FLAG, text("{name}")),
+    "marked_late": (ConcernGroup.FLAG, text("Marked late")),
+    "no_longer_sent": (ConcernGroup.FLAG, text("No longer in the download")),
+    "absent": (ConcernGroup.FLAG, text("Handed in nothing")),
+    "manual": (ConcernGroup.MANUAL, text("{name}")),
 }
 HOLDS = {"may_be_unmatched", "may_be_meant", "common_fault"}
 RANKS = {kind: rank for rank, kind in enumerate(KINDS)}
@@ -76,7 +76,7 @@ class Concern:
         return kind if kind in KINDS else OTHER
 
     @property
-    def group(self) -> Group:
+    def group(self) -> ConcernGroup:
         return KINDS[self.kind][0]
 
     @property

@@ -12,7 +12,7 @@ from grader.classroom.layouts import NOT_STUDENTS, Arrival, group_by_student, wi
 from grader.classroom.manifest import from_manifest
 from grader.classroom.nbgrader_folders import of_one_assignment, with_timestamp
 from grader.classroom.options import SHEETS, ClassOptions
-from grader.files.archives import Entry, folder_entries, zip_entries
+from grader.files.archives import FileEntry, folder_entries, zip_entries
 from grader.files.disk import readable
 from grader.files.notebooks import CODE_SUFFIXES, code_of, read_cells
 from grader.files.tables import is_table
@@ -74,13 +74,13 @@ def teachers_paths(options: ClassOptions) -> list[Path | None]:
     ]
 
 
-def holds_code(entries: Sequence[Entry]) -> bool:
+def holds_code(entries: Sequence[FileEntry]) -> bool:
     return any(entry.name.lower().endswith((*CODE_SUFFIXES, ".zip")) for entry in entries)
 
 
 def entries_of(
     source: Path, limits: Limits, left_out: Iterable[Path | None], open_files: ExitStack
-) -> Sequence[Entry]:
+) -> Sequence[FileEntry]:
     """Of a folder or a zip. `left_out` are the teacher's own paths, which may lie inside the folder."""
     if source.is_dir():
         return list(folder_entries(source.resolve(), limits, {path.resolve() for path in left_out if path}))
@@ -89,7 +89,7 @@ def entries_of(
     return zip_entries(open_files.enter_context(source.open("rb")), readable(source.name), limits)
 
 
-def recognised(source: Path, entries: Sequence[Entry], options: Options) -> Assignment:
+def recognised(source: Path, entries: Sequence[FileEntry], options: Options) -> Assignment:
     """By a vote among submissions from across the class."""
     candidates = catalogue.built_in()
     notebooks = [entry for entry in entries if entry.name.lower().endswith(CODE_SUFFIXES)]

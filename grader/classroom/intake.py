@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from grader.classroom.choose import Choice, choose
 from grader.classroom.labels import carry_labels
-from grader.classroom.layouts import Arrival, Attempt
-from grader.classroom.register import Member, Register, Sender, Work
+from grader.classroom.layouts import Arrival, Upload
+from grader.classroom.register import Member, Register, Sender, StoredWork
 from grader.classroom.store import Store
 from grader.grading.grader import Grader
 from grader.model.submission import File, Submission
@@ -16,9 +16,11 @@ def take_in(arrivals: Sequence[Arrival], register: Register, store: Store, grade
     # What version 0.1.0 hashed: only the main file and the table.
     short_digests: dict[str, str] = {}
 
-    def kept(arrival: Arrival, attempt: Attempt) -> Work:
+    def kept(arrival: Arrival, attempt: Upload) -> StoredWork:
         if attempt.lost:
-            return Work(digest=Submission("").digest, time=attempt.time, problem=attempt.lost, is_lost=True)
+            return StoredWork(
+                digest=Submission("").digest, time=attempt.time, problem=attempt.lost, is_lost=True
+            )
         choice = choose(arrival.identity.shown, attempt.entries, grader)
         short_digests[choice.submission.digest] = choice.submission.chosen_digest
         return _work(choice, attempt, store)
@@ -60,9 +62,9 @@ def enrol(members: Sequence[Member], register: Register) -> None:
     register.members = [*members, *left]
 
 
-def _work(choice: Choice, attempt: Attempt, store: Store) -> Work:
+def _work(choice: Choice, attempt: Upload, store: Store) -> StoredWork:
     submission, table = choice.submission, choice.submission.table
-    return Work(
+    return StoredWork(
         digest=submission.digest,
         files={path: store.keep(content) for path, content in submission.files.items()},
         main=submission.main,
@@ -74,7 +76,7 @@ def _work(choice: Choice, attempt: Attempt, store: Store) -> Work:
     )
 
 
-def submission_of(work: Work, student: str, store: Store) -> Submission:
+def submission_of(work: StoredWork, student: str, store: Store) -> Submission:
     """Raises OSError if the store has lost one of its files."""
     files = {path: store.kept(name) for path, name in work.files.items()}
     table = File(work.table[0], store.kept(work.table[1])) if work.table else None

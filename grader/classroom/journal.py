@@ -22,11 +22,11 @@ FILE_NAME = "review.jsonl"
 FORMAT = 1
 
 
-class Value(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag=True):
+class Decided(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag=True):
     """What a decision sets. Each kind says what its key is made of."""
 
 
-class Mark(Value, frozen=True, kw_only=True):
+class Mark(Decided, frozen=True, kw_only=True):
     """By student and check."""
 
     # The points that rubric items are taken from. None means all that the check is worth.
@@ -37,33 +37,33 @@ class Mark(Value, frozen=True, kw_only=True):
     seen: str = ""
 
 
-class RubricItem(Value, frozen=True, kw_only=True):
+class RubricItem(Decided, frozen=True, kw_only=True):
     """By check and the item's id."""
 
     text: str
     cost: Points
 
 
-class Dismissal(Value, frozen=True, kw_only=True):
+class Dismissal(Decided, frozen=True, kw_only=True):
     """By student and the name of the concern. It holds while the concern has this signature."""
 
     signature: str
 
 
-class Owners(Value, frozen=True, kw_only=True):
+class Owners(Decided, frozen=True, kw_only=True):
     """By submission: its rows in matches.csv."""
 
     students: tuple[str, ...]
 
 
-class Prompt(Value, frozen=True, kw_only=True):
+class Prompt(Decided, frozen=True, kw_only=True):
     """By check: the text cell under which the answer stands."""
 
     source: str
 
 
 AnyValue = Mark | RubricItem | Dismissal | Owners | Prompt
-V = TypeVar("V", bound=Value)
+V = TypeVar("V", bound=Decided)
 
 
 class Change(msgspec.Struct, frozen=True):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from grader.classroom.identity import Identity, name_key
-from grader.files.archives import Entry
+from grader.files.archives import FileEntry
 from grader.files.notebooks import CODE_SUFFIXES
 from grader.files.tables import is_table, stem_of
 from grader.model.messages import Message, text
@@ -28,8 +28,8 @@ NOT_STUDENTS = re.compile(
 
 
 @dataclass
-class Attempt:
-    entries: list[Entry] = field(default_factory=list)
+class Upload:
+    entries: list[FileEntry] = field(default_factory=list)
     time: datetime | None = None
     # Why the attempt that a manifest lists cannot be found.
     lost: Message | None = None
@@ -41,11 +41,11 @@ class Arrival:
 
     identity: Identity
     place: str = ""
-    attempts: list[Attempt] = field(default_factory=list)
+    attempts: list[Upload] = field(default_factory=list)
     flags: list[Note] = field(default_factory=list)
 
 
-def without_wrapper(entries: Sequence[Entry], *, archive_stem: str | None) -> Sequence[Entry]:
+def without_wrapper(entries: Sequence[FileEntry], *, archive_stem: str | None) -> Sequence[FileEntry]:
     """Drop the one folder around a whole class. A folder with little in it is taken for one student's."""
     while len({entry.parts[0] for entry in entries}) == 1 and not MOODLE.fullmatch(
         top := entries[0].parts[0]
@@ -59,7 +59,9 @@ def without_wrapper(entries: Sequence[Entry], *, archive_stem: str | None) -> Se
     return entries
 
 
-def group_by_student(entries: Sequence[Entry], data_names: Iterable[str]) -> tuple[list[Arrival], list[str]]:
+def group_by_student(
+    entries: Sequence[FileEntry], data_names: Iterable[str]
+) -> tuple[list[Arrival], list[str]]:
     """What each student sent, and the files that are nobody's."""
     course_files = {name.lower() for name in data_names}
     folders = {entry.parts[0] for entry in entries if len(entry.parts) > 1 or entry.read is None}
@@ -83,7 +85,7 @@ def group_by_student(entries: Sequence[Entry], data_names: Iterable[str]) -> tup
         name = lms["name"] if lms else top if top in folders else stem_of(top)
         who = Identity("" if lms and MOODLE_BLIND.fullmatch(name) else name, (lms["id"] or "") if lms else "")
         place = "" if lms else f"{name}/" if top in folders else name
-        arrival = groups.setdefault((who, place), Arrival(who, place, [Attempt()]))
+        arrival = groups.setdefault((who, place), Arrival(who, place, [Upload()]))
         if entry.read:
             own_name = lms["file"] if lms and len(entry.parts) == 1 else None
             arrival.attempts[0].entries.append(replace(entry, own_name=own_name or ""))

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from grader.assignment.settings import Late
 from grader.classroom.identity import Identity, ids_count_rows, name_key
-from grader.classroom.layouts import Arrival, Attempt
+from grader.classroom.layouts import Arrival, Upload
 from grader.classroom.sheets import LMS_ID, TIME, WHO, identities_in, read_sheet, times_in
-from grader.files.archives import Entry
+from grader.files.archives import FileEntry
 from grader.files.tables import error_at, is_table
 from grader.model.errors import InputError
 from grader.model.messages import text
@@ -18,12 +18,14 @@ from grader.model.messages import text
 FILE, SUBMISSION_ID = ("file", "path", "файл"), "submission id"
 
 
-def from_manifest(path: Path, entries: Iterable[Entry], late: Late | None) -> tuple[list[Arrival], list[str]]:
+def from_manifest(
+    path: Path, entries: Iterable[FileEntry], late: Late | None
+) -> tuple[list[Arrival], list[str]]:
     """What each student sent, from first attempt to last, and the files that the manifest does not list."""
     table = read_sheet(path, (*WHO, *FILE, SUBMISSION_ID, *TIME))
     files = [entry for entry in entries if entry.read]
     by_name = table.position(*FILE) is not None
-    listed: dict[str, list[Entry]] = defaultdict(list)
+    listed: dict[str, list[FileEntry]] = defaultdict(list)
     for entry in files:
         for key in _paths_to(entry) if by_name else set(re.findall(r"\d+", entry.parts[0])):
             listed[key].append(entry)
@@ -43,7 +45,7 @@ def from_manifest(path: Path, entries: Iterable[Entry], late: Late | None) -> tu
         key = who.lms_id or who.logins or name_key(who.name)
         arrival = arrivals.setdefault(key, Arrival(Identity(who.shown, who.lms_id, who.logins)))
         lost = None if own else text("There is no such file: {file}", file=file)
-        arrival.attempts.append(Attempt(list(own), time, lost))
+        arrival.attempts.append(Upload(list(own), time, lost))
     if arrivals and len(unlisted) == len(files):
         raise InputError(f"{path.name} lists none of these files. Pass another, or --forget manifest.")
     for arrival in arrivals.values():
@@ -51,22 +53,22 @@ def from_manifest(path: Path, entries: Iterable[Entry], late: Late | None) -> tu
     return list(arrivals.values()), sorted(unlisted)
 
 
-def _paths_to(entry: Entry) -> list[str]:
+def _paths_to(entry: FileEntry) -> list[str]:
     """Its own, and those of the folders that it is in."""
     return ["/".join(entry.parts[: depth + 1]) for depth in range(len(entry.parts))]
 
 
-def _is_ambiguous(entries: list[Entry]) -> bool:
+def _is_ambiguous(entries: list[FileEntry]) -> bool:
     return sorted(is_table(entry.name) for entry in entries) != [False, True]
 
 
-def _paired(sent: list[Attempt]) -> list[Attempt]:
+def _paired(sent: list[Upload]) -> list[Upload]:
     """A notebook and a table sent at the same time are one attempt."""
     if all(attempt.time for attempt in sent):
         sent = sorted(sent, key=lambda attempt: attempt.time or datetime.max)
-    paired: list[Attempt] = []
+    paired: list[Upload] = []
     for attempt in sent:
-        last = paired[-1] if paired else Attempt()
+        last = paired[-1] if paired else Upload()
         is_other_half = last.entries and attempt.entries and not _is_ambiguous(last.entries + attempt.entries)
         if last.time == attempt.time and is_other_half:
             last.entries += attempt.entries

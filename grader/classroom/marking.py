@@ -12,8 +12,8 @@ from grader.classroom.identity import name_key
 from grader.classroom.intake import submission_of
 from grader.classroom.losses import Crashes, common_faults
 from grader.classroom.people import Person
-from grader.classroom.register import Register, Work
-from grader.classroom.results import Change, ClassResult, light
+from grader.classroom.register import Register, StoredWork
+from grader.classroom.results import ClassResult, ScoreChange, light
 from grader.classroom.review import Review
 from grader.classroom.schedule import Scheduler
 from grader.classroom.shared_work_flags import flag_shared_work
@@ -44,7 +44,7 @@ class ResultSource(Protocol):
     def finish(self) -> None: ...
 
 
-class Marking:
+class ClassGrading:
     def __init__(
         self,
         graded: ClassResult,
@@ -109,7 +109,7 @@ class Marking:
         for row in graded.rows:
             score = row.score if row.final else None
             if self._earlier_scores.get(row.student, score) != score:
-                graded.changes.append(Change(row.student, self._earlier_scores[row.student], score))
+                graded.changes.append(ScoreChange(row.student, self._earlier_scores[row.student], score))
         graded.warnings = list(class_warnings(graded.rows, register, self._review))
         # Some file systems take two spellings for one name.
         current = set(map(str.casefold, self._people))
@@ -193,7 +193,9 @@ class Marking:
         ]
         return min(stored, key=lambda result: result.is_absent, default=None)
 
-    def _result_or_submission(self, work: Work, student: str, known: Result | None) -> Result | Submission:
+    def _result_or_submission(
+        self, work: StoredWork, student: str, known: Result | None
+    ) -> Result | Submission:
         if work.problem:
             return self._grader.ungraded(
                 Submission(student), work.problem, "assignment" if work.is_lost else None

@@ -29,7 +29,7 @@ class Claimant:
 
 
 @dataclass
-class Matching:
+class RowMatching:
     """Rows and claimants are given by their positions."""
 
     # For each row, whose work counts, and the earlier work that it replaces.
@@ -51,9 +51,9 @@ class Matching:
         return {number for row in self.counted for number in self.work_of(row)}
 
 
-def match(claimants: Sequence[Claimant], rows: Sequence[Identity], labels: Sequence[str] = ()) -> Matching:
+def match(claimants: Sequence[Claimant], rows: Sequence[Identity], labels: Sequence[str] = ()) -> RowMatching:
     """`labels` are what the gradebook calls the rows, which an answer may use."""
-    matcher = _Matcher(claimants, rows, labels)
+    matcher = _RowMatcher(claimants, rows, labels)
     for number in range(len(claimants)):
         matcher.claim(number)
     for row in matcher.claims:
@@ -61,11 +61,11 @@ def match(claimants: Sequence[Claimant], rows: Sequence[Identity], labels: Seque
     return matcher.matching
 
 
-class _Matcher:
+class _RowMatcher:
     def __init__(
         self, claimants: Sequence[Claimant], rows: Sequence[Identity], labels: Sequence[str]
     ) -> None:
-        self.matching = Matching()
+        self.matching = RowMatching()
         self.claims: dict[int, dict[int, Evidence]] = defaultdict(dict)
         self._claimants, self._rows = claimants, rows
         self._directory = Directory(rows)

@@ -9,7 +9,7 @@ from datetime import datetime
 from dateutil import tz
 
 from grader.classroom.layouts import Arrival
-from grader.files.archives import Entry
+from grader.files.archives import FileEntry
 from grader.files.disk import decode
 from grader.files.times import parse_time
 from grader.model.errors import InputError
@@ -20,8 +20,8 @@ SUBMITTED, TIMESTAMP = "submitted", "timestamp.txt"
 
 
 def of_one_assignment(
-    entries: Sequence[Entry], source_name: str, name: str, notebooks: Collection[str]
-) -> Sequence[Entry] | None:
+    entries: Sequence[FileEntry], source_name: str, name: str, notebooks: Collection[str]
+) -> Sequence[FileEntry] | None:
     """Each student's files for this assignment. None if the folder or zip is laid out in another way.
 
     If no folder has the assignment's `name`, its folders are known by its `notebooks`.
@@ -73,7 +73,7 @@ def with_timestamp(arrival: Arrival) -> Arrival:
     return arrival
 
 
-def _time_in(stamp: Entry) -> datetime | None:
+def _time_in(stamp: FileEntry) -> datetime | None:
     """Such as "2027-02-02 14:58:23.948203 America/Los_Angeles". With no zone, it is UTC."""
     with suppress(InputError, ValueError):
         words = (decode(stamp.read()) or "" if stamp.read else "").split()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from grader.classroom.identity import Directory, Identity, name_key
 from grader.classroom.labels import give_labels
-from grader.classroom.matching import Claimant, Matching, match
+from grader.classroom.matching import Claimant, RowMatching, match
 from grader.classroom.register import Known, Member, Register, Sender
 from grader.model.messages import text
 from grader.model.result import Note, note
@@ -133,7 +133,7 @@ def _question(sender: Sender, proposed: Sequence[Person]) -> Note:
 
 def _hold_for_unmatched(
     people: Sequence[Person],
-    matching: Matching,
+    matching: RowMatching,
     unmatched: Sequence[Sender],
     unlisted: Sequence[str],
     run: int,

@@ -12,7 +12,7 @@ from grader.model.result import Note
 FORMAT = 1
 
 
-class Work(msgspec.Struct, kw_only=True, omit_defaults=True):
+class StoredWork(msgspec.Struct, kw_only=True, omit_defaults=True):
     """One attempt as it was taken in. Contents are named by their hash, and lie in the store."""
 
     digest: str
@@ -68,7 +68,7 @@ class Sender(Known):
     # The last run that found it.
     run: int = 0
     # From first to last.
-    attempts: list[Work] = []
+    attempts: list[StoredWork] = []
     flags: list[Note] = []
 
 

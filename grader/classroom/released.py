@@ -7,7 +7,7 @@ from grader.assignment.settings import Late
 from grader.classroom.decisions import HEADERS
 from grader.classroom.identity import Identity
 from grader.classroom.options import ClassOptions
-from grader.classroom.register import Member, Register, Sender, Work
+from grader.classroom.register import Member, Register, Sender, StoredWork
 from grader.classroom.store import Store
 from grader.files.tables import csv_of
 from grader.model.result import Result
@@ -36,7 +36,7 @@ def register_of(results: Sequence[Result], assignment: str, store: Store) -> Reg
             who = Identity(who.name)
         if result.is_absent:
             continue
-        work = Work(
+        work = StoredWork(
             digest=result.submission_hash,
             result=store.keep(result.to_json()),
             earlier_time=result.submitted_at,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Change:
+class ScoreChange:
     student: str
     # None while the score is not final.
     before: Points | None
@@ -36,7 +36,7 @@ class ClassResult:
     store: Store
     # Each student's result without its evidence, in order of name.
     rows: list[Result] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)
+    changes: list[ScoreChange] = field(default_factory=list)
     warnings: list[Message] = field(default_factory=list)
     # Why most of the class is held, if it is.
     alarm: Message | None = None

@@ -10,7 +10,7 @@ from grader.classroom.journal import Dismissal, Journal, Mark
 from grader.classroom.losses import loss_flags
 from grader.classroom.options import ClassOptions
 from grader.classroom.people import Person, departed, people_of
-from grader.classroom.register import Register, Work
+from grader.classroom.register import Register, StoredWork
 from grader.grading.scoring import is_set_by_teacher, score, totalled
 from grader.model.messages import text
 from grader.model.result import Note, Override, Result, note
@@ -46,7 +46,12 @@ class Review:
         return cls(assignment, decisions, journal or Journal(options.out))
 
     def apply(
-        self, result: Result, person: Person, work: Work | None, before: Result | None, old_digest: str = ""
+        self,
+        result: Result,
+        person: Person,
+        work: StoredWork | None,
+        before: Result | None,
+        old_digest: str = "",
     ) -> Result:
         """`before` is the person's stored result, and `old_digest` what version 0.1.0 called this submission."""
         notes, late = work.notes if work else [], self.assignment.settings.late

@@ -12,7 +12,7 @@ from grader.classroom.durations import Durations
 from grader.classroom.gather import Gathered, gather, holds_code
 from grader.classroom.inputs import signatures, submission_signatures
 from grader.classroom.intake import enrol, take_in
-from grader.classroom.marking import Marking, Progress, Publisher
+from grader.classroom.marking import ClassGrading, Progress, Publisher
 from grader.classroom.options import ClassOptions
 from grader.classroom.pools import Pool, local_pool
 from grader.classroom.register import LastRun, Register
@@ -66,7 +66,7 @@ def run_class(
         )
         review = _brought_up_to_date(register, gathered, store, grader, options)
         graded = ClassResult(grader.assignment, store)
-        marking = Marking(
+        marking = ClassGrading(
             graded, grader, review, register, publisher, progress, counts_best=options.attempt == "best"
         )
         if not grader.runs_code:

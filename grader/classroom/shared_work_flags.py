@@ -12,12 +12,12 @@ import msgspec
 
 from grader.assignment.folder import PACKAGE
 from grader.classroom.people import Person
-from grader.classroom.register import Work
+from grader.classroom.register import StoredWork
 from grader.classroom.store import Store
 from grader.grading.grader import Grader
 from grader.model.messages import Message, joined, text
 from grader.model.result import note
-from grader.similarity.authors import Author, Source
+from grader.similarity.authors import Author, LazyFile
 from grader.similarity.compare import compare
 from grader.similarity.evidence import SharedWork
 from grader.similarity.handed_out import teachers_files
@@ -46,7 +46,7 @@ def flag_shared_work(people: Sequence[Person], store: Store, grader: Grader, *, 
 
 
 def _up_to_date(
-    attempts: Mapping[str, Sequence[Work]], teams: Mapping[str, str], store: Store, grader: Grader
+    attempts: Mapping[str, Sequence[StoredWork]], teams: Mapping[str, str], store: Store, grader: Grader
 ) -> SharedWork:
     """What is stored, unless something that it was made from has changed."""
     teachers = teachers_files(grader.assignment)
@@ -70,10 +70,10 @@ def _up_to_date(
     return found
 
 
-def _sources(work: Work, asked_for: Collection[str], store: Store) -> Iterator[Source]:
+def _sources(work: StoredWork, asked_for: Collection[str], store: Store) -> Iterator[LazyFile]:
     """Other files are left out: a lecture's notebook or a library is the same for everyone who hands it in."""
     if work.main:
-        yield Source(
+        yield LazyFile(
             work.main_name or work.main, work.files[work.main], partial(store.kept, work.files[work.main])
         )
         imported = set[str]()
@@ -83,9 +83,9 @@ def _sources(work: Work, asked_for: Collection[str], store: Store) -> Iterator[S
                 imported = {f"{name}.py" for name in re.findall(r"\w+", lines.decode())}
         for path, digest in sorted(work.files.items()):
             if path != work.main and (path in asked_for or PurePosixPath(path).name in imported):
-                yield Source(path, digest, partial(store.kept, digest))
+                yield LazyFile(path, digest, partial(store.kept, digest))
     if work.table:
-        yield Source(*work.table, partial(store.kept, work.table[1]), is_table=True)
+        yield LazyFile(*work.table, partial(store.kept, work.table[1]), is_table=True)
 
 
 def _messages(found: SharedWork) -> Iterator[tuple[str, Message]]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from grader.code.program import Source, module_name
+from grader.code.program import SourceFile, module_name
 from grader.code.statements import Statement
 from grader.model.result import Place
 
@@ -107,7 +107,7 @@ class Scope:
 class Files:
     """The scopes of a submission's files. `exports` gives the names that `from library import *` binds."""
 
-    def __init__(self, sources: Sequence[Source], exports: Callable[[str], Collection[str]]) -> None:
+    def __init__(self, sources: Sequence[SourceFile], exports: Callable[[str], Collection[str]]) -> None:
         self._scopes = {source.path: Scope() for source in sources}
         self._modules = {module_name(path): scope for path, scope in self._scopes.items()}
         for source in sources:
@@ -124,7 +124,7 @@ class Files:
             for name in list(own.bound) if own else exports(module):
                 scope.bound[name].append(star.at(ast.copy_location(ast.alias(f"{module}.{name}"), star.node)))
 
-    def definitions(self, name: str, source: Source | None = None) -> list[Code]:
+    def definitions(self, name: str, source: SourceFile | None = None) -> list[Code]:
         """All that "function" or "Class.method" is bound to: in `source`, or in any of the files."""
         owner, _, method = name.partition(".")
         scopes = [self._scopes[source.path]] if source else self._scopes.values()

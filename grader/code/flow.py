@@ -14,7 +14,7 @@ EMPTY_ARRAYS = ("zeros", "zeros_like", "empty", "empty_like")
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundOrigin:
     what: str
     code: Code
     # Whether every way to the result leads through it.
@@ -22,7 +22,7 @@ class Found:
 
 
 # "blank" is a value that says nothing either way, such as the 0 or the [] that a loop starts from.
-Trace = Found | Literal["other", "blank"]
+Trace = FoundOrigin | Literal["other", "blank"]
 
 
 class Flow:
@@ -33,20 +33,20 @@ class Flow:
         self._sought = sought
         self._traces: dict[ast.AST, Trace] = dict.fromkeys(ends, "other")
 
-    def behind(self, definitions: Iterable[Code]) -> Found | None:
+    def behind(self, definitions: Iterable[Code]) -> FoundOrigin | None:
         """What the results of a function come from, given all the definitions of its name."""
         try:
             trace = _of_alternatives(map(self._trace, definitions))
         except RecursionError:
             return None
-        return trace if isinstance(trace, Found) else None
+        return trace if isinstance(trace, FoundOrigin) else None
 
     def _trace(self, code: Code) -> Trace:
         if code.node not in self._traces:
             # For `total = total + x`, which leads back to itself.
             self._traces[code.node] = "other"
             what = self._sought(code)
-            self._traces[code.node] = Found(what, code) if what else self._follow(code)
+            self._traces[code.node] = FoundOrigin(what, code) if what else self._follow(code)
         return self._traces[code.node]
 
     def _follow(self, code: Code) -> Trace:
@@ -109,15 +109,15 @@ def _of_alternatives(traces: Iterable[Trace]) -> Trace:
     telling = [trace for trace in traces if trace != "blank"]
     if not telling:
         return "blank"
-    is_certain = all(isinstance(trace, Found) and trace.is_certain for trace in telling)
+    is_certain = all(isinstance(trace, FoundOrigin) and trace.is_certain for trace in telling)
     return telling[0] if is_certain else _doubtful(_of_parts(telling))
 
 
 def _of_parts(traces: Iterable[Trace]) -> Trace:
     """Of a value that is computed from all of these."""
-    found = [trace for trace in traces if isinstance(trace, Found)]
+    found = [trace for trace in traces if isinstance(trace, FoundOrigin)]
     return max(found, key=lambda each: each.is_certain) if found else "other"
 
 
 def _doubtful(trace: Trace) -> Trace:
-    return replace(trace, is_certain=False) if isinstance(trace, Found) else trace
+    return replace(trace, is_certain=False) if isinstance(trace, FoundOrigin) else trace

@@ -23,7 +23,7 @@ MOST_SOURCES = 200
 
 
 @dataclass(eq=False)
-class Source:
+class SourceFile:
     """One file of code."""
 
     path: str
@@ -64,12 +64,12 @@ class Program:
         self._files = files = {**own, **self._given}
         self._main = main
         self._limits = limits
-        self._sources: dict[str, Source] = {}
+        self._sources: dict[str, SourceFile] = {}
         code = (path for path in files if path.lower().endswith(CODE_SUFFIXES))
         self._paths = sorted(code, key=lambda path: (path != main, path.count("/"), path))[:MOST_SOURCES]
 
     @property
-    def main(self) -> Source:
+    def main(self) -> SourceFile:
         """Raises InputError if the file cannot be read."""
         assert self._main
         return self.source(self._main)
@@ -79,15 +79,15 @@ class Program:
         is_main = path == self._main and "/" not in path
         return read_cells(path, self._files[path], self._limits, is_main=is_main)
 
-    def source(self, path: str) -> Source:
+    def source(self, path: str) -> SourceFile:
         if path not in self._sources:
             cells = self.cells(path)
             # Known before its `%run` lines are followed, so that two files may run each other.
-            self._sources[path] = source = Source(path, cells, [])
+            self._sources[path] = source = SourceFile(path, cells, [])
             source.statements = list(self._with_runs_followed(split_statements(cells)))
         return self._sources[path]
 
-    def holders(self, name: str, file: str = "") -> list[Source]:
+    def holders(self, name: str, file: str = "") -> list[SourceFile]:
         """Where to look for `name`: in `file`, or else the main file, or else any others that bind it."""
         if file in self._files and file not in self._given:
             return list(self._readable([file])) or [self.main]
@@ -98,7 +98,7 @@ class Program:
         defining = [source for source in binding if not source.planner.only_imports(name)]
         return defining or binding or [self.main]
 
-    def modules_used_by(self, sources: Iterable[Source]) -> list[Source]:
+    def modules_used_by(self, sources: Iterable[SourceFile]) -> list[SourceFile]:
         """The modules that `sources` may import, directly or not, going by their names."""
         pending = list(sources)
         found = {source.path: source for source in pending if source.package_module}
@@ -113,7 +113,7 @@ class Program:
                 pending.append(module)
         return list(found.values())
 
-    def _readable(self, paths: Iterable[str]) -> Iterator[Source]:
+    def _readable(self, paths: Iterable[str]) -> Iterator[SourceFile]:
         for path in paths:
             with suppress(InputError):
                 yield self.source(path)

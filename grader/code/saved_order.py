@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from grader.code.program import Source
+from grader.code.program import SourceFile
 from grader.code.statements import Statement
 
 # Of one name, to keep a generated notebook quick.
@@ -26,7 +26,7 @@ class Disorder:
 
 
 class SavedOrder:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceFile) -> None:
         statements = self._statements = source.statements
         counts = {cell: cell.saved.get("execution_count") for cell in source.cells}
         ran = {cell: count for cell, count in counts.items() if type(count) is int}

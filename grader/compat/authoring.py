@@ -8,7 +8,7 @@ from grader.authoring.verify import Finding
 from grader.compat.assignment import SuiteAssignment
 from grader.compat.check import fraction_of
 from grader.compat.documents import document_of
-from grader.compat.runner import Examiner, lost_cases
+from grader.compat.runner import SuiteRunner, lost_cases
 from grader.compat.worksheets import Worksheet
 from grader.grading.grader import Grader
 from grader.grading.options import Options
@@ -56,7 +56,7 @@ def _blank(worksheet: Worksheet) -> Submission | None:
     return Submission.of_notebook("handout", worksheet.name, content) if worksheet.cells else None
 
 
-def _losses(grader: Grader, examiner: Examiner, solution: Submission) -> Iterator[str]:
+def _losses(grader: Grader, examiner: SuiteRunner, solution: Submission) -> Iterator[str]:
     """This is for the teacher, so it quotes hidden tests too."""
     with closing(grader.work_on(solution, None)) as work:
         marks = examiner.marks(work)
@@ -71,7 +71,7 @@ def _losses(grader: Grader, examiner: Examiner, solution: Submission) -> Iterato
             yield f"{test.id} did not run: the solution took too long."
 
 
-def _gains(grader: Grader, examiner: Examiner, blank: Submission) -> Iterator[str]:
+def _gains(grader: Grader, examiner: SuiteRunner, blank: Submission) -> Iterator[str]:
     with closing(grader.work_on(blank, None)) as work:
         marks = examiner.marks(work)
     for test in marks.scripts.worksheet.tests if marks else ():
@@ -79,7 +79,7 @@ def _gains(grader: Grader, examiner: Examiner, blank: Submission) -> Iterator[st
             yield f"{test.id} gives it {earned:g} of {test.points:g}."
 
 
-def _where_tests_run(grader: Grader, examiner: Examiner, worksheet: Worksheet) -> Finding:
+def _where_tests_run(grader: Grader, examiner: SuiteRunner, worksheet: Worksheet) -> Finding:
     reasons = examiner.inside(grader.spec)
     inside = {test.id: reasons[case] for test in worksheet.tests for case in test.cases if case in reasons}
     remarks = [

@@ -19,7 +19,7 @@ from grader.compat.ownership import (
 from grader.compat.scripts import Script, Scripts
 
 
-class Briefing:
+class CaseSetup:
     """For one student's notebook. What it holds can have a name looked up there, and can never move a verdict there."""
 
     def __init__(

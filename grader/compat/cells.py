@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from grader.code.program import Source
+from grader.code.program import SourceFile
 from grader.code.statements import Statement, split_statements
 from grader.compat.matching import Step, TestRun
 from grader.files.notebooks import Cell
 
 
-def with_statements(source: Source, steps: Sequence[Step]) -> list[list[Statement] | TestRun]:
+def with_statements(source: SourceFile, steps: Sequence[Step]) -> list[list[Statement] | TestRun]:
     """Replace each cell by its statements. A script has no cells, so each of its statements is one."""
     by_cell, own = _by_cell(source), set(source.cells)
     found: list[list[Statement] | TestRun] = []
@@ -23,7 +23,7 @@ def with_statements(source: Source, steps: Sequence[Step]) -> list[list[Statemen
     return found
 
 
-def _by_cell(source: Source) -> dict[Cell, list[Statement]]:
+def _by_cell(source: SourceFile) -> dict[Cell, list[Statement]]:
     """A file that `%run` names is part of that cell."""
     by_cell: dict[Cell, list[Statement]] = defaultdict(list)
     own, running, place = set(source.cells), [cell for cell in source.cells if "%run" in cell.source], 0

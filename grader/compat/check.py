@@ -9,14 +9,14 @@ from grader.checks.check import Check, Outcome
 from grader.checks.outside_causes import outside_cause
 from grader.checks.work import Work
 from grader.code.solutions import bare
-from grader.compat.runner import Examiner, Marks, lost_cases
-from grader.compat.worksheets import Case, Test
+from grader.compat.runner import Marks, SuiteRunner, lost_cases
+from grader.compat.worksheets import Test, TestPart
 from grader.files.notebooks import code_of
 from grader.model.messages import Message, joined, text
 from grader.model.result import CheckResult, Status, unscored
 
 if TYPE_CHECKING:
-    from grader.code.program import Source
+    from grader.code.program import SourceFile
     from grader.compat.notebook_run import Marked
 
 MOST_CASES_SHOWN = 3
@@ -24,7 +24,7 @@ MOST_CASES_SHOWN = 3
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SuiteCheck(Check):
-    examiner: Examiner
+    examiner: SuiteRunner
     test: Test
 
     def run(self, work: Work) -> Outcome:
@@ -44,7 +44,7 @@ class SuiteCheck(Check):
         result = _result(self.id, test, marks, work)
         return Outcome(result.changed(fraction=self.examiner.counted(result.fraction, marks)))
 
-    def progress_in(self, source: "Source") -> int:
+    def progress_in(self, source: "SourceFile") -> int:
         """A notebook that defines what the test names, and all the more one that has kept its name too."""
         worksheet = self.examiner.worksheet
         words = {word for case in self.test.cases for word in re.findall(r"\w+", case.code)}
@@ -94,7 +94,7 @@ def _result(check_id: str, test: Test, marks: Marks, work: Work) -> CheckResult:
     return result.changed(status=status, text=joined(_told(test, lost, shown), "\n"), place=place)
 
 
-def _told(test: Test, lost: list[Case], shown: Mapping[Case, "Marked"]) -> Iterator[Message]:
+def _told(test: Test, lost: list[TestPart], shown: Mapping[TestPart, "Marked"]) -> Iterator[Message]:
     if len(test.cases) > 1:
         total = len(test.cases)
         yield text("Cases passed: {count} of {total}.", count=total - len(lost), total=total)
@@ -116,7 +116,7 @@ def _told(test: Test, lost: list[Case], shown: Mapping[Case, "Marked"]) -> Itera
         )
 
 
-def _explanation(case: Case, marked: "Marked") -> Message:
+def _explanation(case: TestPart, marked: "Marked") -> Message:
     parts = [text("{error}", error=case.failure_message)] if case.failure_message else []
     parts += [marked.judgement.message] if marked.judgement.message else []
     return joined(parts, "\n")

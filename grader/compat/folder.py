@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from grader.assignment.files import MARKS_OF_OTHER_FOLDERS, files_under, name_in
-from grader.compat.runner import Examiner
+from grader.compat.runner import SuiteRunner
 from grader.files.disk import decode, read_file
 from grader.model.limits import NO_FILE_LIMIT
 
@@ -20,7 +20,7 @@ COPY_SUFFIXES = (".ipynb", ".zip", ".pdf", ".html")
 
 @dataclass(frozen=True)
 class Suite:
-    examiners: Sequence[Examiner]
+    examiners: Sequence[SuiteRunner]
     # Every file that was read, by its path in a copy of the assignment.
     paths: Mapping[str, Path]
     cell_seconds: float = 0

@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
-from grader.compat.kernels import Failure, Report
+from grader.compat.kernels import PieceFailure, PieceReport
 from grader.compat.scripts import Script
 from grader.model.messages import Message, joined, shortened, text
 
@@ -23,10 +23,10 @@ class Judgement:
     fraction: float
     # It may quote any of the case's code and values.
     message: Message | None = None
-    error: Failure | None = None
+    error: PieceFailure | None = None
 
 
-def judge(script: Script, reports: list[Report], points: float) -> Judgement:
+def judge(script: Script, reports: list[PieceReport], points: float) -> Judgement:
     if script.style == "doctest":
         failures = (_doctest_failure(*pair) for pair in zip(script.examples, reports, strict=True))
         return next(filter(None, failures), Judgement(1))
@@ -51,7 +51,7 @@ def without_numpy_types(shown: str) -> str:
     return NUMPY_SCALAR.sub(lambda found: found[1] or found[2], shown)
 
 
-def _doctest_failure(example: doctest.Example, report: Report) -> Judgement | None:
+def _doctest_failure(example: doctest.Example, report: PieceReport) -> Judgement | None:
     flags = sum(flag for flag, is_on in example.options.items() if is_on)
     if flags & doctest.SKIP:
         return None
@@ -74,7 +74,7 @@ def _doctest_failure(example: doctest.Example, report: Report) -> Judgement | No
     return Judgement(0, text("{line}\nExpected: {expected}\nGot: {got}", line=code, **details))
 
 
-def _error_message(report: Report, code: str) -> Message:
+def _error_message(report: PieceReport, code: str) -> Message:
     assert report.error
     error = report.error.origin
     said = [text("{error}", error=_shown(report.printed[-LONGEST_SHOWN:]))] if report.printed.strip() else []
@@ -93,13 +93,13 @@ def _error_message(report: Report, code: str) -> Message:
     return joined([summary, *where, *([_operands(report)] if report.operands else []), *said], "\n")
 
 
-def _does_not_hold(condition: str, report: Report) -> Message:
+def _does_not_hold(condition: str, report: PieceReport) -> Message:
     claim = text("This does not hold: {line}", line=_shown(condition))
     is_telling = report.operands not in ("", "False", "np.False_") and report.operands != condition
     return joined([claim, _operands(report)], "\n") if is_telling else claim
 
 
-def _operands(report: Report) -> Message:
+def _operands(report: PieceReport) -> Message:
     return text("With the values: {line}", line=_shown(report.operands))
 
 

@@ -12,7 +12,7 @@ from grader.sandbox.host.protocol import Number, RaisedError
 TESTERS_SHARE = 2
 
 
-class Failure(msgspec.Struct):
+class PieceFailure(msgspec.Struct):
     # The last line of its traceback.
     summary: str
     # The lines of the piece that it passed through, outermost first.
@@ -20,7 +20,7 @@ class Failure(msgspec.Struct):
     origin: RaisedError
 
 
-class Report(msgspec.Struct):
+class PieceReport(msgspec.Struct):
     """What one piece of a case did."""
 
     printed: str
@@ -30,11 +30,11 @@ class Report(msgspec.Struct):
     operands: str = ""
     # The value of a cell's last expression, if that is a number.
     number: float | None = None
-    error: Failure | None = None
+    error: PieceFailure | None = None
 
 
 class Reports(msgspec.Struct, array_like=True):
-    pieces: list[Report]
+    pieces: list[PieceReport]
     # Whether the student's code was handed anything, and whether the test met more than functions and data.
     has_sent: bool = True
     has_met_objects: bool = False

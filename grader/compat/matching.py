@@ -25,7 +25,7 @@ class TestRun:
 Step = Cell | TestRun
 
 
-class Matching:
+class CellMatching:
     """`places` gives, for the index of a teacher's cell, the index of the student's that it has become."""
 
     def __init__(self, teachers: Sequence[TeacherCell], cells: Sequence[Cell]) -> None:

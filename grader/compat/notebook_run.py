@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 
 from grader.checks.blame import Blame
 from grader.checks.work import Work
-from grader.code.program import Source, imported_modules
+from grader.code.program import SourceFile, imported_modules
 from grader.code.statements import Statement, given_statements
 from grader.compat.bindings import FAMILIAR
-from grader.compat.case_setup import Briefing
+from grader.compat.case_setup import CaseSetup
 from grader.compat.cells import with_statements
 from grader.compat.inside import TARGETS, uses_files
 from grader.compat.judging import Judgement, judge
 from grader.compat.kernels import Reports, run_case
 from grader.compat.matching import Step, TestRun
 from grader.compat.scripts import Script, Scripts
-from grader.compat.worksheets import Case, Support, Test
+from grader.compat.worksheets import Support, Test, TestPart
 from grader.files.notebooks import code_of
 from grader.model.limits import MEGABYTE
 from grader.sandbox.host.kernel import Kernel, KernelLost
@@ -41,7 +41,7 @@ class Marked:
     is_in_doubt: bool = False
 
 
-class Sitting:
+class NotebookRun:
     """When code takes a kernel down or runs out of time, all of it runs again in new kernels, without that code.
 
     `chosen` are the cases to run, whole or in their public form. Those in `inside` run in the student's kernel.
@@ -50,17 +50,17 @@ class Sitting:
     def __init__(
         self,
         work: Work,
-        source: Source,
+        source: SourceFile,
         steps: Sequence[Step],
         scripts: Scripts,
         support: Support,
-        chosen: Mapping[Case, Script],
-        inside: Collection[Case],
+        chosen: Mapping[TestPart, Script],
+        inside: Collection[TestPart],
     ) -> None:
         self._work, self._scripts, self._chosen, self._inside = work, scripts, chosen, inside
         self._steps = with_statements(source, steps)
         statements = [each for step in self._steps if isinstance(step, list) for each in step]
-        self._briefing = Briefing(scripts, statements, [chosen[case] for case in inside if case in chosen])
+        self._briefing = CaseSetup(scripts, statements, [chosen[case] for case in inside if case in chosen])
         self._hidden_files = {
             path: support.files[path] for path in scripts.hidden_files(code_of(source.cells))
         }
@@ -74,11 +74,11 @@ class Sitting:
             written=work.written_before(source),
         )
         self._limits = work.spec.limits
-        self._stopped: dict[tuple[int, Case], Fault] = {}
-        self._marks: dict[Test, dict[Case, Marked]] = {}
+        self._stopped: dict[tuple[int, TestPart], Fault] = {}
+        self._marks: dict[Test, dict[TestPart, Marked]] = {}
         self._shown_faults: dict[Statement, Fault] | None = None
 
-    def run(self) -> dict[Test, dict[Case, Marked]]:
+    def run(self) -> dict[Test, dict[TestPart, Marked]]:
         with closing(self._sandbox):
             while True:
                 self._run = Run([])
@@ -142,7 +142,7 @@ class Sitting:
         if not earlier or _earned(marks) > _earned(earlier):
             self._marks[step.test] = marks
 
-    def _run_case(self, case: Case) -> Marked:
+    def _run_case(self, case: TestPart) -> Marked:
         script, is_inside = self._chosen[case], case in self._inside
         is_hidden = script is not self._scripts.public.get(case)
         if is_hidden and self._shown_faults is None:
@@ -170,7 +170,7 @@ class Sitting:
             may_reveal=is_hidden or self._is_exposed or self._has_hidden_names,
         )
 
-    def _reports(self, case: Case, script: Script, *, is_inside: bool) -> Reports:
+    def _reports(self, case: TestPart, script: Script, *, is_inside: bool) -> Reports:
         student = self._sandbox.kernel
         if is_inside:
             named = "\n".join([*script.reach.strings, *script.reach.targets])
@@ -223,7 +223,7 @@ class Sitting:
         return self._tester
 
 
-def _unnamed_libraries(source: Source) -> set[str]:
+def _unnamed_libraries(source: SourceFile) -> set[str]:
     """pandas imports matplotlib only when it draws, which would take half a second in each kernel."""
     return {"matplotlib.pyplot"} if re.search(r"\.(plot|hist|boxplot)\b", code_of(source.cells)) else set()
 
@@ -236,6 +236,6 @@ def _tell(kernel: Kernel, action: str, **arguments: object) -> Kernel:
     return kernel
 
 
-def _earned(marks: Mapping[Case, Marked]) -> tuple[float, float]:
+def _earned(marks: Mapping[TestPart, Marked]) -> tuple[float, float]:
     fractions = {case: each.judgement.fraction for case, each in marks.items()}
     return sum(case.points * fraction for case, fraction in fractions.items()), sum(fractions.values())

@@ -34,7 +34,7 @@ BUILT_IN = frozenset(vars(builtins))
 
 
 @dataclass(frozen=True)
-class Owners:
+class NameOwners:
     """As they stand at one place in the teacher's notebook."""
 
     # All of the teacher's imports, and the functions that a tester runs itself.
@@ -49,10 +49,10 @@ class Owners:
 
 def owners_by_test(
     worksheet: Worksheet, modules: Modules, trees: dict[Test, list[ast.Module]]
-) -> dict[Test, Owners]:
+) -> dict[Test, NameOwners]:
     """`trees` are those of each test cell. What one defines is the teacher's in the tests after it."""
     usual = imports_in(ast.parse(USUAL_IMPORTS), {})
-    owners, found = Owners(usual, frozenset(usual)), {}
+    owners, found = NameOwners(usual, frozenset(usual)), {}
     for each in worksheet.cells:
         if each.role in ("given", "locked", "answer"):
             owners = _after_cell(owners, each, modules)
@@ -76,7 +76,7 @@ def runs_in_tester(binding: Binding, modules: Modules) -> bool:
     return not isinstance(binding.node, ast.ClassDef)
 
 
-def is_judging(function: Binding, owners: Owners, modules: Modules) -> bool:
+def is_judging(function: Binding, owners: NameOwners, modules: Modules) -> bool:
     reach = reach_of(function.node, owners.scope, modules)
     return any(isinstance(node, ast.Assert) for node in reach.nodes) or any(
         map(JUDGING.search, reach.targets)
@@ -103,7 +103,7 @@ def hinted(source: str) -> set[str]:
     return {name for found in HINT.findall(source) for name in re.findall(r"\w+", " ".join(found))}
 
 
-def _after_cell(owners: Owners, cell: TeacherCell, modules: Modules) -> Owners:
+def _after_cell(owners: NameOwners, cell: TeacherCell, modules: Modules) -> NameOwners:
     tree = _tree_of(cell.solved)
     imports, bound = imports_in(tree, modules), _bound_in(tree)
     if cell.role != "answer":
@@ -128,7 +128,7 @@ def _after_cell(owners: Owners, cell: TeacherCell, modules: Modules) -> Owners:
     return _with(owners, {name: imports[name] for name in shown if name in imports})
 
 
-def _is_teachers(binding: Binding, owners: Owners, modules: Modules, *, is_locked: bool) -> bool:
+def _is_teachers(binding: Binding, owners: NameOwners, modules: Modules, *, is_locked: bool) -> bool:
     """Whether a function of the notebook's is there to judge, or is locked and needs nothing of the student's."""
     code = ast.unparse(binding.node)
     if isinstance(binding.node, ast.ClassDef) or re.search(
@@ -151,7 +151,7 @@ def _bound_in(tree: ast.Module) -> set[str]:
     return names_in(tree.body, "").binds
 
 
-def _with(owners: Owners, bindings: dict[str, Binding]) -> Owners:
+def _with(owners: NameOwners, bindings: dict[str, Binding]) -> NameOwners:
     scope = dict(owners.scope)
     for name, binding in bindings.items():
         earlier = scope.get(name)
@@ -164,10 +164,10 @@ def _with(owners: Owners, bindings: dict[str, Binding]) -> Owners:
         ):
             binding = replace(binding, node=ast.Import([*earlier.node.names, *binding.node.names]))
         scope[name] = binding
-    return Owners(
+    return NameOwners(
         scope, *(each.difference(bindings) for each in (owners.unsure, owners.given, owners.answers))
     )
 
 
-def _without(owners: Owners, names: set[str]) -> Owners:
+def _without(owners: NameOwners, names: set[str]) -> NameOwners:
     return replace(owners, scope={name: each for name, each in owners.scope.items() if name not in names})

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from grader.checks.work import Work
-from grader.code.program import Source
-from grader.compat.matching import Matching, Step, TestRun
-from grader.compat.worksheets import Case, Support, Test, Worksheet
+from grader.code.program import SourceFile
+from grader.compat.matching import CellMatching, Step, TestRun
+from grader.compat.worksheets import Support, Test, TestPart, Worksheet
 from grader.files.notebooks import CODE_SUFFIXES, Cell
 from grader.model.errors import InputError
 from grader.model.submission import Submission
@@ -25,13 +25,13 @@ FAILS_OUTSIDE = "fails the teacher's own solution when it runs outside"
 @dataclass(frozen=True)
 class Marks:
     scripts: "Scripts"
-    source: Source
+    source: SourceFile
     # What the points come from, and what may be shown of a case that lost some.
-    graded: Mapping[Test, Mapping[Case, "Marked"]]
-    shown: Mapping[Case, "Marked"]
+    graded: Mapping[Test, Mapping[TestPart, "Marked"]]
+    shown: Mapping[TestPart, "Marked"]
 
 
-class Examiner(ABC):
+class SuiteRunner(ABC):
     """`others` are the assignment's other worksheets. One examiner serves a whole class."""
 
     def __init__(self, worksheet: Worksheet, support: Support, others: Sequence[Worksheet] = ()) -> None:
@@ -39,7 +39,7 @@ class Examiner(ABC):
         self.support = support
         self.others = others
         self._scripts: Scripts | None = None
-        self._failing_outside: set[Case] | None = None
+        self._failing_outside: set[TestPart] | None = None
 
     @abstractmethod
     def steps(self, worksheet: Worksheet, cells: Sequence[Cell]) -> list[Step]:
@@ -60,7 +60,7 @@ class Examiner(ABC):
             self._scripts = Scripts(self.completed(spec), self.support, spec.python.has_package)
         return self._scripts
 
-    def inside(self, spec: SandboxSpec) -> dict[Case, str]:
+    def inside(self, spec: SandboxSpec) -> dict[TestPart, str]:
         """Why each case that runs inside the student's process has to."""
         reasons = {case: script.why_inside for case, script in self.scripts(spec).whole.items()}
         return {case: why for case, why in reasons.items() if why} | dict.fromkeys(
@@ -109,20 +109,20 @@ class Examiner(ABC):
     def _sit(
         self,
         work: Work,
-        source: Source,
+        source: SourceFile,
         steps: Sequence[Step],
-        chosen: Mapping[Case, "Script"],
-        inside: Collection[Case],
-    ) -> dict[Test, dict[Case, "Marked"]]:
-        from grader.compat.notebook_run import Sitting
+        chosen: Mapping[TestPart, "Script"],
+        inside: Collection[TestPart],
+    ) -> dict[Test, dict[TestPart, "Marked"]]:
+        from grader.compat.notebook_run import NotebookRun
 
-        return Sitting(work, source, steps, self.scripts(work.spec), self.support, chosen, inside).run()
+        return NotebookRun(work, source, steps, self.scripts(work.spec), self.support, chosen, inside).run()
 
-    def _rehearsed(self, spec: SandboxSpec) -> set[Case]:
+    def _rehearsed(self, spec: SandboxSpec) -> set[TestPart]:
         """The cases that the teacher's solution passes inside its own process, and not outside."""
         if self._failing_outside is None:
             solution, scripts = self.solution(), self.scripts(spec)
-            failing = set[Case]()
+            failing = set[TestPart]()
             if solution:
                 with closing(Work(solution, replace(spec, given=self.support.files), ())) as work:
                     source = work.program.main
@@ -138,7 +138,7 @@ class Examiner(ABC):
             self._failing_outside = failing
         return self._failing_outside
 
-    def _source(self, work: Work) -> Source | None:
+    def _source(self, work: Work) -> SourceFile | None:
         """Of several notebooks, each is known by its name or else by its cells."""
         if not self.others:
             return work.program.main
@@ -158,17 +158,17 @@ class Examiner(ABC):
         return max(found, key=found.__getitem__, default=None)
 
 
-def _likeness(worksheet: Worksheet, source: Source) -> float:
-    return len(Matching(worksheet.cells, source.cells).places) / max(1, len(worksheet.cells))
+def _likeness(worksheet: Worksheet, source: SourceFile) -> float:
+    return len(CellMatching(worksheet.cells, source.cells).places) / max(1, len(worksheet.cells))
 
 
-def lost_cases(marks: Mapping[Test, Mapping[Case, "Marked"]]) -> dict[Case, "Marked"]:
+def lost_cases(marks: Mapping[Test, Mapping[TestPart, "Marked"]]) -> dict[TestPart, "Marked"]:
     return {
         case: each for cases in marks.values() for case, each in cases.items() if each.judgement.fraction < 1
     }
 
 
-def _has_public_code(scripts: "Scripts", case: Case, marked: "Marked") -> bool:
+def _has_public_code(scripts: "Scripts", case: TestPart, marked: "Marked") -> bool:
     """Whether its public part may be what failed."""
     if case not in scripts.public:
         return False

@@ -15,7 +15,7 @@ from grader.code.statements import Statement, given_statements
 from grader.compat import conditions, inside
 from grader.compat.bindings import Reach, imports_in, reach_of, split_target
 from grader.compat.otter.tests import NOTEBOOK_NAMES
-from grader.compat.ownership import Owners, declared_global, global_names, hinted, owners_by_test
+from grader.compat.ownership import NameOwners, declared_global, global_names, hinted, owners_by_test
 from grader.compat.worksheets import Style, Support, Test, Worksheet
 from grader.files.disk import decode
 from grader.model.errors import AssignmentError
@@ -41,7 +41,7 @@ class Script:
     # For a doctest, what each piece should print.
     examples: Sequence[doctest.Example]
     tree: ast.Module
-    owners: Owners
+    owners: NameOwners
     reach: Reach
     # Empty if it can run outside the student's process.
     why_inside: str
@@ -194,7 +194,7 @@ class Scripts:
         pieces: list[str],
         examples: list[doctest.Example],
         tree: ast.Module,
-        owners: Owners,
+        owners: NameOwners,
     ) -> Script:
         reach = reach_of(tree, owners.scope, self.trees)
         imports = {

@@ -13,7 +13,7 @@ Role = Literal["text", "given", "locked", "answer", "test"]
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class TestPart:
     """The smallest part of a test that passes or fails."""
 
     style: Style
@@ -33,7 +33,7 @@ class Test:
     """An nbgrader test cell or an Otter question. It becomes one check."""
 
     id: str
-    cases: Sequence[Case]
+    cases: Sequence[TestPart]
     all_or_nothing: bool = False
     # A locked cell may hold hidden code and earn nothing.
     is_graded: bool = True

@@ -10,9 +10,9 @@ from grader.checks.comparison import Comparison
 from grader.derive.checks.cases import Case, Library, Made, Named, Source, Step
 from grader.derive.checks.parts import with_leaves
 from grader.derive.checks.playing import REPLAY
-from grader.derive.reading import Method, Reading
-from grader.derive.recording import Note, Recording
-from grader.derive.tasks import RESULT_ATTRIBUTE, Found
+from grader.derive.reading import MarkedSolution, Method
+from grader.derive.recording import NotebookCalls, NotedCall
+from grader.derive.tasks import RESULT_ATTRIBUTE, TaskCode
 from grader.model.result import Place
 from grader.sandbox.guest.codec import decode
 
@@ -36,11 +36,11 @@ def where(place: Place) -> str:
     return str(Place(place.cell, place.line, file=place.file).describe())
 
 
-def task_of(note: Note, recording: Recording, reading: Reading) -> Found | None:
+def task_of(note: NotedCall, recording: NotebookCalls, reading: MarkedSolution) -> TaskCode | None:
     return task_named(note.name, recording, reading)
 
 
-def task_named(name: str, recording: Recording, reading: Reading) -> Found | None:
+def task_named(name: str, recording: NotebookCalls, reading: MarkedSolution) -> TaskCode | None:
     module, _, own = name.partition(":")
     for task in reading.tasks.values():
         if task.name == own and (
@@ -50,7 +50,7 @@ def task_named(name: str, recording: Recording, reading: Reading) -> Found | Non
     return None
 
 
-def past_of(note: Note) -> list[int]:
+def past_of(note: NotedCall) -> list[int]:
     """The notes of the calls that made the object whose method this is, and that it has had since."""
     match note.values:
         case [{"instance": [made_by, calls, *_]}, _]:
@@ -66,9 +66,9 @@ class Assembler:
 
     def __init__(
         self,
-        task: Found,
-        recording: Recording,
-        reading: Reading,
+        task: TaskCode,
+        recording: NotebookCalls,
+        reading: MarkedSolution,
         with_past: Sequence[int],
         *,
         stands_in: bool,
@@ -129,7 +129,7 @@ class Assembler:
         self._made[number] = self._add(step).step
         return self._made[number]
 
-    def _small_model(self, note: Note, holder: str) -> Step | None:
+    def _small_model(self, note: NotedCall, holder: str) -> Step | None:
         made_by = task_of(note, self._recording, self._reading)
         own = [
             each

@@ -14,9 +14,9 @@ from grader.derive.assembling import Assembler, CannotBeRepeated, past_of, task_
 from grader.derive.checks.cases import Case
 from grader.derive.checks.loading import EXAMPLES_NAME
 from grader.derive.guest.descriptions import summary
-from grader.derive.reading import Reading
-from grader.derive.recording import Note, Recording
-from grader.derive.tasks import RESULT_ATTRIBUTE, Found, written_attributes
+from grader.derive.reading import MarkedSolution
+from grader.derive.recording import NotebookCalls, NotedCall
+from grader.derive.tasks import RESULT_ATTRIBUTE, TaskCode, written_attributes
 from grader.derive.trials import Trials, Unusable
 from grader.derive.upstream import fitted_arguments
 from grader.derive.variations import Variation, Variations, identity
@@ -26,7 +26,7 @@ MOST_KINDS, MOST_RECORDED, MOST_VARIED = 10, 6, 24
 SMALL_NUMBERS, SMALL_CALLS, ROOM = 1000, 2500, 20
 UNUSUAL_DATA = (ValueError, TypeError, IndexError, AttributeError, RuntimeError)
 NEVER_CALLED = "it is never called"
-Example = tuple[Recording, int]
+Example = tuple[NotebookCalls, int]
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Chosen:
 
 class Chooser:
     def __init__(
-        self, task: Found, reading: Reading, recordings: Sequence[Recording], trials: Trials
+        self, task: TaskCode, reading: MarkedSolution, recordings: Sequence[NotebookCalls], trials: Trials
     ) -> None:
         self._task = task
         self._reading = reading
@@ -249,7 +249,7 @@ class Chooser:
         return tried
 
 
-def _note(example: Example) -> Note:
+def _note(example: Example) -> NotedCall:
     return example[0].notes[example[1]]
 
 

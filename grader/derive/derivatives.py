@@ -16,8 +16,8 @@ from grader.derive.checks.matching import as_numbers
 from grader.derive.checks.parts import leaves, spelled
 from grader.derive.checks.playing import SEED
 from grader.derive.observing import Observer
-from grader.derive.reading import Reading
-from grader.derive.tasks import Found
+from grader.derive.reading import MarkedSolution
+from grader.derive.tasks import TaskCode
 from grader.derive.trials import Trials, Unusable
 from grader.derive.upstream import UPSTREAM, fitted_arguments
 from grader.gradients import numeric_gradient
@@ -45,7 +45,9 @@ class _Objective:
     number: Callable[[Any], float]
 
 
-def derivative_of(task: Found, cases: list[Case], reading: Reading, trials: Trials) -> Derivative | None:
+def derivative_of(
+    task: TaskCode, cases: list[Case], reading: MarkedSolution, trials: Trials
+) -> Derivative | None:
     smooth = [
         each
         for each in cases
@@ -63,7 +65,7 @@ def derivative_of(task: Found, cases: list[Case], reading: Reading, trials: Tria
     return None
 
 
-def _objectives(task: Found, case: Case, reading: Reading, trials: Trials) -> Iterator[_Objective]:
+def _objectives(task: TaskCode, case: Case, reading: MarkedSolution, trials: Trials) -> Iterator[_Objective]:
     last = case.steps[-1]
     for (_, name), maker in fitted_arguments(case, trials).items():
         upstream = as_numbers(last.arguments[name])

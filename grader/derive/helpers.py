@@ -6,13 +6,16 @@ from grader.code.plan import last_change
 from grader.derive.checks.cases import Case, Made, Named, Scaled, Source
 from grader.derive.checks.parts import leaves
 from grader.derive.choosing import Chosen
-from grader.derive.reading import Reading
-from grader.derive.tasks import Found
+from grader.derive.reading import MarkedSolution
+from grader.derive.tasks import TaskCode
 
 
 def helpers_of(
-    task: Found, reading: Reading, chosen: Mapping[str, Chosen], beneath: Collection[tuple[str, str]]
-) -> list[Found]:
+    task: TaskCode,
+    reading: MarkedSolution,
+    chosen: Mapping[str, Chosen],
+    beneath: Collection[tuple[str, str]],
+) -> list[TaskCode]:
     """`beneath` pairs each task with those that it was seen to call."""
     if not chosen[task.id].cases:
         return []
@@ -46,7 +49,7 @@ def helpers_of(
     ]
 
 
-def inputs_of(task: Found, reading: Reading) -> dict[str, set[str]]:
+def inputs_of(task: TaskCode, reading: MarkedSolution) -> dict[str, set[str]]:
     """The variables that students are told of and that this one is made from, with the tasks behind each."""
     statements = reading.statements[task.file]
     tasks = {each.name.partition(".")[0] for each in reading.tasks.values()}

@@ -28,7 +28,7 @@ def with_usual_markers(source: str) -> str:
     return "\n".join(lines)
 
 
-class Template:
+class BlankFile:
     """The lines of one blank file, by the function or class that holds them. It need not compile."""
 
     def __init__(self, cells: Iterable[Cell]) -> None:

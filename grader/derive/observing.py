@@ -16,15 +16,15 @@ from grader.derive.checks.matching import is_noise, is_plainly_same
 from grader.derive.checks.parts import leaves
 from grader.derive.checks.playing import SEED, Player
 from grader.derive.checks.settings import TOLERANCE
-from grader.derive.reading import Method, Reading
-from grader.derive.tasks import RESULT_ATTRIBUTE, Found, written_attributes
+from grader.derive.reading import MarkedSolution, Method
+from grader.derive.tasks import RESULT_ATTRIBUTE, TaskCode, written_attributes
 
 PROBES = "grader.derive.guest.probes"
 SHIFT_OR_SCALE = re.compile(r"(^|[._])(b|bias|beta|gamma)[\d_]*($|\.)")
 
 
 class Observer:
-    def __init__(self, reference: Student, task: Found, reading: Reading) -> None:
+    def __init__(self, reference: Student, task: TaskCode, reading: MarkedSolution) -> None:
         self.player = Player(reference)
         # By step: the words for drawing in its code, and the generators before and after it.
         self.drawings: dict[int, tuple[list[str], list[list[int]]]] = {}
@@ -194,7 +194,7 @@ class Observer:
             else None
         )
 
-    def _public(self, value: Any, task: Found, part: str) -> Any:
+    def _public(self, value: Any, task: TaskCode, part: str) -> Any:
         private_keys = self._reading.private_keys(task)
 
         def masked(inner: Any, path: Path) -> Any:

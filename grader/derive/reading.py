@@ -10,7 +10,7 @@ from functools import cached_property
 from grader.code.inspection import judged_node
 from grader.code.solutions import regions, without_regions
 from grader.code.statements import Statement, split_statements
-from grader.derive.tasks import CACHE, RESULT_ATTRIBUTE, Found, is_own_attribute, written_attributes
+from grader.derive.tasks import CACHE, RESULT_ATTRIBUTE, TaskCode, is_own_attribute, written_attributes
 from grader.files.notebooks import Cell
 
 INVITES_CODE = re.compile(
@@ -31,7 +31,7 @@ class Method:
     writes: set[str] = field(default_factory=set)
 
 
-class Reading:
+class MarkedSolution:
     """`files` are the reference's, `given` the modules that students get, and `template` their blank files."""
 
     def __init__(
@@ -63,7 +63,7 @@ class Reading:
         return {ast.unparse(each) for each in functions if not self._answers.isdisjoint(ast.walk(each))}
 
     @cached_property
-    def tasks(self) -> dict[str, Found]:
+    def tasks(self) -> dict[str, TaskCode]:
         """In the order of the files. Of several definitions of a name, the last counts."""
         found = {(each.file, each.name): each for path in self.statements for each in self._tasks_in(path)}
         files = Counter(name for _, name in found)
@@ -116,7 +116,7 @@ class Reading:
         named = {name for name in named if name not in consumed or RESULT_ATTRIBUTE.search(name)}
         return {name for name in (used & written) | named if not (name.startswith("_") or CACHE.search(name))}
 
-    def private_keys(self, task: Found) -> set[str]:
+    def private_keys(self, task: TaskCode) -> set[str]:
         """The keys of dicts that the teacher made up, and that students are never told."""
         words = {
             each.value
@@ -158,7 +158,7 @@ class Reading:
             )
         )
 
-    def family_of(self, task: Found) -> set[str]:
+    def family_of(self, task: TaskCode) -> set[str]:
         """The class of a method, and those that it derives from."""
         bases = {
             node.name: [ast.unparse(each) for each in node.bases]
@@ -172,10 +172,10 @@ class Reading:
                 pending += bases.get(name, [])
         return family
 
-    def is_torch_module(self, task: Found) -> bool:
+    def is_torch_module(self, task: TaskCode) -> bool:
         return any(name.endswith(("nn.Module", "nn.Sequential")) for name in self.family_of(task))
 
-    def freedoms(self, task: Found) -> list[str]:
+    def freedoms(self, task: TaskCode) -> list[str]:
         """The matters of taste that only some code leaves open: the sign of an eigenvector, the order of a set."""
         code = (
             ast.unparse(ast.Module(task.statement.tree, [])) if "." in task.name else ast.unparse(task.node)
@@ -188,7 +188,7 @@ class Reading:
             if is_open
         ]
 
-    def is_finished_in_template(self, task: Found) -> bool:
+    def is_finished_in_template(self, task: TaskCode) -> bool:
         """Then the teacher may only have touched up given code."""
         own = [each for each in self._template if task.name.partition(".")[0] in each.names.binds]
         nodes = [
@@ -212,7 +212,7 @@ class Reading:
         statements = (*self._all_statements, *self._given_statements)
         return [node for each in statements for top in each.tree for node in ast.walk(top)]
 
-    def _tasks_in(self, path: str) -> Iterator[Found]:
+    def _tasks_in(self, path: str) -> Iterator[TaskCode]:
         for statement in self.statements[path]:
             for top in statement.tree:
                 for name, node in _definitions(top):
@@ -221,14 +221,14 @@ class Reading:
                         part in self.told_words or part in ALWAYS_CALLED for part in name.split(".")
                     )
                     if answer and is_told:
-                        yield Found(name, name, path, statement, node, answer)
+                        yield TaskCode(name, name, path, statement, node, answer)
                 if not statement.names.defines:
                     answer = [each for each in ast.walk(top) if each in self._answers]
                     for name in _assigned(answer):
                         if name in statement.names.binds | statement.names.patches and self._is_asked_for(
                             name, path
                         ):
-                            yield Found(name, name, path, statement, top, answer, is_variable=True)
+                            yield TaskCode(name, name, path, statement, top, answer, is_variable=True)
 
     def _is_asked_for(self, name: str, path: str) -> bool:
         """As opposed to a name that the teacher happened to use on the way, or a setting that they changed."""

@@ -14,9 +14,9 @@ from grader.checks.session import ReferenceFailed, Session
 from grader.checks.student import Student
 from grader.checks.values import copy_of
 from grader.checks.work import Work, with_given
-from grader.code.program import Source, module_name
+from grader.code.program import SourceFile, module_name
 from grader.code.statements import Statement, given_statements
-from grader.derive.reading import Reading
+from grader.derive.reading import MarkedSolution
 from grader.model.errors import AssignmentError
 from grader.model.submission import Submission
 from grader.sandbox.host.run import Fault
@@ -27,7 +27,7 @@ STATEMENT_SECONDS = 4
 TEST_FILE = re.compile(r"(^|/)(test\w*|\w*_test)\.py$")
 
 
-class Note(msgspec.Struct, frozen=True):
+class NotedCall(msgspec.Struct, frozen=True):
     """One call, as sandbox/guest/deriving/recorder.py wrote it down."""
 
     name: str
@@ -47,24 +47,24 @@ class Note(msgspec.Struct, frozen=True):
 
 
 class _Report(msgspec.Struct):
-    notes: dict[int, Note]
+    notes: dict[int, NotedCall]
     examples: list[int]
     beneath: list[tuple[str, str]]
 
 
 @dataclass
-class Recording:
+class NotebookCalls:
     """Of one notebook. Names are "module:name"."""
 
     path: str
     statements: Sequence[Statement]
-    notes: dict[int, Note]
+    notes: dict[int, NotedCall]
     examples: list[int]
     beneath: list[tuple[str, str]]
     faults: dict[Statement, Fault] = field(default_factory=dict)
 
 
-def paths_to_run(solution: Submission, given: Mapping[str, bytes], reading: Reading) -> list[str]:
+def paths_to_run(solution: Submission, given: Mapping[str, bytes], reading: MarkedSolution) -> list[str]:
     """The notebooks, and the scripts and test files that use a module with tasks."""
     assert solution.main
     notebooks = [path for path in solution.files if path.endswith(".ipynb")]
@@ -79,7 +79,7 @@ def paths_to_run(solution: Submission, given: Mapping[str, bytes], reading: Read
     return sorted([*notebooks, *scripts] or [solution.main], key=lambda path: (path != solution.main, path))
 
 
-def _test_calls(source: Source) -> list[Statement]:
+def _test_calls(source: SourceFile) -> list[Statement]:
     """What pytest or unittest would run of a file of tests."""
     calls: list[tuple[ast.stmt, str]] = []
     for node in (
@@ -95,11 +95,11 @@ def _test_calls(source: Source) -> list[Statement]:
 
 def record(
     work: Work,
-    source: Source,
+    source: SourceFile,
     examples: Sequence[Statement],
-    reading: Reading,
+    reading: MarkedSolution,
     seconds: float = STATEMENT_SECONDS,
-) -> Recording:
+) -> NotebookCalls:
     tasks = [each for each in reading.tasks.values() if each.file == source.path or each.module != "__main__"]
     modules = {module_name(path) for path in (*work.submission.files, *work.spec.given)} - {""}
     names = {module: [each.name for each in tasks if each.module == module] for module in modules}
@@ -127,4 +127,4 @@ def record(
     finally:
         sandbox.close()
     faults = {each: run.faults[each] for each in statements if each in run.faults}
-    return Recording(source.path, statements, report.notes, report.examples, report.beneath, faults)
+    return NotebookCalls(source.path, statements, report.notes, report.examples, report.beneath, faults)

@@ -13,8 +13,8 @@ from grader.derive.checks.cases import Case, Library, Made, Named, Scaled, Sourc
 from grader.derive.checks.loading import EXAMPLES_NAME
 from grader.derive.choosing import NEVER_CALLED, Chosen
 from grader.derive.derivatives import Derivative
-from grader.derive.recording import Recording
-from grader.derive.tasks import Found
+from grader.derive.recording import NotebookCalls
+from grader.derive.tasks import TaskCode
 from grader.derive.trust import Trust
 from grader.model.messages import shortened
 
@@ -22,13 +22,13 @@ SURVIVORS_IN_TERMINAL, FAULTS_ON_PAGE = 2, 15
 
 
 @dataclass(frozen=True)
-class Report:
+class DeriveReport:
     assignment: Assignment
-    tasks: Mapping[str, Found]
+    tasks: Mapping[str, TaskCode]
     chosen: Mapping[str, Chosen]
     trust: Mapping[str, Trust]
     derivatives: Mapping[str, Derivative]
-    recordings: Sequence[Recording]
+    recordings: Sequence[NotebookCalls]
     written_by_hand: Collection[str]
 
     def summary(self) -> Iterator[str]:
@@ -110,7 +110,7 @@ class Report:
         return "!" if is_doubtful else "✓", verdict, details
 
 
-def _advice(mutant: Mutant, task: Found) -> str:
+def _advice(mutant: Mutant, task: TaskCode) -> str:
     if mutant.lesson:
         return mutant.lesson
     own = task.statement.cell.place(mutant.place.line).code
@@ -130,7 +130,7 @@ def _advice(mutant: Mutant, task: Found) -> str:
     return next((each for words, each in advice.items() if re.search(words, around)), general)
 
 
-def _signature(task: Found) -> str:
+def _signature(task: TaskCode) -> str:
     holder, _, name = task.name.rpartition(".")
     arguments = getattr(task.node, "args", None)
     parameters = ", ".join(each.arg for each in arguments.args if each.arg != "self") if arguments else "..."

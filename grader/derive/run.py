@@ -27,11 +27,11 @@ from grader.derive.checks.loading import EXAMPLES_NAME, code_digest, needs_of
 from grader.derive.choosing import Chooser, Chosen
 from grader.derive.derivatives import Derivative, derivative_of
 from grader.derive.helpers import helpers_of, inputs_of, names_used_by
-from grader.derive.reading import Reading
-from grader.derive.recording import Recording, paths_to_run, record
-from grader.derive.report import Report
+from grader.derive.reading import MarkedSolution
+from grader.derive.recording import NotebookCalls, paths_to_run, record
+from grader.derive.report import DeriveReport
 from grader.derive.sources import CODE, gather
-from grader.derive.tasks import Found
+from grader.derive.tasks import TaskCode
 from grader.derive.trials import Trials
 from grader.derive.trust import BLANK_PASSES, Trust, examine
 from grader.derive.variables import Variables
@@ -53,7 +53,7 @@ ASSERTED = {
 
 def derive(
     folder: Path, solution: Path | None, template: Path | None, options: Options, progress: Progress
-) -> Report:
+) -> DeriveReport:
     """With no `solution`, from the reference that the folder has already."""
     before = _stored(folder)
     kept = before
@@ -77,7 +77,7 @@ def derive(
         if deriving.reading.is_finished_in_template(deriving.reading.tasks[check_id]):
             del tasks[check_id]
     _write(folder, derived, msgspec.structs.replace(derived, tasks=tasks), deriving)
-    report = Report(
+    report = DeriveReport(
         Assignment(folder),
         {check_id: deriving.reading.tasks[check_id] for check_id in tasks},
         chosen,
@@ -100,10 +100,10 @@ class _Deriving:
     def __init__(self, assignment: Assignment, options: Options, kept: Derived, progress: Progress) -> None:
         self.chosen: dict[str, Chosen] = {}
         self.derivatives: dict[str, Derivative] = {}
-        self.recordings: list[Recording] = []
+        self.recordings: list[NotebookCalls] = []
         self._assignment, self._options, self._kept, self._progress = assignment, options, kept, progress
         self._solution = Solution(assignment)
-        self.reading = Reading(
+        self.reading = MarkedSolution(
             self._solution.files, _cells_of(assignment.given), _cells_of(self._solution.template)
         )
         if not self.reading.tasks:
@@ -146,7 +146,7 @@ class _Deriving:
         return msgspec.structs.replace(self._kept, code_digest=code_digest(self._assignment), tasks=tasks)
 
     def _choose(
-        self, task: Found, variables: Variables, connect: Callable[[], AbstractContextManager[Connection]]
+        self, task: TaskCode, variables: Variables, connect: Callable[[], AbstractContextManager[Connection]]
     ) -> None:
         if task.is_variable:
             self.chosen[task.id] = variables.chosen(task)
@@ -173,7 +173,7 @@ class _Deriving:
             ]
         return strict
 
-    def _asserts_beside(self, recording: Recording, number: int) -> Iterator[str]:
+    def _asserts_beside(self, recording: NotebookCalls, number: int) -> Iterator[str]:
         note = recording.notes[number]
         cell = recording.statements[note.statement].cell
         caller = self.reading.given_function(note.caller)
@@ -207,7 +207,7 @@ class _Deriving:
                 if not fault.limit:
                     raise AssignmentError(f"{example.place().describe()}: {fault.message}")
 
-    def _task(self, found: Found) -> Task:
+    def _task(self, found: TaskCode) -> Task:
         cases = self.chosen[found.id].cases
         beneath = {
             (outer.id, inner.id)

@@ -12,7 +12,7 @@ from grader.assignment.files import GIVEN_FOLDER, REFERENCE_FOLDER, TEMPLATE_FOL
 from grader.code.program import imported_modules
 from grader.code.solutions import MARKER, bare, regions, without_regions
 from grader.code.statements import split_statements
-from grader.derive.marking import Template, with_usual_markers
+from grader.derive.marking import BlankFile, with_usual_markers
 from grader.derive.reading import INVITES_CODE
 from grader.files.disk import read_file
 from grader.files.notebooks import Cell, code_of, read_cells
@@ -135,7 +135,7 @@ def _marked(path: str, content: bytes, blank: Mapping[str, bytes] | None) -> byt
         return _rewritten(path, content, lambda cell: with_usual_markers(cell.source))
     if path not in blank:
         return _rewritten(path, content, lambda cell: cell.source)
-    template = Template(_cells(path, blank[path]))
+    template = BlankFile(_cells(path, blank[path]))
 
     def marked(cell: Cell) -> str:
         lines = (line for line in cell.source.split("\n") if not MARKER.match(line))

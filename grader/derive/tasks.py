@@ -19,7 +19,7 @@ RESULT_ATTRIBUTE = re.compile(
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class TaskCode:
     """One task. `answer` are the nodes of it that lie between markers."""
 
     id: str

@@ -19,8 +19,8 @@ from grader.derive.checks.matching import as_numbers
 from grader.derive.checks.parts import at, leaves, with_leaves
 from grader.derive.checks.playing import SEED
 from grader.derive.observing import Observer, is_same
-from grader.derive.reading import Reading
-from grader.derive.tasks import Found
+from grader.derive.reading import MarkedSolution
+from grader.derive.tasks import TaskCode
 
 # For a task that draws its own numbers, and for one that is random only through given code or other tasks.
 SEEDS, FEW_SEEDS = 30, 9
@@ -43,7 +43,10 @@ class Tried:
 
 class Trials:
     def __init__(
-        self, task: Found, reading: Reading, connect: Callable[[], AbstractContextManager[Connection]]
+        self,
+        task: TaskCode,
+        reading: MarkedSolution,
+        connect: Callable[[], AbstractContextManager[Connection]],
     ) -> None:
         self._task = task
         self._reading = reading
@@ -150,7 +153,7 @@ def _outline(answers: Answers) -> Any:
     return with_leaves(answers[0], outlined)
 
 
-def _require_sound(case: Case, task: Found) -> None:
+def _require_sound(case: Case, task: TaskCode) -> None:
     judged = [step.answer for step in case.steps if step.task == task.id] + [case.steps[-1].answer]
     found = [leaf for _, leaf in leaves(judged) if not isinstance(leaf, Private)]
     if not found:

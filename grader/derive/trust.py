@@ -18,7 +18,7 @@ from grader.checks.definitions.check import DefinitionCheck
 from grader.checks.student import NeedsWholeRun
 from grader.checks.work import Work
 from grader.code.skipping import Skipping
-from grader.derive.tasks import Found
+from grader.derive.tasks import TaskCode
 from grader.grading.grader import Grader
 from grader.grading.options import Options
 from grader.model.errors import GraderError
@@ -43,7 +43,7 @@ class Trust:
     survivors: list[Mutant] = field(default_factory=list)
 
 
-def examine(assignment: Assignment, options: Options, tasks: Mapping[str, Found]) -> dict[str, Trust]:
+def examine(assignment: Assignment, options: Options, tasks: Mapping[str, TaskCode]) -> dict[str, Trust]:
     """For each task that has cases, whatever the teacher's settings make of it."""
     assert assignment.derived
     solution = Solution(assignment)
@@ -147,7 +147,7 @@ def _results(
     return results
 
 
-def _is_in(mutant: Mutant, task: Found) -> bool:
+def _is_in(mutant: Mutant, task: TaskCode) -> bool:
     cell, node = task.statement.cell, task.node
     assert isinstance(node, ast.stmt)
     is_in_cell = (mutant.place.file, mutant.place.cell) == (cell.file, cell.number)

@@ -9,15 +9,15 @@ from functools import cached_property, partial
 from grader.checks.connection import Connection, KernelConnection
 from grader.checks.work import Work, with_given
 from grader.code.plan import last_change
-from grader.code.program import Source
+from grader.code.program import SourceFile
 from grader.code.statements import Statement
 from grader.derive.assembling import where
 from grader.derive.checks.cases import Case, Named, Step
 from grader.derive.choosing import Chooser, Chosen
 from grader.derive.observing import is_same
-from grader.derive.reading import Reading
-from grader.derive.recording import Recording
-from grader.derive.tasks import Found, draws
+from grader.derive.reading import MarkedSolution
+from grader.derive.recording import NotebookCalls
+from grader.derive.tasks import TaskCode, draws
 from grader.derive.trials import Trials, Unusable
 from grader.sandbox.host.sandbox import Sandbox
 
@@ -28,7 +28,9 @@ TUNED = re.compile(r"^(best|lr$|alpha$|reg$)|learning_rate|epoch|hidden|batch_si
 class Variables:
     """Of one file. It runs as far as its last variable, and once more under another seed."""
 
-    def __init__(self, work: Work, source: Source, reading: Reading, recordings: Sequence[Recording]) -> None:
+    def __init__(
+        self, work: Work, source: SourceFile, reading: MarkedSolution, recordings: Sequence[NotebookCalls]
+    ) -> None:
         self._work = work
         self._source = source
         self._reading = reading
@@ -37,7 +39,7 @@ class Variables:
             each.name for each in reading.tasks.values() if each.is_variable and each.file == source.path
         }
 
-    def chosen(self, task: Found) -> Chosen:
+    def chosen(self, task: TaskCode) -> Chosen:
         if task.name in self._drawn:
             return Chosen(obstacle="it depends on random numbers that the solution draws in its own way")
         if TUNED.search(task.name) and not any(
@@ -67,7 +69,7 @@ class Variables:
             return Chosen(obstacle=str(obstacle))
         return chosen
 
-    def _by_value(self, task: Found, trials: Trials) -> Chosen:
+    def _by_value(self, task: TaskCode, trials: Trials) -> Chosen:
         step = Step("get", Named(task.name), task=task.id)
         case = trials.tried(Case(where(task.statement.place()), [step])).case
         value = case.steps[0].answer.get("result")
@@ -77,7 +79,7 @@ class Variables:
             return Chosen(obstacle="it is an answer in words")
         return Chosen([case])
 
-    def _by_use(self, task: Found, trials: Trials) -> Chosen:
+    def _by_use(self, task: TaskCode, trials: Trials) -> Chosen:
         made_with = {
             getattr(node.func, "id", None) or getattr(node.func, "attr", "")
             for node in task.answer
@@ -91,7 +93,7 @@ class Variables:
         chooser.recorded()
         return chooser.result
 
-    def _is_model(self, task: Found) -> bool:
+    def _is_model(self, task: TaskCode) -> bool:
         notes = (note for each in self._recordings if each.path == task.file for note in each.notes.values())
         return any(note.is_variable and note.name == f"__main__:{task.name}" for note in notes)
 

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from grader.checks.values import without_tensors
 from grader.derive import data, sizes
 from grader.derive.checks.cases import Case, Library, Made, Named, Path, Scaled, Source, Step, encoded
-from grader.derive.reading import Reading
-from grader.derive.recording import Note
-from grader.derive.tasks import Found
+from grader.derive.reading import MarkedSolution
+from grader.derive.recording import NotedCall
+from grader.derive.tasks import TaskCode
 
 # Zero of anything else, such as iterations, is where right answers part ways.
 MAY_BE_ZERO = re.compile(r"pad|axis|offset|shift")
@@ -31,7 +31,7 @@ Variation = tuple[str, Sequence[Case]]
 class Variations:
     """`signatures` has a note for each task that the cases call, for the parameters that they left out."""
 
-    def __init__(self, task: Found, reading: Reading, signatures: Mapping[str, Note]) -> None:
+    def __init__(self, task: TaskCode, reading: MarkedSolution, signatures: Mapping[str, NotedCall]) -> None:
         self._task = task
         self._reading = reading
         self._signatures = signatures

@@ -41,7 +41,7 @@ class CannotBeWritten(Exception):
 
 
 @dataclass(frozen=True)
-class Group:
+class Bracketed:
     """Source in brackets, which may be broken between its items."""
 
     opening: str
@@ -51,13 +51,13 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Written:
+class KnownSource:
     """A value whose source is known already."""
 
     code: "Code"
 
 
-Code = str | Group
+Code = str | Bracketed
 
 
 def flat(code: Code) -> str:
@@ -70,13 +70,13 @@ def prefixed(prefix: str, code: Code) -> Code:
     return prefix + code if isinstance(code, str) else replace(code, opening=prefix + code.opening)
 
 
-def call(function: str, args: Iterable[object] = (), kwargs: Mapping[str, object] | None = None) -> Group:
+def call(function: str, args: Iterable[object] = (), kwargs: Mapping[str, object] | None = None) -> Bracketed:
     """
     >>> flat(call("f", [1.5], {"w": np.zeros(2)}))
     'f(1.5, w=np.array([0.0, 0.0]))'
     """
     named = (prefixed(f"{name}=", literal(value)) for name, value in (kwargs or {}).items())
-    return Group(f"{function}(", [*map(literal, args), *named], ")")
+    return Bracketed(f"{function}(", [*map(literal, args), *named], ")")
 
 
 def laid_out(code: Code, margin: str = "", ending: str = "") -> Iterator[str]:
@@ -102,12 +102,12 @@ def laid_out(code: Code, margin: str = "", ending: str = "") -> Iterator[str]:
 
 def breakable(source: str) -> Code:
     """An expression, in brackets if it is long, so that it can be broken at any space."""
-    return source if len(source) <= LONGEST_WORD else Group("(", WORD.findall(source), ")", "")
+    return source if len(source) <= LONGEST_WORD else Bracketed("(", WORD.findall(source), ")", "")
 
 
 def literal(value: Any) -> Code:
     """Source that gives `value`. Raises CannotBeWritten."""
-    if isinstance(value, Written):
+    if isinstance(value, KnownSource):
         return value.code
     if isinstance(shape := getattr(value, "shape", None), tuple) and not isinstance(value, type):
         return _table(value) if np.prod(shape) <= MOST_NUMBERS else _too_large()
@@ -131,19 +131,19 @@ def _too_large() -> Code:
 def _text(value: Any) -> Code:
     step = LONGEST_WORD if len(repr(value)) <= len(value) * 1.3 + 3 else LONGEST_WORD // 6
     pieces = [repr(value[start : start + step]) for start in range(0, len(value), step)]
-    return repr(value) if len(repr(value)) <= LONGEST_WORD else Group("(", pieces, ")", "")
+    return repr(value) if len(repr(value)) <= LONGEST_WORD else Bracketed("(", pieces, ")", "")
 
 
 def _container(value: Any) -> Code:
     if isinstance(value, dict):
         pairs = [prefixed(f"{flat(literal(key))}: ", literal(item)) for key, item in value.items()]
-        return Group("{", pairs, "}")
+        return Bracketed("{", pairs, "}")
     items = [literal(item) for item in value]
     if isinstance(value, tuple):
-        return Group("(", items, ",)" if len(items) == 1 else ")")
+        return Bracketed("(", items, ",)" if len(items) == 1 else ")")
     if isinstance(value, set | frozenset):
-        return Group(f"{type(value).__name__}([", items, "])")
-    return Group("[", items, "]")
+        return Bracketed(f"{type(value).__name__}([", items, "])")
+    return Bracketed("[", items, "]")
 
 
 def _table(value: Any) -> Code:
@@ -153,7 +153,7 @@ def _table(value: Any) -> Code:
         return _pandas(value)
     if type(value).__module__.startswith("torch") or is_tensor_copy(value):
         settings = {
-            "dtype": Written(f"torch.{str(value.dtype).removeprefix('torch.')}"),
+            "dtype": KnownSource(f"torch.{str(value.dtype).removeprefix('torch.')}"),
             **({"requires_grad": True} if value.requires_grad else {}),
         }
         return call("torch.tensor", [value.tolist()], settings)
@@ -176,7 +176,7 @@ def _pandas(value: Any) -> Code:
     if not value.columns.is_unique:
         return call("pd.DataFrame", [value.to_numpy()], {**labels, "columns": value.columns.tolist()})
     columns = {
-        name: Written(call("pd.array", [column.tolist()], dtype))
+        name: KnownSource(call("pd.array", [column.tolist()], dtype))
         if (dtype := _unusual_dtype(column))
         else column.tolist()
         for name, column in value.items()
@@ -197,15 +197,15 @@ def _single(value: Any) -> Code:
     raise CannotBeWritten(f"it is a {type(value).__name__}")
 
 
-def library_object(pickled: str) -> Written:
+def library_object(pickled: str) -> KnownSource:
     """An object that the check itself pickled, to hand it over: by its name if it has one."""
     value = pickle.loads(base64.b64decode(pickled))
     name = getattr(value, "__name__", "")
     if name and getattr(np, name, None) is value:
-        return Written(f"np.{name}")
+        return KnownSource(f"np.{name}")
     if name and (module := getattr(value, "__module__", None)):
-        return Written(name if module == "builtins" else f"{_imported(module)}.{name}")
-    return Written(call("pickle.loads", [Written(call("base64.b64decode", [pickled]))]))
+        return KnownSource(name if module == "builtins" else f"{_imported(module)}.{name}")
+    return KnownSource(call("pickle.loads", [KnownSource(call("base64.b64decode", [pickled]))]))
 
 
 def _imported(module: str) -> str:
@@ -251,7 +251,7 @@ class _WithValues(ast.NodeTransformer):
         if not isinstance(value := self._values[node.id], ModuleType):
             return _parsed(value)
         is_imported = f"{node.id}." in IMPORTS
-        return node if is_imported else _parsed(Written(_imported(value.__name__)))
+        return node if is_imported else _parsed(KnownSource(_imported(value.__name__)))
 
 
 @lru_cache(maxsize=256)

@@ -6,7 +6,7 @@ from typing import Any
 from grader.checks.connection import RequestFailed
 from grader.checks.mistakes import Crash
 from grader.checks.session import Session
-from grader.checks.transcript import Step
+from grader.checks.transcript import Request
 from grader.feedback.snippets import Failure
 from grader.model.limits import Limits
 from grader.model.messages import text
@@ -23,7 +23,7 @@ FIRST_MADE_UP = 1 << 40
 class Pretence:
     """A connection that repeats the replies before the crash. From there on, every answer is None."""
 
-    def __init__(self, steps: Sequence[Step], limits: Limits) -> None:
+    def __init__(self, steps: Sequence[Request], limits: Limits) -> None:
         self.limits = limits
         self._steps = steps
         self._count = 0

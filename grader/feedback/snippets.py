@@ -7,10 +7,19 @@ from typing import Any
 
 from grader.checks.mistakes import Crash, Expected, Mistake
 from grader.checks.session import Session
-from grader.checks.transcript import Path, Step, tagged
+from grader.checks.transcript import Path, Request, tagged
 from grader.checks.values import Value, handle_of
 from grader.feedback import literals
-from grader.feedback.literals import INDENT, CannotBeWritten, Code, Group, Written, call, laid_out, prefixed
+from grader.feedback.literals import (
+    INDENT,
+    Bracketed,
+    CannotBeWritten,
+    Code,
+    KnownSource,
+    call,
+    laid_out,
+    prefixed,
+)
 from grader.sandbox.guest.codec import Encoder, decode
 
 LONGEST_SNIPPET, MOST_ITEMS_SHOWN = 100_000, 1000
@@ -42,7 +51,7 @@ class Failure:
 
     mistake: Mistake
     session: Session
-    steps: list[Step]
+    steps: list[Request]
     # Where that answer is, unless the last step gave none.
     path: Path | None
     expected: Expected | None
@@ -81,18 +90,18 @@ def _path(value: object) -> Path:
 def snippet(failure: Failure, module: str = "__main__") -> str:
     """Empty if the input is too large to show. `module` is where the student's names are."""
     try:
-        code = _Writer(failure, module).program()
+        code = _SnippetWriter(failure, module).program()
     except (CannotBeWritten, ValueError):
         return ""
     return code if len(code) <= LONGEST_SNIPPET else ""
 
 
 @dataclass(frozen=True)
-class _Callback(Written):
+class _Callback(KnownSource):
     number: int
 
 
-class _Writer:
+class _SnippetWriter:
     """It all goes into one function, so that no variable of the notebook is replaced."""
 
     def __init__(self, failure: Failure, module: str) -> None:
@@ -140,7 +149,7 @@ class _Writer:
             self._body.append(f"print({title!r})")
         self._body.append(f"pprint({source}, width=120, compact=True)")
 
-    def _write(self, step: Step) -> None:
+    def _write(self, step: Request) -> None:
         if step.action == "replace":
             self._patch(*step.arguments[:2])
             return
@@ -153,19 +162,19 @@ class _Writer:
         elif source:
             self._print("Yours:", source)
 
-    def _call(self, step: Step, function: Any, args: list[Any], kwargs: dict[str, Any]) -> str:
+    def _call(self, step: Request, function: Any, args: list[Any], kwargs: dict[str, Any]) -> str:
         if len(step.keywords) == len(kwargs) and all(map(str.isidentifier, step.keywords)):
             kwargs = dict(zip(step.keywords, kwargs.values(), strict=True))
         values = [*args, *kwargs.values()]
         for path in self._paths_used():
             if step.reply and path[0] == step.reply.arguments and path[:2] not in self._sources:
                 name = self._sources[path[:2]] = self._assign("argument", literals.literal(values[path[1]]))
-                values[path[1]] = Written(name)
+                values[path[1]] = KnownSource(name)
         named = dict(zip(kwargs, values[len(args) :], strict=True))
         code = call(self._name_of(function), values[: len(args)], named)
         return self._assign("model" if step.gave_object else "answer", code)
 
-    def _other_action(self, step: Step, *arguments: Any) -> str:
+    def _other_action(self, step: Request, *arguments: Any) -> str:
         """Writes the lines that it takes, and returns source for its result."""
         match step.action, arguments:
             case "lookup", [str(name)]:
@@ -178,7 +187,9 @@ class _Writer:
             case "get", [owner, name]:
                 return f"{self._name_of(owner)}.{name}"
             case "item", [owner, key]:
-                return self._assign("item", Group(f"{self._name_of(owner)}[", [literals.literal(key)], "]"))
+                return self._assign(
+                    "item", Bracketed(f"{self._name_of(owner)}[", [literals.literal(key)], "]")
+                )
             case "keep", [value]:
                 return self._name_of(value)
             case "read", [value, _]:
@@ -219,7 +230,7 @@ class _Writer:
 
     def _decoded(self, encoded: Any) -> Any:
         builders: dict[str, Callable[..., Any]] = {
-            "handle": lambda *path: Written(self._source(*path)),
+            "handle": lambda *path: KnownSource(self._source(*path)),
             "callback": self._callback,
             "iterator": self._iterator,
             "pickle": literals.library_object,
@@ -234,11 +245,11 @@ class _Writer:
         except CannotBeWritten:
             return _Callback(self._mock(number).code, number)
 
-    def _mock(self, number: int) -> Written:
-        return Written(call("Mock", (), {"side_effect": self._answers(number)}))
+    def _mock(self, number: int) -> KnownSource:
+        return KnownSource(call("Mock", (), {"side_effect": self._answers(number)}))
 
-    def _iterator(self, next_item: _Callback) -> Written:
-        return Written(call("iter", [[found[0] for found in self._answers(next_item.number) if found]]))
+    def _iterator(self, next_item: _Callback) -> KnownSource:
+        return KnownSource(call("iter", [[found[0] for found in self._answers(next_item.number) if found]]))
 
     def _answers(self, number: int) -> list[Any]:
         answers = []
@@ -248,7 +259,7 @@ class _Writer:
             if answer.get("changed", asked.value) != asked.value:
                 raise CannotBeWritten("the helper changes its arguments")
             if "refusal" in answer:
-                answers.append(Written(call("ValueError", [str(self._failure.mistake.message)])))
+                answers.append(KnownSource(call("ValueError", [str(self._failure.mistake.message)])))
             else:
                 answers.append(self._decoded(answer["value"]))
         return answers
@@ -266,7 +277,9 @@ class _Writer:
 
     def _name_of(self, value: Any) -> str:
         code = literals.literal(value)
-        return code if isinstance(value, Written) and isinstance(code, str) else self._assign("value", code)
+        return (
+            code if isinstance(value, KnownSource) and isinstance(code, str) else self._assign("value", code)
+        )
 
     def _assign(self, wanted: str, code: Code) -> str:
         names = (f"{wanted}{number if number > 1 else ''}" for number in itertools.count(1))

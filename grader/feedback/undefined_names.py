@@ -3,7 +3,7 @@
 import ast
 import re
 
-from grader.code.program import Source
+from grader.code.program import SourceFile
 from grader.model.messages import Message, text
 from grader.model.result import Place
 
@@ -12,7 +12,7 @@ LATIN_TWINS = str.maketrans("аеорсухіјѕАВЕКМНОРСТУХІ", "a
 Cause = tuple[Message, Place | None]
 
 
-def why_absent(name: str, source: Source) -> Cause:
+def why_absent(name: str, source: SourceFile) -> Cause:
     """A hint for the student, and the place that it speaks of. `name` may be "Class.method".
 
     Example: for `def main():` with `def softmax` inside it, the hint says to move softmax out of main().
@@ -24,7 +24,7 @@ def why_absent(name: str, source: Source) -> Cause:
     return found or (KEEP_THE_NAME, None)
 
 
-def _outside_its_class(class_name: str, method: str, source: Source) -> Cause | None:
+def _outside_its_class(class_name: str, method: str, source: SourceFile) -> Cause | None:
     """Its `def` is indented too little or too much."""
     for statement in source.statements:
         for top in statement.tree if method in statement.code else ():
@@ -40,7 +40,7 @@ def _outside_its_class(class_name: str, method: str, source: Source) -> Cause | 
     return None
 
 
-def _with_cyrillic_letter(name: str, source: Source) -> Cause | None:
+def _with_cyrillic_letter(name: str, source: SourceFile) -> Cause | None:
     for statement in source.statements:
         for twin in sorted(statement.names.binds - {name}):
             if twin.translate(LATIN_TWINS) == name:
@@ -56,7 +56,7 @@ def _with_cyrillic_letter(name: str, source: Source) -> Cause | None:
     return None
 
 
-def _inside_another(name: str, source: Source) -> Cause | None:
+def _inside_another(name: str, source: SourceFile) -> Cause | None:
     for statement in source.statements:
         outers = (node for top in statement.tree for node in ast.walk(top)) if name in statement.code else ()
         for outer in filter(_is_definition, outers):
@@ -75,7 +75,7 @@ def _is_definition(node: ast.AST) -> bool:
     return isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
 
 
-def _never_run(name: str, source: Source) -> Cause | None:
+def _never_run(name: str, source: SourceFile) -> Cause | None:
     header = re.compile(rf"(?:^|\\n|')(?:def|class) {re.escape(name)}\b")
     for statement in source.statements:
         if statement.code.startswith("get_ipython().run_cell_magic('writefile'") and header.search(

@@ -31,7 +31,7 @@ UNPACKED_TABLE = Limits(file_mb=32)
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class FileEntry:
     parts: tuple[str, ...]
     # None for a folder. Raises InputError.
     read: Callable[[], bytes] | None
@@ -54,30 +54,30 @@ class Entry:
 
 def folder_entries(
     folder: Path, limits: Limits, left_out: Collection[Path], parts: tuple[str, ...] = ()
-) -> Iterator[Entry]:
+) -> Iterator[FileEntry]:
     try:
         listing = sorted(os.scandir(folder), key=lambda found: found.name)
     except OSError as error:
         reason = text("{file} cannot be read: {why}.", file=readable(folder.name), why=error.strerror)
         if not parts:
             raise InputError(reason) from None
-        yield Entry((*parts, "unreadable.ipynb"), partial(refuse, reason))
+        yield FileEntry((*parts, "unreadable.ipynb"), partial(refuse, reason))
         return
     for found in listing:
         path, own_parts = Path(found.path), (*parts, _normal(readable(found.name)))
         if is_skipped(found.name) or path in left_out:
             continue
         if found.is_symlink():
-            yield Entry(own_parts, partial(refuse, _link_reason(own_parts[-1])))
+            yield FileEntry(own_parts, partial(refuse, _link_reason(own_parts[-1])))
         elif found.is_dir():
-            yield Entry(own_parts, None)
+            yield FileEntry(own_parts, None)
             if len(own_parts) < MOST_LEVELS:
                 yield from folder_entries(path, limits, left_out, own_parts)
         else:
-            yield Entry(own_parts, partial(read_file, path, limits), found.stat().st_size)
+            yield FileEntry(own_parts, partial(read_file, path, limits), found.stat().st_size)
 
 
-def zip_entries(file: IO[bytes], name: str, limits: Limits) -> list[Entry]:
+def zip_entries(file: IO[bytes], name: str, limits: Limits) -> list[FileEntry]:
     try:
         archive = zipfile.ZipFile(file)
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
@@ -98,7 +98,7 @@ def zip_entries(file: IO[bytes], name: str, limits: Limits) -> list[Entry]:
         parts = tuple(part for part in path.split("/") if part not in ("", ".", ".."))
         if parts and not any(map(is_skipped, parts)):
             entries.append(
-                Entry(
+                FileEntry(
                     parts,
                     None if path.endswith("/") else partial(_read_member, archive, member, parts[-1], limits),
                     member.file_size,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from grader.files.archives import Entry
+from grader.files.archives import FileEntry
 from grader.files.notebooks import CODE_SUFFIXES
 from grader.model.errors import InputError
 from grader.model.limits import MEGABYTE, Limits
@@ -24,7 +24,7 @@ class Tree:
 
 
 def lay_out(
-    main: Entry, content: bytes, entries: Sequence[Entry], wanted: Collection[str], limits: Limits
+    main: FileEntry, content: bytes, entries: Sequence[FileEntry], wanted: Collection[str], limits: Limits
 ) -> Tree:
     """`content` is that of `main`. `wanted` are the paths that the checks ask for, such as "pkg/layers.py".
 
@@ -67,15 +67,15 @@ def imports_module(notebook: bytes, file_name: str) -> bool:
     return bool(re.search(rb"(?:import|from|%%run) (?:[\w., ]{0,200}[ .])?%b\b" % module, notebook))
 
 
-def _is_code(entry: Entry) -> bool:
+def _is_code(entry: FileEntry) -> bool:
     return entry.name.lower().endswith(CODE_SUFFIXES)
 
 
-def _best_match(wanted: str, main: Entry, entries: Sequence[Entry]) -> Entry | None:
+def _best_match(wanted: str, main: FileEntry, entries: Sequence[FileEntry]) -> FileEntry | None:
     """The file of that name whose folders agree best with the wanted ones, then the nearest to the main file."""
     parts = wanted.split("/")
 
-    def rank(entry: Entry) -> tuple[int, bool, int, int]:
+    def rank(entry: FileEntry) -> tuple[int, bool, int, int]:
         own = entry.own_parts
         return (
             _shared_length(own[-2::-1], parts[-2::-1]),
@@ -96,7 +96,7 @@ def _shared_length(one: Sequence[str], other: Sequence[str]) -> int:
     return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
-def _root(main: Entry, content: bytes, found: dict[str, Entry]) -> Parts:
+def _root(main: FileEntry, content: bytes, found: dict[str, FileEntry]) -> Parts:
     for path, entry in found.items():
         folders = tuple(path.split("/")[:-1])
         if folders and entry.own_parts[-1 - len(folders) : -1] == folders:
@@ -110,7 +110,7 @@ def _root(main: Entry, content: bytes, found: dict[str, Entry]) -> Parts:
     return root
 
 
-def _path_from(root: Parts, entry: Entry) -> str | None:
+def _path_from(root: Parts, entry: FileEntry) -> str | None:
     """Of what lies outside the root, only modules one level up are taken, for `sys.path.append("..")`."""
     parts = entry.own_parts
     if parts[: len(root)] == root:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from grader.assignment import catalogue
 from grader.assignment.folder import Assignment
-from grader.files.archives import Entry
+from grader.files.archives import FileEntry
 from grader.files.disk import check_size, read_file, readable
 from grader.files.notebooks import CODE_SUFFIXES, code_of, read_cells
 from grader.files.tables import is_table, stem_of
@@ -76,7 +76,7 @@ def _submission(
     if main is None:
         return Submission(stem_of(readable(tables[0].name)), table=table)
     entries = {
-        path: Entry(tuple(map(readable, Path(os.path.abspath(path)).parts[1:])), partial(bytes, content))  # noqa: PTH100
+        path: FileEntry(tuple(map(readable, Path(os.path.abspath(path)).parts[1:])), partial(bytes, content))  # noqa: PTH100
         for path, content in contents.items()
         if path not in tables
     }

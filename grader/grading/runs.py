@@ -1,7 +1,7 @@
 """What a result tells of the runs themselves: the cells that ran, their errors, and the `--full` run."""
 
 from grader.checks.work import Work
-from grader.code.program import Source
+from grader.code.program import SourceFile
 from grader.code.statements import Statement
 from grader.model.errors import SystemFault
 from grader.model.messages import text
@@ -31,7 +31,7 @@ def record_of_runs(result: Result, work: Work) -> Result:
     )
 
 
-def run_in_jupyter(work: Work, source: Source) -> Run:
+def run_in_jupyter(work: Work, source: SourceFile) -> Run:
     """Run a file cell by cell with nbclient, as "Run all" would. May raise SystemFault."""
     if not all(work.spec.python.has_package(name.partition(".")[0]) for name in JUPYTER_LIBRARIES):
         raise SystemFault(text("That needs ipykernel and nbclient in the Python that runs student code."))

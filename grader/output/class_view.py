@@ -24,7 +24,7 @@ STANDINGS = {
 
 
 @dataclass
-class Mistake:
+class CommonMistake:
     id: str
     example: Message
     # Those in which it was made. A note has none.
@@ -51,12 +51,12 @@ def pass_rates(assignment: Assignment, rows: Sequence[Result]) -> list[tuple[str
     return [(check_id, sum(own), len(own)) for check_id, own in passes.items()]
 
 
-def common_mistakes(rows: Sequence[Result]) -> list[Mistake]:
+def common_mistakes(rows: Sequence[Result]) -> list[CommonMistake]:
     """The commonest first. One that shows in several checks is still one mistake."""
-    found: dict[str, Mistake] = {}
+    found: dict[str, CommonMistake] = {}
     for row in rows:
         for name, example, check, repair in mistakes_of(row):
-            mistake = found.setdefault(name, Mistake(name, example))
+            mistake = found.setdefault(name, CommonMistake(name, example))
             mistake.checks |= {check: None} if check else {}
             mistake.students[row.student] = mistake.students.get(row.student) or repair
     return sorted(found.values(), key=lambda each: -len(each.students))

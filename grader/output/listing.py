@@ -8,7 +8,7 @@ TAB_WIDTH = 4
 
 
 @dataclass(frozen=True)
-class Line:
+class ListedLine:
     # None where a result was stored without it, and it cannot be told.
     number: int | None
     indent: int
@@ -16,7 +16,7 @@ class Line:
     is_marked: bool
 
 
-def listing(check: CheckResult) -> list[Line]:
+def listing(check: CheckResult) -> list[ListedLine]:
     """Without the indent that all the lines share, which a phone has no room for."""
     if not check.source:
         return []
@@ -30,7 +30,7 @@ def listing(check: CheckResult) -> list[Line]:
     indents = [len(line) - len(line.lstrip()) for line in lines]
     shared = min((indent for indent, line in zip(indents, lines, strict=True) if line), default=0)
     return [
-        Line(
+        ListedLine(
             first + index if first else None,
             max(indents[index] - shared, 0),
             line.lstrip(),

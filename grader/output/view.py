@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from grader.model.messages import Translator, text
 from grader.model.result import CheckResult, Note, Picture, Place, Points, Result, Status, points
-from grader.output.listing import Line, listing
+from grader.output.listing import ListedLine, listing
 
 # Control characters, and the marks that reverse the direction of text.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -43,7 +43,7 @@ class Item:
     line: str = ""
     # The kind of change to that line with which the check passes.
     repair: str = ""
-    source: Sequence[Line] = ()
+    source: Sequence[ListedLine] = ()
     snippet: str = ""
     picture: Picture | None = None
     is_pending: bool = False

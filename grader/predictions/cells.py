@@ -8,11 +8,11 @@ from grader.checks.mistakes import Mistake
 from grader.files.tables import Scalar, Table
 from grader.model.messages import Message, joined, shortened, text
 from grader.predictions.examples import at_lines, some
-from grader.predictions.expected import BLANKS, Expected
+from grader.predictions.expected import BLANKS, ExpectedForm
 
 
 def cell_problems(
-    cells: Sequence[Sequence[str]], columns: Sequence[Sequence[Scalar]], table: Table, expected: Expected
+    cells: Sequence[Sequence[str]], columns: Sequence[Sequence[Scalar]], table: Table, expected: ExpectedForm
 ) -> Iterator[Mistake]:
     """`cells` are the columns as they were written, and `columns` their values."""
     bad: dict[str, list[tuple[Scalar, int]]] = defaultdict(list)
@@ -60,13 +60,13 @@ def sum_problems(columns: Sequence[Sequence[Any]], lines: Sequence[int]) -> Iter
         yield Mistake("sum_not_one", message, text("Save every column that predict_proba gives."))
 
 
-def _kind(value: Scalar, expected: Expected) -> str:
+def _kind(value: Scalar, expected: ExpectedForm) -> str:
     if value in BLANKS:
         return "blank"
     return "probability" if expected.allowed and isinstance(value, float) and 0 < value < 1 else "other"
 
 
-def _unfit(found: list[tuple[Scalar, int]], expected: Expected) -> Mistake:
+def _unfit(found: list[tuple[Scalar, int]], expected: ExpectedForm) -> Mistake:
     wanted: Message | str
     if expected.predicts in ("probabilities", "scores"):
         message = text("Values that are not probabilities ({count}): {examples}.", **_shown(found))

@@ -15,23 +15,23 @@ from grader.model.messages import Message, joined, text
 from grader.model.result import Cause, CheckResult, Note, Place, note, unscored
 from grader.model.submission import File
 from grader.predictions import oddities
-from grader.predictions.form import Judgement, judge_predictions
+from grader.predictions.form import FormReport, judge_predictions
 from grader.predictions.key import Key, Part
 from grader.predictions.metrics import fraction_on_scale, lead
 from grader.predictions.task import PredictionTask
 
 if TYPE_CHECKING:
     from grader.checks.work import Work
-    from grader.code.program import Source
+    from grader.code.program import SourceFile
 
 SIGNS_OF_WORK = (".fit(", ".predict", "to_csv")
 
 
 @dataclass
-class Found:
+class FoundTable:
     """The table to grade, which the student handed in or their notebook wrote."""
 
-    judgement: Judgement = field(default_factory=Judgement)
+    judgement: FormReport = field(default_factory=FormReport)
     # Why neither check can be scored.
     obstacle: tuple[Cause, Message] | None = None
     is_written_here: bool = False
@@ -46,7 +46,7 @@ class _PredictionCheck(Check):
     task: PredictionTask
     takes_table: bool = True
 
-    def found_in(self, work: "Work") -> Found:
+    def found_in(self, work: "Work") -> FoundTable:
         return work.shared(self.task, lambda: _find_table(self.task, work))
 
     def rank_table(self, table: File) -> TableRank:
@@ -79,7 +79,7 @@ class FormCheck(_PredictionCheck):
         title = text("One valid prediction for each test row")
         return Outcome(result.changed(title=title), () if self.hidden else notes, found.flags, found.metrics)
 
-    def progress_in(self, source: "Source") -> int:
+    def progress_in(self, source: "SourceFile") -> int:
         code = code_of(source.cells)
         if not any(target in code for target in self.task.settings.targets):
             return 0
@@ -136,7 +136,7 @@ class QualityCheck(_PredictionCheck):
             return text("Quality on the public part of the test set")
         return text("Quality on the test set")
 
-    def _measured(self, found: Found, key: Key) -> Outcome:
+    def _measured(self, found: FoundTable, key: Key) -> Outcome:
         settings, measure = self.task.settings, self.task.measure
         assert measure
         truth, predicted = key.only(self.part, key.answers), key.only(self.part, found.judgement.labels)
@@ -181,7 +181,7 @@ class QualityCheck(_PredictionCheck):
             unscored(self.id, "assignment", assignment_fault(why)), flags=[note("metric_failed", details)]
         )
 
-    def _oddities(self, found: Found) -> list[Note]:
+    def _oddities(self, found: FoundTable) -> list[Note]:
         """Those that need no key. They are about the whole file, so only one check tells of them."""
         if self.part == "private":
             return []
@@ -189,7 +189,7 @@ class QualityCheck(_PredictionCheck):
         constant = oddities.constant(labels, expected) if self.task.classes else ()
         return [*constant, *oddities.of_another_kind(labels, expected, self.task.settings.metric)]
 
-    def _without_key(self, found: Found) -> Outcome:
+    def _without_key(self, found: FoundTable) -> Outcome:
         metric, flags, metrics = self.task.settings.metric, self._oddities(found), {}
         notes, truth = list(flags), self.task.practice_labels
         # A table that was handed in was made for the real test rows, so practice labels say nothing of it.
@@ -245,12 +245,12 @@ def _each_with_its_hint(problems: Sequence[Mistake]) -> tuple[Message, Message |
     return joined(lines, "\n"), None
 
 
-def _find_table(task: PredictionTask, work: "Work") -> Found:
+def _find_table(task: PredictionTask, work: "Work") -> FoundTable:
     table = work.submission.table
     handed_in = judge_predictions(table.name, table.content, task.expected) if table else None
     if not work.runs_code:
         no_table = ("not_run", text("The notebook was not run, and no CSV came with it."))
-        return Found(handed_in) if handed_in else Found(obstacle=no_table)  # type: ignore[arg-type]
+        return FoundTable(handed_in) if handed_in else FoundTable(obstacle=no_table)  # type: ignore[arg-type]
     from grader.predictions.written import run_notebook
 
     try:
@@ -258,6 +258,6 @@ def _find_table(task: PredictionTask, work: "Work") -> Found:
     except (SystemFault, AssignmentError) as error:
         if handed_in is None:
             raise
-        return Found(
+        return FoundTable(
             handed_in, notes=[note("not_run", text("The notebook was not run. {why}", why=error.message))]
         )

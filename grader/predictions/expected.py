@@ -17,7 +17,7 @@ THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedForm:
     """The form of one task's predictions.
 
     Example::

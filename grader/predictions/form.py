@@ -12,12 +12,12 @@ from grader.model.messages import Message, joined, text
 from grader.model.result import Note, note
 from grader.predictions.cells import cell_problems, sum_problems
 from grader.predictions.examples import at_lines, some
-from grader.predictions.expected import Answer, Expected, answers_of
+from grader.predictions.expected import Answer, ExpectedForm, answers_of
 from grader.predictions.layout import Layout, counts_rows, find_layout
 
 
 @dataclass
-class Judgement:
+class FormReport:
     problems: list[Mistake] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     # In the order of the test ids, if there are no problems.
@@ -33,7 +33,7 @@ class Judgement:
         self.problems.append(Mistake(mistake, message, hint))
 
 
-def judge_predictions(name: str, content: bytes, expected: Expected) -> Judgement:
+def judge_predictions(name: str, content: bytes, expected: ExpectedForm) -> FormReport:
     """All that is wrong with a file or, if nothing is, its labels.
 
     >>> judge_predictions("s.csv", b"id,y\\n8,0.5\\n7,2", Expected("id", ["y"], ids=[7, 8])).labels
@@ -42,8 +42,8 @@ def judge_predictions(name: str, content: bytes, expected: Expected) -> Judgemen
     try:
         layout = find_layout(name, content, expected)
     except InputError as error:
-        return Judgement([Mistake("not_a_table", error.message)])
-    table, judgement = layout.table, Judgement(layout.problems)
+        return FormReport([Mistake("not_a_table", error.message)])
+    table, judgement = layout.table, FormReport(layout.problems)
     is_narrow = len(table.header) <= len(expected.columns) + 2
     judgement.is_attempt = (
         sum([is_narrow, layout.has_named_target, len(table.rows) == len(expected.ids)]) >= 2
@@ -78,7 +78,7 @@ def judge_predictions(name: str, content: bytes, expected: Expected) -> Judgemen
     return judgement
 
 
-def _order(layout: Layout, expected: Expected, judgement: Judgement) -> Sequence[int] | None:
+def _order(layout: Layout, expected: ExpectedForm, judgement: FormReport) -> Sequence[int] | None:
     """The row of each test id. None where the rows are matched by position, or the ids have problems."""
     if layout.id_at is not None:
         ids = layout.values(layout.id_at)
@@ -104,13 +104,15 @@ def _order(layout: Layout, expected: Expected, judgement: Judgement) -> Sequence
     return None
 
 
-def _id_hint(expected: Expected) -> Message:
+def _id_hint(expected: ExpectedForm) -> Message:
     if expected.ids_count_rows:
         return text("Number the rows of the test file in their order, from {first}.", first=expected.ids[0])
     return text("Take the ids from the test file.")
 
 
-def _blame_ids(ids: Sequence[Scalar], lines: Sequence[int], expected: Expected, judgement: Judgement) -> None:
+def _blame_ids(
+    ids: Sequence[Scalar], lines: Sequence[int], expected: ExpectedForm, judgement: FormReport
+) -> None:
     wanted, counts, column = set(expected.ids), Counter(ids), expected.id_column
     unknown = [(value, line) for value, line in zip(ids, lines, strict=True) if value not in wanted]
     span = f"{expected.ids[0]}..{expected.ids[-1]}"
@@ -157,7 +159,7 @@ def _blame_ids(ids: Sequence[Scalar], lines: Sequence[int], expected: Expected, 
         judgement.add("missing_ids", message, text("A dropna or a filter on the test set loses rows."))
 
 
-def _portability_notes(layout: Layout, cells: Sequence[Sequence[str]], expected: Expected) -> list[Note]:
+def _portability_notes(layout: Layout, cells: Sequence[Sequence[str]], expected: ExpectedForm) -> list[Note]:
     table, ids = layout.table, None if layout.id_at is None else layout.values(layout.id_at)
     spellings = set(expected.allowed.values())
     differences = [

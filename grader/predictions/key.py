@@ -9,7 +9,7 @@ from grader.files.columns import Numbers, order_of, selected, taken, values_of
 from grader.files.tables import Scalar, Table, csv_of, read_table
 from grader.model.errors import AssignmentError
 from grader.model.submission import File
-from grader.predictions.expected import Answer, Expected, answers_of, cells_of, positions_of
+from grader.predictions.expected import Answer, ExpectedForm, answers_of, cells_of, positions_of
 
 T = TypeVar("T")
 Part = Literal["public", "private"]
@@ -38,7 +38,7 @@ class Key:
         content = answers.array.tobytes() if isinstance(answers, Numbers) else repr(answers).encode()
         return hashlib.sha256(content + repr(self.parts).encode()).hexdigest()
 
-    def to_csv(self, form: Expected, part_column: str) -> bytes:
+    def to_csv(self, form: ExpectedForm, part_column: str) -> bytes:
         """Only the test rows: the teacher's own file may hold more."""
         rows = [(row_id, *cells_of(answer)) for row_id, answer in zip(form.ids, self.answers, strict=True)]
         if self.parts is None:
@@ -47,7 +47,7 @@ class Key:
         return csv_of([(*form.header, part_column), *split])
 
 
-def read_key(file: File, form: Expected, part_column: str | None) -> Key:
+def read_key(file: File, form: ExpectedForm, part_column: str | None) -> Key:
     """`form` is what the key's own columns must hold. Raises AssignmentError where they do not."""
     table = read_table(file.name, file.content, form.header)
     if overfull := table.overfull_lines():
@@ -56,14 +56,14 @@ def read_key(file: File, form: Expected, part_column: str | None) -> Key:
     answers = answers_of([_column(table, name, ids, form) for name in form.columns])
     if part_column is None:
         return Key(answers)
-    parts_form = Expected(form.id_column, [part_column], form.ids, {part: part for part in PARTS})
+    parts_form = ExpectedForm(form.id_column, [part_column], form.ids, {part: part for part in PARTS})
     parts = _column(table, part_column, ids, parts_form)
     if absent := {"public", "private"} - set(parts):
         raise AssignmentError(f"{file.name} has no test row whose {part_column} is {min(absent)}.")
     return Key(answers, parts)
 
 
-def _ids(table: Table, form: Expected) -> Sequence[Scalar]:
+def _ids(table: Table, form: ExpectedForm) -> Sequence[Scalar]:
     if form.ids_count_rows and len(table.rows) != len(form.ids):
         raise AssignmentError(
             f"{table.name} has {len(table.rows)} rows, and the test file has {len(form.ids)}. "
@@ -76,7 +76,7 @@ def _ids(table: Table, form: Expected) -> Sequence[Scalar]:
     return index if set(index) == set(form.ids) and 0 not in table.positions(*form.columns) else form.ids
 
 
-def _column(table: Table, name: str, ids: Sequence[Scalar], form: Expected) -> Sequence[Scalar]:
+def _column(table: Table, name: str, ids: Sequence[Scalar], form: ExpectedForm) -> Sequence[Scalar]:
     """In the order of the test rows. `ids` are those of the table's own rows."""
     positions = positions_of(table, name, form.header)
     if not positions or table.differ(positions):
@@ -121,7 +121,7 @@ def _first_rows(
     return [rows[test_id] for test_id in test_ids]
 
 
-def _invalid(where: str, form: Expected) -> AssignmentError:
+def _invalid(where: str, form: ExpectedForm) -> AssignmentError:
     if form.predicts == "text":
         return AssignmentError(f"{where}. It must not be blank.")
     valid = "one of: " + ", ".join(form.allowed.values()) if form.allowed else "a number"

@@ -10,7 +10,7 @@ from grader.checks.mistakes import Mistake
 from grader.files.columns import order_of, values_of
 from grader.files.tables import Scalar, Table, cell_value, read_table
 from grader.model.messages import Message, shortened, text
-from grader.predictions.expected import Expected, positions_of
+from grader.predictions.expected import ExpectedForm, positions_of
 
 INDEX_HEADING = re.compile(r"(unnamed: ?\d+|index|id|level_0)?", re.IGNORECASE)
 OTHER_SEPARATORS = re.compile(r"[;\t|]")
@@ -32,14 +32,14 @@ class Layout:
             self._values[position] = values_of(self.table.column(position))
         return self._values[position]
 
-    def order(self, position: int, expected: Expected) -> Sequence[int] | None:
+    def order(self, position: int, expected: ExpectedForm) -> Sequence[int] | None:
         """The row of each test id, if that column holds just those, once each."""
         if position not in self._orders:
             self._orders[position] = order_of(self.values(position), expected.ids)
         return self._orders[position]
 
 
-def find_layout(name: str, content: bytes, expected: Expected) -> Layout:
+def find_layout(name: str, content: bytes, expected: ExpectedForm) -> Layout:
     """Raises InputError for a file that is no table."""
     table = read_table(name, content, expected.header)
     if len(table.header) == 1 and not table.positions(*expected.header):
@@ -75,7 +75,7 @@ def _are_row_numbers(values: Sequence[Scalar]) -> bool:
     return all(isinstance(value, int) for value in values) and counts_rows(sorted(values))
 
 
-def _unnamed_ids(layout: Layout, expected: Expected) -> int | None:
+def _unnamed_ids(layout: Layout, expected: ExpectedForm) -> int | None:
     others = {
         position: layout.values(position)
         for position in range(len(layout.table.header))
@@ -102,7 +102,7 @@ def _unnamed_ids(layout: Layout, expected: Expected) -> int | None:
     return next(iter([*holding_ids, *indexes]), None)
 
 
-def _read_past_header(layout: Layout, expected: Expected) -> None:
+def _read_past_header(layout: Layout, expected: ExpectedForm) -> None:
     """Say what is wrong with the header, and take the columns that are left for those that it lacks."""
     table = layout.table
     absent = [column for column in expected.columns if column not in layout.target_at]
@@ -140,7 +140,7 @@ def _lacking(columns: Sequence[str], table: Table) -> Message:
     )
 
 
-def _header_is_data(table: Table, expected: Expected) -> bool:
+def _header_is_data(table: Table, expected: ExpectedForm) -> bool:
     """Numbers alone do not show it: pandas heads unnamed columns with 0, 1 and so on."""
     if table.positions(expected.id_column):
         return False
@@ -151,7 +151,7 @@ def _header_is_data(table: Table, expected: Expected) -> bool:
     return first[0] in wanted or all(not isinstance(each, str) or each in expected.allowed for each in first)
 
 
-def _unswap(layout: Layout, expected: Expected) -> None:
+def _unswap(layout: Layout, expected: ExpectedForm) -> None:
     if layout.id_at is None or layout.order(layout.id_at, expected):
         return
     wanted = set(expected.ids)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from grader.files.columns import distinct
 from grader.model.messages import text
 from grader.model.result import Note, note
-from grader.predictions.expected import Answer, Expected, cells_of, columns_of
+from grader.predictions.expected import Answer, ExpectedForm, cells_of, columns_of
 
 NEARLY_CONSTANT = 0.95
 CHANCE_Z, INVERTED_Z = 2.33, -3
@@ -14,7 +14,7 @@ CHANCE_Z, INVERTED_Z = 2.33, -3
 LEAST_ROWS = 30
 
 
-def constant(labels: Sequence[Answer], expected: Expected) -> Iterator[Note]:
+def constant(labels: Sequence[Answer], expected: ExpectedForm) -> Iterator[Note]:
     # A label that nearly all rows have is the commonest in any eighth of them.
     label = Counter(labels[: len(labels) // 8 + 1]).most_common(1)[0][0]
     count = labels.count(label)
@@ -28,7 +28,7 @@ def constant(labels: Sequence[Answer], expected: Expected) -> Iterator[Note]:
         yield note("constant_predictions", message)
 
 
-def of_another_kind(labels: Sequence[Answer], expected: Expected, metric: str) -> Iterator[Note]:
+def of_another_kind(labels: Sequence[Answer], expected: ExpectedForm, metric: str) -> Iterator[Note]:
     """Labels where probabilities are wanted, or the other way round where `allowed` does not rule that out."""
     if expected.predicts not in ("labels", "scores", "probabilities") or expected.allowed:
         return

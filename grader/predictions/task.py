@@ -14,7 +14,7 @@ from grader.model.settings import DataFile
 from grader.model.submission import File
 from grader.predictions.classes import classes_of
 from grader.predictions.declare import Feature
-from grader.predictions.expected import Answer, Expected
+from grader.predictions.expected import Answer, ExpectedForm
 from grader.predictions.key import Key, read_key
 from grader.predictions.measure import Measure
 from grader.predictions.settings import TEMPLATE, TEST, TRAIN, Predictions
@@ -72,7 +72,7 @@ class PredictionTask:
         return classes_of(self.settings, self.tables.get(TRAIN))
 
     @cached_property
-    def expected(self) -> Expected:
+    def expected(self) -> ExpectedForm:
         settings, metric, test = self.settings, self.settings.chosen_metric, self.tables[TEST]
         if self._data.kind == "real" and any(
             any(test.named(each)) for each in settings.targets if test.positions(each)
@@ -82,7 +82,7 @@ class PredictionTask:
         has_column_for_each_class = metric.is_multiclass and len(self.classes) > 2
         columns = list(self.classes.values()) if has_column_for_each_class else settings.targets
         train = self.tables.get(TRAIN) if settings.first_id is None else None
-        return Expected(
+        return ExpectedForm(
             id_column=settings.id_column,
             columns=columns,
             ids=self._test_ids(),
@@ -100,7 +100,7 @@ class PredictionTask:
         )
 
     @cached_property
-    def key_form(self) -> Expected:
+    def key_form(self) -> ExpectedForm:
         """What the key must hold: classes, even where students give their probabilities."""
         form = replace(self.expected, columns=self.settings.targets)
         if form.predicts in ("scores", "probabilities"):

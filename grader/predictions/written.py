@@ -16,9 +16,9 @@ from grader.model.limits import MEGABYTE
 from grader.model.messages import Message, joined, text
 from grader.model.result import Place, note
 from grader.predictions.advice import advice, watch_request
-from grader.predictions.checks import Found
+from grader.predictions.checks import FoundTable
 from grader.predictions.expected import Answer, cells_of
-from grader.predictions.form import Judgement, judge_predictions
+from grader.predictions.form import FormReport, judge_predictions
 from grader.predictions.found_files import found_files
 from grader.predictions.task import PredictionTask
 from grader.sandbox.host.run import Run
@@ -28,13 +28,13 @@ WRITES_TABLE = re.compile(r"\b(?:to_csv|write_csv|savetxt|writerows?)\b")
 
 
 @dataclass
-class Written:
+class WrittenTable:
     name: str
-    judgement: Judgement
+    judgement: FormReport
     writer: Statement | None
 
 
-def run_notebook(task: PredictionTask, work: Work, handed_in: Judgement | None) -> Found:
+def run_notebook(task: PredictionTask, work: Work, handed_in: FormReport | None) -> FoundTable:
     """A table that was handed in too is the one that is graded, and the notebook is compared with it."""
     main, watch = work.program.main, watch_request(task)
     # Other checks import a package's file, which would skip what it does as a script.
@@ -50,7 +50,7 @@ def run_notebook(task: PredictionTask, work: Work, handed_in: Judgement | None) 
     chosen = max(
         files, key=lambda file: (not file.judgement.problems, not file.judgement.is_template), default=None
     )
-    found = Found(chosen.judgement if chosen else _no_file(), is_written_here=True)
+    found = FoundTable(chosen.judgement if chosen else _no_file(), is_written_here=True)
     _note_choice(found, files, chosen)
     causes = _explain_errors(found, run, chosen.writer if chosen else None)
     outside = outside_cause([run.faults[cause] for cause in causes], work)
@@ -66,7 +66,7 @@ def run_notebook(task: PredictionTask, work: Work, handed_in: Judgement | None) 
     return found
 
 
-def _explain_errors(found: Found, run: Run, writer: Statement | None) -> Sequence[Statement]:
+def _explain_errors(found: FoundTable, run: Run, writer: Statement | None) -> Sequence[Statement]:
     """Tell the student of the errors that bear on the file, and return the statements that raised them."""
     blame = Blame(run)
     # A later attempt to save that failed would have been the last file.
@@ -89,7 +89,7 @@ def _explain_errors(found: Found, run: Run, writer: Statement | None) -> Sequenc
     return causes
 
 
-def _prediction_files(folder: Path, run: Run, task: PredictionTask, work: Work) -> list[Written]:
+def _prediction_files(folder: Path, run: Run, task: PredictionTask, work: Work) -> list[WrittenTable]:
     """The latest first."""
     max_bytes = MEGABYTE + (BYTES_PER_ROW + BYTES_PER_CELL * len(task.expected.columns)) * len(
         task.expected.ids
@@ -102,22 +102,22 @@ def _prediction_files(folder: Path, run: Run, task: PredictionTask, work: Work) 
             message = text(
                 "{file} is refused: it is a link, a pipe, or far too large to be predictions.", file=name
             )
-            judgement = Judgement(
+            judgement = FormReport(
                 [Mistake("file_refused", message)], is_attempt=name.lower().endswith(".csv")
             )
         else:
             judgement = judge_predictions(name, found.content, task.expected)
         if not judgement.problems or judgement.is_attempt or "submi" in name.rpartition("/")[2].lower():
-            files.append(Written(name, judgement, run.writers.get(found.name)))
+            files.append(WrittenTable(name, judgement, run.writers.get(found.name)))
     return files
 
 
-def _no_file() -> Judgement:
+def _no_file() -> FormReport:
     hint = "End the notebook by saving the predictions, for example with to_csv."
-    return Judgement([Mistake("no_prediction_file", "The notebook wrote no file of predictions.", hint)])
+    return FormReport([Mistake("no_prediction_file", "The notebook wrote no file of predictions.", hint)])
 
 
-def _note_choice(found: Found, files: list[Written], chosen: Written | None) -> None:
+def _note_choice(found: FoundTable, files: list[WrittenTable], chosen: WrittenTable | None) -> None:
     if chosen and len(files) > 1:
         message = text(
             "The notebook wrote {count} prediction files. The last usable one counts: {file}.",
@@ -131,7 +131,7 @@ def _note_choice(found: Found, files: list[Written], chosen: Written | None) -> 
         )
 
 
-def _blame_error(judgement: Judgement, run: Run, last: Statement, first: Statement) -> Place | None:
+def _blame_error(judgement: FormReport, run: Run, last: Statement, first: Statement) -> Place | None:
     cause = run.faults[first]
     sentences = [
         text(
@@ -161,7 +161,9 @@ def _blame_error(judgement: Judgement, run: Run, last: Statement, first: Stateme
     return cause.place
 
 
-def _compare(found: Found, handed_in: Judgement, task: PredictionTask, obstacle: Message | None) -> None:
+def _compare(
+    found: FoundTable, handed_in: FormReport, task: PredictionTask, obstacle: Message | None
+) -> None:
     """Say how far the notebook reproduces the table that was handed in with it."""
     written = found.judgement
     if handed_in.problems:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Hashable, Iterable, Iterator, M
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from grader.compat.matching import MOST_PAIRS, Matching, words_of
+from grader.compat.matching import MOST_PAIRS, CellMatching, words_of
 from grader.compat.worksheets import TeacherCell
 from grader.files.headings import headings
 from grader.files.notebooks import Cell
@@ -21,7 +21,7 @@ CODE_TO_FILL_IN = re.compile(r"NotImplementedError|\.\.\.|\A(?:\s|#.*|pass)*+\Z"
 
 
 @dataclass(frozen=True, eq=False)
-class Template:
+class BlankNotebook:
     """A notebook as it was handed out."""
 
     cells: Sequence[TeacherCell]
@@ -67,13 +67,13 @@ class Answer:
     is_blank: bool = False
 
 
-class Reading:
+class AlignedNotebook:
     """A student's notebook, laid beside the template."""
 
-    def __init__(self, template: Template, cells: Sequence[Cell]) -> None:
+    def __init__(self, template: BlankNotebook, cells: Sequence[Cell]) -> None:
         self._teachers, self._cells = template.visible, cells
         self._own = [_visible(cell) for cell in cells]
-        matching = Matching(self._teachers, self._own)
+        matching = CellMatching(self._teachers, self._own)
         # Placeholders all read alike, so only an id says which is which.
         self._places = {
             index: place

@@ -22,7 +22,7 @@ BLANK, EQUAL = text("Blank"), text("Equal answers")
 
 
 @dataclass(frozen=True)
-class Group:
+class AnswerGroup:
     # What its students have in common.
     title: Message
     results: list[Result]
@@ -58,7 +58,7 @@ class Groups:
             self._questions, self._made_for, self._summaries = Questions(opened), now, {}
         return self._questions
 
-    def of(self, check: str) -> list[Group]:
+    def of(self, check: str) -> list[AnswerGroup]:
         """The largest first, and otherwise in an order that tells nothing of names. Passes need no look."""
         alike: dict[tuple[str, str], list[Result]] = defaultdict(list)
         titles, is_manual = {}, check in self.questions.by_id
@@ -78,7 +78,7 @@ class Groups:
                 )
                 is_outdated = bool(own.override and own.override.submission_hash != result.submission_hash)
                 by_mark[mark and replace(mark, seen=""), is_outdated].append(result)
-            groups += [Group(titles[key], results, mark) for (mark, _), results in by_mark.items()]
+            groups += [AnswerGroup(titles[key], results, mark) for (mark, _), results in by_mark.items()]
         return groups
 
     def read_answers(self, result: Result) -> dict[str, _Summary]:

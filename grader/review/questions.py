@@ -19,7 +19,7 @@ from grader.model.errors import GraderError, InputError
 from grader.model.limits import NO_FILE_LIMIT
 from grader.model.messages import text
 from grader.model.submission import Submission
-from grader.review.finding_answers import Answer, Reading, Template, holder_of, section_of
+from grader.review.finding_answers import AlignedNotebook, Answer, BlankNotebook, holder_of, section_of
 from grader.review.open_class import OpenClass
 
 SAMPLE_SIZE = MOST_NOTEBOOKS = 20
@@ -38,7 +38,7 @@ class Question:
     # A function or a class.
     definition: str = ""
     # Each edition of the handout, with the positions in it of the question's cells.
-    in_templates: Sequence[tuple[Template, Sequence[int]]] = field(default_factory=list)
+    in_templates: Sequence[tuple[BlankNotebook, Sequence[int]]] = field(default_factory=list)
     prompt: str = ""
 
     @property
@@ -63,7 +63,7 @@ class Questions:
         self._opened, self._assignment = opened, opened.assignment
         manual = [check for check in opened.assignment.checks if isinstance(check, ManualCheck)]
         sheets = {check.worksheet for check in manual if check.worksheet}
-        self._of_sheets = {sheet: Template(sheet.cells, sheet.name) for sheet in sheets}
+        self._of_sheets = {sheet: BlankNotebook(sheet.cells, sheet.name) for sheet in sheets}
         self.by_id = {check.id: self._question(check) for check in manual}
 
     def locate(self, submission: Submission) -> dict[str, Located]:
@@ -143,11 +143,11 @@ class Questions:
         return False
 
     @cached_property
-    def _handouts(self) -> list[Template]:
+    def _handouts(self) -> list[BlankNotebook]:
         paths = sorted(self._assignment.folder.glob("handout*.ipynb"))
         notebooks = (read_cells(path.name, path.read_bytes(), NO_FILE_LIMIT) for path in paths)
         return [
-            Template([TeacherCell(c, "answer" if c.kind == "code" else "text", c.source) for c in cells])
+            BlankNotebook([TeacherCell(c, "answer" if c.kind == "code" else "text", c.source) for c in cells])
             for cells in notebooks
         ]
 
@@ -157,21 +157,21 @@ class _Work:
     program: Program
     submission: Submission
     cells: list[Cell]
-    _readings: dict[Template, tuple[str, Reading]] = field(default_factory=dict)
+    _readings: dict[BlankNotebook, tuple[str, AlignedNotebook]] = field(default_factory=dict)
 
-    def reading(self, template: Template) -> tuple[str, Reading]:
+    def reading(self, template: BlankNotebook) -> tuple[str, AlignedNotebook]:
         """Of the notebook with the template's name or, if it was renamed, of the one that is most like it."""
         if template not in self._readings:
             files, main = self.submission.files, self.submission.main or ""
             others = [path for path in sorted(files) if template.file and path.endswith(".ipynb")]
             readings = (
-                {main: Reading(template, self.cells)}
+                {main: AlignedNotebook(template, self.cells)}
                 if template.file == main or template.file not in files
                 else {}
             )
             for path in [template.file] if template.file in files else others[:MOST_NOTEBOOKS]:
                 if path != main:
-                    readings[path] = Reading(template, self.program.cells(path))
+                    readings[path] = AlignedNotebook(template, self.program.cells(path))
             self._readings[template] = max(readings.items(), key=lambda each: each[1].matched)
         return self._readings[template]
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from grader.classroom.inputs import decision_signatures
-from grader.classroom.marking import Marking
+from grader.classroom.marking import ClassGrading
 from grader.classroom.register import Register
 from grader.classroom.results import ClassResult
 from grader.classroom.review import Review
@@ -28,7 +28,7 @@ RUN_IN_PROGRESS = text(
 DECISION_ROLES = ("out", "overrides", "extensions", "matches")
 
 
-class Upkeep:
+class Updater:
     """Works in the background between `start` and `stop`. `status` says how things stand."""
 
     def __init__(self, opened: OpenClass) -> None:
@@ -98,7 +98,7 @@ def _apply_decisions(opened: OpenClass) -> None:
     review = Review.read(grader.assignment, register, options)
     register.is_complete = False
     store.save(register)
-    marking = Marking(
+    marking = ClassGrading(
         ClassResult(grader.assignment, store),
         grader,
         review,

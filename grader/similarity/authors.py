@@ -21,7 +21,7 @@ KEPT_OF_HANDOUT = 0.8
 
 
 @dataclass(frozen=True)
-class Source:
+class LazyFile:
     """A file that is read only when it is needed, such as `Source("hw.ipynb", sha256, path.read_bytes)`."""
 
     name: str
@@ -30,7 +30,7 @@ class Source:
     is_table: bool = False
 
     @classmethod
-    def of(cls, name: str, content: bytes) -> "Source":
+    def of(cls, name: str, content: bytes) -> "LazyFile":
         is_table = name.lower().endswith((".csv", ".tsv"))
         return cls(name, hashlib.sha256(content).hexdigest(), lambda: content, is_table)
 
@@ -56,7 +56,7 @@ class Author:
     """A student, or a team that handed in one submission. The main file comes first."""
 
     label: str
-    sources: Sequence[Source]
+    sources: Sequence[LazyFile]
     # Those of one team are never a pair.
     team: str = ""
     # True for the assignment's own code, which is no student's.
@@ -67,7 +67,7 @@ class Author:
 
 
 @dataclass
-class Template:
+class GivenMarks:
     """What students were given, as far as the assignment tells."""
 
     marks: set[int] = field(default_factory=set)
@@ -76,7 +76,7 @@ class Template:
     handouts: list[frozenset[int]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, handouts: Sequence[Source], given: Sequence[Source] = ()) -> "Template":
+    def of(cls, handouts: Sequence[LazyFile], given: Sequence[LazyFile] = ()) -> "GivenMarks":
         template = cls()
         for source in (*handouts, *given):
             template.marks.update(filter(None, [source.table_mark()]))
@@ -103,7 +103,7 @@ class Profile:
     has_known_handout: bool
 
 
-def profile_of(author: Author, template: Template, limits: Limits) -> Profile:
+def profile_of(author: Author, template: GivenMarks, limits: Limits) -> Profile:
     marks, words, gaps, is_known = set[int](), set[str](), 0, False
     for source in author.sources:
         cells = source.cells(limits)

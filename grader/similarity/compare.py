@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from grader.model.limits import Limits
-from grader.similarity.authors import Author, Profile, Template, profile_of
+from grader.similarity.authors import Author, GivenMarks, Profile, profile_of
 from grader.similarity.evidence import Pair, SharedWork
 from grader.similarity.handed_out import TeachersFiles
 from grader.similarity.pairs import Match, joined, matches_of
@@ -21,7 +21,7 @@ def compare(authors: Sequence[Author], teachers: TeachersFiles, limits: Limits) 
         for pair in compare(authors, TeachersFiles(), Limits()).pairs:
             print(pair.left, pair.right, pair.signs[0].kind)
     """
-    template = Template.of(teachers.handouts, teachers.given)
+    template = GivenMarks.of(teachers.handouts, teachers.given)
     everyone = [*teachers.shipped, *sorted(authors, key=lambda each: each.label)]
     profiles = [profile_of(author, template, limits) for author in everyone if author.sources]
     profiles = [each for each in profiles if each.marks]

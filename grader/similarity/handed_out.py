@@ -10,7 +10,7 @@ from grader.code.solutions import regions, without_regions
 from grader.files.notebooks import CODE_SUFFIXES, notebook_of, read_cells
 from grader.model.errors import GraderError
 from grader.model.limits import NO_FILE_LIMIT
-from grader.similarity.authors import Author, Source
+from grader.similarity.authors import Author, LazyFile
 
 # No student's team is called this, as a roster's cell holds one line.
 SHIPPED_TEAM = "\n"
@@ -19,11 +19,11 @@ SHIPPED_TEAM = "\n"
 @dataclass
 class TeachersFiles:
     # What students fill in, and what they only use.
-    handouts: list[Source] = field(default_factory=list)
-    given: list[Source] = field(default_factory=list)
+    handouts: list[LazyFile] = field(default_factory=list)
+    given: list[LazyFile] = field(default_factory=list)
     # The solution, and the checks with their working helpers.
-    solution: list[Source] = field(default_factory=list)
-    checks: list[Source] = field(default_factory=list)
+    solution: list[LazyFile] = field(default_factory=list)
+    checks: list[LazyFile] = field(default_factory=list)
 
     @property
     def shipped(self) -> list[Author]:
@@ -39,7 +39,7 @@ def teachers_files(assignment: Assignment) -> TeachersFiles:
         # The sample submission is among them.
         with suppress(GraderError):
             files.given += [
-                Source.of(f"{role}.csv", content) for role, content in assignment.data.files.items()
+                LazyFile.of(f"{role}.csv", content) for role, content in assignment.data.files.items()
             ]
     return files
 
@@ -53,9 +53,9 @@ def _of_suite(assignment: Assignment) -> TeachersFiles | None:
     files, examiners = TeachersFiles(), assignment.suite.examiners
     for sheet in (each.worksheet for each in examiners):
         if sheet.cells:
-            files.handouts.append(Source.of(sheet.name, notebook_of(each.cell for each in sheet.cells)))
+            files.handouts.append(LazyFile.of(sheet.name, notebook_of(each.cell for each in sheet.cells)))
             solved = (replace(each.cell, source=each.solved) for each in sheet.cells)
-            files.solution.append(Source.of(sheet.name, notebook_of(solved)))
+            files.solution.append(LazyFile.of(sheet.name, notebook_of(solved)))
         files.given += _code(sheet.handout)
     files.solution += _code({name: each for name, each in examiners[0].support.answers.items() if each})
     return files
@@ -69,12 +69,12 @@ def _of_folder(assignment: Assignment) -> TeachersFiles:
     solution = _code(_solution(assignment))
     return TeachersFiles(
         handouts=[
-            *(Source.of(name, path.read_bytes()) for name, path in handouts.items() if _is_code(name)),
+            *(LazyFile.of(name, path.read_bytes()) for name, path in handouts.items() if _is_code(name)),
             *filter(None, map(_without_answers, solution)),
         ],
         solution=solution,
         checks=[
-            Source.of(name, path.read_bytes())
+            LazyFile.of(name, path.read_bytes())
             for name, path in assignment.check_files.items()
             if _is_code(name)
         ],
@@ -91,18 +91,18 @@ def _solution(assignment: Assignment) -> dict[str, bytes]:
     return {}
 
 
-def _without_answers(source: Source) -> Source | None:
+def _without_answers(source: LazyFile) -> LazyFile | None:
     """None for a file with no marker, all of which may be solution."""
     with suppress(GraderError):
         cells = read_cells(source.name, source.read(), NO_FILE_LIMIT)
         if any(region.is_solution for cell in cells for region in regions(cell)):
             blank = (replace(cell, source=without_regions(cell, lambda margin: [])) for cell in cells)
-            return Source.of(source.name, notebook_of(blank))
+            return LazyFile.of(source.name, notebook_of(blank))
     return None
 
 
-def _code(files: Mapping[str, bytes]) -> list[Source]:
-    return [Source.of(name, content) for name, content in files.items() if _is_code(name)]
+def _code(files: Mapping[str, bytes]) -> list[LazyFile]:
+    return [LazyFile.of(name, content) for name, content in files.items() if _is_code(name)]
 
 
 def _is_code(name: str) -> bool:

@@ -83,7 +83,7 @@ def size_of(mark: int) -> int:
     return mark & LARGEST_SIZE
 
 
-class Reading(NamedTuple):
+class CellContent(NamedTuple):
     """What one cell holds."""
 
     spans: Sequence[Span]
@@ -93,14 +93,14 @@ class Reading(NamedTuple):
     gaps: int
 
 
-def reading(cell: Cell) -> Reading:
+def reading(cell: Cell) -> CellContent:
     # A text cell may hold megabytes of a pasted picture.
     return _reading(cell.source, True) if cell.kind == "code" else _reading(cell.source[:LONGEST_TEXT], False)
 
 
 # Most cells are the handout's, and so are read once for the whole class.
 @lru_cache(maxsize=512)
-def _reading(source: str, is_code: bool) -> Reading:
+def _reading(source: str, is_code: bool) -> CellContent:
     lines = [line[:LONGEST_LINE] for line in source.split("\n")]
     spans = []
     gaps = len(EMPTY_PLACE.findall("\n".join(lines))) if is_code else 0
@@ -115,7 +115,7 @@ def _reading(source: str, is_code: bool) -> Reading:
         if marks:
             spans.append(Span(first, last, marks))
     marks_of_all = frozenset(each for span in spans for each in span.marks)
-    return Reading(spans, marks_of_all, frozenset(long_words("\n".join(lines))), gaps)
+    return CellContent(spans, marks_of_all, frozenset(long_words("\n".join(lines))), gaps)
 
 
 def long_words(content: str) -> list[str]:

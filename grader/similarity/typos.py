@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from grader.similarity.authors import Profile, Template
+from grader.similarity.authors import GivenMarks, Profile
 from grader.similarity.census import most_holders
 from grader.similarity.marks import Aspect, mark
 
@@ -11,7 +11,7 @@ from grader.similarity.marks import Aspect, mark
 ENDING = 3
 
 
-def mark_typos(profiles: Sequence[Profile], template: Template) -> None:
+def mark_typos(profiles: Sequence[Profile], template: GivenMarks) -> None:
     """A typo is a rare word that is a usual one with a letter added, lost or changed, or with two swapped."""
     most, users = most_holders(len(profiles)), Counter[str]()
     for profile in profiles:

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from grader.assignment.catalogue import find
 from grader.model.limits import Limits
-from grader.similarity.authors import Author, Source
+from grader.similarity.authors import Author, LazyFile
 from grader.similarity.compare import compare
 from grader.similarity.handed_out import teachers_files
 from tests.benchmarks.generated import light_notebook
@@ -28,7 +28,7 @@ LOCAL_NAME = re.compile(r"(?m)^ +([a-z]\w*) ?=(?!.*,$)")
 
 
 def on_disk(label, path):
-    return Author(label, [Source(path.name, Source.of("", path.read_bytes()).digest, path.read_bytes)])
+    return Author(label, [LazyFile(path.name, LazyFile.of("", path.read_bytes()).digest, path.read_bytes)])
 
 
 def one_for_each_author(table):
@@ -92,7 +92,9 @@ def real_class(table, folder, known):
             contents = {
                 f"copy of {each}": disguise(authors[each].sources[0].read(), chance) for each in copied
             }
-            copies = [Author(label, [Source.of("hw.ipynb", content)]) for label, content in contents.items()]
+            copies = [
+                Author(label, [LazyFile.of("hw.ipynb", content)]) for label, content in contents.items()
+            ]
             pairs, flagged = found_in([*authors.values(), *copies])
             missed += [each for each in copied if not {each, f"copy of {each}"} <= flagged]
             shares.append(len(flagged - {*copied, *contents}) / (len(rows) - PLANTED))
@@ -106,7 +108,7 @@ def real_class(table, folder, known):
         chance = random.Random(size)
         content = authors[chance.choice(originals)].sources[0].read()
         ring = [
-            Author(f"ring{n}", [Source.of("hw.ipynb", code_with_comments(content, chance))])
+            Author(f"ring{n}", [LazyFile.of("hw.ipynb", code_with_comments(content, chance))])
             for n in range(size)
         ]
         pairs, flagged = found_in([*authors.values(), *ring])

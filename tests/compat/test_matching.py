@@ -3,8 +3,8 @@ import random
 import pytest
 
 from grader.compat import matching
-from grader.compat.nbgrader.notebook import Config, read_worksheet
-from grader.compat.nbgrader.runner import NbgraderExaminer
+from grader.compat.nbgrader.notebook import NbgraderConfig, read_worksheet
+from grader.compat.nbgrader.runner import NbgraderRunner
 from grader.compat.worksheets import Support
 from grader.files.notebooks import read_cells
 from grader.model.limits import Limits
@@ -23,14 +23,14 @@ def task(number, solution):
 def test_each_test_runs_after_its_answer_however_the_cells_were_handled(seed):
     rng = random.Random(seed)
     source = document(*(each for number in range(6) for each in task(number, marked("    return 0\n"))))
-    worksheet = read_worksheet("hw.ipynb", source.encode(), Config())
+    worksheet = read_worksheet("hw.ipynb", source.encode(), NbgraderConfig())
     cells = [each for number in range(6) for each in task(number, f"    return x * {number}")]
     cells = [each for each in cells if "def " in each["source"] or rng.random() < 0.7]
     for _ in range(3):
         cells.insert(rng.randrange(len(cells)), cells.pop(rng.randrange(len(cells))))
     cells.insert(rng.randrange(len(cells)), rng.choice(cells))
     cells = [each | {"metadata": {}} if rng.random() < 0.5 else each for each in cells]
-    examiner = NbgraderExaminer(worksheet, Support({}), [], Config(), None)
+    examiner = NbgraderRunner(worksheet, Support({}), [], NbgraderConfig(), None)
     steps = examiner.steps(worksheet, read_cells("hw.ipynb", document(*cells).encode(), Limits()))
     order = [
         each.test.id if isinstance(each, matching.TestRun) else each.source.split("(")[0] for each in steps

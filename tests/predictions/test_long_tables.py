@@ -5,16 +5,16 @@ from contextlib import contextmanager
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tests.predictions.test_prediction_form import CAUSES, EXPECTED, SAME, WRONG
 
 from grader.files import packed, tables
 from grader.files.columns import values_of
 from grader.files.tables import cell_value
 from grader.model.errors import InputError
 from grader.predictions import measure
-from grader.predictions.expected import Expected
+from grader.predictions.expected import ExpectedForm
 from grader.predictions.form import judge_predictions
 from tests.helpers import graded, table, write
+from tests.predictions.test_prediction_form import CAUSES, EXPECTED, SAME, WRONG
 
 NUMBERS = st.one_of(st.integers(-(2**54), 2**54).map(str), st.floats().map(repr))
 SPELLINGS = st.text(' \t\n",;.+-eE019aTRUEtrue]−é', max_size=5) | st.sampled_from(
@@ -70,7 +70,7 @@ def test_each_judgement_of_form_is_the_same():
             ids = values_of(
                 tables.read_table("t", table([each] for each in EXPECTED.ids).encode(), []).column(0)
             )
-            found = judged(content, Expected(**vars(EXPECTED) | {"ids": ids}))
+            found = judged(content, ExpectedForm(**vars(EXPECTED) | {"ids": ids}))
         assert found == judged(content, EXPECTED)
 
 

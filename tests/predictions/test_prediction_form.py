@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grader.files.tables import read_table
-from grader.predictions.expected import Expected
+from grader.predictions.expected import ExpectedForm
 from grader.predictions.form import judge_predictions
 from tests.helpers import TEST_IDS, ids, table
 
-EXPECTED = Expected(
+EXPECTED = ExpectedForm(
     "S.No", ["isAlive"], TEST_IDS, {0: "0", 1: "1"}, template_label=0, training_ids=frozenset(range(1, 1558))
 )
 LABELS = random.Random(0).choices([0, 1], k=389)
@@ -78,7 +78,7 @@ def test_any_content_is_judged_without_an_error(content):
 )
 def test_labels_alone_are_scored_by_position_unless_ids_are_required(content):
     assert (judge(content).labels, ids(judge(content).notes)[0]) == (LABELS, "scored_by_position")
-    strict = Expected("S.No", ["isAlive"], TEST_IDS, {0: "0", 1: "1"}, require_id=True)
+    strict = ExpectedForm("S.No", ["isAlive"], TEST_IDS, {0: "0", 1: "1"}, require_id=True)
     assert ids(judge(content, strict).problems) == ["no_id_column"]
 
 
@@ -144,7 +144,7 @@ def test_one_fault_neither_hides_another_nor_invents_one(content, causes):
     assert ids(judge(content).problems) == causes
 
 
-COUNTED = Expected("id", ["y"], range(3), predicts="numbers", ids_count_rows=True)
+COUNTED = ExpectedForm("id", ["y"], range(3), predicts="numbers", ids_count_rows=True)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from grader.classroom.journal import Mark, RubricItem
 from grader.model.errors import InputError
 from grader.review.deciding import Decider
 from grader.review.open_class import OpenClass
-from grader.review.updater import UP_TO_DATE, Upkeep
+from grader.review.updater import UP_TO_DATE, Updater
 from tests.classroom.course import Course, worth
 from tests.helpers import write
 from tests.review.homework import Homework
@@ -24,7 +24,7 @@ def give(opened, student, mark, check="why_ridge"):
 
 
 def updated(opened):
-    upkeep = Upkeep(opened)
+    upkeep = Updater(opened)
     upkeep.update()
     return upkeep.status
 

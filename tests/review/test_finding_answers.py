@@ -9,7 +9,7 @@ from grader.compat.worksheets import TeacherCell
 from grader.files.notebooks import read_cells
 from grader.model.limits import Limits
 from grader.review.deciding import Decider
-from grader.review.finding_answers import Reading, Template
+from grader.review.finding_answers import AlignedNotebook, BlankNotebook
 from grader.review.groups import Groups
 from grader.review.notebook_runs import Executions
 from grader.review.open_class import OpenClass
@@ -27,7 +27,7 @@ def cells_of(*sources):
     return read_cells("hw.ipynb", document(*map(text_cell, sources)).encode(), Limits())
 
 
-TEMPLATE = Template(
+TEMPLATE = BlankNotebook(
     [
         TeacherCell(each, "text", "")
         for each in cells_of(*(each for asked in ASKED for each in (asked, PLACEHOLDER)))
@@ -50,7 +50,7 @@ def test_however_a_notebook_is_rearranged_an_answer_is_shown_and_never_taken_for
     cells = cells_of(*(each for at in order for each in WAYS[ways[at]](ASKED[at], f"Answer {at}.")))
     questions = [TEMPLATE.section(2 * at) for at in range(3)]
     for at, way in enumerate(ways):
-        answer = Reading(TEMPLATE, cells).answer(questions[at], questions)
+        answer = AlignedNotebook(TEMPLATE, cells).answer(questions[at], questions)
         assert any(f"Answer {at}." in each.source for each in answer.cells) == (way != "not at all")
 
 
@@ -58,10 +58,10 @@ def test_an_answer_at_the_end_is_shown_with_the_blank_question():
     cells = cells_of(ASKED[0], PLACEHOLDER, ASKED[1], "The second.", ASKED[2], PLACEHOLDER)
     moved = [*cells_of("The first, by the way."), *cells]
     questions = [TEMPLATE.section(2 * at) for at in range(3)]
-    assert Reading(TEMPLATE, cells).answer(questions[0], questions).cells == []
-    assert [each.source for each in Reading(TEMPLATE, moved).answer(questions[0], questions).cells] == [
-        "The first, by the way."
-    ]
+    assert AlignedNotebook(TEMPLATE, cells).answer(questions[0], questions).cells == []
+    assert [
+        each.source for each in AlignedNotebook(TEMPLATE, moved).answer(questions[0], questions).cells
+    ] == ["The first, by the way."]
 
 
 def answers(opened, check):

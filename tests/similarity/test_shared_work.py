@@ -11,8 +11,8 @@ from grader.classroom.store import Store
 from grader.files.notebooks import Cell
 from grader.model.limits import Limits
 from grader.review.open_class import OpenClass
-from grader.review.updater import Upkeep
-from grader.similarity.authors import Author, Source
+from grader.review.updater import Updater
+from grader.similarity.authors import Author, LazyFile
 from grader.similarity.compare import compare
 from grader.similarity.handed_out import TeachersFiles, teachers_files
 from grader.similarity.marks import reading
@@ -60,7 +60,7 @@ def honest(count, **extras):
 
 
 def source(content, name="hw.ipynb"):
-    return Source.of(name, content.encode())
+    return LazyFile.of(name, content.encode())
 
 
 HANDOUT = TeachersFiles([source(homework())])
@@ -251,7 +251,7 @@ def test_the_flags_outlast_a_decision_that_is_applied_without_a_run(course, monk
     flagged(course)
     course.write({"out/overrides.csv": "student,check,points\nann,quality,4"})
     monkeypatch.delattr(flags, "compare")
-    Upkeep(OpenClass(course.folder / "out")).update()
+    Updater(OpenClass(course.folder / "out")).update()
     result = grader.load_result(course.folder / "out/results/ann.json")
     assert result.score == 4
     assert "shared_work" in [flag.id for flag in result.flags]

@@ -23,7 +23,7 @@ from grader.checks.values import Value, copy_of, handle_of, label_of
 from grader.checks.work import Work, with_given
 from grader.code.inspection import syntax_error
 from grader.code.plan import Plan
-from grader.code.program import Source, module_name
+from grader.code.program import SourceFile, module_name
 from grader.code.skipping import Skipping
 from grader.feedback.crashes import reword_refusal
 from grader.feedback.look_ahead import foreseen
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 class Attempt:
     check: "DefinitionCheck"
     work: Work
-    source: Source
+    source: SourceFile
     # With no plan, the whole source runs in order.
     plan: Plan | None = None
     skipping: Skipping | None = None

@@ -23,7 +23,7 @@ from grader.model.messages import text
 from grader.model.result import CheckResult, Note, note, unscored
 
 if TYPE_CHECKING:
-    from grader.code.program import Source
+    from grader.code.program import SourceFile
     from grader.feedback.repair.finder import Searched
 
 DEFINES = re.compile(r"^\s*def ", re.MULTILINE)
@@ -58,7 +58,7 @@ class DefinitionCheck(Check):
 
         return find_repair(self.needs, work, result, seconds, judge, self._searches)
 
-    def progress_in(self, source: "Source") -> int:
+    def progress_in(self, source: "SourceFile") -> int:
         name = self.needs.global_names[0]
         binders = [statement for statement in source.statements if name in statement.names.binds]
         return any(not is_unfinished(statement, self.needs.judged) for statement in binders)
@@ -107,7 +107,7 @@ class DefinitionCheck(Check):
             ]
         return verdicts
 
-    def _verdicts_in(self, source: "Source", work: Work) -> list[Verdict]:
+    def _verdicts_in(self, source: "SourceFile", work: Work) -> list[Verdict]:
         """On each definition with what it needs and, if skipping the rest may have cost points, on all of it."""
         skipping = work.shared((source, Skipping), lambda: Skipping(source.statements))
         name, plans = self.needs.global_names[0], work.plans(source, self.needs)

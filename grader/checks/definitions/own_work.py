@@ -12,7 +12,7 @@ from grader.checks.student import Student
 from grader.checks.values import copy_of
 from grader.checks.work import Work
 from grader.code.bindings import Code, Files
-from grader.code.flow import Flow, Found
+from grader.code.flow import Flow, FoundOrigin
 from grader.code.shortcuts import NUMERIC_DERIVATIVES, finite_differences, library_used
 from grader.code.statements import given_statements
 from grader.model.messages import text
@@ -89,7 +89,7 @@ def _behind(
     sought: Callable[[Code], str],
     libraries: Sequence[str],
     counted: Place | None = None,
-) -> tuple[str, Found] | None:
+) -> tuple[str, FoundOrigin] | None:
     """The one of `names` whose results most surely come from what is sought, which may lie in `libraries`.
 
     Of a name's definitions, only the one at `counted` is read, if one is there.

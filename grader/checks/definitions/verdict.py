@@ -12,7 +12,7 @@ from grader.checks.mistakes import Crash, MaybeRounding, Mistake
 from grader.checks.outside_causes import OutsideCause, outside_cause
 from grader.code.inspection import is_stub, judged_node, stale_variable
 from grader.code.plan import Plan
-from grader.code.program import Source
+from grader.code.program import SourceFile
 from grader.code.statements import Statement, first_line
 from grader.feedback.snippets import Failure
 from grader.feedback.undefined_names import why_absent
@@ -43,7 +43,7 @@ class Verdict:
     failure: Failure | None = None
 
 
-def not_defined(check_id: str, name: str, source: Source) -> Verdict:
+def not_defined(check_id: str, name: str, source: SourceFile) -> Verdict:
     message = text("{name} is not defined.", name=name)
     hint, place = why_absent(name, source)
     return Verdict(CheckResult(id=check_id, status="missing", text=message, hint=hint, place=place))
@@ -167,7 +167,7 @@ class Subject:
         return name if is_own_error and re.search(rf"(?<![\w.]){name}\b", crash.place.code) else None
 
 
-def last_binder(source: Source | Plan, name: str) -> Statement | None:
+def last_binder(source: SourceFile | Plan, name: str) -> Statement | None:
     binders = [statement for statement in source.statements if name in statement.names.binds]
     return next((each for each in reversed(binders) if not each.bad_syntax), binders[-1] if binders else None)
 

@@ -12,7 +12,7 @@ from grader.compat.guest.end import Talk
 from grader.compat.guest.errors import ORIGIN
 from grader.compat.guest.hooks import Hooks
 from grader.compat.guest.imports import Imports
-from grader.compat.guest.names import Names
+from grader.compat.guest.names import TesterNames
 from grader.compat.guest.student import StudentEnd
 from grader.compat.guest.tester import TesterEnd
 from grader.sandbox.guest.interpreter import Interpreter
@@ -44,10 +44,10 @@ class Tester:
         self._interpreter = interpreter
         self.end = TesterEnd(talk, setup)
         imports = Imports(self.end, setup["modules"], setup["library_folders"])
-        self._names = Names(self.end, imports.built_in)
+        self._names = TesterNames(self.end, imports.built_in)
         self._hooks = imports.built_in[pieces.HOOKS] = Hooks(self.end, self._names)
         when_imported("unittest.case", lambda module: setattr(module, "isinstance", self._hooks.is_instance))
-        sys.stdout = pieces.Output()
+        sys.stdout = pieces.CappedOutput()
 
     def run(self, test: dict[str, Any]) -> dict[str, Any]:
         end, kept = self.end, self._interpreter.namespace

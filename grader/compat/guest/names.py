@@ -20,7 +20,7 @@ ABSENT = object()
 class Fallback(dict):  # type: ignore[type-arg]
     """Serves as `__builtins__`, which Python asks for any name that the test has not bound itself."""
 
-    def __init__(self, names: Names) -> None:
+    def __init__(self, names: TesterNames) -> None:
         self._names = names
 
     def __missing__(self, name: str) -> Any:
@@ -28,7 +28,7 @@ class Fallback(dict):  # type: ignore[type-arg]
         return own[name] if name in own else self._names.not_own(name)
 
 
-class Names(MutableMapping):  # type: ignore[type-arg]
+class TesterNames(MutableMapping):  # type: ignore[type-arg]
     """The grader works out whose each name is. `grader.compat.ownership` explains the fields of a test."""
 
     def __init__(self, end: TesterEnd, built_in: dict[str, Any]) -> None:

@@ -25,7 +25,7 @@ MOST_PRINTED, LONGEST_OPERAND, LONGEST_MESSAGE = 1 << 20, 200, 2000
 _piece_numbers = itertools.count()
 
 
-class Output(io.StringIO):
+class CappedOutput(io.StringIO):
     """Keeps the start of what is printed."""
 
     encoding = "utf-8"
@@ -100,7 +100,7 @@ def run_all(
     """`origin_of` says where in the student's code an error arose."""
     reports = []
     for source in test["pieces"]:
-        name, printed, complaints = f"<test {next(_piece_numbers)}>", Output(), Output()
+        name, printed, complaints = f"<test {next(_piece_numbers)}>", CappedOutput(), CappedOutput()
         linecache.cache[name] = (0, None, source.splitlines(keepends=True), name)
         report: dict[str, Any] = {}
         with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(complaints):

@@ -43,7 +43,7 @@ class StudentEnd(End):
         self._numbers: dict[int, int] = {}
         # What the test has looked up, so that it can be told when a name is bound anew.
         self._looked_up: dict[str, Any] = {}
-        self._output = pieces.Output()
+        self._output = pieces.CappedOutput()
         self._depth = 0
         self.actions = {
             "begin": self._begin,

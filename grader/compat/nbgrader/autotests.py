@@ -57,7 +57,7 @@ def written_out(worksheet: Worksheet, templates: str | None, spec: SandboxSpec) 
                 raise AssignmentError(f"{worksheet.name}: the solution raises {report.error.summary.strip()}")
             return report.printed
 
-        writer, sources = _Writer(read_yaml(templates, FILE_NAME), run), {}
+        writer, sources = _AssertWriter(read_yaml(templates, FILE_NAME), run), {}
         for each in cells:
             if each.role == "test" and DIRECTIVE.search(each.solved):
                 number = each.cell.number or 0
@@ -67,7 +67,7 @@ def written_out(worksheet: Worksheet, templates: str | None, spec: SandboxSpec) 
         return sources
 
 
-class _Writer:
+class _AssertWriter:
     def __init__(self, by_kernel: dict[str, Any], run: Callable[[str], str]) -> None:
         self._run = run
         self._templates = by_kernel.get("python3") or by_kernel.get("python") or {}

@@ -6,7 +6,7 @@ from pathlib import Path
 from grader.compat.folder import Suite, TeachersFolder, content_of, text_of
 from grader.compat.nbgrader import autotests
 from grader.compat.nbgrader import notebook as nbgrader
-from grader.compat.nbgrader.runner import NbgraderExaminer
+from grader.compat.nbgrader.runner import NbgraderRunner
 from grader.compat.support_files import support_of
 
 GRADED_CELL = re.compile(rb'"(grade|task)":\s*true')
@@ -30,7 +30,7 @@ def read_suite(folder: TeachersFolder) -> Suite:
         config.students_files.get(folder.path.name, ()),
     )
     examiners = [
-        NbgraderExaminer(each, support, [other for other in sheets if other is not each], config, templates)
+        NbgraderRunner(each, support, [other for other in sheets if other is not each], config, templates)
         for each in sheets
     ]
     return Suite(examiners, folder.taken, config.cell_seconds)

@@ -11,7 +11,7 @@ from typing import Any
 
 from grader.code.solutions import bare, nbgrader_metadata
 from grader.compat.documents import cell_metadata, cell_with, document_of, metadata_of
-from grader.compat.worksheets import Case, Role, TeacherCell, Test, Worksheet
+from grader.compat.worksheets import Role, TeacherCell, Test, TestPart, Worksheet
 from grader.files.notebooks import Cell, read_cells
 from grader.model.errors import AssignmentError
 from grader.model.limits import NO_FILE_LIMIT
@@ -22,7 +22,7 @@ STUB = re.compile(r"YOUR (CODE|ANSWER) HERE|raise NotImplementedError")
 
 
 @dataclass(frozen=True)
-class Config:
+class NbgraderConfig:
     solution: Markers = ("BEGIN SOLUTION", "END SOLUTION")
     hidden: Markers = ("BEGIN HIDDEN TESTS", "END HIDDEN TESTS")
     mark_scheme: Markers = ("BEGIN MARK SCHEME", "END MARK SCHEME")
@@ -33,7 +33,7 @@ class Config:
     cell_seconds: float = 0
 
 
-def read_config(source: str) -> Config:
+def read_config(source: str) -> NbgraderConfig:
     """The settings that nbgrader_config.py spells out. It is not run."""
     said: dict[str, Any] = {}
     try:
@@ -49,13 +49,13 @@ def read_config(source: str) -> Config:
             case ast.Assign(targets=[ast.Attribute(attr=name)], value=value):
                 with suppress(ValueError):
                     said[name] = ast.literal_eval(value)
-    usual, stub = Config(), said.get("code_stub")
+    usual, stub = NbgraderConfig(), said.get("code_stub")
 
     def markers(kind: str, default: Markers) -> Markers:
         # nbgrader's own spelling.
         return said.get(f"begin_{kind}_delimeter", default[0]), said.get(f"end_{kind}_delimeter", default[1])
 
-    return Config(
+    return NbgraderConfig(
         markers("solution", usual.solution),
         markers("test", usual.hidden),
         markers("mark_scheme", usual.mark_scheme),
@@ -67,7 +67,7 @@ def read_config(source: str) -> Config:
 
 
 def read_worksheet(
-    name: str, content: bytes, config: Config, sources: Mapping[int, str] | None = None
+    name: str, content: bytes, config: NbgraderConfig, sources: Mapping[int, str] | None = None
 ) -> Worksheet:
     """`sources` replaces the source of some cells, by their number."""
     cells = read_cells(name, content, NO_FILE_LIMIT, is_main=False)
@@ -121,7 +121,7 @@ def without(source: str, markers: Markers, stub: str, where: str) -> str:
     return "\n".join(lines)
 
 
-def _teacher_cell(cell: Cell, config: Config) -> TeacherCell:
+def _teacher_cell(cell: Cell, config: NbgraderConfig) -> TeacherCell:
     metadata, where = nbgrader_metadata(cell), f"{cell.file}, cell {cell.number}"
     stub = config.code_stub if cell.kind == "code" else config.text_stub
     blank = without(cell.source, config.solution, stub, where)
@@ -140,7 +140,7 @@ def _teacher_cell(cell: Cell, config: Config) -> TeacherCell:
         role = "answer"
     elif metadata.get("grade") or config.hidden[0] in cell.source:
         role = "test"
-        case = Case(
+        case = TestPart(
             "cell", cell.source, public if public.strip() or public == cell.source else None, _points(cell)
         )
         tests = [Test(grade_id or where, [case], is_graded=bool(metadata.get("grade")))]
@@ -149,7 +149,7 @@ def _teacher_cell(cell: Cell, config: Config) -> TeacherCell:
     return TeacherCell(_released(cell, public), role, cell.source, grade_id, tests)
 
 
-def _holds_solution(cell: TeacherCell, config: Config) -> bool:
+def _holds_solution(cell: TeacherCell, config: NbgraderConfig) -> bool:
     if cell.role != "answer" or cell.solved == cell.cell.source:
         return False
     return config.solution[0] in cell.solved or bool(bare(cell.solved) and not STUB.search(cell.solved))

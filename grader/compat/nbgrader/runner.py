@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from grader.compat.matching import Matching, Step, TestRun
+from grader.compat.matching import CellMatching, Step, TestRun
 from grader.compat.nbgrader import autotests
-from grader.compat.nbgrader.notebook import Config, read_worksheet
-from grader.compat.runner import Examiner
+from grader.compat.nbgrader.notebook import NbgraderConfig, read_worksheet
+from grader.compat.runner import SuiteRunner
 from grader.compat.worksheets import Support, Worksheet
 from grader.files.notebooks import Cell
 from grader.sandbox.host.spec import SandboxSpec
 
 
-class NbgraderExaminer(Examiner):
+class NbgraderRunner(SuiteRunner):
     """`templates` is the text of autotests.yml, if there is one."""
 
     def __init__(
@@ -21,7 +21,7 @@ class NbgraderExaminer(Examiner):
         worksheet: Worksheet,
         support: Support,
         others: Sequence[Worksheet],
-        config: Config,
+        config: NbgraderConfig,
         templates: str | None,
     ) -> None:
         super().__init__(worksheet, support, others)
@@ -38,7 +38,7 @@ class NbgraderExaminer(Examiner):
         return read_worksheet(self.worksheet.name, solution.files[self.worksheet.name], self._config, sources)
 
     def steps(self, worksheet: Worksheet, cells: Sequence[Cell]) -> list[Step]:
-        matching = Matching(worksheet.cells, cells)
+        matching = CellMatching(worksheet.cells, cells)
         # What runs in place of each of the student's cells, and what runs before it.
         instead: list[list[Step]] = [[cell] for cell in cells]
         before: dict[int, list[Step]] = defaultdict(list)

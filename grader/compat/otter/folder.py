@@ -12,7 +12,7 @@ from grader.compat.folder import Suite, TeachersFolder, content_of, text_of
 from grader.compat.otter import released
 from grader.compat.otter.markers import without_solutions
 from grader.compat.otter.master import is_master, read_master
-from grader.compat.otter.runner import OtterExaminer
+from grader.compat.otter.runner import OtterRunner
 from grader.compat.support_files import REQUIREMENTS, support_of
 from grader.compat.worksheets import Test
 from grader.files.archives import zip_entries
@@ -50,7 +50,7 @@ def read_suite(folder: TeachersFolder) -> Suite:
     return Suite([examiner], folder.taken, total=examiner.config.points_possible)
 
 
-def _master(folder: TeachersFolder, path: Path) -> OtterExaminer:
+def _master(folder: TeachersFolder, path: Path) -> OtterRunner:
     master = read_master(path.name, folder.take(path), lambda name: text_of(folder.take(folder.path / name)))
     worksheet, settings = master.worksheet, master.settings
     given, for_tests = (_listed(folder, settings.get(key) or ()) for key in ("files", "autograder_files"))
@@ -63,10 +63,10 @@ def _master(folder: TeachersFolder, path: Path) -> OtterExaminer:
         named | given | for_tests | {name: each for name, each in answers.items() if each.is_file()}
     )
     support = support_of(files, [worksheet], without_solutions, answers, for_tests.keys() - given.keys())
-    return OtterExaminer(worksheet, support, master.config, {test.id: test for test in worksheet.tests})
+    return OtterRunner(worksheet, support, master.config, {test.id: test for test in worksheet.tests})
 
 
-def _released(folder: TeachersFolder) -> OtterExaminer:
+def _released(folder: TeachersFolder) -> OtterRunner:
     if autograder := autograder_in(folder):
         entries = zip_entries(io.BytesIO(folder.take(autograder)), autograder.name, NO_FILE_LIMIT)
         packed = {each.path: each.read() for each in entries if each.read}
@@ -93,7 +93,7 @@ def _released(folder: TeachersFolder) -> OtterExaminer:
     said = "\n".join([worksheet.text, *(case.code for test in tests.values() for case in test.cases)])
     files = files if autograder else folder.take_all(folder.around(said))
     answers = re.findall(r"[^\s,'\"]+", "".join(EXPORTED_FILES.findall(worksheet.text)))
-    return OtterExaminer(worksheet, support_of(files, [worksheet], without_solutions, answers), config, tests)
+    return OtterRunner(worksheet, support_of(files, [worksheet], without_solutions, answers), config, tests)
 
 
 def _test_files(folder: TeachersFolder) -> list[Path]:

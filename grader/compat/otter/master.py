@@ -26,7 +26,7 @@ ANSWER_HERE = "_Type your answer here, replacing this text._"
 
 
 @dataclass
-class Question:
+class MasterQuestion:
     settings: dict[str, Any]
     tests: list[TestCell] = field(default_factory=list)
     has_prompt: bool = False
@@ -43,7 +43,7 @@ class Master:
     settings: Mapping[str, Any]
 
     @property
-    def config(self) -> released.Config:
+    def config(self) -> released.OtterConfig:
         generate, seed = self.settings.get("generate"), self.settings.get("seed")
         settings = dict(generate) if isinstance(generate, dict) else {}
         if isinstance(seed, dict) and seed.get("variable"):
@@ -71,7 +71,7 @@ class _Reader:
         self._read_beside = read_beside
         self.settings: dict[str, Any] = {}
         self.blocks: list[str] = []
-        self._questions: list[Question] = []
+        self._questions: list[MasterQuestion] = []
         self._cells: list[TeacherCell] = []
         # Where each question starts and ends in `_cells`.
         self._bounds: dict[str, list[int]] = defaultdict(list)
@@ -122,7 +122,7 @@ class _Reader:
             settings = released.read_yaml(cell.source, where)
             if "name" not in settings or any(each.name == str(settings["name"]) for each in self._questions):
                 raise AssignmentError(f"{where}: each question needs a `name` of its own.")
-            self._questions.append(Question(settings))
+            self._questions.append(MasterQuestion(settings))
             self._mark_for_export("BEGIN")
             self._bounds[self._questions[-1].name].append(len(self._cells))
         self._questions[-1].has_prompt |= block == "PROMPT"
@@ -142,7 +142,7 @@ class _Reader:
         if any(map(self._questions[-1].settings.get, ("manual", "export"))):
             self._cells.append(_locked(f"<!-- {boundary} QUESTION -->", "markdown"))
 
-    def _add_check(self, question: Question) -> None:
+    def _add_check(self, question: MasterQuestion) -> None:
         if not question.tests:
             return
         is_public = any(not each.settings["hidden"] for each in question.tests)

@@ -22,7 +22,7 @@ CHECK_CALL = re.compile(r"""(?m)^[^#\n]*?\.check\(\s*(?:question\s*=\s*)?["']([^
 QUESTION_COMMENT = re.compile(r"<!--\s*\nBEGIN QUESTION\s*\n(.*?)-->", re.DOTALL)
 
 
-class Config(msgspec.Struct, frozen=True):
+class OtterConfig(msgspec.Struct, frozen=True):
     """Those of the autograder's settings that a score depends on."""
 
     seed: int | None = None
@@ -31,9 +31,9 @@ class Config(msgspec.Struct, frozen=True):
     score_threshold: float | None = None
 
 
-def read_config(settings: Any, where: str) -> Config:
+def read_config(settings: Any, where: str) -> OtterConfig:
     try:
-        return msgspec.convert(settings, Config)
+        return msgspec.convert(settings, OtterConfig)
     except msgspec.ValidationError as error:
         raise AssignmentError(f"{where}: {error}") from None
 

@@ -4,20 +4,20 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from grader.compat.check import fraction_of
-from grader.compat.matching import Matching, Step, TestRun
-from grader.compat.otter.released import Config, checks_in, is_ignored
-from grader.compat.runner import Examiner, Marks
+from grader.compat.matching import CellMatching, Step, TestRun
+from grader.compat.otter.released import OtterConfig, checks_in, is_ignored
+from grader.compat.runner import Marks, SuiteRunner
 from grader.compat.worksheets import Support, Test, Worksheet
 from grader.files.notebooks import Cell
 
 SEED_GENERATORS = "__import__('numpy').random.seed({seed}); __import__('random').seed({seed})"
 
 
-class OtterExaminer(Examiner):
+class OtterRunner(SuiteRunner):
     """`tests` are by the name that `grader.check` is given."""
 
     def __init__(
-        self, worksheet: Worksheet, support: Support, config: Config, tests: Mapping[str, Test]
+        self, worksheet: Worksheet, support: Support, config: OtterConfig, tests: Mapping[str, Test]
     ) -> None:
         super().__init__(worksheet, support)
         self.config = config
@@ -36,7 +36,7 @@ class OtterExaminer(Examiner):
         for test, place in places.items():
             after[place].append(TestRun(test))
         at_end = {test: TestRun(test) for test in self._tests.values() if test not in places}
-        matching = Matching(worksheet.cells, cells)
+        matching = CellMatching(worksheet.cells, cells)
         for index, each in enumerate(worksheet.cells):
             for test in each.tests:
                 # Its call was deleted, or moved above the answer.

@@ -7,7 +7,7 @@ from dataclasses import replace
 from textwrap import dedent
 from typing import Any
 
-from grader.compat.worksheets import Case, Test
+from grader.compat.worksheets import Test, TestPart
 from grader.model.errors import AssignmentError
 
 # The name under which a test function's module finds the notebook's names. The guest knows it too.
@@ -47,7 +47,7 @@ def _ok_test(spec: Mapping[str, Any]) -> Test:
             parts = (suite.get("setup"), case["code"], suite.get("teardown"))
             code = "\n\n".join(dedent(part) for part in parts if part and part.strip())
             public = None if case.get("hidden", True) else code
-            cases.append(Case("doctest", code, public, 0, case.get("failure_message") or ""))
+            cases.append(TestPart("doctest", code, public, 0, case.get("failure_message") or ""))
             points.append(case.get("points"))
     return _test(spec, cases, points)
 
@@ -73,13 +73,15 @@ def _function_test(tree: ast.Module, constants: Mapping[str, Any]) -> Test:
         )
         code = "\n".join([*map(ast.unparse, (*around, function)), f"{function.name}({', '.join(arguments)})"])
         cases.append(
-            Case("function", code, None if said.get("hidden") else code, 0, said.get("failure_message") or "")
+            TestPart(
+                "function", code, None if said.get("hidden") else code, 0, said.get("failure_message") or ""
+            )
         )
         points.append(said.get("points"))
     return _test(constants, cases, points)
 
 
-def _test(spec: Mapping[str, Any], cases: list[Case], points: list[float | None]) -> Test:
+def _test(spec: Mapping[str, Any], cases: list[TestPart], points: list[float | None]) -> Test:
     shares = shared_out(spec.get("points"), points)
     cases = [replace(case, points=share) for case, share in zip(cases, shares, strict=True)]
     return Test(str(spec["name"]), cases, bool(spec.get("all_or_nothing")))

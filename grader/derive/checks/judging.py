@@ -11,7 +11,7 @@ from grader.checks.student import Student, flag, lending
 from grader.checks.values import Value, copy_of, label_of
 from grader.derive.checks.cases import Case, Chance, Step, Task, decoded
 from grader.derive.checks.chance import BROKEN, expect_likely
-from grader.derive.checks.leniency import Taste
+from grader.derive.checks.leniency import Leniency
 from grader.derive.checks.matching import as_numbers, expect_match
 from grader.derive.checks.parts import leaves
 from grader.derive.checks.playing import SEED, Player
@@ -23,7 +23,7 @@ def check_function(check_id: str, task: Task, rules: Rules) -> Callable[[Student
     cases = cache(lambda: list(map(decoded, task.cases)))
 
     def derived_check(student: Student, reference: Student) -> None:
-        judge = Judge(check_id, task, student, reference, Taste(rules, task.freedoms))
+        judge = Judge(check_id, task, student, reference, Leniency(rules, task.freedoms))
         for case in cases():
             judge.judge(case)
         if judge.unlikely:
@@ -36,7 +36,9 @@ def check_function(check_id: str, task: Task, rules: Rules) -> Callable[[Student
 
 
 class Judge:
-    def __init__(self, check_id: str, task: Task, student: Student, reference: Student, taste: Taste) -> None:
+    def __init__(
+        self, check_id: str, task: Task, student: Student, reference: Student, taste: Leniency
+    ) -> None:
         self.taste = taste
         # A wrong statistic says little, so the other cases get their turn to show the mistake.
         self.unlikely: Mistake | None = None
@@ -93,7 +95,7 @@ class Judge:
         if helper not in self._can_lend:
             try:
                 with lending(self._student, [helper]):
-                    Judge(self._id, self._task, self._student, self._reference, Taste(Rules()))._play(
+                    Judge(self._id, self._task, self._student, self._reference, Leniency(Rules()))._play(
                         self._first
                     )
             except Mistake:
@@ -140,7 +142,7 @@ class Judge:
             if step.task == self._id and step.action == "call":
                 self._expect_no_damage(case, number, result)
 
-    def _expect(self, answer: Mapping[str, Any], taste: Taste) -> None:
+    def _expect(self, answer: Mapping[str, Any], taste: Leniency) -> None:
         for part, expected in answer.items():
             expect_match(self._player.part(part), expected, taste, may_hold_more=part != "result")
 

@@ -7,7 +7,7 @@ from grader.derive.checks.settings import NOTE_PREFIX, TOLERANCE, Rules
 from grader.model.messages import Message, text
 
 
-class Taste:
+class Leniency:
     """Applies the teacher's rules to one task of one student, and remembers what they leave open."""
 
     def __init__(self, rules: Rules, freedoms: Collection[str] = ()) -> None:

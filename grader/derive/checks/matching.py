@@ -13,7 +13,7 @@ from grader.checks.mistakes import Mistake
 from grader.checks.readers import expect_shape, is_pandas, items_in, numbers_in, wrong_count
 from grader.checks.values import Value, copy_of, label_of, value_of, wrong_type
 from grader.derive.checks.cases import Path, Private, Varying
-from grader.derive.checks.leniency import Taste
+from grader.derive.checks.leniency import Leniency
 from grader.derive.checks.parts import at, is_container, leaves, spelled
 from grader.derive.checks.settings import ROUNDING
 from grader.model.messages import text
@@ -22,10 +22,10 @@ from grader.model.messages import text
 NOISE = {"float32": 1e-6, "float64": 1e-12}
 
 
-def expect_match(answer: Value, expected: Any, taste: Taste, *, may_hold_more: bool = False) -> None:
+def expect_match(answer: Value, expected: Any, taste: Leniency, *, may_hold_more: bool = False) -> None:
     """`may_hold_more` is for a dict in which the author may also keep things of their own."""
     try:
-        _Matcher(answer, expected, taste, may_hold_more).match(copy_of(answer), expected, ())
+        _AnswerMatcher(answer, expected, taste, may_hold_more).match(copy_of(answer), expected, ())
     except Mistake as mistake:
         mistake.about = answer if mistake.about is None else mistake.about
         raise
@@ -63,8 +63,8 @@ def is_noise(value: Any, whole: Any, room: float = 1) -> bool:
     return bool(np.abs(numbers).max(initial=0) < room * share * largest < np.inf)
 
 
-class _Matcher:
-    def __init__(self, answer: Value, whole: Any, taste: Taste, may_hold_more: bool) -> None:
+class _AnswerMatcher:
+    def __init__(self, answer: Value, whole: Any, taste: Leniency, may_hold_more: bool) -> None:
         self._answer = answer
         self._whole = whole
         self._taste = taste

@@ -12,7 +12,7 @@ from grader.checks.student import Student
 from grader.checks.values import copy_of
 from grader.checks.work import Work
 from grader.code.plan import last_change
-from grader.code.program import Source
+from grader.code.program import SourceFile
 from grader.code.statements import given_statements
 from grader.derive.checks.cases import Task
 from grader.model.messages import text
@@ -47,16 +47,16 @@ class VariableCheck(DefinitionCheck):
         )
         return Outcome(verdict.result, [*verdict.notes, note("right_after_earlier_mistake", message)])
 
-    def _first_part(self, work: Work) -> Source:
+    def _first_part(self, work: Work) -> SourceFile:
         """As far as the last of the variables, as the reference was run. What follows may train for long."""
         source = work.holders(self.needs)[0]
         ends = (last_change(source.statements, name) or 0 for name in self.variables)
         return work.shared(
             (source, VariableCheck),
-            lambda: Source(source.path, source.cells, source.statements[: max(ends) + 1]),
+            lambda: SourceFile(source.path, source.cells, source.statements[: max(ends) + 1]),
         )
 
-    def _mended(self, work: Work) -> Source | None:
+    def _mended(self, work: Work) -> SourceFile | None:
         """The student's code, with each variable that this one is made from set to the reference's value."""
         source = work.holders(self.needs)[0]
         statements, end = list(source.statements), last_change(source.statements, self.task.name)
@@ -79,4 +79,4 @@ class VariableCheck(DefinitionCheck):
                         *given_statements(ASSIGN.format(name=name, value=value)),
                     )
                     end += 1
-        return Source(source.path, source.cells, statements[: end + 1])
+        return SourceFile(source.path, source.cells, statements[: end + 1])

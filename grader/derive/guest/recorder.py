@@ -43,7 +43,7 @@ class Past:
         self.is_variable = False
 
 
-class Recorder:
+class CallRecorder:
     """`settings` has the `tasks` and their `caches` by module and name, and the `public` attributes."""
 
     def __init__(self, settings: dict[str, Any]) -> None:
@@ -334,12 +334,12 @@ def _first_rows(arguments: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-_recorders: list[Recorder] = []
+_recorders: list[CallRecorder] = []
 
 
 def start(settings: str) -> Callable[[int], None]:
     """Returns what has to be called before each statement."""
-    _recorders.append(Recorder(json.loads(settings)))
+    _recorders.append(CallRecorder(json.loads(settings)))
     return _recorders[-1].before_statement
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from grader.checks.check import Needs
 from grader.checks.definitions.verdict import Verdict
 from grader.checks.work import Work
-from grader.feedback.repair.search import Candidate, Search
+from grader.feedback.repair.search import CandidateEdit, Search
 from grader.feedback.repair.wording import with_repair
 from grader.model.result import CheckResult
 
@@ -46,7 +46,7 @@ def find_repair(
     return with_repair(result, found) if found else result
 
 
-def _searched(verdict: Verdict, seconds: float, first: int | None) -> Candidate | None:
+def _searched(verdict: Verdict, seconds: float, first: int | None) -> CandidateEdit | None:
     if verdict.subject is None:
         return None
     subject, attempt = verdict.subject, verdict.subject.attempt

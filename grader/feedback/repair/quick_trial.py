@@ -22,14 +22,14 @@ ROUGHLY = Comparison(tolerance=1e-3, labels_optional=True)
 
 
 @dataclass(frozen=True)
-class Answer:
+class TrialAnswer:
     # The same for two edits that answer alike.
     key: str
     is_expected: bool
     may_be_right: bool
 
 
-class Screen:
+class QuickTrial:
     def __init__(self, failure: Failure, connection: KernelConnection) -> None:
         self._failure, self._connection, self._expected = failure, connection, failure.expected
         self._session = failure.session
@@ -61,7 +61,7 @@ class Screen:
     def has_example(self) -> bool:
         return self._expected is not None and self._expected.is_same is None
 
-    def answer(self, function: Function, edit: Edit) -> Answer | None:
+    def answer(self, function: Function, edit: Edit) -> TrialAnswer | None:
         """None if the edited code fails, or answers as before."""
         if self._is_never_run(function, edit):
             return None
@@ -88,7 +88,7 @@ class Screen:
         self._connection.allow(2 * self._seconds + 0.2)
         return self._session.ask(action, *arguments, self._script, self._seconds)
 
-    def _answer(self, patch: dict[str, Any] | None) -> Answer | None:
+    def _answer(self, patch: dict[str, Any] | None) -> TrialAnswer | None:
         expected = self._expected
         try:
             reply = self._asked("replay", patch)
@@ -106,4 +106,4 @@ class Screen:
         self._count += 1
         # A call that answers None may still have changed something.
         key = str(self._count) if value is None and not self._failure.path else key
-        return Answer(key, is_expected, may_be_right=expected is None or expected.is_same is None)
+        return TrialAnswer(key, is_expected, may_be_right=expected is None or expected.is_same is None)

@@ -15,7 +15,7 @@ from grader.checks.session import Session
 from grader.code.edits import Edit
 from grader.feedback.repair.candidates import Candidates
 from grader.feedback.repair.functions import Definitions, Function
-from grader.feedback.repair.quick_trial import Screen
+from grader.feedback.repair.quick_trial import QuickTrial
 from grader.feedback.snippets import Failure
 
 LONGEST_FUNCTION, MOST_CANDIDATES = 20_000, 20_000
@@ -28,7 +28,7 @@ GUESSES_START = 0.6
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
+class CandidateEdit:
     function: Function
     edit: Edit
     position: int
@@ -41,11 +41,11 @@ class Search:
         self._subject, self._attempt = subject, subject.attempt
         self._seconds, self._started = seconds, self._attempt.work.seconds
         self._pending = deque(self._candidates(crash))
-        self._guesses = deque[Candidate]()
+        self._guesses = deque[CandidateEdit]()
         self._answers: set[str] = set()
         self._has_example = False
 
-    def found(self, first: int | None = None) -> Candidate | None:
+    def found(self, first: int | None = None) -> CandidateEdit | None:
         """`first` is the position of a candidate to try before all others."""
         if first is not None and first < len(self._pending) and self._is_repair(self._pending[first]):
             return self._pending[first]
@@ -64,7 +64,7 @@ class Search:
         may_wait = self._pending and self._has_example and self._share_spent < GUESSES_START
         return bool(self._guesses) and not may_wait
 
-    def _screened(self) -> Candidate | None:
+    def _screened(self) -> CandidateEdit | None:
         """The next edit that gives the expected answer. None if guesses are due, or the kernel has died."""
         with ExitStack() as kernel, ExitStack() as references:
             connection, _ = kernel.enter_context(self._attempt.connected())
@@ -80,9 +80,9 @@ class Search:
                 # The call had to be stopped, so it is repeated in a new kernel.
                 kernel.close()
                 connection, _ = kernel.enter_context(self._attempt.connected())
-            return self._screened_in(Screen(failure, connection))
+            return self._screened_in(QuickTrial(failure, connection))
 
-    def _screened_in(self, screen: Screen) -> Candidate | None:
+    def _screened_in(self, screen: QuickTrial) -> CandidateEdit | None:
         self._has_example = screen.has_example
         while self._pending and self._share_spent < 1:
             candidate = self._pending.popleft()
@@ -96,10 +96,10 @@ class Search:
                 break
         return None
 
-    def _is_repair(self, candidate: Candidate) -> bool:
+    def _is_repair(self, candidate: CandidateEdit) -> bool:
         return self._passes(candidate, 0) and self._passes(candidate, 1)
 
-    def _passes(self, candidate: Candidate, seed_shift: int) -> bool:
+    def _passes(self, candidate: CandidateEdit, seed_shift: int) -> bool:
         attempt = replace(self._attempt, seed_shift=seed_shift)
         with attempt.connected() as (connection, _), ExitStack() as references:
             session = Session(lambda: connection, self._subject.place)
@@ -109,7 +109,7 @@ class Search:
                 return False
             return attempt.error_in(session, references) is None
 
-    def _candidates(self, crash: Crash | None) -> list[Candidate]:
+    def _candidates(self, crash: Crash | None) -> list[CandidateEdit]:
         attempt, work = self._attempt, self._attempt.work
         modules = [statement for module in work.spec.modules for statement in module.statements]
         definitions = Definitions([*modules, *(attempt.plan or attempt.source).statements])
@@ -126,4 +126,6 @@ class Search:
                     bonus = CRASH_LINE_BONUS * ((function.node.name, edit.line) in crashed)
                     scored.append((cost + HELPER_COST * distance - bonus, function, edit))
         scored.sort(key=lambda each: (each[0], -each[2].line))
-        return [Candidate(function, edit, position) for position, (_, function, edit) in enumerate(scored)]
+        return [
+            CandidateEdit(function, edit, position) for position, (_, function, edit) in enumerate(scored)
+        ]

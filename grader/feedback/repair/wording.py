@@ -3,7 +3,7 @@
 import os
 
 from grader.checks.definitions.verdict import source_line_of, source_of
-from grader.feedback.repair.search import Candidate
+from grader.feedback.repair.search import CandidateEdit
 from grader.model.messages import shortened, text
 from grader.model.result import CheckResult, Repair
 
@@ -39,7 +39,7 @@ CHANGES = {
 }
 
 
-def with_repair(result: CheckResult, found: Candidate) -> CheckResult:
+def with_repair(result: CheckResult, found: CandidateEdit) -> CheckResult:
     function, edit = found.function, found.edit
     is_repeated = len(edit.replacements) > 1 and edit.kind != "wrong_order"
     if is_repeated:

@@ -13,7 +13,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from grader.predictions.guest.rows import ENOUGH_ROWS, Ids, Step, current_place, is_pandas, origin_of, quietly
+from grader.predictions.guest.rows import (
+    ENOUGH_ROWS,
+    FittedStep,
+    Ids,
+    current_place,
+    is_pandas,
+    origin_of,
+    quietly,
+)
 
 Numbers = NDArray[np.float64]
 Line = tuple[int, int]
@@ -41,7 +49,7 @@ class Leaks:
         self._with_gaps: dict[str, Ids] = {}
         self._filled_at: dict[str, Line] = {}
         self._groupings: dict[bytes, Grouping] = {}
-        self._scaled_with_test: dict[Step, Numbers] = {}
+        self._scaled_with_test: dict[FittedStep, Numbers] = {}
 
     def follow_pandas(self, pandas: Any) -> None:
         groups = pandas.core.groupby
@@ -70,7 +78,7 @@ class Leaks:
                 if table[name].hasnans and name != self._label
             }
 
-    def transformed(self, steps: list[Step], numbers: Numbers) -> None:
+    def transformed(self, steps: list[FittedStep], numbers: Numbers) -> None:
         for step in steps:
             test_rows = (step.fitted_on >= self._first_test_id).sum()
             has_both = ENOUGH_ROWS <= test_rows <= len(step.fitted_on) - ENOUGH_ROWS

@@ -12,9 +12,9 @@ from grader.predictions.guest.leaks import Leaks, numbers_of
 from grader.predictions.guest.rows import (
     ENOUGH_ROWS,
     ByIdentity,
+    FittedStep,
     Ids,
     Origin,
-    Step,
     current_place,
     is_pandas,
     length,
@@ -42,7 +42,7 @@ class Model:
     scaled_spread: NDArray[np.float64] | None
 
 
-class Habits:
+class MlMistakes:
     def __init__(self, first_test_id: int, test_rows: int, label: str) -> None:
         self.events: list[dict[str, Any]] = []
         self.leaks = Leaks(label, first_test_id, self.report)
@@ -50,8 +50,8 @@ class Habits:
         self._test_rows = test_rows
         self._validation_sets: list[Ids] = []
         self._fitted_on_training: set[str] = set()
-        self._fitted_on_held_out: set[Step] = set()
-        self._steps = ByIdentity[list[Step]]()
+        self._fitted_on_held_out: set[FittedStep] = set()
+        self._steps = ByIdentity[list[FittedStep]]()
         self._models = ByIdentity[Model]()
 
     def report(self, kind: str, place: tuple[int, int] | None = None, **details: Any) -> None:
@@ -73,7 +73,7 @@ class Habits:
         if origin is None:
             self._fitted_on_training.update(names)
         elif len(origin.ids) >= ENOUGH_ROWS:
-            steps = [Step(KINDS[name], name, origin.ids, current_place()) for name in names]
+            steps = [FittedStep(KINDS[name], name, origin.ids, current_place()) for name in names]
             if self._is_held_out(origin.ids):
                 self._fitted_on_held_out.update(steps)
             else:

@@ -24,7 +24,7 @@ ENOUGH_ROWS = 30
 
 
 @dataclass(eq=False)
-class Step:
+class FittedStep:
     """One fit of a scaler or an encoder."""
 
     kind: str
@@ -37,7 +37,7 @@ class Step:
 class Origin:
     ids: Ids
     # Each step with the columns that hold its output, or None for all of them.
-    steps: dict[Step, frozenset[Any] | None] = field(default_factory=dict)
+    steps: dict[FittedStep, frozenset[Any] | None] = field(default_factory=dict)
     # The pandas index that `ids` lines up with.
     index: Any = None
     # For predictions, the rows that their model was fitted on.
@@ -122,7 +122,7 @@ def combined(result: Any, parts: Iterable[Any]) -> Origin | None:
     return None
 
 
-def _all_steps(origins: list[Origin]) -> dict[Step, frozenset[Any] | None]:
+def _all_steps(origins: list[Origin]) -> dict[FittedStep, frozenset[Any] | None]:
     return {step: held for origin in origins for step, held in origin.steps.items()}
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from grader.predictions.guest import rows
-from grader.predictions.guest.ml_mistakes import Habits
+from grader.predictions.guest.ml_mistakes import MlMistakes
 from grader.sandbox.guest.patches import when_imported
 from grader.sandbox.guest.paths import CourseFiles
 
@@ -89,7 +89,7 @@ class Watcher:
         self._tables: dict[str, tuple[int, int]] = watch["tables"]
         self._features: list[str] = watch["features"]
         self._reported_columns: set[tuple[str, int]] = set()
-        self._habits = Habits(watch["test"][0], watch["test"][1], watch["label"])
+        self._habits = MlMistakes(watch["test"][0], watch["test"][1], watch["label"])
         self._instrumenter = _Instrumenter()
         vars(builtins).update(__watch__=self._watch, __values__=_values)
         when_imported("pandas", rows.follow_pandas)

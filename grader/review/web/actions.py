@@ -20,7 +20,7 @@ LONGEST_COMMENT, LONGEST_ITEM, MOST_ITEMS = 5000, 300, 100
 Reply = dict[str, Any]
 
 
-class Marking(msgspec.Struct):
+class MarkRequest(msgspec.Struct):
     check: str
     # By student, the hash of the submission that the page showed. `shown` is the mark that it showed.
     seen: dict[str, str]
@@ -67,7 +67,7 @@ class Undoing(msgspec.Struct):
 
 @routes.post("/mark")
 def give() -> Reply:
-    asked, journal = _body(Marking), desk().opened.journal
+    asked, journal = _body(MarkRequest), desk().opened.journal
     worth, rubric = desk().check(asked.check).points, journal.rubric(asked.check)
     start = asked.shown.start if asked.shown else None
     if asked.points is not None:

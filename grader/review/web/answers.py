@@ -13,7 +13,7 @@ from grader.model.errors import InputError
 from grader.model.messages import Message, shortened
 from grader.model.result import Result
 from grader.output import view
-from grader.review.groups import Group, may_show_something
+from grader.review.groups import AnswerGroup, may_show_something
 from grader.review.notebook_runs import UNDER_WAY, Executed
 from grader.review.web.cells import ShownCell, shown
 from grader.review.web.context import alias, desk, render, translator
@@ -99,7 +99,7 @@ def _shown(result: Result, path: str, cells: list[Cell], *, may_run: bool = True
     return ShownFile([shown(cell, own) for cell in cells], run if isinstance(run, Message) else None)
 
 
-def _group(group: Group, check: str) -> dict[str, Any]:
+def _group(group: AnswerGroup, check: str) -> dict[str, Any]:
     first = group.results[0]
     override = first.checks_by_id[check].override
     return {

@@ -10,7 +10,7 @@ from werkzeug.exceptions import HTTPException
 from grader.model.errors import GraderError
 from grader.model.messages import LANGUAGES
 from grader.review.web import actions, answers, pages
-from grader.review.web.context import Desk, render, translator
+from grader.review.web.context import ReviewContext, render, translator
 
 LARGEST_REQUEST_BYTES = 8 << 20
 # A site whose own name resolves to this machine still sends that name.
@@ -29,7 +29,7 @@ HEADERS = {
 }
 
 
-def create_app(desk: Desk, token: str, language: str) -> Flask:
+def create_app(desk: ReviewContext, token: str, language: str) -> Flask:
     """The token travels in every address. A cookie would also be sent to every other port of this machine."""
     app = Flask(__name__)
     app.extensions["desk"] = desk

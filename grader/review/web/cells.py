@@ -23,7 +23,7 @@ NEEDS_SCRIPTS = text("This output needs scripts, which never run here.")
 
 
 @dataclass(frozen=True)
-class Output:
+class CellOutput:
     """It has one of these."""
 
     picture: str = ""
@@ -41,9 +41,9 @@ class ShownCell:
     lines: Sequence[Markup] = ()
     # Their numbers in the file, where those are not 1, 2, 3.
     line_numbers: Sequence[int] = ()
-    saved: Sequence[Output] = ()
+    saved: Sequence[CellOutput] = ()
     # From our own run. None if there has been none, or if it did not reach this cell.
-    ours: Sequence[Output] | None = None
+    ours: Sequence[CellOutput] | None = None
 
     @property
     def has_failed(self) -> bool:
@@ -59,7 +59,7 @@ def shown(cell: Cell, run: Executed | None = None) -> ShownCell:
         return ShownCell(cell.number, html=from_markdown(printable(cell.source), pictures))
     number, ours = cell.number or 0, None
     if run and (number in run.outputs or number in run.stops):
-        stop = [Output(remark=run.stops[number])] if number in run.stops else []
+        stop = [CellOutput(remark=run.stops[number])] if number in run.stops else []
         ours = [*_outputs(run.outputs.get(number)), *stop]
     saved = list(_outputs(cell.saved.get("outputs")))
     return ShownCell(cell.number, None, _coloured(printable(cell.source)), cell.file_lines, saved, ours)
@@ -72,33 +72,33 @@ def _coloured(code: str) -> list[Markup]:
     return [Markup(line) for line in html.removesuffix("\n").split("\n")]
 
 
-def _outputs(saved: object) -> Iterator[Output]:
+def _outputs(saved: object) -> Iterator[CellOutput]:
     outputs = saved if isinstance(saved, list) else []
     for output in outputs[:MOST_OUTPUTS]:
         match output:
             case {"output_type": "stream", "text": printed}:
-                yield Output(printed=_plain(printed))
+                yield CellOutput(printed=_plain(printed))
             case {"output_type": "error", "ename": kind, "evalue": said}:
-                yield Output(error=_plain(f"{kind}: {said}"))
+                yield CellOutput(error=_plain(f"{kind}: {said}"))
             case {"output_type": "dropped", "count": int(count)}:
-                yield Output(remark=text("Outputs left out: {count}.", count=count))
+                yield CellOutput(remark=text("Outputs left out: {count}.", count=count))
             case {"data": dict(data)}:
                 yield _richest(data)
     if len(outputs) > MOST_OUTPUTS:
-        yield Output(remark=text("Outputs left out: {count}.", count=len(outputs) - MOST_OUTPUTS))
+        yield CellOutput(remark=text("Outputs left out: {count}.", count=len(outputs) - MOST_OUTPUTS))
 
 
-def _richest(data: Mapping[str, object]) -> Output:
+def _richest(data: Mapping[str, object]) -> CellOutput:
     if picture := _picture(data):
-        return Output(picture=picture)
+        return CellOutput(picture=picture)
     html = from_html(printable(_joined(data.get("text/html"))))
     if html.striptags() or "<img" in html:
-        return Output(html=html)
+        return CellOutput(html=html)
     if marked_up := _joined(data.get("text/markdown") or data.get("text/latex")):
-        return Output(html=from_markdown(printable(marked_up)))
+        return CellOutput(html=from_markdown(printable(marked_up)))
     if printed := _plain(data.get("text/plain")):
-        return Output(printed=printed)
-    return Output(remark=NEEDS_SCRIPTS)
+        return CellOutput(printed=printed)
+    return CellOutput(remark=NEEDS_SCRIPTS)
 
 
 def _picture(data: object) -> str:

@@ -16,16 +16,16 @@ from grader.review.deciding import Decider
 from grader.review.groups import Groups
 from grader.review.notebook_runs import Executions
 from grader.review.open_class import OpenClass
-from grader.review.updater import Upkeep
+from grader.review.updater import Updater
 
 TEMPLATES = Path(__file__).with_name("templates")
 
 
-class Desk:
+class ReviewContext:
     def __init__(self, opened: OpenClass, *, trust: bool) -> None:
         self.opened = opened
         self.decider = Decider(opened)
-        self.upkeep = Upkeep(opened)
+        self.upkeep = Updater(opened)
         self.executions = Executions(opened, trust=trust)
         self.groups = Groups(opened, self.executions)
         # Requests take turns, so that none sees half a decision.
@@ -40,8 +40,8 @@ class Desk:
         )
 
 
-def desk() -> Desk:
-    own: Desk = current_app.extensions["desk"]
+def desk() -> ReviewContext:
+    own: ReviewContext = current_app.extensions["desk"]
     return own
 
 

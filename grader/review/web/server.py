@@ -13,7 +13,7 @@ from grader.model.errors import GraderError, InputError
 from grader.model.messages import text
 from grader.review.open_class import OpenClass
 from grader.review.web.app import LARGEST_REQUEST_BYTES, create_app
-from grader.review.web.context import Desk
+from grader.review.web.context import ReviewContext
 
 ADDRESS = "127.0.0.1"
 
@@ -21,9 +21,9 @@ ADDRESS = "127.0.0.1"
 @contextmanager
 def serving(
     folder: Path, *, assignment: str | None, port: int, language: str, trust: bool
-) -> Iterator[tuple[str, Desk]]:
+) -> Iterator[tuple[str, ReviewContext]]:
     """Gives the app's link. At the end, the gradebook is brought up to date with the last decision."""
-    desk, token = Desk(OpenClass(folder, assignment), trust=trust), secrets.token_urlsafe(24)
+    desk, token = ReviewContext(OpenClass(folder, assignment), trust=trust), secrets.token_urlsafe(24)
     # It would warn each time that a request waits for its turn.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     try:
@@ -47,7 +47,7 @@ def serving(
         desk.upkeep.stop()
 
 
-def _read_ahead(desk: Desk) -> None:
+def _read_ahead(desk: ReviewContext) -> None:
     """Find everyone's answers while the teacher looks at the queue."""
     for student in list(desk.opened.people):
         with desk.turn, suppress(GraderError):

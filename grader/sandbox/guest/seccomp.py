@@ -55,7 +55,7 @@ PRCTL_OPTIONS = (15, 16, 23)
 FORBIDDEN_CLONE_FLAGS = 0x8000 | 0x7E020000
 
 
-class Comparison(ctypes.Structure):
+class ArgumentRule(ctypes.Structure):
     _fields_ = (
         ("index", ctypes.c_uint),
         ("op", ctypes.c_int),
@@ -88,7 +88,7 @@ def compiled(*, only_signalled: int | None, may_connect: bool) -> bytes:
         number = seccomp.seccomp_syscall_resolve_name(name.encode())
         # Not every architecture has every call.
         if number >= 0:
-            array = (Comparison * len(comparisons))(*(Comparison(*each) for each in comparisons))
+            array = (ArgumentRule * len(comparisons))(*(ArgumentRule(*each) for each in comparisons))
             _check(
                 seccomp.seccomp_rule_add_array(context, ctypes.c_uint32(action), number, len(array), array)
             )

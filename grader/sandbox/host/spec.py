@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from grader.code.program import Source
+from grader.code.program import SourceFile
 from grader.model.limits import Limits
 from grader.sandbox.host.python import Python
 
@@ -32,7 +32,7 @@ class SandboxSpec:
     given: Mapping[str, bytes] = field(default_factory=dict)
     # The student's files, and those of them that may be imported.
     files: Mapping[str, bytes] = field(default_factory=dict)
-    modules: Sequence[Source] = ()
+    modules: Sequence[SourceFile] = ()
     # What the student's earlier notebooks have written. It replaces any of the above.
     written: Mapping[str, bytes] = field(default_factory=dict)
     # Imported ahead of time, where they are among the well-known ones.
