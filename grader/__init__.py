@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from grader.model.errors import GraderError
     from grader.model.messages import text
     from grader.model.result import Picture, Result, __version__
-    from grader.predictions.declare import feature
+    from grader.predictions.settings import feature
 
 __all__ = [
     "ClassResult",
@@ -69,7 +69,7 @@ _MODULES = {
     "checks.student": "Student",
     "checks.values": "Value arguments_of read",
     "classroom.results": "ClassResult",
-    "predictions.declare": "feature",
+    "predictions.settings": "feature",
     "model.errors": "GraderError",
     "model.messages": "text",
     "model.result": "Picture Result __version__",

@@ -20,8 +20,8 @@ from grader.files.trees import lay_out
 from grader.grading.grader import Grader
 from grader.grading.options import Options
 from grader.model.errors import GraderError, InputError
-from grader.model.limits import Limits
 from grader.model.messages import Translator, language_of_locale, text
+from grader.model.settings import Limits
 from grader.model.submission import Submission
 from grader.output.terminal import print_lines_to_fix, print_report
 from grader.predictions.settings import TEMPLATE

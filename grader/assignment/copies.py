@@ -4,7 +4,7 @@ from grader.assignment.files import DATA_FOLDER, GIVEN_FOLDER, REFERENCE_FOLDER
 from grader.assignment.folder import Assignment
 from grader.assignment.settings import FILE_NAME
 from grader.compat.assignment import SuiteAssignment
-from grader.model.data import KEY_NAME
+from grader.model.submission import KEY_NAME
 
 
 def shared_files(assignment: Assignment) -> dict[str, bytes]:

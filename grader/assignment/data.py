@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from grader.files.disk import read_file
 from grader.files.tables import csv_of, workbook_as_csv
-from grader.model.data import KEY_NAME, Data
 from grader.model.errors import InputError
-from grader.model.limits import NO_FILE_LIMIT
 from grader.model.messages import text
-from grader.model.settings import DataFile
-from grader.model.submission import File
+from grader.model.settings import NO_FILE_LIMIT, DataFile
+from grader.model.submission import KEY_NAME, Data, File
 
 if TYPE_CHECKING:
     from numpy.random import Generator

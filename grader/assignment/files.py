@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from grader.files.disk import read_file, readable
-from grader.model.limits import MEGABYTE, NO_FILE_LIMIT
+from grader.model.settings import MEGABYTE, NO_FILE_LIMIT
 
 GIVEN_FOLDER, DATA_FOLDER, REFERENCE_FOLDER = "given", "data", "reference"
 TEMPLATE_FOLDER = "template"

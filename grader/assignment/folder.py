@@ -19,13 +19,11 @@ from grader.checks.manual import ManualCheck
 from grader.code.solutions import STUB, bare, stubbed
 from grader.files.disk import read_file
 from grader.files.notebooks import CODE_SUFFIXES, Cell, code_of, read_cells
-from grader.model.data import Data
 from grader.model.errors import AssignmentError, GraderError, InputError
-from grader.model.limits import NO_FILE_LIMIT, Limits
 from grader.model.messages import text
-from grader.model.submission import Submission
-from grader.predictions.declare import Feature
-from grader.predictions.settings import TEMPLATE
+from grader.model.settings import NO_FILE_LIMIT, Limits
+from grader.model.submission import Data, Submission
+from grader.predictions.settings import TEMPLATE, Feature
 
 if TYPE_CHECKING:
     from grader.checks.given_code import TeachersCode

@@ -10,9 +10,8 @@ import msgspec
 
 from grader.files.disk import decode, read_file
 from grader.model.errors import AssignmentError
-from grader.model.limits import Limits
 from grader.model.messages import text
-from grader.model.settings import DataFile, Section, Share, Worth
+from grader.model.settings import DataFile, Limits, Section, Share, Worth
 from grader.predictions.settings import TEST, Predictions
 
 FILE_NAME = "assignment.toml"

@@ -7,8 +7,8 @@ from grader.authoring.solution import Solution
 from grader.code.solutions import stubbed, without_regions
 from grader.files.notebooks import Cell, read_cells
 from grader.model.errors import AssignmentError
-from grader.model.limits import NO_FILE_LIMIT
 from grader.model.messages import Translator
+from grader.model.settings import NO_FILE_LIMIT
 
 
 def make_handout(assignment: Assignment, solution: Solution, _: Translator) -> dict[str, bytes]:

@@ -23,14 +23,14 @@ from grader.code.names import ANY_NAME
 from grader.code.statements import Statement, split_statements
 from grader.compat.assignment import SuiteAssignment
 from grader.compat.authoring import suite_handout
-from grader.derive.checks import settings
+from grader.derive.checks import leniency
 from grader.derive.checks.cases import Derived
 from grader.files.disk import decode
 from grader.files.notebooks import Cell
 from grader.grading.grader import Grader
 from grader.grading.options import Options
 from grader.model.errors import AssignmentError
-from grader.predictions.declare import Feature
+from grader.predictions.settings import Feature
 
 # A submission is given the inputs of one of these.
 RECORDED_SEEDS = 3
@@ -47,7 +47,7 @@ def public_copy(assignment: Assignment, options: Options) -> dict[str, bytes]:
         files[f"locale/{path.name}"] = _catalog_for(path.read_bytes(), code.values(), assignment)
     if assignment.derived:
         files[CASES_NAME] = _public_cases(assignment, assignment.derived.stored).to_json()
-        files[settings.FILE_NAME] = (assignment.folder / settings.FILE_NAME).read_bytes()
+        files[leniency.FILE_NAME] = (assignment.folder / leniency.FILE_NAME).read_bytes()
     recording = record(assignment, options)
     return files | (
         {RECORDING_NAME: encode_recording(recording)} if recording.cases or recording.hidden else {}

@@ -13,8 +13,7 @@ from grader.code.solutions import regions
 from grader.files.disk import decode
 from grader.files.notebooks import CODE_SUFFIXES, Cell, notebook_of, read_cells
 from grader.model.errors import AssignmentError
-from grader.model.limits import Limits
-from grader.model.settings import Section
+from grader.model.settings import Limits, Section
 from grader.model.submission import Submission
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from grader.code.names import ANY_NAME
 from grader.code.statements import Statement
-from grader.sandbox.host.run import Fault, Run
+from grader.sandbox.host.protocol import Fault, Run
 
 
 class Blame:

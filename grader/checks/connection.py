@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from grader.model.limits import Limits
 from grader.model.result import Place
-from grader.sandbox.host.kernel import CallbackHandler, KernelLost
-from grader.sandbox.host.protocol import Reply
-from grader.sandbox.host.run import Fault, Run
+from grader.model.settings import Limits
+from grader.sandbox.host.kernel import CallbackHandler
+from grader.sandbox.host.protocol import Fault, KernelLost, Reply, Run
 from grader.sandbox.host.sandbox import Sandbox
 
 # These leave the student's objects as they are, unless the student has written them not to.

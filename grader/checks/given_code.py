@@ -10,8 +10,7 @@ from functools import cached_property
 from grader.code.program import imported_modules
 from grader.code.statements import Statement, given_statements
 from grader.compat.bindings import reach_of
-from grader.sandbox.host.run import Fault
-from grader.sandbox.host.spec import SandboxSpec
+from grader.sandbox.host.protocol import Fault, SandboxSpec
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from grader.sandbox.guest.usage import data_bytes
+from grader.sandbox.guest.system import data_bytes
 
 SPARE_BYTES = 2 << 30
 _is_guarding = False

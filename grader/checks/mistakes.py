@@ -10,7 +10,7 @@ from grader.model.result import Picture, Place
 
 if TYPE_CHECKING:
     from grader.checks.values import Value
-    from grader.sandbox.host.run import Fault
+    from grader.sandbox.host.protocol import Fault
 
 REFUSAL = "a function of the grader's could not use these arguments"
 # What a task may ask a function to raise, so that a check can say `except ValueError`.

@@ -10,8 +10,7 @@ from grader.code.statements import given_statements
 from grader.files.notebooks import code_of
 from grader.model.messages import Message, text
 from grader.model.result import Cause, note, unscored
-from grader.sandbox.host.protocol import RaisedError
-from grader.sandbox.host.run import Fault
+from grader.sandbox.host.protocol import Fault, RaisedError
 from grader.sandbox.host.sandbox import Sandbox
 
 MOST_IMPORTS_TRIED = 3

@@ -13,12 +13,11 @@ from grader.checks.connection import Connection, KernelConnection
 from grader.checks.work import Work, with_given
 from grader.code.plan import last_change
 from grader.code.program import SourceFile, imported_modules
-from grader.model.limits import Limits
 from grader.model.messages import text
+from grader.model.settings import Limits
 from grader.sandbox.guest.codec import decode
 from grader.sandbox.host.kernel import CallbackHandler
-from grader.sandbox.host.protocol import Reply
-from grader.sandbox.host.run import Fault
+from grader.sandbox.host.protocol import Fault, Reply
 from grader.sandbox.host.sandbox import Sandbox
 
 

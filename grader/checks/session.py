@@ -16,13 +16,12 @@ from grader.checks.mistakes import EXPECTED_OF_CALLS, Crash, Mistake, crash_of
 from grader.checks.readers import wrong_count
 from grader.checks.transcript import Path, Request, Transcript
 from grader.checks.values import MOST_ITEMS, NOT_COPIED, Handle, Value, copy_of, handle_of
-from grader.model.limits import MEGABYTE
 from grader.model.messages import text
 from grader.model.result import Place
+from grader.model.settings import MEGABYTE
 from grader.sandbox.guest.codec import Encoder, decode
 from grader.sandbox.guest.codec.parts import Parts
-from grader.sandbox.host.protocol import Reply
-from grader.sandbox.host.run import Fault
+from grader.sandbox.host.protocol import Fault, Reply
 
 # An answer may be this many times the size of what the check has handed over, on top of `value_mb`.
 ANSWER_FACTOR = 8

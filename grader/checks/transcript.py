@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from grader.model.limits import MEGABYTE
+from grader.model.settings import MEGABYTE
 from grader.sandbox.host.protocol import Reply
 
 MOST_STEPS, MOST_BYTES = 10_000, 64 * MEGABYTE

@@ -16,7 +16,7 @@ from grader.code.program import Program, SourceFile, imported_modules, module_na
 from grader.code.statements import Statement, given_statements
 from grader.model.errors import InputError
 from grader.model.submission import Submission
-from grader.sandbox.host.spec import SandboxSpec
+from grader.sandbox.host.protocol import SandboxSpec
 
 if TYPE_CHECKING:
     from grader.checks.given_code import GivenCode

@@ -16,9 +16,9 @@ from grader.files.tables import is_table, stem_of
 from grader.files.trees import imports_module, lay_out
 from grader.grading.grader import Grader
 from grader.model.errors import InputError
-from grader.model.limits import MEGABYTE
 from grader.model.messages import Message, text
 from grader.model.result import Note, note
+from grader.model.settings import MEGABYTE
 from grader.model.submission import File, Submission
 from grader.predictions.settings import TEMPLATE
 

@@ -19,7 +19,7 @@ from grader.model.errors import SystemFault
 from grader.model.messages import text
 from grader.model.result import Result, note
 from grader.model.submission import Submission
-from grader.sandbox.guest.folders import remove_tree
+from grader.sandbox.guest.system import remove_tree
 
 CONNECT_SECONDS = 15
 

@@ -7,14 +7,13 @@ from typing import Protocol
 
 import msgspec
 
-from grader.classroom.class_warnings import class_warnings
 from grader.classroom.identity import name_key
 from grader.classroom.intake import submission_of
 from grader.classroom.losses import Crashes, common_faults
 from grader.classroom.people import Person
 from grader.classroom.register import Register, StoredWork
 from grader.classroom.results import ClassResult, ScoreChange, light
-from grader.classroom.review import Review
+from grader.classroom.review import Review, class_warnings
 from grader.classroom.schedule import Scheduler
 from grader.classroom.shared_work_flags import flag_shared_work
 from grader.grading.endings import may_have_been_killed

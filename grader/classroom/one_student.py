@@ -12,8 +12,8 @@ from grader.grading.endings import again_if_killed
 from grader.grading.grader import Grader
 from grader.grading.named_files import OnScored, grade_files
 from grader.grading.options import Options
-from grader.model.limits import Limits
 from grader.model.result import Result
+from grader.model.settings import Limits
 
 # The log is a pickle, and is never opened.
 OTTER_EXPORT_FILES = {"__zip_filename__", ".OTTER_LOG"}

@@ -1,6 +1,7 @@
 """Apply to a graded result what the teacher and the class decide: overrides, deadlines, flags and holds."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from grader.assignment.folder import Assignment
@@ -11,8 +12,9 @@ from grader.classroom.losses import loss_flags
 from grader.classroom.options import ClassOptions
 from grader.classroom.people import Person, departed, people_of
 from grader.classroom.register import Register, StoredWork
+from grader.derive.checks.leniency import FILE_NAME, NOTE_PREFIX
 from grader.grading.scoring import is_set_by_teacher, score, totalled
-from grader.model.messages import text
+from grader.model.messages import Message, joined, text
 from grader.model.result import Note, Override, Result, note
 
 # These come from the class and not from grading, so every run writes them afresh.
@@ -129,3 +131,38 @@ class Review:
             seen = mark.seen if mark and is_current else seen
             overrides[check_id] = Override(correction.points, correction.comment, seen)
         return overrides
+
+
+def questions_of_taste(rows: Sequence[Result]) -> Iterator[Message]:
+    by_matter: dict[str, list[tuple[str, Note]]] = defaultdict(list)
+    for row in sorted(rows, key=lambda each: each.student):
+        for each in row.notes:
+            if each.id.startswith(NOTE_PREFIX):
+                by_matter[each.id.removeprefix(NOTE_PREFIX)].append((row.student, each))
+    for matter, found in sorted(by_matter.items()):
+        student, first = found[0]
+        yield text(
+            "A matter of taste was accepted in {tasks} (students: {count}). For {student}: {difference} {advice}",
+            advice=text(
+                'To settle it for everyone, set {matter} to "accept" or "reject" in {file}.',
+                matter=matter,
+                file=FILE_NAME,
+            ),
+            tasks=", ".join(sorted({str(note.text.params["task"]) for _, note in found})),
+            count=len({name for name, _ in found}),
+            student=student,
+            difference=first.text.params["difference"],
+        )
+
+
+def class_warnings(rows: Sequence[Result], register: Register, review: Review) -> Iterator[Message]:
+    if register.last_run and (nobodys := register.last_run.nobodys):
+        files = joined((text("{file}", file=path) for path in nobodys), ", ")
+        yield text("Files that are nobody's ({count}): {files}", count=len(nobodys), files=files)
+    yield from review.decisions.warnings
+    untimed = sum(bool(row.files) and not row.submitted_at for row in rows)
+    if review.assignment.settings.late and untimed:
+        yield text("No late rule was applied to {count} submissions whose time is unknown.", count=untimed)
+    if inside := {check.id: None for row in rows for check in row.checks if check.ran_inside}:
+        yield text("These tests ran inside students' own processes: {tests}.", tests=", ".join(inside))
+    yield from questions_of_taste(rows)

@@ -6,10 +6,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from grader.classroom.course_data import check_course_data
 from grader.classroom.decisions import HEADERS
-from grader.classroom.durations import Durations
-from grader.classroom.gather import Gathered, gather, holds_code
+from grader.classroom.gather import Gathered, check_course_data, gather, holds_code
 from grader.classroom.inputs import signatures, submission_signatures
 from grader.classroom.intake import enrol, take_in
 from grader.classroom.marking import ClassGrading, Progress, Publisher
@@ -19,11 +17,11 @@ from grader.classroom.register import LastRun, Register
 from grader.classroom.released import blank_sheet, register_of, rescue_decisions
 from grader.classroom.results import ClassResult
 from grader.classroom.review import Review
-from grader.classroom.schedule import OnRunning, Scheduler
+from grader.classroom.schedule import Durations, OnRunning, Scheduler
 from grader.classroom.sheets import read_roster
 from grader.classroom.store import Store
 from grader.grading.grader import Grader
-from grader.grading.preloading import preload
+from grader.grading.options import preload
 from grader.model.errors import GraderError, InputError
 from grader.model.messages import text
 

@@ -19,8 +19,8 @@ from grader.model.messages import Message, joined, text
 from grader.model.result import note
 from grader.similarity.authors import Author, LazyFile
 from grader.similarity.compare import compare
-from grader.similarity.evidence import SharedWork
 from grader.similarity.handed_out import teachers_files
+from grader.similarity.signs import SharedWork
 
 MOST_NAMES = 5
 # A roster's `group` column may also hold study groups, whose members hand in work of their own.

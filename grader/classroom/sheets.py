@@ -10,10 +10,9 @@ from grader.assignment.settings import Late
 from grader.classroom.identity import Identity
 from grader.classroom.register import Member
 from grader.files.disk import read_file
-from grader.files.tables import Table, error_at, heading_key, read_table, workbook_as_csv
-from grader.files.times import parse_time
+from grader.files.tables import Table, error_at, heading_key, parse_time, read_table, workbook_as_csv
 from grader.model.errors import InputError
-from grader.model.limits import NO_FILE_LIMIT
+from grader.model.settings import NO_FILE_LIMIT
 
 # In each list, the first heading that a table has is the one that is read.
 FULL_NAME = ("student", "full name", "student name", "студент", "полное имя", "фио")

@@ -15,7 +15,7 @@ from grader.files.disk import is_abandoned, write_atomically
 from grader.model.errors import InputError
 from grader.model.messages import text
 from grader.model.result import SCHEMA, Result
-from grader.similarity.evidence import SharedWork
+from grader.similarity.signs import SharedWork
 
 UNSAFE_IN_FILE_NAMES = re.compile(
     r'[\x00-\x1f\x7f<>:"/\\|?*%]|^\.|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)$).', re.I

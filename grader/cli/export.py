@@ -96,7 +96,7 @@ def _bundle(arguments: argparse.Namespace) -> None:
 
 def _workflow(arguments: argparse.Namespace) -> None:
     from grader.files.disk import write_files
-    from grader.output.export.workflows import workflow
+    from grader.output.export.bundles import workflow
 
     content = workflow(arguments.kind, arguments.action, arguments.assignment)
     if arguments.out.exists() and arguments.out.read_bytes() != content.encode():

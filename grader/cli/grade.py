@@ -187,7 +187,7 @@ def _run_one(arguments: argparse.Namespace) -> int:
         write_files(arguments.html.parent, {arguments.html.name: student_page(result, translator).encode()})
     _write_junit(arguments.junit, [result], translator)
     if _is_github():
-        from grader.output.github import report_submission
+        from grader.output.ci import report_submission
 
         report_submission(result, translator)
     return _exit_status(result, arguments.min_score)
@@ -217,8 +217,8 @@ def _run_class(arguments: argparse.Namespace) -> int:
     from grader.classroom.options import ClassOptions
     from grader.classroom.run import run_class
     from grader.output.class_files import ClassFiles
-    from grader.output.class_terminal import print_summary
     from grader.output.progress import ProgressDisplay
+    from grader.output.terminal import print_summary
 
     given = {name: value for name in FOR_A_CLASS if (value := getattr(arguments, name)) is not None}
     options = ClassOptions(**vars(options_of(arguments)), **given)
@@ -245,7 +245,7 @@ def _run_class(arguments: argparse.Namespace) -> int:
         print("]")
     _write_junit(arguments.junit, graded, Translator(arguments.lang, [graded.assignment.folder]))
     if _is_github():
-        from grader.output.github import report_class
+        from grader.output.ci import report_class
 
         report_class(graded)
     return 0
@@ -253,7 +253,7 @@ def _run_class(arguments: argparse.Namespace) -> int:
 
 def _write_junit(path: Path | None, results: Iterable["Result"], translator: Translator) -> None:
     if path:
-        from grader.output.junit import junit_xml
+        from grader.output.ci import junit_xml
 
         write_files(path.parent, {path.name: junit_xml(results, translator)})
 

@@ -39,7 +39,7 @@ def port(typed: str) -> int:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from grader.review.web.server import serving
+    from grader.review.web.app import serving
 
     _ = Translator(arguments.lang)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

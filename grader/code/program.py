@@ -12,7 +12,7 @@ from grader.code.plan import Planner
 from grader.code.statements import Statement, split_statements
 from grader.files.notebooks import CODE_SUFFIXES, Cell, code_of, read_cells
 from grader.model.errors import InputError
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 
 RUNS_FILE = re.compile(
     r"""get_ipython\(\)\.run_line_magic\('run', .(?:-\w )*["']?(.+?\.(?:ipynb|py))["']?.\)\s*"""

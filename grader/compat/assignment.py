@@ -18,12 +18,12 @@ from grader.checks.manual import ManualCheck
 from grader.code.solutions import bare
 from grader.compat.check import SuiteCheck
 from grader.compat.folder import Suite, TeachersFolder, Tool
-from grader.compat.nbgrader import folder as nbgrader
+from grader.compat.nbgrader import runner as nbgrader
 from grader.compat.otter import folder as otter
 from grader.compat.worksheets import TeacherCell
 from grader.files.disk import decode
 from grader.files.notebooks import code_of
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 from grader.model.submission import Submission
 
 # Neither tool limits a value's size, and a test of either is often a whole experiment.

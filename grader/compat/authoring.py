@@ -7,9 +7,8 @@ from grader.assignment.folder import read_solution
 from grader.authoring.verify import Finding
 from grader.compat.assignment import SuiteAssignment
 from grader.compat.check import fraction_of
-from grader.compat.documents import document_of
 from grader.compat.runner import SuiteRunner, lost_cases
-from grader.compat.worksheets import Worksheet
+from grader.compat.worksheets import Worksheet, document_of
 from grader.grading.grader import Grader
 from grader.grading.options import Options
 from grader.model.errors import AssignmentError

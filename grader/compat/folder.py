@@ -8,7 +8,7 @@ from typing import Literal
 from grader.assignment.files import MARKS_OF_OTHER_FOLDERS, files_under, name_in
 from grader.compat.runner import SuiteRunner
 from grader.files.disk import decode, read_file
-from grader.model.limits import NO_FILE_LIMIT
+from grader.model.settings import NO_FILE_LIMIT
 
 Tool = Literal["nbgrader", "otter"]
 # Students' work, solutions and results, which the two tools keep beside an assignment.

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 from grader.sandbox.host.kernel import Kernel
 from grader.sandbox.host.protocol import Number, RaisedError
 

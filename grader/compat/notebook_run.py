@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -9,21 +10,48 @@ from dataclasses import dataclass, replace
 from grader.checks.blame import Blame
 from grader.checks.work import Work
 from grader.code.program import SourceFile, imported_modules
-from grader.code.statements import Statement, given_statements
+from grader.code.statements import Statement, given_statements, split_statements
 from grader.compat.bindings import FAMILIAR
 from grader.compat.case_setup import CaseSetup
-from grader.compat.cells import with_statements
 from grader.compat.inside import TARGETS, uses_files
 from grader.compat.judging import Judgement, judge
 from grader.compat.kernels import Reports, run_case
 from grader.compat.matching import Step, TestRun
 from grader.compat.scripts import Script, Scripts
 from grader.compat.worksheets import Support, Test, TestPart
-from grader.files.notebooks import code_of
-from grader.model.limits import MEGABYTE
-from grader.sandbox.host.kernel import Kernel, KernelLost
-from grader.sandbox.host.run import Fault, Run
+from grader.files.notebooks import Cell, code_of
+from grader.model.settings import MEGABYTE
+from grader.sandbox.host.kernel import Kernel
+from grader.sandbox.host.protocol import Fault, KernelLost, Run
 from grader.sandbox.host.sandbox import Sandbox
+
+
+def with_statements(source: SourceFile, steps: Sequence[Step]) -> list[list[Statement] | TestRun]:
+    """Replace each cell by its statements. A script has no cells, so each of its statements is one."""
+    by_cell, own = _by_cell(source), set(source.cells)
+    found: list[list[Statement] | TestRun] = []
+    for step in steps:
+        if isinstance(step, TestRun):
+            found.append(step)
+        elif step in own and step.number is None:
+            found += [[each] for each in by_cell[step]]
+        elif statements := by_cell[step] if step in own else split_statements([step]):
+            found.append(statements)
+    return found
+
+
+def _by_cell(source: SourceFile) -> dict[Cell, list[Statement]]:
+    """A file that `%run` names is part of that cell."""
+    by_cell: dict[Cell, list[Statement]] = defaultdict(list)
+    own, running, place = set(source.cells), [cell for cell in source.cells if "%run" in cell.source], 0
+    for statement in source.statements:
+        cell = statement.cell
+        if cell in own:
+            place = cell.number or 0
+        else:
+            cell = next((each for each in running if (each.number or 0) >= place), source.cells[0])
+        by_cell[cell].append(statement)
+    return by_cell
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from grader.compat.worksheets import Support, Test, TestPart, Worksheet
 from grader.files.notebooks import CODE_SUFFIXES, Cell
 from grader.model.errors import InputError
 from grader.model.submission import Submission
-from grader.sandbox.host.spec import SandboxSpec
+from grader.sandbox.host.protocol import SandboxSpec
 
 if TYPE_CHECKING:
     from grader.compat.notebook_run import Marked

@@ -12,10 +12,18 @@ from functools import cached_property
 from grader.code.names import names_in, quiet_parser
 from grader.code.program import IPYTHON_NAME, module_name
 from grader.code.statements import Statement, given_statements
-from grader.compat import conditions, inside
+from grader.compat import inside
 from grader.compat.bindings import Reach, imports_in, reach_of, split_target
 from grader.compat.otter.tests import NOTEBOOK_NAMES
-from grader.compat.ownership import NameOwners, declared_global, global_names, hinted, owners_by_test
+from grader.compat.ownership import (
+    NameOwners,
+    declared_global,
+    expected_names,
+    global_names,
+    hinted,
+    owners_by_test,
+    under_test,
+)
 from grader.compat.worksheets import Style, Support, Test, Worksheet
 from grader.files.disk import decode
 from grader.model.errors import AssignmentError
@@ -53,11 +61,11 @@ class Script:
 
     @cached_property
     def under_test(self) -> set[str]:
-        return conditions.under_test(self.tree)
+        return under_test(self.tree)
 
     @cached_property
     def expected_names(self) -> set[str]:
-        return conditions.expected_names(self.tree)
+        return expected_names(self.tree)
 
     @cached_property
     def names(self) -> set[str]:

@@ -8,14 +8,14 @@ from typing import Any
 import tomlkit
 
 from grader.assignment.settings import FILE_NAME, settings_text
-from grader.derive.checks import settings
+from grader.derive.checks import leniency
 from grader.derive.checks.cases import Derived
 from grader.derive.checks.loading import EXAMPLES_NAME
 from grader.files.disk import decode, write_files
 from grader.model.errors import InputError
 
 STARTER = Path(__file__).parent / "starter"
-FIRST_FILES = (FILE_NAME, settings.FILE_NAME, EXAMPLES_NAME, "checks.py")
+FIRST_FILES = (FILE_NAME, leniency.FILE_NAME, EXAMPLES_NAME, "checks.py")
 
 
 def copy_in(folder: Path, files: Mapping[str, bytes], copied: Mapping[str, str]) -> dict[str, str]:
@@ -76,7 +76,7 @@ def list_tasks(folder: Path, before: Derived, after: Derived, written_by_hand: C
 
 def list_rules(folder: Path, before: Derived, after: Derived, strict: Mapping[str, Collection[str]]) -> None:
     """`strict` are the matters of taste that the teacher's own asserts settle, by task."""
-    document = tomlkit.parse(decode((folder / settings.FILE_NAME).read_bytes()) or "")
+    document = tomlkit.parse(decode((folder / leniency.FILE_NAME).read_bytes()) or "")
     tasks: Any = document.setdefault("tasks", tomlkit.table(is_super_table=True))
     for check_id in [each for each in tasks if each in before.tasks and each not in after.tasks]:
         del tasks[check_id]
@@ -85,7 +85,7 @@ def list_rules(folder: Path, before: Derived, after: Derived, strict: Mapping[st
         for matter in matters if is_new else ():
             decision = tomlkit.item("reject").comment("an assert in the solution asks for that")
             tasks.setdefault(check_id, tomlkit.table()).setdefault(matter, decision)
-    write_files(folder, {settings.FILE_NAME: tomlkit.dumps(document).encode()})
+    write_files(folder, {leniency.FILE_NAME: tomlkit.dumps(document).encode()})
 
 
 def _digest(content: bytes) -> str:

@@ -12,10 +12,10 @@ from grader.checks.student import Student
 from grader.checks.values import Value, copy_of, handle_of, without_tensors
 from grader.derive import data
 from grader.derive.checks.cases import Case, Made, Path, Private, Step
+from grader.derive.checks.leniency import TOLERANCE
 from grader.derive.checks.matching import is_noise, is_plainly_same
 from grader.derive.checks.parts import leaves
 from grader.derive.checks.playing import SEED, Player
-from grader.derive.checks.settings import TOLERANCE
 from grader.derive.reading import MarkedSolution, Method
 from grader.derive.tasks import RESULT_ATTRIBUTE, TaskCode, written_attributes
 

@@ -19,7 +19,7 @@ from grader.code.statements import Statement, given_statements
 from grader.derive.reading import MarkedSolution
 from grader.model.errors import AssignmentError
 from grader.model.submission import Submission
-from grader.sandbox.host.run import Fault
+from grader.sandbox.host.protocol import Fault
 
 RECORDER = "grader.derive.guest.recorder"
 # A call is noted as it begins, so a statement that trains for long has shown all that it will by then.

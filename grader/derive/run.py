@@ -40,7 +40,7 @@ from grader.files.notebooks import Cell, read_cells
 from grader.grading.grader import Grader
 from grader.grading.options import Options
 from grader.model.errors import AssignmentError, InputError, SystemFault
-from grader.model.limits import NO_FILE_LIMIT
+from grader.model.settings import NO_FILE_LIMIT
 
 REPORT_NAME = "report.md"
 Progress = Callable[[str], None]

@@ -17,7 +17,7 @@ from grader.derive.reading import INVITES_CODE
 from grader.files.disk import read_file
 from grader.files.notebooks import Cell, code_of, read_cells
 from grader.model.errors import InputError
-from grader.model.limits import MEGABYTE, NO_FILE_LIMIT
+from grader.model.settings import MEGABYTE, NO_FILE_LIMIT
 
 CODE = (".ipynb", ".py")
 LARGEST_FILE = 100 * MEGABYTE

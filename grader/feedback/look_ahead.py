@@ -8,12 +8,11 @@ from grader.checks.mistakes import Crash
 from grader.checks.session import Session
 from grader.checks.transcript import Request
 from grader.feedback.snippets import Failure
-from grader.model.limits import Limits
 from grader.model.messages import text
 from grader.model.result import Place
+from grader.model.settings import Limits
 from grader.sandbox.host.kernel import CallbackHandler
-from grader.sandbox.host.protocol import Reply
-from grader.sandbox.host.run import Fault
+from grader.sandbox.host.protocol import Fault, Reply
 
 MOST_FURTHER_STEPS = 20
 # Above the number of any real object.

@@ -16,8 +16,8 @@ from typing import IO, NoReturn
 
 from grader.files.disk import check_size, read_file, readable
 from grader.model.errors import InputError
-from grader.model.limits import MEGABYTE, Limits
 from grader.model.messages import Message, text
+from grader.model.settings import MEGABYTE, Limits
 
 SKIPPED = {"__macosx", "__pycache__", "node_modules", "site-packages", "thumbs.db", "desktop.ini"}
 MOST_ENTRIES = 200_000

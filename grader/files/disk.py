@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from grader.model.errors import InputError
-from grader.model.limits import MEGABYTE, Limits
 from grader.model.messages import text
+from grader.model.settings import MEGABYTE, Limits
 
 # Cyrillic letters stand together, and Western accents among Latin letters.
 LETTERS_TOGETHER = re.compile(rb"[\xc0-\xff]{2}")

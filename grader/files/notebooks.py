@@ -1,5 +1,6 @@
 """Turn the bytes of a notebook, or of its .py export, into cells."""
 
+import html
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,11 +11,37 @@ from typing import Any
 
 from grader.code.exports import exported_cells
 from grader.files.disk import check_size, decode
-from grader.files.headings import last_heading
 from grader.model.errors import InputError
-from grader.model.limits import MEGABYTE, Limits
 from grader.model.messages import shortened, text
 from grader.model.result import Place
+from grader.model.settings import MEGABYTE, Limits
+
+LONGEST_HEADING = 50
+# Notebooks also show `#Title` as a heading, and many have theirs in HTML.
+HEADING = re.compile(r" {0,3}(#{1,6})(?!#)(.*)|.*?<h([1-6])\b[^<>]*>(.*)", re.IGNORECASE)
+MARKUP = re.compile(r"<[^<>]*>|\]\([^()]*\)|[\[*`]|\b_+|_+\b|#+\s*$")
+
+
+def last_heading(markdown: str) -> str:
+    """As plain text, or "" if there is none.
+
+    >>> last_heading("# Part 1\\nSome text.\\n## **Task 2.** The gradient")
+    'Task 2. The gradient'
+    """
+    found = headings(markdown)
+    return shortened(found[-1][1], LONGEST_HEADING) if found else ""
+
+
+def headings(markdown: str) -> list[tuple[int, str]]:
+    """Each with its level, as plain text."""
+    found, is_code = [], False
+    for line in markdown.split("\n"):
+        is_code ^= line.lstrip().startswith("```") and line.count("```") == 1
+        heading = None if is_code else HEADING.match(line[:500])
+        if heading and (words := html.unescape(MARKUP.sub("", heading[2] or heading[4] or "")).split()):
+            found.append((len(heading[1]) if heading[1] else int(heading[3]), " ".join(words)))
+    return found
+
 
 CODE_SUFFIXES = (".ipynb", ".py", ".ipynb.json", ".ipynb.txt")
 HTML_START = re.compile(rb"\A(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|head|body|meta|\?xml|!--)", re.IGNORECASE)

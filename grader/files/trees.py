@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from grader.files.archives import FileEntry
 from grader.files.notebooks import CODE_SUFFIXES
 from grader.model.errors import InputError
-from grader.model.limits import MEGABYTE, Limits
 from grader.model.messages import Message, text
+from grader.model.settings import MEGABYTE, Limits
 
 Parts = tuple[str, ...]
 MOST_FILES = 2000

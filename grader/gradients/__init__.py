@@ -12,8 +12,7 @@
 `differences` stands apart: it holds `numeric_gradient`, for working helpers.
 """
 
-from grader.gradients.differences import numeric_gradient
-from grader.gradients.inputs import Inputs
+from grader.gradients.inputs import Inputs, numeric_gradient
 from grader.gradients.judge import expect_gradient
 from grader.gradients.naming import Suspect
 

@@ -1,7 +1,9 @@
 """The entry point: measure the loss, then call the student, then say what is wrong."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +13,6 @@ from grader.checks.expectations import expecting
 from grader.checks.mistakes import Expected, Mistake
 from grader.checks.readers import worst_difference
 from grader.checks.values import Value, label_of
-from grader.gradients.asked import note_gradient
 from grader.gradients.comparing import Tolerances, Trial
 from grader.gradients.inputs import Array, Inputs, Loss, Term, plain
 from grader.gradients.naming import Naming, Suspect
@@ -19,6 +20,23 @@ from grader.gradients.problems import Problem, require_sharp
 from grader.model.errors import AssignmentError
 from grader.model.messages import joined, shortened, text
 from grader.model.result import Picture
+
+_asked: ContextVar[set[str]] = ContextVar("gradients asked for")
+
+
+@contextmanager
+def gradients_asked_for() -> Iterator[set[str]]:
+    """Collects the names of the student's functions that `expect_gradient` judges within it."""
+    token = _asked.set(set())
+    try:
+        yield _asked.get()
+    finally:
+        _asked.reset(token)
+
+
+def note_gradient(name: str) -> None:
+    _asked.get(set()).add(name)
+
 
 MOST_BARS = 24
 

@@ -15,7 +15,7 @@ from grader.model.result import CheckResult
 from grader.model.submission import Submission
 from grader.sandbox.host import protection
 from grader.sandbox.host.environments import cache_folder
-from grader.sandbox.host.spec import SandboxSpec
+from grader.sandbox.host.protocol import SandboxSpec
 
 NOT_GRADED = text(
     "This is not graded yet: your teacher's own solution does not pass it on the grading machine."

@@ -10,7 +10,7 @@ import msgspec
 
 from grader.assignment.folder import BUILT_IN, PACKAGE, Assignment
 from grader.grading.options import Options
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 
 
 def fingerprint(

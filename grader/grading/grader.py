@@ -8,25 +8,26 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from grader.assignment.folder import Assignment
 from grader.checks.check import Check, Needs, Outcome, assignment_fault
 from grader.checks.work import Work
-from grader.grading.cell_order import with_cell_order
 from grader.grading.control import Control
 from grader.grading.doubts import with_other_work, with_refusals
 from grader.grading.fingerprint import fingerprint
 from grader.grading.options import Options
-from grader.grading.runs import failing_cells, record_of_runs
+from grader.grading.runs import failing_cells, record_of_runs, with_cell_order
 from grader.grading.scoring import score
-from grader.grading.search import limits_for_search, searchable, with_lines_to_fix
 from grader.model.errors import AssignmentError, InputError, SystemFault
 from grader.model.messages import Message, text
 from grader.model.result import Cause, CheckResult, Result, __version__, note, unscored
+from grader.model.settings import Limits
 from grader.model.submission import Submission
 from grader.sandbox.host import protection
 from grader.sandbox.host.environments import python_with
+from grader.sandbox.host.protocol import CourseFile, SandboxSpec
 from grader.sandbox.host.python import Python, own_python, python_at
-from grader.sandbox.host.spec import CourseFile, SandboxSpec
 
 if TYPE_CHECKING:
     from grader.checks.given_code import GivenCode
@@ -276,3 +277,30 @@ def _outcome(check: Check, work: Work) -> Outcome:
         return Outcome(unscored(check.id, "assignment", assignment_fault(error.message)))
     except SystemFault as error:
         return Outcome(unscored(check.id, "environment", error.message))
+
+
+def searchable(result: Result, checks: Sequence[Check]) -> list[Check]:
+    results = {each.id: each for each in result.checks}
+    return [check for check in checks if check.id in results and check.can_search(results[check.id])]
+
+
+def limits_for_search(limits: Limits) -> Limits:
+    """A notebook or a call that is slow would use up the time, with no edit tried."""
+    return msgspec.structs.replace(
+        limits,
+        submission_seconds=min(limits.submission_seconds, limits.search_seconds),
+        check_seconds=min(limits.check_seconds, limits.search_seconds / 4),
+    )
+
+
+def with_lines_to_fix(result: Result, checks: Sequence[Check], work: Work) -> Result:
+    results = {each.id: each for each in result.checks}
+    for check in checks:
+        work.note_verdict(check, is_passed=check.id in results and results[check.id].status == "passed")
+    pending, end = searchable(result, checks), work.seconds + work.spec.limits.search_seconds
+    for number, check in enumerate(pending):
+        if (share := (end - work.seconds) / (len(pending) - number)) > 0:
+            # Whatever goes wrong here, the grade stands.
+            with suppress(Exception):
+                results[check.id] = check.searched(work, results[check.id], share)
+    return result.changed(checks=list(results.values()), awaits_search=False)

@@ -16,12 +16,11 @@ from grader.files.tables import is_table, stem_of
 from grader.files.trees import lay_out
 from grader.grading.endings import again_if_killed
 from grader.grading.grader import Grader
-from grader.grading.options import Options
-from grader.grading.preloading import preload
+from grader.grading.options import Options, preload
 from grader.model.errors import InputError
-from grader.model.limits import Limits
 from grader.model.messages import text
 from grader.model.result import Result
+from grader.model.settings import Limits
 from grader.model.submission import File, Submission
 
 OnScored = Callable[[Result, Assignment], None]

@@ -1,9 +1,12 @@
 """What the user asks for, on the command line or from Python."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 
 import msgspec
@@ -11,8 +14,9 @@ import msgspec
 from grader.assignment.catalogue import find
 from grader.assignment.folder import Assignment
 from grader.model.errors import InputError
-from grader.model.limits import Limits
 from grader.model.messages import text
+from grader.model.settings import Limits
+from grader.sandbox.host.python import own_python
 
 
 def usable_cores() -> int:
@@ -52,3 +56,26 @@ class Options:
             raise InputError(
                 text("Bad limit: {why}. The limits are {known}.", why=error, known=known)
             ) from None
+
+
+IMPORTS_TORCH = re.compile(rb"(?:import|from) torch\b")
+
+
+def preload(assignment: Assignment, options: Options) -> None:
+    """Call it before the checks are loaded, and only where code is sure to run.
+
+    Example::
+
+        preload(assignment, options)
+        grader = Grader(assignment, options)
+    """
+    if options.python or options.csv_only or assignment.settings.requirements:
+        return
+    paths = {*assignment.folder.glob("*.py"), *assignment.folder.glob("reference.*")}
+    # Whatever is wrong is reported when the checks, or a kernel, meet it.
+    with suppress(Exception):
+        if any(IMPORTS_TORCH.search(path.read_bytes()) for path in paths):
+            from grader.sandbox.host.launcher import launcher
+
+            launcher(own_python()).preload(["torch"])
+            import_module("torch")

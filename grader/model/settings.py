@@ -1,8 +1,10 @@
-"""What the tables of assignment.toml are made of."""
+"""The tables of assignment.toml: what they are made of, and the limits on what one submission may use."""
 
 from typing import Annotated
 
 import msgspec
+
+from grader.model.messages import Message, text
 
 Worth = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -17,3 +19,34 @@ class DataFile(Section, frozen=True):
     # The first name is the one that the file has in the run's folder.
     names: Annotated[list[PlainName], msgspec.Meta(min_length=1)]
     drive_id: str = ""
+
+
+MEGABYTE = 1 << 20
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+
+
+class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    # Seconds are CPU time plus time spent asleep, so waiting for a busy processor is free.
+    statement_seconds: Positive = 60
+    check_seconds: Positive = 10
+    submission_seconds: Positive = 600
+    # The search for the line to fix, for all of a submission's failed checks together. 0 turns it off.
+    search_seconds: Annotated[float, msgspec.Meta(ge=0, le=1e6)] = 4
+    memory_mb: Positive = 2048
+    processes: Positive = 32
+    # What one statement prints. Output is dropped in any case, so passing this earns only a note.
+    output_mb: Positive = 10
+    disk_mb: Positive = 256
+    # One value that a check reads, beyond the size of what that check handed over or expects.
+    value_mb: Positive = 4
+    # The submitted file, the code in it, and the depth of a notebook's JSON.
+    file_mb: Positive = 100
+    code_mb: Positive = 2
+    nesting: Positive = 100
+
+    def exceeded(self, name: str) -> Message:
+        return text("it went over the limit {limit} = {setting}", limit=name, setting=getattr(self, name))
+
+
+# For the teacher's own files, which may be of any size.
+NO_FILE_LIMIT = Limits(file_mb=1e6)

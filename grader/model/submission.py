@@ -1,9 +1,10 @@
-"""What a student handed in."""
+"""The files that grading reads: what a student handed in, and an assignment's data."""
 
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -53,3 +54,16 @@ def _digest(content: bytes) -> str:
 
 def _combined(digests: list[str]) -> str:
     return digests[0] if len(digests) == 1 else _digest("".join(digests).encode(errors="replace"))
+
+
+KEY_NAME = "answers.csv"
+
+
+@dataclass(frozen=True)
+class Data:
+    kind: Literal["real", "practice", "none"] = "none"
+    # By their key under [files].
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    key: File | None = None
+    # The folder that they came from, for messages.
+    folder: str = ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from grader.assignment.folder import Assignment
 from grader.classroom.review import CLASS_NOTES
-from grader.derive.checks.settings import NOTE_PREFIX
+from grader.derive.checks.leniency import NOTE_PREFIX
 from grader.model.messages import Message, as_message, text
 from grader.model.result import Repair, Result
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from grader.classroom.durations import LONG_SECONDS
+from grader.classroom.schedule import LONG_SECONDS
 from grader.model.messages import shortened
 from grader.output.view import log_safe
 

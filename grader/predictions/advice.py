@@ -8,12 +8,10 @@ import numpy as np
 from grader.files.tables import cell_value
 from grader.model.messages import Message, text
 from grader.model.result import Note, Place, note
-from grader.predictions.declare import Row
 from grader.predictions.expected import Answer
-from grader.predictions.settings import TEST
+from grader.predictions.settings import TEST, Row
 from grader.predictions.task import PredictionTask
-from grader.sandbox.host.protocol import Event
-from grader.sandbox.host.run import Run
+from grader.sandbox.host.protocol import Event, Run
 
 ADVICE = {
     "refitted_on_test": text(

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 from grader.checks.check import Check, Outcome, TableRank, assignment_fault
 from grader.checks.mistakes import Mistake
 from grader.files.notebooks import code_of
-from grader.model.data import KEY_NAME
 from grader.model.errors import AssignmentError, SystemFault
 from grader.model.messages import Message, joined, text
 from grader.model.result import Cause, CheckResult, Note, Place, note, unscored
-from grader.model.submission import File
-from grader.predictions import oddities
+from grader.model.submission import KEY_NAME, File
+from grader.predictions import cells
 from grader.predictions.form import FormReport, judge_predictions
 from grader.predictions.key import Key, Part
 from grader.predictions.metrics import fraction_on_scale, lead
@@ -114,8 +113,8 @@ class QualityCheck(_PredictionCheck):
         fraction, mistake = fraction_on_scale(settings.chosen_metric, result.metric, settings.scale), None
         best = max(settings.scale, key=lambda step: step[1])[0]
         hint = None if fraction == 1 else text("Full marks start at {bound}.", bound=best)
-        z = metrics.get(stored_name("z_over_chance", self.part), oddities.CHANCE_Z)
-        if settings.zero_at_chance and z < oddities.CHANCE_Z:
+        z = metrics.get(stored_name("z_over_chance", self.part), cells.CHANCE_Z)
+        if settings.zero_at_chance and z < cells.CHANCE_Z:
             fraction, mistake = 0, "no_better_than_chance"
             hint = text("Predictions that are no better than chance earn nothing in this assignment.")
         return result.changed(
@@ -150,7 +149,7 @@ class QualityCheck(_PredictionCheck):
             z = metrics[stored_name("z_over_chance", self.part)] = measure.z_over_chance(truth, predicted)
             is_constant = any(each.id == "constant_predictions" for each in notes)
             notes += (
-                oddities.near_chance(z, len(truth), is_constant=is_constant) if self.part == "public" else ()
+                cells.near_chance(z, len(truth), is_constant=is_constant) if self.part == "public" else ()
             )
         flags = list(notes)
         if settings.implausible is not None and lead(measure.metric, value, settings.implausible) > 0:
@@ -186,8 +185,8 @@ class QualityCheck(_PredictionCheck):
         if self.part == "private":
             return []
         labels, expected = found.judgement.labels, self.task.expected
-        constant = oddities.constant(labels, expected) if self.task.classes else ()
-        return [*constant, *oddities.of_another_kind(labels, expected, self.task.settings.metric)]
+        constant = cells.constant(labels, expected) if self.task.classes else ()
+        return [*constant, *cells.of_another_kind(labels, expected, self.task.settings.metric)]
 
     def _without_key(self, found: FoundTable) -> Outcome:
         metric, flags, metrics = self.task.settings.metric, self._oddities(found), {}

@@ -10,8 +10,7 @@ from grader.files.tables import Scalar
 from grader.model.errors import InputError
 from grader.model.messages import Message, joined, text
 from grader.model.result import Note, note
-from grader.predictions.cells import cell_problems, sum_problems
-from grader.predictions.examples import at_lines, some
+from grader.predictions.cells import at_lines, cell_problems, some, sum_problems
 from grader.predictions.expected import Answer, ExpectedForm, answers_of
 from grader.predictions.layout import Layout, counts_rows, find_layout
 

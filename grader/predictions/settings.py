@@ -2,11 +2,13 @@
 
 import difflib
 import math
-from collections.abc import Collection, Iterator
-from typing import Annotated
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import msgspec
 
+from grader.model.messages import Message, as_message
 from grader.model.settings import Section, Worth
 from grader.predictions.metrics import FIRST_METRICS, METRICS, Metric, Predicts, lead, metric_named
 
@@ -107,3 +109,26 @@ class Predictions(Section, frozen=True, kw_only=True):
         if is_reversed and (self.predicts or self.metric not in FIRST_METRICS):
             better = "lower" if metric.lower_is_better else "higher"
             yield f"a {better} {self.metric} is better, and the scale gives it fewer points"
+
+
+Row = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Feature:
+    column: str
+    # The right value for one row of the data, or None where the student is free to choose.
+    value_for: Callable[[Row], object]
+    advice: Message
+
+
+def feature(column: str, advice: Message | str) -> Callable[[Callable[[Row], object]], Feature]:
+    """Give `advice` to a notebook that builds `column` and never gets it right. It changes no points.
+
+    Example::
+
+        @feature("is_adult", "It should be 1 from the age of 18.")
+        def is_adult(row):
+            return row["age"] >= 18
+    """
+    return lambda value_for: Feature(column, value_for, as_message(advice))

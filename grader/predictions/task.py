@@ -7,17 +7,15 @@ from typing import Any
 
 from grader.files.columns import are_same, counting, has_repeats, values_of
 from grader.files.tables import Scalar, Table, cell_value, csv_of, read_table
-from grader.model.data import Data
 from grader.model.errors import AssignmentError, InputError
 from grader.model.messages import text
 from grader.model.settings import DataFile
-from grader.model.submission import File
+from grader.model.submission import Data, File
 from grader.predictions.classes import classes_of
-from grader.predictions.declare import Feature
 from grader.predictions.expected import Answer, ExpectedForm
 from grader.predictions.key import Key, read_key
 from grader.predictions.measure import Measure
-from grader.predictions.settings import TEMPLATE, TEST, TRAIN, Predictions
+from grader.predictions.settings import TEMPLATE, TEST, TRAIN, Feature, Predictions
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,16 +12,16 @@ from grader.checks.mistakes import Mistake
 from grader.checks.outside_causes import outside_cause
 from grader.checks.work import Work, with_given
 from grader.code.statements import Statement
-from grader.model.limits import MEGABYTE
 from grader.model.messages import Message, joined, text
 from grader.model.result import Place, note
+from grader.model.settings import MEGABYTE
 from grader.predictions.advice import advice, watch_request
 from grader.predictions.checks import FoundTable
 from grader.predictions.expected import Answer, cells_of
 from grader.predictions.form import FormReport, judge_predictions
 from grader.predictions.found_files import found_files
 from grader.predictions.task import PredictionTask
-from grader.sandbox.host.run import Run
+from grader.sandbox.host.protocol import Run
 
 BYTES_PER_ROW, BYTES_PER_CELL = 1000, 30
 WRITES_TABLE = re.compile(r"\b(?:to_csv|write_csv|savetxt|writerows?)\b")

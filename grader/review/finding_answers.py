@@ -8,8 +8,7 @@ from functools import cached_property, lru_cache
 
 from grader.compat.matching import MOST_PAIRS, CellMatching, words_of
 from grader.compat.worksheets import TeacherCell
-from grader.files.headings import headings
-from grader.files.notebooks import Cell
+from grader.files.notebooks import Cell, headings
 
 HTML_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 # "Your answer here", and Otter's "Type your answer here, replacing this text."

@@ -13,11 +13,10 @@ from grader.code.program import Program
 from grader.code.solutions import nbgrader_metadata
 from grader.compat.matching import words_of
 from grader.compat.worksheets import TeacherCell
-from grader.files.headings import headings
-from grader.files.notebooks import Cell, read_cells
+from grader.files.notebooks import Cell, headings, read_cells
 from grader.model.errors import GraderError, InputError
-from grader.model.limits import NO_FILE_LIMIT
 from grader.model.messages import text
+from grader.model.settings import NO_FILE_LIMIT
 from grader.model.submission import Submission
 from grader.review.finding_answers import AlignedNotebook, Answer, BlankNotebook, holder_of, section_of
 from grader.review.open_class import OpenClass

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from grader.files.notebooks import Cell, read_cells
 from grader.model.errors import InputError
-from grader.model.limits import NO_FILE_LIMIT, Limits
+from grader.model.settings import NO_FILE_LIMIT, Limits
 from grader.similarity.marks import Aspect, having, mark, output_lines, output_spans, reading
 
 # Two short tables are equal by chance.

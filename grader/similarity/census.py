@@ -1,14 +1,55 @@
 """How many in the class have each mark, and so how much it says that two of them have it."""
 
+import heapq
 import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from grader.similarity.authors import Profile
-from grader.similarity.marks import Aspect, aspect_of, size_of
-from grader.similarity.rings import Ring
+from grader.similarity.authors import GivenMarks, Profile
+from grader.similarity.marks import Aspect, aspect_of, having, mark, size_of
+
+# The share of two submissions' uncommon statements that both have.
+ALIKE = 0.8
+KEYS, RINGS_FOR_KEY = 4, 3
+Ring = list[Profile]
+
+
+def rings_of(profiles: Sequence[Profile]) -> list[Ring]:
+    """Every profile is in one ring, most of them alone. Names, spaces and comments make no difference."""
+    equal: dict[object, Ring] = defaultdict(list)
+    holders = Counter[int]()
+    for profile in profiles:
+        shapes = having(Aspect.SHAPE, profile.marks)
+        ring = equal[hash(shapes) if shapes else profile.author.sources[0].digest]
+        if not ring:
+            holders.update(shapes)
+        ring.append(profile)
+    most = max(2, len(equal) // 2)
+    rings: list[Ring] = []
+    # Sets that are nearly equal have nearly the same rarest members, so each is compared with few others.
+    by_key: dict[int, list[tuple[Ring, tuple[int, ...]]]] = defaultdict(list)
+    for group in equal.values():
+        own = {each for each in having(Aspect.SHAPE, group[0].marks) if holders[each] <= most}
+        keys = heapq.nsmallest(
+            KEYS, (each for each in own if holders[each] > 1), key=lambda each: (holders[each], each)
+        )
+        alike = (ring for key in keys for ring, other in by_key[key] if _are_alike(own, other))
+        if found := next(alike, None):
+            found += group
+            continue
+        rings.append(group)
+        entry = (group, tuple(own))
+        for key in keys:
+            by_key[key] = [*by_key[key][1 - RINGS_FOR_KEY :], entry]
+    return rings
+
+
+def _are_alike(one: set[int], other: Sequence[int]) -> bool:
+    both = len(one.intersection(other))
+    return both >= ALIKE * (len(one) + len(other) - both)
+
 
 # What more than this many have is not rare. In a class of under 30, it is two.
 MOST_HOLDERS = 4
@@ -115,3 +156,25 @@ class Census:
         """Whether it has places left to fill in, and hardly anyone has more."""
         with_more = len(self._gaps) - bisect_right(self._gaps, profile.gaps)
         return profile.gaps >= GAPS_OF_BLANK and with_more < max(2, self.size // 50)
+
+
+# Words differ in their last letters by grammar: "weight" and "weights", "модель" and "модели".
+ENDING = 3
+
+
+def mark_typos(profiles: Sequence[Profile], template: GivenMarks) -> None:
+    """A typo is a rare word that is a usual one with a letter added, lost or changed, or with two swapped."""
+    most, users = most_holders(len(profiles)), Counter[str]()
+    for profile in profiles:
+        users.update(profile.words)
+    usual = [*template.words, *(word for word, count in users.items() if count > 2 * most)]
+    near = {each for word in usual for each in _shortened(word)}
+    rare = (word for word, count in users.items() if 1 < count <= most)
+    typos = {word for word in rare if not near.isdisjoint(_shortened(word))}
+    for profile in profiles:
+        profile.marks.extend(mark(Aspect.TYPO, word) for word in typos.intersection(profile.words))
+
+
+def _shortened(word: str) -> Iterator[str]:
+    yield word
+    yield from (word[:at] + word[at + 1 :] for at in range(1, len(word) - ENDING + 1))

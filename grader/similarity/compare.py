@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 from grader.similarity.authors import Author, GivenMarks, Profile, profile_of
-from grader.similarity.evidence import Pair, SharedWork
+from grader.similarity.census import mark_typos
 from grader.similarity.handed_out import TeachersFiles
 from grader.similarity.pairs import Match, joined, matches_of
-from grader.similarity.signs import signs_of
-from grader.similarity.typos import mark_typos
+from grader.similarity.signs import Pair, SharedWork, signs_of
 
 
 def compare(authors: Sequence[Author], teachers: TeachersFiles, limits: Limits) -> SharedWork:

@@ -9,7 +9,7 @@ from grader.assignment.folder import PACKAGE, Assignment, read_solution
 from grader.code.solutions import regions, without_regions
 from grader.files.notebooks import CODE_SUFFIXES, notebook_of, read_cells
 from grader.model.errors import GraderError
-from grader.model.limits import NO_FILE_LIMIT
+from grader.model.settings import NO_FILE_LIMIT
 from grader.similarity.authors import Author, LazyFile
 
 # No student's team is called this, as a roster's cell holds one line.

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from grader.similarity.authors import Profile
-from grader.similarity.census import SHARE_OF_UNIQUE, Census
+from grader.similarity.census import SHARE_OF_UNIQUE, Census, Ring, rings_of
 from grader.similarity.marks import Aspect, having
-from grader.similarity.rings import Ring, rings_of
 
 # Weights, in which a statement or a sentence that only two have is about 1.5.
 WEAK, STRONG = 2.0, 6.0

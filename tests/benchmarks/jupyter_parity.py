@@ -23,11 +23,10 @@ from nbclient import NotebookClient
 
 from grader.checks.work import Work
 from grader.code.statements import given_statements
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 from grader.model.submission import Submission
+from grader.sandbox.host.protocol import Run, SandboxSpec
 from grader.sandbox.host.python import python_at
-from grader.sandbox.host.run import Run
-from grader.sandbox.host.spec import SandboxSpec
 
 SEED, JOBS = 42, 2
 LIMITS = Limits(statement_seconds=600, submission_seconds=3600, memory_mb=8192, disk_mb=2048)

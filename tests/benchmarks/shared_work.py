@@ -16,7 +16,7 @@ import tracemalloc
 from pathlib import Path
 
 from grader.assignment.catalogue import find
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 from grader.similarity.authors import Author, LazyFile
 from grader.similarity.compare import compare
 from grader.similarity.handed_out import teachers_files

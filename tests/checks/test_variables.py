@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from grader.code.program import Program
 from grader.code.skipping import Skipping
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 from tests.helpers import check, judged, losses, notebook, statuses
 
 ANSWER_IS_TWO = "@check(needs='answer', points=1)\ndef choice(student):\n    expect_same(student.answer, 2)"

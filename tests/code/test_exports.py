@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from grader.code.statements import split_statements
 from grader.files.notebooks import read_cells
 from grader.model.errors import InputError
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 from tests.helpers import RIGHT_GRAD_F, check, graded, notebook
 
 CELLS = (

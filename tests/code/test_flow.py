@@ -6,7 +6,7 @@ from grader.code.bindings import Files
 from grader.code.flow import Flow
 from grader.code.program import Program
 from grader.code.shortcuts import finite_differences, library_used
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 
 IMPORTS = (
     "import numpy as np\nimport sklearn.metrics as metrics\nfrom sklearn.metrics import max_error as theirs\n"

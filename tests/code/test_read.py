@@ -4,7 +4,7 @@ import pytest
 
 from grader.files.notebooks import read_cells
 from grader.model.errors import InputError
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 from tests.helpers import RIGHT_GRAD_F, check, graded, notebook, run
 
 GOOD = notebook(RIGHT_GRAD_F + "  # градиент")

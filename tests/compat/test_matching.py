@@ -7,7 +7,7 @@ from grader.compat.nbgrader.notebook import NbgraderConfig, read_worksheet
 from grader.compat.nbgrader.runner import NbgraderRunner
 from grader.compat.worksheets import Support
 from grader.files.notebooks import read_cells
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 from tests.compat.notebooks import answer, cell, document, graded_cell, marked
 
 

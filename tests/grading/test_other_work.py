@@ -6,7 +6,7 @@ import pytest
 
 from grader.assignment.catalogue import built_in, recognise
 from grader.files.notebooks import code_of, read_cells
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 from tests.helpers import RIGHT_GRAD_F, check, graded, ids, judged, notebook, run, write
 
 CHURN = "import pandas as pd\npd.DataFrame({'Id': [0], 'Churn': [0.5]}).to_csv('submission.csv')"

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grader.model.messages import ENGLISH
-from grader.output import github
-from grader.output.junit import junit_xml
+from grader.output import ci
+from grader.output.ci import junit_xml
 from grader.output.spreadsheet import to_csv
 from grader.output.view import log_safe
 from tests.helpers import run
@@ -34,7 +34,7 @@ def test_under_github_the_only_commands_are_our_annotations(outcome, tmp_path):
 def test_the_summary_of_a_huge_class_stays_within_githubs_limit(outcome, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary.md"))
     rows = [msgspec.structs.replace(outcome.rows[0], student=f"{'Я' * 120}{n}") for n in range(5000)]
-    github.report_class(replace(outcome, rows=rows))
+    ci.report_class(replace(outcome, rows=rows))
     assert 1_000_000 < (tmp_path / "summary.md").stat().st_size <= 1_048_576
     assert capsys.readouterr().err.count("\n") == 10
 

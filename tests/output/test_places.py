@@ -2,12 +2,11 @@ import json
 
 import pytest
 
-from grader.files.headings import last_heading
-from grader.files.notebooks import read_cells
-from grader.model.limits import Limits
+from grader.files.notebooks import last_heading, read_cells
 from grader.model.result import CheckResult, Picture, Place
-from grader.output.listing import listing
+from grader.model.settings import Limits
 from grader.output.pictures import bars
+from grader.output.view import listing
 
 SOURCE = "    def f(x):\n        x += 1\n\n        x += 1"
 

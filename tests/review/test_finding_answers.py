@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import grader
 from grader.compat.worksheets import TeacherCell
 from grader.files.notebooks import read_cells
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 from grader.review.deciding import Decider
 from grader.review.finding_answers import AlignedNotebook, BlankNotebook
 from grader.review.groups import Groups

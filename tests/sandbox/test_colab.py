@@ -8,11 +8,11 @@ from dataclasses import replace
 import pytest
 
 from grader.code.statements import given_statements
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 from grader.sandbox.guest import landlock
+from grader.sandbox.host.protocol import SandboxSpec
 from grader.sandbox.host.python import own_python
 from grader.sandbox.host.sandbox import Sandbox
-from grader.sandbox.host.spec import SandboxSpec
 from tests.helpers import GRADE, PREDICT, environment, graded, ids, notebook, write
 
 HAS_NAMESPACES = subprocess.run("unshare -Urm true", shell=True, capture_output=True).returncode == 0

@@ -9,7 +9,7 @@ from grader.assignment.catalogue import find
 from grader.classroom import shared_work_flags as flags
 from grader.classroom.store import Store
 from grader.files.notebooks import Cell
-from grader.model.limits import Limits
+from grader.model.settings import Limits
 from grader.review.open_class import OpenClass
 from grader.review.updater import Updater
 from grader.similarity.authors import Author, LazyFile

@@ -31,7 +31,7 @@ from grader.feedback.snippets import Failure, snippet
 from grader.model.errors import AssignmentError, SystemFault
 from grader.model.messages import shortened, text
 from grader.model.result import Note, note, unscored
-from grader.sandbox.host.run import Fault, Run
+from grader.sandbox.host.protocol import Fault, Run
 
 if TYPE_CHECKING:
     from grader.checks.definitions.check import DefinitionCheck

@@ -18,7 +18,7 @@ from grader.code.inspection import is_unfinished
 from grader.code.plan import Plan
 from grader.code.skipping import Skipping
 from grader.feedback.crashes import kind_of
-from grader.gradients.asked import gradients_asked_for
+from grader.gradients.judge import gradients_asked_for
 from grader.model.messages import text
 from grader.model.result import CheckResult, Note, note, unscored
 

@@ -18,7 +18,7 @@ from grader.feedback.snippets import Failure
 from grader.feedback.undefined_names import why_absent
 from grader.model.messages import joined, shortened, text
 from grader.model.result import CheckResult, Note, Place, Status
-from grader.sandbox.host.run import Fault, Run
+from grader.sandbox.host.protocol import Fault, Run
 
 if TYPE_CHECKING:
     from grader.checks.definitions.attempt import Attempt

@@ -9,12 +9,11 @@ from typing import Any
 
 from grader.compat.guest import pieces
 from grader.compat.guest.end import Talk
-from grader.compat.guest.errors import ORIGIN
 from grader.compat.guest.hooks import Hooks
 from grader.compat.guest.imports import Imports
 from grader.compat.guest.names import TesterNames
 from grader.compat.guest.student import StudentEnd
-from grader.compat.guest.tester import TesterEnd
+from grader.compat.guest.tester import ORIGIN, TesterEnd
 from grader.sandbox.guest.interpreter import Interpreter
 from grader.sandbox.guest.patches import when_imported
 from grader.sandbox.guest.paths import Paths

@@ -14,7 +14,7 @@ from typing import Any
 
 from grader.compat.guest import pieces, plain
 from grader.compat.guest.end import End, Talk, description, name_of
-from grader.sandbox.guest import screen
+from grader.sandbox.guest import colab
 from grader.sandbox.guest.calls import conversion_of
 from grader.sandbox.guest.channel import MEGABYTE, TooLarge
 from grader.sandbox.guest.codec import Encoder
@@ -77,7 +77,7 @@ class StudentEnd(End):
             self._depth -= 1
 
     def run_inside(self, test: dict[str, Any]) -> dict[str, Any]:
-        screen.close_figures()
+        colab.close_figures()
         self.files.adopt({"files": test["files"], "folder": ""})
         for code in test["setup"]:
             with contextlib.suppress(Exception):
@@ -123,7 +123,7 @@ class StudentEnd(End):
 
     def _begin(self, shares_files: bool) -> None:
         self.shares_files = shares_files
-        screen.close_figures()
+        colab.close_figures()
 
     def _lookup(self, name: str) -> Any:
         if name not in self._namespace:

@@ -16,11 +16,50 @@ from pathlib import PurePath
 from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any
 
-from grader.compat.guest import errors, plain
+from grader.compat.guest import plain
 from grader.compat.guest.end import End, Talk, description, name_of
+from grader.compat.guest.plain import class_named
 from grader.compat.guest.remote import About, CallableRemote, Remote, about, is_remote
 from grader.sandbox.guest.codec import builtin
 from grader.sandbox.guest.codec.parts import Parts
+
+# Where the error arose in the student's code.
+ORIGIN = "_grader_origin"
+# Raising one of their exceptions could have a test counted as skipped.
+TEST_RUNNERS = ("unittest", "_pytest", "pytest")
+
+
+def error_class(module: str, name: str, bases: list[type], make: Callable[..., Any]) -> type:
+    """The same class where it is loaded here, or else a twin of it. `make` calls the student's class."""
+    own = None if module.startswith(TEST_RUNNERS) else class_named(module, name)
+    if own and issubclass(own, BaseException):
+        return own
+    members = {
+        "__module__": module,
+        "__qualname__": name,
+        "__new__": lambda _, *args, **kwargs: make(*args, **kwargs),
+        "__init__": lambda *args, **kwargs: None,
+        "__str__": lambda error: vars(error)[ORIGIN]["message"],
+    }
+    return type(name.rpartition(".")[2], tuple(bases) or (Exception,), members)
+
+
+def error_of(kind: Any, arguments: tuple[Any, ...], attributes: dict[str, Any], origin: Any) -> BaseException:
+    """No constructor runs but Python's own."""
+    if not issubclass(kind, BaseException):
+        raise TypeError("not an exception")
+    built_in = next(each for each in kind.__mro__ if each.__module__ == "builtins")
+    error: BaseException = built_in.__new__(kind, *arguments)
+    try:
+        built_in.__init__(error, *arguments)
+    except TypeError:
+        error.args = arguments
+    vars(error).update(
+        {name: each for name, each in attributes.items() if name[:1] != "_" and not callable(each)}
+    )
+    vars(error)[ORIGIN] = origin
+    return error
+
 
 LONGEST_PATH = 300
 
@@ -49,7 +88,7 @@ class TesterEnd(End):
         # A copy with attributes of the student's choosing could answer for `equals`.
         self.builders.update(named_tuple=lambda name, fields, items: tuple(items), namespace=dict)
         self.builders.update(
-            object=self._object, module=self._module, error=errors.error_of, error_class=self._error_class
+            object=self._object, module=self._module, error=error_of, error_class=self._error_class
         )
 
     def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -181,6 +220,6 @@ class TesterEnd(End):
 
     def _error_class(self, number: int, module: str, name: str, bases: list[type]) -> Any:
         if number not in self._objects:
-            kind: type = errors.error_class(module, name, bases, lambda *a, **k: self.call(kind, a, k))
+            kind: type = error_class(module, name, bases, lambda *a, **k: self.call(kind, a, k))
             self._objects[number], self._sent[id(kind)] = kind, (kind, number)
         return self._objects[number]

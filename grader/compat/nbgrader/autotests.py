@@ -14,9 +14,8 @@ from grader.compat.kernels import run_case
 from grader.compat.otter.released import read_yaml
 from grader.compat.worksheets import Worksheet
 from grader.model.errors import AssignmentError
-from grader.model.limits import MEGABYTE
-from grader.sandbox.host.kernel import KernelLost
-from grader.sandbox.host.spec import SandboxSpec
+from grader.model.settings import MEGABYTE
+from grader.sandbox.host.protocol import KernelLost, SandboxSpec
 
 FILE_NAME = "autotests.yml"
 DIRECTIVE = re.compile(r"(?m)^[ \t]*#(.*?)AUTOTEST(.*)")

@@ -10,11 +10,20 @@ from itertools import islice
 from typing import Any
 
 from grader.code.solutions import bare, nbgrader_metadata
-from grader.compat.documents import cell_metadata, cell_with, document_of, metadata_of
-from grader.compat.worksheets import Role, TeacherCell, Test, TestPart, Worksheet
+from grader.compat.worksheets import (
+    Role,
+    TeacherCell,
+    Test,
+    TestPart,
+    Worksheet,
+    cell_metadata,
+    cell_with,
+    document_of,
+    metadata_of,
+)
 from grader.files.notebooks import Cell, read_cells
 from grader.model.errors import AssignmentError
-from grader.model.limits import NO_FILE_LIMIT
+from grader.model.settings import NO_FILE_LIMIT
 
 CONFIG_NAME = "nbgrader_config.py"
 Markers = tuple[str, str]

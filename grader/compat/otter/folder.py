@@ -10,15 +10,15 @@ from pathlib import Path
 from grader.assignment.files import files_under, name_in
 from grader.compat.folder import Suite, TeachersFolder, content_of, text_of
 from grader.compat.otter import released
-from grader.compat.otter.markers import without_solutions
 from grader.compat.otter.master import is_master, read_master
+from grader.compat.otter.released import without_solutions
 from grader.compat.otter.runner import OtterRunner
 from grader.compat.support_files import REQUIREMENTS, support_of
 from grader.compat.worksheets import Test
 from grader.files.archives import zip_entries
 from grader.files.notebooks import read_cells
 from grader.model.errors import AssignmentError, InputError
-from grader.model.limits import NO_FILE_LIMIT
+from grader.model.settings import NO_FILE_LIMIT
 
 QUESTIONS = re.compile(rb'(?i)(#\s+|```\\n",\s*")BEGIN QUESTION')
 TESTS_IN_METADATA = re.compile(rb'"otter":\s*\{\s*"(OK_FORMAT|assignment_name|tests":\s*\{)')

@@ -7,14 +7,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from grader.compat.documents import cell_metadata, cell_with, document_of, metadata_of
 from grader.compat.otter import released
-from grader.compat.otter.markers import without_ignored, without_solutions
 from grader.compat.otter.questions import TestCell, read_test_cell, spec_of
-from grader.compat.worksheets import Role, TeacherCell, Worksheet
+from grader.compat.otter.released import without_ignored, without_solutions
+from grader.compat.worksheets import (
+    Role,
+    TeacherCell,
+    Worksheet,
+    cell_metadata,
+    cell_with,
+    document_of,
+    metadata_of,
+)
 from grader.files.notebooks import Cell, read_cells
 from grader.model.errors import AssignmentError
-from grader.model.limits import NO_FILE_LIMIT
+from grader.model.settings import NO_FILE_LIMIT
 
 BOUNDARY = re.compile(r"\s*#\s+(BEGIN|END)\s+(QUESTION|PROMPT|SOLUTION|TESTS)", re.IGNORECASE)
 ASSIGNMENT_CONFIG = re.compile(r"\s*#\s+ASSIGNMENT\s+CONFIG", re.IGNORECASE)

@@ -11,11 +11,10 @@ from grader.checks.student import Student, flag, lending
 from grader.checks.values import Value, copy_of, label_of
 from grader.derive.checks.cases import Case, Chance, Step, Task, decoded
 from grader.derive.checks.chance import BROKEN, expect_likely
-from grader.derive.checks.leniency import Leniency
+from grader.derive.checks.leniency import Leniency, Rules
 from grader.derive.checks.matching import as_numbers, expect_match
 from grader.derive.checks.parts import leaves
 from grader.derive.checks.playing import SEED, Player
-from grader.derive.checks.settings import Rules
 from grader.model.messages import text
 
 

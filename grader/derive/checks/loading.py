@@ -13,14 +13,14 @@ from grader.assignment.files import CASES_NAME, stored_json
 from grader.checks.check import Needs
 from grader.checks.definitions.check import DefinitionCheck
 from grader.checks.definitions.declare import Declared
-from grader.derive.checks import settings
+from grader.derive.checks import leniency
 from grader.derive.checks.cases import Derived, Task
 from grader.derive.checks.judging import check_function
 from grader.derive.checks.variables import VariableCheck
 from grader.files.disk import decode
 from grader.files.notebooks import CODE_SUFFIXES, code_of, read_cells
 from grader.model.errors import AssignmentError
-from grader.model.limits import NO_FILE_LIMIT
+from grader.model.settings import NO_FILE_LIMIT
 
 if TYPE_CHECKING:
     from grader.assignment.folder import Assignment
@@ -32,7 +32,7 @@ EXAMPLES_NAME = "examples.py"
 class DerivedChecks:
     folder: Path
     stored: Derived
-    settings: settings.TaskSettings
+    settings: leniency.TaskSettings
     # Why the stored answers cannot be trusted, if they cannot.
     fault: str = ""
 
@@ -77,13 +77,13 @@ def needs_of(task: Task, stored: Derived) -> Needs:
 
 def read_derived(assignment: "Assignment") -> DerivedChecks | None:
     """None where cases.json is a file of the teacher's own."""
-    if settings.FILE_NAME not in assignment.check_files:
+    if leniency.FILE_NAME not in assignment.check_files:
         return None
     path = assignment.check_files[CASES_NAME]
     try:
         stored = msgspec.convert(stored_json(path), Derived)
-        path = assignment.check_files[settings.FILE_NAME]
-        rules = msgspec.convert(tomllib.loads(decode(path.read_bytes()) or ""), settings.TaskSettings)
+        path = assignment.check_files[leniency.FILE_NAME]
+        rules = msgspec.convert(tomllib.loads(decode(path.read_bytes()) or ""), leniency.TaskSettings)
     except (ValueError, msgspec.ValidationError) as error:
         raise AssignmentError(f"{path}: {error}") from None
     if unknown := sorted(rules.tasks.keys() - stored.tasks.keys()):

@@ -13,9 +13,8 @@ from grader.checks.mistakes import Mistake
 from grader.checks.readers import expect_shape, is_pandas, items_in, numbers_in, wrong_count
 from grader.checks.values import Value, copy_of, label_of, value_of, wrong_type
 from grader.derive.checks.cases import Path, Private, Varying
-from grader.derive.checks.leniency import Leniency
+from grader.derive.checks.leniency import ROUNDING, Leniency
 from grader.derive.checks.parts import at, is_container, leaves, spelled
-from grader.derive.checks.settings import ROUNDING
 from grader.model.messages import text
 
 # Beside the largest number of an answer, a gradient this small is the rounding of a zero.

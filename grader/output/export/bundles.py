@@ -1,6 +1,8 @@
 """Autograder bundles. Each carries the grader itself, since there is no package index to get it from."""
 
 import importlib.metadata
+import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,15 +11,14 @@ import msgspec
 from grader.assignment.copies import data_files, whole_copy
 from grader.assignment.folder import BUILT_IN, PACKAGE, Assignment
 from grader.authoring.public_copy import public_copy
-from grader.classroom.course_data import check_course_data
+from grader.classroom.gather import check_course_data
 from grader.files.archives import zip_of
 from grader.files.disk import write_files
 from grader.grading.options import Options
-from grader.model.data import KEY_NAME
 from grader.model.errors import InputError
-from grader.model.limits import MEGABYTE
+from grader.model.settings import MEGABYTE
+from grader.model.submission import KEY_NAME
 from grader.output.export.platforms import SETTINGS_NAME, BundleSettings
-from grader.output.export.workflows import TEMPLATES
 
 KEY_PATH = f"data/{KEY_NAME}"
 SCRIPTS = ("setup.sh", "run_autograder")
@@ -126,3 +127,17 @@ def _extras_for(assignment: Assignment) -> list[str]:
 
 def _templates(*names: str) -> dict[str, bytes]:
     return {name: (TEMPLATES / name).read_bytes() for name in names}
+
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+
+def workflow(kind: str, action: str, assignment: str) -> str:
+    if not re.fullmatch(r"[\w.-]+/[\w./-]+@[\w./-]+|\./[\w./-]*", action):
+        raise InputError("Write --action as OWNER/REPO@REF, such as my-school/grader@main.")
+    if "${{" in assignment:
+        raise InputError("An assignment's name cannot hold a workflow expression.")
+    template = (TEMPLATES / f"{kind}.yml").read_text("utf-8")
+    return template.replace("your-org/grader@main", action).replace(
+        'assignment: ""', f"assignment: {json.dumps(assignment)}"
+    )

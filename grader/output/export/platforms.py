@@ -21,7 +21,7 @@ from grader.model.errors import GraderError
 from grader.model.messages import Translator
 from grader.model.result import Result
 from grader.output import view
-from grader.output.github import markdown_report
+from grader.output.ci import markdown_report
 from grader.sandbox.host.environments import python_with
 
 SETTINGS_NAME = "bundle.json"

@@ -13,15 +13,14 @@ from typing import Any, NoReturn
 
 from grader.compat.guest import actions as testing
 from grader.feedback.guest.edit_trials import Edits
-from grader.sandbox.guest import screen, torch_workers
+from grader.sandbox.guest import colab, processes
 from grader.sandbox.guest.calls import Calls
-from grader.sandbox.guest.channel import Channel, TooLarge
+from grader.sandbox.guest.channel import Channel, TooLarge, Turns
 from grader.sandbox.guest.codec import Encoder
 from grader.sandbox.guest.colab import Colab
 from grader.sandbox.guest.interpreter import Interpreter
 from grader.sandbox.guest.ipython import IPythonSession
 from grader.sandbox.guest.randomness import Randomness
-from grader.sandbox.guest.turns import Turns
 
 try:
     from grader.predictions.guest.watcher import Watcher
@@ -69,7 +68,7 @@ class Agent:
         self._calls = Calls(self._ask_grader, Randomness(setup["seed"]), Edits(self._interpreter.cell_of))
         self._actions: dict[str, Action] = {"fork": self._fork, "leave": self._leave}
         testing.install(self._actions, self._ask_grader, self._interpreter, self.colab.paths)
-        torch_workers.install()
+        processes.let_torch_workers_run()
 
     def serve(self, run: Action | None = None) -> NoReturn:
         """`run` replaces the way in which code is run."""
@@ -141,7 +140,7 @@ class Agent:
         self._is_interruptible = True
         try:
             if starts_cell:
-                screen.close_figures()
+                colab.close_figures()
                 self._ipython.start_cell(*starts_cell)
             value = self._interpreter.run(
                 code, cell, line, self._watcher.instrument if self._watcher else None

@@ -16,8 +16,7 @@ from typing import Any
 
 from grader.sandbox.guest import landlock, processes, root, seccomp
 from grader.sandbox.guest.channel import MEGABYTE
-from grader.sandbox.guest.libc import call
-from grader.sandbox.guest.usage import data_bytes
+from grader.sandbox.guest.system import call, data_bytes
 
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from types import FrameType
 
 # Errors in other modules of the guest are those of the calls that they pass on.
-STAND_INS = ("colab", "commands", "ipython", "paths", "screen", "stand_ins", "without_ipython")
+STAND_INS = ("colab", "commands", "ipython", "paths", "stand_ins", "without_ipython")
 LONGEST_CHAIN = 20
 
 

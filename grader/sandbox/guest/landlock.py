@@ -9,7 +9,7 @@ import struct
 import sys
 from pathlib import Path
 
-from grader.sandbox.guest.libc import call
+from grader.sandbox.guest.system import call
 
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
 ASK_VERSION = 1

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import glob
+import os
+import pathlib
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -45,3 +49,42 @@ def when_imported(name: str, patch: Patch) -> None:
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
     _finder.waiting[name].append(patch)
+
+
+PATH_KEYWORDS = ("path", "database")
+# In some versions of Python, pathlib and glob keep their own references to the functions of `os`.
+HOLDERS = [
+    vars(module)[name]
+    for module, name in ((pathlib, "_NormalAccessor"), (glob, "_Globber"), (glob, "_StringGlobber"))
+    if name in vars(module)
+]
+
+
+def redirect(owner: Any, name: str, *places: Callable[[Any], Any]) -> None:
+    """Make `owner.name` pass its leading arguments through `places`, as in `redirect(os, "stat", find)`."""
+    real = getattr(owner, name, None)
+    # Not every system has every function.
+    if real is None:
+        return
+
+    @functools.wraps(real)
+    def redirected(*args: Any, **kwargs: Any) -> Any:
+        if any(key.endswith("dir_fd") and value is not None for key, value in kwargs.items()):
+            return real(*args, **kwargs)
+        if not args:
+            kwargs = {key: places[0](each) if key in PATH_KEYWORDS else each for key, each in kwargs.items()}
+        return real(*(place(arg) for place, arg in zip(places, args)), *args[len(places) :], **kwargs)
+
+    replace(owner, name, redirected)
+
+
+def replace(owner: Any, name: str, redirected: Callable[..., Any]) -> None:
+    """Set `owner.name`, and update what the standard library remembers of the old function."""
+    real = getattr(owner, name)
+    setattr(owner, name, redirected)
+    for holder in HOLDERS:
+        if getattr(holder, name, None) is real:
+            setattr(holder, name, staticmethod(redirected))
+    for supporting in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+        if real in supporting:
+            supporting.add(redirected)

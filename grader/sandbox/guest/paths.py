@@ -16,8 +16,7 @@ from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from grader.sandbox.guest.patches import when_imported
-from grader.sandbox.guest.redirect import redirect, replace
+from grader.sandbox.guest.patches import redirect, replace, when_imported
 from grader.sandbox.guest.root import SYSTEM_ROOT, is_own_root
 
 SYSTEM_FOLDERS = ("/dev", "/proc", "/sys", "/etc", "/usr", "/lib", "/lib64", "/bin", "/System", "/Library")

@@ -1,16 +1,17 @@
-"""Let `multiprocessing` work in a confined kernel."""
+"""Lets `multiprocessing` and a DataLoader's workers run in a confined kernel."""
 
 from __future__ import annotations
 
 import ctypes
 import mmap
 import os
+from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 from typing import Any
 
-from grader.sandbox.guest.libc import libc
 from grader.sandbox.guest.patches import when_imported
 from grader.sandbox.guest.root import is_own_root
+from grader.sandbox.guest.system import libc
 
 
 def do_without_system_shm(home: Path) -> None:
@@ -51,3 +52,16 @@ def _share_memory_in(folder: Path, module: Any) -> None:
 
     module.shm_open = lambda name, flags, mode=0o777: os.open(file_of(name), flags, mode)
     module.shm_unlink = lambda name: file_of(name).unlink()
+
+
+def let_torch_workers_run() -> None:
+    """Send tensors through the workers' own pipes. torch would use /dev/shm and a socket, which are denied."""
+    when_imported("torch", _send_tensors_by_value)
+
+
+def _send_tensors_by_value(torch: Any) -> None:
+    reducers = vars(ForkingPickler)["_extra_reducers"]
+    for kind in [kind for kind in reducers if kind.__module__.startswith("torch")]:
+        del reducers[kind]
+    # Where a worker builds each batch.
+    torch.UntypedStorage._new_shared = classmethod(lambda storage, size, **options: storage(size))

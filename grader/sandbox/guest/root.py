@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from grader.sandbox.guest.libc import call
+from grader.sandbox.guest.system import call
 
 CLONE_NEWNS, CLONE_NEWUSER = 0x00020000, 0x10000000
 SYSTEM_ROOT = "/.system"

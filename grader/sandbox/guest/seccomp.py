@@ -9,7 +9,7 @@ import socket
 import struct
 from functools import cache
 
-from grader.sandbox.guest.libc import call
+from grader.sandbox.guest.system import call
 
 ALLOW = 0x7FFF0000
 FAIL_WITH = 0x00050000

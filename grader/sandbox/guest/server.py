@@ -15,12 +15,44 @@ import select
 import signal
 import socket
 import sys
+import tempfile
 import threading
-from collections.abc import Iterable
+import traceback
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
-from grader.sandbox.guest import confine
-from grader.sandbox.guest.folders import remove_tree
-from grader.sandbox.guest.kernel import run_kernel
+# Derived checks import these by name, and a confined kernel can no longer read the grader's files.
+from grader.derive.guest import probes, recorder, replay  # noqa: F401
+from grader.sandbox.guest import confine, jupyter, processes
+from grader.sandbox.guest.agent import Agent
+from grader.sandbox.guest.channel import Channel
+from grader.sandbox.guest.system import remove_tree
+
+
+def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = lambda: None) -> None:
+    channel = Channel(connection)
+    try:
+        setup = channel.receive()
+        home = confine.confine(Path(setup["folder"]), setup["limits"], setup["confinement"])
+        setup["folder"] = str(home)
+        os.chdir(home / "content")
+        os.environ.update(HOME=str(home), TMPDIR=str(home / "tmp"))
+        tempfile.tempdir = None
+        sys.dont_write_bytecode = True
+        sys.argv[:] = ["notebook"]
+        # As in Jupyter, the student's files come after the standard library and before installed packages.
+        sys.path[:] = [*setup["standard_library"], "", str(home / "content"), *setup["packages"]]
+        once_confined()
+        if sys.platform == "linux":
+            processes.always_fork()
+        agent = Agent(channel, setup)
+        serve = jupyter.prepare(agent) if setup["in_jupyter"] else agent.serve
+        signal.signal(signal.SIGINT, agent.interrupt)
+    except BaseException:
+        channel.send({"failure": traceback.format_exc(limit=-1).strip().splitlines()[-1]})
+        raise
+    serve()
+
 
 ALWAYS_WARM = ("numpy.random", "multiprocessing.synchronize", "resource")
 # The server is not confined, so it imports nothing on a student's word but these.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from grader.sandbox.guest.paths import COURSE_FOLDER
 from grader.sandbox.guest.root import OWN_FOLDERS
-from grader.sandbox.host.spec import SandboxSpec
+from grader.sandbox.host.protocol import SandboxSpec
 
 # Beyond those that the folder starts with.
 MAX_ENTRIES = 5000

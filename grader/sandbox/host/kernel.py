@@ -13,16 +13,15 @@ from typing import Any
 import msgspec
 
 from grader.model.errors import SystemFault
-from grader.model.limits import MEGABYTE
 from grader.model.messages import Message, text
+from grader.model.settings import MEGABYTE
 from grader.sandbox.guest.channel import Channel, TooLarge
 from grader.sandbox.host import protection
 from grader.sandbox.host.folder import fill_folder
 from grader.sandbox.host.launcher import START_SECONDS, launcher
 from grader.sandbox.host.machine import Machine
 from grader.sandbox.host.meter import TICK_SECONDS, Meter, OverLimit
-from grader.sandbox.host.protocol import Reply
-from grader.sandbox.host.spec import SandboxSpec
+from grader.sandbox.host.protocol import KernelLost, Reply, SandboxSpec
 
 INTERRUPT_SECONDS = 1
 # Room in a reply for what comes with a value.
@@ -30,15 +29,6 @@ SPARE_BYTES = 2 * MEGABYTE
 # Maps the name of a limit to the value of `Kernel.seconds` at which it is reached.
 Deadlines = dict[str, float]
 CallbackHandler = Callable[[Reply], dict[str, Any]]
-
-
-class KernelLost(Exception):
-    """The code was stopped, or its kernel died. `why` completes "it was stopped because…"."""
-
-    def __init__(self, why: Message, limit: str | None = None) -> None:
-        super().__init__(why)
-        self.why = why
-        self.limit = limit
 
 
 class Kernel:

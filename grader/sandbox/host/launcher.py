@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from grader.sandbox.guest.folders import emptied, remove_empty, remove_tree
+from grader.sandbox.guest.system import emptied, remove_empty, remove_tree
 from grader.sandbox.host import protection
 from grader.sandbox.host.environments import fonts_folder
 from grader.sandbox.host.python import Python

@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from grader.model.limits import MEGABYTE, Limits
+from grader.model.settings import MEGABYTE, Limits
 from grader.sandbox.host.folder import MAX_ENTRIES, entries_in
 
 NEXT_TO_NO_BYTES = 64 << 10

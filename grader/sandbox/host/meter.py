@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from grader.model.limits import MEGABYTE, Limits
+from grader.model.settings import MEGABYTE, Limits
 from grader.sandbox.host.folder import MAX_ENTRIES, entries_in
 
 TICK_SECONDS = 0.05

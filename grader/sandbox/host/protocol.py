@@ -1,8 +1,57 @@
-"""What a kernel may say. All of it is untrusted, so a reply that does not fit these types ends the kernel."""
+"""What passes between the grader and a kernel: what its sandbox holds, its replies, and the record of a run.
 
+All that a kernel says is untrusted, so a reply that does not fit these types ends the kernel.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
+
+from grader.code.program import SourceFile
+from grader.code.statements import BadSyntax, Statement
+from grader.model.messages import Message, text
+from grader.model.result import Place
+from grader.model.settings import Limits
+from grader.sandbox.host.python import Python
+
+
+@dataclass(frozen=True)
+class CourseFile:
+    """A data file that a notebook finds under any of its names, or downloads by its Google Drive id."""
+
+    names: Sequence[str]
+    drive_id: str
+    content: bytes
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    python: Python
+    limits: Limits
+    seed: int
+    trust: bool = False
+    # Paths that stay unreadable even if they lie among the libraries.
+    secrets: Sequence[Path] = ()
+    # The teacher's files, which no file of the student's replaces.
+    course_files: Sequence[CourseFile] = ()
+    given: Mapping[str, bytes] = field(default_factory=dict)
+    # The student's files, and those of them that may be imported.
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    modules: Sequence[SourceFile] = ()
+    # What the student's earlier notebooks have written. It replaces any of the above.
+    written: Mapping[str, bytes] = field(default_factory=dict)
+    # Imported ahead of time, where they are among the well-known ones.
+    libraries: Sequence[str] = ()
+    # Packages that the code may count on, and that this Python lacks. Importing one fails only once it is used.
+    owed_packages: Sequence[str] = ()
+    # What the watcher is to look out for, if it is to run.
+    watch: dict[str, Any] | None = None
+    # Whether code is run by nbclient in an IPython kernel.
+    in_jupyter: bool = False
+
 
 Text = Annotated[str, msgspec.Meta(max_length=1000)]
 Number = Annotated[int, msgspec.Meta(ge=0, lt=1 << 53)]
@@ -54,3 +103,53 @@ class Reply(msgspec.Struct, omit_defaults=True):
     outputs: list[dict[str, Any]] = []
     # For a call, its keywords as the function spells them, if that is another way.
     keywords: Annotated[list[Text], msgspec.Meta(max_length=100)] = []
+
+
+class KernelLost(Exception):
+    """The code was stopped, or its kernel died. `why` completes "it was stopped because…"."""
+
+    def __init__(self, why: Message, limit: str | None = None) -> None:
+        super().__init__(why)
+        self.why = why
+        self.limit = limit
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why a piece of student code did not finish."""
+
+    message: Message
+    place: Place | None
+    error: RaisedError | None = None
+    limit: str | None = None
+
+    @classmethod
+    def of_syntax(cls, statement: Statement, bad: BadSyntax) -> "Fault":
+        return cls(text("{error}", error=f"SyntaxError: {bad.reason}"), statement.place(bad.line))
+
+    @classmethod
+    def of_stop(cls, lost: KernelLost, place: Place | None) -> "Fault":
+        return cls(text("Your code was stopped: {why}.", why=lost.why), place, limit=lost.limit)
+
+    @property
+    def kind(self) -> str:
+        """The exception's class, or "" if the code did not raise one."""
+        return self.error.kind if self.error else ""
+
+
+@dataclass
+class Run:
+    statements: Sequence[Statement] = ()
+    # Those of the student's own modules are here too, once an import has run them.
+    faults: dict[Statement, Fault] = field(default_factory=dict)
+    # Each file that was written, with the last statement to do so, in the order of those last writes.
+    writers: dict[str, Statement] = field(default_factory=dict)
+    events: list[tuple[Place, Event]] = field(default_factory=list)
+    event_bytes: int = 0
+    # What each cell showed, in a run with Jupyter, until there is too much.
+    outputs: dict[Statement, list[dict[str, Any]]] = field(default_factory=dict)
+    output_bytes: int = 0
+
+    def continued(self, statements: Sequence[Statement]) -> "Run":
+        """A record for more statements, which leaves this one as it is."""
+        return Run([*self.statements, *statements], dict(self.faults))

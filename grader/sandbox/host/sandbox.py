@@ -11,15 +11,13 @@ import msgspec
 
 from grader.code.statements import CellInput, Statement
 from grader.files.notebooks import Cell
-from grader.model.limits import MEGABYTE
 from grader.model.messages import shortened, text
 from grader.model.result import Note, Place, note
+from grader.model.settings import MEGABYTE
 from grader.sandbox.guest.codec import decode
 from grader.sandbox.host.folder import MAX_ENTRIES, entries_in, read_within
-from grader.sandbox.host.kernel import Kernel, KernelLost
-from grader.sandbox.host.protocol import Event, RaisedError, Reply
-from grader.sandbox.host.run import Fault, Run
-from grader.sandbox.host.spec import SandboxSpec
+from grader.sandbox.host.kernel import Kernel
+from grader.sandbox.host.protocol import Event, Fault, KernelLost, RaisedError, Reply, Run, SandboxSpec
 
 # What starting a kernel costs, so that a notebook which kills one after another still runs out of time.
 RESTART_SECONDS = 0.25

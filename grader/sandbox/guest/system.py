@@ -1,11 +1,41 @@
-"""Removing a folder that student code has had the run of."""
+"""What the guest asks of the operating system: C calls, a process's usage, and removing a folder."""
 
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import itertools
+import mmap
 import os
+from functools import cache
 from pathlib import Path
+
+
+@cache
+def libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
+def call(function: str, *args: object) -> int:
+    # These functions are variadic, so an integer must fill its whole register.
+    outcome: int = getattr(libc(), function)(*[ctypes.c_long(a) if isinstance(a, int) else a for a in args])
+    if outcome < 0:
+        raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
+    return outcome
+
+
+def read_proc(path: str) -> bytes:
+    """The start of a file under /proc, such as "self/stat"."""
+    descriptor = os.open(f"/proc/{path}", os.O_RDONLY)
+    try:
+        return os.read(descriptor, 1 << 15)
+    finally:
+        os.close(descriptor)
+
+
+def data_bytes() -> int:
+    """How much of its RLIMIT_DATA this process has taken."""
+    return int(read_proc("self/statm").split()[5]) * mmap.PAGESIZE
 
 
 def remove_tree(root: str | Path) -> None:

@@ -1,10 +1,11 @@
-"""The step summary and the annotations of GitHub Actions."""
+"""Reports for CI: GitHub Actions' step summary and annotations, and JUnit XML."""
 
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from xml.etree import ElementTree
 
 from grader.classroom.concerns import attention
 from grader.classroom.results import ClassResult
@@ -106,3 +107,26 @@ def _annotate(kind: str, messages: Iterable[str]) -> None:
     for message in islice(messages, ANNOTATIONS):
         data = view.log_safe(shortened(message, ANNOTATION_LENGTH)).replace("%", "%25").replace("\n", "%0A")
         print(f"::{kind}::{data}", file=sys.stderr)
+
+
+def junit_xml(results: Iterable[Result], translator: Translator) -> bytes:
+    root = ElementTree.Element("testsuites")
+    for result in results:
+        student = view.printable(result.student)
+        suite = ElementTree.SubElement(root, "testsuite", name=student)
+        for item in view.items(result, translator):
+            # GitLab drops tests that share a name, even across suites.
+            case = ElementTree.SubElement(suite, "testcase", classname=student, name=f"{item.id} [{student}]")
+            if item.status != "passed":
+                tag = "failure" if not item.is_pending else "error" if result.has_fault else "skipped"
+                summary = f"{item.points} {item.message}".partition("\n")[0]
+                ElementTree.SubElement(case, tag, message=summary).text = item.explanation
+    for element in (root, *root):
+        for count, tag in (
+            ("tests", "testcase"),
+            ("failures", "failure"),
+            ("errors", "error"),
+            ("skipped", "skipped"),
+        ):
+            element.set(count, str(len(list(element.iter(tag)))))
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
