@@ -4,7 +4,6 @@ from __future__ import annotations
 import __future__
 
 import ast
-import functools
 import inspect
 import linecache
 import os
@@ -142,10 +141,12 @@ def _evaluate(tree: ast.Module | ast.Expression, file: str, mode: str, namespace
     return _event_loop().run_until_complete(outcome) if code.co_flags & inspect.CO_COROUTINE else outcome
 
 
-@functools.cache
 def _event_loop() -> Any:
-    """One for all statements, so that a task which one of them starts can be awaited by the next."""
+    """Return the thread's loop, so that a task which one statement starts can be awaited by the next."""
     import asyncio
 
-    asyncio.set_event_loop(loop := asyncio.new_event_loop())
-    return loop
+    try:
+        return asyncio.get_event_loop()
+    except RuntimeError:
+        asyncio.set_event_loop(loop := asyncio.new_event_loop())
+        return loop
