@@ -16,6 +16,7 @@ from grader.derive.checks.cases import Path, Private, Varying
 from grader.derive.checks.leniency import ROUNDING, Leniency
 from grader.derive.checks.parts import at, is_container, leaves, spelled
 from grader.model.messages import text
+from grader.sandbox.guest.codec.arrays import is_tensor_copy
 
 # Beside the largest number of an answer, a gradient this small is the rounding of a zero.
 NOISE = {"float32": 1e-6, "float64": 1e-12}
@@ -43,7 +44,12 @@ def is_plainly_same(got: Any, expected: Any, tolerance: float) -> bool:
     if type(got) is not type(expected) or not isinstance(expected, np.ndarray | np.generic | float | list):
         return False
     own, right = as_numbers(got), as_numbers(expected)
-    if own is None or right is None or (own.shape, own.dtype) != (right.shape, right.dtype):
+    if (
+        is_tensor_copy(expected)
+        or own is None
+        or right is None
+        or (own.shape, own.dtype) != (right.shape, right.dtype)
+    ):
         return False
     return bool(
         (np.abs(own - right) <= tolerance * np.abs(right) if right.dtype.kind == "f" else own == right).all()
@@ -114,7 +120,7 @@ class _AnswerMatcher:
                     raise
 
     def _leaf(self, got: Any, expected: Any, path: Path, name: str) -> None:
-        numbers, right = as_numbers(got), as_numbers(expected)
+        numbers, right, as_recorded = as_numbers(got), as_numbers(expected), expected
         is_real = right is not None and right.dtype.kind == "f"
         comparison = Comparison(self._taste.tolerance if is_real or is_pandas(expected) else None)
         if is_pandas(expected) and not comparison.is_same(got, expected):
@@ -131,7 +137,7 @@ class _AnswerMatcher:
             ):
                 return
         if comparison.is_same(got, expected):
-            self._type(got, expected, numbers, right, name)
+            self._type(got, as_recorded, numbers, right, name)
             return
         try:
             expect_same(self._value_at(path, got, name), expected, tolerance=comparison.tolerance)
