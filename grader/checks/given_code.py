@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from grader.code.program import imported_modules
+from grader.code.reach import reach_of
 from grader.code.statements import Statement, given_statements
-from grader.compat.bindings import reach_of
 from grader.sandbox.host.protocol import Fault, SandboxSpec
 
 
@@ -93,7 +93,7 @@ def _independent_of_answers(cells: Sequence[str | None]) -> list[Statement]:
             continue
         for statement in given_statements(source):
             names = statement.names
-            if uncertain & (names.scopes.reads_now | names.scopes.reads_later):
+            if uncertain & names.reads:
                 uncertain |= statement.changed_names
             else:
                 kept.append(statement)

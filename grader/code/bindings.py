@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from grader.code.imports import imports_of
 from grader.code.program import SourceFile, module_name
 from grader.code.statements import Statement
 from grader.model.result import Place
@@ -150,26 +151,14 @@ def _own_nodes(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
             pending.extend(reversed(list(ast.iter_child_nodes(node))))
 
 
-def _imported_names(node: ast.AST) -> Iterator[tuple[str, str]]:
-    """Each name that an import binds, and what that stands for, such as ("plt", "matplotlib.pyplot")."""
-    match node:
-        case ast.Import():
-            for alias in node.names:
-                dotted = alias.name if alias.asname else alias.name.partition(".")[0]
-                yield alias.asname or dotted, dotted
-        case ast.ImportFrom():
-            for alias in node.names:
-                yield alias.asname or alias.name, f"{node.module}.{alias.name}" if node.module else alias.name
-
-
 def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
     """Each name that `node` binds or adds to, with the value."""
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             yield node.name, node
         case ast.Import() | ast.ImportFrom():
-            for name, dotted in _imported_names(node):
-                yield name, ast.copy_location(ast.alias(dotted), node)
+            for imported in imports_of(node):
+                yield imported.name, ast.copy_location(ast.alias(imported.target), node)
         case ast.Assign():
             for target in node.targets:
                 yield from _assigned(target, node.value)

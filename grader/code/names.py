@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from grader.code.imports import imports_of
+
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 # `from module import *` binds names that cannot be known without running it.
 ANY_NAME = "*"
@@ -17,7 +19,10 @@ _parsing = threading.Lock()
 
 @contextmanager
 def quiet_parser() -> Iterator[None]:
-    """Neither the warning filters nor Python 3.11's parser can be used by two threads at once."""
+    """Silence the parser's warnings, and let one thread parse at a time.
+
+    Neither the warning filters nor Python 3.11's parser can be used by two threads at once.
+    """
     with _parsing, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield
@@ -25,6 +30,8 @@ def quiet_parser() -> Iterator[None]:
 
 @dataclass
 class Names:
+    """What one statement does with global names. What it reads is worked out from `code`, when first asked."""
+
     code: str
     # Bound on some path through the statement, and the part of those that is bound on every path.
     binds: set[str] = field(default_factory=set)
@@ -39,28 +46,42 @@ class Names:
     calls_on: set[str] = field(default_factory=set)
 
     @cached_property
-    def scopes(self) -> "Scopes":
-        return _scopes(self.code)
+    def scopes(self) -> "Reads":
+        return _reads_in(self.code)
+
+    @property
+    def reads_now(self) -> set[str]:
+        """The names that are looked up when the statement runs."""
+        return self.scopes.reads_now
+
+    @property
+    def reads_later(self) -> set[str]:
+        """The names inside its functions, which are looked up only when those are called."""
+        return self.scopes.reads_later
+
+    @property
+    def reads(self) -> set[str]:
+        return self.reads_now | self.reads_later
 
 
 @dataclass
-class Scopes:
+class Reads:
     reads_now: set[str] = field(default_factory=set)
-    # Inside functions, so looked up only when they are called.
     reads_later: set[str] = field(default_factory=set)
 
 
-def names_in(tree: list[ast.stmt], code: str) -> Names:
+def names_in(tree: list[ast.stmt], code: str = "") -> Names:
+    """Return what `tree` does with names. Without its source, `code`, it counts as reading none."""
     names = Names(code)
     for top in tree:
-        is_plain = isinstance(top, Definition | ast.Assign | ast.AnnAssign)
+        always_binds = isinstance(top, Definition | ast.Assign | ast.AnnAssign)
         pending: list[ast.AST] = [top]
         while pending:
             node = pending.pop()
             bound = _record(node, names)
             if bound:
                 names.binds.add(bound)
-                if is_plain:
+                if always_binds:
                     names.replaces.add(bound)
             if not isinstance(node, Definition | ast.Lambda | ast.comprehension):
                 pending.extend(ast.iter_child_nodes(node))
@@ -78,11 +99,10 @@ def _record(node: ast.AST, names: Names) -> str | None:
         case ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda()):
             names.defines.add(name)
         case ast.Import() | ast.ImportFrom():
-            for alias in node.names:
-                name = alias.asname or alias.name.partition(".")[0]
-                names.imports[name] = (node.module or "") if isinstance(node, ast.ImportFrom) else alias.name
-                names.binds.add(name)
-                names.defines.add(name)
+            for imported in imports_of(node):
+                names.imports[imported.name] = imported.module
+                names.binds.add(imported.name)
+                names.defines.add(imported.name)
         case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
             names.patches.update(_root(node))
         case ast.Call(func=ast.Name(id="setattr"), args=[target, *_]):
@@ -93,25 +113,27 @@ def _record(node: ast.AST, names: Names) -> str | None:
 
 
 def _root(node: ast.expr) -> list[str]:
+    """Return ["a"] for `a.b[0].c`, and [] if the chain does not start with a name."""
     while isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
     return [node.id] if isinstance(node, ast.Name) else []
 
 
-def _scopes(code: str) -> Scopes:
-    scopes = Scopes()
+def _reads_in(code: str) -> Reads:
+    reads = Reads()
     try:
         with quiet_parser():
             top = symtable.symtable(code, "", "exec")
     except (SyntaxError, RecursionError, MemoryError):
-        return scopes
+        return reads
     pending = [(top, False)]
     while pending:
         table, deferred = pending.pop()
         for symbol in table.get_symbols():
             if symbol.is_referenced() and (symbol.is_global() or table.get_type() == "class"):
-                (scopes.reads_later if deferred else scopes.reads_now).add(symbol.get_name())
+                (reads.reads_later if deferred else reads.reads_now).add(symbol.get_name())
         for child in table.get_children():
+            # A comprehension is a function with the parameter ".0", but it runs at once.
             is_function = child.get_type() == "function" and ".0" not in child.get_identifiers()
             pending.append((child, deferred or is_function))
-    return scopes
+    return reads

@@ -5,21 +5,20 @@ import builtins
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from grader.code.index import FUTURE_IMPORT, NameIndex, reachable
 from grader.code.names import ANY_NAME
 from grader.code.statements import Statement
 
-# Stands for any `from __future__ import ...`, which changes how later statements compile.
-FUTURE_IMPORT = "__future__"
-DECLARES_GLOBAL = re.compile(r"^\s+global[ \t]+([\w, \t]+)", re.MULTILINE)
 SHOWS = re.compile(r"\.(head|tail|info|describe|plot|hist|sample|value_counts|show|predict|score)\b")
-WRITES_MODULE = re.compile(r"get_ipython\(\)\.run_cell_magic\('(?:write)?file', '[^']*?(\w+)\.py'")
 
 
 @dataclass(frozen=True)
 class Plan:
+    """One definition, and the statements to run for it, itself included, in the notebook's order."""
+
     definition: Statement
     statements: tuple[Statement, ...]
     # The notebook's variables (not its functions or imports) that the definition reads when it is called.
@@ -27,42 +26,26 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, statements: Sequence[Statement]) -> None:
-        self._statements = statements
-        self._binders: dict[str, list[int]] = defaultdict(list)
-        self._changers: dict[str, list[int]] = defaultdict(list)
-        set_by_function: dict[str, list[str]] = {}
-        for index, statement in enumerate(statements):
-            names = statement.names
-            bound = set(names.binds)
-            if "__future__" in names.imports.values():
-                bound.add(FUTURE_IMPORT)
-            if module := WRITES_MODULE.match(statement.code):
-                bound.add(f"{module[1]}.py")
-            if declared := DECLARES_GLOBAL.findall(statement.code):
-                set_by_function |= dict.fromkeys(names.defines, re.findall(r"\w+", " ".join(declared)))
-            elif set_by_function:
-                bound.update(*(set_by_function.get(function, ()) for function in names.scopes.reads_now))
-            for name in bound:
-                self._binders[name].append(index)
-            for name in names.patches | names.calls_on:
-                self._changers[name].append(index)
+    """Makes plans for the definitions in one file. It refers to a statement by its position in the file."""
+
+    def __init__(self, index: NameIndex) -> None:
+        self._statements = index.statements
+        self._binders = index.binders
+        self._changers = index.changers
 
     def binds(self, name: str) -> bool:
-        return bool(self._binders.get(name))
-
-    def only_imports(self, name: str) -> bool:
-        return all(name in self._statements[index].names.imports for index in self._binders.get(name, ()))
+        return name in self._binders
 
     def plans(self, name: str, also: Sequence[str] = ()) -> list[Plan]:
-        """A plan for each definition of `name` worth judging: the first and the last two that differ.
+        """Return a plan for each definition of `name` worth judging: the first and the last two that differ.
 
-        A variable has none. Its value is what it holds after everything has run.
+        Each plan also provides the names in `also`. A variable has no plan: its value is what it holds after
+        everything has run.
         """
         defining = [i for i in self._binders.get(name, ()) if name in self._statements[i].names.defines]
         compiling = [index for index in defining if not self._statements[index].bad_syntax] or defining[-1:]
         chosen = _first_and_last_two(self._distinct(compiling))
-        plans = [self._plan(name, index, also, index) for index in sorted(chosen)]
+        plans = [self._plan(name, index, also, index) for index in chosen]
         if chosen:
             # A helper that was mended further down counts too, as it does when the notebook runs.
             with_latest = self._plan(name, max(chosen), also, len(self._statements))
@@ -71,7 +54,10 @@ class Planner:
         return plans
 
     def _distinct(self, indexes: list[int]) -> list[int]:
-        """Equal definitions count once, at their first place and at their last."""
+        """Drop repeated definitions. Of equal ones the last is kept, except that the very first always stays.
+
+        If all are equal, both the first and the last are kept.
+        """
         if len(indexes) < 2:
             return indexes
         places: dict[tuple[object, ...], list[int]] = defaultdict(list)
@@ -82,50 +68,53 @@ class Planner:
         return sorted(same[0] if same[0] == indexes[0] else same[-1] for same in places.values())
 
     def _plan(self, name: str, index: int, also: Sequence[str], functions_until: int) -> Plan:
+        """Plan the definition at `index`. Helper functions that are redefined above `functions_until` count."""
+        patches = self._patches(name, index)
+        called_at = max([index, *patches]) + 1
+        asked: set[tuple[str, int]] = set()
+
+        def providers(needed: str, before: int, *, deferred: bool) -> Iterator[int]:
+            if (needed, before) not in asked and not (deferred and needed == name):
+                asked.add((needed, before))
+                yield from self._earlier(needed, before)
+                if deferred:
+                    yield from self._later(needed, before, functions_until, name)
+
+        def needed_by(current: int) -> Iterator[int]:
+            names = self._statements[current].names
+            for needed in (*names.reads_now, *(f"{module}.py" for module in names.imports.values())):
+                yield from providers(needed, current, deferred=False)
+            for needed in names.reads_later:
+                yield from providers(needed, called_at, deferred=True)
+
+        starts = [index, *patches]
+        for needed in (*also, ANY_NAME, FUTURE_IMPORT):
+            starts += providers(needed, called_at, deferred=True)
+        statements = tuple(self._statements[i] for i in sorted(reachable(starts, needed_by)))
+        definition = self._statements[index]
+        return Plan(definition, statements, self._variables(definition, called_at))
+
+    def _patches(self, name: str, index: int) -> list[int]:
+        """Return the statements such as `name.method = f` that add to the definition at `index`."""
         next_binding = next((i for i in self._binders[name] if i > index), len(self._statements))
-        patches = [
+        return [
             i
             for i in self._changers.get(name, ())
             if index < i < next_binding and name in self._statements[i].names.patches
         ]
-        called_at = max([index, *patches]) + 1
-        chosen: set[int] = set()
-        asked: set[tuple[str, int]] = set()
-        pending = [index, *patches]
 
-        def ask(needed: str, before: int, *, deferred: bool) -> None:
-            if (needed, before) not in asked and not (deferred and needed == name):
-                asked.add((needed, before))
-                pending.extend(self._earlier(needed, before))
-                if deferred:
-                    pending.extend(self._later(needed, before, functions_until, name))
-
-        for needed in (*also, ANY_NAME, FUTURE_IMPORT):
-            ask(needed, called_at, deferred=True)
-        while pending:
-            current = pending.pop()
-            if current not in chosen:
-                chosen.add(current)
-                names = self._statements[current].names
-                for needed in (
-                    *names.scopes.reads_now,
-                    *(f"{module}.py" for module in names.imports.values()),
-                ):
-                    ask(needed, current, deferred=False)
-                for needed in names.scopes.reads_later:
-                    ask(needed, called_at, deferred=True)
-        statements = tuple(self._statements[i] for i in sorted(chosen))
-        definition = self._statements[index]
-        variables = {
-            variable: self._statements[binders[max(0, bisect_left(binders, called_at) - 1)]]
-            for variable in definition.names.scopes.reads_later
-            if (binders := self._binders.get(variable)) and not hasattr(builtins, variable)
-            if not any(variable in self._statements[i].names.defines for i in binders)
-        }
-        return Plan(definition, statements, variables)
+    def _variables(self, definition: Statement, called_at: int) -> dict[str, Statement]:
+        """Return the variables that a call reads, each with its last binding above the call, or else its first."""
+        variables = {}
+        for name in definition.names.reads_later:
+            binders = self._binders.get(name, [])
+            is_defined = any(name in self._statements[i].names.defines for i in binders)
+            if binders and not is_defined and not hasattr(builtins, name):
+                variables[name] = self._statements[binders[max(0, bisect_left(binders, called_at) - 1)]]
+        return variables
 
     def _earlier(self, name: str, before: int) -> list[int]:
-        """The statements that give `name` the value it has just before statement number `before`."""
+        """Return the statements that give `name` the value it has just before statement number `before`."""
         binders = self._binders.get(name, [])
         found: list[int] = []
         broken: list[int] = []
@@ -142,7 +131,15 @@ class Planner:
         return found + [i for i in changes if is_data or name in self._statements[i].names.patches]
 
     def _later(self, name: str, after: int, functions_until: int, judged: str) -> list[int]:
-        """Bindings below the definition that a call to it would see."""
+        """Return the binding of `name` below the definition, if any, that a call to the definition would see.
+
+        The first case that applies decides:
+
+        a `def` above `functions_until`        the last such
+        `name` is already bound above          none
+        a function, a class or an import       the first such
+        a constant that hides no built-in      that, if it is the first binding
+        """
         binders = self._binders.get(name, [])
         split = bisect_left(binders, after)
         later = [i for i in binders[split:] if not self._statements[i].bad_syntax]
@@ -156,9 +153,9 @@ class Planner:
         return [] if hasattr(builtins, name) else [i for i in later[:1] if self._is_constant(i, judged)]
 
     def _is_constant(self, index: int, judged: str) -> bool:
-        """A setting such as `EPS = 1e-9`, as opposed to a result of running the notebook."""
+        """Return whether the statement is a setting such as `EPS = 1e-9`, and not a result of running the notebook."""
         statement = self._statements[index]
-        reads = statement.names.scopes.reads_now
+        reads = statement.names.reads_now
         return (
             isinstance(statement.tree[0], ast.Assign | ast.AnnAssign)
             and judged not in reads
@@ -171,7 +168,7 @@ class Planner:
 
 
 def last_change(statements: Sequence[Statement], name: str) -> int | None:
-    """The index of the last statement that may change that variable. Showing a table does not."""
+    """Return the index of the last statement that may change a variable. Showing a table is no change."""
 
     def changes(statement: Statement) -> bool:
         names = statement.names
@@ -187,12 +184,11 @@ def _first_and_last_two(indexes: list[int]) -> list[int]:
 
 
 def _shape(statement: Statement) -> tuple[object, ...]:
-    """What the code says, apart from its layout and comments."""
+    """Return a key that is equal for statements which differ only in layout and comments."""
     return tuple(
         (
             type(node),
             *(repr(value) for _, value in ast.iter_fields(node) if not isinstance(value, ast.AST | list)),
         )
-        for top in statement.tree
-        for node in ast.walk(top)
+        for node in statement.walk()
     )

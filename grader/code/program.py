@@ -1,6 +1,5 @@
 """The code in a submission's files: its notebooks, scripts and modules."""
 
-import ast
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from grader.code.imports import imports_under, with_parents
+from grader.code.index import NameIndex
 from grader.code.plan import Planner
 from grader.code.statements import Statement, split_statements
 from grader.files.notebooks import CODE_SUFFIXES, Cell, code_of, read_cells
@@ -31,8 +32,12 @@ class SourceFile:
     statements: list[Statement]
 
     @cached_property
+    def index(self) -> NameIndex:
+        return NameIndex(self.statements)
+
+    @cached_property
     def planner(self) -> Planner:
-        return Planner(self.statements)
+        return Planner(self.index)
 
     @property
     def package_module(self) -> str:
@@ -91,11 +96,11 @@ class Program:
         """Where to look for `name`: in `file`, or else the main file, or else any others that bind it."""
         if file in self._files and file not in self._given:
             return list(self._readable([file])) or [self.main]
-        if not name or (self.main.planner.binds(name) and not module_name(file)):
+        if not name or (self.main.index.binds(name) and not module_name(file)):
             return [self.main]
         mentioning = (p for p in self._paths if p not in self._given and name.encode() in self._files[p])
-        binding = [source for source in self._readable(mentioning) if source.planner.binds(name)]
-        defining = [source for source in binding if not source.planner.only_imports(name)]
+        binding = [source for source in self._readable(mentioning) if source.index.binds(name)]
+        defining = [source for source in binding if not source.index.only_imports(name)]
         return defining or binding or [self.main]
 
     def modules_used_by(self, sources: Iterable[SourceFile]) -> list[SourceFile]:
@@ -145,13 +150,9 @@ def imported_modules(statements: Iterable[Statement]) -> set[str]:
     """
     names = []
     for statement in statements:
-        if found := set(IPYTHON_NAME.findall(statement.code)):
-            scopes = statement.names.scopes
-            names += ["IPython"] if found & (scopes.reads_now | scopes.reads_later) else []
+        ipython_names = set(IPYTHON_NAME.findall(statement.code))
+        if ipython_names and ipython_names & statement.names.reads:
+            names.append("IPython")
         if "import" in statement.code:
-            for node in (node for top in statement.tree for node in ast.walk(top)):
-                if isinstance(node, ast.Import):
-                    names += [alias.name for alias in node.names]
-                elif isinstance(node, ast.ImportFrom):
-                    names += [f"{'.' * node.level}{node.module or ''}.{alias.name}" for alias in node.names]
-    return {name.rsplit(".", cut)[0] for name in names for cut in range(name.count(".") + 1)} - {""}
+            names += [each.full_name for each in imports_under(*statement.tree)]
+    return with_parents(names) - {""}

@@ -1,4 +1,4 @@
-"""Could the statements that a plan skips change what its definition does?
+"""Tell whether the statements that a plan skips could change what its definition does.
 
 "No" has to be certain, because it spares a failing check a second try on the whole notebook. "Yes" costs
 only time.
@@ -6,10 +6,12 @@ only time.
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
-from grader.code.plan import DECLARES_GLOBAL, Plan
+from grader.code.imports import imports_of
+from grader.code.index import NameIndex, words_after_global
+from grader.code.plan import Plan
 from grader.code.statements import Statement
 
 # Code that can bind or change names which reading it does not show.
@@ -31,8 +33,11 @@ STATELESS_DECORATORS = ("staticmethod", "classmethod", "property")
 
 
 class Skipping:
+    """Answers for one file, given all its statements."""
+
     def __init__(self, statements: Sequence[Statement]) -> None:
         self._statements = statements
+        self._index = NameIndex(statements)
 
     @cached_property
     def may_bind_any_name(self) -> bool:
@@ -43,7 +48,7 @@ class Skipping:
         return any(re.search(r"seed|set_?(rng_)?state", statement.code) for statement in self._statements)
 
     def may_rebind(self, name: str) -> bool:
-        """Whether anything but a `def` or a `class` may give `name` its value."""
+        """Return whether anything but a `def` or a `class` may give `name` its value."""
         return (
             self.may_bind_any_name
             or name in self._declared_global
@@ -51,12 +56,11 @@ class Skipping:
         )
 
     def may_matter(self, plan: Plan) -> bool:
-        nodes = [node for statement in plan.statements for node in _nodes(statement)]
+        """Return whether the definition might behave differently after the whole notebook than after its plan."""
+        nodes = [node for statement in plan.statements for node in statement.walk()]
         attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
-        packages = {package for node in nodes for package in _packages(node)}
-        reads = set(plan.definition.names.binds)
-        for statement in plan.statements:
-            reads |= statement.names.scopes.reads_now | statement.names.scopes.reads_later
+        packages = {imported.package for node in nodes for imported in imports_of(node)}
+        reads = plan.definition.names.binds | NameIndex(plan.statements).read
         return (
             self.may_bind_any_name
             or not all(_is_stateless(top) for statement in plan.statements for top in statement.tree)
@@ -68,6 +72,7 @@ class Skipping:
         )
 
     def _changes_names(self, plan: Plan, reads: set[str]) -> bool:
+        """Return whether a skipped statement, or any function, binds or patches one of `reads`."""
         imports = {pair for statement in plan.statements for pair in statement.names.imports.items()}
         for statement in set(self._statements) - set(plan.statements):
             names = statement.names
@@ -77,23 +82,24 @@ class Skipping:
         return bool(reads & self._declared_global)
 
     def _changes_attributes(self, attributes: set[str]) -> bool:
-        """A class, a function or a module may be changed under any other name, and inside any function."""
+        """Return whether any code sets one of `attributes`, or anything on one of the notebook's classes.
+
+        A class, a function or a module may be changed under any other name, and inside any function.
+        """
         harmless_owners = {"self", *self._instances}
         for node in self._nodes:
-            is_set = isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load)
-            if is_set and getattr(node, "attr", "") in {*attributes, "__defaults__", "__code__"}:
-                if getattr(getattr(node, "value", None), "id", None) not in harmless_owners:
+            if not isinstance(node, ast.Attribute) or isinstance(node.ctx, ast.Load):
+                continue
+            if node.attr in {*attributes, "__defaults__", "__code__"}:
+                if getattr(node.value, "id", None) not in harmless_owners:
                     return True
-            elif is_set and _root(node) in self._classes:
+            elif _root(node) in self._classes:
                 return True
         return False
 
     def _changes_settings(self, packages: set[str]) -> bool:
-        imported = {
-            name: module.partition(".")[0]
-            for s in self._statements
-            for name, module in s.names.imports.items()
-        }
+        """Return whether any code changes a setting of one of `packages`, as `np.seterr(...)` does."""
+        imported = {name: module.partition(".")[0] for name, module in self._index.imports.items()}
         for node in self._nodes:
             if isinstance(node, ast.Call):
                 called = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
@@ -105,12 +111,11 @@ class Skipping:
 
     @cached_property
     def _nodes(self) -> list[ast.AST]:
-        return [node for statement in self._statements for node in _nodes(statement)]
+        return [node for statement in self._statements for node in statement.walk()]
 
     @cached_property
     def _declared_global(self) -> set[str]:
-        declared = (names for each in self._statements for names in DECLARES_GLOBAL.findall(each.code))
-        return set(re.findall(r"\w+", " ".join(declared)))
+        return {name for statement in self._statements for name in words_after_global(statement)}
 
     @cached_property
     def _classes(self) -> set[str]:
@@ -129,25 +134,15 @@ class Skipping:
         return made - others
 
 
-def _nodes(statement: Statement) -> Iterator[ast.AST]:
-    return (node for top in statement.tree for node in ast.walk(top))
-
-
 def _root(node: ast.AST) -> str:
-    """`np` in `np.random.seed(0).x[1]`."""
+    """Return "np" for `np.random.seed(0).x[1]`."""
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
         node = node.func if isinstance(node, ast.Call) else node.value
     return getattr(node, "id", "")
 
 
-def _packages(node: ast.AST) -> list[str]:
-    if isinstance(node, ast.ImportFrom):
-        return [(node.module or "").partition(".")[0]]
-    return [alias.name.partition(".")[0] for alias in node.names] if isinstance(node, ast.Import) else []
-
-
 def _is_stateless(node: ast.AST | None) -> bool:
-    """Whether running it makes nothing that a later statement could change."""
+    """Return whether running the node makes nothing that a later statement could change."""
     match node:
         case None | ast.Import() | ast.ImportFrom() | ast.Pass() | ast.Constant() | ast.Name():
             return True

@@ -65,6 +65,11 @@ class Statement:
     def last_line(self) -> int:
         return self.line + self.code.rstrip("\n").count("\n")
 
+    def walk(self) -> Iterator[ast.AST]:
+        """Yield every node of the statement, including those inside its functions."""
+        for top in self.tree:
+            yield from ast.walk(top)
+
     def place(self, line: int | None = None) -> Place:
         return self.cell.place(line or self.line)
 

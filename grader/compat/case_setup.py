@@ -4,18 +4,12 @@ import ast
 from collections.abc import Sequence
 from typing import Any
 
+from grader.code.index import NameIndex
 from grader.code.names import ANY_NAME
+from grader.code.reach import FAMILIAR, definitions_in, imports_in
 from grader.code.statements import Statement
 from grader.compat import inside
-from grader.compat.bindings import FAMILIAR, definitions_in, imports_in
-from grader.compat.ownership import (
-    BUILT_IN,
-    JUDGING,
-    declared_global,
-    global_names,
-    is_judging,
-    runs_in_tester,
-)
+from grader.compat.ownership import BUILT_IN, JUDGING, is_judging, runs_in_tester
 from grader.compat.scripts import Script, Scripts
 
 
@@ -26,13 +20,10 @@ class CaseSetup:
         self, scripts: Scripts, statements: Sequence[Statement], run_inside: Sequence[Script]
     ) -> None:
         self._scripts = scripts
-        self._bound = {name for each in statements for name in each.names.binds}
-        self._rebound = {name for each in statements for name in each.names.binds - each.names.imports.keys()}
-        self._read_by_functions = {name for each in statements for name in each.names.scopes.reads_later}
-        self._set_by_functions = declared_global(statements)
-        self._read_by_functions |= self._set_by_functions
+        self._notebook = NameIndex(statements)
+        # What the tests that run in the student's kernel expect to find there.
         self._read_inside = {name for script in run_inside for name in script.names & script.reach.unbound}
-        self._mentioned = global_names(statements) | self._read_inside
+        self._mentioned = self._notebook.mentioned | self._read_inside
 
     def for_tester(
         self, script: Script, statements_since: Sequence[Statement], cells_run: Sequence[str]
@@ -42,7 +33,9 @@ class CaseSetup:
         teachers = {name: each for name, each in owners.scope.items() if self._is_teachers(name, script)}
         definitions = {name: ast.unparse(teachers[name].node) for name in names & teachers.keys()}
         unclaimed = [
-            name for name in names - definitions.keys() if name not in self._rebound or JUDGING.search(name)
+            name
+            for name in names - definitions.keys()
+            if name not in self._notebook.assigned or JUDGING.search(name)
         ]
         private = scripts.private_names
         request = {
@@ -56,10 +49,10 @@ class CaseSetup:
             # Built-in names that the task has the student define, and names that they may have used for data.
             "students": list(names & BUILT_IN & (owners.answers | script.under_test)),
             "may_be_data": list(
-                (names - script.called - owners.answers) & self._rebound & {*BUILT_IN, *definitions}
+                (names - script.called - owners.answers) & self._notebook.assigned & {*BUILT_IN, *definitions}
             ),
             # What earlier tests bound, and the notebook may have changed since.
-            "forget": list(global_names(statements_since) - private - teachers.keys()),
+            "forget": list(NameIndex(statements_since).mentioned - private - teachers.keys()),
             "task_classes": list(scripts.task_classes(script)),
             "uses_files": inside.uses_files(script.reach) or scripts.names_a_file(script),
         }
@@ -69,7 +62,9 @@ class CaseSetup:
             for node in script.reach.nodes
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del)
         )
-        read = names & self._read_by_functions if shares else set()
+        read = (
+            names & (self._notebook.read_by_functions | self._notebook.declared_global) if shares else set()
+        )
         # With no solution to go by, any name may be meant for the student's functions, but an expected value.
         shared = scripts.notebook_names | (
             set() if scripts.worksheet.solution else names - script.expected_names
@@ -80,7 +75,8 @@ class CaseSetup:
             "shared": list(read & shared - private),
             "read_by_functions": list(read),
             "set_by_functions": list(
-                read & (scripts.set_by_functions | script.under_test & self._set_by_functions) - private
+                read
+                & (scripts.set_by_functions | script.under_test & self._notebook.declared_global) - private
             ),
             "for_later": list(names & (self._mentioned - private | self._read_inside)) if shares else [],
             "deleted": [node.id for node in deleted if shares],
@@ -93,7 +89,9 @@ class CaseSetup:
             name: each for name, each in owners.scope.items() if name in script.names or ANY_NAME in name
         }
         absent = (
-            each for name, each in needed.items() if name not in self._bound and name not in owners.unsure
+            each
+            for name, each in needed.items()
+            if name not in self._notebook.bound and name not in owners.unsure
         )
         return [*(ast.unparse(each.node) for each in absent), *history_for(script, cells_run).values()]
 
@@ -110,14 +108,18 @@ class CaseSetup:
 
     def _is_teachers(self, name: str, script: Script) -> bool:
         owners, binding = script.owners, script.owners.scope[name]
-        if name in owners.unsure and self._bound.isdisjoint({name, ANY_NAME}):
+        if name in owners.unsure and self._notebook.bound.isdisjoint({name, ANY_NAME}):
             return False
         # No module can be called, so the test means another import, such as `from datetime import datetime`.
         if isinstance(binding.node, ast.Import) and name in script.called:
             return False
         # With no solution to go by, a later task may have the student define a name that a test has used.
         may_be_task = not (self._scripts.worksheet.solution or binding.target or name in owners.given)
-        if may_be_task and name in self._rebound and not is_judging(binding, owners, self._scripts.trees):
+        if (
+            may_be_task
+            and name in self._notebook.assigned
+            and not is_judging(binding, owners, self._scripts.trees)
+        ):
             return False
         return runs_in_tester(binding, self._scripts.trees)
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
-from grader.compat.bindings import FAMILIAR, Reach
+from grader.code.reach import FAMILIAR, Reach
 
 # Each reason completes "it runs inside because it…". A name also covers everything within it.
 TARGETS = {

@@ -3,22 +3,22 @@
 import ast
 import builtins
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from grader.code.names import names_in
-from grader.code.statements import Statement, given_statements
-from grader.compat.bindings import (
+from grader.code.reach import (
     FAMILIAR,
     Binding,
     Modules,
     definitions_in,
     imports_in,
-    is_import,
+    joined_imports,
     reach_of,
     scope_of,
     split_target,
 )
+from grader.code.statements import given_statements
 from grader.compat.worksheets import TeacherCell, Test, Worksheet
 
 # What a name means where the teacher's notebook does not say, if the student's binds it at all.
@@ -83,22 +83,6 @@ def is_judging(function: Binding, owners: NameOwners, modules: Modules) -> bool:
     )
 
 
-def global_names(statements: Iterable[Statement]) -> set[str]:
-    return {name for each in statements for part in _name_sets(each) for name in part}
-
-
-def _name_sets(statement: Statement) -> tuple[set[str], ...]:
-    names = statement.names
-    return names.binds, names.scopes.reads_now, names.scopes.reads_later, declared_global([statement])
-
-
-def declared_global(statements: Iterable[Statement]) -> set[str]:
-    trees = (top for each in statements if "global" in each.code for top in each.tree)
-    return {
-        name for top in trees for node in ast.walk(top) if isinstance(node, ast.Global) for name in node.names
-    }
-
-
 def hinted(source: str) -> set[str]:
     return {name for found in HINT.findall(source) for name in re.findall(r"\w+", " ".join(found))}
 
@@ -148,22 +132,15 @@ def _tree_of(source: str) -> ast.Module:
 
 
 def _bound_in(tree: ast.Module) -> set[str]:
-    return names_in(tree.body, "").binds
+    return names_in(tree.body).binds
 
 
 def _with(owners: NameOwners, bindings: dict[str, Binding]) -> NameOwners:
     scope = dict(owners.scope)
     for name, binding in bindings.items():
         earlier = scope.get(name)
-        # `import a.b` and `import a.c` both bind `a`.
-        if (
-            earlier
-            and earlier.target == binding.target
-            and is_import(earlier.node)
-            and is_import(binding.node)
-        ):
-            binding = replace(binding, node=ast.Import([*earlier.node.names, *binding.node.names]))
-        scope[name] = binding
+        is_same_package = earlier and earlier.target == binding.target
+        scope[name] = joined_imports(scope[name], binding) if is_same_package else binding
     return NameOwners(
         scope, *(each.difference(bindings) for each in (owners.unsure, owners.given, owners.answers))
     )

@@ -9,21 +9,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from grader.code.imports import with_parents
+from grader.code.index import NameIndex
 from grader.code.names import names_in, quiet_parser
 from grader.code.program import IPYTHON_NAME, module_name
-from grader.code.statements import Statement, given_statements
+from grader.code.reach import Reach, imports_in, reach_of, split_target
+from grader.code.statements import given_statements
 from grader.compat import inside
-from grader.compat.bindings import Reach, imports_in, reach_of, split_target
 from grader.compat.otter.tests import NOTEBOOK_NAMES
-from grader.compat.ownership import (
-    NameOwners,
-    declared_global,
-    expected_names,
-    global_names,
-    hinted,
-    owners_by_test,
-    under_test,
-)
+from grader.compat.ownership import NameOwners, expected_names, hinted, owners_by_test, under_test
 from grader.compat.worksheets import Style, Support, Test, Worksheet
 from grader.files.disk import decode
 from grader.model.errors import AssignmentError
@@ -100,7 +94,7 @@ class Scripts:
         """The global names of the teacher's notebook, apart from those of its tests."""
         answers = (each.solved for each in self.worksheet.cells if each.role == "answer")
         quoted = re.findall(r"`(\w+)[`(]", self.worksheet.text)
-        return global_names(self._statements) | hinted("\n".join(answers)) | set(quoted)
+        return self._index.mentioned | hinted("\n".join(answers)) | set(quoted)
 
     @cached_property
     def private_names(self) -> set[str]:
@@ -110,13 +104,13 @@ class Scripts:
             public = (
                 {ast.dump(node) for node in self.public[case].tree.body} if case in self.public else set()
             )
-            bound |= names_in([node for node in script.tree.body if ast.dump(node) not in public], "").binds
-        return bound - global_names(self._statements)
+            bound |= names_in([node for node in script.tree.body if ast.dump(node) not in public]).binds
+        return bound - self._index.mentioned
 
     @cached_property
     def set_by_functions(self) -> set[str]:
         """The names that the teacher's functions bind anew."""
-        return declared_global(self._statements)
+        return self._index.declared_global
 
     @cached_property
     def libraries(self) -> set[str]:
@@ -126,7 +120,7 @@ class Scripts:
             IPYTHON_NAME.fullmatch(name) for script in self.whole.values() for name in script.reach.unbound
         ):
             targets.add("IPython")
-        return {target.rsplit(".", cut)[0] for target in targets for cut in range(target.count(".") + 1)}
+        return with_parents(targets)
 
     def task_classes(self, script: Script) -> set[str]:
         """The classes and libraries whose objects may answer for their own operators in this test."""
@@ -181,9 +175,10 @@ class Scripts:
         return name in content or bool(module and re.search(rf"\b(import|from)\b.*\b{module}\b", content))
 
     @cached_property
-    def _statements(self) -> list[Statement]:
+    def _index(self) -> NameIndex:
+        """The names of the teacher's solved notebook, without its tests."""
         cells = (each for each in self.worksheet.cells if each.role in ("given", "locked", "answer"))
-        return [statement for each in cells for statement in given_statements(each.solved)]
+        return NameIndex([statement for each in cells for statement in given_statements(each.solved)])
 
     @cached_property
     def _task_classes(self) -> set[str]:

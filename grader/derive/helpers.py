@@ -57,7 +57,7 @@ def inputs_of(task: TaskCode, reading: MarkedSolution) -> dict[str, set[str]]:
     made_from: dict[str, set[str]] = {}
     for statement in statements[: (last_change(statements, task.name) or 0) + 1] if task.is_variable else ():
         names = statement.names
-        reads = names.scopes.reads_now | (names.scopes.reads_later if names.defines else set())
+        reads = names.reads if names.defines else names.reads_now
         found = set().union(*(behind.get(name, ()) for name in reads))
         # Through the teacher's own intermediate names, to those that a student has too.
         told = set().union(

@@ -7,10 +7,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from grader.code.index import NameIndex, reachable
 from grader.code.inspection import judged_node
 from grader.code.solutions import regions, without_regions
 from grader.code.statements import Statement, split_statements
-from grader.derive.tasks import CACHE, RESULT_ATTRIBUTE, TaskCode, is_own_attribute, written_attributes
+from grader.derive.tasks import (
+    CACHE,
+    RESULT_ATTRIBUTE,
+    TaskCode,
+    is_own_attribute,
+    own_attributes,
+    written_attributes,
+)
 from grader.files.notebooks import Cell
 
 INVITES_CODE = re.compile(
@@ -78,18 +86,23 @@ class MarkedSolution:
 
     @cached_property
     def methods(self) -> dict[str, Method]:
-        methods: dict[str, Method] = {}
+        """The attributes that each method uses. Methods of one name in different classes count as one."""
+        direct: dict[str, Method] = {}
         for node in self._nodes:
             if isinstance(node, ast.FunctionDef):
-                method = methods.setdefault(node.name, Method())
-                method.reads |= {each.attr for each in ast.walk(node) if is_own_attribute(each)}  # type: ignore[attr-defined]
-                method.writes |= set(written_attributes(list(ast.walk(node))))
-        for _ in range(3):
-            for method in methods.values():
-                for called in [
-                    methods[name] for name in method.reads if name in methods and name != "__init__"
-                ]:
-                    method.reads, method.writes = method.reads | called.reads, method.writes | called.writes
+                parts = list(ast.walk(node))
+                method = direct.setdefault(node.name, Method())
+                method.reads.update(own_attributes(parts))
+                method.writes.update(written_attributes(parts))
+
+        def called_by(name: str) -> set[str]:
+            return (direct[name].reads & direct.keys()) - {"__init__"}
+
+        methods = {name: Method() for name in direct}
+        for name, method in methods.items():
+            for called in reachable([name], called_by):
+                method.reads |= direct[called].reads
+                method.writes |= direct[called].writes
         return methods
 
     @cached_property
@@ -104,16 +117,15 @@ class MarkedSolution:
             if isinstance(node.ctx, ast.Load) or not is_own_attribute(node)
         }
         written = set(written_attributes(self._nodes))
-        consumed = {
-            node.attr  # type: ignore[attr-defined]
+        read_by_another_task = {
+            name
             for task in self.tasks.values()
-            for node in task.answer
-            if is_own_attribute(node) and node.attr not in written_attributes(task.answer)  # type: ignore[attr-defined]
+            for name in set(own_attributes(task.answer)) - set(written_attributes(task.answer))
         }
         named = {
             name for name in written if re.search(rf"(self\.|`){name}\b|^\s*{name}\s*:", self.told, re.M)
         }
-        named = {name for name in named if name not in consumed or RESULT_ATTRIBUTE.search(name)}
+        named = {name for name in named if name not in read_by_another_task or RESULT_ATTRIBUTE.search(name)}
         return {name for name in (used & written) | named if not (name.startswith("_") or CACHE.search(name))}
 
     def private_keys(self, task: TaskCode) -> set[str]:
@@ -148,15 +160,8 @@ class MarkedSolution:
                     yield node.name, node
 
     def defined_in(self, path: str) -> tuple[str, ...]:
-        return tuple(
-            sorted(
-                {
-                    name
-                    for each in self.statements[path]
-                    for name in each.names.defines - each.names.imports.keys()
-                }
-            )
-        )
+        """Return the names of the functions and classes that a file defines."""
+        return tuple(sorted(NameIndex(self.statements[path]).definitions))
 
     def family_of(self, task: TaskCode) -> set[str]:
         """The class of a method, and those that it derives from."""
@@ -165,12 +170,7 @@ class MarkedSolution:
             for node in self._nodes
             if isinstance(node, ast.ClassDef)
         }
-        family, pending = set(), [task.name.rpartition(".")[0]]
-        while pending:
-            if (name := pending.pop()) not in family:
-                family.add(name)
-                pending += bases.get(name, [])
-        return family
+        return set(reachable([task.name.rpartition(".")[0]], lambda name: bases.get(name, ())))
 
     def is_torch_module(self, task: TaskCode) -> bool:
         return any(name.endswith(("nn.Module", "nn.Sequential")) for name in self.family_of(task))
@@ -210,7 +210,7 @@ class MarkedSolution:
     @cached_property
     def _nodes(self) -> list[ast.AST]:
         statements = (*self._all_statements, *self._given_statements)
-        return [node for each in statements for top in each.tree for node in ast.walk(top)]
+        return [node for each in statements for node in each.walk()]
 
     def _tasks_in(self, path: str) -> Iterator[TaskCode]:
         for statement in self.statements[path]:
@@ -250,13 +250,9 @@ class MarkedSolution:
             return True
         is_answered = False
         for statement in self.statements[path]:
-            nodes = [node for top in statement.tree for node in ast.walk(top)]
+            nodes = list(statement.walk())
             given = (each for each in nodes if isinstance(each, ast.Name) and each not in self._answers)
-            if (
-                is_answered
-                and name in statement.names.scopes.reads_now
-                and any(each.id == name for each in given)
-            ):
+            if is_answered and name in statement.names.reads_now and any(each.id == name for each in given):
                 return True
             if name in statement.names.binds:
                 is_answered = name in _assigned([each for each in nodes if each in self._answers])
@@ -265,7 +261,7 @@ class MarkedSolution:
 
 def _between_markers(statement: Statement) -> Iterator[ast.AST]:
     spans = [region for region in regions(statement.cell) if region.is_solution]
-    for node in (node for top in statement.tree for node in ast.walk(top)) if spans else ():
+    for node in statement.walk() if spans else ():
         if any(region.begin + 1 < getattr(node, "lineno", 0) <= region.end for region in spans):
             yield node
 

@@ -75,5 +75,10 @@ def written_attributes(nodes: Sequence[ast.AST]) -> Iterator[str]:
             node = node.value
 
 
+def own_attributes(nodes: Sequence[ast.AST]) -> Iterator[str]:
+    """Yield "x" for each `self.x` among `nodes`, whether it is read or written."""
+    return (node.attr for node in nodes if isinstance(node, ast.Attribute) and is_own_attribute(node))
+
+
 def is_own_attribute(node: ast.AST) -> bool:
     return isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "self"

@@ -1,14 +1,14 @@
 import pytest
 
+from grader.code.index import NameIndex
 from grader.code.plan import Planner
 from grader.code.statements import split_statements
 from grader.files.notebooks import Cell
 
 
 def plans(*cells):
-    found = Planner(split_statements([Cell(number, source) for number, source in enumerate(cells, 1)])).plans(
-        "g"
-    )
+    statements = split_statements([Cell(number, source) for number, source in enumerate(cells, 1)])
+    found = Planner(NameIndex(statements)).plans("g")
     return [[statement.cell.number for statement in plan.statements] for plan in found]
 
 

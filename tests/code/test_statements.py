@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from grader.code.index import NameIndex
 from grader.code.plan import Planner
 from grader.code.statements import split_statements
 from grader.files.notebooks import Cell
@@ -61,7 +62,7 @@ def test_any_text_splits_into_code_that_parses_and_keeps_its_lines(lines):
         assert ast.parse(statement.code).body
         assert 1 <= statement.line <= statement.last_line <= len(lines)
     assert [s.line for s in statements] == sorted({s.line for s in statements})
-    assert all(plan.definition in plan.statements for plan in Planner(statements).plans("A"))
+    assert all(plan.definition in plan.statements for plan in Planner(NameIndex(statements)).plans("A"))
 
 
 @given(st.text(max_size=60))
