@@ -1,4 +1,7 @@
-"""Everything that a name in the student's code may stand for, found by reading. Order and branches are ignored."""
+"""Find every value that a name in the student's code may be bound to, scope by scope.
+
+Order and branches are ignored. Unlike `index`, this looks inside functions and classes.
+"""
 
 import ast
 from collections import defaultdict
@@ -16,13 +19,14 @@ ADDING_METHODS = ("append", "extend", "insert", "add", "update")
 
 @dataclass(frozen=True)
 class Code:
-    """A node, and where it stands. An import is an `ast.alias` with the full dotted name."""
+    """A node, with the statement and the scope that it stands in. An import is an `ast.alias` with the full dotted name."""
 
     node: ast.AST
     statement: Statement
     scope: "Scope"
 
     def at(self, node: ast.AST) -> "Code":
+        """Return another node in the same statement and scope."""
         return replace(self, node=node)
 
     @property
@@ -30,7 +34,7 @@ class Code:
         return self.statement.place(getattr(self.node, "lineno", None))
 
     def meanings(self) -> list["Code"]:
-        """What is bound to this name, or to this attribute of `self`."""
+        """Return every value that is bound to this name, or to this attribute of `self`."""
         scope: Scope | None = self.scope
         name = _bound_name(self.node)
         while scope and name not in scope.bound:
@@ -38,7 +42,7 @@ class Code:
         return scope.bound[name] if scope else []
 
     def library_names(self) -> list[str]:
-        """For `np.linalg.solve`, ["numpy.linalg.solve"]. Empty for what does not come from an import."""
+        """Return ["numpy.linalg.solve"] for `np.linalg.solve`, and [] for what does not come from an import."""
         match self.node:
             case ast.alias(name=name):
                 return [name]
@@ -47,7 +51,7 @@ class Code:
         return [each.node.name for each in self.meanings() if isinstance(each.node, ast.alias)]
 
     def results(self) -> list["Code"]:
-        """What this function returns or yields. For a class, its methods."""
+        """Return the expressions that this function returns or yields. For a class, return its methods."""
         inside = replace(self, scope=self.scope.inside(self))
         if isinstance(self.node, ast.Lambda):
             return [inside.at(self.node.body)]
@@ -67,6 +71,7 @@ class Scope:
         self._inner: dict[ast.AST, Scope] = {}
 
     def inside(self, definition: Code) -> "Scope":
+        """Return the scope of a function or a class that is defined in this one."""
         node = definition.node
         if node not in self._inner:
             scope = self._inner[node] = Scope(self)
@@ -79,6 +84,7 @@ class Scope:
         return self._inner[node]
 
     def add(self, body: Sequence[ast.AST], statement: Statement) -> None:
+        """Record what `body` binds. A method's `self.name` goes to the scope of its class."""
         for node in _own_nodes(body):
             for name, value in _bindings(node):
                 owner = self.parent if name.startswith("self.") and self.parent else self
@@ -97,11 +103,11 @@ class Scope:
                 self.bound[each.arg].append(function.at(default))
 
     def _become_class(self) -> None:
+        """Put "self." before the members' names, and add the attributes that the methods set."""
         members = [each for meanings in self.bound.values() for each in meanings]
         self.bound = defaultdict(list, {f"self.{name}": each for name, each in self.bound.items()})
         for member in members:
             if isinstance(member.node, Function):
-                # This adds the attributes that the method sets.
                 self.inside(member)
 
 
@@ -126,7 +132,7 @@ class Files:
                 scope.bound[name].append(star.at(ast.copy_location(ast.alias(f"{module}.{name}"), star.node)))
 
     def definitions(self, name: str, source: SourceFile | None = None) -> list[Code]:
-        """All that "function" or "Class.method" is bound to: in `source`, or in any of the files."""
+        """Return all that "function" or "Class.method" is bound to: in `source`, or in any of the files."""
         owner, _, method = name.partition(".")
         scopes = [self._scopes[source.path]] if source else self._scopes.values()
         found = [each for scope in scopes for each in scope.bound.get(owner, ())]
@@ -136,13 +142,13 @@ class Files:
         return [each for scope in classes for each in scope.bound.get(f"self.{method}", ())]
 
     def imported(self, dotted: str) -> list[Code]:
-        """What "helpers.mae" is, if `helpers` is one of the files."""
+        """Return what "helpers.mae" is, if `helpers` is one of the files."""
         module, _, name = dotted.rpartition(".")
         return self._modules[module].bound.get(name, []) if module and module in self._modules else []
 
 
 def _own_nodes(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
-    """In the order of the code, without what is inside the functions and classes that it defines."""
+    """Yield the nodes in the order of the code, without entering functions and classes."""
     pending = list(reversed(body))
     while pending:
         node = pending.pop()
@@ -152,7 +158,7 @@ def _own_nodes(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
 
 
 def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
-    """Each name that `node` binds or adds to, with the value."""
+    """Yield each name that `node` binds or adds to, with the value."""
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             yield node.name, node
@@ -173,11 +179,13 @@ def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
 
 
 def _assigned(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.AST]]:
+    """Yield each name in `target` with its part of `value`, or with the whole if the parts cannot be paired."""
     match target, value:
-        case ast.Tuple(elts=targets) | ast.List(elts=targets), ast.Tuple(elts=values) | ast.List(elts=values):
-            for pair in zip(
-                targets, values if len(values) == len(targets) else [value] * len(targets), strict=True
-            ):
+        case (
+            ast.Tuple(elts=targets) | ast.List(elts=targets),
+            ast.Tuple(elts=values) | ast.List(elts=values),
+        ) if len(values) == len(targets):
+            for pair in zip(targets, values, strict=True):
                 yield from _assigned(*pair)
         case ast.Tuple(elts=targets) | ast.List(elts=targets), _:
             for each in targets:

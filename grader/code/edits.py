@@ -8,7 +8,7 @@ from typing import TypeVar
 
 Node = TypeVar("Node", bound=ast.AST)
 Part = ast.expr | ast.stmt
-# The first of each is the one that is most often written by mistake.
+# What may be written by mistake in place of each operator, the likeliest first.
 OPERATORS: dict[type[ast.operator], Sequence[type[ast.operator]]] = {
     ast.Add: (ast.Sub, ast.Mult),
     ast.Sub: (ast.Add, ast.Mult, ast.Div),
@@ -38,7 +38,7 @@ COMPARISONS: dict[type[ast.cmpop], Sequence[type[ast.cmpop]]] = {
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """Each node gives way to another, or to source. `kind` is a mistake's id.
+    """A change that replaces some nodes, each by another node or by source text. `kind` is a mistake's id.
 
     >>> node = ast.parse("y = a + b").body[0].value
     >>> Edit("extra_term", [(node, node.left)]).applied("y = a + b")
@@ -53,16 +53,17 @@ class Edit:
         return min(old.lineno for old, _ in self.replacements)
 
     def applied(self, source: str, first_line: int = 1) -> str:
-        """`source` starts at `first_line` of the file that the nodes came from. Columns count UTF-8 bytes."""
+        """Return `source` with the change made. It starts at `first_line` of the file that the nodes came from."""
+        # The columns of a node count UTF-8 bytes.
         lines = source.encode().split(b"\n")
         for old, new in sorted(self.replacements, key=lambda pair: (-pair[0].lineno, -pair[0].col_offset)):
             first, last = old.lineno - first_line, (old.end_lineno or 0) - first_line
             before, after = lines[first][: old.col_offset], lines[last][old.end_col_offset :]
-            lines[first : last + 1] = [before + _spelled(new, old.col_offset).encode() + after]
+            lines[first : last + 1] = [before + _source_of(new, old.col_offset).encode() + after]
         return b"\n".join(lines).decode()
 
 
-def _spelled(new: Part | str, margin: int) -> str:
+def _source_of(new: Part | str, margin: int) -> str:
     if isinstance(new, str):
         return new
     code = ast.unparse(new).replace("\n", "\n" + " " * margin)
@@ -70,14 +71,14 @@ def _spelled(new: Part | str, margin: int) -> str:
 
 
 def changed(node: Node, **fields: object) -> Node:
-    """A copy with other values in some fields."""
-    twin = copy.copy(node)
-    vars(twin).update(fields)
-    return twin
+    """Return a copy of `node` with other values in some fields."""
+    duplicate = copy.copy(node)
+    vars(duplicate).update(fields)
+    return duplicate
 
 
 def slips(node: Part, *, all_kinds: bool = False) -> Iterator[Edit]:
-    """A changed operator, sign, number or bound. Without `all_kinds`, only the likeliest for each."""
+    """Yield edits that change the node's operator, sign, number or bound. Without `all_kinds`, only the likeliest."""
 
     def edits(kind: str, *replacements: Part) -> Iterator[Edit]:
         return (Edit(kind, [(node, new)]) for new in replacements[: None if all_kinds else 1])
@@ -90,9 +91,8 @@ def slips(node: Part, *, all_kinds: bool = False) -> Iterator[Edit]:
             comparisons = (changed(node, ops=[other(), *later]) for other in COMPARISONS[type(comparison)])
             yield from edits("wrong_comparison", *comparisons)
         case ast.BoolOp(op=either):
-            yield from edits(
-                "wrong_operator", changed(node, op=ast.And() if isinstance(either, ast.Or) else ast.Or())
-            )
+            opposite = ast.And() if isinstance(either, ast.Or) else ast.Or()
+            yield from edits("wrong_operator", changed(node, op=opposite))
         case ast.UnaryOp(operand=operand):
             yield from edits("sign_flipped" if isinstance(node.op, ast.USub) else "wrong_comparison", operand)
         case ast.Constant(value=bool(flag)):

@@ -49,7 +49,7 @@ Lines = list[FileLine]
 
 
 def exported_cells(source: str) -> list[Lines]:
-    """The cells of an exported notebook. Any other script is one cell.
+    """Return the cells of an exported notebook. Any other script is one cell.
 
     >>> [[line.text for line in cell] for cell in exported_cells("# %%\\n# %cd data\\n# %%\\nx = 1")]
     [['%cd data'], ['x = 1']]
@@ -82,13 +82,13 @@ def _matching(marker: re.Pattern[str]) -> Callable[[FileLine], object]:
 
 
 def _between_statements(marker: re.Pattern[str], source: str) -> Callable[[FileLine], object]:
-    """People also type markers by hand, even inside a function, where they start no cell."""
+    """Return a test for markers outside any statement. One typed by hand inside a function starts no cell."""
     inside = {number for node in _parsed(source) or () for number in range(node.lineno, node.end_lineno or 0)}
     return lambda line: marker.match(line.text) and line.number not in inside
 
 
 def _split(lines: Lines, is_marker: Callable[[FileLine], object]) -> list[tuple[str, Lines]]:
-    """Each cell, with the marker that stands before it."""
+    """Return each cell, with the marker that stands before it."""
     cells: list[tuple[str, Lines]] = [("", [])]
     for line in lines:
         if is_marker(line):
@@ -99,6 +99,7 @@ def _split(lines: Lines, is_marker: Callable[[FileLine], object]) -> list[tuple[
 
 
 def _from_databricks(cell: Lines) -> Lines:
+    """Return the cell without its `# MAGIC` prefixes. One that is neither Python nor shell has no lines."""
     cell = [line.changed(re.sub(r"^# MAGIC ?", "", line.text)) for line in cell]
     first = next((line for line in cell if line.text.strip()), None)
     if not (first and (language := DATABRICKS_LANGUAGE.match(first.text))):
@@ -108,7 +109,10 @@ def _from_databricks(cell: Lines) -> Lines:
 
 
 def _from_colab(lines: Lines) -> Iterator[Lines]:
-    """Colab marks only the start of a cell with magics. One with a cell magic is commented out whole."""
+    """Yield the cells of a Colab export, with their magics restored.
+
+    Colab marks only the start of a cell with magics. One with a cell magic is commented out whole.
+    """
     (_, before), *marked = _split(lines, _matching(COLAB_MARKER))
     yield before
     for _, cell in marked:
@@ -124,7 +128,10 @@ def _from_colab(lines: Lines) -> Iterator[Lines]:
 
 
 def _light_cells(lines: Lines) -> Iterator[tuple[str, Lines]]:
-    """Between `# +` and `# -` lies one cell. Elsewhere a blank line ends a cell, unless a block goes on."""
+    """Yield the cells of Jupytext's "light" format, each with its marker.
+
+    Between `# +` and `# -` lies one cell. Elsewhere a blank line ends a cell, unless a block goes on.
+    """
     for marker, cell in _split(
         lines, lambda line: LIGHT_START.match(line.text) or LIGHT_END.match(line.text)
     ):
@@ -144,6 +151,7 @@ def _light_cells(lines: Lines) -> Iterator[tuple[str, Lines]]:
 
 
 def _from_jupytext(marker: str, cell: Lines) -> Lines:
+    """Return the cell with its magics uncommented. A text cell has no lines."""
     if JUPYTEXT_NOT_CODE.search(marker) and all(line.text[:1] in "#" for line in cell):
         return []
     if cell and JUPYTEXT_SHELL.search(marker):
@@ -158,7 +166,7 @@ def _from_jupytext(marker: str, cell: Lines) -> Lines:
 
 
 def _unwrapped(cell: Lines) -> Iterator[Lines]:
-    """With nbconvert's calls as the magics that they were. A cell magic becomes a cell of its own."""
+    """Yield the cell with nbconvert's calls turned back into magics. A cell magic becomes a cell of its own."""
     if not any("get_ipython()" in line.text for line in cell):
         yield cell
         return
@@ -170,6 +178,7 @@ def _unwrapped(cell: Lines) -> Iterator[Lines]:
 
 
 def _as_magic(line: FileLine) -> Lines:
+    """Return the lines of the magic that nbconvert wrapped in this call, or the line itself if it is no such call."""
     call = WRAPPED_MAGIC.fullmatch(line.text)
     match call and _parsed("call" + call[3]):
         case [ast.Expr(value=ast.Call(func=ast.Name(), args=arguments, keywords=[]))] if call:
@@ -191,7 +200,7 @@ def _uncommented(line: FileLine) -> FileLine:
 
 
 def _unless_broken(restored: Lines, original: Lines) -> Lines:
-    """A real comment may look like a magic."""
+    """Return `restored`, unless only `original` compiles: a real comment may look like a magic."""
     if restored != original and not _compiles(restored) and _compiles(original):
         return original
     return restored

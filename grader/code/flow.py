@@ -15,18 +15,24 @@ EMPTY_ARRAYS = ("zeros", "zeros_like", "empty", "empty_like")
 
 @dataclass(frozen=True)
 class FoundOrigin:
+    """Code that was looked for and that a result comes from, with its description."""
+
     what: str
     code: Code
     # Whether every way to the result leads through it.
     is_certain: bool = True
 
 
+# Where a value comes from: the code that is looked for, "other" code, or nowhere.
 # "blank" is a value that says nothing either way, such as the 0 or the [] that a loop starts from.
 Trace = FoundOrigin | Literal["other", "blank"]
 
 
 class Flow:
-    """`sought` names the code that is looked for, and gives "" for any other. `ends` are not followed."""
+    """Traces values back to where they come from.
+
+    `sought` describes the code that is looked for, and gives "" for any other. `ends` are not followed.
+    """
 
     def __init__(self, files: Files, sought: Callable[[Code], str], ends: Collection[ast.AST]) -> None:
         self._files = files
@@ -34,7 +40,7 @@ class Flow:
         self._traces: dict[ast.AST, Trace] = dict.fromkeys(ends, "other")
 
     def behind(self, definitions: Iterable[Code]) -> FoundOrigin | None:
-        """What the results of a function come from, given all the definitions of its name."""
+        """Return the sought code that a function's results come from, if any, given all its definitions."""
         try:
             trace = _of_alternatives(map(self._trace, definitions))
         except RecursionError:
@@ -89,7 +95,7 @@ class Flow:
 
 
 def is_blank(node: ast.AST) -> bool:
-    """Whether it is a placeholder: 0, None, `[]`, `[0] * n`, `np.zeros(n)` or `self`."""
+    """Return whether it is a placeholder: 0, None, `[]`, `[0] * n`, `np.zeros(n)` or `self`."""
     match node:
         case ast.Constant(value=value):
             return not value
@@ -105,16 +111,16 @@ def is_blank(node: ast.AST) -> bool:
 
 
 def _of_alternatives(traces: Iterable[Trace]) -> Trace:
-    """Of a value that may be any one of these."""
-    telling = [trace for trace in traces if trace != "blank"]
-    if not telling:
+    """Return the trace of a value that may be any one of these. It is certain only if all but the blanks are."""
+    filled = [trace for trace in traces if trace != "blank"]
+    if not filled:
         return "blank"
-    is_certain = all(isinstance(trace, FoundOrigin) and trace.is_certain for trace in telling)
-    return telling[0] if is_certain else _doubtful(_of_parts(telling))
+    is_certain = all(isinstance(trace, FoundOrigin) and trace.is_certain for trace in filled)
+    return filled[0] if is_certain else _doubtful(_of_parts(filled))
 
 
 def _of_parts(traces: Iterable[Trace]) -> Trace:
-    """Of a value that is computed from all of these."""
+    """Return the trace of a value that is computed from all of these. It is certain if any of them is."""
     found = [trace for trace in traces if isinstance(trace, FoundOrigin)]
     return max(found, key=lambda each: each.is_certain) if found else "other"
 

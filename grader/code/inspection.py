@@ -1,4 +1,7 @@
-"""What can be told about a definition by reading it. This shapes feedback, and never gives points."""
+"""Tell by reading a definition whether it is unfinished, or reads a stale variable.
+
+This shapes feedback, and never gives points.
+"""
 
 import ast
 
@@ -7,7 +10,7 @@ from grader.code.statements import BadSyntax, Statement
 
 
 def judged_node(definition: Statement, name: str) -> ast.stmt | None:
-    """The `def` or `class` called `name`, which may be "Class.method"."""
+    """Return the `def` or `class` called `name`. For "Class.method" with no such method, return the class."""
     found, scope = None, definition.tree
     for part in name.split("."):
         named = [n for n in scope if isinstance(n, ast.FunctionDef | ast.ClassDef) and n.name == part]
@@ -26,7 +29,7 @@ def syntax_error(definition: Statement, name: str) -> BadSyntax | None:
 
 
 def is_stub(node: ast.stmt | None) -> bool:
-    """Whether the function is still as a template leaves it: empty, or with a blank to fill in."""
+    """Return whether the function is still as a template leaves it: empty, or with a blank to fill in."""
     if not isinstance(node, ast.FunctionDef):
         return False
     results = [part.value for part in ast.walk(node) if isinstance(part, ast.Yield | ast.Return)]
@@ -46,7 +49,7 @@ def is_stub(node: ast.stmt | None) -> bool:
 
 
 def stale_variable(node: ast.stmt | None, plan: Plan) -> str | None:
-    """A notebook variable that the judged code reads where it most likely meant an argument."""
+    """Return a notebook variable that the judged code reads where it most likely meant an argument."""
     if not isinstance(node, ast.FunctionDef):
         return None
     parts = list(ast.walk(node))
@@ -54,16 +57,12 @@ def stale_variable(node: ast.stmt | None, plan: Plan) -> str | None:
     local |= {p.id for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
     called = {p.func.id for p in parts if isinstance(p, ast.Call) and isinstance(p.func, ast.Name)}
     read = {p.id for p in parts if isinstance(p, ast.Name)} - local - called
-    own_words = {
-        getattr(p, "attr", None) or getattr(p, "arg", None)
-        for top in plan.definition.tree
-        for p in ast.walk(top)
+    attributes_and_arguments = {
+        getattr(p, "attr", None) or getattr(p, "arg", None) for p in plan.definition.walk()
     }
     for name in sorted(read & plan.variables.keys()):
-        statement = plan.variables[name]
-        is_setting = isinstance(
-            getattr(statement.tree[0], "value", None), ast.Constant | ast.Name | ast.Attribute
-        )
-        if not is_setting or name in own_words:
+        value = getattr(plan.variables[name].tree[0], "value", None)
+        is_setting = isinstance(value, ast.Constant | ast.Name | ast.Attribute)
+        if not is_setting or name in attributes_and_arguments:
             return name
     return None

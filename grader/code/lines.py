@@ -17,6 +17,8 @@ STARTS_AFRESH = re.compile(r"[ \t]*(?:def|class|return|import|assert|while|try)\
 
 @dataclass(frozen=True)
 class Line:
+    """A logical line, which may span several lines of the file. `number` is that of the first."""
+
     number: int
     code: str
 

@@ -1,4 +1,4 @@
-"""Rewrites IPython's extra syntax as Python with the same number of lines.
+"""Rewrite IPython's extra syntax as Python with the same number of lines.
 
 IPython's own transformer translates each line. It is not given whole cells: it gives up on one with a syntax
 error, and hides the definitions under `%%time`.

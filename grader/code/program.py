@@ -41,7 +41,7 @@ class SourceFile:
 
     @property
     def package_module(self) -> str:
-        """ "pkg.layers" for pkg/layers.py, which has to be imported. Empty for a file that is run."""
+        """The name to import the file by, such as "pkg.layers" for pkg/layers.py. Empty for a file that is run."""
         return module_name(self.path) if "/" in self.path else ""
 
     @cached_property
@@ -56,7 +56,10 @@ class SourceFile:
 
 
 class Program:
-    """Reads each file when it is first asked for. `given` are the teacher's files, which outrank the student's."""
+    """A submission's files of code, each read when it is first asked for.
+
+    `given` are the teacher's files. They replace the student's of the same path, apart from the main file.
+    """
 
     def __init__(
         self,
@@ -75,7 +78,7 @@ class Program:
 
     @property
     def main(self) -> SourceFile:
-        """Raises InputError if the file cannot be read."""
+        """The main file. Raises InputError if it cannot be read."""
         assert self._main
         return self.source(self._main)
 
@@ -93,7 +96,11 @@ class Program:
         return self._sources[path]
 
     def holders(self, name: str, file: str = "") -> list[SourceFile]:
-        """Where to look for `name`: in `file`, or else the main file, or else any others that bind it."""
+        """Return the files in which to look for `name`.
+
+        These are the first of: `file` if the student handed it in, the main file if it binds the name and `file`
+        is no module, the files that define the name, those that import it, and the main file.
+        """
         if file in self._files and file not in self._given:
             return list(self._readable([file])) or [self.main]
         if not name or (self.main.index.binds(name) and not module_name(file)):
@@ -104,7 +111,10 @@ class Program:
         return defining or binding or [self.main]
 
     def modules_used_by(self, sources: Iterable[SourceFile]) -> list[SourceFile]:
-        """The modules that `sources` may import, directly or not, going by their names."""
+        """Return the modules that `sources` may import, directly or not, going by their names.
+
+        They come in the order in which they are found, on which the seed of a submission's checks depends.
+        """
         pending = list(sources)
         found = {source.path: source for source in pending if source.package_module}
         unused = [path for path in self._paths if module_name(path) and path not in found]
@@ -124,7 +134,7 @@ class Program:
                 yield self.source(path)
 
     def _with_runs_followed(self, statements: Sequence[Statement]) -> Iterator[Statement]:
-        """`%run other.ipynb` stands for that file's statements. Each file is taken in once."""
+        """Replace each `%run other.ipynb` by that file's statements. Each file is taken in once."""
         followed = set()
         for statement in statements:
             running = RUNS_FILE.fullmatch(statement.code)
@@ -138,13 +148,13 @@ class Program:
 
 
 def module_name(path: str) -> str:
-    """ "pkg.layers" for pkg/layers.py, or "" for a file that no import can name."""
+    """Return "pkg.layers" for pkg/layers.py, or "" for a file that no import can name."""
     parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
     return ".".join(parts) if path.endswith(".py") and all(map(str.isidentifier, parts)) else ""
 
 
 def imported_modules(statements: Iterable[Statement]) -> set[str]:
-    """Every name that may be a module: `from a.b import c` gives "a", "a.b" and "a.b.c".
+    """Return every name that may be a module: `from a.b import c` gives "a", "a.b" and "a.b.c".
 
     Code that uses a magic, or one of IPython's names, needs "IPython" too.
     """

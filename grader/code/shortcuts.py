@@ -16,7 +16,7 @@ DEPTH = 3
 
 
 def library_used(code: Code, libraries: Sequence[str]) -> str:
-    """The full name of `code` if it can only be one of `libraries` or a part of one, and otherwise ""."""
+    """Return the full name of `code` if it can only be one of `libraries` or a part of one, and otherwise ""."""
     names = code.library_names()
     is_only_imported = all(isinstance(each.node, ast.alias) for each in code.meanings())
     is_listed = all(f"{name}.".startswith(tuple(f"{each}." for each in libraries)) for name in names)
@@ -24,16 +24,20 @@ def library_used(code: Code, libraries: Sequence[str]) -> str:
 
 
 def finite_differences(code: Code) -> str:
-    """The source of `code` if it is such as `(f(x + h) - f(x)) / h`, and otherwise ""."""
+    """Return the source of a quotient such as `(f(x + h) - f(x)) / h`, or the name of a library's numeric derivative.
+
+    For any other code, return "".
+    """
     match code.node:
         case ast.BinOp(left=change, op=ast.Div(), right=step):
-            for before, after in _differences(code.at(change), DEPTH):
-                if _is_tiny(code.at(step), DEPTH) or _is_step_between(step, before, after):
+            for left, right in _differences(code.at(change), DEPTH):
+                if _is_tiny(code.at(step), DEPTH) or _is_step_between(step, left, right):
                     return ast.unparse(code.node)
     return library_used(code, NUMERIC_DERIVATIVES)
 
 
 def _differences(code: Code, depth: int) -> Iterator[tuple[ast.expr, ast.expr]]:
+    """Yield both sides of each subtraction that the value of `code` is computed from."""
     match code.node:
         case ast.BinOp(left=left, op=ast.Sub(), right=right):
             yield left, right
@@ -45,7 +49,7 @@ def _differences(code: Code, depth: int) -> Iterator[tuple[ast.expr, ast.expr]]:
 
 
 def _is_step_between(step: ast.expr, first: ast.expr, second: ast.expr) -> bool:
-    """Whether both call one function, and one of them on something plus or minus the step."""
+    """Return whether both call one function, and one of them on something plus or minus the step."""
     if not (isinstance(first, ast.Call) and isinstance(second, ast.Call)):
         return False
     sums = [
@@ -62,6 +66,7 @@ def _names(node: ast.AST) -> set[str]:
 
 
 def _is_tiny(code: Code, depth: int) -> bool:
+    """Return whether `code` is a small step, such as `1e-6`, `10**-5`, `2 * eps` or a name for one."""
     match code.node:
         case ast.Constant(value=float(value)):
             return 0 < value <= LARGEST_STEP

@@ -1,4 +1,4 @@
-"""The markers around a reference solution's answers, and its code with those answers taken out."""
+"""Find the markers around a reference solution's answers, and take those answers out of its code."""
 
 import ast
 import re
@@ -17,6 +17,8 @@ STUB = "raise NotImplementedError"
 
 @dataclass(frozen=True)
 class Region:
+    """A part of a cell that students do not get: a solution, hidden tests or a mark scheme."""
+
     # Indexes of the lines that hold its two markers. For a whole cell, they lie just outside it.
     begin: int
     end: int
@@ -24,6 +26,7 @@ class Region:
 
 
 def regions(cell: Cell) -> list[Region]:
+    """Return the cell's marked regions. Raises AssignmentError if its markers do not pair up."""
     lines = enumerate(cell.source.split("\n"))
     markers = [(index, found) for index, line in lines if (found := MARKER.match(line))]
     pairs = list(zip(markers[::2], markers[1::2], strict=False))
@@ -44,7 +47,7 @@ def nbgrader_metadata(cell: Cell) -> Mapping[str, Any]:
 
 
 def without_regions(cell: Cell, stub: Callable[[str], list[str]]) -> str:
-    """`stub` gives the lines that replace a solution, from the margin of its marker."""
+    """Return the cell's source without its regions. `stub(margin)` gives the lines that replace a solution."""
     lines = cell.source.split("\n")
     for region in reversed(regions(cell)):
         marker = lines[region.begin] if region.begin >= 0 else ""
@@ -54,6 +57,7 @@ def without_regions(cell: Cell, stub: Callable[[str], list[str]]) -> str:
 
 
 def stubbed(cell: Cell, comment: str) -> str:
+    """Return the cell's source as students get it, with `comment` and STUB in place of each solution."""
     code = without_regions(cell, lambda margin: [f"{margin}# {comment}", margin + STUB])
     lines = code.split("\n")
     for statement in split_statements([Cell(cell.number, code)]) if code != cell.source else ():
@@ -69,7 +73,7 @@ def stubbed(cell: Cell, comment: str) -> str:
 
 
 def bare(code: str) -> str:
-    """Without comments, spaces and the self-check, which may all differ between two copies of a handout."""
+    """Return the code without comments, spaces and the self-check, which may differ between copies of a handout."""
     return re.sub(r"#.*|import grader\b|grader\.check\(.*|\s", "", code)
 
 

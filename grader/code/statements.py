@@ -38,6 +38,8 @@ class CellInput:
 
 @dataclass(eq=False)
 class Statement:
+    """A top-level statement of a cell, or several that share a line."""
+
     cell: Cell
     line: int
     # Python that compiles. A definition that did not is replaced by one that raises.
@@ -105,7 +107,7 @@ def _split_with_automagics(cell: Cell, source: str, bound: set[str]) -> Iterator
 
 
 def given_statements(code: str) -> list[Statement]:
-    """Code that the grader or a check supplies. No error is ever placed in it."""
+    """Split code that the grader or a check supplies. No error is ever placed in it."""
     return split_statements([Cell(None, code, kind="given")]) if code else []
 
 
@@ -150,6 +152,7 @@ def _parse(code: str, first_line: int = 1) -> list[ast.stmt] | BadSyntax:
 
 
 def _by_node(cell: Cell, source: str, tree: list[ast.stmt]) -> Iterator[Statement]:
+    """Split a cell that parses. Nodes that share a line stay together."""
     lines = source.split("\n")
     groups: list[list[ast.stmt]] = []
     for node in tree:
@@ -163,10 +166,12 @@ def _by_node(cell: Cell, source: str, tree: list[ast.stmt]) -> Iterator[Statemen
 
 
 def first_line(node: ast.stmt) -> int:
+    """Return the line where a statement starts, counting its decorators."""
     return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
 
 
 def _grouped(lines: list[Line], starts_group: Callable[[Line], bool]) -> list[list[Line]]:
+    """Group the lines, keeping each decorator with what it decorates."""
     groups: list[list[Line]] = []
     after_decorator = False
     for line in lines:
@@ -201,6 +206,7 @@ def _code(lines: list[Line]) -> str:
 
 
 def _repaired(code: str, line: int) -> tuple[str, list[ast.stmt] | BadSyntax]:
+    """Parse the code, with its f-strings requoted if that mends it. Return the code that was used, and its tree."""
     tree = _parse(code, line)
     if isinstance(tree, BadSyntax):
         requoted = F_STRING.sub(r"\1\2\2\2\3\2\2\2", code)
@@ -226,6 +232,7 @@ def _statement(cell: Cell, chunk: list[Line]) -> Statement:
 
 
 def _with_methods_mended(chunk: list[Line]) -> tuple[str, dict[str, BadSyntax]]:
+    """Return a class's code with each broken method replaced by one that raises, and those methods' errors."""
     header, *body = chunk
     filled = [line for line in body if not line.is_blank]
     margin = (filled[0].margin if filled else "") or "    "
@@ -255,7 +262,7 @@ def _defined_name(lines: list[Line]) -> str | None:
 
 
 def _raising_stub(lines: list[Line], fault: BadSyntax, margin: str) -> str:
-    """Code of the same length that raises the syntax error, from the line where it is, when called."""
+    """Return code of the same length that raises the syntax error, from the line where it is, when called."""
     length = _code(lines).count("\n")
     name = _defined_name(lines)
     if name is None:
