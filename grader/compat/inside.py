@@ -1,4 +1,4 @@
-"""Which tests can only run inside the student's process. That is decided from the teacher's code alone."""
+"""Decide which tests can only run inside the student's process, from the teacher's code alone."""
 
 import ast
 import builtins
@@ -48,8 +48,11 @@ MOST_CALLS = 20_000
 STANDARD_STREAMS = ("sys.stdout", "sys.stderr")
 
 
-def why_inside(tree: ast.Module, reach: Reach, is_foreign: Callable[[str], bool]) -> str:
-    """Empty for a test that can run outside. `is_foreign` says whether a name is that of an installed library."""
+def why_inside(tree: ast.Module, reach: Reach, is_installed: Callable[[str], bool]) -> str:
+    """Return why a test has to run inside, or "" if it can run outside. The first reason that applies is given.
+
+    `is_installed` says whether a name is that of an installed library.
+    """
     targets = reach.targets
     if _patches_only_output(reach):
         targets = {each for each in targets if not each.startswith("unittest.mock")}
@@ -62,7 +65,7 @@ def why_inside(tree: ast.Module, reach: Reach, is_foreign: Callable[[str], bool]
             if used & set(names.split()):
                 return reason
     libraries = {target.partition(".")[0] for target in targets}
-    if foreign := sorted(filter(is_foreign, libraries - FAMILIAR)):
+    if foreign := sorted(filter(is_installed, libraries - FAMILIAR)):
         return f"uses {foreign[0]}, whose objects cannot be copied"
     if reach.attributes & {"grad", "grad_fn", "requires_grad_"} and "backward" in reach.attributes:
         return "uses autograd"
@@ -72,19 +75,23 @@ def why_inside(tree: ast.Module, reach: Reach, is_foreign: Callable[[str], bool]
         return "names a variable in a query"
     if _most_calls(tree) > MOST_CALLS:
         return "makes too many calls to pass each one between processes"
-    return "compares the identity of parts" if any(map(_compares_parts, reach.nodes)) else ""
+    if any(map(_compares_parts, reach.nodes)):
+        return "compares the identity of parts"
+    return ""
 
 
 def changes_a_module(tree: ast.Module, is_module: Callable[[str], bool]) -> bool:
-    """As in `np.sum = None`, by which a test bans a function."""
+    """Return whether a test changes a module, as in `np.sum = None`, by which it bans a function."""
     for node in ast.walk(tree):
         match node:
-            case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Call(
-                ast.Name("setattr" | "delattr"), [_, *_]
-            ):
-                changed = ast.unparse(node.args[0] if isinstance(node, ast.Call) else node)
-                if is_module(changed.partition(".")[0]) and changed not in STANDARD_STREAMS:
-                    return True
+            case ast.Attribute(ctx=ast.Store() | ast.Del()):
+                changed = ast.unparse(node)
+            case ast.Call(ast.Name("setattr" | "delattr"), [owner, *_]):
+                changed = ast.unparse(owner)
+            case _:
+                continue
+        if is_module(changed.partition(".")[0]) and changed not in STANDARD_STREAMS:
+            return True
     return False
 
 
@@ -94,14 +101,14 @@ def uses_files(reach: Reach) -> bool:
 
 
 def _patches_only_output(reach: Reach) -> bool:
-    """What the student's code prints is written to the tester's own `sys.stdout`."""
+    """Return whether `sys.stdout` is all that is mocked. That works outside: what the student prints is copied to it."""
     calls = [node for node in reach.nodes if isinstance(node, ast.Call)]
     patches = [call for call in calls if re.search(r"\b(patch|\w*Mock|mock_open)\b", ast.unparse(call.func))]
     return all(call.args and getattr(call.args[0], "value", None) == "sys.stdout" for call in patches)
 
 
 def _most_calls(node: ast.AST) -> float:
-    """How often a function is called by name within loops over a spelled-out `range`."""
+    """Return how often a function is called by name within loops over a spelled-out `range`."""
     inner = max(map(_most_calls, ast.iter_child_nodes(node)), default=0)
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and not hasattr(builtins, node.func.id):
         return max(inner, 1)
@@ -110,6 +117,7 @@ def _most_calls(node: ast.AST) -> float:
 
 
 def _length_of(iterable: ast.expr) -> int:
+    """Return the length of a `range` or an `arange` of literal numbers, and 1 for anything else."""
     spelled = re.fullmatch(r"(?:range|\w+\.arange)\(([-+*\d., ()]|int)+\)", code := ast.unparse(iterable))
     with suppress(TypeError, ValueError, OverflowError):
         return len(eval(f"range({code.partition('(')[2]}", {})) if spelled else 1
@@ -117,12 +125,15 @@ def _length_of(iterable: ast.expr) -> int:
 
 
 def _is_own_class(node: ast.AST) -> bool:
-    """Its objects could not be handed to the student's code. Those of a TestCase never are."""
+    """Return whether it is a class whose objects the test may hand to the student's code: any but a TestCase."""
     return isinstance(node, ast.ClassDef) and not any("TestCase" in ast.unparse(base) for base in node.bases)
 
 
 def _compares_parts(node: ast.AST) -> bool:
-    """As in `copy[0] is not original[0]`. Only small values keep the identity of their parts when copied."""
+    """Return whether it is a comparison such as `copy[0] is not original[0]` or `view.base is array`.
+
+    Only small values keep the identity of their parts when they are copied.
+    """
     match node:
         case ast.Compare(ast.Subscript(), [ast.Is() | ast.IsNot()], [ast.Subscript()]):
             return True

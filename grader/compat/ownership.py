@@ -1,4 +1,7 @@
-"""Whose each name in a test is. A student must not be able to replace `np`, `abs` or the teacher's own helpers."""
+"""Decide whether each name in a test is the teacher's or the student's.
+
+A student must not be able to replace `np`, `abs` or the teacher's own helpers.
+"""
 
 import ast
 import builtins
@@ -30,12 +33,13 @@ from numpy import allclose, array_equal
 JUDGING = re.compile(r"assert|allclose|isclose|array_equal|hashlib|sha\d|md5|^(ok|eq)_$")
 # A release may show what to define only in a comment, as in `# total = ...`.
 HINT = re.compile(r"(?m)^[ \t#]*(?:(?:def|class)[ \t]+(\w+)|(\w+(?:, *\w+)*)[ \t]*=(?!=))")
+UNFINISHED_OR_STATEFUL = re.compile(r"NotImplementedError|\bglobal\b|\.\.\.\s*$")
 BUILT_IN = frozenset(vars(builtins))
 
 
 @dataclass(frozen=True)
 class NameOwners:
-    """As they stand at one place in the teacher's notebook."""
+    """Who owns which name, at one place in the teacher's notebook."""
 
     # All of the teacher's imports, and the functions that a tester runs itself.
     scope: dict[str, Binding] = field(default_factory=dict)
@@ -50,12 +54,17 @@ class NameOwners:
 def owners_by_test(
     worksheet: Worksheet, modules: Modules, trees: dict[Test, list[ast.Module]]
 ) -> dict[Test, NameOwners]:
-    """`trees` are those of each test cell. What one defines is the teacher's in the tests after it."""
+    """Return the owners that each test starts with, given the parsed code of each test in `trees`.
+
+    What a test cell defines is the teacher's in the tests after it.
+    """
     usual = imports_in(ast.parse(USUAL_IMPORTS), {})
     owners, found = NameOwners(usual, frozenset(usual)), {}
     for each in worksheet.cells:
-        if each.role in ("given", "locked", "answer"):
-            owners = _after_cell(owners, each, modules)
+        if each.role in ("given", "locked"):
+            owners = _after_given_cell(owners, each, modules)
+        elif each.role == "answer":
+            owners = _after_answer_cell(owners, each, modules)
         for test in each.tests:
             found[test] = owners
             for tree in trees[test] if each.role == "test" else ():
@@ -65,7 +74,11 @@ def owners_by_test(
 
 
 def runs_in_tester(binding: Binding, modules: Modules) -> bool:
-    """Classes and data come from the student's kernel, where their objects are."""
+    """Return whether the tester makes this binding itself, and does not take it from the student's kernel.
+
+    It makes functions, the teacher's modules and imports of familiar libraries. Classes and data come from the
+    student's kernel, where their objects are.
+    """
     module, member = split_target(binding.target, modules)
     if member and (inner := scope_of(modules[module], modules).get(member)):
         return runs_in_tester(inner, {})
@@ -77,53 +90,55 @@ def runs_in_tester(binding: Binding, modules: Modules) -> bool:
 
 
 def is_judging(function: Binding, owners: NameOwners, modules: Modules) -> bool:
+    """Return whether a function asserts, compares or hashes something, itself or through those that it calls."""
     reach = reach_of(function.node, owners.scope, modules)
-    return any(isinstance(node, ast.Assert) for node in reach.nodes) or any(
-        map(JUDGING.search, reach.targets)
-    )
+    asserts = any(isinstance(node, ast.Assert) for node in reach.nodes)
+    return asserts or any(map(JUDGING.search, reach.targets))
 
 
 def hinted(source: str) -> set[str]:
+    """Return the names that lines of `source` define or assign, even if those lines are comments."""
     return {name for found in HINT.findall(source) for name in re.findall(r"\w+", " ".join(found))}
 
 
-def _after_cell(owners: NameOwners, cell: TeacherCell, modules: Modules) -> NameOwners:
+def _after_given_cell(owners: NameOwners, cell: TeacherCell, modules: Modules) -> NameOwners:
+    """Return the owners after a given or a locked cell. Its imports and its judging functions are the teacher's."""
     tree = _tree_of(cell.solved)
-    imports, bound = imports_in(tree, modules), _bound_in(tree)
-    if cell.role != "answer":
-        owners = _with(_without(owners, bound), imports)
-        for name, binding in definitions_in(tree.body):
-            if _is_teachers(binding, owners, modules, is_locked=cell.role == "locked"):
-                owners = replace(_with(owners, {name: binding}), given=owners.given | {name})
-        return owners
+    owners = _with(_without(owners, _bound_in(tree)), imports_in(tree, modules))
+    for name, binding in definitions_in(tree.body):
+        if _is_teachers(binding, owners, modules, is_locked=cell.role == "locked"):
+            owners = replace(_with(owners, {name: binding}), given=owners.given | {name})
+    return owners
+
+
+def _after_answer_cell(owners: NameOwners, cell: TeacherCell, modules: Modules) -> NameOwners:
+    """Return the owners after an answer cell. All that it binds is the student's, apart from imports."""
+    tree = _tree_of(cell.solved)
+    imports = imports_in(tree, modules)
     comments = "\n".join(line for line in cell.solved.split("\n") if line.lstrip().startswith("#"))
-    answers = (bound | hinted(comments)) - imports.keys()
+    answers = (_bound_in(tree) | hinted(comments)) - imports.keys()
     owners = replace(_without(owners, answers), answers=owners.answers | answers)
-    shown = (
-        imports.keys() if cell.solved == cell.cell.source else imports_in(_tree_of(cell.cell.source), modules)
-    )
-    # Choosing what to import under a name may itself be the task.
+    # Choosing what to import under an alias may itself be the task, so only an import by its own name counts.
     solved = {
         name: each
         for name, each in imports.items()
         if name in each.target.split(".") and name not in owners.scope
     }
     owners = replace(_with(owners, solved), unsure=owners.unsure | solved.keys())
+    # An import that students are shown is the teacher's in any case.
+    shown = imports if cell.solved == cell.cell.source else imports_in(_tree_of(cell.cell.source), modules)
     return _with(owners, {name: imports[name] for name in shown if name in imports})
 
 
 def _is_teachers(binding: Binding, owners: NameOwners, modules: Modules, *, is_locked: bool) -> bool:
-    """Whether a function of the notebook's is there to judge, or is locked and needs nothing of the student's."""
-    code = ast.unparse(binding.node)
-    if isinstance(binding.node, ast.ClassDef) or re.search(
-        r"NotImplementedError|\bglobal\b|\.\.\.\s*$", code
-    ):
+    """Return whether a notebook's function is there to judge, or is locked and needs nothing of the student's."""
+    if isinstance(binding.node, ast.ClassDef) or UNFINISHED_OR_STATEFUL.search(ast.unparse(binding.node)):
         return False
     reach = reach_of(binding.node, owners.scope, modules)
-    is_alone = reach.unbound <= BUILT_IN and not getattr(binding.node, "decorator_list", ())
+    is_self_contained = reach.unbound <= BUILT_IN and not getattr(binding.node, "decorator_list", ())
     libraries = {target.partition(".")[0] for target in reach.targets}
     return is_judging(binding, owners, modules) or (
-        is_locked and is_alone and libraries <= FAMILIAR - {"matplotlib", "torch"}
+        is_locked and is_self_contained and libraries <= FAMILIAR - {"matplotlib", "torch"}
     )
 
 
@@ -136,13 +151,18 @@ def _bound_in(tree: ast.Module) -> set[str]:
 
 
 def _with(owners: NameOwners, bindings: dict[str, Binding]) -> NameOwners:
+    """Return `owners` with these names as the teacher's, and no longer unsure, given or answers."""
     scope = dict(owners.scope)
     for name, binding in bindings.items():
         earlier = scope.get(name)
         is_same_package = earlier and earlier.target == binding.target
         scope[name] = joined_imports(scope[name], binding) if is_same_package else binding
+    names = bindings.keys()
     return NameOwners(
-        scope, *(each.difference(bindings) for each in (owners.unsure, owners.given, owners.answers))
+        scope,
+        owners.unsure.difference(names),
+        owners.given.difference(names),
+        owners.answers.difference(names),
     )
 
 
@@ -151,7 +171,7 @@ def _without(owners: NameOwners, names: set[str]) -> NameOwners:
 
 
 def under_test(tree: ast.Module) -> set[str]:
-    """The names that stand alone in a comparison, as in `divmod(7, 2) == (3, 1)` or `clicks == 7`.
+    """Return the names that stand alone in a comparison, as in `divmod(7, 2) == (3, 1)` or `clicks == 7`.
 
     Such a comparison would say nothing unless the name were the student's.
     """
@@ -160,7 +180,7 @@ def under_test(tree: ast.Module) -> set[str]:
 
 
 def expected_names(tree: ast.Module) -> set[str]:
-    """The names that something else is compared with, as in `square(3) == wanted`."""
+    """Return the names that something else is compared with, as in `square(3) == wanted`."""
     compared = (operands for operands in _comparisons(tree) if len(_names_in(*operands)) > 1)
     return {each.id for operands in compared for each in operands if isinstance(each, ast.Name)}
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from grader.code.imports import with_parents
 from grader.code.index import NameIndex
@@ -34,11 +35,24 @@ OPERATOR_METHOD = re.compile(
 )
 
 
+class TeacherModule(NamedTuple):
+    path: str
+    source: str
+    tree: ast.Module
+
+
+class ParsedCase(NamedTuple):
+    pieces: list[str]
+    examples: list[doctest.Example]
+    tree: ast.Module
+
+
 @dataclass(frozen=True, eq=False)
 class Script:
-    """A case, or the public part of one."""
+    """A case, or the public part of one, with all that reading its code shows."""
 
     style: Style
+    # The code to run: one piece for each example of a doctest, and otherwise one in all.
     pieces: Sequence[str]
     # For a doctest, what each piece should print.
     examples: Sequence[doctest.Example]
@@ -70,24 +84,27 @@ class Script:
 
 
 class Scripts:
-    """`is_installed` says whether student code's Python has a package."""
+    """The scripts of all the cases of a worksheet: `whole`, and `public` for those with a part that students see.
+
+    `is_installed` says whether the Python that runs student code has a package.
+    """
 
     def __init__(self, worksheet: Worksheet, support: Support, is_installed: Callable[[str], bool]) -> None:
         self.worksheet = worksheet
         self._support = support
         self._is_installed = is_installed
         self.modules = dict(_modules_in(support))
-        self.trees = {name: tree for name, (_, _, tree) in self.modules.items()}
+        self.trees = {name: module.tree for name, module in self.modules.items()}
         cases = [(test, case) for test in worksheet.tests for case in test.cases]
         parsed = {case: _parsed(case.style, case.code, test) for test, case in cases}
-        trees = {test: [parsed[case][2] for case in test.cases] for test in worksheet.tests}
+        trees = {test: [parsed[case].tree for case in test.cases] for test in worksheet.tests}
         owners = owners_by_test(worksheet, self.trees, trees)
-        self.whole = {case: self._script(case.style, *parsed[case], owners[test]) for test, case in cases}
+        self.whole = {case: self._script(case.style, parsed[case], owners[test]) for test, case in cases}
         self.public = {case: self.whole[case] for _, case in cases if case.is_public}
         for test, case in cases:
             if case.public_code is not None and not case.is_public:
                 public = _parsed(case.style, case.public_code, test)
-                self.public[case] = self._script(case.style, *public, owners[test])
+                self.public[case] = self._script(case.style, public, owners[test])
 
     @cached_property
     def notebook_names(self) -> set[str]:
@@ -98,7 +115,7 @@ class Scripts:
 
     @cached_property
     def private_names(self) -> set[str]:
-        """What only hidden code binds. Their values stay in the tester."""
+        """The names that only hidden code binds. Their values stay in the tester."""
         bound = set[str]()
         for case, script in self.whole.items():
             public = (
@@ -123,18 +140,18 @@ class Scripts:
         return with_parents(targets)
 
     def task_classes(self, script: Script) -> set[str]:
-        """The classes and libraries whose objects may answer for their own operators in this test."""
+        """Return the classes and libraries whose objects may use their own operators, such as `==`, in this test."""
         built = {name for name in script.called - script.owners.scope.keys() if name[0].isupper()}
         return built | self._task_classes
 
     def hidden_files(self, students_code: str) -> set[str]:
-        """The files that only hidden code names. With no notebook of the teacher's, the student's stands in."""
+        """Return the files that only hidden code names. With no notebook of the teacher's, the student's stands in."""
         public = self._public_text + ("" if self.worksheet.cells else students_code)
         return {path for path in self._files_of_hidden_code if not self._is_named(path, public)}
 
     @cached_property
     def files_of_tests(self) -> set[str]:
-        """Those that only the tests name, so that a student's file of the same name is no answer."""
+        """The files that only the tests name, so that a student's file of the same name is no answer."""
         strings = "\n".join(each for script in self.whole.values() for each in script.reach.strings)
         named = (path for path in self._support.files if path.rpartition("/")[2] in strings)
         return {
@@ -151,7 +168,7 @@ class Scripts:
         hidden = [script.reach for case, script in self.whole.items() if not case.is_public]
         strings = "\n".join(each for reach in hidden for each in reach.strings)
         modules = {split_target(target, self.trees)[0] for reach in hidden for target in reach.targets}
-        paths = {self.modules[name][0] for name in modules if name}
+        paths = {self.modules[name].path for name in modules if name}
         for path in self._support.files.keys() - self._support.answers.keys():
             folder, _, name = path.rpartition("/")
             # Students may be told to go through all the files of a folder.
@@ -161,15 +178,16 @@ class Scripts:
 
     @cached_property
     def _public_text(self) -> str:
-        """With the source of every module that it names."""
+        """All the text and code that students see, with the source of every module that it names."""
         public = "\n".join([self.worksheet.text, *(case.public_code or "" for case in self.whole)])
-        unnamed = {path: source for path, source, _ in self.modules.values()}
+        unnamed = {module.path: module.source for module in self.modules.values()}
         while named := [path for path in unnamed if self._is_named(path, public)]:
             public += "\n".join(unnamed.pop(path) for path in named)
         return public
 
     @staticmethod
     def _is_named(path: str, content: str) -> bool:
+        """Return whether `content` has the file's name, or imports it."""
         name = path.rpartition("/")[2]
         module = re.escape(module_name(path).rpartition(".")[2])
         return name in content or bool(module and re.search(rf"\b(import|from)\b.*\b{module}\b", content))
@@ -182,7 +200,7 @@ class Scripts:
 
     @cached_property
     def _task_classes(self) -> set[str]:
-        everything = "\n".join([self.worksheet.text, *(source for _, source, _ in self.modules.values())])
+        everything = "\n".join([self.worksheet.text, *(each.source for each in self.modules.values())])
         libraries = re.findall(r"(?m)^\s*(?:import|from)\s+(\w+)", everything)
         libraries += re.findall(r"\w+", self._support.requirements)
         is_about_operators = OPERATOR_METHOD.search(everything) or not self.worksheet.cells
@@ -191,14 +209,8 @@ class Scripts:
             name for pair in classes for name in pair if name
         }
 
-    def _script(
-        self,
-        style: Style,
-        pieces: list[str],
-        examples: list[doctest.Example],
-        tree: ast.Module,
-        owners: NameOwners,
-    ) -> Script:
+    def _script(self, style: Style, parsed: ParsedCase, owners: NameOwners) -> Script:
+        pieces, examples, tree = parsed
         reach = reach_of(tree, owners.scope, self.trees)
         imports = {
             name for name, each in (owners.scope | imports_in(tree, self.trees)).items() if each.target
@@ -212,7 +224,7 @@ class Scripts:
         return Script(style, pieces, examples, tree, owners, reach, reason)
 
 
-def _parsed(style: Style, code: str, test: Test) -> tuple[list[str], list[doctest.Example], ast.Module]:
+def _parsed(style: Style, code: str, test: Test) -> ParsedCase:
     examples, pieces = [], [code]
     if style == "doctest":
         try:
@@ -227,11 +239,11 @@ def _parsed(style: Style, code: str, test: Test) -> tuple[list[str], list[doctes
         # A piece that does not compile fails when it runs, as it does in its own tool.
         with suppress(SyntaxError), quiet_parser():
             body += ast.parse(piece).body
-    return pieces, examples, ast.Module(body, [])
+    return ParsedCase(pieces, examples, ast.Module(body, []))
 
 
 def _as_python(cell: str) -> str:
-    """With IPython's magics rewritten. A final semicolon hides the cell's value, and so its partial credit."""
+    """Return a test cell with IPython's magics rewritten as Python."""
     capture = CAPTURE.match(cell)
     statements = given_statements(cell[capture.end() :] if capture else cell)
     if any(each.bad_syntax or each.bad_methods for each in statements):
@@ -245,17 +257,15 @@ def _as_python(cell: str) -> str:
     code = ""
     for each in statements:
         code += "\n" * (each.line - 1 - code.count("\n")) + each.code
+    # A final semicolon hides the cell's value, and so its partial credit.
     return f"{code}pass" if re.search(r";\s*(#.*\s*)?$", code) else code
 
 
-def _modules_in(support: Support) -> Iterator[tuple[str, tuple[str, str, ast.Module]]]:
-    """The teacher's own, by name, with their path, source and tree."""
+def _modules_in(support: Support) -> Iterator[tuple[str, TeacherModule]]:
+    """Yield the teacher's own modules that parse, each with its name."""
     for path, content in support.files.items():
-        if (
-            module_name(path)
-            and path not in support.answers
-            and module_name(path) not in sys.stdlib_module_names
-        ):
+        name = module_name(path)
+        if name and path not in support.answers and name not in sys.stdlib_module_names:
             source = decode(content) or ""
             with suppress(SyntaxError, ValueError), quiet_parser():
-                yield module_name(path), (path, source, ast.parse(source))
+                yield name, TeacherModule(path, source, ast.parse(source))
