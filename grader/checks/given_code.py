@@ -25,7 +25,10 @@ class TeachersCode:
 
 
 class GivenCode:
-    """Nothing runs until a student's error looks like one of the teacher's. One serves a whole class."""
+    """Tells whether an error comes from the teacher's own code.
+
+    Nothing runs until a student's error could be such a one. What is found out is kept for the whole class.
+    """
 
     def __init__(self, read_code: Callable[[], TeachersCode], spec: SandboxSpec) -> None:
         self._read_code = read_code
@@ -33,7 +36,7 @@ class GivenCode:
         self._is_absent: dict[str, bool] = {}
 
     def fails_alike(self, fault: Fault) -> bool:
-        """Whether the teacher's own code meets this error here, whatever a student writes."""
+        """Return whether the teacher's own code meets this error here, whatever a student writes."""
         error = fault.error
         if error is None or error.kind == "NameError":
             return False
@@ -41,15 +44,15 @@ class GivenCode:
             return True
         if error.kind == "FileNotFoundError" and not error.frames and self._only_a_test_names(error.name):
             return True
-        is_of_statement = all(function == "<module>" for _, _, function in error.frames[:1])
-        return is_of_statement and (error.kind, error.message) in self._errors
+        is_at_top_level = all(function == "<module>" for _, _, function in error.frames[:1])
+        return is_at_top_level and (error.kind, error.message) in self._errors
 
     @cached_property
     def _code(self) -> TeachersCode:
         return self._read_code()
 
     def _uses_removed_name(self, message: str) -> bool:
-        """Such as `np.float`. Each name that the message speaks of is looked for in the library itself."""
+        """Return whether the message names something, such as `np.float`, that the teacher uses and the library lacks."""
         words = set(re.findall(r"\w+", message))
         suspects = [name for name in self._library_names if name.rpartition(".")[2] in words]
         for name in sorted(set(suspects) - self._is_absent.keys()):
@@ -58,12 +61,16 @@ class GivenCode:
         return any(self._is_absent[name] for name in suspects)
 
     def _only_a_test_names(self, path: str) -> bool:
-        """Nobody is told to write such a file. A test that has the student's code write it names it twice."""
+        """Return whether the tests name this file once and the notebook never does, so that no one is told to write it.
+
+        A test that has the student's code write the file names it twice.
+        """
         name = path.rpartition("/")[2]
         return bool(name) and name not in self._code.text and "\n".join(self._code.tests).count(name) == 1
 
     @cached_property
     def _library_names(self) -> set[str]:
+        """What the teacher's code uses of installed libraries, such as "numpy.float"."""
         sources = [*(cell for cells in self._code.notebooks for cell in cells if cell), *self._code.tests]
         body = [node for source in sources for each in given_statements(source) for node in each.tree]
         names = reach_of(ast.Module(body, []), {}, {}).targets
@@ -71,6 +78,7 @@ class GivenCode:
 
     @cached_property
     def _errors(self) -> set[tuple[str, str]]:
+        """The kind and the message of each error that the given cells raise with no answer filled in."""
         runs = map(_independent_of_answers, self._code.notebooks)
         faults = (fault for each in runs if each for fault in self._faults_of(each, imported_modules(each)))
         return {(fault.error.kind, fault.error.message) for fault in faults if fault.error}

@@ -1,6 +1,6 @@
-"""Tells when lost points come down to something other than the student's work. The check is then not graded."""
+"""Tell when lost points come down to something other than the student's work. The check is then not graded."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -21,6 +21,8 @@ NOT_YOUR_FAULT = text(
 
 @dataclass(frozen=True)
 class OutsideCause:
+    """Why a check is not graded, in words for staff and for the student."""
+
     cause: Cause
     # It may quote hidden tests or the solution.
     for_staff: Message
@@ -35,15 +37,11 @@ class OutsideCause:
 def outside_cause(causes: Iterable[Fault], work: Work) -> OutsideCause | None:
     """Return why the student is not to blame, if that holds of any of the errors behind a lost point."""
     faults = [fault for fault in causes if fault.error]
-    return (
-        _missing_package(faults, work)
-        or next(_broken_machine(faults, work), None)
-        or _broken_given(faults, work)
-    )
+    return _missing_package(faults, work) or _broken_machine(faults, work) or _broken_given(faults, work)
 
 
 def _missing_package(faults: list[Fault], work: Work) -> OutsideCause | None:
-    """The kernel's word counts only once the package is seen to be absent here."""
+    """Return a cause if an error is about a package that should be installed, and the grader sees that it is not."""
     needed = []
     for error in (fault.error for fault in faults if fault.error):
         package = error.name.partition(".")[0]
@@ -53,33 +51,39 @@ def _missing_package(faults: list[Fault], work: Work) -> OutsideCause | None:
     if not needed:
         return None
     # The teacher should not have to find them one run at a time.
-    due = ", ".join(dict.fromkeys([*needed, *(each for each in work.owed_packages if each in work.packages)]))
+    to_install = ", ".join(
+        dict.fromkeys([*needed, *(each for each in work.owed_packages if each in work.packages)])
+    )
     return OutsideCause(
         "environment",
-        text("Install these where student code runs, and grade again: {packages}.", packages=due),
+        text("Install these where student code runs, and grade again: {packages}.", packages=to_install),
         text(
             "This is not graded yet: it needs {package}, which the grading machine lacks.", package=needed[0]
         ),
     )
 
 
-def _broken_machine(faults: list[Fault], work: Work) -> Iterator[OutsideCause]:
+def _broken_machine(faults: list[Fault], work: Work) -> OutsideCause | None:
+    """Return a cause if a library cannot be imported here, a stand-in failed, or the sandbox refused a library."""
     for fault in faults:
         error = fault.error
         assert error
         if error.importing and _fails_to_import(error, work):
-            said = text("{name} cannot be imported here: {error}", name=error.importing, error=fault.message)
+            message = text(
+                "{name} cannot be imported here: {error}", name=error.importing, error=fault.message
+            )
         elif error.origin == "grader":
-            said = text("The grader's own stand-in for Colab failed: {error}", error=fault.message)
+            message = text("The grader's own stand-in for Colab failed: {error}", error=fault.message)
         elif error.origin == "refusal" and not _is_named_by_student(error.name, work):
-            said = text("A library was refused a file or the network: {error}", error=fault.message)
+            message = text("A library was refused a file or the network: {error}", error=fault.message)
         else:
             continue
-        yield OutsideCause("environment", said)
+        return OutsideCause("environment", message)
+    return None
 
 
 def _fails_to_import(error: RaisedError, work: Work) -> bool:
-    """Whether importing the module fails in the same way in a kernel that has nothing of the student's."""
+    """Return whether importing the module fails in the same way in a kernel that has nothing of the student's."""
     tried: dict[str, RaisedError | None] = work.shared(_fails_to_import, dict)
     if error.importing not in tried and len(tried) < MOST_IMPORTS_TRIED:
         handed_in = work.submission.files
@@ -98,6 +102,6 @@ def _is_named_by_student(path: str, work: Work) -> bool:
 def _broken_given(faults: list[Fault], work: Work) -> OutsideCause | None:
     for fault in faults:
         if work.given_code and work.given_code.fails_alike(fault):
-            said = text("The assignment's own code fails here: {error}", error=fault.message)
-            return OutsideCause("assignment", said)
+            message = text("The assignment's own code fails here: {error}", error=fault.message)
+            return OutsideCause("assignment", message)
     return None
