@@ -1,4 +1,4 @@
-"""Reads a marked solution: which definitions are tasks, and which of its names students are told."""
+"""Read a marked solution: which definitions are tasks, and which of its names students are told."""
 
 import ast
 import re
@@ -40,7 +40,10 @@ class Method:
 
 
 class MarkedSolution:
-    """`files` are the reference's, `given` the modules that students get, and `template` their blank files."""
+    """A teacher's solution with markers around its answers.
+
+    `files` are the solution's, `given` the modules that students get, and `template` their blank files.
+    """
 
     def __init__(
         self, files: Mapping[str, Sequence[Cell]], given: Sequence[Cell], template: Sequence[Cell]
@@ -53,6 +56,7 @@ class MarkedSolution:
             for cell in cells
         ]
         self._template = split_statements(template)
+        # All the text and code that students see.
         self.told = "\n".join(cell.source for cell in (*blank, *given))
         self.told_words = set(re.findall(r"\w+", self.told))
         self._answers = {node for each in self._all_statements for node in _between_markers(each)}
@@ -61,7 +65,7 @@ class MarkedSolution:
         return node in self._answers
 
     def holds_answer(self, source: str) -> bool:
-        """Whether a `def`, or a lambda given a name, is one that has code between markers."""
+        """Return whether a `def`, or a lambda given a name, is one that has code between markers."""
         top = ast.parse(source).body[0]
         return ast.unparse(top.value if isinstance(top, ast.Assign) else top) in self._solved_functions
 
@@ -72,7 +76,7 @@ class MarkedSolution:
 
     @cached_property
     def tasks(self) -> dict[str, TaskCode]:
-        """In the order of the files. Of several definitions of a name, the last counts."""
+        """The tasks by id, in the order of the files. If a file defines a name more than once, the last counts."""
         found = {(each.file, each.name): each for path in self.statements for each in self._tasks_in(path)}
         files = Counter(name for _, name in found)
         # Two files may each have a task of one name.
@@ -107,7 +111,10 @@ class MarkedSolution:
 
     @cached_property
     def public_attributes(self) -> set[str]:
-        """Those that given code relies on, and those that the task names, unless another task shows their worth."""
+        """The attributes whose values are judged: those that given code relies on, and those that students are told of.
+
+        One that another task reads is judged through that task instead, unless it holds a result.
+        """
         given = [node for node in self._nodes if node not in self._answers]
         called = {node.func for node in given if isinstance(node, ast.Call)}
         used = {
@@ -129,7 +136,7 @@ class MarkedSolution:
         return {name for name in (used & written) | named if not (name.startswith("_") or CACHE.search(name))}
 
     def private_keys(self, task: TaskCode) -> set[str]:
-        """The keys of dicts that the teacher made up, and that students are never told."""
+        """Return the keys of dicts that the teacher made up, and that students are never told."""
         words = {
             each.value
             for each in task.answer
@@ -142,18 +149,17 @@ class MarkedSolution:
         """For a setting such as `mode`, the words that the solution compares it with and students are told."""
         found: dict[str, dict[str, None]] = {}
         for node in self._nodes:
-            if isinstance(node, ast.Compare):
-                names = re.findall(r"\w+", ast.unparse(node.left))[-1:]
-                words = (
-                    each.value for each in ast.walk(node.comparators[0]) if isinstance(each, ast.Constant)
-                )
-                for name, word in ((name, word) for word in words for name in names):
-                    if isinstance(word, str) and word in self.told_words:
-                        found.setdefault(name, {})[word] = None
+            if not isinstance(node, ast.Compare):
+                continue
+            values = (each.value for each in ast.walk(node.comparators[0]) if isinstance(each, ast.Constant))
+            words = [each for each in values if isinstance(each, str) and each in self.told_words]
+            names = re.findall(r"\w+", ast.unparse(node.left))
+            if names and words:
+                found.setdefault(names[-1], {}).update(dict.fromkeys(words))
         return {name: list(words) for name, words in found.items()}
 
     def functions(self, holder: str) -> Iterator[tuple[str, ast.FunctionDef]]:
-        """The methods of the class `holder` or, with "", the functions."""
+        """Yield the methods of the class `holder` or, with "", the functions."""
         for top in (top for each in self._all_statements for top in each.tree):
             for name, node in _definitions(top):
                 if name.rpartition(".")[0] == holder and isinstance(node, ast.FunctionDef):
@@ -164,7 +170,7 @@ class MarkedSolution:
         return tuple(sorted(NameIndex(self.statements[path]).definitions))
 
     def family_of(self, task: TaskCode) -> set[str]:
-        """The class of a method, and those that it derives from."""
+        """Return the class of a method, and those that it derives from."""
         bases = {
             node.name: [ast.unparse(each) for each in node.bases]
             for node in self._nodes
@@ -176,20 +182,18 @@ class MarkedSolution:
         return any(name.endswith(("nn.Module", "nn.Sequential")) for name in self.family_of(task))
 
     def freedoms(self, task: TaskCode) -> list[str]:
-        """The matters of taste that only some code leaves open: the sign of an eigenvector, the order of a set."""
-        code = (
-            ast.unparse(ast.Module(task.statement.tree, [])) if "." in task.name else ast.unparse(task.node)
-        )
-        is_unordered = re.search(r"\bset\(", code) and "sort" not in code
-        has_vectors = re.search(r"\b(svds?|eigh?s?|PCA)\(", code)
-        return [
-            matter
-            for matter, is_open in (("other_signs", has_vectors), ("other_order", is_unordered))
-            if is_open
-        ]
+        """Return the differences that this task's code leaves open: the sign of an eigenvector, the order of a set."""
+        is_method = "." in task.name
+        code = ast.unparse(ast.Module(task.statement.tree, []) if is_method else task.node)
+        allowed = []
+        if re.search(r"\b(svds?|eigh?s?|PCA)\(", code):
+            allowed.append("other_signs")
+        if re.search(r"\bset\(", code) and "sort" not in code:
+            allowed.append("other_order")
+        return allowed
 
     def is_finished_in_template(self, task: TaskCode) -> bool:
-        """Then the teacher may only have touched up given code."""
+        """Return whether the template has this definition with no blank. Then the teacher may only have touched it up."""
         own = [each for each in self._template if task.name.partition(".")[0] in each.names.binds]
         nodes = [
             (each, judged_node(each, task.name)) for each in own if not (each.bad_syntax or each.bad_methods)
@@ -215,23 +219,29 @@ class MarkedSolution:
     def _tasks_in(self, path: str) -> Iterator[TaskCode]:
         for statement in self.statements[path]:
             for top in statement.tree:
-                for name, node in _definitions(top):
-                    answer = [each for each in ast.walk(node) if each in self._answers]
-                    is_told = all(
-                        part in self.told_words or part in ALWAYS_CALLED for part in name.split(".")
-                    )
-                    if answer and is_told:
-                        yield TaskCode(name, name, path, statement, node, answer)
+                yield from self._function_tasks(path, statement, top)
                 if not statement.names.defines:
-                    answer = [each for each in ast.walk(top) if each in self._answers]
-                    for name in _assigned(answer):
-                        if name in statement.names.binds | statement.names.patches and self._is_asked_for(
-                            name, path
-                        ):
-                            yield TaskCode(name, name, path, statement, top, answer, is_variable=True)
+                    yield from self._variable_tasks(path, statement, top)
+
+    def _function_tasks(self, path: str, statement: Statement, top: ast.stmt) -> Iterator[TaskCode]:
+        for name, node in _definitions(top):
+            answer = [each for each in ast.walk(node) if each in self._answers]
+            is_told = all(part in self.told_words or part in ALWAYS_CALLED for part in name.split("."))
+            if answer and is_told:
+                yield TaskCode(name, name, path, statement, node, answer)
+
+    def _variable_tasks(self, path: str, statement: Statement, top: ast.stmt) -> Iterator[TaskCode]:
+        answer = [each for each in ast.walk(top) if each in self._answers]
+        changed = statement.names.binds | statement.names.patches
+        for name in _assigned(answer):
+            if name in changed and self._is_asked_for(name, path):
+                yield TaskCode(name, name, path, statement, top, answer, is_variable=True)
 
     def _is_asked_for(self, name: str, path: str) -> bool:
-        """As opposed to a name that the teacher happened to use on the way, or a setting that they changed."""
+        """Return whether students are to compute a variable that the solution assigns.
+
+        It may instead be one that the teacher happened to use on the way, or a setting that they changed.
+        """
         if PERSONAL.match(name) or name.startswith("_"):
             return False
         assignments = [
@@ -242,12 +252,11 @@ class MarkedSolution:
         ]
         if assignments:
             return any(_is_placeholder(getattr(each, "value", None)) for each in assignments)
-        if re.search(
-            rf"`{name}`|^[ \t#]*(\w+, *)*{name}(, *\w+)* *= *(#.*|\.\.\..*|None.*|_+.*|<.*)?$",
-            self.told,
-            re.M,
-        ):
-            return True
+        quoted_or_blank = rf"`{name}`|^[ \t#]*(\w+, *)*{name}(, *\w+)* *= *(#.*|\.\.\..*|None.*|_+.*|<.*)?$"
+        return bool(re.search(quoted_or_blank, self.told, re.M)) or self._is_read_by_given_code(name, path)
+
+    def _is_read_by_given_code(self, name: str, path: str) -> bool:
+        """Return whether code outside the markers reads the variable after an answer has assigned it."""
         is_answered = False
         for statement in self.statements[path]:
             nodes = list(statement.walk())
@@ -267,6 +276,7 @@ def _between_markers(statement: Statement) -> Iterator[ast.AST]:
 
 
 def _definitions(top: ast.stmt) -> Iterator[tuple[str, ast.AST]]:
+    """Yield the function that a statement defines, or each method of its class as "Class.method"."""
     match top:
         case ast.FunctionDef(name=name) | ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda()):
             yield name, top
@@ -277,7 +287,7 @@ def _definitions(top: ast.stmt) -> Iterator[tuple[str, ast.AST]]:
 
 
 def _assigned(nodes: Sequence[ast.AST]) -> list[str]:
-    """`x = ...`, `x, y = ...` and `x["column"] = ...`, but not a loop's variable."""
+    """Return the names that `x = ...`, `x, y = ...` and `x["column"] = ...` assign, but not a loop's variable."""
     targets: list[ast.expr] = []
     for node in nodes:
         if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):

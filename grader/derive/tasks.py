@@ -20,7 +20,7 @@ RESULT_ATTRIBUTE = re.compile(
 
 @dataclass(frozen=True, eq=False)
 class TaskCode:
-    """One task. `answer` are the nodes of it that lie between markers."""
+    """A function, a method or a variable that students write. `answer` are its nodes that lie between markers."""
 
     id: str
     name: str
@@ -36,6 +36,7 @@ class TaskCode:
 
     @property
     def has_given_header(self) -> bool:
+        """Whether students are given its `def` line."""
         return self.node not in self.answer
 
     @cached_property
@@ -57,14 +58,14 @@ class TaskCode:
 
 
 def draws(nodes: Sequence[ast.AST]) -> bool:
-    """Whether that code calls for random numbers itself."""
+    """Return whether that code calls for random numbers itself."""
     called = (each.func for each in nodes if isinstance(each, ast.Call))
     names = (getattr(each, "attr", None) or getattr(each, "id", "") for each in called)
     return any(DRAWS.search(name) or name in ("train_test_split", "Dropout") for name in names)
 
 
 def written_attributes(nodes: Sequence[ast.AST]) -> Iterator[str]:
-    """`self.x = ...`, `self.x[i] += ...` and `self.x.append(...)`."""
+    """Yield "x" for each `self.x = ...`, `self.x[i] += ...` and `self.x.append(...)` among `nodes`."""
     for node in nodes:
         is_stored = isinstance(getattr(node, "ctx", None), ast.Store)
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
