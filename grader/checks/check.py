@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from grader.checks.work import Needs as Needs
 from grader.model.messages import Message, text
 from grader.model.result import Cause, CheckResult, Note, unscored
 from grader.model.submission import File
@@ -17,32 +18,6 @@ if TYPE_CHECKING:
 ASSIGNMENT_PACKAGE = "_assignment_"
 # The id of the flag that tells staff why a check is unscored, where the student is told less.
 STAFF_CAUSE = "unscored"
-
-
-@dataclass(frozen=True)
-class Needs:
-    """The student's code that must have run before a check. With no names, it is the whole file."""
-
-    # The first is the one that is judged: "function", "variable" or "Class.method".
-    names: tuple[str, ...] = ()
-    # Where the work is, if the task says so.
-    file: str = ""
-    # Code from the handout that runs first, in case the student has broken or deleted it.
-    given: str = ""
-    # Other files in which the student's copy outranks the given one.
-    open_files: tuple[str, ...] = ()
-    # If there are any, the reference runs only what these definitions need.
-    of_reference: tuple[str, ...] = ()
-    # If there is one, the reference stops before this variable gets its value.
-    stops_before: str = ""
-
-    @property
-    def judged(self) -> str:
-        return self.names[0] if self.names else ""
-
-    @property
-    def global_names(self) -> list[str]:
-        return [name.partition(".")[0] for name in self.names] or [""]
 
 
 @dataclass(frozen=True)
@@ -69,7 +44,7 @@ class Check(ABC):
     points: float
     hidden: bool = False
     # None for a check that can do without the student's code.
-    needs: Needs | None = None
+    needs: "Needs | None" = None
     # The entry of a result's `metrics` that the points depend on.
     metric: str | None = None
     lower_is_better: bool = False

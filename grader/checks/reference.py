@@ -2,15 +2,15 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Protocol
+from contextlib import contextmanager
+from typing import Any
 
 import msgspec
 
-from grader.checks.check import Needs
 from grader.checks.comparison import Comparison
 from grader.checks.connection import Connection, KernelConnection
-from grader.checks.work import Work, with_given
+from grader.checks.work import Needs, Work, with_given
+from grader.checks.work import Reference as Reference
 from grader.code.plan import last_change
 from grader.code.program import SourceFile, imported_modules
 from grader.model.messages import text
@@ -23,18 +23,6 @@ from grader.sandbox.host.sandbox import Sandbox
 
 class NotRecorded(Exception):
     """The check asked the reference something that the recorded cases do not hold."""
-
-
-class Reference(Protocol):
-    # Whether it is a recording. The checks are then known to have passed on the reference.
-    is_recorded: bool
-
-    def seed_for(self, seed: int) -> int:
-        """The seed of a check's inputs, given the submission's own."""
-
-    def connect(self, check_id: str, needs: Needs, seed: int) -> AbstractContextManager[Connection]: ...
-
-    def close(self) -> None: ...
 
 
 class LiveReference:

@@ -5,12 +5,11 @@ import re
 import sys
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from contextlib import closing
-from dataclasses import replace
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from grader.checks.check import Check, Needs
 from grader.code.plan import Plan
 from grader.code.program import Program, SourceFile, imported_modules, module_name
 from grader.code.statements import Statement, given_statements
@@ -19,8 +18,8 @@ from grader.model.submission import Submission
 from grader.sandbox.host.protocol import SandboxSpec
 
 if TYPE_CHECKING:
+    from grader.checks.connection import Connection
     from grader.checks.given_code import GivenCode
-    from grader.checks.reference import Reference
     from grader.sandbox.host.sandbox import Sandbox
 
 T = TypeVar("T")
@@ -36,6 +35,55 @@ del name
 """
 
 
+@dataclass(frozen=True)
+class Needs:
+    """The student's code that must have run before a check. With no names, it is the whole file."""
+
+    # The first is the one that is judged: "function", "variable" or "Class.method".
+    names: tuple[str, ...] = ()
+    # Where the work is, if the task says so.
+    file: str = ""
+    # Code from the handout that runs first, in case the student has broken or deleted it.
+    given: str = ""
+    # Other files in which the student's copy outranks the given one.
+    open_files: tuple[str, ...] = ()
+    # If there are any, the reference runs only what these definitions need.
+    of_reference: tuple[str, ...] = ()
+    # If there is one, the reference stops before this variable gets its value.
+    stops_before: str = ""
+
+    @property
+    def judged(self) -> str:
+        return self.names[0] if self.names else ""
+
+    @property
+    def global_names(self) -> list[str]:
+        return [name.partition(".")[0] for name in self.names] or [""]
+
+
+class Reference(Protocol):
+    """The teacher's solution, as something that a check can call. reference.py has the implementations."""
+
+    # Whether it is a recording. The checks are then known to have passed on the reference.
+    is_recorded: bool
+
+    def seed_for(self, seed: int) -> int:
+        """Return the seed of a check's inputs, given the submission's own."""
+
+    def connect(self, check_id: str, needs: Needs, seed: int) -> AbstractContextManager["Connection"]:
+        """Open the connection that answers one check's requests to the reference."""
+
+    def close(self) -> None: ...
+
+
+class _CheckWithNeeds(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def needs(self) -> Needs | None: ...
+
+
 class Work:
     """`needs` are those of all the checks. Nothing is read or run until a check asks for it."""
 
@@ -44,7 +92,7 @@ class Work:
         submission: Submission,
         spec: SandboxSpec | None,
         needs: Iterable[Needs],
-        reference: "Reference | None" = None,
+        reference: Reference | None = None,
         packages: Iterable[str] = (),
         given_code: "GivenCode | None" = None,
         notebooks: Iterable[str] = (),
@@ -78,7 +126,7 @@ class Work:
         made: T = self._shared[key]
         return made
 
-    def note_verdict(self, check: Check, *, is_passed: bool) -> None:
+    def note_verdict(self, check: _CheckWithNeeds, *, is_passed: bool) -> None:
         (self.passed if is_passed else self.not_passed).update(
             [check.id, *(check.needs.names if check.needs else ())]
         )
