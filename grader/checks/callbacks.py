@@ -92,11 +92,6 @@ class Callbacks:
         return answer
 
 
-def as_it_returns(sent: Any) -> Any:
-    """An encoded argument as a kernel would send it back: a callback comes without its name."""
-    return {"callback": sent["callback"][:1]} if isinstance(sent, dict) and "callback" in sent else sent
-
-
 def _encoded(returned: Any, encode: Callable[[object], Any]) -> dict[str, Any]:
     if not isinstance(returned, Changed):
         return {"value": encode(returned)}

@@ -8,10 +8,10 @@ from typing import Any
 from grader.checks.comparison import Comparison
 from grader.checks.mistakes import Expected, Mistake, failed_assert
 from grader.checks.readers import BYTES_PER_NUMBER, is_pandas, numbers_in
-from grader.checks.values import Value, arguments_of, copy_of, handle_of, label_of
+from grader.checks.values import Handle, Value, arguments_of, copy_of, handle_of, label_of
 from grader.feedback.relations import related
 from grader.model.messages import text
-from grader.sandbox.guest.codec import Encoder
+from grader.sandbox.guest.codec import Encoder, decode
 
 # A wrong result, and the mistake that gives it: a Mistake, or the arguments of one.
 Wrong = tuple[Any, ...]
@@ -66,13 +66,9 @@ def expect_unchanged(answer: Value, *, credit: float = 0, id: str = "argument_ch
         expect_unchanged(scaled, credit=0.5)
     """
     handle = handle_of(answer)
-    if handle.session and handle.session.has_same_arguments(answer):
+    if _has_same_arguments(handle):
         return
-    arguments = arguments_of(answer)
-    assert handle.session
-    for number, (now, sent) in enumerate(
-        zip(arguments, handle.session.sent_arguments(answer), strict=True), 1
-    ):
+    for number, (now, sent) in enumerate(zip(arguments_of(answer), _sent_arguments(handle), strict=True), 1):
         if _is_plain(sent) and not Comparison(tolerance=1e-12).is_same(now, sent):
             message = text(
                 "{name} changes what the caller gave it as argument {number}.",
@@ -127,13 +123,35 @@ def _mistake(first: Any, *others: Any) -> Mistake:
     return Mistake(first.id, first.message, first.hint, credit=first.credit, picture=first.picture)
 
 
+def _has_same_arguments(answer: Handle) -> bool:
+    """Whether a call's arguments are still exactly as they were sent. This takes one request for them all."""
+    if answer.session is None or answer.call is None:
+        return False
+    path, (_, args, kwargs) = answer.call
+    now = answer.session.ask("keep", Value(Handle("", answer.session, path)))
+    return bool(handle_of(now).encoded == list(map(_as_sent_back, [*args, *kwargs["dict"][1]])))
+
+
+def _as_sent_back(sent: Any) -> Any:
+    """Return an encoded argument as a kernel would send it back: a callback comes without its name."""
+    return {"callback": sent["callback"][:1]} if isinstance(sent, dict) and "callback" in sent else sent
+
+
+def _sent_arguments(answer: Handle) -> list[Any]:
+    """Return copies of a call's arguments as they were sent, with a placeholder for what is not plain data."""
+    assert answer.call
+    placeholders = dict.fromkeys(("handle", "callback", "iterator", "pickle"), lambda *parts: object())
+    _, args, kwargs = decode(answer.call[1], placeholders)
+    return [*args, *kwargs.values()]
+
+
 def _sizes_handed_over(answer: object) -> set[int]:
     """The lengths and dimensions of the arguments of the call that gave `answer`."""
     handle = handle_of(answer) if isinstance(answer, Value) else None
     if not (handle and handle.session and handle.call):
         return set()
     sizes: set[int] = set()
-    for argument in handle.session.sent_arguments(answer):  # type: ignore[arg-type]
+    for argument in _sent_arguments(handle):
         shape = getattr(argument, "shape", (len(argument),) if isinstance(argument, list | tuple) else ())
         sizes.update([*shape, math.prod(shape)])
     return sizes

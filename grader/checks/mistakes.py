@@ -9,7 +9,6 @@ from grader.model.messages import Message, as_message, shortened, text
 from grader.model.result import Picture, Place
 
 if TYPE_CHECKING:
-    from grader.checks.values import Value
     from grader.sandbox.host.protocol import Fault
 
 REFUSAL = "a function of the grader's could not use these arguments"
@@ -35,8 +34,8 @@ class Expected:
 class Mistake(Exception):
     """What is wrong, under a stable id (None if it has no name), with a hint that keeps the answer back.
 
-    `credit` is the share of the points still earned, from 0 to 1. `about` is the answer that the student is
-    shown how to reproduce. By default it is the latest one.
+    `credit` is the share of the points still earned, from 0 to 1. `about` is the answer, a Value, that the
+    student is shown how to reproduce. By default it is the latest one.
 
     Example::
 
@@ -50,7 +49,7 @@ class Mistake(Exception):
         hint: Message | str | None = None,
         *,
         credit: float = 0,
-        about: "Value | None" = None,
+        about: object = None,
         picture: Picture | None = None,
     ) -> None:
         super().__init__(message)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from grader.checks.arguments import sendable
-from grader.checks.callbacks import Callbacks, as_it_returns
+from grader.checks.callbacks import Callbacks
 from grader.checks.connection import READING_ACTIONS, Connection, RequestFailed
 from grader.checks.guard import TookTooLong, guarded
 from grader.checks.mistakes import EXPECTED_OF_CALLS, Crash, Mistake, crash_of
@@ -78,19 +78,6 @@ class Session:
                 )
             raise
 
-    def set(self, owner: Value, name: str, value: object) -> None:
-        self.ask("set", owner, name, value)
-
-    def item(self, owner: Value, key: object) -> Value:
-        index = f"[{key!r}]" if isinstance(key, str) or np.isscalar(key) else "[…]"
-        return self.ask("item", owner, key, handle=Handle(handle_of(owner).label + index[:60]))
-
-    def set_item(self, owner: Value, key: object, value: object) -> None:
-        self.ask("set_item", owner, key, value)
-
-    def length(self, owner: Value) -> Any:
-        return copy_of(self.ask("len", owner))
-
     def iterate(self, owner: Value) -> Iterator[Value]:
         iterator = self.ask("iter", owner)
         for count in itertools.count():
@@ -107,32 +94,6 @@ class Session:
         self.latest = Value(handle)
         self.handed_over = [*args, *kwargs.values(), *self.handed_over[:20]]
         return self._asked("call", self._encode([function, list(args), kwargs]), handle)
-
-    def arguments_of(self, answer: Value) -> list[Value]:
-        whole = handle_of(answer)
-        if whole.call is None:
-            raise TypeError("only the answer to a call has arguments")
-        path, (_, args, kwargs) = whole.call
-        count = len(args) + len(kwargs["dict"][0])
-        parts = (Value(Handle("", self, (*path, index))) for index in range(count))
-        return [self.ask("keep", part, handle=Handle("the argument")) for part in parts]
-
-    def has_same_arguments(self, answer: Value) -> bool:
-        """Whether they are still exactly as they were sent. One request tells that of them all."""
-        call = handle_of(answer).call
-        if call is None:
-            return False
-        path, (_, args, kwargs) = call
-        now = self.ask("keep", Value(Handle("", self, path)))
-        return bool(handle_of(now).encoded == list(map(as_it_returns, [*args, *kwargs["dict"][1]])))
-
-    def sent_arguments(self, answer: Value) -> list[Any]:
-        """Copies of what was sent. Whatever is not plain data is some other object in them."""
-        call = handle_of(answer).call
-        assert call
-        others = dict.fromkeys(("handle", "callback", "iterator", "pickle"), lambda *parts: object())
-        _, args, kwargs = decode(call[1], others)
-        return [*args, *kwargs.values()]
 
     def fetch(self, value: Value, room: float) -> Any:
         """The copy of `value`."""

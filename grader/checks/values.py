@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,13 +14,27 @@ from grader.checks.mistakes import Mistake
 from grader.model.messages import text
 from grader.sandbox.guest.codec.arrays import is_tensor_copy
 
-if TYPE_CHECKING:
-    from grader.checks.session import Session
-
 NOT_COPIED: Any = object()
 MOST_ITEMS = 100_000
 # Python and numpy probe for special names, so only these are asked of the student's object.
 SPECIAL_ATTRIBUTES = ("__name__", "__dict__", "__bases__", "__mro__")
+
+
+class ValueSource(Protocol):
+    """What a Value needs of the `Session` that it came from. The methods are described there."""
+
+    is_reference: bool
+    was_read_unchecked: bool
+
+    def ask(self, action: str, *arguments: object, handle: "Handle | None" = None) -> "Value": ...
+
+    def get(self, owner: "Value", name: str) -> "Value": ...
+
+    def call(self, function: "Value", args: Sequence[object], kwargs: dict[str, object]) -> "Value": ...
+
+    def iterate(self, owner: "Value") -> Iterator["Value"]: ...
+
+    def fetch(self, value: "Value", room: float) -> Any: ...
 
 
 @dataclass(eq=False)
@@ -29,7 +43,7 @@ class Handle:
 
     # What the student calls it, for messages.
     label: str
-    session: "Session | None" = None
+    session: ValueSource | None = None
     # Its number in the kernel, then the indexes that lead to it within that object.
     path: tuple[int, ...] = ()
     copy: Any = NOT_COPIED
@@ -110,16 +124,17 @@ class Value:
         return _session(self).get(self, name)
 
     def __setattr__(self, name: str, value: object) -> None:
-        _session(self).set(self, name, value)
+        _session(self).ask("set", self, name, value)
 
     def __getitem__(self, key: object) -> "Value":
-        return _session(self).item(self, key)
+        index = f"[{key!r}]" if isinstance(key, str) or np.isscalar(key) else "[…]"
+        return _session(self).ask("item", self, key, handle=Handle(handle_of(self).label + index[:60]))
 
     def __setitem__(self, key: object, value: object) -> None:
-        _session(self).set_item(self, key, value)
+        _session(self).ask("set_item", self, key, value)
 
     def __len__(self) -> int:
-        length = _session(self).length(self)
+        length = copy_of(_session(self).ask("len", self))
         if type(length) is not int or not 0 <= length < 2**62:
             raise wrong_type(self, length, text("a sequence"))
         return length
@@ -213,7 +228,13 @@ def arguments_of(answer: Value) -> list[Value]:
         answer = student.sort_in_place([3, 1, 2])
         expect_same(arguments_of(answer)[0], [1, 2, 3])
     """
-    return _session(answer).arguments_of(answer)
+    session, call = _session(answer), handle_of(answer).call
+    if call is None:
+        raise TypeError("only the answer to a call has arguments")
+    path, (_, args, kwargs) = call
+    count = len(args) + len(kwargs["dict"][0])
+    parts = (Value(Handle("", session, (*path, index))) for index in range(count))
+    return [session.ask("keep", part, handle=Handle("the argument")) for part in parts]
 
 
 def copy_of(value: object, room: float = 0) -> Any:
@@ -282,7 +303,7 @@ def wrong_type(value: object, got: Any, wanted: object, name: str = "", *, is_wh
     return Mistake("wrong_type", message, about=about)
 
 
-def _session(value: Value) -> "Session":
+def _session(value: Value) -> ValueSource:
     session = handle_of(value).session
     if session is None:
         raise TypeError("this value lives in no kernel")
