@@ -1,4 +1,4 @@
-"""What becomes of a check's argument that is not plain data."""
+"""Prepare a check's argument for sending to a kernel, where it is not plain data."""
 
 import base64
 import dataclasses
@@ -16,7 +16,11 @@ from grader.sandbox.guest.codec.parts import Parts
 
 
 def sendable(value: Any, as_callback: Callable[[Any], Parts]) -> object:
-    """An object of a library is rebuilt in the kernel. The teacher's own code never goes there."""
+    """Return what to encode in place of `value`. Raise AssignmentError if it cannot be sent.
+
+    An object of a library is pickled and rebuilt in the kernel. The teacher's own code never goes there: a
+    function stays in the grader, and is sent as a callback.
+    """
     if isinstance(value, Iterator):
         return Parts("iterator", as_callback(lambda: next(([item] for item in value), [])))
     if isinstance(value, Mapping):
@@ -36,7 +40,10 @@ def sendable(value: Any, as_callback: Callable[[Any], Parts]) -> object:
 
 
 def _is_library_callable(value: Any) -> bool:
-    """`np.sin`, `int` or a torch module. A bound method stays here, and so does the object behind it."""
+    """Whether it is worth trying to pickle, as `np.sin`, `int` or a torch module is.
+
+    A bound method stays in the grader, and so does the object behind it.
+    """
     if isinstance(value, BuiltinFunctionType):
         return value.__self__ is None or isinstance(value.__self__, ModuleType)
     is_module = "torch" in sys.modules and isinstance(value, sys.modules["torch"].nn.Module)
@@ -45,6 +52,8 @@ def _is_library_callable(value: Any) -> bool:
 
 
 class _LibraryPickler(pickle.Pickler):
+    """Refuses anything that is defined in the assignment or in the grader."""
+
     def reducer_override(self, value: Any) -> Any:
         module = getattr(value, "__module__", None) or type(value).__module__
         if str(module).startswith((ASSIGNMENT_PACKAGE, "grader.", "__main__")):
@@ -53,7 +62,10 @@ class _LibraryPickler(pickle.Pickler):
 
 
 def _pickled(value: Any) -> bytes | None:
-    """Only ever from the grader to a kernel. Nothing that comes back is unpickled."""
+    """Return the pickle of `value`, or None if it has none.
+
+    Pickles only ever go from the grader to a kernel. Nothing that comes back is unpickled.
+    """
     content = io.BytesIO()
     try:
         _LibraryPickler(content, protocol=4).dump(value)

@@ -30,18 +30,22 @@ class CallbackError:
         except TypeError:
             return False
         except ValueError:
+            # Some built-in functions have no signature to go by.
             return True
         return True
 
     @property
     def hidden_arguments(self) -> int:
-        """A method of the reference is first handed the attributes of the student's object."""
-        return getattr(self.function, "takes_attributes", False) is True
+        """How many leading arguments the student did not write.
+
+        A method of the reference is first handed the attributes of the student's object.
+        """
+        return 1 if getattr(self.function, "takes_attributes", False) is True else 0
 
 
 @dataclass(frozen=True)
-class Changed:
-    """What a callback returns to have the student's arguments changed in place, as it changed its copies."""
+class ResultWithArguments:
+    """A callback returns this to have the changes that it made to its arguments made to the student's too."""
 
     value: Any
     args: Sequence[Any]
@@ -49,7 +53,7 @@ class Changed:
 
 
 class Callbacks:
-    """Those of one session."""
+    """The functions that one session has handed over, and how calls to them have gone."""
 
     def __init__(self) -> None:
         # By number: each function, with the variables that it read when it was handed over.
@@ -61,7 +65,7 @@ class Callbacks:
         self.working: set[int] = set()
 
     def add(self, function: Any) -> Parts:
-        """What stands for it in a request."""
+        """Register `function`, and return what stands for it in a request."""
         self.handed_over.append((function, variables_of(function)))
         name = "function" if isinstance(function, Value) else getattr(function, "__name__", "function")
         return Parts("callback", len(self.handed_over) - 1, name)
@@ -74,15 +78,18 @@ class Callbacks:
         encode: Callable[[object], Any],
         mistakes: list[Mistake],
     ) -> dict[str, Any]:
-        """What the kernel is told of one call. If it raises the request's first mistake, that joins `mistakes`."""
+        """Call callback `number`, and return the message that answers the kernel.
+
+        If the callback fails the check, and `mistakes` is still empty, the mistake is added to it.
+        """
         function = self.handed_over[number][0]
         try:
-            answer = _encoded(function(*args, **kwargs), encode)
+            answer = _answer_with(function(*args, **kwargs), encode)
         except MemoryError:
             raise
         except (Mistake, AssertionError) as error:
-            mistakes.append(failed_assert(error))
-            del mistakes[1:]
+            if not mistakes:
+                mistakes.append(failed_assert(error))
             return {"refusal": str(mistakes[0].message)}
         except Exception as error:
             name = self.helper_names.get(id(function), "")
@@ -92,8 +99,8 @@ class Callbacks:
         return answer
 
 
-def _encoded(returned: Any, encode: Callable[[object], Any]) -> dict[str, Any]:
-    if not isinstance(returned, Changed):
+def _answer_with(returned: Any, encode: Callable[[object], Any]) -> dict[str, Any]:
+    if not isinstance(returned, ResultWithArguments):
         return {"value": encode(returned)}
     value, changed = encode([returned.value, [tuple(returned.args), returned.kwargs]])
     return {"value": value, "changed": changed}

@@ -1,4 +1,4 @@
-"""The one shape that every kind of check has."""
+"""The base class of every kind of check, and the outcome that a check returns."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -22,9 +22,12 @@ STAFF_CAUSE = "unscored"
 
 @dataclass(frozen=True)
 class Outcome:
+    """A check's result, with all else that running it has produced."""
+
     result: CheckResult
-    # For the student, and for staff only.
+    # For the student.
     notes: Sequence[Note] = ()
+    # For staff only.
     flags: Sequence[Note] = ()
     metrics: Mapping[str, float] = field(default_factory=dict)
 
@@ -40,6 +43,8 @@ class TableRank:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Check(ABC):
+    """One scored item of an assignment. A new kind of check must define `run`, and may override the rest."""
+
     id: str
     points: float
     hidden: bool = False
@@ -53,29 +58,30 @@ class Check(ABC):
 
     @abstractmethod
     def run(self, work: "Work") -> Outcome:
-        """May raise AssignmentError or SystemFault, which leave the check unscored."""
+        """Grade `work`. May raise AssignmentError or SystemFault, which leave the check unscored."""
 
     def can_search(self, result: CheckResult) -> bool:
         """Whether `searched` might find the line to fix."""
         return False
 
     def searched(self, work: "Work", result: CheckResult, seconds: float) -> CheckResult:
-        """`result`, with the line to fix if that is found in time. Its points stay as they are."""
+        """Return `result`, with the line to fix if that is found in time. Its points stay as they are."""
         return result
 
     def rescored(self, result: CheckResult, metrics: Mapping[str, float]) -> CheckResult:
-        """A stored result under today's settings, as far as that needs no new run."""
+        """Return a stored result under today's settings, as far as that needs no new run."""
         return result
 
     def result_without_work(self) -> CheckResult | None:
-        """Its result, if that is the same whatever was handed in. It is then never stored or rerun."""
+        """Return the result, if it is the same whatever was handed in. It is then never stored or rerun."""
         return None
 
     def progress_in(self, source: "SourceFile") -> int:
-        """How much work on this check a file seems to hold. It only helps to choose among files."""
+        """Estimate how much work on this check a file holds. This only helps to choose among files."""
         return 0
 
     def rank_table(self, table: File) -> TableRank:
+        """Say how well `table` serves this check. This only helps to choose among files."""
         return TableRank(is_valid=False, is_filled_in=False, is_attempt=False)
 
 

@@ -11,9 +11,13 @@ from grader.sandbox.host.sandbox import Sandbox
 
 # These leave the student's objects as they are, unless the student has written them not to.
 READING_ACTIONS = ("lookup", "get", "item", "len", "has_drawn")
+# These take, as their last argument, the modules in which the student's names are looked up.
+ACTIONS_WITH_MODULES = ("lookup", "replace", "replay", "trace")
 
 
 class RequestFailed(Exception):
+    """The code raised an error or was stopped. `keywords` are as in `Reply`."""
+
     def __init__(self, fault: Fault, keywords: Sequence[str] = ()) -> None:
         super().__init__(fault.message)
         self.fault = fault
@@ -26,14 +30,14 @@ class Connection(Protocol):
     def request(
         self, action: str, arguments: list[Any], max_bytes: float, on_callback: CallbackHandler
     ) -> Reply:
-        """Raises RequestFailed if the code raised an error or was stopped."""
+        """Have the kernel do `action`. Raise RequestFailed if the code raised an error or was stopped."""
 
     def stop(self, limit: str | None) -> Fault:
         """End the kernel, for passing `limit` or, with None, for sending something that is no answer."""
 
 
 class KernelConnection:
-    """All of its requests together may take `check_seconds`."""
+    """A connection to a sandbox's kernel. All of its requests together may take `check_seconds`."""
 
     def __init__(self, sandbox: Sandbox, run: Run, modules: list[str], place: Place | None = None) -> None:
         """`modules` are where names are looked up. `place` is for an error that has none of its own."""
@@ -51,13 +55,13 @@ class KernelConnection:
         return self._kernel.is_alive
 
     def allow(self, seconds: float) -> None:
-        """The requests from now on may take this long together."""
+        """Restart the clock: the requests from here on may take this long together."""
         self._deadlines = {"check_seconds": self._kernel.seconds + seconds}
 
     def request(
         self, action: str, arguments: list[Any], max_bytes: float, on_callback: CallbackHandler
     ) -> Reply:
-        if action in ("lookup", "replace", "replay", "trace"):
+        if action in ACTIONS_WITH_MODULES:
             arguments = [*arguments, self._modules]
         self._kernel.was_called |= action not in READING_ACTIONS
         request = {"do": action, "arguments": arguments, "max_bytes": max_bytes}

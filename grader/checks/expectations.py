@@ -117,6 +117,7 @@ def _expect(comparison: Comparison, answer: object, expected: object, wrong: Seq
 
 
 def _mistake(first: Any, *others: Any) -> Mistake:
+    """Build the mistake of a `Wrong`, from a Mistake or from the arguments of one."""
     if not isinstance(first, Mistake):
         return Mistake(first, *others)
     # A copy, since the same one may stand in several checks and serve a whole class.
@@ -146,7 +147,7 @@ def _sent_arguments(answer: Handle) -> list[Any]:
 
 
 def _sizes_handed_over(answer: object) -> set[int]:
-    """The lengths and dimensions of the arguments of the call that gave `answer`."""
+    """Return the lengths and dimensions of the arguments of the call that gave `answer`."""
     handle = handle_of(answer) if isinstance(answer, Value) else None
     if not (handle and handle.session and handle.call):
         return set()
@@ -168,6 +169,7 @@ def _size(value: object) -> float:
 
 
 def _is_plain(value: object) -> bool:
+    """Whether the codec can encode all of `value`."""
     others: list[object] = []
     Encoder(others.append).encode(value)
     return not others

@@ -14,13 +14,16 @@ _is_guarding = False
 
 
 class TookTooLong(BaseException):
-    """Not an Exception, so that a teacher's `except Exception` does not swallow it."""
+    """The time of `guarded` is up. It is no Exception, so a teacher's `except Exception` does not swallow it."""
 
 
 @contextmanager
 def guarded(seconds: float = 60) -> Iterator[None]:
-    """Raises MemoryError or TookTooLong from within. Both limits are of the whole process, so they are set
-    only on Linux's main thread, where one submission at a time is graded."""
+    """Raise MemoryError or TookTooLong from within the block, once it takes too much memory or CPU time.
+
+    Both limits apply to the whole process, so they are set only on Linux's main thread, where one submission at
+    a time is graded.
+    """
     global _is_guarding
     if sys.platform != "linux" or _is_guarding or threading.current_thread() is not threading.main_thread():
         yield
@@ -30,7 +33,7 @@ def guarded(seconds: float = 60) -> Iterator[None]:
     memory_limits = soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
     ceiling = data_bytes() + SPARE_BYTES
     resource.setrlimit(resource.RLIMIT_DATA, (ceiling if soft < 0 else min(soft, ceiling), hard))
-    handler = signal.signal(signal.SIGVTALRM, _give_up)
+    handler = signal.signal(signal.SIGVTALRM, _raise_took_too_long)
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
     _is_guarding = True
     try:
@@ -42,5 +45,5 @@ def guarded(seconds: float = 60) -> Iterator[None]:
         resource.setrlimit(resource.RLIMIT_DATA, memory_limits)
 
 
-def _give_up(*_: object) -> NoReturn:
+def _raise_took_too_long(*_: object) -> NoReturn:
     raise TookTooLong

@@ -11,6 +11,7 @@ from grader.model.result import Picture, Place
 if TYPE_CHECKING:
     from grader.sandbox.host.protocol import Fault
 
+# How the error starts that the student's code gets when a callback fails on its arguments.
 REFUSAL = "a function of the grader's could not use these arguments"
 # What a task may ask a function to raise, so that a check can say `except ValueError`.
 EXPECTED_OF_CALLS = (
@@ -24,8 +25,9 @@ class Expected:
     """What a wrong answer should have been, for the student's snippet."""
 
     value: Any
-    # Whether other answers are right too, and whether it is the whole of the answer whose part is wrong.
+    # Whether other answers are right too.
     is_example: bool = False
+    # Whether `value` is for the whole answer, even if the mistake is about a part of it.
     is_of_whole: bool = False
     # How an answer was compared with it, if the verdict came from that.
     is_same: Callable[[Any, Any], bool] | None = None
@@ -60,7 +62,7 @@ class Mistake(Exception):
         self.about = about
         self.picture = picture
         self.expected: Expected | None = None
-        # From a comparison: what differs, what it should be and its name, for a part and then for all around it.
+        # From a comparison: (got, expected, name) for the part that differs, then for each part that holds it.
         self.differences: list[tuple[Any, Any, str]] = []
 
 
@@ -100,10 +102,11 @@ class Crash(Mistake):
 
     @property
     def is_refusal(self) -> bool:
-        """Whether the error is that of a function which the check handed over."""
+        """Whether the error came from a callback that could not use the student's arguments."""
         return bool(self.fault.error and self.fault.error.message.startswith(REFUSAL))
 
     def named(self, id: str, hint: Message | str) -> "Crash":
+        """Give the crash a mistake id and a hint, and return it."""
         self.id = id
         self.hint = as_message(hint)
         return self
@@ -113,14 +116,14 @@ _CRASHES: dict[object, type] = {kind: type("Crash", (Crash, kind), {}) for kind 
 
 
 def crash_of(fault: "Fault", place: Place, kinds: Sequence[type[Exception]]) -> Crash:
-    """A Crash that is also the exception that the student's code raised, if that is one of `kinds`."""
+    """Return a Crash that is also the exception that the student's code raised, if that is one of `kinds`."""
     expected = next((kind for kind in kinds if kind.__name__ == fault.kind), None)
     crash: Crash = _CRASHES.get(expected, Crash)(fault, place)
     return crash
 
 
 def failed_assert(error: BaseException) -> Mistake:
-    """With the assert's own message or, if it has none, its line."""
+    """Turn an AssertionError into a Mistake, with the assert's own message or, if it has none, its line."""
     if isinstance(error, Mistake):
         return error
     said = error.args[0] if error.args else ""

@@ -85,7 +85,7 @@ def as_items(value: Value, count: int | None = None) -> list[Value]:
 
 
 def items_in(copy: Any) -> Any:
-    """The copy as something with a length and an order, or None if it is not a sequence."""
+    """Return the copy as something with a length and an order, or None if it is not a sequence."""
     if isinstance(copy, list | tuple):
         return copy
     if isinstance(copy, range | deque | set | frozenset):
@@ -95,7 +95,7 @@ def items_in(copy: Any) -> Any:
 
 
 def numbers_in(copy: Any, name: str, kinds: str = "biuf") -> NDArray[Any]:
-    """The copy as an array of its own dtype. `kinds` are the numpy kinds that count as numbers."""
+    """Return the copy as an array of its own dtype. `kinds` are the numpy kinds that count as numbers."""
     try:
         return np.asarray(_numbers(copy, name, kinds, is_whole=True))
     except ValueError:
@@ -103,7 +103,10 @@ def numbers_in(copy: Any, name: str, kinds: str = "biuf") -> NDArray[Any]:
 
 
 def _numbers(copy: Any, name: str, kinds: str, *, is_whole: bool = False) -> Any:
-    """Goes through it before numpy does, which would pad every string to the length of the longest."""
+    """Return the copy as nested lists and arrays of numbers, or raise a Mistake.
+
+    This must come before `np.asarray`, which would pad every string to the length of the longest.
+    """
     if type(copy) is float:
         return copy
     if isinstance(copy, list | tuple | range | deque | set | frozenset):
@@ -168,10 +171,10 @@ def gives_instead(name: str, got: object, wanted: object) -> Message:
 
 
 def worst_difference(name: str, got: NDArray[Any], expected: NDArray[Any], excess: Any = None) -> Message:
-    """Tells of the element where `excess`, by default the difference, is largest."""
+    """Describe the element where `excess`, by default the difference, is largest."""
     excess = np.abs(got - expected) if excess is None else excess
     worst = np.unravel_index(np.argmax(excess), got.shape)
-    shown, wanted = _told_apart(got[worst].item(), expected[worst].item())
+    shown, wanted = _formatted_apart(got[worst].item(), expected[worst].item())
     if not worst:
         return gives_instead(name, shown, wanted)
     index = [int(position) for position in worst]
@@ -184,8 +187,8 @@ def worst_difference(name: str, got: NDArray[Any], expected: NDArray[Any], exces
     )
 
 
-def _told_apart(got: complex, wanted: complex) -> list[str]:
-    """Six digits, unless they would show two different numbers as the same."""
+def _formatted_apart(got: complex, wanted: complex) -> list[str]:
+    """Format both numbers with six digits, or in full if they would then look the same."""
     short = [str(each) if isinstance(each, int) else f"{each:.6g}" for each in (got, wanted)]
     return short if short[0] != short[1] else [repr(got), repr(wanted)]
 

@@ -1,4 +1,8 @@
-"""The reference solution as an oracle: live in a sandbox of its own, or played back from recorded cases."""
+"""The reference solution as an oracle: live in a sandbox of its own, or played back from recorded cases.
+
+`grade handout` wraps a LiveReference in a Recorder, and saves what it notes as a Recording. The student's
+self-check, which must not hold the solution, plays that back through a RecordedReference.
+"""
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -26,7 +30,7 @@ class NotRecorded(Exception):
 
 
 class LiveReference:
-    """Each thread that grades runs the reference once, from top to bottom, and keeps it for every student."""
+    """Runs the solution. Each thread that grades runs it once, and keeps the sandbox for every student."""
 
     is_recorded = False
 
@@ -45,7 +49,7 @@ class LiveReference:
         source = work.holders(needs)[0]
         if (needs.of_reference or needs.stops_before) and not source.package_module:
             key = (source, needs.of_reference, needs.stops_before)
-            sandbox = work.shared(key, lambda: _with_part_of(source, work, needs))
+            sandbox = work.shared(key, lambda: _partial_sandbox(source, work, needs))
         else:
             sandbox = work.in_order(source, needs.given)
         with sandbox.copy() as run:
@@ -56,8 +60,11 @@ class LiveReference:
             self._by_thread.popitem()[1].close()
 
 
-def _with_part_of(source: SourceFile, work: Work, needs: Needs) -> Sandbox:
-    """A solution that was not written for grading may train for an hour between two definitions."""
+def _partial_sandbox(source: SourceFile, work: Work, needs: Needs) -> Sandbox:
+    """Make a sandbox that runs only the part of `source` that `needs` asks for.
+
+    A solution that was not written for grading may train for an hour between two definitions.
+    """
     if needs.stops_before:
         statements = source.statements[: last_change(source.statements, needs.stops_before)]
         return work.sandbox_for(source, with_given(source, "", statements))
@@ -68,6 +75,8 @@ def _with_part_of(source: SourceFile, work: Work, needs: Needs) -> Sandbox:
 
 
 class Exchange(msgspec.Struct, array_like=True, frozen=True):
+    """One request to the reference and its reply, as `recorded.json` stores them."""
+
     action: str
     arguments: list[Any]
     reply: Reply
@@ -85,7 +94,7 @@ class Recording(msgspec.Struct, frozen=True):
 
 
 class Recorder:
-    """Passes everything on to a reference, and notes it down."""
+    """A reference that passes each request on to another, and keeps the exchanges in `cases`, by check id."""
 
     is_recorded = False
 
@@ -101,13 +110,13 @@ class Recorder:
     def connect(self, check_id: str, needs: Needs, seed: int) -> Iterator[Connection]:
         with self._reference.connect(check_id, needs, seed) as connection:
             self.cases[check_id] = []
-            yield _NotingConnection(connection, self.cases[check_id])
+            yield _RecordingConnection(connection, self.cases[check_id])
 
     def close(self) -> None:
         self._reference.close()
 
 
-class _NotingConnection:
+class _RecordingConnection:
     def __init__(self, connection: Connection, exchanges: list[Exchange]) -> None:
         self.limits = connection.limits
         self.stop = connection.stop
@@ -124,6 +133,8 @@ class _NotingConnection:
 
 
 class RecordedReference:
+    """A reference that answers from a recording, and runs no code."""
+
     is_recorded = True
 
     def __init__(self, recording: Recording, limits: Limits) -> None:
@@ -136,14 +147,17 @@ class RecordedReference:
     @contextmanager
     def connect(self, check_id: str, needs: Needs, seed: int) -> Iterator[Connection]:
         cases = self._recording.cases.get(check_id)
-        yield _Playback(cases[seed % len(cases)] if cases else [], self._limits)
+        yield _PlaybackConnection(cases[seed % len(cases)] if cases else [], self._limits)
 
     def close(self) -> None:
-        """It holds no kernel."""
+        """Do nothing: a recording has no kernel to stop."""
 
 
-class _Playback:
-    """Answers a request as the next recorded one that is the same, up to rounding."""
+class _PlaybackConnection:
+    """A connection that answers with the reply of an equal recorded request.
+
+    It looks ahead of the latest match first, and then back from it. Numbers need only be equal up to rounding.
+    """
 
     def __init__(self, exchanges: Sequence[Exchange], limits: Limits) -> None:
         self.limits = limits
@@ -156,7 +170,7 @@ class _Playback:
         arguments = _without_pickles(arguments)
         for index in (*range(self._next, len(self._exchanges)), *reversed(range(self._next))):
             recorded = self._exchanges[index]
-            if recorded.action == action and _is_same(arguments, recorded.arguments):
+            if recorded.action == action and _are_same_arguments(arguments, recorded.arguments):
                 self._next = index + 1
                 return recorded.reply
         raise NotRecorded("the recorded cases do not cover this call")
@@ -165,7 +179,7 @@ class _Playback:
         return Fault(text("{error}", error="the recorded cases are damaged"), None)
 
 
-def _is_same(arguments: list[Any], recorded: list[Any]) -> bool:
+def _are_same_arguments(arguments: list[Any], recorded: list[Any]) -> bool:
     if arguments == recorded:
         return True
     builders: dict[str, Callable[..., Any]] = {"handle": lambda *path: f"handle {path}"}
@@ -174,7 +188,7 @@ def _is_same(arguments: list[Any], recorded: list[Any]) -> bool:
 
 
 def _without_pickles(encoded: Any) -> Any:
-    """A pickle differs from one version of a library to the next, and has no place in a data file."""
+    """Empty each pickle: it differs between versions of a library, and has no place in a data file."""
     if isinstance(encoded, Mapping):
         return {tag: [] if tag == "pickle" else _without_pickles(parts) for tag, parts in encoded.items()}
     return [_without_pickles(part) for part in encoded] if isinstance(encoded, list) else encoded

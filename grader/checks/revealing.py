@@ -53,7 +53,7 @@ def revealing_table(rng: Generator, rows: int, columns: int) -> NDArray[np.float
 
 
 def _pattern(rows: int, columns: int) -> Pattern:
-    """Each column has the same sizes in another order. Every second one has its signs flipped."""
+    """Return whole numbers, whose columns hold the same sizes in different orders and with alternating signs."""
     # Squares keep a long column from repeating with a short period.
     rest = np.arange(len(START), max(rows, len(START))) ** 2 % 1009 % (2 * LARGEST + 1) - LARGEST
     first = np.concatenate([START, rest])[: max(rows, 4)]
@@ -61,7 +61,7 @@ def _pattern(rows: int, columns: int) -> Pattern:
 
 
 def _moved(rng: Generator, pattern: Pattern) -> NDArray[np.float64]:
-    """Equal numbers of a column stay equal, and a zero stays zero."""
+    """Move each number away from zero at random. Equal numbers of a column stay equal, and a zero stays zero."""
     columns = pattern.shape[1]
     # Odd hundredths, so that work which rounds its input gives another answer.
     shifts = (2 * rng.integers(5, 20, (2 * LARGEST + 1, columns)) + 1) / 100

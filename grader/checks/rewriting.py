@@ -14,38 +14,42 @@ from typing import Any, Union, get_args, get_origin
 from grader.checks.check import ASSIGNMENT_PACKAGE
 
 # The global under which rewritten code finds this module.
-OWN_NAME = "_grader_transparency"
+OWN_NAME = "_grader_rewriting"
 VALUES_MODULE = "grader.checks.values"
 # These know Values, or only hold or step through them, so they get no copies.
 TAKE_VALUES = ("grader.", ASSIGNMENT_PACKAGE, "builtins", "collections", "functools", "itertools", "types")
 
 
 def rewritten(tree: ast.Module) -> ast.Module:
-    """`f(x)` becomes `callee(f)(x)`, and `x is not y` becomes `is_same(x, y) is not True`.
+    """Rewrite a module of checks in place, and return it.
 
-    `x in "text"` and `"%d %d" % x` never ask `x`, so there `x` becomes `contents(x)`.
+    `f(x)` becomes `callee(f)(x)`, and `x is not y` becomes `is_same(x, y) is not True`. `x in "text"` and `"%d
+    %d" % x` never ask `x`, so there `x` becomes `contents(x)`.
     """
     for node in list(ast.walk(tree)):
         if isinstance(node, ast.Call) and (node.args or node.keywords):
-            node.func = _own_call("callee", node.func, node.func)
+            node.func = _call_into_this_module("callee", node.func, node.func)
         elif isinstance(node, ast.Compare) and [type(op) for op in node.ops] in ([ast.Is], [ast.IsNot]):
-            node.left = _own_call("is_same", node, node.left, node.comparators[0])
+            node.left = _call_into_this_module("is_same", node, node.left, node.comparators[0])
             node.comparators = [ast.copy_location(ast.Constant(True), node)]
         elif isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In | ast.NotIn):
-            node.left = _own_call("contents", node, node.left)
+            node.left = _call_into_this_module("contents", node, node.left)
         elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod):
-            node.right = _own_call("contents", node, node.right)
+            node.right = _call_into_this_module("contents", node, node.right)
     return tree
 
 
-def _own_call(function: str, place: ast.AST, *arguments: ast.expr) -> ast.expr:
+def _call_into_this_module(function: str, place: ast.AST, *arguments: ast.expr) -> ast.expr:
     module = ast.copy_location(ast.Name(OWN_NAME, ast.Load()), place)
-    own = ast.copy_location(ast.Attribute(module, function, ast.Load()), place)
-    return ast.copy_location(ast.Call(own, list(arguments), []), place)
+    attribute = ast.copy_location(ast.Attribute(module, function, ast.Load()), place)
+    return ast.copy_location(ast.Call(attribute, list(arguments), []), place)
 
 
 def callee(function: Any) -> Any:
-    """What to call in place of `function`. Every call of a check comes through here, so it is kept short."""
+    """Return what to call in place of `function`: a library's function is handed copies of any Values.
+
+    Every call that a check makes comes through here, so this must be quick.
+    """
     if VALUES_MODULE not in sys.modules:
         return function
     if id(function) in _TYPE_TESTS:
@@ -55,6 +59,7 @@ def callee(function: Any) -> Any:
 
 
 def is_same(left: Any, right: Any) -> bool:
+    """Evaluate `left is right`, where either may be a Value."""
     if left is right or not (_is_value(left) or _is_value(right)):
         return left is right
     value, other = (left, right) if _is_value(left) else (right, left)
@@ -96,11 +101,12 @@ _TYPE_TESTS: dict[int, Any] = {id(isinstance): _isinstance, id(type): _type, id(
 
 
 def contents(thing: Any) -> Any:
-    """A copy where there is one. An iterator is not used up."""
+    """Return a Value's copy, where it has one. An iterator is not used up, and stays a Value."""
     return _values_module().read(thing) if _is_value(thing) and not _handle(thing).is_iterator else thing
 
 
 def _in_kernel(value: Any, module: str, function: str) -> Any:
+    """Return `module.function` from the kernel that holds `value`."""
     return getattr(_handle(value).session.ask("import", module), function)
 
 
@@ -113,5 +119,8 @@ def _is_value(thing: object) -> bool:
 
 
 def _values_module() -> Any:
-    """None while no Value can exist. Importing it would bring numpy, which grading a table does without."""
+    """Return values.py, or None while it is not imported, and so no Value can exist.
+
+    Importing it here would bring in numpy, which grading a table does without.
+    """
     return sys.modules.get(VALUES_MODULE)

@@ -26,7 +26,8 @@ from grader.sandbox.host.protocol import Fault, Reply
 # An answer may be this many times the size of what the check has handed over, on top of `value_mb`.
 ANSWER_FACTOR = 8
 REFERENCE_BYTES = 1024 * MEGABYTE
-LONGEST_RANGES = 10**7
+# A range costs its sender nothing, so those in one value are limited in total length and in number.
+LONGEST_RANGES, MOST_RANGES = 10**7, 10_000
 
 
 class ReferenceFailed(Exception):
@@ -34,15 +35,22 @@ class ReferenceFailed(Exception):
 
 
 class Session:
-    """`place` is where an error is shown that has no place of its own. The reference has None."""
+    """Makes one check's requests to one kernel, the student's or the reference's.
+
+    `connect` is called at the first request. `place` is where to show an error that has no place of its own,
+    and is None for the reference. An error raises Crash for the student, and ReferenceFailed for the reference.
+    """
 
     def __init__(self, connect: Callable[[], Connection], place: Place | None) -> None:
         self._connect = connect
         self._place = place
         self.is_reference = place is None
+        # The answer to the latest call.
         self.latest: Value | None = None
         # The next three help to tell whose fault an error in the teacher's code is.
+        # Whether the check has used a value without a reader that would have checked its type.
         self.was_read_unchecked = False
+        # The arguments of the latest calls, and the latest thing that was encoded.
         self.handed_over: list[Any] = []
         self.last_sent: Any = None
         self.transcript = Transcript()
@@ -63,9 +71,10 @@ class Session:
 
     def ask(self, action: str, *arguments: object, handle: Handle | None = None) -> Value:
         """Have the kernel do one of its actions. `handle` says what the result is called."""
-        return self._asked(action, self._encode(list(arguments)), handle or Handle(action))
+        return self._request_value(action, self._encode(list(arguments)), handle or Handle(action))
 
     def get(self, owner: Value, name: str) -> Value:
+        """Return an attribute of `owner`, even a special one such as `__len__`."""
         try:
             return self.ask("get", owner, name, handle=Handle(name))
         except Crash as crash:
@@ -79,6 +88,7 @@ class Session:
             raise
 
     def iterate(self, owner: Value) -> Iterator[Value]:
+        """Yield the items of `owner`, each fetched only when it is asked for."""
         iterator = self.ask("iter", owner)
         for count in itertools.count():
             if count > MOST_ITEMS:
@@ -90,13 +100,14 @@ class Session:
             yield self.ask("item", found, 0, handle=Handle(handle_of(owner).label))
 
     def call(self, function: Value, args: Sequence[object], kwargs: dict[str, object]) -> Value:
+        """Call `function` in the kernel. The answer becomes `latest`, even if the call crashes."""
         handle = Handle(handle_of(function).label)
         self.latest = Value(handle)
         self.handed_over = [*args, *kwargs.values(), *self.handed_over[:20]]
-        return self._asked("call", self._encode([function, list(args), kwargs]), handle)
+        return self._request_value("call", self._encode([function, list(args), kwargs]), handle)
 
     def fetch(self, value: Value, room: float) -> Any:
-        """The copy of `value`."""
+        """Return the copy of `value`, which may take `room` bytes beyond the limit."""
         handle = handle_of(value)
         if handle.encoded is NOT_COPIED:
             reply = self._request("read", self._encode([value, True]), room)
@@ -105,7 +116,8 @@ class Session:
             handle.encoded, handle.path = reply.value, (reply.handle,)
         return self._decode(handle.encoded, handle)
 
-    def _asked(self, action: str, arguments: list[Any], handle: Handle) -> Value:
+    def _request_value(self, action: str, arguments: list[Any], handle: Handle) -> Value:
+        """Send a request whose arguments are encoded, and fill in `handle` from the reply."""
         if self._uncopied and action not in READING_ACTIONS:
             self._copy_large_values()
         reply = self._request(action, arguments)
@@ -123,7 +135,10 @@ class Session:
         return Value(handle)
 
     def _copy_large_values(self) -> None:
-        """A Value reads as it was when the check got it, so those still held are copied before any change."""
+        """Copy the large Values that the check still holds, before a request that may change them.
+
+        A Value must read as it was when the check got it.
+        """
         for handle in sorted(self._uncopied, key=lambda each: each.path):
             if not handle.is_copied:
                 reply = self._request("read", self._encode([Value(handle), False]))
@@ -132,6 +147,7 @@ class Session:
         self._uncopied.clear()
 
     def _request(self, action: str, arguments: list[Any], room: float = 0) -> Reply:
+        """Send a request, and note it and its outcome in the transcript."""
         step = Request(action, arguments)
         if not (self.is_reference or self._is_in_callback):
             self.transcript.add(step, self._sent_bytes)
@@ -143,6 +159,7 @@ class Session:
         return step.reply
 
     def _reply_to(self, step: Request, room: float) -> Reply:
+        """Wait for the reply, answering callbacks meanwhile. A mistake that one raised outranks the reply."""
         mistakes: list[Mistake] = []
         limit = REFERENCE_BYTES if self.is_reference else self._connection.limits.value_mb * MEGABYTE
         max_bytes = limit + room + ANSWER_FACTOR * self._sent_bytes
@@ -150,7 +167,7 @@ class Session:
         def on_callback(call: Reply) -> dict[str, Any]:
             was_in_callback, self._is_in_callback = self._is_in_callback, True
             try:
-                answer = self._answer(call, mistakes)
+                answer = self._answer_callback(call, mistakes)
             finally:
                 self._is_in_callback = was_in_callback
             self.transcript.add_callback(step, call, answer)
@@ -184,6 +201,11 @@ class Session:
         return encoded
 
     def _sendable(self, value: Any) -> object:
+        """Return what to encode in place of an object that is not plain data.
+
+        A Value of this kernel goes by its handle. One of another kernel goes as a copy or, if it has none, as a
+        callback.
+        """
         if not isinstance(value, Value):
             return sendable(value, self.callbacks.add)
         handle = handle_of(value)
@@ -197,11 +219,12 @@ class Session:
         return self.callbacks.add(copy) if isinstance(copy, Value) else copy
 
     def _decode(self, encoded: Any, whole: Handle) -> Any:
+        """Build the copy of `whole`. Stop the kernel if what it sent is malformed or would be vast."""
         range_lengths, objects = [], []
 
         def bounded_range(*bounds: int) -> range:
             range_lengths.append(len(range(*bounds)))
-            if sum(range_lengths) > LONGEST_RANGES or len(range_lengths) > 10_000:
+            if sum(range_lengths) > LONGEST_RANGES or len(range_lengths) > MOST_RANGES:
                 raise OverflowError
             return range(*bounds)
 
@@ -227,7 +250,7 @@ class Session:
             )
         return copy
 
-    def _answer(self, call: Reply, mistakes: list[Mistake]) -> dict[str, Any]:
+    def _answer_callback(self, call: Reply, mistakes: list[Mistake]) -> dict[str, Any]:
         """Run a function that the check handed over, on the arguments that the student's code gave it."""
         number, encode = call.callback or 0, partial(self._encode, is_for_callback=True)
         match self._decode(call.value, Handle("the argument")):
@@ -243,7 +266,7 @@ class Session:
 
 
 def _objects_in(copy: Any, path: Path, objects: Collection[Handle]) -> Iterator[tuple[int, Path]]:
-    """The number of each of `objects` within `copy`, and the path to it."""
+    """Yield the number of each of `objects` within `copy`, and the path to it."""
     if isinstance(copy, Value) and handle_of(copy) in objects:
         yield handle_of(copy).path[0], path
     elif isinstance(copy, list | tuple | dict):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from grader.checks.callbacks import Changed
+from grader.checks.callbacks import ResultWithArguments
 from grader.checks.mistakes import Crash, Mistake
 from grader.checks.session import Session
 from grader.checks.values import Handle, Value, arguments_of, copy_of, handle_of
@@ -148,7 +148,7 @@ class Student:
 
 
 def _private(student: Student, name: str) -> Any:
-    """A Student has no other public attribute, since each would hide a name of the student's."""
+    """Return a private attribute of a Student. A public one would hide a name of the student's."""
     return vars(student)[f"_Student__{name}"]
 
 
@@ -166,13 +166,14 @@ def flags_of(student: Student) -> list[Note]:
 
 
 def parts_clash(error: Message, place: Place | None) -> Note:
+    """Return the note for functions that pass their own checks, and crash when one calls the other."""
     message = text("Each part is right alone, but together they crash: {error}", error=error)
     return note("parts_clash", message, place)
 
 
 @contextmanager
 def lending(student: Student, helpers: Helpers) -> Iterator[None]:
-    """Within this, the student's code calls working helpers in place of its own."""
+    """Have the student's code call working helpers in place of its own, within the block."""
     session, reference, definitions = (
         _private(student, name) for name in ("session", "reference", "definitions")
     )
@@ -195,29 +196,33 @@ def lending(student: Student, helpers: Helpers) -> Iterator[None]:
             session.ask("restore")
 
 
-def _helper_of(reference: Student, path: str) -> Callable[..., Changed | Value]:
-    """The reference's own function, with whatever it changes in place changed for the student too."""
+def _helper_of(reference: Student, path: str) -> Callable[..., ResultWithArguments | Value]:
+    """Return a callback that runs the reference's own function or method.
+
+    Whatever that changes in place is changed for the student too.
+    """
     class_name, _, name = path.rpartition(".")
     session: Session = _private(reference, "session")
 
-    def function(*args: Any, **kwargs: Any) -> Changed | Value:
+    def function(*args: Any, **kwargs: Any) -> ResultWithArguments | Value:
         if (upstream := kwargs.pop(autograd.UPSTREAM, None)) is not None:
             return reference.imported(autograd.__name__).gradients(reference[name], args, kwargs, upstream)
-        return _changed(reference[name](*args, **kwargs), [], kwargs)
+        return _with_arguments(reference[name](*args, **kwargs), [], kwargs)
 
-    def method(attributes: dict[str, Any] | None, *args: Any, **kwargs: Any) -> Changed:
+    def method(attributes: dict[str, Any] | None, *args: Any, **kwargs: Any) -> ResultWithArguments:
         if attributes is None:
-            return _changed(getattr(reference[class_name], name)(*args, **kwargs), [None], kwargs)
+            return _with_arguments(getattr(reference[class_name], name)(*args, **kwargs), [None], kwargs)
         instance = session.ask("instance", reference[class_name], attributes)
         answer = session.get(instance, name)(*args, **kwargs)
-        return _changed(answer, [session.get(instance, "__dict__")], kwargs)
+        return _with_arguments(answer, [session.get(instance, "__dict__")], kwargs)
 
     vars(method)["takes_attributes"] = True
     return method if class_name else function
 
 
-def _changed(answer: Value, first: list[Any], kwargs: dict[str, Any]) -> Changed:
+def _with_arguments(answer: Value, first: list[Any], kwargs: dict[str, Any]) -> ResultWithArguments:
+    """Pair `answer` with its call's arguments as they are now. `first` goes before the positional ones."""
     arguments = arguments_of(answer)
     positional = len(arguments) - len(kwargs)
     named = dict(zip(kwargs, arguments[positional:], strict=True))
-    return Changed(answer, [*map(copy_of, first), *arguments[:positional]], named)
+    return ResultWithArguments(answer, [*map(copy_of, first), *arguments[:positional]], named)

@@ -31,7 +31,7 @@ class Request:
 
     @property
     def made(self) -> list[int]:
-        """The numbers of its result and, for a call, of the list of its arguments."""
+        """The numbers of the objects that it made: its result and, for a call, the list of its arguments."""
         if self.reply is None:
             return []
         return [self.reply.handle, *([self.reply.arguments] if self.action == "call" else [])]
@@ -51,6 +51,8 @@ class Request:
 
 
 class Transcript:
+    """The requests of one session with the student's kernel, in order, up to a limit on their size."""
+
     def __init__(self) -> None:
         self.steps: list[Request] = []
         # An object that came inside another has a number of its own, which no step made.
@@ -65,14 +67,14 @@ class Transcript:
             self.steps.append(step)
 
     def add_callback(self, step: Request, call: Reply, answer: dict[str, Any]) -> None:
-        """The student's code decides how many there are, so they are counted too."""
+        """Note a callback made during `step`. The student decides how many there are, so they have a limit."""
         if self.is_complete:
             step.callbacks.append((call, answer))
             self._callback_bytes += BYTES_PER_CALLBACK + len(msgspec.json.encode([call.value, answer]))
             self.is_complete = self._callback_bytes < MOST_CALLBACK_BYTES
 
     def from_step(self, path: Path) -> Path:
-        """The same path, starting at an object that a step made."""
+        """Return a path to the same object that starts at an object which a step made."""
         return (*self.inner_paths[path[0]], *path[1:]) if path[0] in self.inner_paths else path
 
     def step_that_made(self, path: Path) -> Request | None:
@@ -80,7 +82,11 @@ class Transcript:
         return next((step for step in self.steps if number in step.made), None)
 
     def leading_to(self, last: Request) -> list[Request]:
-        """`last`, after the steps that made or may have changed what it uses, and the seed and helpers in force."""
+        """Return the steps that it takes to repeat `last`, in order and with `last` at the end.
+
+        They are those that made or may have changed what it uses, and those that set the seed and helpers in
+        force.
+        """
         earlier = self.steps[: self.steps.index(last)]
         uses = {step: self._used_by(step) for step in (*earlier, last)}
         related = _related(last, uses)
@@ -99,7 +105,10 @@ class Transcript:
         return kept[::-1]
 
     def script(self, steps: Sequence[Request], answer: Path | None) -> dict[str, Any]:
-        """For a kernel to repeat `steps`, and reply with what is at `answer`, or else with the last result."""
+        """Return a script that has a kernel repeat `steps`.
+
+        The kernel replies with the object at `answer` or, if that is None, with the last result.
+        """
 
         def from_steps(encoded: Any) -> Any:
             if isinstance(encoded, dict):
@@ -119,7 +128,7 @@ class Transcript:
 
 
 def tagged(encoded: Any, tag: str) -> Iterator[list[Any]]:
-    """The parts of every value in `encoded` that has this tag."""
+    """Yield the parts of every value in `encoded` that has this tag."""
     if isinstance(encoded, dict):
         if tag in encoded:
             yield encoded[tag]
@@ -132,7 +141,7 @@ def tagged(encoded: Any, tag: str) -> Iterator[list[Any]]:
 
 
 def _related(last: Request, uses: dict[Request, list[int]]) -> set[int]:
-    """The objects that may share state with those that `last` uses, because some step had both in hand."""
+    """Return the objects that may share state with those that `last` uses, since some step used both."""
     stateless = {number for step in uses if step.only_names_code for number in step.made}
     groups: dict[int, list[list[int]]] = {}
     for step, used in uses.items():

@@ -46,6 +46,7 @@ class Handle:
     session: ValueSource | None = None
     # Its number in the kernel, then the indexes that lead to it within that object.
     path: tuple[int, ...] = ()
+    # Its plain data in the grader, once the check has read it.
     copy: Any = NOT_COPIED
     # The kernel's reply, until it is decoded into `copy`.
     encoded: Any = NOT_COPIED
@@ -64,6 +65,8 @@ class Handle:
 
 
 def _on_copies(operation: Callable[..., Any], *, is_reflected: bool = False) -> Any:
+    """Make a method of Value that applies `operation` to copies of its operands."""
+
     def method(*operands: Any) -> Any:
         copies = _with_views_as_sets(operands, [_as_operand(each) for each in operands])
         with guarded():
@@ -73,11 +76,12 @@ def _on_copies(operation: Callable[..., Any], *, is_reflected: bool = False) -> 
 
 
 def _on_either_side(operation: Callable[..., Any]) -> tuple[Any, Any]:
+    """Make an operator's method and its reflected one, such as `__add__` and `__radd__`."""
     return _on_copies(operation), _on_copies(operation, is_reflected=True)
 
 
 def _with_views_as_sets(operands: Sequence[Any], copies: list[Any]) -> list[Any]:
-    """Beside a set, or another view, `dict.keys()` acts as a set."""
+    """Turn the copy of a view such as `dict.keys()` into a set, if every operand is a set or a view."""
     are_views = [isinstance(each, Value) and handle_of(each).is_set_view for each in operands]
     with suppress(TypeError):
         if all(is_view or isinstance(copy, Set) for is_view, copy in zip(are_views, copies, strict=True)):
@@ -86,6 +90,7 @@ def _with_views_as_sets(operands: Sequence[Any], copies: list[Any]) -> list[Any]
 
 
 def _as_operand(operand: Any) -> Any:
+    """Return the copy of a Value. Raise a Mistake if it is not plain data."""
     if not isinstance(operand, Value):
         return operand
     if isinstance(copy := read(operand), Value):
@@ -154,7 +159,7 @@ class Value:
         return bool(_on_copies(operator.contains)(self, item))
 
     def __eq__(self, other: object) -> Any:
-        """An object that is not plain data equals nothing, whatever its own `__eq__` would say."""
+        """Compare copies. An object that is not plain data equals nothing, whatever its own `__eq__` says."""
         own, others = _with_views_as_sets((self, other), [read(self), read(other)])
         return not isinstance(own, Value) and not isinstance(others, Value) and own == others
 
@@ -238,7 +243,11 @@ def arguments_of(answer: Value) -> list[Value]:
 
 
 def copy_of(value: object, room: float = 0) -> Any:
-    """`room` is how many bytes it may take beyond the limit. Anything but a Value is returned as it is."""
+    """Return the copy of a Value, or anything else as it is. It may take `room` bytes beyond the limit.
+
+    Unlike `read`, this is for code that goes on to check the copy's type, and so leaves `was_read_unchecked`
+    alone.
+    """
     if not isinstance(value, Value):
         return value
     handle = handle_of(value)
@@ -250,23 +259,19 @@ def copy_of(value: object, room: float = 0) -> Any:
 
 
 def parts_of(value: Value, items: Sequence[Any]) -> list[Value]:
-    """A Value for each of `items`, which is the copy of `value`."""
+    """Return a Value for each of `items`, which is the copy of `value`."""
     whole = handle_of(value)
     can_be_indexed = bool(whole.path) and isinstance(items, list | tuple)
-    return [
-        item
-        if isinstance(item, Value)
-        else Value(
-            Handle(
-                f"{whole.label}[{index}]", whole.session, (*whole.path, index) if can_be_indexed else (), item
-            )
-        )
-        for index, item in enumerate(items)
-    ]
+
+    def part(index: int, item: Any) -> Value:
+        path = (*whole.path, index) if can_be_indexed else ()
+        return Value(Handle(f"{whole.label}[{index}]", whole.session, path, item))
+
+    return [item if isinstance(item, Value) else part(index, item) for index, item in enumerate(items)]
 
 
 def value_of(copy: Any, label: str) -> Value:
-    """A Value that lives in no kernel."""
+    """Wrap `copy` in a Value that lives in no kernel."""
     return Value(Handle(label, copy=copy))
 
 
@@ -279,7 +284,7 @@ def label_of(value: object) -> str:
 
 
 def without_tensors(copy: Any) -> Any:
-    """Tensors as numpy arrays, also inside lists and tuples."""
+    """Replace tensors with numpy arrays, also inside lists and tuples, which both become lists."""
     if isinstance(copy, list | tuple):
         return [without_tensors(item) for item in copy]
     if is_tensor_copy(copy):
@@ -290,7 +295,7 @@ def without_tensors(copy: Any) -> Any:
 
 
 def wrong_type(value: object, got: Any, wanted: object, name: str = "", *, is_whole: bool = True) -> Mistake:
-    """`got` is the copy of `value` or, unless `is_whole`, a part of it."""
+    """Return the mistake of giving `got`, which is the copy of `value` or, unless `is_whole`, a part of it."""
     name = name or label_of(value)
     about = value if isinstance(value, Value) else None
     if got is None and is_whole:

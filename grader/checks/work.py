@@ -39,7 +39,7 @@ del name
 class Needs:
     """The student's code that must have run before a check. With no names, it is the whole file."""
 
-    # The first is the one that is judged: "function", "variable" or "Class.method".
+    # Each is "function", "variable" or "Class.method". The first is the one that is judged.
     names: tuple[str, ...] = ()
     # Where the work is, if the task says so.
     file: str = ""
@@ -85,7 +85,7 @@ class _CheckWithNeeds(Protocol):
 
 
 class Work:
-    """`needs` are those of all the checks. Nothing is read or run until a check asks for it."""
+    """One submission, as the checks see it. Nothing is read or run until a check asks for it."""
 
     def __init__(
         self,
@@ -97,14 +97,15 @@ class Work:
         given_code: "GivenCode | None" = None,
         notebooks: Iterable[str] = (),
     ) -> None:
-        """`spec` is None where no code may run. `packages` are those that students may count on.
+        """`spec` is None where no code may run, and `needs` are those of all the checks.
 
-        `given_code` is for an assignment that has no solution. `notebooks` are the assignment's, by path.
+        `packages` are those that students may count on. `given_code` is for an assignment that has no solution.
+        `notebooks` are the assignment's, by path.
         """
-        self.given_code = given_code
-        self._notebooks = sorted({*notebooks} & submission.files.keys(), key=_in_natural_order)
         self.submission = submission
+        self.needs = list(needs)
         self.reference = reference
+        self.given_code = given_code
         self.packages = frozenset(packages)
         self.runs_code = bool(spec and submission.main)
         # The ids of the checks that have run, and the names that they judged.
@@ -116,20 +117,19 @@ class Work:
         self.tests_import: set[str] = set()
         self.sandboxes: list[Sandbox] = []
         self._spec = spec
-        self.needs = list(needs)
+        self._notebooks = sorted({*notebooks} & submission.files.keys(), key=_in_natural_order)
         self._shared: dict[Hashable, Any] = {}
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
-        """What `make` returns, worked out once for all the checks that ask with this key."""
+        """Return what `make` returns, worked out once for all the checks that ask with this key."""
         if key not in self._shared:
             self._shared[key] = make()
         made: T = self._shared[key]
         return made
 
     def note_verdict(self, check: _CheckWithNeeds, *, is_passed: bool) -> None:
-        (self.passed if is_passed else self.not_passed).update(
-            [check.id, *(check.needs.names if check.needs else ())]
-        )
+        names = [check.id, *(check.needs.names if check.needs else ())]
+        (self.passed if is_passed else self.not_passed).update(names)
 
     @cached_property
     def program(self) -> Program:
@@ -173,7 +173,7 @@ class Work:
 
     @cached_property
     def _given(self) -> dict[str, bytes]:
-        """A file that a check asks for is the student's, even if the assignment gives one of that name."""
+        """The given files, less those that a check asks for: those are the student's to write."""
         assert self._spec
         named = {path for needs in self.needs for path in (needs.file, *needs.open_files)}
         asked_for = named & self.submission.files.keys()
@@ -189,29 +189,30 @@ class Work:
 
     @cached_property
     def seed(self) -> int:
-        """For the checks' inputs: the same code gets the same inputs, and other code gets others."""
+        """The seed of the checks' inputs: the same code gets the same inputs, and other code gets others."""
         code = "\0".join(
             cell.source for source in self.sources for cell in source.cells if cell.kind == "code"
         )
         return int.from_bytes(hashlib.sha256(code.encode()).digest()[:6])
 
     def holders(self, needs: Needs) -> list[SourceFile]:
-        """The files in which the judged name is looked for."""
+        """Return the files in which to look for the judged name."""
         name = needs.global_names[0]
         return self.shared((name, needs.file), lambda: self.program.holders(name, needs.file)[:MOST_HOLDERS])
 
     def plans(self, source: SourceFile, needs: Needs) -> list[Plan]:
+        """Return the selections of statements from `source` that may be enough to define what is needed."""
         judged, *others = needs.global_names
         if source.package_module:
             return []
         return self.shared((source, needs), lambda: source.planner.plans(judged, others))
 
     def for_plans(self) -> "Sandbox":
-        """A sandbox in which only libraries have been imported."""
+        """Return the sandbox in which plans are run. Only libraries have been imported in it."""
         return self.shared("for plans", self._make_sandbox_for_plans)
 
     def in_order(self, source: SourceFile, given: str = "", **settings: Any) -> "Sandbox":
-        """A sandbox in which all of `source` has run from top to bottom, or has been imported.
+        """Return a sandbox in which all of `source` has run from top to bottom, or has been imported.
 
         Checks share it, and it has the `settings` of the first one to ask.
         """
@@ -245,7 +246,10 @@ class Work:
         )
 
     def _written_by(self, notebooks: tuple[str, ...]) -> dict[str, bytes]:
-        """Each runs in a kernel of its own, in the folder as the one before it left it."""
+        """Return the files that `notebooks` write.
+
+        Each runs in a kernel of its own, in the folder as the one before it left it.
+        """
 
         def run_last() -> dict[str, bytes]:
             earlier = self._written_by(notebooks[:-1])
@@ -260,7 +264,7 @@ class Work:
         return self.shared(notebooks, run_last) if notebooks else {}
 
     def modules_of(self, source: SourceFile) -> list[str]:
-        """Where a name of the student's is looked up: in `source`, then in the modules around it."""
+        """Return where a name of the student's is looked up: in `source`, then in the modules around it."""
         others = (module_name(module.path) for module in (*self.spec.modules, *self.given_modules))
         return [source.package_module or "__main__", *others]
 
@@ -284,21 +288,22 @@ class Work:
         return self.new_sandbox(libraries, given_statements(PRELOAD.format(names=slow) if slow else ""))
 
     def new_sandbox(self, libraries: set[str], statements: Sequence[Statement], **settings: Any) -> "Sandbox":
-        """`libraries` are those that `statements` may import, and `settings` are fields of the spec."""
+        """Make a sandbox for `statements`, which may import `libraries`. `settings` are fields of the spec."""
         from grader.sandbox.host.sandbox import Sandbox
 
         libraries = libraries.union(*(each.libraries for each in (*self.spec.modules, *self.given_modules)))
         names = sorted(name for name in libraries if len(name) < LONGEST_LIBRARY_NAME)[:MOST_LIBRARIES]
-        self.sandboxes.append(
-            Sandbox(
-                replace(self.spec, libraries=names, owed_packages=self.owed_packages, **settings), statements
-            )
-        )
+        spec = replace(self.spec, libraries=names, owed_packages=self.owed_packages, **settings)
+        self.sandboxes.append(Sandbox(spec, statements))
         return self.sandboxes[-1]
 
 
 def with_given(source: SourceFile, given: str, statements: Sequence[Statement]) -> list[Statement]:
-    """The check's own code first. As in Jupyter, a definition that does not compile replaces nothing."""
+    """Return `statements` after the `given` code.
+
+    A definition that does not compile is left out if its name is bound already: in Jupyter it would replace
+    nothing.
+    """
     is_script = source.path.lower().endswith(".py")
     first = given_statements(f"__file__ = {source.path!r}\n{given}" if is_script else given)
     kept: list[Statement] = []
@@ -312,5 +317,5 @@ def with_given(source: SourceFile, given: str, statements: Sequence[Statement]) 
 
 
 def _in_natural_order(name: str) -> list[tuple[int, str]]:
-    """So that part2.ipynb comes before part10.ipynb."""
+    """Return a sort key under which part2.ipynb comes before part10.ipynb."""
     return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d{1,9})", name)]
