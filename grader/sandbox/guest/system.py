@@ -17,6 +17,7 @@ def libc() -> ctypes.CDLL:
 
 
 def call(function: str, *args: object) -> int:
+    """Call a function of the C library. Raise OSError if it fails."""
     # These functions are variadic, so an integer must fill its whole register.
     outcome: int = getattr(libc(), function)(*[ctypes.c_long(a) if isinstance(a, int) else a for a in args])
     if outcome < 0:
@@ -24,26 +25,21 @@ def call(function: str, *args: object) -> int:
     return outcome
 
 
-def read_proc(path: str) -> bytes:
-    """The start of a file under /proc, such as "self/stat"."""
-    descriptor = os.open(f"/proc/{path}", os.O_RDONLY)
+def data_bytes() -> int:
+    """Return how much of its RLIMIT_DATA this process has taken."""
+    descriptor = os.open("/proc/self/statm", os.O_RDONLY)
     try:
-        return os.read(descriptor, 1 << 15)
+        return int(os.read(descriptor, 1 << 15).split()[5]) * mmap.PAGESIZE
     finally:
         os.close(descriptor)
 
 
-def data_bytes() -> int:
-    """How much of its RLIMIT_DATA this process has taken."""
-    return int(read_proc("self/statm").split()[5]) * mmap.PAGESIZE
-
-
 def remove_tree(root: str | Path) -> None:
-    """Like `shutil.rmtree`, which fails on folders that are nested very deep or made with mode 0."""
-    remove_empty(emptied(root))
+    """Remove a folder, even where `shutil.rmtree` would fail: on folders nested very deep or of mode 0."""
+    remove_empty(remove_files(root))
 
 
-def emptied(root: str | Path) -> list[Path]:
+def remove_files(root: str | Path) -> list[Path]:
     """Remove every file. Returns the folders that are left, side by side within `root`, and then `root`."""
     fresh_names = (Path(root, f".{os.getpid()}-{os.urandom(6).hex()}") for _ in itertools.count())
     folders = [Path(root)]

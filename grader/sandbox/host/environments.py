@@ -21,12 +21,15 @@ def cache_folder() -> Path:
 
 
 def fonts_folder() -> Path:
-    """Where matplotlib keeps its list of fonts, which takes seconds to make."""
+    """Return where matplotlib keeps its list of fonts, which takes seconds to make."""
     return cache_folder() / "matplotlib"
 
 
 def python_with(requirements: Sequence[str], version: str = "") -> Python:
-    """`version`, such as "3.10", is found or downloaded by uv. By default it is the grader's own."""
+    """Return a Python that has `requirements`, and install them first if need be.
+
+    `version`, such as "3.10", is found or downloaded by uv. By default it is the grader's own.
+    """
     from filelock import FileLock
 
     base = version or own_python().executable
@@ -48,7 +51,7 @@ def python_with(requirements: Sequence[str], version: str = "") -> Python:
 
 
 def _has_interpreter(folder: Path) -> bool:
-    """False once the Python that the environment was made from is uninstalled."""
+    """Whether the environment's Python is still there. It goes when its base is uninstalled."""
     return (folder / "bin" / "python").exists() or (folder / "Scripts" / "python.exe").exists()
 
 

@@ -11,13 +11,16 @@ from grader.sandbox.guest.paths import COURSE_FOLDER
 from grader.sandbox.guest.root import OWN_FOLDERS
 from grader.sandbox.host.protocol import SandboxSpec
 
-# Beyond those that the folder starts with.
+# How many files and folders a run may add to those that it starts with.
 MAX_ENTRIES = 5000
 PATH_IS_TAKEN_OR_UNUSABLE = (errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.EINVAL)
 
 
 def fill_folder(folder: Path, spec: SandboxSpec) -> None:
-    """Nothing is written over a file that is there, so no file that was handed in replaces the teacher's."""
+    """Write the files that a kernel starts with.
+
+    The first file to take a path keeps it, so no file that was handed in replaces the teacher's.
+    """
     for part in (*OWN_FOLDERS, "kaggle/working", COURSE_FOLDER):
         (folder / part).mkdir(parents=True)
     for path, content in spec.written.items():
@@ -45,7 +48,10 @@ def _add(folder: Path, name: str, content: bytes) -> None:
 
 
 def entries_in(folder: Path, most: float) -> Iterator[os.DirEntry[str]]:
-    """Files and folders, with no link followed. Raises OSError past `most`, or where it cannot look."""
+    """Yield all files and folders within, and follow no link.
+
+    Raises OSError past `most` entries, or where it cannot look.
+    """
     count, pending = 0, [str(folder)]
     while pending:
         try:

@@ -32,13 +32,16 @@ CallbackHandler = Callable[[Reply], dict[str, Any]]
 
 
 class Kernel:
+    """A confined process that runs student code. `modules` are as `guest.interpreter.Interpreter` takes them."""
+
     def __init__(self, spec: SandboxSpec, modules: dict[str, Any]) -> None:
         self._limits = spec.limits
         self._cleanup = contextlib.ExitStack()
         self.is_alive = False
         # Whether a check has asked for anything that may have changed the student's objects.
         self.was_called = False
-        self._ending = KernelLost(_ending(0))
+        # What a request raises once the kernel is dead.
+        self._loss = KernelLost(_why_it_exited(0))
         # Time that the grader spent answering callbacks is the student's to pay for.
         self._callback_seconds = 0.0
         try:
@@ -96,6 +99,7 @@ class Kernel:
 
     @property
     def seconds(self) -> float:
+        """The time that counts against the limits so far."""
         return self._meter.seconds + self._callback_seconds
 
     def run(self, statement: dict[str, Any], deadlines: Deadlines, *, then_measure: bool) -> Reply:
@@ -103,11 +107,11 @@ class Kernel:
         return self.request({"do": "run", **statement}, deadlines, then_measure=then_measure)
 
     def fork(self) -> bool:
-        """Go on in a copy of the kernel. False where that is unsafe, as it is while threads are running."""
-        if sys.platform != "linux" or not self.is_alive or self._meter.has_strays:
+        """Go on in a copy of the kernel. Return False where that is unsafe, as it is while threads run."""
+        if sys.platform != "linux" or not self.is_alive or self._meter.has_background_work:
             return False
         with contextlib.suppress(KernelLost):
-            reply = self.request({"do": "fork"}, self._at_once())
+            reply = self.request({"do": "fork"}, self._short_deadline())
             self._meter.follow_fork(reply.pid)
             return not reply.error
         return False
@@ -115,10 +119,10 @@ class Kernel:
     def leave_fork(self) -> None:
         """Go back to the kernel as it was. If the copy left anything running, kill it all instead."""
         with contextlib.suppress(EOFError, OverLimit, KernelLost):
-            self.request({"do": "leave"}, self._at_once())
+            self.request({"do": "leave"}, self._short_deadline())
             self._meter.follow_fork(None)
             self._meter.read()
-            if not self._meter.has_strays:
+            if not self._meter.has_background_work:
                 return
         self.kill()
 
@@ -130,8 +134,12 @@ class Kernel:
         *,
         then_measure: bool = False,
     ) -> Reply:
+        """Send a request and return the reply. Raise KernelLost if the code is stopped or the kernel dies.
+
+        `then_measure` checks the limits once more after the reply.
+        """
         if not self.is_alive:
-            raise self._ending
+            raise self._loss
         self._meter.start_waiting()
         max_bytes = request.get("max_bytes", self._limits.value_mb * MEGABYTE) + SPARE_BYTES
 
@@ -165,12 +173,15 @@ class Kernel:
         return reply
 
     def garbled(self) -> KernelLost:
-        return self._lost(KernelLost(text("it sent the grader something that is not an answer")))
+        """Kill the kernel for sending something malformed, and return the error to raise."""
+        return self._kill_with(KernelLost(text("it sent the grader something that is not an answer")))
 
     def lost_to(self, limit: str) -> KernelLost:
-        return self._lost(KernelLost(self._limits.exceeded(limit), limit))
+        """Kill the kernel for passing `limit`, and return the error to raise."""
+        return self._kill_with(KernelLost(self._limits.exceeded(limit), limit))
 
     def kill(self) -> int | None:
+        """Stop the process. Return its exit status, or None if the fork server is gone."""
         if not self.is_alive:
             return 0
         self.is_alive = False
@@ -180,22 +191,26 @@ class Kernel:
         with self._cleanup:
             self.kill()
 
-    def _lost(self, ending: KernelLost) -> KernelLost:
+    def _kill_with(self, loss: KernelLost) -> KernelLost:
         self.kill()
-        self._ending = ending
-        return ending
+        self._loss = loss
+        return loss
 
     def _died(self) -> KernelLost:
-        """Raises SystemFault where the machine is seen to be the cause. What the kernel says is never enough."""
+        """Return the error for a kernel that died, or raise SystemFault if the machine is the cause.
+
+        That takes evidence which the grader finds itself. What the kernel says is never enough.
+        """
         status = self.kill()
         if status is None:
             raise SystemFault(text("The process that starts kernels was stopped. Grade again."))
         if self._machine.ran_out_of_memory():
             raise SystemFault(text("This machine ran out of memory. Grade again, with fewer --jobs."))
         self._require_room("")
-        return self._lost(KernelLost(_ending(status)))
+        return self._kill_with(KernelLost(_why_it_exited(status)))
 
     def _require_room(self, error: str) -> None:
+        """If the disk is full, raise SystemFault or, if the student's code filled it, KernelLost."""
         if not self._machine.seems_full(error):
             return
         self.kill()
@@ -203,7 +218,7 @@ class Kernel:
             raise SystemFault(text("This machine's disk is full. Make room, and grade again."))
         raise self.lost_to("disk_mb")
 
-    def _at_once(self) -> Deadlines:
+    def _short_deadline(self) -> Deadlines:
         return {"check_seconds": self.seconds + self._limits.check_seconds}
 
     def _answer(
@@ -215,7 +230,7 @@ class Kernel:
         answer = answer_callback(call)
         self._callback_seconds += time.thread_time() - started
         if not self.is_alive:
-            raise self._ending
+            raise self._loss
         self._meter.start_waiting()
         self._channel.send(answer, waiting)
 
@@ -243,7 +258,7 @@ class Kernel:
         return True
 
 
-def _ending(status: int) -> Message:
+def _why_it_exited(status: int) -> Message:
     if status < 0 and -status != signal.SIGKILL:
         return text("it crashed Python ({signal})", signal=signal.strsignal(-status))
     return text("it shut Python down")

@@ -15,13 +15,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from grader.sandbox.guest.system import emptied, remove_empty, remove_tree
+from grader.sandbox.guest.system import remove_empty, remove_files, remove_tree
 from grader.sandbox.host import protection
 from grader.sandbox.host.environments import fonts_folder
 from grader.sandbox.host.python import Python
 
 START_SECONDS = 300
-# This very package, even where another copy is installed, and nothing else from the folder around it.
+# Imports this very package, even where another copy is installed, and nothing else from the folder around it.
 START_GUEST = """
 import sys
 package, *libraries = sys.argv.pop(1).splitlines()
@@ -31,6 +31,13 @@ sys.path[:] = [entry for entry in sys.path[1:] if entry] + libraries
 import grader.sandbox.guest.__main__
 """
 PASSED_VARIABLES = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "SYSTEMROOT", "COMSPEC")
+THREAD_COUNT_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "POLARS_MAX_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+)
 
 
 @dataclass
@@ -42,6 +49,8 @@ class Process:
 
 
 class Launcher:
+    """Starts the kernels of one Python. Their folders all lie within `root`."""
+
     def __init__(self, python: Python) -> None:
         self._python = python
         self.root = Path(tempfile.mkdtemp(prefix="grader-")).resolve()
@@ -51,7 +60,7 @@ class Launcher:
         if self.forks:
             self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
             with theirs:
-                self._server = self._guest(
+                self._server = self._start_guest(
                     "serve", str(theirs.fileno()), str(self.root), fds=[theirs.fileno()]
                 )
         atexit.register(self.close)
@@ -72,14 +81,18 @@ class Launcher:
         remove_tree(self.root)
 
     def remove(self, folder: Path) -> None:
-        """On some disks each folder takes milliseconds to remove, which a forked worker need not wait for."""
+        """Remove a kernel's folder.
+
+        On some disks each folder takes milliseconds to remove, so a forked worker leaves that to a thread.
+        """
         if self._owner == os.getpid():
             # A thread here would make it unsafe to fork those workers.
             remove_tree(folder)
         else:
-            threading.Thread(target=remove_empty, args=(emptied(folder),)).start()
+            threading.Thread(target=remove_empty, args=(remove_files(folder),)).start()
 
     def launch(self, modules: Sequence[str]) -> Process:
+        """Start a kernel, in which those of `modules` that are well-known libraries are imported already."""
         return self._fork(modules) if self.forks else self._start_cold(modules)
 
     def preload(self, modules: Sequence[str]) -> None:
@@ -89,6 +102,11 @@ class Launcher:
                 connection.close()
 
     def _ask_for_kernel(self, modules: Sequence[str]) -> tuple[socket.socket, socket.socket]:
+        """Ask the fork server for a kernel, and return our ends of its lifeline and its channel.
+
+        On the lifeline the server sends the process id and, once we shut our end, kills the kernel and sends
+        its status.
+        """
         lifeline, their_lifeline = socket.socketpair()
         channel, their_channel = socket.socketpair()
         with their_lifeline, their_channel:
@@ -115,7 +133,7 @@ class Launcher:
 
     def _start_cold(self, modules: Sequence[str]) -> Process:
         token = secrets.token_hex(16)
-        process = self._guest("cold")
+        process = self._start_guest("cold")
         assert process.stdin
 
         def stop() -> int:
@@ -128,7 +146,6 @@ class Launcher:
             request = {
                 "port": listener.getsockname()[1],
                 "token": token,
-                "root": str(self.root),
                 "modules": modules,
             }
             process.stdin.write(json.dumps(request).encode() + b"\n")
@@ -144,8 +161,8 @@ class Launcher:
                     channel.close()
         raise OSError(f"Python exited with status {stop()}")
 
-    def _guest(self, *arguments: str, fds: Iterable[int] = ()) -> "subprocess.Popen[bytes]":
-        """A fresh interpreter, which has never seen a check, a key or the grader's environment."""
+    def _start_guest(self, *arguments: str, fds: Iterable[int] = ()) -> "subprocess.Popen[bytes]":
+        """Start a fresh interpreter, which has never seen a check, a key or the grader's environment."""
         search_path = "\n".join([str(protection.PACKAGE.parent), *self._python.packages])
         return subprocess.Popen(
             [self._python.executable, "-c", START_GUEST, search_path, *arguments],
@@ -160,16 +177,9 @@ class Launcher:
 
 
 def _environment(python: Python, root: Path) -> dict[str, str]:
-    threads = (
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "POLARS_MAX_THREADS",
-        "LOKY_MAX_CPU_COUNT",
-    )
     return {
         **{name: os.environ[name] for name in PASSED_VARIABLES if name in os.environ},
-        **dict.fromkeys(threads, "1"),
+        **dict.fromkeys(THREAD_COUNT_VARIABLES, "1"),
         **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), str(root)),
         "PATH": os.pathsep.join([str(Path(python.executable).parent), os.defpath]),
         "LANG": "C.UTF-8",
@@ -193,7 +203,10 @@ _lock = threading.Lock()
 
 
 def launcher(python: Python) -> Launcher:
-    """This process's launcher, shared with the workers that it forks. Ask early: it warms up meanwhile."""
+    """Return the launcher for `python`, which is shared with any workers that this process forks.
+
+    Ask early: it warms up in the background.
+    """
     with _lock:
         if python not in _launchers or not _launchers[python].is_alive:
             _launchers[python] = Launcher(python)

@@ -10,7 +10,7 @@ from pathlib import Path
 from grader.model.settings import MEGABYTE, Limits
 from grader.sandbox.host.folder import MAX_ENTRIES, entries_in
 
-NEXT_TO_NO_BYTES = 64 << 10
+NEARLY_FULL_BYTES = 64 << 10
 
 
 class Machine:
@@ -26,14 +26,20 @@ class Machine:
         return _memory_kills() > self._memory_kills
 
     def seems_full(self, error: str) -> bool:
-        """`error` is what student code has just raised. A write that failed may have been cleaned up since."""
+        """Whether the disk is full, or was when student code raised `error`.
+
+        A write that failed may have been cleaned up since.
+        """
         size, count = self._free()
         if os.strerror(errno.ENOSPC) in error:
             return size < self._allowed_bytes or count < MAX_ENTRIES
-        return size < NEXT_TO_NO_BYTES or not count
+        return size < NEARLY_FULL_BYTES or not count
 
     def lacked_room(self) -> bool:
-        """Whether the disk has less than the limits promise, without what the run wrote. The kernel must be dead."""
+        """Whether the disk would have less room than the limits promise, even without what the run wrote.
+
+        The kernel must be dead by now.
+        """
         size, count = (
             free + used - at_start
             for free, used, at_start in zip(self._free(), self._used(), self._used_at_start, strict=True)
@@ -41,14 +47,17 @@ class Machine:
         return size < self._allowed_bytes or count < MAX_ENTRIES
 
     def _free(self) -> tuple[float, float]:
-        """In bytes, and in files."""
+        """Return the free room on the disk, in bytes and in files."""
         count = float("inf")
         if sys.platform != "win32" and (status := os.statvfs(self._folder.parent)).f_files:
             count = status.f_favail
         return shutil.disk_usage(self._folder.parent).free, count
 
     def _used(self) -> tuple[float, float]:
-        """Infinite for a folder that cannot be measured, since it could hide any amount."""
+        """Return the folder's size in bytes and in files.
+
+        Both are infinite if it cannot be measured, since it could hide any amount.
+        """
         try:
             sizes = [
                 each.stat(follow_symlinks=False).st_size for each in entries_in(self._folder, float("inf"))
@@ -59,7 +68,7 @@ class Machine:
 
 
 def _memory_kills() -> int:
-    """How many processes Linux has killed for want of memory. The limit `memory_mb` never works that way."""
+    """Count the processes that Linux has killed for want of memory. `memory_mb` never works that way."""
     with contextlib.suppress(OSError, IndexError):
         return int(Path("/proc/vmstat").read_text().partition("\noom_kill ")[2].split()[0])
     return 0

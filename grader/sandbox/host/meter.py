@@ -40,14 +40,14 @@ class Meter:
         # CPU time, plus time spent asleep.
         self.seconds = 0.0
         # Whether student code has left threads or processes running.
-        self.has_strays = False
+        self.has_background_work = False
 
     def start_waiting(self) -> None:
-        """Until now the kernel was waiting for the grader, which is no sleep of the student's."""
+        """Mark the start of a wait for the kernel. Its idle time before this is not the student's sleep."""
         self._waiting_since = time.monotonic()
 
     def follow_fork(self, pid: int | None) -> None:
-        """That process now stands for the kernel, and is not one that student code started."""
+        """Treat process `pid` as the kernel's own copy, and not as one that student code started."""
         self._fork = pid
 
     @property
@@ -55,7 +55,7 @@ class Meter:
         return time.monotonic() - self._read_at >= TICK_SECONDS
 
     def read(self) -> None:
-        """Bring `seconds` up to date. Raises OverLimit, or EOFError if the kernel is dead."""
+        """Measure the kernel, and bring `seconds` up to date. Raises OverLimit, or EOFError if it is dead."""
         try:
             status = self._kernel.status()
             processes = [self._kernel, *self._children()]
@@ -75,7 +75,7 @@ class Meter:
                 )
                 unlinked += _unlinked_bytes(process.pid)
         self._count_time(cpu, is_running=is_running)
-        self.has_strays = len(processes) > 1 or threads > self._own_threads
+        self.has_background_work = len(processes) > 1 or threads > self._own_threads
         # The fork starts out sharing all of the kernel's memory.
         shared = min(memories.get(self._fork or 0, 0), memories.get(self._kernel.pid, 0))
         limits = self._limits
@@ -99,7 +99,7 @@ class Meter:
         self._read_at, self._cpu = now, cpu
 
     def _folder_bytes(self) -> float:
-        """Infinite for a folder that cannot be measured, since it could hide any amount."""
+        """Return the folder's size: infinite if it cannot be measured, since it could hide any amount."""
         if time.monotonic() >= self._disk_due:
             try:
                 self._disk = sum(_sizes_in(self._folder, self._most_entries))
@@ -137,7 +137,7 @@ def _memory(process: psutil.Process, *, is_kernel: bool) -> int:
 
 
 def _unlinked_bytes(pid: int) -> int:
-    """Files that were deleted but are still open take up the disk too."""
+    """Return the size of the files that the process has deleted but holds open. They still fill the disk."""
     total = 0
     with contextlib.suppress(OSError), os.scandir(f"/proc/{pid}/fd") as descriptors:
         for descriptor in descriptors:

@@ -25,13 +25,13 @@ SYSTEM_PATHS = """
 
 
 def landlock_abi() -> int:
-    """The version to use. GRADER_LANDLOCK_ABI lowers it, to test as on an older system."""
+    """Return the Landlock version to use. GRADER_LANDLOCK_ABI lowers it, to test as on an older system."""
     ceiling = os.environ.get("GRADER_LANDLOCK_ABI", "")
     return min(landlock.abi(), int(ceiling)) if ceiling.isdigit() else landlock.abi()
 
 
 def obstacle() -> str | None:
-    """What this system lacks to confine code, if anything."""
+    """Return what this system lacks to confine code, if anything."""
     if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
         return "Linux (x86-64, arm64)"
     if landlock_abi() < landlock.OLDEST_ABI:
@@ -44,13 +44,16 @@ def obstacle() -> str | None:
 
 
 def fallback_user() -> str | None:
-    """For a container that runs one submission as root without Landlock, and has closed its own secrets."""
+    """Return the user to run kernels as, where they cannot be confined and GRADER_FALLBACK_USER names one.
+
+    This is for a container that grades one submission as root, and has closed its own secrets to other users.
+    """
     is_possible = sys.platform == "linux" and os.geteuid() == 0
     return os.environ.get("GRADER_FALLBACK_USER") if is_possible and obstacle() else None
 
 
 def describe(*, trust: bool) -> str:
-    """The protection that runs will have. Refuses where there would be none that was not asked for."""
+    """Name the protection that runs will have. Raise SystemFault if there would be none, unless `trust`."""
     if trust:
         return "none (--trust)"
     if user := fallback_user():
@@ -91,6 +94,7 @@ def _real_paths(folders: tuple[str, ...]) -> list[str]:
 
 
 def confinement(python: Python, folders: Sequence[str], secrets: Iterable[Path]) -> dict[str, Any]:
+    """Return the settings with which a kernel confines itself, in `guest.confine.confine`."""
     if user := fallback_user():
         return {"user": user}
     hidden = {str(path.resolve()) for path in (PACKAGE, *secrets)}

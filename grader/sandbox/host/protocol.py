@@ -29,6 +29,8 @@ class CourseFile:
 
 @dataclass(frozen=True)
 class SandboxSpec:
+    """All that it takes to start a kernel: its Python, its limits and its files."""
+
     python: Python
     limits: Limits
     seed: int
@@ -58,21 +60,24 @@ Number = Annotated[int, msgspec.Meta(ge=0, lt=1 << 53)]
 
 
 class RaisedError(msgspec.Struct):
+    """An exception, as a kernel reports it. `kind` is the name of its class."""
+
     kind: Text
     message: Text
     # (cell, line, function) for each frame of the student's own code, outermost first.
     frames: Annotated[list[tuple[Number, Number, Text]], msgspec.Meta(max_length=20)] = []
     # The variable, module or file that was not found.
     name: Text = ""
-    # Where it arose, if that was in one of the grader's stand-ins, or in an installed package that was refused
-    # a file or the network, or that lacks another package.
+    # "grader": it arose in one of the grader's stand-ins.
+    # "refusal": an installed package was refused a file or the network.
+    # "dependency": an installed package lacks another package.
     origin: Literal["", "grader", "refusal", "dependency"] = ""
     # The module whose import it ended, unless that is the student's own.
     importing: Text = ""
 
 
 class Event(msgspec.Struct):
-    """Something that the watcher saw."""
+    """Something that the watcher of a prediction task saw while a statement ran."""
 
     kind: Text
     cell: Number
@@ -83,6 +88,9 @@ class Event(msgspec.Struct):
 
 
 class Reply(msgspec.Struct, omit_defaults=True):
+    """A kernel's answer to any request. Each kind of request fills in only some fields."""
+
+    # The encoded result, and the number under which the kernel keeps it.
     value: Any = None
     handle: Number = 0
     # Why no value came: it is over the size that comes unasked, or copying it would run the student's code.
@@ -96,8 +104,10 @@ class Reply(msgspec.Struct, omit_defaults=True):
     too_large: bool = False
     # Set when this is not the answer yet, but a call to a function that the check handed over.
     callback: Number | None = None
+    # How many characters were printed, and which files were written.
     printed: Number = 0
     wrote: Annotated[list[str], msgspec.Meta(max_length=100)] = []
+    # The watcher's events, encoded.
     seen: Any = None
     # What a cell showed in Jupyter, as a notebook saves it.
     outputs: list[dict[str, Any]] = []
@@ -139,6 +149,8 @@ class Fault:
 
 @dataclass
 class Run:
+    """The record of running some statements in a sandbox."""
+
     statements: Sequence[Statement] = ()
     # Those of the student's own modules are here too, once an import has run them.
     faults: dict[Statement, Fault] = field(default_factory=dict)
@@ -151,5 +163,5 @@ class Run:
     output_bytes: int = 0
 
     def continued(self, statements: Sequence[Statement]) -> "Run":
-        """A record for more statements, which leaves this one as it is."""
+        """Return a new record for more statements, which starts with this one's faults."""
         return Run([*self.statements, *statements], dict(self.faults))

@@ -32,6 +32,8 @@ facts = {
 
 @dataclass(frozen=True)
 class Python:
+    """An interpreter, and where its files are."""
+
     executable: str
     version: str
     # The entries of its `sys.path` that hold libraries, as opposed to somebody's project.
@@ -45,7 +47,10 @@ class Python:
         return PathFinder.find_spec(name, [*self.standard_library, *self.packages]) is not None
 
     def versions_of(self, packages: Iterable[str]) -> dict[str, str]:
-        """From the names of their metadata folders. `importlib.metadata` is slow to import."""
+        """Return the version of Python, and of each of `packages` that is installed.
+
+        They are read from the names of metadata folders, because `importlib.metadata` is slow to import.
+        """
         installed: dict[str, str] = {}
         for folder in filter(os.path.isdir, self.packages):
             for found in filter(None, map(METADATA_FOLDER.fullmatch, sorted(os.listdir(folder)))):  # noqa: PTH208
@@ -67,7 +72,7 @@ def own_python() -> Python:
 
 @cache
 def python_at(path: Path) -> Python:
-    """`path` is an interpreter, or the folder of an environment."""
+    """Return the Python at `path`, which is an interpreter or the folder of an environment."""
     inside = (path / "bin" / "python", path / "Scripts" / "python.exe", path / "python.exe")
     # Not resolved: a virtual environment's interpreter is a link to one that lacks its packages.
     executable = os.path.abspath(next((each for each in inside if each.is_file()), path))  # noqa: PTH100

@@ -26,7 +26,10 @@ MAX_EVENT_BYTES = MAX_OUTPUT_BYTES = 32 * MEGABYTE
 
 
 class Sandbox:
-    """When a statement takes the kernel down, everything runs again in a new one, without that statement."""
+    """Runs the `base` statements in a kernel, which starts only when it is first needed.
+
+    When a statement takes the kernel down, everything runs again in a new one, without that statement.
+    """
 
     def __init__(self, spec: SandboxSpec, base: Sequence[Statement]) -> None:
         self.spec = spec
@@ -40,6 +43,7 @@ class Sandbox:
         self._earlier_seconds = 0.0
         self._measures_each = True
         self._cell_input: CellInput | None = None
+        # Statements that were stopped or killed a kernel, and so are not run again.
         self._stopped: dict[Statement, Fault] = {}
         self._seconds_left = spec.limits.submission_seconds
         # A kernel knows a cell by its position here.
@@ -53,11 +57,11 @@ class Sandbox:
 
     @property
     def seconds(self) -> float:
-        """What all its kernels have used."""
+        """The time that all its kernels have used."""
         return self._earlier_seconds + (self._kernel.seconds if self._kernel else 0)
 
     def run_base(self) -> Run:
-        """Afterwards the kernel is dead only if the time is up."""
+        """Run the base, unless a live kernel has done so already. Afterwards it is dead only if the time is up."""
         if self._base_run and (self.kernel.is_alive or self._seconds_left <= 0):
             return self._base_run
         # Running it again is the grader's own need, so the student does not pay for it twice.
@@ -117,18 +121,22 @@ class Sandbox:
         return written
 
     def fault(self, error: RaisedError, fallback: Place | None) -> Fault:
-        """The error, placed at the innermost line of the student's own."""
+        """Turn a kernel's error into a Fault, placed at the innermost line of the student's own."""
         places = (self.place(cell, line) for cell, line, _ in reversed(error.frames))
         summary = shortened(" ".join(f"{error.kind}: {error.message}".removesuffix(": ").split()), 300)
         return Fault(text("{error}", error=summary), next(filter(None, places), fallback), error)
 
     def place(self, cell_number: int, line: int) -> Place | None:
+        """Return the place that a kernel has named, or None if there is no such line."""
         cell = self._cells[cell_number] if cell_number < len(self._cells) else None
         return cell.place(line) if cell and cell.kind == "code" and cell.has_line(line) else None
 
     def note_module_errors(self, reply: Reply, run: Run) -> None:
+        """Record each error met in importing a student's module, under the statement that raised it."""
         for error in reply.module_errors:
-            cell, line, _ = error.frames[0] if error.frames else (len(self.spec.modules), 0, "")
+            if not error.frames:
+                continue
+            cell, line, _ = error.frames[0]
             for statement in self.spec.modules[cell].statements if cell < len(self.spec.modules) else ():
                 if statement.line <= line <= statement.last_line:
                     run.faults[statement] = self.faults[statement] = self.fault(error, statement.place())
@@ -151,7 +159,7 @@ class Sandbox:
         self._kernel = Kernel(self.spec, modules)
 
     def _run_all(self, statements: Sequence[Statement], run: Run) -> bool:
-        """False if a statement took the kernel down, and it is worth starting again."""
+        """Run `statements`. Return False if one took the kernel down, and there is time to start again."""
         for index, statement in enumerate(statements):
             if self._seconds_left <= 0:
                 lost = KernelLost(self.spec.limits.exceeded("submission_seconds"), "submission_seconds")
@@ -190,13 +198,15 @@ class Sandbox:
 
     def _request(self, statement: Statement) -> dict[str, Any]:
         request = {"code": statement.code, "cell": self.number_of(statement.cell), "line": statement.line}
-        if own := statement.cell_input:
+        if cell_input := statement.cell_input:
             request["ends_cell"] = statement.ends_cell
-            if own is not self._cell_input:
-                request["starts_cell"], self._cell_input = (own.count, own.source), own
+            if cell_input is not self._cell_input:
+                self._cell_input = cell_input
+                request["starts_cell"] = (cell_input.count, cell_input.source)
         return request
 
     def number_of(self, cell: Cell) -> int:
+        """Return the number by which the kernel knows `cell`."""
         if cell not in self._numbers:
             self._numbers[cell] = len(self._cells)
             self._cells.append(cell)
