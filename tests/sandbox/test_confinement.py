@@ -71,7 +71,7 @@ WITHOUT_EFFECT = "posix.chmod(OTHER, 0); posix.utime(OTHER, (0, 0)); subprocess.
 
 @pytest.fixture
 def world():
-    """Outside pytest's own folder, which other users cannot enter."""
+    """A folder that any user can write to. Other users cannot enter pytest's own."""
     with tempfile.TemporaryDirectory() as name:
         Path(name).chmod(0o777)
         (Path(name) / "tmp").mkdir()

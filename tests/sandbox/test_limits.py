@@ -1,4 +1,4 @@
-"""Each misdeed is tried in a scratch statement and in an answer, in both kinds of assignment."""
+"""Each runaway, crash and oddity is tried in a scratch statement and in an answer, in both kinds of assignment."""
 
 import psutil
 import pytest

@@ -11,11 +11,11 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, NoReturn
 
-from grader.compat.guest import actions as testing
+from grader.compat.guest import actions as compat_actions
 from grader.feedback.guest.edit_trials import Edits
 from grader.sandbox.guest import colab, processes
 from grader.sandbox.guest.calls import Calls
-from grader.sandbox.guest.channel import Channel, TooLarge, Turns
+from grader.sandbox.guest.channel import Channel, ForkSafeLock, TooLarge
 from grader.sandbox.guest.codec import Encoder
 from grader.sandbox.guest.colab import Colab
 from grader.sandbox.guest.interpreter import Interpreter
@@ -29,7 +29,7 @@ except ImportError:
     Watcher = None  # type: ignore[assignment, misc]
 
 # The exit status of a fork that was told to leave.
-LEFT = 77
+LEFT_FORK = 77
 Action = Callable[..., dict[str, Any]]
 
 
@@ -51,9 +51,11 @@ class CountedOutput(io.TextIOBase):
 
 
 class Agent:
+    """Sets up the notebook's surroundings from `setup`, which `host.kernel.Kernel` sends, and serves requests."""
+
     def __init__(self, channel: Channel, setup: dict[str, Any]) -> None:
         self._channel = channel
-        self._turns = Turns()
+        self._channel_lock = ForkSafeLock()
         self._pid = os.getpid()
         self._output = CountedOutput()
         self._is_interruptible = False
@@ -67,29 +69,30 @@ class Agent:
             self._watcher = Watcher(setup["watch"], self.colab.course_files)
         self._calls = Calls(self._ask_grader, Randomness(setup["seed"]), Edits(self._interpreter.cell_of))
         self._actions: dict[str, Action] = {"fork": self._fork, "leave": self._leave}
-        testing.install(self._actions, self._ask_grader, self._interpreter, self.colab.paths)
+        compat_actions.install(self._actions, self._ask_grader, self._interpreter, self.colab.paths)
         processes.let_torch_workers_run()
 
     def serve(self, run: Action | None = None) -> NoReturn:
-        """`run` replaces the way in which code is run."""
+        """Answer requests until the process ends. `run` replaces the way in which code is run."""
         self._actions["run"] = run or self._run
-        # Between requests the agent keeps the turn, so that a thread left running cannot take a request.
-        self._turns.take()
+        # Between requests the agent holds the lock, so that a thread left running cannot take a request.
+        self._channel_lock.acquire()
         self._channel.send({})
         while True:
             request = self._channel.receive()
-            self._turns.give_up()
+            self._channel_lock.release()
             reply = self._answer(request)
-            self._turns.take()
+            self._channel_lock.acquire()
             self._channel.send(reply)
 
     def interrupt(self, number: int, frame: FrameType | None) -> None:
-        """The handler of SIGINT, which the grader sends to stop a statement."""
+        """Handle SIGINT, which the grader sends to stop a statement."""
         if self._is_interruptible:
             self._is_interruptible = False
             raise KeyboardInterrupt
 
     def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Do a request, and add to its outcome what else happened meanwhile."""
         self._output.count = 0
         reply = self._outcome(request)
         if os.getpid() != self._pid:
@@ -105,11 +108,11 @@ class Agent:
 
     def _outcome(self, request: dict[str, Any]) -> dict[str, Any]:
         action = request.pop("do")
-        own = self._actions.get(action)
-        if not own:
+        handler = self._actions.get(action)
+        if not handler:
             self._drop_output()
         try:
-            return own(**request) if own else self._calls.answer(action, **request)
+            return handler(**request) if handler else self._calls.answer(action, **request)
         except TooLarge:
             return {"too_large": True}
         except BaseException as error:
@@ -120,7 +123,7 @@ class Agent:
 
     def _ask_grader(self, question: dict[str, Any]) -> dict[str, Any]:
         """Call a function that the check handed over. That function may itself make requests."""
-        with self._turns:
+        with self._channel_lock:
             self._channel.send(question)
             while "do" in (message := self._channel.receive()):
                 self._channel.send(self._outcome(message))
@@ -161,7 +164,7 @@ class Agent:
             self._pid = os.getpid()
             return {"pid": self._pid}
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        if status == LEFT:
+        if status == LEFT_FORK:
             return {}
         # End as the copy did, so that the grader learns how.
         if status < 0:
@@ -169,4 +172,4 @@ class Agent:
         os._exit(1)
 
     def _leave(self) -> NoReturn:
-        os._exit(LEFT)
+        os._exit(LEFT_FORK)

@@ -11,7 +11,7 @@ UPSTREAM = "upstream gradients"
 
 
 def differentiable(helper: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-    """In the student's kernel: the helper's result, joined to the graph of its arguments."""
+    """Call the helper, and join its result to the graph of its arguments. Runs in the student's kernel."""
     torch, tracked = sys.modules.get("torch"), _tracked(args, kwargs)
     if torch is None or not tracked or not torch.is_grad_enabled():
         return helper(*args, **kwargs)
@@ -30,7 +30,7 @@ def differentiable(helper: Callable[..., Any], args: Any, kwargs: dict[str, Any]
 
 
 def gradients(function: Callable[..., Any], args: Any, kwargs: dict[str, Any], upstream: Any) -> Any:
-    """In the reference's kernel: the gradient by each argument that requires one."""
+    """Return the gradient by each argument that requires one. Runs in the reference's kernel."""
     result = function(*args, **kwargs)
     pairs = [
         pair

@@ -20,8 +20,8 @@ from grader.feedback.guest.edit_trials import Edits, at_most
 from grader.sandbox.guest.channel import TooLarge
 from grader.sandbox.guest.codec import Encoder, decode
 from grader.sandbox.guest.codec.parts import Parts, Stream
-from grader.sandbox.guest.helpers import Helpers, renamed, update_in_place
 from grader.sandbox.guest.randomness import Randomness
+from grader.sandbox.guest.working_helpers import WorkingHelpers, update_in_place, with_own_keywords
 
 # A value up to this size comes with the reply. A larger one is copied only if the check reads it.
 SMALL_BYTES = 1 << 16
@@ -52,13 +52,15 @@ class Callback:
 
 
 class Calls:
+    """Does the actions that `checks.session.Session` asks for. `ask` sends a callback to the grader."""
+
     def __init__(
         self, ask: Callable[[dict[str, Any]], dict[str, Any]], randomness: Randomness, edits: Edits
     ) -> None:
         self._ask = ask
         self._objects: list[Any] = []
         self._max_bytes = 0.0
-        self._helpers = Helpers()
+        self._helpers = WorkingHelpers()
         self._edits = edits
         self._keywords: list[str] = []
         self._actions: dict[str, Callable[..., Any]] = {
@@ -91,8 +93,10 @@ class Calls:
         }
 
     def answer(self, action: str, arguments: list[Any], max_bytes: float) -> dict[str, Any]:
+        """Do one action, and return the fields of its `Reply`."""
         self._max_bytes = max_bytes
         if action == "decode":
+            # Only tries whether this Python can build the arguments.
             self._decode(arguments, {**self._builders, "handle": lambda *path: None})
             return {}
         decoded = self._decode(arguments, self._builders)
@@ -100,27 +104,24 @@ class Calls:
             return self._read(*decoded)
         reply: dict[str, Any] = {}
         if action == "call":
-            reply["arguments"] = self._kept([*decoded[1], *decoded[2].values()])
+            reply["arguments"] = self._keep([*decoded[1], *decoded[2].values()])
         value = self._actions[action](*decoded)
-        reply["handle"] = self._kept(value)
+        reply["handle"] = self._keep(value)
         try:
-            reply["value"] = Encoder(self._untouched, min(max_bytes, SMALL_BYTES)).encode(value)
+            reply["value"] = Encoder(self._unconverted, min(max_bytes, SMALL_BYTES)).encode(value)
         except TooLarge:
             reply["withheld"] = "large"
         except NeedsReading:
-            is_set_view = isinstance(value, (KeysView, ItemsView))
-            reply["withheld"] = (
-                "iterator" if isinstance(value, Iterator) else "set_view" if is_set_view else "lazy"
-            )
+            reply["withheld"] = _lazy_kind(value)
         return reply
 
     def take_keywords(self) -> list[str]:
-        """Those of the latest call, if the function spells them in another way than the check."""
+        """Return and forget the latest call's keywords, if the function spells them unlike the check."""
         keywords, self._keywords = self._keywords, []
         return keywords
 
     def _call(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        own = renamed(function, len(args), kwargs)
+        own = with_own_keywords(function, len(args), kwargs)
         if list(own) != list(kwargs):
             self._keywords = [name[:100] for name in own][:100]
         return function(*args, **own)
@@ -131,21 +132,25 @@ class Calls:
         """Repeat a check's steps on edited code. Returns the answer in a list, which is empty if a step failed."""
         try:
             self._edits.apply(patch)
-            return [self._answer_of(script, seconds, modules)]
+            return [self._run_script(script, seconds, modules)]
         except BaseException:
             return []
 
     def _trace(self, script: str, seconds: float, modules: list[str]) -> list[tuple[int, int]]:
-        """The cell and the line of all that a check's steps run, up to any error. Empty if they take too long."""
+        """Return the cell and number of each line that a check's steps run, up to any error.
+
+        Returns none if the steps take too long.
+        """
         self._edits.apply(None)
         try:
             with self._edits.lines_run() as lines, contextlib.suppress(Exception):
-                self._answer_of(script, seconds, modules)
+                self._run_script(script, seconds, modules)
         except BaseException:
             return []
         return sorted(lines)
 
-    def _answer_of(self, script: str, seconds: float, modules: list[str]) -> Any:
+    def _run_script(self, script: str, seconds: float, modules: list[str]) -> Any:
+        """Run a script from `Transcript.script`, and return its answer."""
         plan, value = json.loads(script), None
         numbers = [number for _, _, made in plan["steps"] for number in made]
         self._objects = [None] * (max(numbers, default=0) + 1)
@@ -158,6 +163,7 @@ class Calls:
             self._helpers.restore()
 
     def _repeat(self, action: str, arguments: list[Any], made: list[int], modules: list[str]) -> Any:
+        """Do one step of a script, and keep its results under the handles in `made`."""
         if action == "read":
             value = _used_up(arguments[0])
         else:
@@ -168,6 +174,7 @@ class Calls:
         return value
 
     def call_back(self, number: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Have the grader call a function that the check handed over, and return its result."""
         encoded = Encoder(self._converted, self._max_bytes).encode([args, kwargs])
         answer = self._ask({"callback": number, "value": encoded})
         if "refusal" in answer:
@@ -184,17 +191,19 @@ class Calls:
             raise UnusableArgument(error) from None
 
     def _read(self, value: Any, may_use_up: bool) -> dict[str, Any]:
+        """Copy `value` whole. Unless `may_use_up`, withhold it if that would run the student's code."""
         if may_use_up and isinstance(value, Iterator):
             items: list[Any] = []
-            encoded = Encoder(self._converted, self._max_bytes).encode(Stream(_noting(value, items)))
-            return {"value": encoded, "handle": self._kept(items)}
+            encoded = Encoder(self._converted, self._max_bytes).encode(Stream(_appending_to(value, items)))
+            return {"value": encoded, "handle": self._keep(items)}
         try:
-            encoder = Encoder(self._converted if may_use_up else self._untouched, self._max_bytes)
-            return {"value": encoder.encode(value), "handle": self._kept(value)}
+            encoder = Encoder(self._converted if may_use_up else self._unconverted, self._max_bytes)
+            return {"value": encoder.encode(value), "handle": self._keep(value)}
         except NeedsReading:
             return {"withheld": "lazy"}
 
-    def _kept(self, value: Any) -> int:
+    def _keep(self, value: Any) -> int:
+        """Keep `value`, and return its handle."""
         self._objects.append(value)
         return len(self._objects) - 1
 
@@ -204,13 +213,14 @@ class Calls:
             value = value[index]
         return value
 
-    def _untouched(self, value: Any) -> Any:
-        """What becomes of an object that is not plain data, as long as the check has not read it."""
+    def _unconverted(self, value: Any) -> Any:
+        """Return the handle of an object that is not plain data. Raise NeedsReading if it could be converted."""
         if conversion_of(value):
             raise NeedsReading
         return self._handle_of(value)
 
     def _converted(self, value: Any) -> Any:
+        """Return the plain data that an object behaves like, or else its handle."""
         conversion = conversion_of(value)
         if conversion:
             with contextlib.suppress(TypeError):
@@ -221,11 +231,11 @@ class Calls:
         if isinstance(value, Callback):
             return Parts("callback", value.number)
         kind = "type" if isinstance(value, type) else type(value).__name__[:100]
-        return Parts("object", self._kept(value), kind, callable(value))
+        return Parts("object", self._keep(value), kind, callable(value))
 
 
 def conversion_of(value: Any) -> Callable[[Any], Any] | None:
-    """How to get plain data out of an object that only behaves like some."""
+    """Return the function that makes plain data of an object which only behaves like some, if any does."""
     if isinstance(value, type):
         return None
     if hasattr(type(value), "__array__") and "numpy" in sys.modules:
@@ -239,8 +249,14 @@ def conversion_of(value: Any) -> Callable[[Any], Any] | None:
     return float if hasattr(type(value), "__float__") else None
 
 
+def _lazy_kind(value: Any) -> str:
+    if isinstance(value, Iterator):
+        return "iterator"
+    return "set_view" if isinstance(value, (KeysView, ItemsView)) else "lazy"
+
+
 def _lookup(name: str, modules: list[str]) -> Any:
-    """From the first of `modules` that is loaded and has it."""
+    """Return the value of `name` in the first of `modules` that is loaded and has it."""
     for module in modules:
         if module in sys.modules and name in vars(sys.modules[module]):
             return vars(sys.modules[module])[name]
@@ -248,6 +264,7 @@ def _lookup(name: str, modules: list[str]) -> Any:
 
 
 def _used_up(value: Any) -> Any:
+    """Return an iterator's items in a list, and anything else as it is."""
     if not isinstance(value, Iterator):
         return value
     items = list(itertools.islice(value, MOST_REPLAYED_ITEMS))
@@ -257,13 +274,14 @@ def _used_up(value: Any) -> Any:
 
 
 def _instance(kind: Any, attributes: dict[str, Any]) -> Any:
+    """Make an object of class `kind` that has `attributes`, without calling its `__init__`."""
     instance = kind.__new__(kind)
     vars(instance).update(attributes)
     return instance
 
 
 def _next_item(iterator: Iterator[Any]) -> list[Any]:
-    """The next item in a list, or an empty list at the end."""
+    """Return the next item in a list, or an empty list at the end."""
     for item in iterator:
         return [item]
     return []
@@ -274,7 +292,7 @@ def _lazy_items(next_item: Callback) -> Iterator[Any]:
         yield found[0]
 
 
-def _noting(iterator: Iterator[Any], items: list[Any]) -> Iterator[Any]:
+def _appending_to(iterator: Iterator[Any], items: list[Any]) -> Iterator[Any]:
     for item in iterator:
         items.append(item)
         yield item

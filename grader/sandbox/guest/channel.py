@@ -21,7 +21,10 @@ class TooLarge(Exception):
 
 
 class Channel:
-    """`waiting` is called again and again until the other side is ready. It may raise to give up."""
+    """One end of the connection. Each message is its length, and then its JSON.
+
+    `waiting` is called again and again until the other side is ready. It may raise to give up.
+    """
 
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
@@ -59,28 +62,28 @@ class Channel:
             self._received += chunk
 
 
-class Turns:
-    """A lock that also holds across a fork, and that its holder may enter again.
+class ForkSafeLock:
+    """A lock that also holds across a fork. Its holder may enter it again with `with`.
 
-    The turn is one byte in a pipe: whoever has read it has the turn.
+    The lock is one byte in a pipe: whoever has read that byte holds it.
     """
 
     def __init__(self) -> None:
         self._out, self._in = os.pipe()
         self._holder: tuple[int, int] | None = None
         self._depth = 0
-        self.give_up()
+        self.release()
 
-    def take(self) -> None:
+    def acquire(self) -> None:
         os.read(self._out, 1)
 
-    def give_up(self) -> None:
+    def release(self) -> None:
         os.write(self._in, b".")
 
     def __enter__(self) -> None:
         me = (os.getpid(), threading.get_ident())
         if self._holder != me:
-            self.take()
+            self.acquire()
             self._holder, self._depth = me, 0
         self._depth += 1
 
@@ -88,4 +91,4 @@ class Turns:
         self._depth -= 1
         if not self._depth:
             self._holder = None
-            self.give_up()
+            self.release()

@@ -23,8 +23,10 @@ JUPYTER_TABLE_COLUMNS = 20
 
 
 def stand_in_for_screen() -> None:
-    """Figures are built and saved as usual, and shown to nobody."""
-    """Tell each library, through its own settings, that there is nowhere to show anything."""
+    """Tell each library, through its own settings, that there is nowhere to show anything.
+
+    Figures are still built and saved as usual.
+    """
     warnings.showwarning = do_nothing
     when_imported("matplotlib", _use_own_backend)
     when_imported("pandas", lambda pandas: pandas.set_option("display.max_columns", JUPYTER_TABLE_COLUMNS))
@@ -35,13 +37,13 @@ def stand_in_for_screen() -> None:
 
 
 def close_figures(*args: Any, **kwargs: Any) -> None:
-    """Jupyter's inline backend does this at `plt.show()`, and after each cell."""
+    """Close all figures, as Jupyter's inline backend does at `plt.show()` and after each cell."""
     if "matplotlib.pyplot" in sys.modules:
         sys.modules["matplotlib.pyplot"].close("all")
 
 
 def _use_own_backend(matplotlib: Any) -> None:
-    """Agg, with the inline backend's `show`."""
+    """Have matplotlib use Agg, with the inline backend's `show`."""
     agg = importlib.import_module("matplotlib.backends.backend_agg")
     backend = sys.modules[BACKEND] = ModuleType(BACKEND)
     vars(backend).update({name: each for name, each in vars(agg).items() if not name.startswith("__")})
@@ -57,6 +59,8 @@ def _use_text_bars_without_widgets(notebook: Any) -> None:
 
 
 class Colab:
+    """Installs all the stand-ins, and holds the objects behind them."""
+
     def __init__(self, setup: dict[str, Any]) -> None:
         home = Path(setup["folder"])
         self.course_files = CourseFiles(home, setup["files"])
@@ -72,6 +76,7 @@ class Colab:
             stand_in_for_screen()
 
     def take_written(self) -> list[str]:
+        """Return and forget the latest files that were written."""
         written = list(self.paths.written)[-100:]
         self.paths.written.clear()
         return written

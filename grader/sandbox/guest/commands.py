@@ -92,6 +92,7 @@ class Commands:
         return target
 
     def _remainder(self, command: str) -> str:
+        """Do one command's download, if it is one, and return what the shell should run in its place."""
         if INSTALLER.match(command.strip()):
             return "true"
         try:

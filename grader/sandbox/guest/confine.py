@@ -24,6 +24,7 @@ CAPABILITY_VERSION_3 = 0x20080522
 
 
 def adopt_orphans() -> None:
+    """Become the parent of any descendant whose own parent dies, so as to reap it."""
     call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
@@ -39,7 +40,10 @@ def prepare() -> None:
 
 
 def confine(home: Path, limits: dict[str, float], confinement: dict[str, Any] | None) -> Path:
-    """Returns the path of the run's folder, which changes if the kernel gets a root of its own."""
+    """Set the limits and, unless `confinement` is None, confine this process.
+
+    Returns the path of the run's folder, which changes if the kernel gets a root of its own.
+    """
     if sys.platform != "win32":
         _limit_resources(limits)
     if confinement is None:
@@ -63,7 +67,7 @@ def confine(home: Path, limits: dict[str, float], confinement: dict[str, Any] | 
 
 
 def _filter_for(abi: int) -> bytes:
-    """What this version of Landlock does not confine, the filter denies."""
+    """Return the seccomp filter that denies whatever this version of Landlock does not confine."""
     return seccomp.compiled(
         only_signalled=None if abi >= landlock.SCOPES_SINCE else os.getpid(),
         may_connect=abi >= landlock.OWN_SOCKETS_SINCE,
@@ -71,6 +75,7 @@ def _filter_for(abi: int) -> bytes:
 
 
 def _become(user: str, home: Path) -> None:
+    """Switch to another user, who is given `home`. This is the fallback where there is no Landlock."""
     import pwd
 
     account = pwd.getpwnam(user)

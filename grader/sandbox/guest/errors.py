@@ -8,7 +8,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from types import FrameType
 
-# Errors in other modules of the guest are those of the calls that they pass on.
+# An error that arises in one of these modules is the grader's own fault. The guest's other modules only pass
+# calls on. nose_tools must stay apart from these, since it raises the errors of failed tests.
 STAND_INS = ("colab", "commands", "ipython", "paths", "stand_ins", "without_ipython")
 LONGEST_CHAIN = 20
 
@@ -19,11 +20,9 @@ def missing_name(error: BaseException, message: str) -> str:
         return str(error.name or "")
     if isinstance(error, OSError):
         return str(error.filename or "")
-    quoted = (
-        re.search(r"(?:name|variable) '(\w+)'", message)
-        if isinstance(error, (NameError, ImportError))
-        else None
-    )
+    if not isinstance(error, (NameError, ImportError)):
+        return ""
+    quoted = re.search(r"(?:name|variable) '(\w+)'", message)
     return quoted[1] if quoted else ""
 
 
@@ -32,23 +31,24 @@ def origin_of(error: BaseException, frames: Sequence[FrameType], packages: tuple
 
     `frames` are those after the student's last, and `packages` are the folders of installed packages.
     """
-    own = [each for each in frames if _is_in_its_module(each)]
+    genuine = [each for each in frames if _is_in_its_module(each)]
     found = {"importing": next((_module_of(each) for each in frames if _is_import(each)), "")}
     if type(error) is ImportError and not found["importing"]:
         found["importing"] = str(error.name or "")
-    if any(each.f_code.co_filename.startswith(packages) for each in own):
+    if any(each.f_code.co_filename.startswith(packages) for each in genuine):
         for cause in _chain(error):
             if isinstance(cause, (PermissionError, socket.gaierror)):
                 return {**found, "origin": "refusal", "name": missing_name(cause, "")}
             if isinstance(cause, ModuleNotFoundError) and isinstance(error, ImportError):
                 return {**found, "origin": "dependency", "name": missing_name(cause, "")}
     # An OSError is the file system's answer, whoever asked.
-    if not isinstance(error, OSError) and _arose_in_stand_in(own):
+    if not isinstance(error, OSError) and _arose_in_stand_in(genuine):
         found["origin"] = "grader"
     return found
 
 
 def _arose_in_stand_in(frames: Sequence[FrameType]) -> bool:
+    """Whether the innermost frame outside the standard library is that of a stand-in."""
     standard_library = socket.__file__.rpartition("socket.py")[0]
     for frame in reversed(frames):
         package, _, module = _module_of(frame).rpartition(".")
@@ -78,7 +78,7 @@ def _is_import(frame: FrameType) -> bool:
 
 
 def _is_in_its_module(frame: FrameType) -> bool:
-    """False for code that was only compiled under the name of a module's file."""
+    """Whether the frame runs a module's own code, and not code that was only compiled under its file's name."""
     module = sys.modules.get(_module_of(frame))
     is_loaded = frame.f_code.co_name != "<module>" and getattr(module, "__dict__", None) is frame.f_globals
     return is_loaded or _is_import(frame)

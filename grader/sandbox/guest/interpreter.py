@@ -27,9 +27,10 @@ MOST_FRAMES = MOST_MODULE_ERRORS = 20
 
 
 class Interpreter(MetaPathFinder):
-    """The grader numbers the cells. A module counts as one cell.
+    """Runs code in `__main__`, and is the import hook for the student's own modules.
 
-    `setup["modules"]` gives, by path, the cell number and the statements of each module that the student wrote.
+    The grader numbers the cells, and a module counts as one cell. `setup["modules"]` gives, by path, the cell
+    number and the statements of each module that the student wrote.
     """
 
     def __init__(self, setup: dict[str, Any]) -> None:
@@ -54,7 +55,7 @@ class Interpreter(MetaPathFinder):
         return _execute(code, name, line, self.namespace, self._missing.guarded, *filter(None, [rewrite]))
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        """Imports the student's own modules statement by statement, so that one error costs once."""
+        """Have the student's own modules imported statement by statement, so that one error costs once."""
         spec = PathFinder.find_spec(name, path)
         if not (spec and spec.origin and isinstance(spec.loader, SourceFileLoader)):
             return None
@@ -86,7 +87,7 @@ class Interpreter(MetaPathFinder):
         return errors[:MOST_MODULE_ERRORS]
 
     def cell_of(self, file: str) -> int | None:
-        """None for code that is not the student's."""
+        """Return the number of the cell that code from `file` belongs to, or None if it is not the student's."""
         in_notebook = CELL_NAME.fullmatch(file)
         return int(in_notebook[1]) if in_notebook else self._cell_of_file.get(file)
 
@@ -99,7 +100,7 @@ class Interpreter(MetaPathFinder):
                 places.append([cell, line or 0, frame.f_code.co_name[:100]])
                 below = []
         message = self._message_of(error)
-        error = self._missing.behind(error, missing_name(error, message)) if message else error
+        error = self._missing.cause_of(error, missing_name(error, message)) if message else error
         message = self._message_of(error)
         # torch reports a refused allocation as a RuntimeError.
         is_out_of_memory = isinstance(error, MemoryError) or "can't allocate memory" in message
@@ -112,7 +113,7 @@ class Interpreter(MetaPathFinder):
         return {**shortened, "message": message, "frames": places[-MOST_FRAMES:]}
 
     def _message_of(self, error: BaseException) -> str:
-        """Without the run's own folder, which has another name each time."""
+        """Return the error's message without the run's own folder, which has another name each time."""
         try:
             return str(error).replace(self._home, "")[:1000]
         except BaseException:
@@ -133,7 +134,7 @@ def _execute(code: str, file: str, line: int, namespace: dict[str, Any], *rewrit
 
 def _evaluate(tree: ast.Module | ast.Expression, file: str, mode: str, namespace: dict[str, Any]) -> object:
     flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-    # `from __future__ import annotations` leaves this name behind, and holds for the statements after it.
+    # `from __future__ import annotations` leaves this name cause_of, and holds for the statements after it.
     if namespace.get("annotations") is __future__.annotations:
         flags |= __future__.annotations.compiler_flag
     code = compile(tree, file, mode, flags, dont_inherit=True)

@@ -25,7 +25,10 @@ QUIET_SETTINGS = {
 
 
 class IPythonSession:
-    """With `keeps_history`, the shell starts at once and is told of every cell."""
+    """The notebook's shell: the real IPython, or a stand-in where that is not installed.
+
+    With `keeps_history`, the shell starts at once and is told of every cell.
+    """
 
     def __init__(self, commands: Commands, *, keeps_history: bool) -> None:
         self._commands = commands
@@ -43,7 +46,7 @@ class IPythonSession:
             self.shell()
 
     def shell(self) -> Any:
-        """What `get_ipython()` returns."""
+        """Return the shell, and start it if need be. This is the notebook's `get_ipython`."""
         if self._shell is None:
             importlib.import_module("IPython")
         return self._shell
@@ -113,10 +116,10 @@ def _shell_without_screen() -> Any:
             return COLAB_SHELL
 
         def enable_gui(self, gui: Any = None) -> None:
-            """There is no window whose events would need a loop."""
+            """Do nothing: there is no window whose events would need a loop."""
 
         def enable_matplotlib(self, gui: Any = None) -> tuple[None, str]:
-            """screen.py has chosen the backend."""
+            """Keep the backend that colab.py has chosen."""
             return None, "inline"
 
     shell: Any = Shell.instance(user_module=sys.modules["__main__"], config=Config(QUIET_SETTINGS))

@@ -64,7 +64,10 @@ def prepare(agent: Agent) -> Callable[[], None]:
 
 
 def _within_limit(outputs: list[Any]) -> list[Any]:
-    """Long text keeps its start and its end. Once there is no room left, the rest is only counted."""
+    """Cut a cell's outputs down to size.
+
+    Long text keeps its start and its end. Once there is no room left, the other outputs are only counted.
+    """
     kept: list[Any] = []
     size = 0
     for output in outputs:
@@ -130,7 +133,7 @@ def _wait_until_ready(connection: Any) -> None:
 
 
 def _failing_line() -> int:
-    """The line of the cell, from the error that IPython keeps for its debugger."""
+    """Return the line at which the cell failed, from the error that IPython keeps for its debugger."""
     error = getattr(sys, "last_value", None)
     for frame, line in traceback.walk_tb(getattr(error, "__traceback__", None)):
         if frame.f_globals.get("__name__") == "__main__":

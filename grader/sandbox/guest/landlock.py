@@ -31,7 +31,7 @@ OWN_SOCKETS_SINCE = 9
 
 
 def abi() -> int:
-    """The Landlock version of this system, or 0 if it has none."""
+    """Return the Landlock version of this system, or 0 if it has none."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
             return call("syscall", CREATE_RULESET, None, 0, ASK_VERSION)
@@ -39,7 +39,7 @@ def abi() -> int:
 
 
 def rules(version: int, home: Path, readable: list[str], hidden: list[str]) -> int:
-    """A ruleset for `restrict`. It holds the files themselves, whatever paths lead to them later."""
+    """Make a ruleset for `restrict`. It holds the files themselves, whatever paths lead to them later."""
     # Network rights are left to seccomp, which denies every kind of network socket at every version.
     # RESOLVE_UNIX is granted nowhere, which leaves only the sockets that the run itself has made.
     attributes = struct.pack("=Q", EVERY_RIGHT | (RESOLVE_UNIX if version >= OWN_SOCKETS_SINCE else 0))
@@ -49,7 +49,7 @@ def rules(version: int, home: Path, readable: list[str], hidden: list[str]) -> i
     _allow(ruleset, str(home), EVERY_RIGHT & ~(MAKE_CHAR | MAKE_BLOCK))
     _allow(ruleset, os.devnull, READ_FILE | WRITE_FILE | TRUNCATE)
     _allow(ruleset, f"/proc/{os.getpid()}", READ)
-    for path, rights in _around(readable, hidden).items():
+    for path, rights in _rights_around(readable, hidden).items():
         _allow(ruleset, path, rights)
     return ruleset
 
@@ -59,8 +59,11 @@ def restrict(ruleset: int) -> None:
     os.close(ruleset)
 
 
-def _around(readable: list[str], hidden: list[str]) -> dict[str, int]:
-    """Landlock can only allow, so a folder that holds something hidden is allowed entry by entry."""
+def _rights_around(readable: list[str], hidden: list[str]) -> dict[str, int]:
+    """Return the rights, by path, that open up `readable` and leave out `hidden`.
+
+    Landlock can only allow, so a folder that holds something hidden is allowed entry by entry.
+    """
     holders = {secret[:end] for secret in hidden for end in range(len(secret)) if secret[end] == "/"}
     rights: dict[str, int] = {}
     pending = list(readable)

@@ -23,7 +23,7 @@ OLD_NAMES = {
 
 
 def tool(name: str) -> Any:
-    """The module's `__getattr__`, so that unittest is imported only where it is used."""
+    """Return one of nose's tools. This is the module's `__getattr__`, so unittest is imported only if used."""
     if name == "__all__":
         return list(_tools())
     if name.startswith("__") or name not in _tools():

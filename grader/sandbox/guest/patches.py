@@ -1,4 +1,4 @@
-"""Change a library once it is imported, without importing it."""
+"""Ways to patch a library: once it is imported, and so that its functions see other paths."""
 
 from __future__ import annotations
 
@@ -15,6 +15,13 @@ from types import ModuleType
 from typing import Any
 
 Patch = Callable[[Any], None]
+PATH_KEYWORDS = ("path", "database")
+# In some versions of Python, pathlib and glob keep their own references to the functions of `os`.
+HOLDERS = [
+    vars(module)[name]
+    for module, name in ((pathlib, "_NormalAccessor"), (glob, "_Globber"), (glob, "_StringGlobber"))
+    if name in vars(module)
+]
 
 
 class _PatchingFinder(MetaPathFinder):
@@ -43,21 +50,13 @@ def do_nothing(*args: Any, **kwargs: Any) -> None:
 
 
 def when_imported(name: str, patch: Patch) -> None:
+    """Call `patch` with module `name`: at once if it is loaded, or else as soon as something imports it."""
     if name in sys.modules:
         patch(sys.modules[name])
         return
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
     _finder.waiting[name].append(patch)
-
-
-PATH_KEYWORDS = ("path", "database")
-# In some versions of Python, pathlib and glob keep their own references to the functions of `os`.
-HOLDERS = [
-    vars(module)[name]
-    for module, name in ((pathlib, "_NormalAccessor"), (glob, "_Globber"), (glob, "_StringGlobber"))
-    if name in vars(module)
-]
 
 
 def redirect(owner: Any, name: str, *places: Callable[[Any], Any]) -> None:

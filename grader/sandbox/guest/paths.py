@@ -60,14 +60,16 @@ class CourseFiles:
         self._by_id = {file["drive_id"]: path for file, path in pairs if file["drive_id"]}
 
     def named(self, path: str) -> Path | None:
+        """Return the course file whose name `path` ends with, if any."""
         return self._by_name.get(COPY_NUMBER.sub("", re.split(r"[\\/]", path)[-1]).lower())
 
     def linked(self, link: str) -> Path | None:
+        """Return the course file that a URL or a Drive id points at, if any."""
         by_id = (path for drive_id, path in self._by_id.items() if drive_id in link)
         return next(by_id, None) or self.named(link.partition("?")[0])
 
     def copy_into(self, folder: Path) -> list[Path]:
-        """As a download would, but over no file that is there already."""
+        """Copy every course file into `folder`, as a download would, but over no file that is there."""
         folder.mkdir(parents=True, exist_ok=True)
         copies = [folder / original.name for original in self.originals]
         for original, copy in zip(self.originals, copies):
@@ -77,12 +79,15 @@ class CourseFiles:
 
 
 class Paths:
+    """Maps the paths that a notebook uses to real ones, and notes which files it writes."""
+
     def __init__(self, home: Path, course_files: CourseFiles, libraries: list[str], given: list[str]) -> None:
         self.home = home
         self._given = set(given)
         names = Counter(PurePosixPath(path).name for path in self._given)
         by_name = {PurePosixPath(path).name: path for path in self._given if not path.endswith(".py")}
         self._only_one_named = {name: path for name, path in by_name.items() if names[name] == 1}
+        # An ordered set of paths from `home`, with the latest last.
         self.written: dict[str, None] = {}
         self._course_files = course_files
         real = [str(home), SYSTEM_ROOT, *libraries, *(SYSTEM_FOLDERS if os.name == "posix" else ())]
@@ -90,6 +95,7 @@ class Paths:
         self._above_real_folders = {str(parent) for folder in real for parent in Path(folder).parents}
 
     def install(self) -> None:
+        """Patch the standard library, and other libraries once they are imported, to use these paths."""
         real_open = builtins.open
 
         @functools.wraps(real_open)
@@ -110,7 +116,7 @@ class Paths:
         for name in ("rename", "replace", "link", "symlink"):
             redirect(os, name, self.for_reading, self.for_writing)
         redirect(os, "mkdir", self._with_parents)
-        redirect(os, "chdir", self._made_folder)
+        redirect(os, "chdir", self._for_entering)
         self._redirect_low_level_open()
         if not is_own_root(self.home):
             for module in ("sqlite3", "sqlite3.dbapi2"):
@@ -143,7 +149,7 @@ class Paths:
         redirect(getattr(module, owner) if owner else module, function, *places)
 
     def inside(self, path: Any) -> Any:
-        """Where `path` lies within the run's own folder. Libraries and system files stay where they are."""
+        """Return where `path` lies within the run's own folder. Libraries and system files stay where they are."""
         name = os.fspath(path) if isinstance(path, os.PathLike) else path
         if isinstance(name, bytes):
             return os.fsencode(self.inside(os.fsdecode(name)))
@@ -158,6 +164,7 @@ class Paths:
         return str(self.home.joinpath(*PurePosixPath(Path(absolute).as_posix()).parts[1:]))
 
     def for_reading(self, path: Any) -> Any:
+        """Return `inside(path)` or, if nothing is there, the course file or given file that it names."""
         inside = self.inside(path)
         if not isinstance(inside, (str, os.PathLike)) or exists(inside):
             return inside
@@ -175,12 +182,16 @@ class Paths:
         return self.home / "content" / found if found else None
 
     def stop_finding_by_name(self) -> None:
-        """A test that asks whether a file has been made must not be shown another of the same name."""
+        """Stop finding a given file by its name alone.
+
+        A test that asks whether a file has been made must not be shown another of the same name.
+        """
         self._only_one_named.clear()
 
     def for_writing(self, path: Any) -> Any:
+        """Return `inside(path)`, with the folders above it made, and note it as written."""
         inside = self.inside(path)
-        if target := self._own(inside):
+        if target := self._in_home(inside):
             target.parent.mkdir(parents=True, exist_ok=True)
             # Drive has two names, one a link to the other.
             name = target.relative_to(self.home).as_posix().replace("/My Drive/", "/MyDrive/", 1)
@@ -189,24 +200,31 @@ class Paths:
         return inside
 
     def _with_parents(self, path: Any) -> Any:
-        """The student's machine had the folders above an absolute path."""
+        """Return `inside(path)`. If it is absolute, make the folders above it: the student's machine had them."""
         inside = self.inside(path)
         is_absolute = isinstance(inside, (str, os.PathLike)) and Path(os.fsdecode(inside)).is_absolute()
-        if is_absolute and (target := self._own(inside)) and not exists(target.parent):
+        if is_absolute and (target := self._in_home(inside)) and not exists(target.parent):
             target.parent.mkdir(parents=True, exist_ok=True)
         return inside
 
     def _for_removing(self, path: Any) -> Any:
-        """A course file seems to lie in every folder, so removing it from one must not fail."""
+        """Return `inside(path)`, with an empty file there if it names a course file that is not.
+
+        A course file seems to lie in every folder, so removing it from one must not fail.
+        """
         inside = self._with_parents(path)
-        if self._own(inside) and not exists(inside) and self._course_files.named(os.fsdecode(inside)):
+        if self._in_home(inside) and not exists(inside) and self._course_files.named(os.fsdecode(inside)):
             io.FileIO(inside, "w").close()
         return inside
 
     def _for_listing(self, path: Any) -> Any:
-        """A folder in Drive or among Kaggle's inputs that the notebook has not made held the course files."""
+        """Return `for_reading(path)`, with the course files copied in if the student's own copy held them.
+
+        That is taken to hold of Drive, and of any folder in it or among Kaggle's inputs that the notebook has
+        not made.
+        """
         inside = self.for_reading(path)
-        folder = self._own(inside)
+        folder = self._in_home(inside)
         if folder and DATA_FOLDER.search(folder.as_posix()):
             if folder == self.home / "kaggle/input":
                 folder /= "data"
@@ -214,12 +232,12 @@ class Paths:
                 self._course_files.copy_into(folder)
         return inside
 
-    def _own(self, path: Any) -> Path | None:
-        """The absolute path, if it lies in the run's folder."""
+    def _in_home(self, path: Any) -> Path | None:
+        """Return the absolute path if it lies in the run's folder, or else None."""
         target = Path(os.fsdecode(path)).absolute() if isinstance(path, (str, os.PathLike)) else None
         return target if target and target.is_relative_to(self.home) else None
 
-    def _made_folder(self, path: Any) -> Any:
+    def _for_entering(self, path: Any) -> Any:
         inside = self.inside(path)
         if not exists(inside):
             Path(inside).mkdir(parents=True)

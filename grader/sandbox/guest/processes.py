@@ -15,7 +15,7 @@ from grader.sandbox.guest.system import libc
 
 
 def do_without_system_shm(home: Path) -> None:
-    """The system's /dev/shm is shared with other programs, and so denied."""
+    """Keep semaphores and shared memory out of the system's /dev/shm, which other programs share."""
     _keep_semaphores_in_memory()
     if not is_own_root(home):
         when_imported("_posixshmem", lambda module: _share_memory_in(home / "tmp", module))
@@ -39,7 +39,7 @@ def _keep_semaphores_in_memory() -> None:
 
 
 def always_fork() -> None:
-    """A spawned Python would have neither the notebook's functions nor the stand-ins for Colab."""
+    """Make every start method fork. A spawned Python would lack the notebook's functions and the stand-ins."""
     from multiprocessing import context
 
     for kind in (context.SpawnProcess, context.ForkServerProcess):

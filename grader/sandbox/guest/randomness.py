@@ -47,7 +47,7 @@ class Randomness:
         self._remember(module, module.getstate)
 
     def _repeat_unseeded_generators(self) -> None:
-        """`random.Random()` and `random.seed()` would take their seed from the system."""
+        """Make `random.Random()` and `random.seed()` repeatable. They would take a seed from the system."""
         real_seed = random.Random.seed
 
         def seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
@@ -75,7 +75,7 @@ class Randomness:
             self._fresh[module.__name__] = (read, read())
 
     def _notice_seeding(self, module: Any) -> None:
-        """What is drawn after the code's own `seed(42)` depends on nothing that ran before."""
+        """Stop watching a generator once the code seeds it: later draws depend on nothing that ran before."""
         real_seed = module.seed
 
         @functools.wraps(real_seed)

@@ -25,7 +25,10 @@ DEVICES = ("null", "zero", "random", "urandom", "fd", "stdin", "stdout", "stderr
 
 @cache
 def is_possible() -> bool:
-    """Tried in a throwaway child: a system may refuse halfway, and there is no way back."""
+    """Whether this system lets a process have its own root.
+
+    It is tried in a throwaway child: a system may refuse halfway, and there is no way back.
+    """
     child = os.fork()
     if not child:
         try:
@@ -37,7 +40,10 @@ def is_possible() -> bool:
 
 
 def enter(home: Path, libraries: Iterable[str]) -> Path:
-    """Returns the path that the run's folder has from now on. `libraries` keep theirs, even under /tmp."""
+    """Switch to a new root, and return the path that the run's folder has from then on.
+
+    `libraries` keep their paths, even under /tmp.
+    """
     _switch_root(home)
     home = _in_system(home)
     Path("/dev").mkdir()
@@ -61,7 +67,10 @@ def is_own_root(home: Path) -> bool:
 
 
 def _switch_root(mount_point: Path) -> None:
-    """The new root is mounted on `mount_point` only for a moment: `pivot_root` takes it away again."""
+    """Move this process to an empty root, with the old one at SYSTEM_ROOT.
+
+    The new root is mounted on `mount_point` only for a moment: `pivot_root` takes it away again.
+    """
     user, group = os.geteuid(), os.getegid()
     call("unshare", CLONE_NEWUSER | CLONE_NEWNS)
     Path("/proc/self/setgroups").write_text("deny")
@@ -74,7 +83,7 @@ def _switch_root(mount_point: Path) -> None:
 
 
 def _among_own_folders(paths: Iterable[str]) -> set[Path]:
-    """Such as /tmp/env for /tmp/env/lib."""
+    """Return the entries of OWN_FOLDERS that `paths` lead through, such as /tmp/env for /tmp/env/lib."""
     folders = [f"/{name}/" for name in OWN_FOLDERS]
     entries = {
         folder + path[len(folder) :].partition("/")[0]

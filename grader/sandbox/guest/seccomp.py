@@ -66,7 +66,7 @@ class ArgumentRule(ctypes.Structure):
 
 @cache
 def library() -> ctypes.CDLL:
-    """Raises OSError where libseccomp is not installed."""
+    """Load libseccomp. Raises OSError where it is not installed."""
     loaded = ctypes.CDLL("libseccomp.so.2")
     loaded.seccomp_init.restype = ctypes.c_void_p
     return loaded
@@ -80,7 +80,7 @@ def restrict(program: bytes) -> None:
 
 @cache
 def compiled(*, only_signalled: int | None, may_connect: bool) -> bytes:
-    """The filter, for `restrict`. With `only_signalled`, signals may go to no other process than that."""
+    """Compile the filter for `restrict`. With `only_signalled`, signals may go to no other process than that."""
     seccomp = library()
     context = ctypes.c_void_p(seccomp.seccomp_init(FAIL_WITH | errno.EPERM))
 

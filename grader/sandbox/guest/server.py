@@ -28,8 +28,21 @@ from grader.sandbox.guest.agent import Agent
 from grader.sandbox.guest.channel import Channel
 from grader.sandbox.guest.system import remove_tree
 
+ALWAYS_WARM = ("numpy.random", "multiprocessing.synchronize", "resource")
+# The server is not confined, so it imports nothing on a student's word but these.
+WARMABLE = frozenset(
+    """pandas matplotlib.pyplot mpl_toolkits.mplot3d seaborn scipy.linalg scipy.special scipy.stats scipy.optimize
+    sklearn sklearn.base sklearn.compose sklearn.datasets sklearn.decomposition sklearn.dummy sklearn.ensemble
+    sklearn.feature_selection sklearn.gaussian_process sklearn.impute sklearn.inspection sklearn.linear_model
+    sklearn.metrics sklearn.model_selection sklearn.naive_bayes sklearn.neighbors sklearn.neural_network
+    sklearn.pipeline sklearn.preprocessing sklearn.svm sklearn.tree sympy torch h5py PIL.Image
+    plotly.express plotly.figure_factory plotly.graph_objs plotly.offline statsmodels.api
+    numpy.testing scipy.ndimage scipy.sparse IPython IPython.display ipykernel.kernelapp nbclient""".split()  # noqa: SIM905
+)
+
 
 def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = lambda: None) -> None:
+    """Turn this process into a kernel: read its setup, confine it, and serve the grader."""
     channel = Channel(connection)
     try:
         setup = channel.receive()
@@ -54,20 +67,8 @@ def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = la
     serve()
 
 
-ALWAYS_WARM = ("numpy.random", "multiprocessing.synchronize", "resource")
-# The server is not confined, so it imports nothing on a student's word but these.
-WARMABLE = frozenset(
-    """pandas matplotlib.pyplot mpl_toolkits.mplot3d seaborn scipy.linalg scipy.special scipy.stats scipy.optimize
-    sklearn sklearn.base sklearn.compose sklearn.datasets sklearn.decomposition sklearn.dummy sklearn.ensemble
-    sklearn.feature_selection sklearn.gaussian_process sklearn.impute sklearn.inspection sklearn.linear_model
-    sklearn.metrics sklearn.model_selection sklearn.naive_bayes sklearn.neighbors sklearn.neural_network
-    sklearn.pipeline sklearn.preprocessing sklearn.svm sklearn.tree sympy torch h5py PIL.Image
-    plotly.express plotly.figure_factory plotly.graph_objs plotly.offline statsmodels.api
-    numpy.testing scipy.ndimage scipy.sparse IPython IPython.display ipykernel.kernelapp nbclient""".split()  # noqa: SIM905
-)
-
-
 def warm(modules: Iterable[str]) -> None:
+    """Import those of `modules` that are WARMABLE, so that kernels inherit them."""
     wanted = {*ALWAYS_WARM, *WARMABLE.intersection(modules)}
     if "torch" in wanted:
         # Its optimisers import this on first use, which takes a second.
@@ -95,7 +96,10 @@ def serve(control_fd: int, root: str) -> None:
 
 
 def _serve(control: socket.socket, *, stays_light: bool) -> None:
-    """Large libraries make every fork slower, so a light server hands their users to a second server."""
+    """Fork kernels until `control` is closed.
+
+    Large libraries make every fork slower, so a server that `stays_light` hands their users to a second server.
+    """
     kernels: dict[socket.socket, int] = {}
     heavy_server: dict[socket.socket, int] = {}
     confine.adopt_orphans()
@@ -130,7 +134,7 @@ def _serve(control: socket.socket, *, stays_light: bool) -> None:
 
 
 def _fork_server(inherited: list[socket.socket]) -> dict[socket.socket, int]:
-    """Its control socket, and its process id."""
+    """Start the second server, and return `{its control socket: its process id}`."""
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     pid = os.fork()
     if pid:

@@ -44,7 +44,7 @@ class Idle:
 
 
 class StandIn(ModuleType):
-    """A module in which any function that was not given does nothing, and any error is never raised."""
+    """A module in which any function that was not given does nothing, and any exception class exists."""
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
@@ -62,6 +62,7 @@ def install_stand_ins(paths: Paths, course_files: CourseFiles, commands: Command
 
 
 def install_module(name: str, **content: Any) -> None:
+    """Make `name` import as a StandIn that has `content`. Its parent must be loaded."""
     module = sys.modules[name] = StandIn(name)
     vars(module).update(content, __path__=[], __spec__=ModuleSpec(name, None, is_package=True))
     parent, _, child = name.rpartition(".")
@@ -70,7 +71,7 @@ def install_module(name: str, **content: Any) -> None:
 
 
 def _install_test_tools() -> None:
-    """The grader runs a notebook's Otter tests itself, so `otter.Notebook().check` does nothing."""
+    """Stand in for nose and Otter. The grader runs Otter's tests itself, so its `check` does nothing."""
     for name in ("otter", "otter.test_files", "otter.check", "otter.export", "otter.api", "nose"):
         install_module(name)
     tools = sys.modules["nose.tools"] = ModuleType("nose.tools")

@@ -73,6 +73,8 @@ class ShellStandIn:
         self.user_ns.update({name: value for name, value in names.items() if not name.startswith("__")})
 
     def _expanded(self, command: str, local_names: Any) -> str:
+        """Fill in the `$name` and `{expression}` of a command, as IPython does."""
+
         def value_of(placeholder: re.Match[str]) -> str:
             with contextlib.suppress(Exception):
                 return str(eval(placeholder[1] or placeholder[2], self.user_ns, dict(local_names)))
@@ -82,5 +84,5 @@ class ShellStandIn:
 
 
 def _ipython_is_missing() -> ModuleNotFoundError:
-    """A check that depends on the magic then waits until IPython is installed."""
+    """Return the error of an unknown magic. A check that depends on it waits until IPython is installed."""
     return ModuleNotFoundError("No module named 'IPython'", name="IPython")

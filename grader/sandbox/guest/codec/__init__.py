@@ -76,7 +76,7 @@ class Encoder:
 
 
 def _size_of_flat(items: list[Any]) -> int:
-    """For a list that is its own JSON, such as a column of text. Zero for any other."""
+    """Return the size of a list that is its own JSON, such as a column of text, or 0 for any other list."""
     kinds = set(map(type, items))
     if kinds <= {float, bool, type(None)} or (
         kinds == {int} and min(items) >= -(2**63) and max(items) < 2**63
@@ -86,9 +86,9 @@ def _size_of_flat(items: list[Any]) -> int:
 
 
 def decode(encoded: Any, builders: dict[str, Callable[..., Any]]) -> Any:
-    """The value that `encoded` stands for. `builders` adds the tags that the encoder's `other` made.
+    """Build the value that `encoded` stands for. Raise ValueError if it is malformed.
 
-    Raises ValueError if it is malformed.
+    `builders` adds the tags that the encoder's `other` made.
     """
     try:
         return _built(encoded, builders, 0)

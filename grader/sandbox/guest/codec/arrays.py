@@ -38,6 +38,7 @@ def is_tensor_copy(value: Any) -> bool:
 
 
 def split(value: Any) -> Parts | None:
+    """Return the value as Parts, or None if it is not of numpy, scipy or torch."""
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.ndarray):
         if is_tensor_copy(value):
@@ -108,7 +109,10 @@ def _shaped(flat: Any, shape: list[int]) -> Any:
 
 
 def only_array(part: Any) -> Any:
-    """Libraries expand whatever they are given, and a forged part could be a range of any length."""
+    """Return `part` if it is an array, and raise ValueError otherwise.
+
+    Libraries expand whatever they are given, and a forged part could be a range of any length.
+    """
     import numpy as np
 
     if not isinstance(part, np.ndarray):

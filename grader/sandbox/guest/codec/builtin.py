@@ -22,7 +22,7 @@ MOST_FRACTION_BITS, MOST_EQUAL_HASHES, MOST_FIELDS = 100_000, 1000, 1000
 
 
 def split(value: Any) -> Any:
-    """The value as Parts or as its plain base type, or None if it is not of the standard library."""
+    """Return the value as Parts or as its plain base type, or None if it is not of the standard library."""
     for kind, splitter in SPLITTERS:
         if isinstance(value, kind):
             return splitter(value)
@@ -47,7 +47,7 @@ def _split_dict(value: Any) -> Parts:
 
 
 def _split_int(value: int) -> Any:
-    """In hexadecimal, because Python refuses to read very long decimal numbers."""
+    """Send a long integer in hexadecimal, because Python refuses to read very long decimal numbers."""
     return int.__int__(value) if -(2**63) <= value < 2**63 else Parts("int", hex(value))
 
 
@@ -88,6 +88,7 @@ SPLITTERS: Sequence[tuple[type, Callable[[Any], Any]]] = (
 
 
 def _as_keys(keys: Sequence[Any]) -> Sequence[Any]:
+    """Return `keys`, unless so many have one hash that a dict or a set of them would take long to build."""
     if (
         len(keys) > MOST_EQUAL_HASHES
         and max(collections.Counter(map(hash, keys)).values()) > MOST_EQUAL_HASHES

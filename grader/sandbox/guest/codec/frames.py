@@ -15,6 +15,7 @@ LONGEST_RANGE_INDEX = 10**5
 
 
 def split(value: Any) -> Parts | None:
+    """Return the value as Parts, or None if it is not of pandas."""
     pd = sys.modules.get("pandas")
     if pd is None or not hasattr(pd, "api"):
         return None

@@ -13,12 +13,12 @@ from grader.sandbox.guest.autograd import differentiable
 ABSENT = object()
 
 
-class Helpers:
+class WorkingHelpers:
     def __init__(self) -> None:
         self._replaced: list[tuple[Any, str, Any]] = []
 
     def replace(self, path: str, helper: Callable[..., Any], arity: int, modules: list[str]) -> None:
-        """`path` is "function" or "Class.method". Each of `modules` that has the name gets the helper.
+        """Put `helper` in place of `path`, which is "function" or "Class.method", in each module that has it.
 
         `arity` is the number of arguments that the helper takes, or -1 for a helper of the reference.
         """
@@ -40,8 +40,11 @@ class Helpers:
                     setattr(owner, name, own)
 
 
-def renamed(function: Any, positional: int, kwargs: dict[str, Any]) -> dict[str, Any]:
-    """Give each keyword that `function` lacks to its next parameter that no keyword names."""
+def with_own_keywords(function: Any, positional: int, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Return `kwargs` with the keywords that `function` has.
+
+    A keyword that it lacks is given to its next parameter that no other argument fills.
+    """
     signature = _signature(function) if kwargs else None
     if signature is None or any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values()):
         return kwargs
@@ -83,7 +86,7 @@ def _signature(function: Any) -> inspect.Signature | None:
 
 
 def _sendable(value: Any) -> Any:
-    """A class cannot leave this kernel, but `np.float32` as a dtype can."""
+    """Turn a class such as `np.float32` into its dtype, which unlike a class can leave this kernel."""
     numpy = sys.modules.get("numpy")
     return (
         numpy.dtype(value)
@@ -93,10 +96,11 @@ def _sendable(value: Any) -> Any:
 
 
 def _stand_in(helper: Callable[..., Any], arity: int, owner: Any, name: str) -> Any:
-    """`helper`, callable in every way that the student's own `owner.name` is."""
+    """Wrap `helper`, so that it can be called in every way that the student's own `owner.name` can."""
     own = inspect.getattr_static(owner, name, None)
     is_method = isinstance(owner, type) and not isinstance(own, staticmethod)
     signature = _signature(getattr(own, "__func__", own))
+    is_of_reference = arity < 0
 
     def stand_in(*args: Any, **kwargs: Any) -> Any:
         if signature is not None:
@@ -105,17 +109,17 @@ def _stand_in(helper: Callable[..., Any], arity: int, owner: Any, name: str) -> 
                 given = set(bound.arguments)
                 bound.apply_defaults()
                 # The reference has defaults of its own, and may lack a last parameter that the student added.
-                while arity < 0 and bound.arguments and list(bound.arguments)[-1] not in given:
+                while is_of_reference and bound.arguments and list(bound.arguments)[-1] not in given:
                     bound.arguments.popitem()
                 args, kwargs = bound.args, bound.kwargs
-        if arity < 0:
-            args, kwargs = tuple(map(_sendable, args)), {key: _sendable(each) for key, each in kwargs.items()}
-            # A method of the reference works on the attributes of the student's object.
-            state = [vars(args[0]) if is_method else None] if isinstance(owner, type) else []
-            return (
-                helper(*state, *args[is_method:], **kwargs) if state else differentiable(helper, args, kwargs)
-            )
-        args = args[is_method:]
-        return helper(*args[:arity]) if len(args) >= arity else helper(*args, **kwargs)
+        if not is_of_reference:
+            args = args[is_method:]
+            return helper(*args[:arity]) if len(args) >= arity else helper(*args, **kwargs)
+        args, kwargs = tuple(map(_sendable, args)), {key: _sendable(each) for key, each in kwargs.items()}
+        if not isinstance(owner, type):
+            return differentiable(helper, args, kwargs)
+        # A method of the reference works on the attributes of the student's object.
+        attributes = vars(args[0]) if is_method else None
+        return helper(attributes, *args[is_method:], **kwargs)
 
     return staticmethod(stand_in) if isinstance(own, staticmethod) else stand_in
