@@ -1,10 +1,13 @@
 """An error in the teacher's code costs the student nothing, and a student cannot bring one about."""
 
+import threading
+
 import pytest
 
 from tests.helpers import ids, judged, notebook
 
 CALLS_BACK = "def apply(f, x): return f(x)"
+MULTIPLIES = "expect_same(student.apply(lambda x: x[0] * x[1], [3, 3]), 9)"
 
 
 def outcome(tmp_path, body, code, reference=None):
@@ -23,21 +26,49 @@ def test_an_error_in_a_callback_is_the_assignments(tmp_path, callback, reference
     assert outcome(tmp_path, body, CALLS_BACK, reference) == ("unscored", "assignment", [])
 
 
+def test_the_reference_shows_that_a_callback_is_broken_on_computed_arguments(tmp_path):
+    code = "def apply(f, x): return f(x + 1)"
+    body = "expect_same(student.apply(lambda x: x.no_such(), 3), 16)"
+    assert outcome(tmp_path, body, code, code) == ("unscored", "assignment", [])
+
+
+def test_the_reference_shows_that_a_callback_was_given_the_wrong_value(tmp_path):
+    body = "expect_same(student.apply(lambda x: x**2, [3]), 9)"
+    reference = "def apply(f, x): return f(x[0])"
+    assert outcome(tmp_path, body, CALLS_BACK, reference) == ("failed", None, [])
+
+
 @pytest.mark.parametrize("reference", [None, CALLS_BACK])
-@pytest.mark.parametrize(
-    "call", ["f()", "f(x, x)", "f('text')", "f(None)", "f(f)", "f(x[:1])", "f(x) + f(0)"]
-)
-def test_a_callback_that_the_student_misuses_fails_them(tmp_path, call, reference):
-    body = "expect_same(student.apply(lambda x: x[0] * x[1], [3, 3]), 9)"
-    assert outcome(tmp_path, body, f"def apply(f, x): return {call}", reference) == ("failed", None, [])
+@pytest.mark.parametrize("call", ["f()", "f(x, x)", "f(x) + f(0)"])
+def test_a_callback_that_the_student_plainly_misuses_fails_them(tmp_path, call, reference):
+    assert outcome(tmp_path, MULTIPLIES, f"def apply(f, x): return {call}", reference) == ("failed", None, [])
+
+
+@pytest.mark.parametrize(("reference", "flags"), [(None, ["check_raised"]), (CALLS_BACK, [])])
+@pytest.mark.parametrize("call", ["f('text')", "f(None)", "f(f)", "f(x[:1])"])
+def test_bad_arguments_fail_and_are_flagged_if_no_reference_confirms_it(tmp_path, call, reference, flags):
+    assert outcome(tmp_path, MULTIPLIES, f"def apply(f, x): return {call}", reference) == (
+        "failed",
+        None,
+        flags,
+    )
+
+
+@pytest.mark.parametrize(("helper", "status"), [("x[0]", "failed"), ("2 * x", "passed")])
+def test_a_working_helper_that_raises_leaves_the_verdict_to_the_students_own(tmp_path, helper, status):
+    checks = """
+    @check(needs="f", points=1, working={"double": lambda x: x[0]})
+    def f(student):
+        expect_same(student.f(3), 6)
+    """
+    result = judged(tmp_path, checks, f"def double(x): return {helper}", "def f(x): return double(x)")
+    assert result.checks[0].status == status
 
 
 @pytest.mark.parametrize(
     ("callback", "argument"), [("sum(1 for _ in range(n))", "10**15"), ("np.ones(n).sum()", "10**9")]
 )
 def test_a_callback_cannot_be_made_to_hang_or_fill_the_grader(tmp_path, callback, argument):
-    import threading
-
     if threading.current_thread() is not threading.main_thread():
         pytest.skip("the guard needs the main thread")
     body = f"expect_same(student.apply(lambda n: {callback}, 3), 3)"

@@ -6,40 +6,35 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from grader.checks.connection import Connection, KernelConnection, RequestFailed
-from grader.checks.definitions import whose_fault
+from grader.checks.definitions.declare import DeclaredCheck
 from grader.checks.definitions.verdict import Subject, Verdict
+from grader.checks.definitions.whose_fault import students_mistake
 from grader.checks.guard import TookTooLong
 from grader.checks.mistakes import Crash, FailedAssert, Mistake, failed_assert
 from grader.checks.reference import NotRecorded
-from grader.checks.session import ReferenceFailed, Session
+from grader.checks.session import Session
 from grader.checks.student import NeedsWholeRun, Student, flags_of, lending, notes_of
-from grader.checks.values import Value, copy_of, handle_of, label_of
+from grader.checks.values import copy_of, label_of
 from grader.checks.work import Work, with_given
 from grader.code.inspection import syntax_error
 from grader.code.plan import Plan
 from grader.code.program import SourceFile, module_name
 from grader.code.skipping import Skipping
-from grader.feedback.crashes import reword_refusal
 from grader.feedback.look_ahead import foreseen
 from grader.feedback.snippets import Failure, snippet
 from grader.model.errors import AssignmentError, SystemFault
-from grader.model.messages import shortened, text
-from grader.model.result import Note, note, unscored
+from grader.model.messages import text
+from grader.model.result import unscored
 from grader.sandbox.host.protocol import Fault, Run
-
-if TYPE_CHECKING:
-    from grader.checks.definitions.check import DefinitionCheck
 
 
 @dataclass(frozen=True)
 class Attempt:
-    check: "DefinitionCheck"
+    check: DeclaredCheck
     work: Work
     source: SourceFile
     # With no plan, the whole source runs in order.
@@ -136,7 +131,8 @@ class Attempt:
                 message = text("The self-check cannot judge this answer. Your teacher's run will.")
                 return Verdict(unscored(self.check.id, "hidden", message), is_beyond_recording=True)
             references.close()
-            mistake, flags = self._students_mistake(error, session)
+            run_on_reference = self._error_on_reference if self.work.reference else None
+            mistake, flags = students_mistake(error, session, self.check, run_on_reference)
             failure, subject = Failure.of(mistake, session), self._blamed(mistake, session)
             verdict = subject.failed(mistake, run)
             return replace(
@@ -184,51 +180,6 @@ class Attempt:
             return references.enter_context(connecting)
 
         return Student(Session(connect, None))
-
-    def _students_mistake(self, error: BaseException, session: Session) -> tuple[Mistake, list[Note]]:
-        """The mistake that `error` amounts to. Raises AssignmentError if the fault is the teacher's."""
-        about = error.about if isinstance(error, Mistake) else None
-        if isinstance(about, Value) and (owner := handle_of(about).session) and owner.is_reference:
-            error = ReferenceFailed(str(error)).with_traceback(error.__traceback__)
-        if isinstance(error, Mistake):
-            if not (isinstance(error.credit, Real) and 0 <= error.credit <= 1):
-                why = ValueError(f"credit must be a share from 0 to 1, not {error.credit!r}")
-                raise AssignmentError.at(why.with_traceback(error.__traceback__), self.check.folder)
-            if isinstance(error, FailedAssert) and self._fails_reference_too(error):
-                why = ValueError(f"the reference fails this too: {error.message}")
-                raise AssignmentError.at(why.with_traceback(error.__traceback__), self.check.folder)
-            if session.callbacks.error is None:
-                return error, []
-            mistake, suspect = error, session.callbacks.error.error
-            belief = whose_fault.of_callback(session.callbacks.error, session)
-        else:
-            summary = shortened(f"{type(error).__name__}: {error}", 200)
-            mistake, suspect = (
-                Mistake(None, text("The check could not use your answer: {error}", error=summary)),
-                error,
-            )
-            belief = whose_fault.of_check(error, session)
-        if isinstance(suspect, SystemFault):
-            raise suspect
-        if belief in ("likely the teacher's", "unknown") and self.work.reference:
-            belief = "the teacher's" if self._error_on_reference() else "the student's"
-        if belief in ("the teacher's", "likely the teacher's"):
-            raise AssignmentError.at(suspect, self.check.folder)
-        if isinstance(mistake, Crash) and session.callbacks.error and mistake.is_refusal:
-            reword_refusal(mistake, session.callbacks.error)
-        if belief == "the student's" and isinstance(error, Mistake):
-            return mistake, []
-        message = text(
-            "{check} raised an error on this student's answer, which was counted as wrong: {why}",
-            check=self.check.id,
-            why=AssignmentError.at(suspect, self.check.folder).message,
-        )
-        return mistake, [note("check_raised", message)]
-
-    def _fails_reference_too(self, failure: FailedAssert) -> bool:
-        """An assert that no answer can meet must not give a class zeros."""
-        own = self._error_on_reference()
-        return isinstance(own, FailedAssert) and own.message == failure.message
 
     def _error_on_reference(self) -> BaseException | None:
         """Rehearse the check with the reference in the student's place."""

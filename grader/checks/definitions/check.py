@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from grader.checks.check import Check, Needs, Outcome
+from grader.checks.check import Outcome
 from grader.checks.definitions.attempt import Attempt
-from grader.checks.definitions.declare import Declared
+from grader.checks.definitions.declare import DeclaredCheck
 from grader.checks.definitions.own_work import with_differences_flagged, without_libraries
 from grader.checks.definitions.verdict import Verdict, not_defined
 from grader.checks.student import NeedsWholeRun, parts_clash
@@ -30,11 +29,7 @@ DEFINES = re.compile(r"^\s*def ", re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class DefinitionCheck(Check):
-    needs: Needs
-    declared: Declared
-    # The assignment's, to say where an error of the teacher's arose.
-    folder: Path
+class DefinitionCheck(DeclaredCheck):
     _searches: "dict[bytes, Searched]" = field(default_factory=dict, init=False, repr=False)
 
     def run(self, work: Work) -> Outcome:

@@ -6,9 +6,10 @@ import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from grader.checks.check import Needs
+from grader.checks.check import Check, Needs
 from grader.model.messages import Message
 
 CheckFunction = Callable[..., Any]
@@ -79,6 +80,16 @@ class Declared:
     @property
     def _takes_any(self) -> bool:
         return any(each.kind is each.VAR_POSITIONAL for each in self.parameters)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DeclaredCheck(Check):
+    """A check that has a declaration. It holds what an attempt needs to know, and `DefinitionCheck` runs it."""
+
+    needs: Needs
+    declared: Declared
+    # The assignment's folder, to say where an error of the teacher's arose.
+    folder: Path
 
 
 def declare(
