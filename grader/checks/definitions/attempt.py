@@ -1,4 +1,4 @@
-"""One run of a check's function on one run of the student's code, and its verdict."""
+"""Run a check's function once, on one run of the student's code."""
 
 import sys
 import zlib
@@ -34,19 +34,23 @@ from grader.sandbox.host.protocol import Fault, Run
 
 @dataclass(frozen=True)
 class Attempt:
+    """Which of the student's code runs, and how the check is called on it. `verdict` does the work."""
+
     check: DeclaredCheck
     work: Work
     source: SourceFile
     # With no plan, the whole source runs in order.
     plan: Plan | None = None
     skipping: Skipping | None = None
-    # The plan that tells which of the notebook's variables the definition reads.
-    stale_in: Plan | None = None
+    # For a run of the whole source: the last plan, which tells what variables the definition reads.
+    last_plan: Plan | None = None
+    # Whether working helpers replace the student's own.
     lends_helpers: bool = False
     # Gives the check other random inputs.
     seed_shift: int = 0
 
     def verdict(self) -> Verdict:
+        """Run the student's code and then the check. May raise AssignmentError, SystemFault or NeedsWholeRun."""
         subject = self.subject
         if subject.definition and (bad := syntax_error(subject.definition, subject.name)):
             fault = Fault.of_syntax(subject.definition, bad)
@@ -60,16 +64,16 @@ class Attempt:
             sent = session.last_sent
             has_drawn = bool(self.plan) and verdict.result.status != "passed" and _has_drawn(session)
         if verdict.crash and verdict.crash.kind == "UnusableArgument":
-            self._confirm_that_it_can_be_sent(sent)
+            self._require_sendable(sent)
         return replace(verdict, had_faults=bool(run.faults), has_drawn=has_drawn)
 
     @cached_property
     def subject(self) -> Subject:
-        return Subject(self, self.check.needs.judged)
+        return Subject(self.check.needs.judged, self.check, self.work, self.source, self.plan, self.last_plan)
 
     @contextmanager
     def connected(self) -> Iterator[tuple[KernelConnection, Run]]:
-        """To a fresh copy of the state that the student's code leaves."""
+        """Connect to a kernel with a fresh copy of the state that the student's code leaves."""
         given = self.check.needs.given
         sandbox = self.work.for_plans() if self.plan else self.work.in_order(self.source, given)
         statements = with_given(self.source, given, self.plan.statements) if self.plan else []
@@ -77,12 +81,12 @@ class Attempt:
             yield KernelConnection(sandbox, run, self.work.modules_of(self.source), self.subject.place), run
 
     def error_in(self, session: Session, references: ExitStack) -> BaseException | None:
-        """What the check raises in this session, with no question of whose fault it is."""
+        """Run the check in `session` and return what it raises, without asking whose fault that is."""
         reference = self._reference(references)
-        return self._error_of(self._student(session, reference), reference)
+        return self._error_of(self._student_in(session, reference), reference)
 
     def with_expected(self, failure: Failure) -> Failure:
-        """A check that met a crash has not yet said what it expected."""
+        """Add the expected value to a failure whose call crashed before the check could compare anything."""
 
         def run_check(session: Session) -> Failure | None:
             with ExitStack() as references:
@@ -94,12 +98,13 @@ class Attempt:
         return foreseen(failure, self.work.spec.limits, run_check) or failure
 
     def snippet(self, failure: Failure) -> str:
+        """Return Python with which the student can repeat the failure."""
         file = self.subject.definition.cell.file if self.subject.definition else ""
         module = self.source.package_module or (module_name(file) if file == self.source.path else "")
         return snippet(self.with_expected(failure), module or "__main__")
 
-    def _confirm_that_it_can_be_sent(self, encoded: object) -> None:
-        """In a kernel where no student code has run, so that a student cannot bring this about."""
+    def _require_sendable(self, encoded: object) -> None:
+        """Raise SystemFault if even a kernel without student code cannot decode what the check sent."""
         sandbox = self.work.for_plans()
         with sandbox.copy() as run:
             try:
@@ -113,19 +118,13 @@ class Attempt:
 
     def _judged(self, session: Session, run: Run, references: ExitStack) -> Verdict:
         reference = self._reference(references)
-        student = self._student(session, reference)
+        student = self._student_in(session, reference)
         try:
-            definition = self.plan and self.plan.definition
-            if (
-                definition
-                and definition in run.faults
-                and self.subject.global_name in definition.names.replaces
-            ):
-                raise Crash(run.faults[definition], self.subject.place)
-            self._call(student, reference)
+            self._require_defined(run)
+            self._call_check(student, reference)
+        except SystemFault:
+            raise
         except (Exception, TookTooLong) as error:
-            if isinstance(error, SystemFault):
-                raise
             refusal = session.callbacks.error
             if isinstance(error, NotRecorded) or (refusal and isinstance(refusal.error, NotRecorded)):
                 message = text("The self-check cannot judge this answer. Your teacher's run will.")
@@ -133,7 +132,7 @@ class Attempt:
             references.close()
             run_on_reference = self._error_on_reference if self.work.reference else None
             mistake, flags = students_mistake(error, session, self.check, run_on_reference)
-            failure, subject = Failure.of(mistake, session), self._blamed(mistake, session)
+            failure, subject = Failure.of(mistake, session), self._blamed_subject(mistake, session)
             verdict = subject.failed(mistake, run)
             return replace(
                 verdict,
@@ -143,33 +142,39 @@ class Attempt:
                 subject=subject,
                 failure=failure,
             )
-        return replace(self.subject.verdict(status="passed", fraction=1), notes=notes_of(student))
+        return replace(self.subject.passed(), notes=notes_of(student))
 
-    def _student(self, session: Session, reference: Student) -> Student:
+    def _require_defined(self, run: Run) -> None:
+        """Raise a Crash if the statement that defines the name failed."""
+        definition = self.plan.definition if self.plan else None
+        if definition and definition in run.faults and self.subject.global_name in definition.names.replaces:
+            raise Crash(run.faults[definition], self.subject.place)
+
+    def _student_in(self, session: Session, reference: Student) -> Student:
         return Student(session, reference, self.work.passed, self._is_skipped if self.plan else None)
 
-    def _blamed(self, mistake: Mistake, session: Session) -> Subject:
-        """Of the names that the check needs, the one that gave the wrong answer."""
+    def _blamed_subject(self, mistake: Mistake, session: Session) -> Subject:
+        """Return the one of the check's needed names that gave the wrong answer."""
         labels = [label_of(each).partition("[")[0] for each in (mistake.about, session.latest)]
         names = self.check.needs.names
         blamed = (name for label in labels for name in names if name.rpartition(".")[2] == label)
-        return Subject(self, next(blamed, self.subject.name))
+        return replace(self.subject, name=next(blamed, self.subject.name))
 
-    def _call(self, student: Student, reference: Student) -> None:
+    def _call_check(self, student: Student, reference: Student) -> None:
         declared = self.check.declared
         rng = np.random.default_rng([self._seed, zlib.crc32(self.check.id.encode())])
-        # In a rehearsal the student is the reference, which has its own helpers already.
+        # Where the reference stands in for the student, it has its own helpers already.
         lends = self.lends_helpers and not (student is reference and isinstance(declared.working, Sequence))
         with np.errstate(all="ignore"), lending(student, declared.working) if lends else nullcontext():
             try:
                 returned = declared.call(student, reference, rng)
-            except _failures() as error:
+            except _assertion_errors() as error:
                 raise failed_assert(error).with_traceback(error.__traceback__) from None
         if returned is False or returned is np.False_:
             raise FailedAssert(None, "The answer is not right.")
 
     def _reference(self, references: ExitStack) -> Student:
-        """Its sandbox is started only if the check asks it something."""
+        """Return the reference as the check sees it. Its sandbox starts only when it is first used."""
 
         def connect() -> Connection:
             if self.work.reference is None:
@@ -182,7 +187,7 @@ class Attempt:
         return Student(Session(connect, None))
 
     def _error_on_reference(self) -> BaseException | None:
-        """Rehearse the check with the reference in the student's place."""
+        """Run the check with the reference in the student's place. A recording is known to pass."""
         if self.work.reference is None or self.work.reference.is_recorded:
             return None
         with ExitStack() as references:
@@ -194,12 +199,13 @@ class Attempt:
 
     def _error_of(self, student: Student, reference: Student) -> BaseException | None:
         try:
-            self._call(student, reference)
+            self._call_check(student, reference)
         except (Exception, TookTooLong, NeedsWholeRun) as error:
             return error
         return None
 
     def _is_skipped(self, name: str) -> bool:
+        """Whether a statement that the plan skips may bind `name`."""
         assert self.plan and self.skipping
         if any(name in statement.names.defines for statement in self.plan.statements):
             return False
@@ -211,13 +217,14 @@ class Attempt:
         return reference.seed_for(seed) if reference and self.check.declared.uses_reference else seed
 
 
-def _failures() -> tuple[type[BaseException], ...]:
-    """What fails a check, as it would fail a test. `pytest.raises` has an exception of its own."""
+def _assertion_errors() -> tuple[type[BaseException], ...]:
+    """Return the exceptions that fail a check as they would a test. `pytest.raises` has one of its own."""
     pytest = sys.modules.get("pytest")
     return (AssertionError, pytest.fail.Exception) if pytest else (AssertionError,)
 
 
 def _has_drawn(session: Session) -> bool:
+    """Whether the student's code has drawn random numbers without a seed."""
     try:
         return copy_of(session.ask("has_drawn")) is True
     except Crash:

@@ -1,7 +1,6 @@
-"""Decide which runs of the student's code a check is tried on, and which verdict counts."""
+"""Run a check that a teacher wrote as a Python function, and turn its best verdict into an outcome."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -10,12 +9,10 @@ from grader.checks.check import Outcome
 from grader.checks.definitions.attempt import Attempt
 from grader.checks.definitions.declare import DeclaredCheck
 from grader.checks.definitions.own_work import with_differences_flagged, without_libraries
-from grader.checks.definitions.verdict import Verdict, not_defined
-from grader.checks.student import NeedsWholeRun, parts_clash
+from grader.checks.definitions.selection import JudgedAttempt, best_of, judged_attempts
+from grader.checks.definitions.verdict import Verdict
 from grader.checks.work import Work
 from grader.code.inspection import is_unfinished
-from grader.code.plan import Plan
-from grader.code.skipping import Skipping
 from grader.feedback.crashes import kind_of
 from grader.gradients.judge import gradients_asked_for
 from grader.model.messages import text
@@ -23,14 +20,15 @@ from grader.model.result import CheckResult, Note, note, unscored
 
 if TYPE_CHECKING:
     from grader.code.program import SourceFile
-    from grader.feedback.repair.finder import Searched
+    from grader.feedback.repair.finder import PastSearch
 
-DEFINES = re.compile(r"^\s*def ", re.MULTILINE)
+HAS_DEF = re.compile(r"^\s*def ", re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DefinitionCheck(DeclaredCheck):
-    _searches: "dict[bytes, Searched]" = field(default_factory=dict, init=False, repr=False)
+    # The searches for a line to fix that have been made for this check, by a hash of the student's code.
+    _searches: "dict[bytes, PastSearch]" = field(default_factory=dict, init=False, repr=False)
 
     def run(self, work: Work) -> Outcome:
         with gradients_asked_for() as gradients:
@@ -42,16 +40,13 @@ class DefinitionCheck(DeclaredCheck):
         return replace(outcome, result=result, notes=() if self.hidden else outcome.notes)
 
     def can_search(self, result: CheckResult) -> bool:
-        """Only in a function or a class. To a variable, an edit would be a guess at the answer."""
-        return result.status in ("failed", "partial") and bool(DEFINES.search(result.source))
+        """Whether a function or a class lost points. An edit of a variable would be a guess at the answer."""
+        return result.status in ("failed", "partial") and bool(HAS_DEF.search(result.source))
 
     def searched(self, work: Work, result: CheckResult, seconds: float) -> CheckResult:
         from grader.feedback.repair.finder import find_repair
 
-        def judge() -> Verdict:
-            return _best(self._verdicts(work))
-
-        return find_repair(self.needs, work, result, seconds, judge, self._searches)
+        return find_repair(self, work, result, seconds, self._searches)
 
     def progress_in(self, source: "SourceFile") -> int:
         name = self.needs.global_names[0]
@@ -63,124 +58,56 @@ class DefinitionCheck(DeclaredCheck):
             return Outcome(CheckResult(id=self.id, status="missing", text=text("No code was handed in.")))
         if not work.runs_code:
             return Outcome(unscored(self.id, "not_run", text("The notebook was not run.")))
-        verdicts = self._verdicts(work)
-        best = _explained(_best(verdicts))
-        best = replace(best, flags=[*best.flags, *self._seed_flags(best, work.seeds)])
-        by_definition = {verdict.definition: verdict.result for verdict in verdicts if verdict.is_of_plan}
-        fractions = {result.fraction for result in by_definition.values() if result.status != "missing"}
-        if len(fractions) < 2 or best.definition is None:
-            return Outcome(best.result, best.notes, best.flags)
-        place = best.definition.place()
-        message = text(
-            "{name} is defined more than once, and the definitions disagree. The best one counts: {where}.",
-            name=self.needs.judged,
-            where=place.describe(),
-        )
-        notes = [*best.notes, note("several_definitions", message)]
-        return Outcome(best.result, notes, [*best.flags, note("definitions_disagree", message, place)])
-
-    def _seed_flags(self, verdict: Verdict, seeds: int) -> Iterator[Note]:
-        """A wrong answer must lose the same points whatever its comments are, from which the seed comes."""
-        is_stopped = verdict.crash and verdict.crash.fault.limit
-        if verdict.subject is None or is_stopped or not self.declared.uses_rng:
-            return
-        for shift in range(1, seeds):
-            fraction = replace(verdict.subject.attempt, seed_shift=shift).verdict().result.fraction
-            if fraction != verdict.result.fraction:
-                shares = {"first": f"{verdict.result.fraction:.0%}", "second": f"{fraction:.0%}"}
-                sentence = "{check} gives {first} of its points on one seed, and {second} on another."
-                yield note("depends_on_seed", text(sentence, check=self.id, **shares))
-                return
-
-    def _verdicts(self, work: Work) -> list[Verdict]:
-        first, *others = work.holders(self.needs)
-        verdicts = self._verdicts_in(first, work)
-        # Another file may hold the right definition of a function. A variable gets one guess only.
-        if any(verdict.is_of_plan for verdict in verdicts):
-            verdicts += [
-                each for other in others for each in self._verdicts_in(other, work) if each.is_of_plan
-            ]
-        return verdicts
-
-    def _verdicts_in(self, source: "SourceFile", work: Work) -> list[Verdict]:
-        """On each definition with what it needs and, if skipping the rest may have cost points, on all of it."""
-        skipping = work.shared((source, Skipping), lambda: Skipping(source.statements))
-        name, plans = self.needs.global_names[0], work.plans(source, self.needs)
-        whole = Attempt(self, work, source)
-        if name and not (source.planner.binds(name) or skipping.may_rebind(name)):
-            return [not_defined(self.id, self.needs.judged, source)]
-        if not plans:
-            return [self._with_helpers(whole)]
-        try:
-            verdicts = [self._with_helpers(replace(whole, plan=plan, skipping=skipping)) for plan in plans]
-            best = _best(verdicts)
-            if best.result.status == "passed" or not self._skipping_may_matter(
-                skipping, plans[-1], verdicts[-1]
-            ):
-                return verdicts
-        except NeedsWholeRun:
-            return [self._with_helpers(whole)]
-        in_order = self._with_helpers(replace(whole, stale_in=plans[-1]))
-        # On a tie, an error that only the skipping caused would not be the truth about the student's code.
-        is_truer = _rank(in_order) == _rank(best) and best.crash and not best.result.mistake
-        return [*verdicts, in_order] if is_truer or _rank(in_order) > _rank(best) else verdicts
-
-    def _skipping_may_matter(self, skipping: Skipping, plan: Plan, verdict: Verdict) -> bool:
-        if is_unfinished(plan.definition, self.needs.judged):
-            return skipping.may_rebind(self.needs.global_names[0])
-        return verdict.had_faults or (verdict.has_drawn and skipping.may_seed) or skipping.may_matter(plan)
-
-    def _with_helpers(self, attempt: Attempt) -> Verdict:
-        """With the student's own helpers or with working ones, whichever is better: one mistake costs once."""
-        helpers = set(self.declared.working)
-        if not helpers:
-            return attempt.verdict()
-        lend_first = bool(helpers & attempt.work.not_passed)
-        first = replace(attempt, lends_helpers=lend_first).verdict()
-        if first.result.status == "passed":
-            return first
-        second = replace(attempt, lends_helpers=not lend_first).verdict()
-        lent, own = (first, second) if lend_first else (second, first)
-        if lent.result.status == "passed" and own.crash and helpers <= attempt.work.passed:
-            return replace(lent, notes=[*lent.notes, parts_clash(own.crash.message, own.crash.place)])
-        # Working helpers may return a cache of another layout than the student's code expects.
-        is_lending_to_blame = lent.is_beyond_recording or (
-            lent.crash and not lent.crash.id and not (lend_first and own.crash)
-        )
-        # Where it comes to the same, a failure with their own helpers is the one that a student can repeat.
-        is_named_alike = helpers <= attempt.work.passed and own.result.mistake == lent.result.mistake
-        is_alike = _rank(own) == _rank(lent) and (is_named_alike or own.result.text == lent.result.text)
-        counted = (
-            own if own.result.fraction > lent.result.fraction or is_lending_to_blame or is_alike else lent
-        )
-        return replace(counted, has_drawn=own.has_drawn or lent.has_drawn)
+        judged = judged_attempts(self, work)
+        attempt, verdict = best_of(judged)
+        result = _explained(attempt, verdict)
+        notes, flags = list(verdict.notes), [*verdict.flags, *_seed_flags(attempt, verdict)]
+        if verdict.definition and _definitions_disagree(judged):
+            place = verdict.definition.place()
+            message = text(
+                "{name} is defined more than once, and the definitions disagree. The best one counts: {where}.",
+                name=self.needs.judged,
+                where=place.describe(),
+            )
+            notes.append(note("several_definitions", message))
+            flags.append(note("definitions_disagree", message, place))
+        return Outcome(result, notes, flags)
 
 
-def _explained(verdict: Verdict) -> Verdict:
-    """With a snippet, and a name for a crash. Only the verdict that counts is worth that work."""
+def _explained(attempt: Attempt, verdict: Verdict) -> CheckResult:
+    """Return the result with a snippet, and with a name for a crash. Only the verdict that counts needs them."""
     result = verdict.result
     if result.status not in ("failed", "partial") or verdict.subject is None:
-        return verdict
+        return result
     if verdict.crash and not result.mistake and (kind := kind_of(verdict.crash, verdict.subject.definition)):
-        result = result.changed(mistake=kind[0], hint=result.hint or kind[1])
+        mistake, hint = kind
+        result = result.changed(mistake=mistake, hint=result.hint or hint)
     if verdict.failure:
-        # It is made from what the student's process sent, which must not be able to undo a verdict.
+        # A snippet is made from what the student's process sent, which must not be able to undo a verdict.
         with suppress(Exception):
-            result = result.changed(snippet=verdict.subject.attempt.snippet(verdict.failure))
-    return replace(verdict, result=result)
+            result = result.changed(snippet=attempt.snippet(verdict.failure))
+    return result
 
 
-def _best(verdicts: list[Verdict]) -> Verdict:
-    """Of equals, the last."""
-    return max(reversed(verdicts), key=_rank)
+def _seed_flags(attempt: Attempt, verdict: Verdict) -> list[Note]:
+    """Flag a wrong answer that earns other points on another seed. Even a comment changes a student's seed."""
+    check = attempt.check
+    if verdict.subject is None or verdict.was_stopped or not check.declared.uses_rng:
+        return []
+    for shift in range(1, attempt.work.seeds):
+        fraction = replace(attempt, seed_shift=shift).verdict().result.fraction
+        if fraction != verdict.result.fraction:
+            message = text(
+                "{check} gives {first} of its points on one seed, and {second} on another.",
+                check=check.id,
+                first=f"{verdict.result.fraction:.0%}",
+                second=f"{fraction:.0%}",
+            )
+            return [note("depends_on_seed", message)]
+    return []
 
 
-def _rank(verdict: Verdict) -> tuple[bool, bool, float, bool]:
-    """A definition that could not be judged may be the right one, so only a full pass outranks it."""
-    result = verdict.result
-    return (
-        result.status == "passed",
-        result.status == "unscored",
-        result.fraction,
-        result.status != "missing",
-    )
+def _definitions_disagree(judged: list[JudgedAttempt]) -> bool:
+    """Whether two finished definitions earn different points."""
+    results = {verdict.definition: verdict.result for _, verdict in judged if verdict.is_of_plan}
+    return len({result.fraction for result in results.values() if result.status != "missing"}) > 1

@@ -1,15 +1,16 @@
-"""What an attempt comes to, and how a mistake becomes the check's result."""
+"""The verdict of one attempt, and how a mistake is turned into one."""
 
 import ast
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from grader.checks.blame import Blame, root_cause
+from grader.checks.definitions.declare import DeclaredCheck
 from grader.checks.mistakes import Crash, MaybeRounding, Mistake
 from grader.checks.outside_causes import OutsideCause, outside_cause
+from grader.checks.work import Work
 from grader.code.inspection import is_stub, judged_node, stale_variable
 from grader.code.plan import Plan
 from grader.code.program import SourceFile
@@ -20,27 +21,34 @@ from grader.model.messages import joined, shortened, text
 from grader.model.result import CheckResult, Note, Place, Status
 from grader.sandbox.host.protocol import Fault, Run
 
-if TYPE_CHECKING:
-    from grader.checks.definitions.attempt import Attempt
-
 LONGEST_SOURCE = 6000
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The result of one attempt, with the facts by which attempts are compared and a failure is explained."""
+
     result: CheckResult
     notes: Sequence[Note] = ()
     flags: Sequence[Note] = ()
     definition: Statement | None = None
+    # Whether it judges one definition that ran on its own, and not the whole file.
     is_of_plan: bool = False
     crash: Crash | None = None
-    # Whether a statement failed before the check began, and whether unseeded random numbers were drawn.
+    # Whether a statement failed before the check began.
     had_faults: bool = False
+    # Whether the code drew random numbers without a seed.
     has_drawn: bool = False
+    # Whether the check asked a recorded reference something that it does not hold.
     is_beyond_recording: bool = False
-    # For a wrong answer: what was judged, and the steps that show it.
+    # For a wrong answer: the code that gave it, and the steps that show it.
     subject: "Subject | None" = None
     failure: Failure | None = None
+
+    @property
+    def was_stopped(self) -> bool:
+        """Whether the student's code went over a limit."""
+        return bool(self.crash and self.crash.fault.limit)
 
 
 def not_defined(check_id: str, name: str, source: SourceFile) -> Verdict:
@@ -50,11 +58,13 @@ def not_defined(check_id: str, name: str, source: SourceFile) -> Verdict:
 
 
 def source_of(definition: Statement, node: ast.stmt | None) -> str:
+    """Return the code to show with a result: that of `node`, or else of the whole statement."""
     lines = (first_line(node), node.end_lineno or 0) if node else (definition.line, definition.last_line)
     return shortened(definition.cell.excerpt(*lines), LONGEST_SOURCE)
 
 
 def source_line_of(definition: Statement, node: ast.stmt | None) -> int:
+    """Return the number of the first line that `source_of` shows."""
     return definition.place(first_line(node) if node else None).line
 
 
@@ -62,8 +72,13 @@ def source_line_of(definition: Statement, node: ast.stmt | None) -> int:
 class Subject:
     """The function, method, class or variable that a verdict is about."""
 
-    attempt: "Attempt"
     name: str
+    check: DeclaredCheck
+    work: Work
+    source: SourceFile
+    # These two are as in the attempt.
+    plan: Plan | None
+    last_plan: Plan | None
 
     @property
     def global_name(self) -> str:
@@ -72,13 +87,13 @@ class Subject:
     @cached_property
     def definition(self) -> Statement | None:
         """The statement that gives the name its value, followed into the student's own modules."""
-        attempt, name = self.attempt, self.global_name
-        if attempt.plan and self.name == attempt.check.needs.judged:
-            definition: Statement | None = attempt.plan.definition
+        name = self.global_name
+        if self.plan and self.name == self.check.needs.judged:
+            definition: Statement | None = self.plan.definition
         else:
-            definition = last_binder(attempt.plan or attempt.source, name)
+            definition = _last_binder(self.plan or self.source, name)
         if definition is None or name in definition.names.imports:
-            found = (last_binder(module, name) for module in attempt.work.spec.modules)
+            found = (_last_binder(module, name) for module in self.work.spec.modules)
             own = [each for each in found if each and name not in each.names.imports]
             return own[0] if len(own) == 1 else definition
         return definition
@@ -89,25 +104,18 @@ class Subject:
 
     @cached_property
     def place(self) -> Place:
-        """Line 0 stands for no place at all."""
+        """Where it is defined. The line is 0 if it has no definition."""
         if self.definition is None:
             return Place(None, 0)
         return self.definition.place(self.node.lineno if self.node else None)
 
-    def verdict(self, **fields: object) -> Verdict:
-        definition = self.definition
-        result = CheckResult(
-            id=self.attempt.check.id,
-            status="failed",
-            place=self.place if definition else None,
-            source=source_of(definition, self.node) if definition else "",
-            source_line=source_line_of(definition, self.node) if definition else 0,
-        )
-        return Verdict(result.changed(**fields), definition=definition, is_of_plan=bool(self.attempt.plan))
+    def passed(self) -> Verdict:
+        return self._verdict(status="passed", fraction=1)
 
     def lost(self, mistake: Mistake, status: Status) -> Verdict:
+        """Return a verdict that reports `mistake` as it stands."""
         crash = mistake if isinstance(mistake, Crash) else None
-        verdict = self.verdict(
+        verdict = self._verdict(
             status=status,
             fraction=float(mistake.credit),
             mistake=mistake.id,
@@ -119,22 +127,26 @@ class Subject:
         return replace(verdict, crash=crash)
 
     def failed(self, mistake: Mistake, run: Run) -> Verdict:
-        attempt, check_id = self.attempt, self.attempt.check.id
+        """Return the verdict for `mistake`, in view of the errors in `run` that may lie behind it.
+
+        The first case that applies decides:
+
+            the numbers may differ only by rounding                     unscored
+            an error behind it is not the student's doing               unscored
+            the check asked for a name that the code lacks              missing
+            the code is a stub, or raises NotImplementedError           missing
+            anything else                                               failed, or partial with credit
+        """
         crash = mistake if isinstance(mistake, Crash) else None
-        causes = [root_cause(crash.fault, run)] if crash else []
-        if not attempt.plan and not isinstance(self.node, ast.FunctionDef | ast.ClassDef):
-            blame = Blame(run)
-            causes += [run.faults[blame.origin(statement)] for statement in blame.causes_of(self.global_name)]
-        outside = outside_cause(causes, attempt.work)
+        causes = self._causes(crash, run)
+        earlier = [cause for cause in causes if not (crash and cause is crash.fault) and cause.place]
         if isinstance(mistake, MaybeRounding):
             doubt = text("{difference} Both may be a zero, apart from rounding.", difference=mistake.message)
-            outside = OutsideCause("assignment", doubt)
-        if outside:
-            held = outside.outcome(check_id)
-            return Verdict(held.result, flags=held.flags)
-        earlier = [cause for cause in causes if not (crash and cause is crash.fault) and cause.place]
+            return self._unscored(OutsideCause("assignment", doubt))
+        if outside := outside_cause(causes, self.work):
+            return self._unscored(outside)
         if crash and not crash.functions and not earlier and (absent := self._absent_name(crash)):
-            return not_defined(check_id, absent, attempt.source)
+            return not_defined(self.check.id, absent, self.source)
         gave_nothing = mistake.id in (None, "returns_none", "wrong_type") and is_stub(self.node)
         if gave_nothing or any(cause.kind == "NotImplementedError" for cause in causes):
             return self.lost(Mistake(None, "It is not written yet."), "missing")
@@ -148,15 +160,39 @@ class Subject:
             )
         return self.lost(mistake, "partial" if mistake.credit else "failed")
 
+    def _verdict(self, status: Status, **fields: object) -> Verdict:
+        definition = self.definition
+        result = CheckResult(
+            id=self.check.id,
+            status=status,
+            place=self.place if definition else None,
+            source=source_of(definition, self.node) if definition else "",
+            source_line=source_line_of(definition, self.node) if definition else 0,
+        )
+        return Verdict(result.changed(**fields), definition=definition, is_of_plan=bool(self.plan))
+
+    def _unscored(self, cause: OutsideCause) -> Verdict:
+        outcome = cause.outcome(self.check.id)
+        return Verdict(outcome.result, flags=outcome.flags)
+
+    def _causes(self, crash: Crash | None, run: Run) -> list[Fault]:
+        """Return the error that a crash goes back to and, for a variable, the errors that spoiled its value."""
+        causes = [root_cause(crash.fault, run)] if crash else []
+        if not self.plan and not isinstance(self.node, ast.FunctionDef | ast.ClassDef):
+            blame = Blame(run)
+            causes += [run.faults[blame.origin(statement)] for statement in blame.causes_of(self.global_name)]
+        return causes
+
     def _absent_name(self, crash: Crash) -> str:
-        """The name that the check asked for, and the student's code lacks."""
+        """Return the name that the check asked for and the student's code lacks, or an empty string."""
         if crash.kind == "NameError" and crash.fault.error:
             return crash.fault.error.name
-        methods = (name for name in self.attempt.check.needs.names if "." in name)
+        methods = (name for name in self.check.needs.names if "." in name)
         return next((name for name in methods if name.rpartition(".")[2] == crash.absent_attribute), "")
 
     def _stale_name(self, crash: Crash | None) -> str | None:
-        plan = self.attempt.plan or self.attempt.stale_in
+        """Return a variable of the notebook that the definition reads, if that may explain its failure."""
+        plan = self.plan or self.last_plan
         name = stale_variable(self.node, plan) if plan else None
         if not (name and crash):
             return name
@@ -167,12 +203,14 @@ class Subject:
         return name if is_own_error and re.search(rf"(?<![\w.]){name}\b", crash.place.code) else None
 
 
-def last_binder(source: SourceFile | Plan, name: str) -> Statement | None:
+def _last_binder(source: SourceFile | Plan, name: str) -> Statement | None:
+    """Return the last statement that binds `name`, preferring one that compiles."""
     binders = [statement for statement in source.statements if name in statement.names.binds]
     return next((each for each in reversed(binders) if not each.bad_syntax), binders[-1] if binders else None)
 
 
 def _add_cause(mistake: Mistake, cause: Fault, *, is_certain: bool) -> None:
+    """Add an earlier error to the mistake's message."""
     assert cause.place
     details = {"where": cause.place.describe(), "error": cause.message}
     if is_certain:

@@ -1,11 +1,13 @@
-"""One check's searches over a class, where many students write the same wrong code."""
+"""Start a search for the line to fix, and remember its outcome: many students write the same wrong code."""
 
 import ast
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from grader.checks.check import Needs
+from grader.checks.definitions.attempt import Attempt
+from grader.checks.definitions.declare import DeclaredCheck
+from grader.checks.definitions.selection import best_of, judged_attempts
 from grader.checks.definitions.verdict import Verdict
 from grader.checks.work import Work
 from grader.feedback.repair.search import CandidateEdit, Search
@@ -17,51 +19,51 @@ SHARE_WITH_OWN_HELPERS = 0.7
 
 
 @dataclass(frozen=True)
-class Searched:
+class PastSearch:
     seconds: float
     # The position of the edit that was found, among all the candidates.
     position: int | None
 
 
 def find_repair(
-    needs: Needs,
-    work: Work,
-    result: CheckResult,
-    seconds: float,
-    judge: Callable[[], Verdict],
-    earlier: dict[bytes, Searched],
+    check: DeclaredCheck, work: Work, result: CheckResult, seconds: float, earlier: dict[bytes, PastSearch]
 ) -> CheckResult:
-    """`earlier` holds the searches so far, by their code. An edit from there is confirmed like any other."""
-    key = _code_key(needs, work)
+    """Return `result` with the line to fix, if one is found within `seconds`.
+
+    `earlier` holds the check's searches so far, by their code. An edit from there is confirmed like any other.
+    """
+    key = _code_key(check.needs, work)
     known = earlier.get(key)
     if known and known.position is None and seconds < 2 * known.seconds:
         return result
-    verdict = judge()
-    is_stopped = verdict.crash and verdict.crash.fault.limit
-    # Less time is allowed now, which may have changed what happens.
-    if verdict.result.status != result.status or (is_stopped and verdict.result.mistake != result.mistake):
+    attempt, verdict = best_of(judged_attempts(check, work))
+    # A search allows less time than grading does, which may change the verdict.
+    if verdict.result.status != result.status or (
+        verdict.was_stopped and verdict.result.mistake != result.mistake
+    ):
         return result
-    found = _searched(verdict, seconds, known.position if known else None)
-    earlier[key] = Searched(seconds, found.position if found else None)
+    found = _find_edit(attempt, verdict, seconds, known.position if known else None)
+    earlier[key] = PastSearch(seconds, found.position if found else None)
     return with_repair(result, found) if found else result
 
 
-def _searched(verdict: Verdict, seconds: float, first: int | None) -> CandidateEdit | None:
-    if verdict.subject is None:
+def _find_edit(attempt: Attempt, verdict: Verdict, seconds: float, first: int | None) -> CandidateEdit | None:
+    """Search with the helpers that the attempt used, and then with working ones if it used the student's."""
+    subject, crash = verdict.subject, verdict.crash
+    if subject is None:
         return None
-    subject, attempt = verdict.subject, verdict.subject.attempt
+    if attempt.lends_helpers or not attempt.check.declared.working:
+        return Search(attempt, subject, crash, seconds).run(first)
     end = attempt.work.seconds + seconds
-    can_lend = bool(attempt.check.declared.working) and not attempt.lends_helpers
-    found = Search(subject, verdict.crash, seconds * (SHARE_WITH_OWN_HELPERS if can_lend else 1)).found(first)
+    found = Search(attempt, subject, crash, seconds * SHARE_WITH_OWN_HELPERS).run(first)
     left = min(end - attempt.work.seconds, seconds * (1 - SHARE_WITH_OWN_HELPERS))
-    if found or not can_lend or left <= 0:
+    if found or left <= 0:
         return found
-    lent = replace(subject, attempt=replace(attempt, lends_helpers=True))
-    return Search(lent, verdict.crash, left).found(first)
+    return Search(replace(attempt, lends_helpers=True), subject, crash, left).run(first)
 
 
 def _code_key(needs: Needs, work: Work) -> bytes:
-    """The same for code that differs only in its comments, its layout, or cells that the check does not need."""
+    """Hash the code that the check needs, leaving out its comments and its layout."""
     statements = [each for module in work.spec.modules for each in module.statements]
     for source in work.holders(needs):
         plans = work.plans(source, needs)

@@ -9,6 +9,7 @@ from collections import deque
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
+from grader.checks.definitions.attempt import Attempt
 from grader.checks.definitions.verdict import Subject
 from grader.checks.mistakes import Crash, Mistake
 from grader.checks.session import Session
@@ -37,15 +38,15 @@ class CandidateEdit:
 class Search:
     """`seconds` count as they do for limits: waiting for a busy processor is free."""
 
-    def __init__(self, subject: Subject, crash: Crash | None, seconds: float) -> None:
-        self._subject, self._attempt = subject, subject.attempt
+    def __init__(self, attempt: Attempt, subject: Subject, crash: Crash | None, seconds: float) -> None:
+        self._subject, self._attempt = subject, attempt
         self._seconds, self._started = seconds, self._attempt.work.seconds
         self._pending = deque(self._candidates(crash))
         self._guesses = deque[CandidateEdit]()
         self._answers: set[str] = set()
         self._has_example = False
 
-    def found(self, first: int | None = None) -> CandidateEdit | None:
+    def run(self, first: int | None = None) -> CandidateEdit | None:
         """`first` is the position of a candidate to try before all others."""
         if first is not None and first < len(self._pending) and self._is_repair(self._pending[first]):
             return self._pending[first]

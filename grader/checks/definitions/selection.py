@@ -1,0 +1,137 @@
+"""Choose the attempts that a check makes on a submission, and the one whose verdict counts.
+
+A check is tried on each definition of its name, with only the statements that the definition needs (a plan).
+If that fails, it may be tried on the whole file. Each of these may be tried twice: with the student's own
+helpers, and with working ones.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from grader.checks.check import Needs
+from grader.checks.definitions.attempt import Attempt
+from grader.checks.definitions.declare import DeclaredCheck
+from grader.checks.definitions.verdict import Verdict, not_defined
+from grader.checks.student import NeedsWholeRun, parts_clash
+from grader.checks.work import Work
+from grader.code.inspection import is_unfinished
+from grader.code.plan import Plan
+from grader.code.program import SourceFile
+from grader.code.skipping import Skipping
+
+
+class JudgedAttempt(NamedTuple):
+    attempt: Attempt
+    verdict: Verdict
+
+
+def judged_attempts(check: DeclaredCheck, work: Work) -> list[JudgedAttempt]:
+    """Try the check on the submission, and return every attempt that may count."""
+    first, *others = work.holders(check.needs)
+    judged = _attempts_in(first, check, work)
+    # Another file may hold the right definition of a function. A variable gets one guess only.
+    if any(each.verdict.is_of_plan for each in judged):
+        for other in others:
+            judged += [each for each in _attempts_in(other, check, work) if each.verdict.is_of_plan]
+    return judged
+
+
+def best_of(judged: Sequence[JudgedAttempt]) -> JudgedAttempt:
+    """Return the attempt with the best verdict. On a tie, return the last one."""
+    return max(reversed(judged), key=lambda each: _rank(each.verdict))
+
+
+def _rank(verdict: Verdict) -> tuple[bool, bool, float, bool]:
+    """Order verdicts, from the top: passed, unscored, by points, missing.
+
+    A definition that could not be judged may be the right one, so only a full pass outranks it.
+    """
+    status = verdict.result.status
+    return status == "passed", status == "unscored", verdict.result.fraction, status != "missing"
+
+
+def _attempts_in(source: SourceFile, check: DeclaredCheck, work: Work) -> list[JudgedAttempt]:
+    """Try each plan for one file and then, if skipping statements may have cost points, the whole file."""
+    skipping = work.shared((source, Skipping), lambda: Skipping(source.statements))
+    name, plans = check.needs.global_names[0], work.plans(source, check.needs)
+    whole = Attempt(check, work, source)
+    if name and not (source.planner.binds(name) or skipping.may_rebind(name)):
+        return [JudgedAttempt(whole, not_defined(check.id, check.needs.judged, source))]
+    if not plans:
+        return [_with_best_helpers(whole)]
+    try:
+        planned = [_with_best_helpers(replace(whole, plan=plan, skipping=skipping)) for plan in plans]
+    except NeedsWholeRun:
+        return [_with_best_helpers(whole)]
+    best = best_of(planned).verdict
+    if best.result.status == "passed":
+        return planned
+    if not _skipping_may_matter(check.needs, skipping, plans[-1], planned[-1].verdict):
+        return planned
+    in_order = _with_best_helpers(replace(whole, last_plan=plans[-1]))
+    return [*planned, in_order] if _whole_run_counts(in_order.verdict, best) else planned
+
+
+def _skipping_may_matter(needs: Needs, skipping: Skipping, plan: Plan, verdict: Verdict) -> bool:
+    """Whether a plan that did not pass might pass after the statements that it skips."""
+    if is_unfinished(plan.definition, needs.judged):
+        return skipping.may_rebind(needs.global_names[0])
+    return verdict.had_faults or (verdict.has_drawn and skipping.may_seed) or skipping.may_matter(plan)
+
+
+def _whole_run_counts(whole: Verdict, planned: Verdict) -> bool:
+    """Whether the verdict on the whole file replaces that on the best plan."""
+    if _rank(whole) != _rank(planned):
+        return _rank(whole) > _rank(planned)
+    # The skipping itself may have caused a crash that has no name, and the student would never see that one.
+    return planned.crash is not None and not planned.result.mistake
+
+
+def _with_best_helpers(attempt: Attempt) -> JudgedAttempt:
+    """Judge with the student's own helpers or with working ones, so that one mistake costs points once."""
+    helpers, work = set(attempt.check.declared.working), attempt.work
+    if not helpers:
+        return _judged(attempt)
+    any_failed, all_passed = bool(helpers & work.not_passed), helpers <= work.passed
+    first = _judged(replace(attempt, lends_helpers=any_failed))
+    if first.verdict.result.status == "passed":
+        return first
+    second = _judged(replace(attempt, lends_helpers=not any_failed))
+    lent, own = (first, second) if any_failed else (second, first)
+    if lent.verdict.result.status == "passed" and all_passed and (crash := own.verdict.crash):
+        notes = [*lent.verdict.notes, parts_clash(crash.message, crash.place)]
+        return JudgedAttempt(lent.attempt, replace(lent.verdict, notes=notes))
+    own_counts = _own_helpers_count(own.verdict, lent.verdict, any_failed=any_failed, all_passed=all_passed)
+    counted = own if own_counts else lent
+    has_drawn = own.verdict.has_drawn or lent.verdict.has_drawn
+    return JudgedAttempt(counted.attempt, replace(counted.verdict, has_drawn=has_drawn))
+
+
+def _own_helpers_count(own: Verdict, lent: Verdict, *, any_failed: bool, all_passed: bool) -> bool:
+    """Whether the verdict with the student's own helpers counts, and not the one with lent (working) helpers.
+
+    `any_failed` and `all_passed` say how the student's helpers did in their own checks. The first case that
+    applies decides:
+
+        own earns more points                                       own
+        lent asked for more than the recorded reference holds       own
+        lent has a crash with no name                               own, unless a helper failed and own crashed
+        the ranks differ                                            lent
+        the messages are the same                                   own
+        the mistakes are the same, and all the helpers passed       own
+        anything else                                               lent
+    """
+    if own.result.fraction > lent.result.fraction or lent.is_beyond_recording:
+        return True
+    # Lending may itself cause a crash: a working helper may return a cache that is laid out another way.
+    if lent.crash and not lent.crash.id and not (any_failed and own.crash):
+        return True
+    if _rank(own) != _rank(lent):
+        return False
+    # Of two failures that say the same, the student can repeat the one with their own helpers.
+    return own.result.text == lent.result.text or (all_passed and own.result.mistake == lent.result.mistake)
+
+
+def _judged(attempt: Attempt) -> JudgedAttempt:
+    return JudgedAttempt(attempt, attempt.verdict())
