@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from grader.checks.mistakes import Crash, Expected, Mistake
-from grader.checks.session import Session
+from grader.checks.mistakes import Crash
 from grader.checks.transcript import Path, Request, tagged
-from grader.checks.values import Value, handle_of
 from grader.feedback import literals
+from grader.feedback.failure import Failure
 from grader.feedback.literals import (
     INDENT,
     Bracketed,
@@ -43,48 +42,6 @@ def shown_as(source: str, function: Callable[..., Any]) -> Callable[..., Any]:
     """
     vars(function)["source"] = source
     return function
-
-
-@dataclass(frozen=True)
-class Failure:
-    """A mistake, and the steps of the check that lead to the answer that it is about."""
-
-    mistake: Mistake
-    session: Session
-    steps: list[Request]
-    # Where that answer is, unless the last step gave none.
-    path: Path | None
-    expected: Expected | None
-
-    @classmethod
-    def of(cls, mistake: Mistake, session: Session) -> "Failure | None":
-        """None if the mistake is about nothing that the transcript holds."""
-        transcript, causes = session.transcript, list(_with_causes(mistake))
-        if not transcript.is_complete:
-            return None
-        compared = (each for each in causes if each.expected and each.expected.is_same)
-        told = next(itertools.chain(compared, (each for each in causes if each.expected)), mistake)
-        about = next((each for each in (told.about, mistake.about, session.latest) if _path(each)), None)
-        path = _path(about) and transcript.from_step(_path(about))
-        if path and told.expected and told.expected.is_of_whole:
-            path = path[:1]
-        failed = next((step for step in transcript.steps if any(step.error is each for each in causes)), None)
-        if failed and (failed.error is mistake or not _path(mistake.about)):
-            return cls(mistake, session, transcript.leading_to(failed), None, told.expected)
-        last = transcript.step_that_made(path) if path else None
-        return cls(mistake, session, transcript.leading_to(last), path, told.expected) if last else None
-
-
-def _with_causes(error: BaseException | None) -> Iterator[Mistake]:
-    """A check may catch a mistake, and raise another that words it better."""
-    while error:
-        if isinstance(error, Mistake):
-            yield error
-        error = error.__context__
-
-
-def _path(value: object) -> Path:
-    return handle_of(value).path if isinstance(value, Value) else ()
 
 
 def snippet(failure: Failure, module: str = "__main__") -> str:

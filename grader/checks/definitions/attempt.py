@@ -24,8 +24,8 @@ from grader.code.inspection import syntax_error
 from grader.code.plan import Plan
 from grader.code.program import SourceFile, module_name
 from grader.code.skipping import Skipping
-from grader.feedback.look_ahead import foreseen
-from grader.feedback.snippets import Failure, snippet
+from grader.feedback.failure import Failure
+from grader.feedback.snippets import snippet
 from grader.model.errors import AssignmentError, SystemFault
 from grader.model.messages import text
 from grader.model.result import unscored
@@ -86,16 +86,13 @@ class Attempt:
         return self._error_of(self._student_in(session, reference), reference)
 
     def with_expected(self, failure: Failure) -> Failure:
-        """Add the expected value to a failure whose call crashed before the check could compare anything."""
+        """Return `failure` with what this check expects of its call, if that can be found."""
 
-        def run_check(session: Session) -> Failure | None:
+        def run_check(session: Session) -> BaseException | None:
             with ExitStack() as references:
-                error = self.error_in(session, references)
-            return Failure.of(error, session) if isinstance(error, Mistake) else None
+                return self.error_in(session, references)
 
-        if failure.expected or failure.path:
-            return failure
-        return foreseen(failure, self.work.spec.limits, run_check) or failure
+        return failure.with_expected(run_check, self.work.spec.limits)
 
     def snippet(self, failure: Failure) -> str:
         """Return Python with which the student can repeat the failure."""

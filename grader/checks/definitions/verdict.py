@@ -15,7 +15,7 @@ from grader.code.inspection import is_stub, judged_node, stale_variable
 from grader.code.plan import Plan
 from grader.code.program import SourceFile
 from grader.code.statements import Statement, first_line
-from grader.feedback.snippets import Failure
+from grader.feedback.failure import Failure
 from grader.feedback.undefined_names import why_absent
 from grader.model.messages import joined, shortened, text
 from grader.model.result import CheckResult, Note, Place, Status

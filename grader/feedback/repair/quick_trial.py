@@ -12,8 +12,8 @@ from grader.checks.connection import KernelConnection
 from grader.checks.mistakes import Mistake
 from grader.checks.values import Value, copy_of, handle_of
 from grader.code.edits import Edit
+from grader.feedback.failure import Failure
 from grader.feedback.repair.functions import Function
-from grader.feedback.snippets import Failure
 from grader.model.errors import AssignmentError
 
 # An edited call may take this many times as long as the student's own, within these bounds.

@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 
 from grader.checks.definitions.attempt import Attempt
 from grader.checks.definitions.verdict import Subject
-from grader.checks.mistakes import Crash, Mistake
+from grader.checks.mistakes import Crash
 from grader.checks.session import Session
 from grader.code.edits import Edit
+from grader.feedback.failure import Failure
 from grader.feedback.repair.candidates import Candidates
 from grader.feedback.repair.functions import Definitions, Function
 from grader.feedback.repair.quick_trial import QuickTrial
-from grader.feedback.snippets import Failure
 
 LONGEST_FUNCTION, MOST_CANDIDATES = 20_000, 20_000
 # What an edit costs more for each call between it and the judged function, and less on a line that crashed.
@@ -70,8 +70,7 @@ class Search:
         with ExitStack() as kernel, ExitStack() as references:
             connection, _ = kernel.enter_context(self._attempt.connected())
             session = Session(lambda: connection, self._subject.place)
-            error = self._attempt.error_in(session, references)
-            failure = Failure.of(error, session) if isinstance(error, Mistake) else None
+            failure = Failure.of(self._attempt.error_in(session, references), session)
             if failure is None:
                 self._guesses += self._pending
                 self._pending.clear()
