@@ -4,16 +4,15 @@
 
 - `inputs` turns a problem into a vector of numbers, and a term into a function of that vector.
 - `noise` measures how much rounding there is in a term.
-- `slopes` measures one derivative, with a bound on its error.
+- `slopes` measures one derivative, with a bound on its error. It also holds the plain `numeric_gradient`.
 - `problems` measures whole problems, and refuses a loss that cannot be judged.
 - `comparing` decides whether an answer is wrong.
-- `naming` finds the known mistakes that explain a wrong answer.
-
-`differences` stands apart: it holds `numeric_gradient`, for working helpers.
+- `diagnosis` finds the known mistakes that explain a wrong answer.
 """
 
-from grader.gradients.inputs import Inputs, numeric_gradient
+from grader.gradients.diagnosis import Suspect
+from grader.gradients.inputs import Inputs
 from grader.gradients.judge import expect_gradient
-from grader.gradients.naming import Suspect
+from grader.gradients.slopes import numeric_gradient
 
 __all__ = ["Inputs", "Suspect", "expect_gradient", "numeric_gradient"]

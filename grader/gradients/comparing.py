@@ -32,17 +32,18 @@ class Trial:
         self.problem = problem
         self.answer = answer
         self.any_at_kink = any_at_kink
-        self.got = _read(answer, problem)
+        self.got = _read_answer(answer, problem)
         self.tolerance = _tolerance(problem)
         self.gap = self.gap_to(problem.total, self.got)
 
     def gap_to(self, gradient: Gradient, got: Array) -> Array:
-        """How far each component lies outside the values that `gradient` admits."""
+        """Return how far each component lies outside the values that `gradient` admits."""
         distance = np.abs(got - gradient.middle)
         return np.asarray(np.maximum(distance - gradient.kink, 0) if self.any_at_kink else distance)
 
 
-def _read(answer: Value, problem: Problem) -> Array:
+def _read_answer(answer: Value, problem: Problem) -> Array:
+    """Return the student's answer as one vector, or raise a Mistake if it has the wrong form."""
     shapes = problem.point.shapes
     answers = as_items(answer, len(shapes)) if len(shapes) > 1 else [answer]
     if shapes[0] and (got := as_array(answers[0])).shape == ():
@@ -56,6 +57,7 @@ def _read(answer: Value, problem: Problem) -> Array:
 
 
 def _tolerance(problem: Problem) -> Array:
+    """Return how far each component may be off: its measuring error, plus a share of its size or smallest term."""
     visible = [
         np.where(part.size > np.maximum(part.error, ROUNDING * problem.size), part.size, np.inf)
         for part in problem.parts.values()
@@ -79,7 +81,7 @@ class Tolerances:
         self._trials = trials
 
     def wrong_component(self, trial: Trial) -> int | None:
-        """The index of a component that no rounding explains, trying the furthest off first."""
+        """Return the index of a component that no rounding explains, trying the furthest off first."""
         off = [int(i) for i in np.argsort(-trial.gap, kind="stable") if trial.gap[i] > trial.tolerance[i]]
         # One wrong component settles it, so the rest are measured only if the first is excused.
         for indices in (off[:1], off[1:]):
@@ -88,49 +90,55 @@ class Tolerances:
         return None
 
     def _unexcused(self, trial: Trial, indices: list[int]) -> list[int]:
+        """Return those of `indices` that neither cancellation nor a nearby kink explains."""
         excess = (trial.gap - trial.tolerance)[indices]
         cancelled = _cancelled_size(trial.problem, indices)
         excused = excess <= FLOAT32_LOSS * cancelled
         if excused.any():
-            excused = excess <= self._share_lost * cancelled
+            excused = excess <= self._share_lost_to_rounding * cancelled
         for nudge in (0, FLOAT32_STEP, -FLOAT32_STEP):
             if not excused.all():
                 excused |= _is_across_a_kink(trial, indices, nudge)
         return [index for index, is_excused in zip(indices, excused, strict=True) if not is_excused]
 
     @cached_property
-    def _share_lost(self) -> float:
-        """Float32's, unless that would hide a 1% mistake in every problem and the answer is not float32."""
+    def _share_lost_to_rounding(self) -> float:
+        """The share of the cancelled numbers by which an answer may be off.
+
+        It is what float32 loses, unless that would hide a 1% mistake in every problem and the answer is not
+        float32.
+        """
         if _is_float32(np.concatenate([trial.got for trial in self._trials])):
             return FLOAT32_LOSS
-        most_left = 0.0
+        # How much of the cancelled numbers remains in a typical component, in the problem where most does.
+        largest_share = 0.0
         for problem in (trial.problem for trial in self._trials):
             not_zero = np.flatnonzero(problem.size > problem.total.error)
             if indices := not_zero[:: 1 + not_zero.size // COMPONENTS_SAMPLED].tolist():
                 size = problem.size[indices]
-                left = typical_size(size / np.maximum(size, _cancelled_size(problem, indices)))
-                most_left = max(most_left, left)
-            if SMALLEST_TERM_ERROR * most_left >= FLOAT32_LOSS:
+                share = typical_size(size / np.maximum(size, _cancelled_size(problem, indices)))
+                largest_share = max(largest_share, share)
+            if SMALLEST_TERM_ERROR * largest_share >= FLOAT32_LOSS:
                 return FLOAT32_LOSS
         # Where every gradient is zero, there is no 1% to hide.
-        if most_left < FLOAT64_LOSS:
+        if largest_share < FLOAT64_LOSS:
             return FLOAT32_LOSS
-        return max(SMALLEST_TERM_ERROR * most_left, FLOAT64_LOSS)
+        return max(SMALLEST_TERM_ERROR * largest_share, FLOAT64_LOSS)
 
 
 def _is_float32(numbers: Array) -> bool:
-    """Round numbers such as 0 and 2.5 fit float32 too, so some must use its last bits."""
+    """Whether they were computed in float32. Round numbers fit it too, so some must use its last bits."""
     short = numbers.astype(np.float32)
     return bool((short == numbers).all() and (short.view(np.uint32) & 0xF).any())
 
 
 def _cancelled_size(problem: Problem, indices: list[int]) -> Array:
-    """How large the numbers are that add up to each component. Rounding loses a share of that."""
+    """Estimate how large the numbers are that add up to each component. Rounding loses a share of that."""
     size = np.zeros(len(indices))
 
     def shaken(seed: int, by: float) -> Point:
         shakes = np.random.default_rng(seed)
-        return _changed(problem, lambda numbers: numbers * (1 + by * shakes.normal(size=numbers.shape)))
+        return _changed_point(problem, lambda numbers: numbers * (1 + by * shakes.normal(size=numbers.shape)))
 
     # A saturated sigmoid is 1 minus nearly 1. No shake shows that, but the slope at zero weights does.
     at_zero = problem.point.moved_to(np.zeros_like(problem.point.coordinates), keep_lists=True)
@@ -152,7 +160,7 @@ def _cancelled_size(problem: Problem, indices: list[int]) -> Array:
 
 
 def _data_size(problem: Problem) -> float:
-    """The total size of the largest input, and at least 1."""
+    """Return the total size of the largest input, and at least 1."""
     sizes = [1.0]
 
     def record(numbers: Array) -> Array:
@@ -166,7 +174,7 @@ def _data_size(problem: Problem) -> float:
 def _is_across_a_kink(trial: Trial, indices: list[int], nudge: float) -> NDArray[np.bool_]:
     """Whether the inputs in float32, nudged by a share, land on or beyond a kink, where the answer is right."""
     problem = trial.problem
-    rounded = _changed(problem, lambda numbers: numbers.astype(np.float32).astype(float) * (1 + nudge))
+    rounded = _changed_point(problem, lambda numbers: numbers.astype(np.float32).astype(float) * (1 + nudge))
     parts = [_measure_elsewhere(problem, term, indices, rounded) for term in problem.terms]
     middle, kink, error = np.sum([[part.middle, part.kink, part.error] for part in parts], axis=0)
     tolerance = trial.tolerance[indices]
@@ -174,7 +182,7 @@ def _is_across_a_kink(trial: Trial, indices: list[int], nudge: float) -> NDArray
     return np.asarray((gap <= tolerance) & (error <= tolerance) & (problem.total.kink[indices] == 0))
 
 
-def _changed(problem: Problem, change: Callable[[Array], Array]) -> Point:
+def _changed_point(problem: Problem, change: Callable[[Array], Array]) -> Point:
     try:
         return Point(with_floats_changed(problem.point.inputs, change), problem.point.by)
     except AssignmentError:
@@ -182,7 +190,7 @@ def _changed(problem: Problem, change: Callable[[Array], Array]) -> Point:
 
 
 def _measure_elsewhere(problem: Problem, term: str, indices: list[int], point: Point) -> Gradient:
-    """The teacher never promised that the loss works here, so a failure is only an infinite error."""
+    """Measure a term at another point. The loss need not work there, so a failure is only an infinite error."""
     try:
         return measure_gradient(Loss(problem.terms[term], point, term), indices)
     except AssignmentError:

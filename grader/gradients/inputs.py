@@ -1,6 +1,5 @@
-"""A problem as one vector of numbers, whether its inputs are arrays, tensors, lists or tables."""
+"""Treat a problem as one vector of numbers, whether its inputs are arrays, tensors, lists or tables."""
 
-import itertools
 import math
 import sys
 from collections.abc import Callable, Sequence
@@ -8,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from grader.model.errors import AssignmentError
 
@@ -27,13 +26,13 @@ def is_tensor(given: Any) -> bool:
     return "torch" in sys.modules and isinstance(given, sys.modules["torch"].Tensor)
 
 
-def numbers_in(given: Any) -> Array:
-    """A float64 copy: `numbers_in(torch.ones(2))` is `np.array([1.0, 1.0])`."""
+def as_floats(given: Any) -> Array:
+    """Return a float64 copy: `as_floats(torch.ones(2))` is `np.array([1.0, 1.0])`."""
     return np.array(given.detach().cpu().double().numpy() if is_tensor(given) else given, dtype=float)
 
 
 def same_kind(given: Any, numbers: Array) -> Any:
-    """`numbers` in the kind of object that `given` is: for a Series, a Series with the same index."""
+    """Return `numbers` as the kind of object that `given` is: for a Series, a Series with the same index."""
     if isinstance(given, np.ndarray):
         return numbers
     if is_tensor(given):
@@ -48,18 +47,18 @@ def same_kind(given: Any, numbers: Array) -> Any:
 
 
 def with_floats_changed(inputs: Inputs, change: Callable[[Array], Array]) -> Inputs:
-    """A float64 copy, with `change` applied to each input that holds floats. Labels and text are kept."""
+    """Return a float64 copy, with `change` applied to each input that holds floats. Labels and text are kept."""
 
     def changed(given: Any) -> Any:
         if _holds_floats(given):
-            return same_kind(given, np.asarray(change(numbers_in(given))))
+            return same_kind(given, np.asarray(change(as_floats(given))))
         return given
 
     return Inputs(**{name: changed(given) for name, given in vars(inputs).items()})
 
 
 def plain(given: Any) -> Any:
-    """An input as Python lists and numbers, to show in a message: `plain(np.ones(2))` is `[1.0, 1.0]`."""
+    """Return an input as lists and numbers, to show in a message: `plain(np.ones(2))` is `[1.0, 1.0]`."""
     try:
         return given.tolist() if is_tensor(given) else np.asarray(given).tolist()
     except (ValueError, TypeError, RuntimeError):
@@ -96,7 +95,7 @@ class Point:
 
     def _numbers(self, name: str) -> Array:
         try:
-            numbers = numbers_in(getattr(self.inputs, name))
+            numbers = as_floats(getattr(self.inputs, name))
         except (AttributeError, ValueError, TypeError):
             numbers = np.array([])
         if not numbers.size or not np.isfinite(numbers).all():
@@ -107,7 +106,7 @@ class Point:
 
     @property
     def names(self) -> list[str]:
-        """Of the coordinates, such as ["w[0]", "w[1]", "b"]."""
+        """The names of the coordinates, such as ["w[0]", "w[1]", "b"]."""
         return [
             f"{name}{list(index) or ''}"
             for name, shape in zip(self.by, self.shapes, strict=True)
@@ -119,7 +118,7 @@ class Point:
         return any(isinstance(getattr(self.inputs, name), list | tuple) for name in self.by)
 
     def moved_to(self, coordinates: Array, *, keep_lists: bool) -> Inputs:
-        """The same problem at other coordinates."""
+        """Return the same problem at other coordinates. Lists become arrays, unless `keep_lists` is true."""
         moved = Inputs(**vars(self.inputs))
         for name, place, shape in self._places:
             given, numbers = getattr(moved, name), coordinates[place].reshape(shape).copy()
@@ -165,7 +164,7 @@ class Loss:
         return value if math.isfinite(value) else math.nan
 
     def along(self, index: int) -> Callable[[float], float]:
-        """How the loss changes when one coordinate moves by a step."""
+        """Return a function that gives the change in the loss when one coordinate moves by a step."""
 
         def change(step: float) -> float:
             moved = self.point.coordinates.copy()
@@ -185,34 +184,3 @@ def _as_number(result: Any) -> float:
     if isinstance(number, str | bytes):
         raise TypeError("text is not a number")
     return float(number)
-
-
-RELATIVE_STEP = 1e-5
-
-
-def numeric_gradient(loss: Callable[[Any], Any], at: ArrayLike) -> Array:
-    """Central differences. They straddle zero, where |w| has its kink, only from zero itself.
-
-    `numeric_gradient(lambda w: np.abs(w).sum(), [-2, 0])` is `[-1, 0]`.
-    The loss gets a float64 array, or a float64 tensor if `at` is a tensor.
-    """
-    point = numbers_in(at)
-    gradient = np.zeros_like(point)
-    takes_tensors = is_tensor(at)
-
-    def moved(index: tuple[int, ...], by: float) -> float:
-        neighbour = point.copy()
-        neighbour[index] += by
-        return float(loss(same_kind(at, neighbour) if takes_tensors else neighbour))
-
-    for index in itertools.product(*map(range, point.shape)):
-        coordinate = float(point[index])
-        step = RELATIVE_STEP * max(1.0, abs(coordinate))
-        if 0 < abs(coordinate) <= step:
-            step = float(np.copysign(step, coordinate))
-            gradient[index] = (4 * moved(index, step) - moved(index, 2 * step) - 3 * moved(index, 0)) / (
-                2 * step
-            )
-        else:
-            gradient[index] = (moved(index, step) - moved(index, -step)) / (2 * step)
-    return gradient

@@ -1,4 +1,4 @@
-"""The entry point: measure the loss, then call the student, then say what is wrong."""
+"""Judge a gradient: measure the loss, then call the student, then say what is wrong."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
@@ -14,31 +14,25 @@ from grader.checks.mistakes import Expected, Mistake
 from grader.checks.readers import worst_difference
 from grader.checks.values import Value, label_of
 from grader.gradients.comparing import Tolerances, Trial
+from grader.gradients.diagnosis import Diagnosis, Suspect
 from grader.gradients.inputs import Array, Inputs, Loss, Term, plain
-from grader.gradients.naming import Naming, Suspect
 from grader.gradients.problems import Problem, require_sharp
 from grader.model.errors import AssignmentError
 from grader.model.messages import joined, shortened, text
 from grader.model.result import Picture
 
-_asked: ContextVar[set[str]] = ContextVar("gradients asked for")
+MOST_BARS = 24
+_gradient_names: ContextVar[set[str]] = ContextVar("gradients asked for")
 
 
 @contextmanager
 def gradients_asked_for() -> Iterator[set[str]]:
-    """Collects the names of the student's functions that `expect_gradient` judges within it."""
-    token = _asked.set(set())
+    """Collect the names of the student's functions that `expect_gradient` judges within the block."""
+    token = _gradient_names.set(set())
     try:
-        yield _asked.get()
+        yield _gradient_names.get()
     finally:
-        _asked.reset(token)
-
-
-def note_gradient(name: str) -> None:
-    _asked.get(set()).add(name)
-
-
-MOST_BARS = 24
+        _gradient_names.reset(token)
 
 
 def expect_gradient(
@@ -78,9 +72,9 @@ def expect_gradient(
     for problem in measured:
         with expecting(_shaped(problem, _middle(problem))):
             trials.append(Trial(problem, gradient_for(problem.inputs), any_at_kink=at_kink == "any"))
-    note_gradient(label_of(trials[0].answer))
+    _gradient_names.get(set()).add(label_of(trials[0].answer))
     with np.errstate(all="ignore"):
-        mistake = _find_mistake(trials, Naming(trials, rows, bias, suspects))
+        mistake = _find_mistake(trials, Diagnosis(trials, rows, bias, suspects))
     if mistake:
         raise mistake
 
@@ -92,7 +86,7 @@ def _measure(
     rows: str | None,
     suspects: Sequence[Suspect],
 ) -> list[Problem]:
-    """Every fault of the assignment is raised here, so that none depends on who is being graded."""
+    """Measure every problem. Any fault of the assignment is raised here, so none depends on who is graded."""
     measured = [Problem(inputs, number, terms, by) for number, inputs in enumerate(problems, 1)]
     if not measured:
         raise AssignmentError("expect_gradient has no problems to try: give it at least one Inputs.")
@@ -106,25 +100,26 @@ def _measure(
     return measured
 
 
-def _find_mistake(trials: list[Trial], naming: Naming) -> Mistake | None:
+def _find_mistake(trials: list[Trial], diagnosis: Diagnosis) -> Mistake | None:
+    """Return what is wrong: a component that is off, or else a value at a kink that a suspect explains."""
     # The smallest input is the easiest to work through by hand.
     by_size = sorted(trials, key=_input_size) if any(map(_is_off_middle, trials)) else []
     tolerances = Tolerances(trials)
     for trial in by_size:
         index = tolerances.wrong_component(trial)
         if index is not None:
-            mistake = _told_together(naming.mistakes()) or _unnamed_mistake(trial, index)
+            mistake = _combined(diagnosis.mistakes()) or _unnamed_mistake(trial, index)
             return _illustrated(mistake, trial, index)
     for trial in by_size:
         middle, kink = trial.problem.total.middle, trial.problem.total.kink
         off_at_kink = np.flatnonzero((np.abs(trial.got - middle) > trial.tolerance) & (kink > 0))
         if off_at_kink.size:
-            suspected = naming.suspect_at_kink()
+            suspected = diagnosis.suspect_at_kink()
             return _illustrated(suspected, trial, int(off_at_kink[0])) if suspected else None
     return None
 
 
-def _told_together(found: list[Mistake]) -> Mistake | None:
+def _combined(found: list[Mistake]) -> Mistake | None:
     return Mistake(found[0].id, joined(m.message for m in found), found[0].hint) if found else None
 
 
@@ -133,6 +128,8 @@ def _is_off_middle(trial: Trial) -> bool:
 
 
 def _input_size(trial: Trial) -> int:
+    """Count the numbers in a trial's inputs."""
+
     def size(given: object) -> int:
         return sum(map(size, given)) if isinstance(given, list) else 1
 
@@ -140,12 +137,12 @@ def _input_size(trial: Trial) -> int:
 
 
 def _middle(problem: Problem) -> Array:
-    """The measured gradient, with zero where it is only noise."""
+    """Return the measured gradient, with zero where it is only noise."""
     return np.where(np.abs(problem.total.middle) <= problem.total.error, 0.0, problem.total.middle)
 
 
 def _shaped(problem: Problem, gradient: Array) -> Any:
-    """As the student should return it, without the digits that were not measured."""
+    """Shape a gradient as the student should return it, without the digits that were not measured."""
     rounded = np.array([float(f"{component:.8g}") for component in gradient])
     ends = np.cumsum([math.prod(shape) for shape in problem.point.shapes])
     parts = [
@@ -156,13 +153,14 @@ def _shaped(problem: Problem, gradient: Array) -> Any:
 
 
 def _expected(trial: Trial, wrong: int) -> Array:
-    """The gradient to show, with the student's own choice at a free kink."""
+    """Return the gradient to show, with the student's own choice where a kink allows any slope."""
     is_free = (trial.problem.total.kink > 0) & (trial.gap <= trial.tolerance)
     is_free[wrong] = False
     return np.where(is_free, trial.got, _middle(trial.problem))
 
 
 def _unnamed_mistake(trial: Trial, index: int) -> Mistake:
+    """Report one wrong component, with the input that gave it."""
     # Only this component may differ: the rounding of a huge one can be larger than a small one's mistake.
     expected = trial.got.copy()
     expected[index] = _expected(trial, index)[index]
@@ -175,6 +173,7 @@ def _unnamed_mistake(trial: Trial, index: int) -> Mistake:
 
 
 def _illustrated(mistake: Mistake, trial: Trial, index: int) -> Mistake:
+    """Add the expected value, and a bar chart of the components around `index`."""
     first = index - index % MOST_BARS
     bars = slice(first, first + MOST_BARS)
     mistake.about = trial.answer

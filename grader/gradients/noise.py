@@ -27,11 +27,11 @@ USUAL_LENGTH, SHORTEST_ZOOM = 1e-2, 1e-12
 # One zoom makes a curve about this many times smoother.
 CURVE_FLATTENING = 4 ** (DEGREE + 1)
 
-Path = Callable[[float], float]
+LossByDistance = Callable[[float], float]
 
 
 def measure_noise(loss: Loss) -> float:
-    """The typical rounding error of a loss near its point: for a loss near 1, about 1e-7 in float32."""
+    """Return the typical rounding error of a loss near its point: for a loss near 1, about 1e-7 in float32."""
     least = EPSILON * abs(loss.value)
     noise = _noise_on_path(loss, 0)
     if noise > 100 * least:
@@ -41,14 +41,15 @@ def measure_noise(loss: Loss) -> float:
 
 
 @cache
-def _shares(size: int, seed: int) -> Array:
+def _random_shares(size: int, seed: int) -> Array:
     rng = np.random.default_rng(seed)
     return np.asarray(rng.uniform(0.5, 1, size) * rng.choice([-1, 1], size))
 
 
 def _noise_on_path(loss: Loss, seed: int) -> float:
+    """Measure the rounding along one random line from the point."""
     start = loss.point.coordinates
-    shares = _shares(start.size, seed)
+    shares = _random_shares(start.size, seed)
     relative, absolute = shares * start, shares * np.maximum(np.abs(start), 1)
     # The later directions are for a loss that is flat or undefined along the earlier ones.
     for direction in (relative, -relative, absolute, -absolute, np.abs(absolute), 1e2 * absolute):
@@ -63,8 +64,8 @@ def _noise_on_path(loss: Loss, seed: int) -> float:
     return 0.0
 
 
-def _usable_length(path: Path, at_start: float) -> float:
-    """How far the loss stays finite and of the same order, or 0 if it never changes."""
+def _usable_length(path: LossByDistance, at_start: float) -> float:
+    """Return how far along the path the loss stays finite and of the same order, or 0 if it never changes."""
     usable = 0.0
     for length in (USUAL_LENGTH, 1e-4, 1e-6, 1e-8, 1e-10):
         change = abs(path(length) - at_start)
@@ -80,7 +81,7 @@ def _usable_length(path: Path, at_start: float) -> float:
 class _Stretch:
     """A part of a path, and how far its values lie from a polynomial."""
 
-    def __init__(self, path: Path, start: float, end: float) -> None:
+    def __init__(self, path: LossByDistance, start: float, end: float) -> None:
         self._path = path
         self._distances = start + (end - start) * SAMPLES
         self.length = end - start
@@ -91,7 +92,7 @@ class _Stretch:
         self.is_smooth = self.roughness <= 2 * EPSILON * (np.abs(values).max() + self.rise / self.length)
 
     def roughest_part(self) -> "_Stretch":
-        """A quarter or so of the stretch. If the likeliest one turns out to have no step, others are tried."""
+        """Return about a quarter of the stretch that has a step in it, trying the likeliest quarter first."""
         likeliest = min(int(np.abs(_STEPS @ self._unexplained).argmax()), len(SAMPLES) - 3)
         for first in dict.fromkeys([likeliest, *range(0, len(SAMPLES) - 2, 2)]):
             part = _Stretch(self._path, self._distances[first], self._distances[first + 2])
@@ -100,8 +101,8 @@ class _Stretch:
         return part
 
 
-def _zoom(path: Path, start: float, end: float) -> float | None:
-    """The roughness that stays however close one looks, or None if the path shows nothing."""
+def _zoom(path: LossByDistance, start: float, end: float) -> float | None:
+    """Return the roughness that stays however close one looks, or None if the path shows nothing."""
     stretch = _Stretch(path, start, end)
     if stretch.rise == 0:
         return None

@@ -20,7 +20,7 @@ MOST_BLURRED = 0.25
 
 @dataclass(frozen=True)
 class Gradient:
-    """For each component: the mean of its two one-sided slopes, half their distance, and the error.
+    """A measured gradient. Each component has the mean of its one-sided slopes, half their distance, and an error.
 
     For max(w, 0) at 0, `middle` and `kink` are both 0.5. Away from a kink, `kink` is 0.
     """
@@ -36,7 +36,7 @@ class Gradient:
 
 
 def measure_gradient(loss: Loss, indices: Sequence[int] | None = None) -> Gradient:
-    """The gradient of a loss at its point, or only the components in `indices`."""
+    """Measure the gradient of a loss at its point, or only the components in `indices`."""
     coordinates = loss.point.coordinates.tolist()
     if indices is None:
         indices = range(len(coordinates))
@@ -65,6 +65,7 @@ class Problem:
         )
         # Terms may cancel in the total, but their rounding does not.
         self.size: Array = np.sum([part.size for part in parts], axis=0)
+        # The sizes of the components that were measured well enough to show a 1% mistake.
         self.sharp_sizes: Array = self.size[self.total.error < SHARP * self.size]
 
     def _title(self, term: str) -> str:
@@ -74,6 +75,7 @@ class Problem:
 
 
 def _checked_gradient(loss: Loss) -> Gradient:
+    """Measure the gradient, or raise AssignmentError if the loss has none at its point."""
     if not math.isfinite(loss.value):
         raise AssignmentError(
             f"{loss.title} is not finite: use smaller inputs, or a stable form such as np.logaddexp."
@@ -97,12 +99,12 @@ def _require_repeatable(loss: Loss) -> None:
 
 
 def typical_size(sizes: Array) -> float:
-    """The lower median, so that of one huge and one small slope the small one counts. 0 if there are none."""
+    """Return the lower median, or 0 for no sizes. Of one huge and one small slope, the small one counts."""
     return float(np.sort(sizes)[(sizes.size - 1) // 2]) if sizes.size else 0.0
 
 
 def require_sharp(problems: Sequence[Problem]) -> None:
-    """Raise a fault if the errors are so large that a wrong answer would pass for the right one."""
+    """Raise AssignmentError if the errors are so large that a wrong answer would pass for the right one."""
     overall = typical_size(np.concatenate([problem.sharp_sizes for problem in problems]))
     for problem in problems:
         # A slope of zero cannot be measured to a share of itself, so it is held to the slopes around it.

@@ -6,11 +6,12 @@ down until curves and nearby kinks are out of reach, then up for as long as long
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from grader.gradients.inputs import Array
+from grader.gradients.inputs import Array, as_floats, is_tensor, same_kind
 from grader.gradients.noise import EPSILON
 
 # A share of the coordinate, or of 1 if the coordinate is smaller.
@@ -19,15 +20,17 @@ FIRST_STEP = 1e-4
 PRECISE, BLURRED = 1e-6, 1e-4
 # A share of a kink: with less rounding than this, none that lies a hair away passes for one at the point.
 SHARP_KINK = 1e-9
-# Between one step and the next. No simple fraction, so that rounded values do not line up by chance.
+# The ratio of one step to the next. It is no simple fraction, so that rounded values do not line up by chance.
 RATIO = (1 + math.sqrt(5)) / 2
 STEPS_IN_A_FIT = 6
 RUNGS_PER_MOVE = 2
 # An error bound is this many standard errors.
 SAFETY = 5
 SHORTEST_STEP, LONGEST_STEP = 1e-30, 1e9
+# The one step of `numeric_gradient`, as a share like FIRST_STEP.
+RELATIVE_STEP = 1e-5
 
-Change = Callable[[float], float]
+ChangeByStep = Callable[[float], float]
 
 
 class Slope(NamedTuple):
@@ -44,8 +47,8 @@ class Slope(NamedTuple):
 NO_SLOPE = Slope(0, 0, math.inf)
 
 
-def measure_slope(change: Change, coordinate: float, noise: float) -> Slope:
-    """The slope at `coordinate`, where `change(step)` is f(coordinate + step) - f(coordinate)."""
+def measure_slope(change: ChangeByStep, coordinate: float, noise: float) -> Slope:
+    """Measure the slope at `coordinate`, where `change(step)` is f(coordinate + step) - f(coordinate)."""
     scale = max(abs(coordinate), 1.0)
     step = FIRST_STEP * scale
     ahead, behind = change(step), change(-step)
@@ -85,7 +88,7 @@ class _Estimate(NamedTuple):
 _UNKNOWN = _Estimate(0, math.inf, math.inf)
 
 
-class _Fit:
+class _PolynomialFit:
     """Reads the slope off a least-squares polynomial through the changes at fixed steps."""
 
     def __init__(self, steps: Array, powers: list[int]) -> None:
@@ -105,12 +108,12 @@ class _Fit:
 
 
 _STEPS = RATIO ** -np.arange(STEPS_IN_A_FIT, dtype=float)
-_ONE_SIDED = _Fit(np.append(_STEPS, 0), [0, 1, 2, 3])
-_CENTRAL = _Fit(_STEPS, [1, 3, 5])
+_ONE_SIDED = _PolynomialFit(np.append(_STEPS, 0), [0, 1, 2, 3])
+_CENTRAL = _PolynomialFit(_STEPS, [1, 3, 5])
 
 
-class _Best:
-    """The most precise of the estimates from ever longer steps, for as long as they all agree."""
+class _BestEstimate:
+    """Keeps the most precise of the estimates from ever longer steps, for as long as they all agree."""
 
     def __init__(self) -> None:
         self.estimate = self._previous = _UNKNOWN
@@ -131,9 +134,12 @@ class _Best:
 
 
 class _Ladder:
-    """Rung k is the step `start * RATIO**k`. A fit on a rung uses it and the rungs just below."""
+    """Measures a slope by fitting polynomials at ever shorter, and then ever longer, steps.
 
-    def __init__(self, change: Change, coordinate: float, noise: float, start: float) -> None:
+    Rung k is the step `start * RATIO**k`. A fit on a rung uses it and the rungs just below.
+    """
+
+    def __init__(self, change: ChangeByStep, coordinate: float, noise: float, start: float) -> None:
         self._change, self._noise, self._start = change, noise, start
         self._size = abs(coordinate)
         self._changes: dict[int, tuple[float, float]] = {}
@@ -157,6 +163,7 @@ class _Ladder:
         return Slope(possible[0], possible[-1], wide.error) if possible else close
 
     def _slope_from(self, rung: int) -> Slope:
+        """Climb from `rung`, and report a kink only if the estimates disagree."""
         left, right, central = self._climb(rung)
         if left is _UNKNOWN or right is _UNKNOWN:
             inside_domain = right if left is _UNKNOWN else left
@@ -166,7 +173,7 @@ class _Ladder:
         return Slope(central.slope, central.slope, central.error)
 
     def _descend(self) -> int | None:
-        """The first rung where only noise is left unexplained, or None if there is no slope."""
+        """Return the first rung down where only noise is left unexplained, or None if there is no slope."""
         shortest = max(1e3 * EPSILON * self._size, SHORTEST_STEP)
         rung = 0
         while self._step(rung) > shortest:
@@ -180,8 +187,9 @@ class _Ladder:
         return rung
 
     def _climb(self, rung: int) -> list[_Estimate]:
+        """Lengthen the step while that helps, and return the best left, right and central estimates."""
         scale = max(self._size, 1.0)
-        bests = [_Best(), _Best(), _Best()]
+        bests = [_BestEstimate(), _BestEstimate(), _BestEstimate()]
         while self._step(rung) <= LONGEST_STEP * scale:
             left, right, central = self._fit(rung)
             # From far away any bend looks like a kink, and any bump looks flat. So steps longer than the
@@ -204,7 +212,7 @@ class _Ladder:
         return self._start * RATIO**rung
 
     def _fit(self, rung: int) -> tuple[_Estimate, _Estimate, _Estimate]:
-        """The left, right and central estimates."""
+        """Return the left, right and central estimates on one rung."""
         if rung not in self._estimates:
             pairs = [self._changes_on(rung - below) for below in range(STEPS_IN_A_FIT)]
             step = self._step(rung)
@@ -222,3 +230,31 @@ class _Ladder:
         if rung not in self._changes:
             self._changes[rung] = self._change(-self._step(rung)), self._change(self._step(rung))
         return self._changes[rung]
+
+
+def numeric_gradient(loss: Callable[[Any], Any], at: ArrayLike) -> Array:
+    """Return the gradient by central differences. A step crosses zero, where |w| has its kink, only from zero.
+
+    `numeric_gradient(lambda w: np.abs(w).sum(), [-2, 0])` is `[-1, 0]`.
+    The loss gets a float64 array, or a float64 tensor if `at` is a tensor.
+    """
+    point = as_floats(at)
+    gradient = np.zeros_like(point)
+    takes_tensors = is_tensor(at)
+
+    def moved(index: tuple[int, ...], by: float) -> float:
+        neighbour = point.copy()
+        neighbour[index] += by
+        return float(loss(same_kind(at, neighbour) if takes_tensors else neighbour))
+
+    for index in np.ndindex(point.shape):
+        coordinate = float(point[index])
+        step = RELATIVE_STEP * max(1.0, abs(coordinate))
+        if 0 < abs(coordinate) <= step:
+            step = float(np.copysign(step, coordinate))
+            gradient[index] = (4 * moved(index, step) - moved(index, 2 * step) - 3 * moved(index, 0)) / (
+                2 * step
+            )
+        else:
+            gradient[index] = (moved(index, step) - moved(index, -step)) / (2 * step)
+    return gradient
