@@ -1,4 +1,4 @@
-"""Values as Python source, laid out in lines of a given width."""
+"""Write values as Python source, laid out in lines of a given width."""
 
 import ast
 import base64
@@ -45,7 +45,7 @@ class Bracketed:
     """Source in brackets, which may be broken between its items."""
 
     opening: str
-    items: "Sequence[Code]"
+    items: "Sequence[SourceText]"
     closing: str
     separator: str = ","
 
@@ -54,24 +54,26 @@ class Bracketed:
 class KnownSource:
     """A value whose source is known already."""
 
-    code: "Code"
+    code: "SourceText"
 
 
-Code = str | Bracketed
+SourceText = str | Bracketed
 
 
-def flat(code: Code) -> str:
+def flat(code: SourceText) -> str:
+    """Return `code` on one line."""
     if isinstance(code, str):
         return code
     return code.opening + f"{code.separator} ".join(map(flat, code.items)) + code.closing
 
 
-def prefixed(prefix: str, code: Code) -> Code:
+def prefixed(prefix: str, code: SourceText) -> SourceText:
     return prefix + code if isinstance(code, str) else replace(code, opening=prefix + code.opening)
 
 
 def call(function: str, args: Iterable[object] = (), kwargs: Mapping[str, object] | None = None) -> Bracketed:
-    """
+    """Return source that calls `function` on these values.
+
     >>> flat(call("f", [1.5], {"w": np.zeros(2)}))
     'f(1.5, w=np.array([0.0, 0.0]))'
     """
@@ -79,7 +81,8 @@ def call(function: str, args: Iterable[object] = (), kwargs: Mapping[str, object
     return Bracketed(f"{function}(", [*map(literal, args), *named], ")")
 
 
-def laid_out(code: Code, margin: str = "", ending: str = "") -> Iterator[str]:
+def laid_out(code: SourceText, margin: str = "", ending: str = "") -> Iterator[str]:
+    """Yield `code` in lines of at most WIDTH, broken between the items of its brackets."""
     line = margin + flat(code) + ending
     if isinstance(code, str) or len(line) <= WIDTH:
         yield line
@@ -100,41 +103,47 @@ def laid_out(code: Code, margin: str = "", ending: str = "") -> Iterator[str]:
     yield margin + code.closing + ending
 
 
-def breakable(source: str) -> Code:
-    """An expression, in brackets if it is long, so that it can be broken at any space."""
+def breakable(source: str) -> SourceText:
+    """Put a long expression in brackets, so that it can be broken at any space."""
     return source if len(source) <= LONGEST_WORD else Bracketed("(", WORD.findall(source), ")", "")
 
 
-def literal(value: Any) -> Code:
-    """Source that gives `value`. Raises CannotBeWritten."""
+def literal(value: Any) -> SourceText:
+    """Return source that gives `value`, or raise CannotBeWritten."""
     if isinstance(value, KnownSource):
         return value.code
     if isinstance(shape := getattr(value, "shape", None), tuple) and not isinstance(value, type):
-        return _table(value) if np.prod(shape) <= MOST_NUMBERS else _too_large()
+        _require_small(math.prod(shape), MOST_NUMBERS)
+        return _array(value)
     if isinstance(value, list | tuple | dict | set | frozenset | collections.deque):
-        return _container(value) if len(value) <= MOST_NUMBERS else _too_large()
+        _require_small(len(value), MOST_NUMBERS)
+        return _container(value)
     if isinstance(value, str | bytes):
-        return _text(value) if len(value) <= MOST_NUMBERS * 4 else _too_large()
+        _require_small(len(value), MOST_NUMBERS * 4)
+        return _text(value)
     if isinstance(value, SimpleNamespace):
         return call("SimpleNamespace", (), vars(value))
     if isinstance(value, float) and not math.isfinite(value):
         return f"float('{value}')"
     if isinstance(value, int) and value.bit_length() > 3 * LONGEST_WORD:
-        return call("int", [str(value)]) if value.bit_length() < MOST_NUMBERS else _too_large()
-    return _single(value)
+        _require_small(value.bit_length(), MOST_NUMBERS - 1)
+        return call("int", [str(value)])
+    return _scalar(value)
 
 
-def _too_large() -> Code:
-    raise CannotBeWritten("it is too large")
+def _require_small(size: int, most: int) -> None:
+    if size > most:
+        raise CannotBeWritten("it is too large")
 
 
-def _text(value: Any) -> Code:
+def _text(value: Any) -> SourceText:
+    """Write a long string as adjacent pieces, which are shorter if it has many escapes."""
     step = LONGEST_WORD if len(repr(value)) <= len(value) * 1.3 + 3 else LONGEST_WORD // 6
     pieces = [repr(value[start : start + step]) for start in range(0, len(value), step)]
     return repr(value) if len(repr(value)) <= LONGEST_WORD else Bracketed("(", pieces, ")", "")
 
 
-def _container(value: Any) -> Code:
+def _container(value: Any) -> SourceText:
     if isinstance(value, dict):
         pairs = [prefixed(f"{flat(literal(key))}: ", literal(item)) for key, item in value.items()]
         return Bracketed("{", pairs, "}")
@@ -146,7 +155,7 @@ def _container(value: Any) -> Code:
     return Bracketed("[", items, "]")
 
 
-def _table(value: Any) -> Code:
+def _array(value: Any) -> SourceText:
     if is_sparse(value):
         return call(f"scipy.sparse.{type(value).__name__}", [value.toarray()])
     if is_pandas(value):
@@ -166,7 +175,7 @@ def _table(value: Any) -> Code:
     return call("np.array", [items], {} if is_usual else {"dtype": str(value.dtype)})
 
 
-def _pandas(value: Any) -> Code:
+def _pandas(value: Any) -> SourceText:
     if not hasattr(value, "iloc"):
         return call("pd.Index", [value.tolist()], {"name": value.name} if value.name is not None else {})
     labels = {} if value.index.tolist() == list(range(len(value))) else {"index": value.index}
@@ -185,10 +194,11 @@ def _pandas(value: Any) -> Code:
 
 
 def _unusual_dtype(column: Any) -> dict[str, str]:
+    """Return the `dtype` keyword, unless pandas would infer it."""
     return {} if str(column.dtype) in ("float64", "int64", "bool", "object") else {"dtype": str(column.dtype)}
 
 
-def _single(value: Any) -> Code:
+def _scalar(value: Any) -> SourceText:
     module = type(value).__module__
     if module.startswith("pandas"):
         return "pd.NA" if type(value).__name__ == "NAType" else f"pd.{value!r}"
@@ -198,7 +208,7 @@ def _single(value: Any) -> Code:
 
 
 def library_object(pickled: str) -> KnownSource:
-    """An object that the check itself pickled, to hand it over: by its name if it has one."""
+    """Return source for an object that the check itself pickled to hand over: its name, if it has one."""
     value = pickle.loads(base64.b64decode(pickled))
     name = getattr(value, "__name__", "")
     if name and getattr(np, name, None) is value:
@@ -213,15 +223,15 @@ def _imported(module: str) -> str:
 
 
 def variables_of(function: object) -> list[Any]:
-    """What a lambda's closure holds now. A loop may give it other values before anything is written out."""
+    """Return what a function's closure holds now. A loop may rebind it before a snippet is written."""
     try:
         return [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
     except ValueError:
         return []
 
 
-def function_source(function: Callable[..., Any], variables: Sequence[Any]) -> Code:
-    """A lambda, with the values of the variables that it reads. Any other function may be a solution."""
+def function_source(function: Callable[..., Any], variables: Sequence[Any]) -> SourceText:
+    """Return a lambda's source, with its variables filled in. Any other function may be a solution."""
     if isinstance(function, FunctionType) and isinstance(source := vars(function).get("source"), str):
         return breakable(source)
     node = _lambda_of(function.__code__) if isinstance(function, FunctionType) else None
@@ -232,7 +242,7 @@ def function_source(function: Callable[..., Any], variables: Sequence[Any]) -> C
         **dict(zip(function.__code__.co_freevars, variables, strict=False)),
     }
     node = copy.deepcopy(node)
-    node.body = _WithValues(values).visit(node.body)
+    node.body = _ValueInliner(values).visit(node.body)
     node.args.defaults = [_parsed(default) for default in function.__defaults__ or ()]
     return breakable(ast.unparse(node))
 
@@ -241,7 +251,9 @@ def _parsed(value: object) -> ast.expr:
     return ast.parse(flat(literal(value)), mode="eval").body
 
 
-class _WithValues(ast.NodeTransformer):
+class _ValueInliner(ast.NodeTransformer):
+    """Replaces each name in `values` with source for its value."""
+
     def __init__(self, values: dict[str, Any]) -> None:
         self._values = values
 
@@ -256,10 +268,14 @@ class _WithValues(ast.NodeTransformer):
 
 @lru_cache(maxsize=256)
 def _lambda_of(code: CodeType) -> ast.Lambda | None:
-    """The innermost lambda in its file that holds all of this code's instructions."""
+    """Find the innermost lambda in the code's file that holds all of its instructions."""
     if code.co_name != "<lambda>":
         return None
-    spans = [((a, c), (b, d)) for a, b, c, d in code.co_positions() if a and b and c is not None and d]
+    spans = [
+        ((line, column), (end_line, end_column))
+        for line, end_line, column, end_column in code.co_positions()
+        if line and end_line and column is not None and end_column
+    ]
     try:
         tree = ast.parse("".join(linecache.getlines(code.co_filename)))
     except SyntaxError:

@@ -23,7 +23,7 @@ CHECK_BOUNDS = text("Check where each range and each slice starts and ends.")
 
 
 def related(difference: Mistake, comparison: Comparison, sizes: Collection[int]) -> Mistake:
-    """`difference`, or a mistake that says more. `sizes` are the lengths of the call's arguments."""
+    """Return a mistake that says more than `difference`, if one holds. `sizes` are the arguments' lengths."""
     if difference.id not in (None, "wrong_shape") or isinstance(difference, MaybeRounding):
         return difference
     # What holds of the whole answer says more than what holds of a part.
@@ -35,30 +35,32 @@ def related(difference: Mistake, comparison: Comparison, sizes: Collection[int])
         if not all(0 < each.size <= MOST_NUMBERS and np.isfinite(each).all() for each in (got, expected)):
             continue
         relations = _Relations(got, expected, name, comparison)
-        if found := next(
-            relations.of_values(sizes) if got.shape == expected.shape else relations.of_shapes(), None
-        ):
+        holding = relations.of_values(sizes) if got.shape == expected.shape else relations.of_shapes()
+        if found := next(holding, None):
             return Mistake(found.id, joined([difference.message, found.message]), found.hint)
     return difference
 
 
 class _Relations:
+    """Each `of_` method yields the relations that hold between the two arrays, the most telling first."""
+
     def __init__(self, got: Array, expected: Array, name: str, comparison: Comparison) -> None:
         self._got, self._expected, self._name, self._is_same = got, expected, name, comparison.is_same
         self._has_order = comparison.ordered
+        # Whether there are enough different numbers to rule out chance.
         self._is_varied = len(np.unique(expected[expected != 0])) >= ENOUGH_NUMBERS
 
-    def _is(self, wrong: Any) -> bool:
+    def _answer_is(self, wrong: Any) -> bool:
         return bool(np.isfinite(wrong).all()) and self._is_same(self._got, wrong)
 
     def of_values(self, sizes: Collection[int]) -> Iterator[Mistake]:
         got, expected, name = self._got, self._expected, self._name
-        if self._is(-expected):
+        if self._answer_is(-expected):
             yield Mistake("sign_flipped", text("{what} has the opposite sign.", what=name))
         yield from self._of_factor(sizes)
         shift = float((got - expected).mean())
         is_whole = all((each == each.round()).all() for each in (got, expected))
-        if abs(shift) == 1 and (is_whole or self._is_varied) and self._is(expected + shift):
+        if abs(shift) == 1 and (is_whole or self._is_varied) and self._answer_is(expected + shift):
             sentence = "{what} is too large by 1." if shift > 0 else "{what} is too small by 1."
             hint = "Check what counts from 0 and what from 1, and whether the last item is included."
             yield Mistake("off_by_one", text(sentence, what=name), hint)
@@ -69,14 +71,14 @@ class _Relations:
         got, expected, name = self._got, self._expected, self._name
         largest = np.abs(expected).argmax()
         factor = float(got.flat[largest] / expected.flat[largest]) if expected.any() else 0
-        if not factor or abs(factor - 1) < 0.01 or not self._is(factor * expected):
+        if not factor or abs(factor - 1) < 0.01 or not self._answer_is(factor * expected):
             return
         # With two rows, a sum cannot be told from a lost factor of 2.
         for size in sorted(size for size in sizes if size > 2):
-            if self._is(expected * size):
+            if self._answer_is(expected * size):
                 sentence = "{what} is {size} times what it should be, and {size} is a size of the input."
                 yield Mistake("wrong_scale", text(sentence, what=name, size=size), SUM_OR_MEAN)
-            if self._is(expected / size):
+            if self._answer_is(expected / size):
                 sentence = "{what} is the right answer divided by {size}, which is a size of the input."
                 yield Mistake("wrong_scale", text(sentence, what=name, size=size), SUM_OR_MEAN)
         if self._is_varied:
@@ -87,22 +89,24 @@ class _Relations:
 
     def _of_many_values(self, shift: float) -> Iterator[Mistake]:
         got, expected, name = self._got, self._expected, self._name
-        if expected.ndim == 2 and self._is(expected.T):
+        if expected.ndim == 2 and self._answer_is(expected.T):
             yield Mistake("transposed", text("{what} is the right answer, transposed.", what=name))
-        if self._is(expected + shift):
+        if self._answer_is(expected + shift):
             message = text(
                 "Every number in {what} is off by {shift}.", what=name, shift=float(f"{shift:.4g}")
             )
             yield Mistake(
                 "shifted", message, "Look for a term that is added or subtracted, or that is left out."
             )
-        if self._is(np.abs(expected)):
+        if self._answer_is(np.abs(expected)):
             yield Mistake("sign_lost", text("{what} is right, apart from its lost minus signs.", what=name))
-        if self._is(expected**2):
+        if self._answer_is(expected**2):
             yield Mistake("squared", text("{what} is the square of the right answer.", what=name))
-        if self._is(np.sqrt(np.where(expected >= 0, expected, np.nan))):
+        if self._answer_is(np.sqrt(np.where(expected >= 0, expected, np.nan))):
             yield Mistake("root_taken", text("{what} is the square root of the right answer.", what=name))
-        if got.any() and any(self._is(rounded(expected)) for rounded in (np.trunc, np.floor, np.round)):
+        if got.any() and any(
+            self._answer_is(rounded(expected)) for rounded in (np.trunc, np.floor, np.round)
+        ):
             hint = "Look for // in place of /, or an array of integers."
             yield Mistake(
                 "rounded", text("{what} is the right answer, rounded to whole numbers.", what=name), hint
@@ -128,12 +132,12 @@ class _Relations:
             )
 
     def of_shapes(self) -> Iterator[Mistake]:
-        """Each keeps the id `wrong_shape`."""
+        """Compare arrays of different shapes. Every such mistake keeps the id `wrong_shape`."""
         got, expected = self._got, self._expected
         if got.squeeze().shape == expected.squeeze().shape and self._is_same(got.ravel(), expected.ravel()):
             hint = "Look at keepdims, reshape and indexing, which add or drop an axis of length 1."
             yield Mistake("wrong_shape", "The numbers are right.", hint)
-        if self._is_varied and self._is(expected.T):
+        if self._is_varied and self._answer_is(expected.T):
             yield Mistake("wrong_shape", "It is the right answer, transposed.")
         if self._is_varied and got.size == expected.size and self._is_same(got.ravel(), expected.ravel()):
             yield Mistake("wrong_shape", "The numbers are right.")
@@ -143,7 +147,7 @@ class _Relations:
         if _is_reduced(got, expected, self._is_same):
             yield Mistake("wrong_shape", "One more sum or mean would make it right.", hint)
         if self._has_order and got.ndim and expected.ndim and min(len(got), len(expected)) > 1:
-            if any(map(self._is, (expected[1:], expected[:-1]))):
+            if any(map(self._answer_is, (expected[1:], expected[:-1]))):
                 yield Mistake(
                     "wrong_shape", "One item at an end is lost, and the rest are right.", CHECK_BOUNDS
                 )

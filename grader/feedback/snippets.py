@@ -1,4 +1,4 @@
-"""Python that repeats a check's failing call in the student's own notebook, beside the expected value."""
+"""Write Python that repeats a check's failing call in the student's own notebook, beside the expected value."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -13,8 +13,8 @@ from grader.feedback.literals import (
     INDENT,
     Bracketed,
     CannotBeWritten,
-    Code,
     KnownSource,
+    SourceText,
     call,
     laid_out,
     prefixed,
@@ -30,7 +30,7 @@ IMPORTS = {
     "pprint(": "from pprint import pprint",
     "Mock(": "from unittest.mock import Mock, patch",
 }
-RECORDED = "# Each Mock repeats the answers that working code of the grader's gave in this check"
+MOCK_COMMENT = "# Each Mock repeats the answers that working code of the grader's gave in this check"
 
 
 def shown_as(source: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -45,7 +45,7 @@ def shown_as(source: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def snippet(failure: Failure, module: str = "__main__") -> str:
-    """Empty if the input is too large to show. `module` is where the student's names are."""
+    """Return the snippet, or "" if the input cannot be shown. `module` is where the student's names are."""
     try:
         code = _SnippetWriter(failure, module).program()
     except (CannotBeWritten, ValueError):
@@ -54,20 +54,20 @@ def snippet(failure: Failure, module: str = "__main__") -> str:
 
 
 @dataclass(frozen=True)
-class _Callback(KnownSource):
+class _CallbackSource(KnownSource):
     number: int
 
 
 class _SnippetWriter:
-    """It all goes into one function, so that no variable of the notebook is replaced."""
+    """Writes a failure's steps as one function, so that no variable of the notebook is replaced."""
 
     def __init__(self, failure: Failure, module: str) -> None:
         self._failure, self._module = failure, module
         self._names = {step.arguments[0] for step in failure.steps if step.action == "lookup"}
         # Source for each object in the kernel, by its path.
         self._sources: dict[Path, str] = {}
-        self._body: list[Code] = []
-        self._patches: list[Code] = []
+        self._body: list[SourceText] = []
+        self._patches: list[SourceText] = []
 
     def program(self) -> str:
         self._print_expected()
@@ -78,11 +78,11 @@ class _SnippetWriter:
         code += ["def repeat_the_check():", *(line for each in self._body for line in laid_out(each, INDENT))]
         source = "\n".join(code)
         imports = [line for use, line in IMPORTS.items() if use in source]
-        comment = [RECORDED] if "Mock(" in source else []
+        comment = [MOCK_COMMENT] if "Mock(" in source else []
         return "\n".join([*imports, "", *comment, source, "", "repeat_the_check()"])
 
     def _print_expected(self) -> None:
-        """First, since the call may crash. Never for a variable, into which it could be pasted."""
+        """Print the expected value first, as the call may crash. A variable's is kept back: it could be pasted in."""
         expected, steps = self._failure.expected, self._failure.steps
         is_computed = any(step.action == "call" and step.arguments[1:] != NO_ARGUMENTS for step in steps)
         if expected and is_computed:
@@ -120,6 +120,7 @@ class _SnippetWriter:
             self._print("Yours:", source)
 
     def _call(self, step: Request, function: Any, args: list[Any], kwargs: dict[str, Any]) -> str:
+        """Write a call. An argument that a later step looks at gets a variable of its own."""
         if len(step.keywords) == len(kwargs) and all(map(str.isidentifier, step.keywords)):
             kwargs = dict(zip(step.keywords, kwargs.values(), strict=True))
         values = [*args, *kwargs.values()]
@@ -132,7 +133,7 @@ class _SnippetWriter:
         return self._assign("model" if step.gave_object else "answer", code)
 
     def _other_action(self, step: Request, *arguments: Any) -> str:
-        """Writes the lines that it takes, and returns source for its result."""
+        """Write the lines for any step but a call, and return source for its result."""
         match step.action, arguments:
             case "lookup", [str(name)]:
                 if self._module != "__main__":
@@ -174,12 +175,14 @@ class _SnippetWriter:
         return ""
 
     def _listed(self, iterator: str) -> str:
+        """Write a line that collects an iterator's items, and return the name of the list."""
         mistake = self._failure.mistake
         may_be_endless = isinstance(mistake, Crash) and mistake.fault.limit
         items = f"islice({iterator}, {MOST_ITEMS_SHOWN})" if may_be_endless else iterator
         return self._assign("items", f"list({items})")
 
     def _patch(self, path: str, helper: Any) -> None:
+        """Write a decorator that stands in for a working helper, if the student's code called it."""
         number = helper["callback"][0] if "callback" in helper else None
         if number is None or self._answers(number):
             stand_in = self._decoded(helper) if number is None else self._mock(number)
@@ -194,21 +197,22 @@ class _SnippetWriter:
         }
         return decode(encoded, builders)
 
-    def _callback(self, number: int, name: str) -> _Callback:
+    def _callback(self, number: int, name: str) -> _CallbackSource:
         try:
-            return _Callback(
+            return _CallbackSource(
                 literals.function_source(*self._failure.session.callbacks.handed_over[number]), number
             )
         except CannotBeWritten:
-            return _Callback(self._mock(number).code, number)
+            return _CallbackSource(self._mock(number).code, number)
 
     def _mock(self, number: int) -> KnownSource:
         return KnownSource(call("Mock", (), {"side_effect": self._answers(number)}))
 
-    def _iterator(self, next_item: _Callback) -> KnownSource:
+    def _iterator(self, next_item: _CallbackSource) -> KnownSource:
         return KnownSource(call("iter", [[found[0] for found in self._answers(next_item.number) if found]]))
 
     def _answers(self, number: int) -> list[Any]:
+        """Return what the callback with this number answered, call by call."""
         answers = []
         for asked, answer in (each for step in self._failure.steps for each in step.callbacks):
             if asked.callback != number:
@@ -222,6 +226,7 @@ class _SnippetWriter:
         return answers
 
     def _source(self, *path: Any) -> str:
+        """Return source for the object at `path` in the kernel."""
         path = self._failure.session.transcript.from_step(path)
         for length in (2, 1):
             if path[:length] in self._sources:
@@ -233,12 +238,14 @@ class _SnippetWriter:
             yield from map(tuple, tagged(step.arguments, "handle"))
 
     def _name_of(self, value: Any) -> str:
+        """Return a short expression for `value`, assigning it to a variable if need be."""
         code = literals.literal(value)
         return (
             code if isinstance(value, KnownSource) and isinstance(code, str) else self._assign("value", code)
         )
 
-    def _assign(self, wanted: str, code: Code) -> str:
+    def _assign(self, wanted: str, code: SourceText) -> str:
+        """Assign `code` to a new variable, and return its name: `wanted`, with a number if that is taken."""
         names = (f"{wanted}{number if number > 1 else ''}" for number in itertools.count(1))
         name = next(each for each in names if each not in self._names)
         self._names.add(name)

@@ -1,5 +1,6 @@
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from grader.assignment.catalogue import find
@@ -113,8 +114,6 @@ def test_parts_that_pass_alone_and_crash_together_get_a_note(tmp_path):
 
 
 def test_the_known_values_of_the_course_hold_for_the_reference():
-    import numpy as np
-
     namespace = {"np": np}
     for source in LINEAR_CELLS:
         if source.startswith(("def ", "class ")):

@@ -143,7 +143,7 @@ def test_the_same_code_is_searched_once_and_each_student_gets_their_own_line(tmp
             return own.search(submission, own.grade(submission)).checks[0].place.line
 
         assert line_in(wrong) == 7
-        monkeypatch.setattr("grader.feedback.repair.search.Screen", interrupt)
+        monkeypatch.setattr("grader.feedback.repair.search.QuickTrial", interrupt)
         assert line_in("# A comment" + wrong) == 8
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from grader.checks.check import Outcome
 from grader.checks.definitions.attempt import Attempt
 from grader.checks.definitions.declare import DeclaredCheck
-from grader.checks.definitions.own_work import with_differences_flagged, without_libraries
+from grader.checks.definitions.own_work import flag_finite_differences, penalise_forbidden_libraries
 from grader.checks.definitions.selection import JudgedAttempt, best_of, judged_attempts
 from grader.checks.definitions.verdict import Verdict
 from grader.checks.work import Work
@@ -34,8 +34,8 @@ class DefinitionCheck(DeclaredCheck):
         with gradients_asked_for() as gradients:
             outcome = self._outcome(work)
         work.note_verdict(self, is_passed=outcome.result.status == "passed")
-        outcome = without_libraries(outcome, self.needs, self.declared.forbidden, work)
-        outcome = with_differences_flagged(outcome, self.needs, gradients, work)
+        outcome = penalise_forbidden_libraries(outcome, self.needs, self.declared.forbidden, work)
+        outcome = flag_finite_differences(outcome, self.needs, gradients, work)
         result = outcome.result.changed(title=self.declared.title)
         return replace(outcome, result=result, notes=() if self.hidden else outcome.notes)
 

@@ -1,4 +1,4 @@
-"""What `@check` makes of a function in checks.py."""
+"""Hold what `@check` declares about a function in checks.py, and call that function."""
 
 import inspect
 import math
@@ -17,6 +17,8 @@ CheckFunction = Callable[..., Any]
 
 @dataclass(frozen=True, eq=False)
 class Declared:
+    """A check's function, with the options of its `@check`."""
+
     function: CheckFunction
     needs: Needs
     # Working helpers by name, or the names of the reference's own.
@@ -48,6 +50,7 @@ class Declared:
 
     @cached_property
     def title(self) -> Message:
+        """The first paragraph of the function's docstring."""
         return Message(" ".join((inspect.getdoc(self.function) or "").partition("\n\n")[0].split()))
 
     @cached_property
@@ -61,24 +64,24 @@ class Declared:
 
     @property
     def uses_rng(self) -> bool:
-        return "rng" in self._roles.values() or self._takes_any
+        return "rng" in self._roles.values() or self._takes_varargs
 
     def call(self, student: object, reference: object, rng: object) -> Any:
-        if self._takes_any:
+        if self._takes_varargs:
             return self.function(student, rng)
         arguments = {"student": student, "reference": reference, "rng": rng}
         return self.function(**{name: arguments[role] for name, role in self._roles.items()})
 
     @cached_property
     def _roles(self) -> dict[str, str]:
-        """What each parameter gets, going by its name. Those with other names take the student and then `rng`."""
+        """Map each parameter to what it gets, by its name. Other names get the student and then `rng`."""
         names = [each.name for each in self.parameters]
         named = {name: name for name in names if name in ("student", "reference", "rng")}
         unclaimed = (role for role in ("student", "rng") if role not in named)
         return named | dict(zip((name for name in names if name not in named), unclaimed, strict=False))
 
     @property
-    def _takes_any(self) -> bool:
+    def _takes_varargs(self) -> bool:
         return any(each.kind is each.VAR_POSITIONAL for each in self.parameters)
 
 
@@ -101,6 +104,7 @@ def declare(
     hidden: bool,
     forbidden: str | Sequence[str] = (),
 ) -> Callable[[CheckFunction], Declared]:
+    """Return the decorator that `@check` stands for."""
     names = (needs,) if isinstance(needs, str) else tuple(needs)
     helpers = [working] if isinstance(working, str) else working
     needed = Needs(names, posixpath.normpath(file) if file else "", given)

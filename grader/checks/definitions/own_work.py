@@ -1,4 +1,4 @@
-"""Whether a right answer is the student's own work. It is told from their code, which is read and not run."""
+"""Tell whether a right answer is the student's own work, by reading their code."""
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing, suppress
@@ -20,11 +20,13 @@ from grader.model.result import Place, note
 from grader.sandbox.host.sandbox import Sandbox
 
 
-def without_libraries(outcome: Outcome, needs: Needs, forbidden: Sequence[str], work: Work) -> Outcome:
-    """Takes the points if the answer certainly comes from a forbidden library. In doubt, staff get a flag."""
+def penalise_forbidden_libraries(
+    outcome: Outcome, needs: Needs, forbidden: Sequence[str], work: Work
+) -> Outcome:
+    """Take the points if the answer certainly comes from a forbidden library. In doubt, flag it for staff."""
     if not (forbidden and outcome.result.fraction):
         return outcome
-    finding = _behind(
+    finding = _find_origin(
         _own_names(needs, work), needs, work, lambda code: library_used(code, forbidden), forbidden
     )
     if finding is None:
@@ -57,14 +59,14 @@ def without_libraries(outcome: Outcome, needs: Needs, forbidden: Sequence[str], 
     return replace(outcome, result=result)
 
 
-def with_differences_flagged(
+def flag_finite_differences(
     outcome: Outcome, needs: Needs, gradients: Collection[str], work: Work
 ) -> Outcome:
-    """`gradients` are the functions and methods whose answers were judged as gradients."""
+    """Flag a right answer that uses finite differences. `gradients` names the functions judged as gradients."""
     if not (gradients and outcome.result.fraction):
         return outcome
     names = [name for name in needs.names if name.rpartition(".")[2] in gradients] or needs.names[:1]
-    finding = _behind(
+    finding = _find_origin(
         names, needs, work, finite_differences, NUMERIC_DERIVATIVES, counted=outcome.result.place
     )
     if finding is None:
@@ -77,12 +79,12 @@ def with_differences_flagged(
 
 
 def _own_names(needs: Needs, work: Work) -> list[str]:
-    """Without those that another check judges: one mistake costs once."""
+    """Return the needed names that no other check judges, so that one shortcut costs points once."""
     others = {each.judged for each in work.needs} - {needs.judged}
     return [name for name in needs.names if name not in others]
 
 
-def _behind(
+def _find_origin(
     names: Sequence[str],
     needs: Needs,
     work: Work,
@@ -90,26 +92,24 @@ def _behind(
     libraries: Sequence[str],
     counted: Place | None = None,
 ) -> tuple[str, FoundOrigin] | None:
-    """The one of `names` whose results most surely come from what is sought, which may lie in `libraries`.
+    """Return the one of `names` whose result most surely comes from code that `sought` finds, and that code.
 
-    Of a name's definitions, only the one at `counted` is read, if one is there.
+    That code may lie in `libraries`. If one of a name's definitions is at `counted`, only that one is read.
     """
     packages = frozenset(each.partition(".")[0] for each in libraries)
 
     def exports(module: str) -> list[str]:
-        return (
-            work.shared((_exports_of, module), lambda: _exports_of(module, work))
-            if module.partition(".")[0] in packages
-            else []
-        )
+        if module.partition(".")[0] not in packages:
+            return []
+        return work.shared((_exports_of, module), lambda: _exports_of(module, work))
 
     files = work.shared((Files, packages), lambda: Files(work.sources, exports))
     findings = []
     for name in names:
         others = {other for each in work.needs for other in _own_names(each, work)} - {name}
-        ends = [each.node for other in others for each in files.definitions(other)]
+        judged_elsewhere = {each.node for other in others for each in files.definitions(other)}
         definitions = [each for source in work.holders(needs) for each in files.definitions(name, source)]
-        flow = Flow(files, sought, set(ends) - {each.node for each in definitions})
+        flow = Flow(files, sought, judged_elsewhere - {each.node for each in definitions})
         if found := flow.behind([each for each in definitions if each.place == counted] or definitions):
             findings.append((name, found))
     return max(findings, key=lambda finding: finding[1].is_certain, default=None)

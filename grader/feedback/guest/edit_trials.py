@@ -1,4 +1,4 @@
-"""Tries out an edit of one of the student's functions, for the search for the line to fix."""
+"""Try out an edit of one of the student's functions, for the search for the line to fix."""
 
 from __future__ import annotations
 
@@ -12,20 +12,21 @@ from typing import Any, NoReturn
 
 
 class TooSlow(BaseException):
-    """Not an Exception, so that the student's `except Exception` does not swallow it."""
+    """An edit ran too long. It is no Exception, so that the student's `except Exception` does not swallow it."""
 
 
 class Edits:
-    """A function gets its new code in place, so every class, import and decorator that holds it sees the edit."""
+    """Swaps a function's code in place, so every class, import and decorator that holds it sees the edit."""
 
     def __init__(self, cell_of: Callable[[str], int | None]) -> None:
         self._cell_of = cell_of
+        # By cell, line and name: the functions defined there, each with its original code.
         self._found: dict[tuple[int, int, str], list[tuple[FunctionType, CodeType]]] = {}
 
     def apply(self, patch: dict[str, Any] | None) -> None:
-        """Any earlier edit is undone."""
-        for function, own in (each for found in self._found.values() for each in found):
-            function.__code__ = own
+        """Undo any earlier edit, and then apply `patch` unless it is None."""
+        for function, original in (each for found in self._found.values() for each in found):
+            function.__code__ = original
         if patch is None:
             return
         where = (patch["cell"], patch["line"], patch["name"])
@@ -33,22 +34,24 @@ class Edits:
             self._found[where] = [
                 (each, each.__code__) for each in gc.get_objects() if self._is_at(each, where)
             ]
-        for function, own in self._found[where]:
-            function.__code__ = next(_named(compile(patch["code"], own.co_filename, "exec"), own.co_name))
+        for function, original in self._found[where]:
+            function.__code__ = next(
+                _nested_code(compile(patch["code"], original.co_filename, "exec"), original.co_name)
+            )
 
     @contextlib.contextmanager
     def lines_run(self) -> Iterator[set[tuple[int, int]]]:
-        """Collects the cell and the line of all the student's code that runs within it."""
+        """Collect the cell and the line of all the student's code that runs within the block."""
         lines: set[tuple[int, int]] = set()
 
-        def note(frame: FrameType, event: str, argument: object) -> Any:
+        def trace(frame: FrameType, event: str, argument: object) -> Any:
             cell = self._cell_of(frame.f_code.co_filename)
             if cell is None:
                 return None
             lines.add((cell, frame.f_lineno))
-            return note
+            return trace
 
-        sys.settrace(note)
+        sys.settrace(trace)
         try:
             yield lines
         finally:
@@ -61,15 +64,15 @@ class Edits:
         return (self._cell_of(code.co_filename), code.co_firstlineno) == where[:2]
 
 
-def _named(outer: CodeType, name: str) -> Iterator[CodeType]:
+def _nested_code(outer: CodeType, name: str) -> Iterator[CodeType]:
     for inner in outer.co_consts:
         if isinstance(inner, CodeType):
-            yield from [inner] if inner.co_name == name else _named(inner, name)
+            yield from [inner] if inner.co_name == name else _nested_code(inner, name)
 
 
 @contextlib.contextmanager
 def at_most(seconds: float) -> Iterator[None]:
-    """Stops an edit that loops for ever, which is much quicker than having the kernel killed."""
+    """Raise TooSlow after `seconds` of processor time, which is much quicker than having the kernel killed."""
     if not hasattr(signal, "setitimer"):
         yield
         return

@@ -1,4 +1,4 @@
-"""The edits that might mend a function, each with a cost: the lower, the smaller and likelier it is."""
+"""List the edits that might mend a function, each with a cost: the lower, the smaller and likelier it is."""
 
 import ast
 import itertools
@@ -32,10 +32,15 @@ REDUCTIONS = {
     "concatenate",
     "norm",
 }
-Scored = tuple[float, Edit]
+# An edit with its cost.
+CostedEdit = tuple[float, Edit]
+# The cost, the kind of edit, and the new code for one part.
+Replacement = tuple[float, str, Part]
 
 
 class Candidates:
+    """Iterates over the edits of one function, in no order of cost."""
+
     def __init__(self, function: Function, definitions: Definitions) -> None:
         self._function, self._definitions = function, definitions
         class_name = function.owner.name if function.owner else ""
@@ -50,7 +55,7 @@ class Candidates:
         self._called = {part.func for part in self._parts if isinstance(part, ast.Call)}
         self._numpy = next((name for name, module in definitions.imports.items() if module == "numpy"), "")
 
-    def __iter__(self) -> Iterator[Scored]:
+    def __iter__(self) -> Iterator[CostedEdit]:
         yield from self._renamed_everywhere()
         yield from self._rearranged(self._function.node)
         for part in self._parts:
@@ -64,7 +69,8 @@ class Candidates:
                     yield cost + is_computed / 4, Edit(kind, [(value, new)])
             yield from self._rearranged(part)
 
-    def _renamed(self, part: Part) -> Iterator[tuple[float, str, Part]]:
+    def _renamed(self, part: Part) -> Iterator[Replacement]:
+        """Replace a name with another that is in reach. The more alike they are, the lower the cost."""
         is_called = part in self._called
         if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load) and part.id != "self":
             if part.id in self._definitions.imports and not is_called:
@@ -78,17 +84,18 @@ class Candidates:
                 names += self._callables() if is_called else self._values(part.lineno)
         else:
             return
-        is_foreign = isinstance(part, ast.Name) and not self._is_known(old)
+        is_unknown = isinstance(part, ast.Name) and not self._is_known(old)
         for name in dict.fromkeys(names):
             last = name.rpartition(".")[2]
             likeness = (
                 1 if last in _lookalikes(old) else SequenceMatcher(None, old.lower(), last.lower()).ratio()
             )
             if name != ast.unparse(part):
-                cost = 4 - 3 * likeness - 2 * is_foreign - self._bonus[name]
+                cost = 4 - 3 * likeness - 2 * is_unknown - self._bonus[name]
                 yield cost, "wrong_function" if is_called else "wrong_variable", ast.Name(name)
 
-    def _constants(self, part: Part) -> Iterator[tuple[float, str, Part]]:
+    def _constants(self, part: Part) -> Iterator[Replacement]:
+        """Make an integer a float, or replace a number with a variable."""
         if isinstance(part, ast.Constant) and type(part.value) is int:
             yield 0.5, "wrong_type", ast.Constant(float(part.value))
         if isinstance(part, ast.Constant) and type(part.value) in (int, float):
@@ -96,8 +103,8 @@ class Candidates:
                 (4 - self._bonus[name], "hard_coded", ast.Name(name)) for name in self._values(part.lineno)
             )
 
-    def _renamed_everywhere(self) -> Iterator[Scored]:
-        """One wrong name, used more than once, is one mistake."""
+    def _renamed_everywhere(self) -> Iterator[CostedEdit]:
+        """Replace every use of a name at once: one wrong name is one mistake, however often it is used."""
         uses: dict[str, list[Part]] = {}
         for part in self._parts:
             if isinstance(part, ast.Name | ast.Attribute) and isinstance(part.ctx, ast.Load):
@@ -106,8 +113,8 @@ class Candidates:
             for cost, kind, new in self._renamed(parts[0]):
                 yield cost + 1.5, Edit(kind, [(part, new) for part in parts])
 
-    def _extended(self, value: ast.expr) -> Iterator[tuple[float, str, Part]]:
-        """A sign, a factor, a term or a function more."""
+    def _extended(self, value: ast.expr) -> Iterator[Replacement]:
+        """Add a sign, a factor, a term, a call or an index to a value."""
 
         def joined(op: ast.operator, source: str) -> ast.expr:
             return ast.BinOp(value, op, ast.Name(source))
@@ -138,13 +145,17 @@ class Candidates:
             yield cost, "missing_index", ast.Subscript(ast.Name(name), value)
             yield cost + 1, "missing_index", ast.Subscript(value, ast.Name(name))
 
-    def _rearranged(self, parent: Part) -> Iterator[Scored]:
-        """Two statements in the other order, or one moved into or out of the block above it."""
+    def _rearranged(self, parent: Part) -> Iterator[CostedEdit]:
+        """Swap two statements, or move one into or out of the block above it."""
         body = getattr(parent, "body", None)
         for first, second in itertools.pairwise(body if isinstance(body, list) else ()):
-            if _is_working(first) and _is_working(second):
+            if _is_worth_editing(first) and _is_worth_editing(second):
                 yield 3, Edit("wrong_order", [(first, second), (second, first)])
-            if isinstance(first, ast.For | ast.While | ast.If) and not first.orelse and _is_working(second):
+            if (
+                isinstance(first, ast.For | ast.While | ast.If)
+                and not first.orelse
+                and _is_worth_editing(second)
+            ):
                 deeper = " " * (first.body[0].col_offset - second.col_offset)
                 if second.lineno == second.end_lineno:
                     yield 3, Edit("wrong_indentation", [(second, deeper + ast.unparse(second))])
@@ -154,6 +165,7 @@ class Candidates:
             yield 2, Edit("wrong_indentation", [(body[-1], moved)])
 
     def _values(self, line: int) -> list[str]:
+        """Return the variables that have a value by this line, and the attributes of `self`."""
         local = [
             name
             for name, first in self._function.variables.items()
@@ -162,7 +174,7 @@ class Candidates:
         return [*local, *(f"self.{name}" for name in self._attributes if "self" in self._function.parameters)]
 
     def _callables(self) -> list[str]:
-        """The parameters, which may be functions, and the student's other functions and methods."""
+        """Return the parameters, which may be functions, and the student's other functions and methods."""
         own = [
             *self._definitions.functions,
             *(f"self.{name}" for name in self._methods if name != "__init__"),
@@ -182,8 +194,8 @@ def _lookalikes(name: str) -> list[str]:
     ]
 
 
-def _is_working(statement: ast.stmt) -> bool:
-    """Not a docstring, a print or a guard: changing those mends nothing."""
+def _is_worth_editing(statement: ast.stmt) -> bool:
+    """Whether it is more than a docstring, a print, an import or a guard. Changing those mends nothing."""
     match statement:
         case ast.Expr(value=ast.Constant() | ast.Call(func=ast.Name(id="print"))):
             return False
@@ -191,17 +203,20 @@ def _is_working(statement: ast.stmt) -> bool:
 
 
 def _editable(nodes: Iterable[ast.AST]) -> Iterator[Part]:
+    """Yield the statements and expressions within `nodes` that are worth editing, in source order."""
     pending = list(nodes)[::-1]
     while pending:
         node = pending.pop()
-        if not isinstance(node, ast.JoinedStr) and (not isinstance(node, ast.stmt) or _is_working(node)):
+        if not isinstance(node, ast.JoinedStr) and (
+            not isinstance(node, ast.stmt) or _is_worth_editing(node)
+        ):
             if isinstance(node, ast.expr | ast.stmt):
                 yield node
             pending += list(ast.iter_child_nodes(node))[::-1]
 
 
 def _values_in(part: Part) -> Sequence[ast.expr]:
-    """The expressions in `part` whose value goes on into a result."""
+    """Return the expressions in `part` whose value goes on into a result."""
     values: Sequence[ast.expr | None] = ()
     match part:
         case (
@@ -227,7 +242,8 @@ def _values_in(part: Part) -> Sequence[ast.expr]:
     return [value for value in values if value and not isinstance(value, not_numbers)]
 
 
-def _swapped(part: Part) -> Iterator[tuple[float, str, Part]]:
+def _swapped(part: Part) -> Iterator[Replacement]:
+    """Swap two operands, arguments or items."""
     if isinstance(part, ast.BinOp) and not isinstance(part.op, ast.Add | ast.Mult):
         yield 1, "order_swapped", changed(part, left=part.right, right=part.left)
     field = "args" if isinstance(part, ast.Call) else "elts" if isinstance(part, ast.Tuple | ast.List) else ""
@@ -238,7 +254,8 @@ def _swapped(part: Part) -> Iterator[tuple[float, str, Part]]:
         yield 1.5, "order_swapped", changed(part, **{field: swapped})
 
 
-def _shortened(part: Part) -> Iterator[tuple[float, str, Part]]:
+def _shortened(part: Part) -> Iterator[Replacement]:
+    """Take out a term, an operation, an argument or the whole statement."""
     match part:
         case ast.BinOp(left=left, op=op, right=right):
             kind = "extra_term" if isinstance(op, ast.Add | ast.Sub) else "extra_factor"
@@ -268,7 +285,8 @@ def _shortened(part: Part) -> Iterator[tuple[float, str, Part]]:
             yield -2, "extra_statement", ast.Pass()
 
 
-def _axes(part: Part) -> Iterator[tuple[float, str, Part]]:
+def _axes(part: Part) -> Iterator[Replacement]:
+    """Set `axis` or `keepdims` in a call such as `sum`."""
     if not (isinstance(part, ast.Call) and getattr(part.func, "attr", "") in REDUCTIONS):
         return
     settings: list[dict[str, int]] = [{"axis": 0}, {"axis": 1}, {"axis": -1}, {"keepdims": True}]
@@ -278,7 +296,8 @@ def _axes(part: Part) -> Iterator[tuple[float, str, Part]]:
         yield len(setting) - 0.1, "wrong_axis", changed(part, keywords=[*kept, *added])
 
 
-def _assignments(part: Part) -> Iterator[tuple[float, str, Part]]:
+def _assignments(part: Part) -> Iterator[Replacement]:
+    """Change between `=` and `+=`, or return the value instead."""
     match part:
         case ast.AugAssign(target=target, op=op, value=value):
             yield 1.5, "not_copied", ast.Assign([target], ast.BinOp(target, op, value), lineno=0)

@@ -1,4 +1,4 @@
-"""The student's functions that a failed check may have run, and the names within their reach."""
+"""Find the student's functions that a failed check may have run, and the names that they can use."""
 
 import ast
 import builtins
@@ -16,18 +16,20 @@ MOST_FUNCTIONS = 12
 
 @dataclass(frozen=True, eq=False)
 class Function:
+    """A function or a method in the student's code. `owner` is a method's class."""
+
     statement: Statement
     node: ast.FunctionDef
     owner: ast.ClassDef | None
 
     @property
     def name(self) -> str:
-        """As in a check's `needs`."""
+        """Its name as a check's `needs` spells it, such as "Model.fit"."""
         return f"{self.owner.name}.{self.node.name}" if self.owner else self.node.name
 
     @cached_property
     def source(self) -> str:
-        """From its `def` on."""
+        """Its code from the `def` on, without decorators."""
         lines, offset = self.statement.code.split("\n"), self.statement.line
         return "\n".join(lines[self.node.lineno - offset : (self.node.end_lineno or 0) - offset + 1])
 
@@ -45,7 +47,7 @@ class Function:
         return found
 
     def lines_of_statements_without(self, lines: set[int]) -> set[int]:
-        """All the lines of those of its statements that hold none of `lines`."""
+        """Return every line of each statement that holds none of `lines`."""
         statements = (part for part in ast.walk(self.node) if isinstance(part, ast.stmt))
         spans = (range(first_line(each), (each.end_lineno or 0) + 1) for each in statements)
         return {line for span in spans if lines.isdisjoint(span) for line in span}
@@ -54,15 +56,21 @@ class Function:
         return edit.applied(self.source, self.node.lineno)
 
     def patch(self, edit: Edit, connection: KernelConnection) -> dict[str, Any]:
-        """What a kernel needs to give the function new code. A private name, and `super()`, need the class."""
-        header = f"class {self.owner.name}:\n" if self.owner else "if True:\n" if self.node.col_offset else ""
+        """Return what a kernel needs to give the function its edited code."""
+        if self.owner:
+            # A private name, and `super()`, compile properly only inside the class.
+            header = f"class {self.owner.name}:\n"
+        elif self.node.col_offset:
+            header = "if True:\n"
+        else:
+            header = ""
         code = header + self.edited(edit)
         cell = connection.number_of(self.statement.cell)
         return {"cell": cell, "line": first_line(self.node), "name": self.node.name, "code": code}
 
 
 class Definitions:
-    """What `statements` define at their top level. Of two with one name, the later counts."""
+    """The functions, classes and imports at the top level of `statements`. Of two with one name, the later counts."""
 
     def __init__(self, statements: Sequence[Statement]) -> None:
         self.functions: dict[str, Function] = {}
@@ -81,7 +89,7 @@ class Definitions:
         )
 
     def methods(self, class_name: str) -> dict[str, Function]:
-        """With those that it inherits from the student's other classes."""
+        """Return a class's methods by name, with those that it inherits from the student's other classes."""
         found: dict[str, Function] = {}
         for statement, owner in self._lineage(class_name):
             for member in reversed(owner.body):
@@ -90,7 +98,7 @@ class Definitions:
         return found
 
     def attributes(self, class_name: str) -> list[str]:
-        """The names that its methods assign through `self`."""
+        """Return the names that a class's methods assign through `self`."""
         parts = (part for _, owner in self._lineage(class_name) for part in ast.walk(owner))
         stored = (
             part for part in parts if isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Store)
@@ -98,9 +106,9 @@ class Definitions:
         return list(dict.fromkeys(part.attr for part in stored if is_self(part.value)))
 
     def reached_from(self, names: Sequence[str], left_out: Collection[str]) -> list[tuple[Function, int]]:
-        """The functions called `names`, and those that they mention, each with its distance from them."""
+        """Return the functions called `names` and those that they mention, each with its distance in calls."""
         found: dict[ast.FunctionDef, tuple[Function, int]] = {}
-        pending = [(function, 0) for name in names for function in self._called(name)]
+        pending = [(function, 0) for name in names for function in self._functions_named(name)]
         while pending and len(found) < MOST_FUNCTIONS:
             function, distance = pending.pop(0)
             if function.node not in found and (not distance or function.name not in left_out):
@@ -108,7 +116,8 @@ class Definitions:
                 pending += [(other, distance + 1) for other in self._mentioned_in(function)]
         return list(found.values())
 
-    def _called(self, name: str) -> list[Function]:
+    def _functions_named(self, name: str) -> list[Function]:
+        """Return the function or "Class.method" of this name or, for a class, all of its methods."""
         first, _, method = name.partition(".")
         if first not in self.classes:
             return [self.functions[first]] if first in self.functions else []
@@ -118,13 +127,14 @@ class Definitions:
         methods = self.methods(function.owner.name) if function.owner else {}
         for part in ast.walk(function.node):
             if isinstance(part, ast.Name) and part.id not in function.variables:
-                yield from self._called(part.id)
+                yield from self._functions_named(part.id)
             elif isinstance(part, ast.Attribute) and part.attr in methods:
                 yield methods[part.attr]
         if "__init__" in methods:
             yield methods["__init__"]
 
     def _lineage(self, class_name: str) -> list[tuple[Statement, ast.ClassDef]]:
+        """Return the class, and then its ancestors among the student's classes."""
         names = [class_name] if class_name in self.classes else []
         for name in names:
             bases = (base.id for base in self.classes[name][1].bases if isinstance(base, ast.Name))

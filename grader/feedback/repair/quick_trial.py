@@ -23,13 +23,18 @@ ROUGHLY = Comparison(tolerance=1e-3, labels_optional=True)
 
 @dataclass(frozen=True)
 class TrialAnswer:
+    """How the failing call answers under one edit."""
+
     # The same for two edits that answer alike.
     key: str
     is_expected: bool
+    # True where the expected value is unknown, or is only an example.
     may_be_right: bool
 
 
 class QuickTrial:
+    """Repeats the failing call alone, which rules out most edits far sooner than the whole check would."""
+
     def __init__(self, failure: Failure, connection: KernelConnection) -> None:
         self._failure, self._connection, self._expected = failure, connection, failure.expected
         self._session = failure.session
@@ -38,7 +43,11 @@ class QuickTrial:
         self._seconds, self._own_key, self._count = MOST_SECONDS, "", 0
         self._is_expected: dict[str, bool] = {}
         self._lines_run: set[tuple[int, int]] = set()
-        self._idle_lines: dict[Function, set[int]] = {}
+        self._lines_not_run: dict[Function, set[int]] = {}
+        self._run_unedited()
+
+    def _run_unedited(self) -> None:
+        """Learn how long the student's own code takes, what it answers, and which of its lines run."""
         started = time.monotonic()
         own = self._answer(None)
         self._seconds = min(max(SLOWDOWN * (time.monotonic() - started), LEAST_SECONDS), MOST_SECONDS)
@@ -51,7 +60,7 @@ class QuickTrial:
         else:
             self._own_key = own.key
         if not (own and own.is_expected):
-            self._lines_run = self._traced()
+            self._lines_run = self._trace()
 
     @property
     def is_alive(self) -> bool:
@@ -59,39 +68,44 @@ class QuickTrial:
 
     @property
     def has_example(self) -> bool:
+        """Whether the expected value is only one of the right answers."""
         return self._expected is not None and self._expected.is_same is None
 
     def answer(self, function: Function, edit: Edit) -> TrialAnswer | None:
-        """None if the edited code fails, or answers as before."""
+        """Return the answer under this edit, or None if the edited code fails or answers as before."""
         if self._is_never_run(function, edit):
             return None
         answer = self._answer(function.patch(edit, self._connection))
         return answer if answer and answer.key != self._own_key else None
 
     def _is_never_run(self, function: Function, edit: Edit) -> bool:
-        """Such as an expression after the line that crashes. A whole statement may matter by what it binds."""
-        if self._lines_run and function not in self._idle_lines:
+        """Whether the edit changes only expressions that the call never reaches, such as those after a crash.
+
+        A whole statement is never ruled out, since it may matter by the names that it binds.
+        """
+        if self._lines_run and function not in self._lines_not_run:
             cell = self._connection.number_of(function.statement.cell)
             ran = {line for where, line in self._lines_run if where == cell}
-            self._idle_lines[function] = function.lines_of_statements_without(ran)
-        idle = self._idle_lines.get(function, ())
-        return all(isinstance(old, ast.expr) and old.lineno in idle for old, _ in edit.replacements)
+            self._lines_not_run[function] = function.lines_of_statements_without(ran)
+        not_run = self._lines_not_run.get(function, ())
+        return all(isinstance(old, ast.expr) and old.lineno in not_run for old, _ in edit.replacements)
 
-    def _traced(self) -> set[tuple[int, int]]:
-        """Empty if it is not known."""
+    def _trace(self) -> set[tuple[int, int]]:
+        """Return the cell and number of each line that the call runs, or an empty set if that is not known."""
         try:
-            return set(copy_of(self._asked("trace")))
+            return set(copy_of(self._ask("trace")))
         except (Mistake, AssignmentError, TypeError):
             return set()
 
-    def _asked(self, action: str, *arguments: object) -> Value:
+    def _ask(self, action: str, *arguments: object) -> Value:
         self._connection.allow(2 * self._seconds + 0.2)
         return self._session.ask(action, *arguments, self._script, self._seconds)
 
     def _answer(self, patch: dict[str, Any] | None) -> TrialAnswer | None:
+        """Repeat the call with `patch` applied. Return None if it fails."""
         expected = self._expected
         try:
-            reply = self._asked("replay", patch)
+            reply = self._ask("replay", patch)
             match copy_of(reply):
                 case [value]:
                     key = hashlib.sha256(repr(handle_of(reply).encoded).encode()).hexdigest()

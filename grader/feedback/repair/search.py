@@ -32,11 +32,12 @@ GUESSES_START = 0.6
 class CandidateEdit:
     function: Function
     edit: Edit
+    # Its index among all of a search's candidates, which is the same for the same code.
     position: int
 
 
 class Search:
-    """`seconds` count as they do for limits: waiting for a busy processor is free."""
+    """One search through the edits of `subject`. As with limits, waiting for a busy processor takes no `seconds`."""
 
     def __init__(self, attempt: Attempt, subject: Subject, crash: Crash | None, seconds: float) -> None:
         self._subject, self._attempt = subject, attempt
@@ -47,11 +48,11 @@ class Search:
         self._has_example = False
 
     def run(self, first: int | None = None) -> CandidateEdit | None:
-        """`first` is the position of a candidate to try before all others."""
+        """Return an edit that makes the check pass, if one is found. The one at position `first` is tried first."""
         if first is not None and first < len(self._pending) and self._is_repair(self._pending[first]):
             return self._pending[first]
         while (self._pending or self._guesses) and self._share_spent < 1:
-            candidate = self._guesses.popleft() if self._should_guess else self._screened()
+            candidate = self._guesses.popleft() if self._should_guess else self._next_promising()
             if candidate and self._is_repair(candidate):
                 return candidate
         return None
@@ -65,8 +66,8 @@ class Search:
         may_wait = self._pending and self._has_example and self._share_spent < GUESSES_START
         return bool(self._guesses) and not may_wait
 
-    def _screened(self) -> CandidateEdit | None:
-        """The next edit that gives the expected answer. None if guesses are due, or the kernel has died."""
+    def _next_promising(self) -> CandidateEdit | None:
+        """Return the next edit that gives the expected answer, or None if guesses are due or the kernel died."""
         with ExitStack() as kernel, ExitStack() as references:
             connection, _ = kernel.enter_context(self._attempt.connected())
             session = Session(lambda: connection, self._subject.place)
@@ -80,23 +81,25 @@ class Search:
                 # The call had to be stopped, so it is repeated in a new kernel.
                 kernel.close()
                 connection, _ = kernel.enter_context(self._attempt.connected())
-            return self._screened_in(QuickTrial(failure, connection))
+            return self._next_promising_in(QuickTrial(failure, connection))
 
-    def _screened_in(self, screen: QuickTrial) -> CandidateEdit | None:
-        self._has_example = screen.has_example
+    def _next_promising_in(self, trial: QuickTrial) -> CandidateEdit | None:
+        """Go through the pending edits, and put those that only may be right aside as guesses."""
+        self._has_example = trial.has_example
         while self._pending and self._share_spent < 1:
             candidate = self._pending.popleft()
-            answer = screen.answer(candidate.function, candidate.edit)
+            answer = trial.answer(candidate.function, candidate.edit)
             if answer and answer.is_expected:
                 return candidate
             if answer and answer.may_be_right and answer.key not in self._answers:
                 self._answers.add(answer.key)
                 self._guesses.append(candidate)
-            if not screen.is_alive or (len(self._guesses) >= GUESSES_AT_ONCE and self._should_guess):
+            if not trial.is_alive or (len(self._guesses) >= GUESSES_AT_ONCE and self._should_guess):
                 break
         return None
 
     def _is_repair(self, candidate: CandidateEdit) -> bool:
+        """Whether the whole check passes with the edit, on two seeds."""
         return self._passes(candidate, 0) and self._passes(candidate, 1)
 
     def _passes(self, candidate: CandidateEdit, seed_shift: int) -> bool:
@@ -110,15 +113,13 @@ class Search:
             return attempt.error_in(session, references) is None
 
     def _candidates(self, crash: Crash | None) -> list[CandidateEdit]:
+        """List the edits of the judged function and its helpers, the likeliest first."""
         attempt, work = self._attempt, self._attempt.work
         modules = [statement for module in work.spec.modules for statement in module.statements]
         definitions = Definitions([*modules, *(attempt.plan or attempt.source).statements])
         lent = attempt.check.declared.working if attempt.lends_helpers else ()
-        crashed = (
-            {(name, line) for _, line, name in crash.fault.error.frames}
-            if crash and crash.fault.error
-            else set()
-        )
+        frames = crash.fault.error.frames if crash and crash.fault.error else []
+        crashed = {(name, line) for _, line, name in frames}
         scored: list[tuple[float, Function, Edit]] = []
         for function, distance in definitions.reached_from([self._subject.name], {*work.passed, *lent}):
             if len(function.source) <= LONGEST_FUNCTION and len(scored) < MOST_CANDIDATES:

@@ -40,6 +40,7 @@ CHANGES = {
 
 
 def with_repair(result: CheckResult, found: CandidateEdit) -> CheckResult:
+    """Return `result` pointing at the edit's line, with the kind of change and the code before and after."""
     function, edit = found.function, found.edit
     is_repeated = len(edit.replacements) > 1 and edit.kind != "wrong_order"
     if is_repeated:
@@ -63,7 +64,7 @@ def with_repair(result: CheckResult, found: CandidateEdit) -> CheckResult:
 
 
 def _differing(*sources: str) -> list[str]:
-    """Each without the first and last lines that they share."""
+    """Return each source without the first and last lines that they share, and without their common margin."""
     lines = [source.split("\n") for source in sources]
     start = len(os.path.commonprefix(lines))  # noqa: RUF071
     end = len(os.path.commonprefix([each[start:][::-1] for each in lines]))  # noqa: RUF071
