@@ -1,4 +1,4 @@
-"""Explain a failed check: what went wrong, how to repeat it, and which line to fix. Nothing here changes points.
+"""Explain a failed check: what went wrong, how to repeat it, and which line to fix.
 
 - `relations`, `crashes` and `undefined_names` say what went wrong.
 - `failure` finds the call that went wrong, and `snippets` writes it out as Python with the help of `literals`.

@@ -1,4 +1,4 @@
-"""Find the call that a mistake is about, and what it should have given. Snippets and the search both repeat it."""
+"""Find the call that a mistake is about, and what it should have given, for snippets and the search."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -34,7 +34,7 @@ class Failure:
 
     @classmethod
     def of(cls, error: BaseException | None, session: Session) -> "Failure | None":
-        """Return the failure, or None unless `error` is a mistake about something in the session's transcript."""
+        """Return the failure, or None unless `error` is a mistake about something in the transcript."""
         transcript = session.transcript
         if not (isinstance(error, Mistake) and transcript.is_complete):
             return None

@@ -113,7 +113,7 @@ def literal(value: Any) -> SourceText:
     if isinstance(value, KnownSource):
         return value.code
     if isinstance(shape := getattr(value, "shape", None), tuple) and not isinstance(value, type):
-        _require_small(math.prod(shape), MOST_NUMBERS)
+        _require_small(int(np.prod(shape)), MOST_NUMBERS)
         return _array(value)
     if isinstance(value, list | tuple | dict | set | frozenset | collections.deque):
         _require_small(len(value), MOST_NUMBERS)

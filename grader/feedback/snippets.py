@@ -82,7 +82,7 @@ class _SnippetWriter:
         return "\n".join([*imports, "", *comment, source, "", "repeat_the_check()"])
 
     def _print_expected(self) -> None:
-        """Print the expected value first, as the call may crash. A variable's is kept back: it could be pasted in."""
+        """Print it first, as the call may crash. A variable's would give the answer away."""
         expected, steps = self._failure.expected, self._failure.steps
         is_computed = any(step.action == "call" and step.arguments[1:] != NO_ARGUMENTS for step in steps)
         if expected and is_computed:

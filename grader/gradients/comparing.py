@@ -57,7 +57,7 @@ def _read_answer(answer: Value, problem: Problem) -> Array:
 
 
 def _tolerance(problem: Problem) -> Array:
-    """Return how far each component may be off: its measuring error, plus a share of its size or smallest term."""
+    """Return how far each component may be off: its measuring error, plus a small share of its size."""
     visible = [
         np.where(part.size > np.maximum(part.error, ROUNDING * problem.size), part.size, np.inf)
         for part in problem.parts.values()

@@ -152,7 +152,7 @@ class Diagnosis:
         *,
         free_kinks: bool,
     ) -> list[float] | None:
-        """Fit the constant of each scaled term, or return None if none fit. `gradients` are those of `chosen`."""
+        """Fit the constant of each scaled term, or return None. `gradients` are those of `chosen`."""
         changed = [hypothesis.term for hypothesis in chosen]
         kept = [self._right[term] for term in self._terms if term not in changed]
         swapped = [each for hypothesis, each in zip(chosen, gradients, strict=True) if hypothesis.mistake]

@@ -47,7 +47,7 @@ def same_kind(given: Any, numbers: Array) -> Any:
 
 
 def with_floats_changed(inputs: Inputs, change: Callable[[Array], Array]) -> Inputs:
-    """Return a float64 copy, with `change` applied to each input that holds floats. Labels and text are kept."""
+    """Return a float64 copy, with `change` applied to each input that holds floats. The rest are kept."""
 
     def changed(given: Any) -> Any:
         if _holds_floats(given):

@@ -20,7 +20,7 @@ MOST_BLURRED = 0.25
 
 @dataclass(frozen=True)
 class Gradient:
-    """A measured gradient. Each component has the mean of its one-sided slopes, half their distance, and an error.
+    """A measured gradient: for each component, the mean of its two slopes, half their distance, and an error.
 
     For max(w, 0) at 0, `middle` and `kink` are both 0.5. Away from a kink, `kink` is 0.
     """

@@ -50,7 +50,7 @@ class Attempt:
     seed_shift: int = 0
 
     def verdict(self) -> Verdict:
-        """Run the student's code and then the check. May raise AssignmentError, SystemFault or NeedsWholeRun."""
+        """Run the student's code, then the check. May raise AssignmentError, SystemFault or NeedsWholeRun."""
         subject = self.subject
         if subject.definition and (bad := syntax_error(subject.definition, subject.name)):
             fault = Fault.of_syntax(subject.definition, bad)

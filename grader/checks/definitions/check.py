@@ -75,7 +75,7 @@ class DefinitionCheck(DeclaredCheck):
 
 
 def _explained(attempt: Attempt, verdict: Verdict) -> CheckResult:
-    """Return the result with a snippet, and with a name for a crash. Only the verdict that counts needs them."""
+    """Return the result with a snippet and a name for a crash. Only the verdict that counts needs them."""
     result = verdict.result
     if result.status not in ("failed", "partial") or verdict.subject is None:
         return result

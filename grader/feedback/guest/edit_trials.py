@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 
 class TooSlow(BaseException):
-    """An edit ran too long. It is no Exception, so that the student's `except Exception` does not swallow it."""
+    """An edit ran too long. The student's `except Exception` must not swallow this."""
 
 
 class Edits:

@@ -70,7 +70,7 @@ class Function:
 
 
 class Definitions:
-    """The functions, classes and imports at the top level of `statements`. Of two with one name, the later counts."""
+    """The top-level functions, classes and imports of some code. Of two with one name, the later counts."""
 
     def __init__(self, statements: Sequence[Statement]) -> None:
         self.functions: dict[str, Function] = {}

@@ -37,7 +37,7 @@ class CandidateEdit:
 
 
 class Search:
-    """One search through the edits of `subject`. As with limits, waiting for a busy processor takes no `seconds`."""
+    """One search through the edits of `subject`. Waiting for a busy processor takes none of its `seconds`."""
 
     def __init__(self, attempt: Attempt, subject: Subject, crash: Crash | None, seconds: float) -> None:
         self._subject, self._attempt = subject, attempt
@@ -48,7 +48,7 @@ class Search:
         self._has_example = False
 
     def run(self, first: int | None = None) -> CandidateEdit | None:
-        """Return an edit that makes the check pass, if one is found. The one at position `first` is tried first."""
+        """Return an edit that makes the check pass, or None. Begin with the one at position `first`."""
         if first is not None and first < len(self._pending) and self._is_repair(self._pending[first]):
             return self._pending[first]
         while (self._pending or self._guesses) and self._share_spent < 1:
@@ -67,7 +67,7 @@ class Search:
         return bool(self._guesses) and not may_wait
 
     def _next_promising(self) -> CandidateEdit | None:
-        """Return the next edit that gives the expected answer, or None if guesses are due or the kernel died."""
+        """Return the next edit that gives the expected answer. Stop if guesses are due or the kernel dies."""
         with ExitStack() as kernel, ExitStack() as references:
             connection, _ = kernel.enter_context(self._attempt.connected())
             session = Session(lambda: connection, self._subject.place)
