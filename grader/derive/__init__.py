@@ -5,5 +5,5 @@
 - `recording` runs the notebooks, and `assembling` turns the calls that they made into cases.
 - `choosing` picks among those cases and their `variations` (of `data` and `sizes`). `variables` does so for those.
 - `trials` and `observing` get the reference's answers, and `helpers` says where it stands in for a student's task.
-- `derivatives` and `trust` examine the result, `folder` writes it, and `report` tells of it.
+- `trust` examines the result, `folder` writes it, and `report` tells of it.
 """

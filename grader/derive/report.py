@@ -12,7 +12,6 @@ from grader.derive.assembling import where
 from grader.derive.checks.cases import Case, Library, Made, Named, Scaled, Source, Step
 from grader.derive.checks.loading import EXAMPLES_NAME
 from grader.derive.choosing import NEVER_CALLED, Chosen
-from grader.derive.derivatives import Derivative
 from grader.derive.recording import NotebookCalls
 from grader.derive.tasks import TaskCode
 from grader.derive.trust import Trust
@@ -27,7 +26,6 @@ class DeriveReport:
     tasks: Mapping[str, TaskCode]
     chosen: Mapping[str, Chosen]
     trust: Mapping[str, Trust]
-    derivatives: Mapping[str, Derivative]
     recordings: Sequence[NotebookCalls]
     written_by_hand: Collection[str]
 
@@ -95,19 +93,11 @@ class DeriveReport:
         details = []
         if task.draws and any(step.chance for case in cases for step in case.steps):
             details.append("It is random, so it is judged by what holds under every seed.")
-        derivative = self.derivatives.get(check_id)
-        if derivative and derivative.faults:
-            details.append(
-                f"Check your solution. It looks like the derivative of {derivative.of}, but {'; '.join(derivative.faults)}."
-            )
-        elif derivative:
-            details.append(f"It is the derivative of {derivative.of}, and yours agrees with numeric slopes.")
         for mutant in trust.survivors[:most_survivors]:
             details.append(
                 f"Still passes with {where(mutant.place)} as `{mutant.place.code}`. {_advice(mutant, task)}"
             )
-        is_doubtful = trust.survivors or (derivative and derivative.faults)
-        return "!" if is_doubtful else "✓", verdict, details
+        return "!" if trust.survivors else "✓", verdict, details
 
 
 def _advice(mutant: Mutant, task: TaskCode) -> str:

@@ -25,7 +25,6 @@ from grader.derive.assembling import task_named, task_of
 from grader.derive.checks.cases import Derived, Task, encoded
 from grader.derive.checks.loading import EXAMPLES_NAME, code_digest, needs_of
 from grader.derive.choosing import Chooser, Chosen
-from grader.derive.derivatives import Derivative, derivative_of
 from grader.derive.helpers import helpers_of, inputs_of, names_used_by
 from grader.derive.reading import MarkedSolution
 from grader.derive.recording import NotebookCalls, paths_to_run, record
@@ -82,7 +81,6 @@ def derive(
         {check_id: deriving.reading.tasks[check_id] for check_id in tasks},
         chosen,
         trust,
-        deriving.derivatives,
         deriving.recordings,
         _written_by_hand(folder, derived),
     )
@@ -99,7 +97,6 @@ class _WithoutChecks(Assignment):
 class _Deriving:
     def __init__(self, assignment: Assignment, options: Options, kept: Derived, progress: Progress) -> None:
         self.chosen: dict[str, Chosen] = {}
-        self.derivatives: dict[str, Derivative] = {}
         self.recordings: list[NotebookCalls] = []
         self._assignment, self._options, self._kept, self._progress = assignment, options, kept, progress
         self._solution = Solution(assignment)
@@ -153,8 +150,6 @@ class _Deriving:
             return
         trials = Trials(task, self.reading, connect)
         self.chosen[task.id] = Chooser(task, self.reading, self.recordings, trials).chosen()
-        if derivative := derivative_of(task, self.chosen[task.id].cases, self.reading, trials):
-            self.derivatives[task.id] = derivative
 
     def asserted(self) -> dict[str, list[str]]:
         """By task, the matters of taste that given code insists on where it calls that task."""

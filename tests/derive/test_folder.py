@@ -130,21 +130,12 @@ def test_a_bundles_copy_grades_as_the_folder_does(lesson_of, tmp_path):
     assert "right_after_earlier_mistake" in ids(result.notes)
 
 
-def test_a_wrong_gradient_of_the_teachers_is_reported(tmp_path, capsys):
+def test_the_markers_of_other_courses_work_too(lesson_of):
     cells = [
-        "import numpy as np\ndef loss(w):\n    return (w ** 4).sum()",
-        "def grad(w):\n    ### START CODE HERE ###\n    return 2 * w ** 3\n    ### END CODE HERE ###",
-        "grad(np.array([0.5, -1.5]))",
+        "def cube(w):\n    ### START CODE HERE ###\n    return w ** 3\n    ### END CODE HERE ###",
+        "cube(1.5)",
     ]
-    main(
-        [
-            "new",
-            str(tmp_path / "hw"),
-            "--from",
-            str(write(tmp_path, {"s.ipynb": notebook(*cells)}) / "s.ipynb"),
-        ]
-    )
-    assert "derivative of loss, but result is 0.5 times the slope" in capsys.readouterr().out
+    assert lesson_of(cells).lost(("w ** 3", "w ** 2")).keys() == {"cube"}
 
 
 def test_a_solution_with_no_markers_is_refused_and_leaves_nothing(tmp_path, capsys):

@@ -92,10 +92,6 @@ def test_failing_only_a_varied_call_is_flagged(lesson_of):
     assert "fails_only_varied" in ids(result.flags)
 
 
-def test_the_report_names_a_derivative(lesson_of):
-    assert "It is the derivative of dense_forward, and yours agrees" in lesson_of(LAYERS).summary
-
-
 def test_the_report_says_which_example_would_catch_a_mutant(lesson_of, monkeypatch):
     monkeypatch.setattr(trust, "MOST_MUTANTS", 20)
     cells = [LAYERS[0], LAYERS[1].partition("def dense_forward")[0], "softmax(np.array([0.5, -1.5]))"]

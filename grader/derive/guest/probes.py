@@ -58,11 +58,6 @@ def attributes(thing: Any, names: list[str]) -> dict[str, Any]:
     return {name: value for name, value in getattr(thing, "__dict__", {}).items() if name in names}
 
 
-def add_to(weights: Any, step: Any) -> None:
-    """In place, to an array or a torch parameter."""
-    (weights.detach().numpy() if hasattr(weights, "detach") else weights)[...] += step
-
-
 def watch() -> None:
     """Until `watched`, count the solution's own calls, and its choices among equals.
 
