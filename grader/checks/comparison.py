@@ -1,11 +1,11 @@
-"""The one comparison of an answer with an expected value, however either is nested."""
+"""Compare an answer with an expected value: numbers, arrays, tables, and containers nested in any way."""
 
 import contextlib
 import math
 import sys
 from collections import deque
 from collections.abc import ItemsView, Iterable, KeysView, Mapping, Set, ValuesView
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from numbers import Number
 from types import SimpleNamespace
@@ -34,6 +34,8 @@ MOST_LABELS_SHOWN = 5
 
 @dataclass(frozen=True)
 class Comparison:
+    """The rules by which two values count as equal."""
+
     # None is the default: integers must be equal, and other numbers within TOLERANCE.
     tolerance: float | None = None
     ordered: bool = True
@@ -42,14 +44,18 @@ class Comparison:
     labels_optional: bool = False
 
     def is_same(self, got: Any, expected: Any) -> bool:
+        return self.difference(got, expected, "") is None
+
+    def difference(self, got: Any, expected: Any, name: str) -> Mistake | None:
+        """Return the first difference, or None. Its `id` is its type, such as "wrong_shape", if it has one."""
         try:
-            self.expect(got, expected, "")
-        except Mistake:
-            return False
-        return True
+            self.expect(got, expected, name)
+        except Mistake as mistake:
+            return mistake
+        return None
 
     def expect(self, got: Any, expected: Any, name: str) -> None:
-        """Raises a Mistake that tells of the first difference. `name` grows into a path, such as `grads['w']`."""
+        """Raise a Mistake for the first difference. `name` grows into a path, such as `grads['w']`."""
         got, expected = copy_of(got), copy_of(expected)
         try:
             self._expect(got, expected, name)
@@ -63,9 +69,9 @@ class Comparison:
             raise AssignmentError(
                 f"{name} is expected to be a {kind}, which is not plain data. Compare its parts."
             )
-        if _is_table(expected) and (_is_table(got) or not self.labels_optional):
+        if is_table(expected) and (is_table(got) or not self.labels_optional):
             self._tables(got, expected, name)
-        elif _is_table(expected):
+        elif is_table(expected):
             self.expect(got, expected.to_numpy(), name)
         elif isinstance(expected, SimpleNamespace | Mapping):
             self._mappings(got, expected, name)
@@ -89,13 +95,16 @@ class Comparison:
             is_equal = (got == expected) | (np.isnan(got) & np.isnan(expected))
             excess = np.abs(got.astype(complex) - expected) / self._margin(got, expected)
         if self.tolerance is None and got.dtype.kind in "biu" and expected.dtype.kind in "biu":
+            # Integers must be equal, so any difference goes over the margin.
             excess = np.ones(got.shape) + excess * 2
+        # An element is wrong where its excess is over 1.
         excess = np.where(is_equal, 0, np.nan_to_num(excess, nan=np.inf) + np.finfo(float).eps)
         if (excess > 1).any():
             kind = MaybeRounding if _may_both_be_rounding(got, expected) else Mistake
             raise kind(None, readers.worst_difference(name, got, expected, excess))
 
     def _margin(self, got: NDArray[Any], expected: NDArray[Any]) -> Any:
+        """Return how far each element may be from its expected value."""
         sizes = np.nan_to_num(np.abs(expected.astype(complex)), posinf=0)
         largest = float(sizes.max(initial=0))
         largest = 1 if _is_rounded_zero(expected, largest) else largest
@@ -125,7 +134,7 @@ class Comparison:
         if not self.ordered:
             got, expected = _sorted(got), _sorted(expected)
         # Only the outermost sequence may come in any order.
-        inner = Comparison(self.tolerance, True, self.row_labels, self.labels_optional)
+        inner = replace(self, ordered=True)
         for index, pair in enumerate(zip(got, expected, strict=True)):
             inner.expect(*pair, f"{name}[{index}]" if self.ordered else f"sorted({name})[{index}]")
 
@@ -148,8 +157,8 @@ class Comparison:
             Comparison(self.tolerance, ordered=False)._sequences(got, list(expected), name)
 
     def _tables(self, got: Any, expected: Any, name: str) -> None:
-        """Columns are matched by name. Rows must have the same labels, in the same order."""
-        if not _is_table(got) or got.ndim != expected.ndim:
+        """Compare two Series or DataFrames. Columns are matched by name, and rows by position."""
+        if not is_table(got) or got.ndim != expected.ndim:
             raise wrong_type(None, got, type(expected).__name__, name)
         if expected.ndim == 2 and list(got.columns) != list(expected.columns):
             _expect_labels(got.columns, expected.columns, f"{name}.columns")
@@ -197,7 +206,7 @@ class Comparison:
 
 
 def _is_rounded_zero(expected: NDArray[Any], largest: float) -> bool:
-    """Whether the expected numbers are a zero's rounding errors, as in `0.1 + 0.2 - 0.3`, and not just small.
+    """Return whether the expected numbers are a zero's rounding errors, as in `0.1 + 0.2 - 0.3`.
 
     A sum that cancels leaves a few steps of a power of two, perhaps averaged or under a root. The sine of pi
     leaves a multiple of pi's own error. Others show by their mixed signs, or by being as small as one such step.
@@ -217,14 +226,18 @@ def _is_rounded_zero(expected: NDArray[Any], largest: float) -> bool:
 
 
 def _may_both_be_rounding(got: NDArray[Any], expected: NDArray[Any]) -> bool:
-    """Such as two errors of a perfect fit. A round number, such as 1e-15, was meant as it stands."""
+    """Return whether both are small enough to be rounding errors, such as two errors of a perfect fit.
+
+    An expected value that is a round number, such as 1e-15, was meant as it stands.
+    """
     least, most = ROUNDING_NOISE
     own, right = (float(np.abs(each.astype(complex)).max(initial=0)) for each in (got, expected))
     is_round = math.isclose(right, float(f"{right:.6g}"), rel_tol=1e-13)
     return least < own <= most and least < right <= most and not is_round
 
 
-def _is_table(value: Any) -> bool:
+def is_table(value: Any) -> bool:
+    """Return whether it is a Series or a DataFrame."""
     return is_pandas(value) and hasattr(value, "iloc")
 
 
@@ -234,7 +247,10 @@ def _is_missing(value: Any) -> bool:
 
 
 def _is_numeric(value: Any) -> bool:
-    """A number, an array of them, or a flat list of one type: a mixed list keeps its integers exact."""
+    """Return whether it is a number, an array of numbers, or a flat list of numbers of one type.
+
+    A mixed list is compared item by item, so that its integers stay exact.
+    """
     if isinstance(value, list | tuple):
         return bool(value) and len(set(map(type, value))) == 1 and _is_number(value[0])
     value = without_tensors(value)
@@ -249,7 +265,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _fits_float32(numbers: NDArray[Any]) -> bool:
-    """Also true of float32 results that were turned into Python floats."""
+    """Return whether these look like float32 results, even if they were turned into Python floats."""
     if numbers.dtype.kind != "f":
         return numbers.dtype == np.complex64
     is_round = numbers == np.round(numbers, 4)
@@ -259,9 +275,10 @@ def _fits_float32(numbers: NDArray[Any]) -> bool:
 
 
 def _items(value: Any) -> Any:
+    """Return the items of anything that counts as a sequence, or None."""
     if isinstance(value, range | deque | KeysView | ValuesView | ItemsView):
         return list(value)
-    if is_pandas(value) and not _is_table(value) and hasattr(value, "shape"):
+    if is_pandas(value) and not is_table(value) and hasattr(value, "shape"):
         return list(value)
     if isinstance(value, np.ndarray) and value.ndim and not value.size:
         return []
@@ -281,26 +298,27 @@ def _sorted_rows(table: Any, *, by_label: bool) -> Any:
     rows = table.to_numpy(dtype=object).reshape(len(table), -1).tolist() if len(table) else []
     keys = [(label, *row) if by_label else tuple(row) for label, row in zip(table.index, rows, strict=True)]
 
-    def spelled(cell: Any) -> str:
+    def sort_key(cell: Any) -> str:
         return f"{cell:.6g}" if isinstance(cell, int | float) and abs(cell) < 1e300 else repr(cell)
 
-    return table.iloc[sorted(range(len(keys)), key=lambda number: list(map(spelled, keys[number])))]
+    return table.iloc[sorted(range(len(keys)), key=lambda number: list(map(sort_key, keys[number])))]
 
 
 def _expect_labels(got: Iterable[Any], expected: Iterable[Any], name: str) -> None:
+    """Raise a Mistake if a key or a label is missing or extra. Their order does not count."""
     try:
         own, wanted = dict.fromkeys(got), dict.fromkeys(expected)
     except TypeError:
         own, wanted = dict.fromkeys(map(repr, got)), dict.fromkeys(map(repr, expected))
     if missing := [label for label in wanted if label not in own]:
-        raise Mistake("wrong_labels", text("{name} lacks: {labels}.", name=name, labels=_some(missing)))
+        raise Mistake("wrong_labels", text("{name} lacks: {labels}.", name=name, labels=_first_few(missing)))
     if extra := [label for label in own if label not in wanted]:
         raise Mistake(
-            "wrong_labels", text("{name} should not have: {labels}.", name=name, labels=_some(extra))
+            "wrong_labels", text("{name} should not have: {labels}.", name=name, labels=_first_few(extra))
         )
 
 
-def _some(labels: list[Any]) -> str:
+def _first_few(labels: list[Any]) -> str:
     return ", ".join(map(_shown, labels[:MOST_LABELS_SHOWN])) + (", …" if labels[MOST_LABELS_SHOWN:] else "")
 
 

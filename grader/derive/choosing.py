@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from grader.checks.comparison import is_table
 from grader.derive import data, sizes
 from grader.derive.assembling import Assembler, CannotBeRepeated, past_of, task_of
 from grader.derive.checks.cases import Case
@@ -145,7 +146,7 @@ class Chooser:
         return bases
 
     def _add_recorded(self, case: Case, has_room: bool) -> Case | None:
-        has_table = any(data.is_table(value) for _, value in data.values_in(case))
+        has_table = any(is_table(value) for _, value in data.values_in(case))
         is_small = data.size_of(case) <= SMALL_NUMBERS * (5 if has_table else 1) and has_room
         whole = self._add(case, SMALL_CALLS) if is_small else None
         if whole and _weight(whole) <= SMALL_NUMBERS / 4 and not self._has_many_turns(whole):

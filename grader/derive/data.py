@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from grader.checks.readers import is_pandas
+from grader.checks.comparison import is_table
 from grader.checks.values import without_tensors
 from grader.derive.checks.cases import Case, Path
-from grader.derive.checks.matching import as_numbers
-from grader.derive.checks.parts import leaves
+from grader.derive.checks.parts import as_numbers, leaves
 from grader.derive.guest.replay import MOST_ITEMS
 from grader.gradients.inputs import is_tensor
 from grader.sandbox.guest.codec.arrays import is_tensor_copy
@@ -23,10 +22,6 @@ MOST_IN_VARIABLE = MOST_ITEMS
 LONGEST_SETTING = 6
 LABELS = re.compile(r"^[yYtT](_|\d|$)|label|target|true|class|mask|ind(ex|ices)|idx|ids?$|count")
 MAY_BE_NEGATIVE = re.compile(r"^([xXzZwWbrah]|theta)(_|\d|$)|score|logit|input|point|coef")
-
-
-def is_table(value: Any) -> bool:
-    return is_pandas(value) and hasattr(value, "iloc")
 
 
 def is_data(value: Any) -> bool:

@@ -75,16 +75,16 @@ def list_tasks(folder: Path, before: Derived, after: Derived, written_by_hand: C
 
 
 def list_rules(folder: Path, before: Derived, after: Derived, strict: Mapping[str, Collection[str]]) -> None:
-    """`strict` are the matters of taste that the teacher's own asserts settle, by task."""
+    """Update tasks.toml. `strict` gives, by task, the kinds of difference that the teacher's asserts reject."""
     document = tomlkit.parse(decode((folder / leniency.FILE_NAME).read_bytes()) or "")
     tasks: Any = document.setdefault("tasks", tomlkit.table(is_super_table=True))
     for check_id in [each for each in tasks if each in before.tasks and each not in after.tasks]:
         del tasks[check_id]
-    for check_id, matters in strict.items():
+    for check_id, kinds in strict.items():
         is_new = not (check_id in before.tasks and before.tasks[check_id].cases)
-        for matter in matters if is_new else ():
+        for kind in kinds if is_new else ():
             decision = tomlkit.item("reject").comment("an assert in the solution asks for that")
-            tasks.setdefault(check_id, tomlkit.table()).setdefault(matter, decision)
+            tasks.setdefault(check_id, tomlkit.table()).setdefault(kind, decision)
     write_files(folder, {leniency.FILE_NAME: tomlkit.dumps(document).encode()})
 
 

@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from grader.checks.comparison import Comparison
 from grader.checks.student import Student
 from grader.checks.values import Value, copy_of, handle_of, without_tensors
 from grader.derive import data
 from grader.derive.checks.cases import Case, Made, Path, Private, Step
-from grader.derive.checks.leniency import TOLERANCE
-from grader.derive.checks.matching import is_noise, is_plainly_same
+from grader.derive.checks.differences import is_same
 from grader.derive.checks.parts import leaves
 from grader.derive.checks.playing import SEED, Player
 from grader.derive.reading import MarkedSolution, Method
@@ -237,22 +235,6 @@ class Observer:
                 if name in drawn or (drawn and SHIFT_OR_SCALE.search(name))
             }
         return [[name, list(each.shape), *_mean_and_spread(each)] for name, each in own.items() if each.size]
-
-
-def is_same(got: Any, expected: Any, tolerance: float = TOLERANCE) -> bool:
-    """As a student's answer would be judged. Objects are not compared."""
-    own, right = (
-        {path: leaf for path, leaf in leaves(each) if not isinstance(leaf, Value | Private)}
-        for each in (got, expected)
-    )
-    if own.keys() != right.keys():
-        return False
-    return all(
-        is_plainly_same(own[path], leaf, tolerance)
-        or Comparison(tolerance).is_same(own[path], leaf)
-        or (tolerance >= TOLERANCE and is_noise(leaf, expected) and is_noise(own[path], expected))
-        for path, leaf in right.items()
-    )
 
 
 def _has_weights(value: Any, case: Case) -> bool:

@@ -43,7 +43,7 @@ from grader.model.settings import NO_FILE_LIMIT
 
 REPORT_NAME = "report.md"
 Progress = Callable[[str], None]
-# What an assert beside a call must mention to settle a matter of taste.
+# What an assert beside a call must mention to reject a kind of difference.
 ASSERTED = {
     "other_shape": r"\.shape\b",
     "other_type": r"\b(type|isinstance)\(.*\b(float|int|bool)\b|\.dtype\b",
@@ -152,7 +152,7 @@ class _Deriving:
         self.chosen[task.id] = Chooser(task, self.reading, self.recordings, trials).chosen()
 
     def asserted(self) -> dict[str, list[str]]:
-        """By task, the matters of taste that given code insists on where it calls that task."""
+        """Return, by task, the kinds of difference that an assert in or beside its calls would reject."""
         strict = {}
         for check_id, chosen in self.chosen.items():
             asserts = [line for example in chosen.examples for line in self._asserts_beside(*example)]
@@ -162,9 +162,7 @@ class _Deriving:
                 if isinstance(each, ast.Assert) and not self.reading.is_answer(each)
             ]
             strict[check_id] = [
-                matter
-                for matter, words in ASSERTED.items()
-                if any(re.search(words, line) for line in asserts)
+                kind for kind, words in ASSERTED.items() if any(re.search(words, line) for line in asserts)
             ]
         return strict
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from grader.checks.comparison import is_table
 from grader.checks.values import without_tensors
 from grader.derive import data
 from grader.derive.checks.cases import Case, Path
@@ -52,7 +53,7 @@ def smaller(case: Case) -> Iterator[Case]:
         if is_count(path, value) and not TURNS.search(data.name_of(path))
     }
     long = sorted(each for each in {*lengths.values(), *counts} if each > LONGEST_KEPT)
-    has_table = any(data.is_table(value) for _, value in data.values_in(case))
+    has_table = any(is_table(value) for _, value in data.values_in(case))
     short: dict[int, int] = {}
     free = (each for each in itertools.count(4) if not {each, each + 1} & {*lengths.values()})
     for length in long:
@@ -158,7 +159,7 @@ def _lengthened(case: Case, axes: set[Axis], length: int) -> Case:
 
 def _within_range(value: Any, mapping: Mapping[int, int]) -> Any:
     """Indexes into an axis that was cut."""
-    array = None if isinstance(value, list) or data.is_table(value) else without_tensors(value)
+    array = None if isinstance(value, list) or is_table(value) else without_tensors(value)
     if (
         array is None
         or array.dtype.kind != "i"

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from grader.checks.comparison import is_table
 from grader.checks.connection import Connection
 from grader.checks.mistakes import Mistake
 from grader.checks.session import ReferenceFailed, Session
@@ -15,10 +16,10 @@ from grader.checks.student import Student
 from grader.derive import data, sizes
 from grader.derive.checks.cases import Case, Chance, Path, Private, Step, Varying
 from grader.derive.checks.chance import measures, ranges_of
-from grader.derive.checks.matching import as_numbers
-from grader.derive.checks.parts import at, leaves, with_leaves
+from grader.derive.checks.differences import is_same
+from grader.derive.checks.parts import as_numbers, at, leaves, with_leaves
 from grader.derive.checks.playing import SEED
-from grader.derive.observing import Observer, is_same
+from grader.derive.observing import Observer
 from grader.derive.reading import MarkedSolution
 from grader.derive.tasks import TaskCode
 
@@ -158,7 +159,7 @@ def _require_sound(case: Case, task: TaskCode) -> None:
     found = [leaf for _, leaf in leaves(judged) if not isinstance(leaf, Private)]
     if not found:
         raise Unusable("it gives nothing that can be compared")
-    arrays = [each for leaf in found if (each := as_numbers(leaf)) is not None and not data.is_table(leaf)]
+    arrays = [each for leaf in found if (each := as_numbers(leaf)) is not None and not is_table(leaf)]
     if case.change and not all(each.size and np.isfinite(each).all() for each in arrays):
         raise Unusable("its result is empty or not finite")
 

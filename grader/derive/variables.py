@@ -13,8 +13,8 @@ from grader.code.program import SourceFile
 from grader.code.statements import Statement
 from grader.derive.assembling import where
 from grader.derive.checks.cases import Case, Named, Step
+from grader.derive.checks.differences import is_same
 from grader.derive.choosing import Chooser, Chosen
-from grader.derive.observing import is_same
 from grader.derive.reading import MarkedSolution
 from grader.derive.recording import NotebookCalls
 from grader.derive.tasks import TaskCode, draws

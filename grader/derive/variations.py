@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from grader.checks.comparison import is_table
 from grader.checks.values import without_tensors
 from grader.derive import data, sizes
 from grader.derive.checks.cases import Case, Library, Made, Named, Path, Scaled, Source, Step, encoded
@@ -268,7 +269,7 @@ def _with_rows_repeated(case: Case, *, every: bool) -> Case:
     rows = sizes.rows_in(case)
 
     def repeated(path: Path, value: Any) -> Any:
-        is_array = data.is_data(value) and not isinstance(value, list) and not data.is_table(value)
+        is_array = data.is_data(value) and not isinstance(value, list) and not is_table(value)
         if not is_array or len(value) != rows or rows < 4 or case.steps[path[0]].action != "call":
             return value
         array = without_tensors(value).copy()

@@ -97,7 +97,7 @@ def test_a_reference_edited_in_both_places_is_not_overwritten(lesson_of, copy, t
     assert "x + 2" in (copy / "reference.ipynb").read_text()
 
 
-def test_a_matter_of_taste_is_asked_once_and_settled_for_everyone(lesson_of, copy, tmp_path):
+def test_an_accepted_difference_is_asked_about_once_and_settled_for_everyone(lesson_of, copy, tmp_path):
     work = lesson_of(LAYERS).work(IN_PLACE)
     folder = write(tmp_path / "class", {"ann.ipynb": work, "bob.ipynb": work + b"\n"})
     first = grader.grade_class(folder, tmp_path / "grades", assignment=copy, jobs=1)

@@ -116,7 +116,7 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True):
     helpers: list[str] = []
     random_helpers: list[str] = []
     draws: bool = False
-    # The matters of taste that its code leaves open, beyond those that any code does.
+    # The kinds of difference that only some tasks may accept: `other_signs` and `other_order`.
     freedoms: list[str] = []
     # For a variable: the others that it is made from, and that follow from those tasks.
     inputs: list[str] = []

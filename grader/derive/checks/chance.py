@@ -9,8 +9,7 @@ import numpy as np
 from grader.checks.mistakes import Mistake
 from grader.checks.values import without_tensors
 from grader.derive.checks.cases import Chance, Varying
-from grader.derive.checks.matching import as_numbers
-from grader.derive.checks.parts import at, leaves, spelled
+from grader.derive.checks.parts import as_numbers, at, leaves, path_name
 from grader.model.messages import text
 
 # With fewer numbers or rows than these, a measure may keep its value by luck.
@@ -40,9 +39,9 @@ def measures(
 ) -> dict[str, float]:
     """Each is called "kind|argument|part". For the kinds in BROKEN, 1 means that it is so."""
     paths = [path for path, leaf in leaves(outline) if isinstance(leaf, Varying)][:MOST_PARTS]
-    random = {spelled(path[0], path[1:]): _as_array(at(answer, path)) for path in paths}
+    random = {path_name(path[0], path[1:]): _as_array(at(answer, path)) for path in paths}
     inputs = {
-        spelled(path[0], path[1:]): array
+        path_name(path[0], path[1:]): array
         for path, leaf in leaves(dict(arguments))
         if (array := _as_array(leaf)).ndim and array.size
     }

@@ -11,9 +11,9 @@ from grader.checks.student import Student, flag, lending
 from grader.checks.values import Value, copy_of, label_of
 from grader.derive.checks.cases import Case, Chance, Step, Task, decoded
 from grader.derive.checks.chance import BROKEN, expect_likely
-from grader.derive.checks.leniency import Leniency, Rules
-from grader.derive.checks.matching import as_numbers, expect_match
-from grader.derive.checks.parts import leaves
+from grader.derive.checks.differences import expect_match
+from grader.derive.checks.leniency import Difference, Leniency, Rules
+from grader.derive.checks.parts import as_numbers, leaves
 from grader.derive.checks.playing import SEED, Player
 from grader.model.messages import text
 
@@ -27,7 +27,7 @@ def check_function(check_id: str, task: Task, rules: Rules) -> Callable[[Student
             judge.judge(case)
         if judge.unlikely:
             raise judge.unlikely
-        for note_id, message in judge.taste.notes(check_id).items():
+        for note_id, message in judge.leniency.notes(check_id).items():
             student.note(note_id, message)
 
     derived_check.__name__ = check_id
@@ -36,9 +36,9 @@ def check_function(check_id: str, task: Task, rules: Rules) -> Callable[[Student
 
 class Judge:
     def __init__(
-        self, check_id: str, task: Task, student: Student, reference: Student, taste: Leniency
+        self, check_id: str, task: Task, student: Student, reference: Student, leniency: Leniency
     ) -> None:
-        self.taste = taste
+        self.leniency = leniency
         # A wrong statistic says little, so the other cases get their turn to show the mistake.
         self.unlikely: Mistake | None = None
         self._id = check_id
@@ -70,7 +70,7 @@ class Judge:
             )
             if not (is_deliberate and case.change.startswith(("size", "setting"))):
                 raise self._doubted(crash, case) from None
-            self.taste.differs("refuses_input", crash)
+            self.leniency.apply(Difference("refuses_input", crash))
         except Mistake as mistake:
             if mistake.id == "wrong_distribution" and not self._task.draws:
                 self.unlikely = self.unlikely or self._doubted(mistake, case)
@@ -82,7 +82,7 @@ class Judge:
                 "returns_none",
             ):
                 raise self._doubted(mistake, case) from None
-            self.taste.differs("boundary", mistake)
+            self.leniency.apply(Difference("boundary", mistake))
 
     def _is_another_tasks(self, step: Step) -> bool:
         """Whether that step is a helper's, and no working one could replace it, as its cache has another layout."""
@@ -126,7 +126,7 @@ class Judge:
                 continue
             is_judged = step.task == self._id or number == len(case.steps) - 1
             try:
-                self._expect(step.answer or step.chance.outline, self.taste)  # type: ignore[union-attr]
+                self._expect(step.answer or step.chance.outline, self.leniency)  # type: ignore[union-attr]
                 if step.chance and not step.answer:
                     self._expect_likely(step, step.chance)
             except Crash:
@@ -141,16 +141,16 @@ class Judge:
             if step.task == self._id and step.action == "call":
                 self._expect_no_damage(case, number, result)
 
-    def _expect(self, answer: Mapping[str, Any], taste: Leniency) -> None:
+    def _expect(self, answer: Mapping[str, Any], leniency: Leniency) -> None:
         for part, expected in answer.items():
-            expect_match(self._player.part(part), expected, taste, may_hold_more=part != "result")
+            expect_match(self._player.part(part), expected, leniency, may_hold_more=part != "result")
 
     def _by_chance(self, step: Step, chance: Chance, difference: Mistake, has_drawn_otherwise: bool) -> None:
         """The answer is not the reference's under the same seed. That is wrong only if it drew the same numbers."""
         is_own_choice = self._task.draws or has_drawn_otherwise
         must_be_same = not is_own_choice and self._draws_as_reference(chance)
         try:
-            self._expect(chance.outline, self.taste)
+            self._expect(chance.outline, self.leniency)
             self._expect_likely(step, chance)
         except Mistake as mistake:
             raise difference if must_be_same and mistake.id not in BROKEN else mistake from None
@@ -160,7 +160,7 @@ class Judge:
             message = text(
                 "It draws its random numbers in another way, so its values were checked only roughly."
             )
-            self.taste.differs("other_draws", Mistake(None, message, about=difference.about))
+            self.leniency.apply(Difference("other_draws", Mistake(None, message, about=difference.about)))
 
     def _draws_as_reference(self, chance: Chance) -> bool:
         player = self._player
@@ -181,13 +181,13 @@ class Judge:
             raise
 
     def _expect_no_damage(self, case: Case, number: int, result: Value) -> None:
-        """What the reference leaves as it was: an argument is a matter of taste, and the model's weights are not."""
+        """What the reference leaves as it was: an argument may be accepted, and the model's weights are not."""
         step = case.steps[number]
-        if step.keeps_arguments and "changes_argument" not in self.taste.unsettled:
+        if step.keeps_arguments and "changes_argument" not in self.leniency.undecided:
             try:
                 expect_unchanged(result)
             except Mistake as difference:
-                self.taste.differs("changes_argument", difference)
+                self.leniency.apply(Difference("changes_argument", difference))
         for earlier in case.steps[number - 1 :: -1] if number else ():
             if earlier.action != "set" or earlier.target != step.target:
                 break

@@ -1,6 +1,7 @@
-"""Which differences from the reference are accepted, and the teacher's word on them in tasks.toml."""
+"""Accept or reject each kind of difference from the reference, by the teacher's rules in tasks.toml."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import msgspec
@@ -11,15 +12,29 @@ from grader.model.settings import Section
 
 FILE_NAME = "tasks.toml"
 TOLERANCE = 1e-4
-# A note about a matter that is not settled has this before the matter's name.
+# The id of a note about an accepted difference is this, followed by its kind. Results store it.
 NOTE_PREFIX = "taste_"
-# A difference of up to this many tolerances is `rounding`.
-ROUNDING = 20
 Decision = Literal["accept", "reject"] | None
+# Each is a key of tasks.toml, and starter/tasks.toml explains it.
+DifferenceKind = Literal[
+    "other_shape", "other_type", "other_labels", "extra_keys", "rounding", "changes_argument", "boundary",
+    "refuses_input", "other_draws", "other_signs", "other_order",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One way in which a student's answer differs from the reference's."""
+
+    # None if it is simply wrong, so that no rule can accept it.
+    kind: DifferenceKind | None
+    # What the student is told if it is rejected.
+    mistake: Mistake
+    is_worth_a_note: bool = True
 
 
 class Rules(Section, frozen=True):
-    """None leaves it to the wider rule. A matter that nobody has settled is accepted, and reported."""
+    """One table of tasks.toml. A key that a task's table leaves out is taken from `[all]`."""
 
     tolerance: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None
     other_shape: Decision = None
@@ -45,33 +60,30 @@ class TaskSettings(Section, frozen=True):
 
 
 class Leniency:
-    """Applies the teacher's rules to one task of one student, and remembers what they leave open."""
+    """Applies the rules to one task of one student, and remembers the differences that they leave undecided."""
 
     def __init__(self, rules: Rules, freedoms: Collection[str] = ()) -> None:
         self.freedoms = freedoms
         self.tolerance = rules.tolerance or TOLERANCE
-        self.unsettled: dict[str, Message] = {}
+        self.undecided: dict[str, Message] = {}
         self._rules = rules
 
-    def differs(self, matter: str, difference: Mistake) -> None:
-        """Raises `difference` if the teacher rejects that matter."""
-        decision = getattr(self._rules, matter)
-        if decision == "reject":
-            difference.id = difference.id or matter
-            raise difference
-        if decision is None:
-            self.unsettled.setdefault(matter, difference.message)
-
-    def rejects(self, matter: str) -> bool:
-        return bool(getattr(self._rules, matter) == "reject")
+    def apply(self, difference: Difference) -> None:
+        """Raise the difference's mistake if it is rejected. If the teacher has not decided, accept and note it."""
+        kind, mistake = difference.kind, difference.mistake
+        if kind is None or getattr(self._rules, kind) == "reject":
+            mistake.id = mistake.id or kind
+            raise mistake
+        if getattr(self._rules, kind) is None and difference.is_worth_a_note:
+            self.undecided.setdefault(kind, mistake.message)
 
     def notes(self, task: str) -> dict[str, Message]:
-        """By their ids."""
+        """Return a note for each undecided kind of difference, by the note's id."""
         return {
-            NOTE_PREFIX + matter: text(
+            NOTE_PREFIX + kind: text(
                 "{task}: {difference} That is accepted, unless your teacher decides otherwise.",
                 task=task,
                 difference=difference,
             )
-            for matter, difference in self.unsettled.items()
+            for kind, difference in self.undecided.items()
         }

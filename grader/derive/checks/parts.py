@@ -1,10 +1,12 @@
-"""The parts of a nested value. An array, a table or a flat list of numbers or words counts as one part."""
+"""Walk a nested value. An array, a table, or a flat list of numbers or words counts as one leaf."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from grader.checks.mistakes import Mistake
+from grader.checks.readers import numbers_in
 from grader.derive.checks.cases import Path
 
 
@@ -19,7 +21,8 @@ def is_container(value: Any) -> bool:
 
 
 def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """
+    """Yield each leaf with its path.
+
     >>> list(leaves({"a": (1, [2, 3])}))
     [(('a', 0), 1), (('a', 1), [2, 3])]
     """
@@ -31,7 +34,7 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 
 def with_leaves(value: Any, change: Callable[[Path, Any], Any], path: Path = ()) -> Any:
-    """A copy of `value`, with what `change` makes of each leaf."""
+    """Return a copy of `value` in which each leaf is replaced by `change(path, leaf)`."""
     if not is_container(value):
         return change(path, value)
     if isinstance(value, dict):
@@ -49,5 +52,14 @@ def at(value: Any, path: Path) -> Any:
     return value
 
 
-def spelled(name: str, path: Path) -> str:
+def path_name(name: str, path: Path) -> str:
+    """Return the expression for a part, such as `grads['w'][0]`."""
     return name + "".join(f"[{key!r}]" for key in path)
+
+
+def as_numbers(value: Any) -> Any:
+    """Return `value` as an array, or None if it is not numbers."""
+    try:
+        return numbers_in(value, "")
+    except Mistake:
+        return None
