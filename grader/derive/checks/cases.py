@@ -1,7 +1,11 @@
-"""What cases.json holds: for each task, some short series of calls and the reference's answers to them."""
+"""The format of cases.json: for each task, some short series of calls and the reference's answers to them.
+
+A mark (see `MARKS`) stands in a step for something that is not plain data. Its class name is stored.
+"""
 
 import dataclasses
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -16,7 +20,7 @@ Path = tuple[Any, ...]
 
 @dataclass(frozen=True)
 class Made:
-    """The result of an earlier step or, with `argument`, that argument of it as it is now."""
+    """The result of an earlier step or, with `argument`, the current value of that step's argument."""
 
     step: int
     path: Path = ()
@@ -25,7 +29,7 @@ class Made:
 
 @dataclass(frozen=True)
 class Named:
-    """A definition of the student's: in the task's own file, or in `module`."""
+    """A definition of the student's, in the task's own file or in `module`."""
 
     name: str
     module: str = ""
@@ -33,6 +37,8 @@ class Named:
 
 @dataclass(frozen=True)
 class Library:
+    """A library's module, or the attribute at `path` in it."""
+
     module: str
     path: str
 
@@ -48,18 +54,20 @@ class Source:
 
 @dataclass(frozen=True)
 class Scaled:
+    """A function whose real results are multiplied by `factor`."""
+
     function: Any
     factor: float
 
 
 @dataclass(frozen=True)
 class Private:
-    """In an answer: a part whose layout is the author's own, such as a cache."""
+    """A part of an answer whose layout is the author's own, such as a cache. It is not compared."""
 
 
 @dataclass(frozen=True)
 class Varying:
-    """In an answer: a part that is random. Its shape is None if that is random too."""
+    """A part of an answer that is random. Its shape is None if that is random too."""
 
     shape: tuple[int, ...] | None
 
@@ -70,7 +78,7 @@ MARKS: dict[str, Any] = {
 
 
 class Chance(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What holds of a random answer under every seed of the reference."""
+    """The properties that a random answer of the reference has under every seed."""
 
     # The answer, with `Varying` for each random part.
     outline: Any
@@ -82,6 +90,8 @@ class Chance(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Step(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One action: a call, reading or setting an attribute, or giving a model fixed weights."""
+
     action: Literal["call", "get", "set", "weights"]
     target: Any
     # The method or attribute of the target, if any.
@@ -95,6 +105,11 @@ class Step(msgspec.Struct, frozen=True, omit_defaults=True):
     chance: Chance | None = None
     # Whether the reference leaves all the arguments as they were.
     keeps_arguments: bool = False
+
+    @property
+    def expected(self) -> dict[str, Any]:
+        """The answer or, where a random one was too large to store, its outline."""
+        return self.answer or (self.chance.outline if self.chance else {})
 
 
 class Case(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -112,13 +127,14 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     file: str = ""
     is_variable: bool = False
-    # The other tasks for which the reference's own may stand in, and those of them that draw random numbers.
+    # The other tasks for which the reference's version may stand in, and those of them that are random.
     helpers: list[str] = []
     random_helpers: list[str] = []
+    # Whether the solution's own code draws random numbers.
     draws: bool = False
     # The kinds of difference that only some tasks may accept: `other_signs` and `other_order`.
     freedoms: list[str] = []
-    # For a variable: the others that it is made from, and that follow from those tasks.
+    # For a variable: the variables that it is made from, and that depend on other tasks.
     inputs: list[str] = []
     # Definitions that its cases use.
     uses: list[str] = []
@@ -127,10 +143,12 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Derived(msgspec.Struct, frozen=True):
+    """The whole of cases.json."""
+
     format: Literal[1] = 1
-    # Of the reference's code and the examples, as they were when this was derived.
+    # A digest of the reference's code and the examples, as they were when this was derived.
     code_digest: str = ""
-    # Of each file that was copied into the folder, to tell later whether the teacher has edited it.
+    # A digest of each file that was copied into the folder, to tell later whether the teacher has edited it.
     copied: dict[str, str] = {}
     # Modules that hold no task, and that a student may still have added to.
     open_files: list[str] = []
@@ -141,7 +159,7 @@ class Derived(msgspec.Struct, frozen=True):
         return len({task.file for task in self.tasks.values() if not task.file.endswith(".py")}) > 1
 
     def to_json(self) -> bytes:
-        """One case to a line. The standard library's JSON, unlike msgspec's, keeps NaN."""
+        """Return JSON with one case to a line. The standard library writes it, as msgspec would lose NaN."""
         content = json.dumps(msgspec.to_builtins(self), ensure_ascii=False, separators=(",", ":"))
         return (
             content.replace('{"origin":', '\n  {"origin":').replace(':{"name":', ':{\n "name":').encode()
@@ -160,7 +178,7 @@ def decoded(stored: Any) -> Case:
     return _converted(msgspec.convert(stored, Case), lambda value: decode(value, MARKS))
 
 
-def _converted(case: Case, convert: Any) -> Case:
+def _converted(case: Case, convert: Callable[[Any], Any]) -> Case:
     def of_step(step: Step) -> Step:
         return msgspec.structs.replace(
             step,

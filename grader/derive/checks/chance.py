@@ -1,4 +1,4 @@
-"""Measures of a random answer. What keeps within a range over the reference's seeds must do so for a student."""
+"""Judge a random answer by measures, such as its mean, that stay within a range over the reference's seeds."""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,7 @@ from grader.model.messages import text
 # With fewer numbers or rows than these, a measure may keep its value by luck.
 ENOUGH_NUMBERS, ENOUGH_ROWS = 20, 12
 MOST_PARTS = 24
-BROKEN = {
+ROW_FAULTS = {
     "rows_changed": text("It holds rows that are not in {argument}."),
     "pairs_broken": text("The values from {argument} do not belong to their rows."),
     "rows_repeated": text("A row of {argument} appears more than once."),
@@ -37,7 +37,10 @@ STATISTICS = {
 def measures(
     answer: Mapping[str, Any], outline: Mapping[str, Any], arguments: Mapping[str, Any]
 ) -> dict[str, float]:
-    """Each is called "kind|argument|part". For the kinds in BROKEN, 1 means that it is so."""
+    """Measure the random parts of an answer. Each key is "kind|argument|part", and cases.json stores it.
+
+    For the kinds in ROW_FAULTS, the value is 1 if the answer has that fault.
+    """
     paths = [path for path, leaf in leaves(outline) if isinstance(leaf, Varying)][:MOST_PARTS]
     random = {path_name(path[0], path[1:]): _as_array(at(answer, path)) for path in paths}
     inputs = {
@@ -45,10 +48,10 @@ def measures(
         for path, leaf in leaves(dict(arguments))
         if (array := _as_array(leaf)).ndim and array.size
     }
-    found = dict(_of_rows(random, inputs))
+    found = dict(_row_measures(random, inputs))
     for part, array in random.items():
         if array.dtype.kind == "f" and array.size:
-            found |= {f"{name}|{part}": float(value) for name, value in _of_numbers(array, inputs)}
+            found |= {f"{name}|{part}": float(value) for name, value in _number_measures(array, inputs)}
     whole = [array.ravel() for array in random.values() if array.dtype.kind == "f" and (array % 1 == 0).all()]
     if whole and sum(map(len, whole)) >= ENOUGH_ROWS:
         found["different||result"] = len(np.unique(np.concatenate(whole)))
@@ -56,15 +59,19 @@ def measures(
 
 
 def ranges_of(samples: list[dict[str, float]]) -> dict[str, tuple[float, float]]:
-    """Wider than what was seen: about six standard deviations each way, and more where the samples are few."""
+    """Return the allowed range of each usable measure.
+
+    It is wider than what was seen: about six standard deviations each way, and more where the samples are few.
+    """
     ranges = {}
     for name in samples[0]:
         values = np.array([sample.get(name, np.nan) for sample in samples])
         low, high, kind = float(values.min()), float(values.max()), name.partition("|")[0]
         is_steady = high - low <= 1e-5 * max(abs(high), 1e-3)
+        is_fault_of_reference = kind in ROW_FAULTS and high
         if (
             not np.isfinite(values).all()
-            or (kind in BROKEN and high)
+            or is_fault_of_reference
             or (kind.endswith("ratio") and not is_steady)
         ):
             continue
@@ -74,16 +81,16 @@ def ranges_of(samples: list[dict[str, float]]) -> dict[str, tuple[float, float]]
 
 
 def expect_likely(answer: Mapping[str, Any], chance: Chance, arguments: Mapping[str, Any], name: str) -> None:
-    """`answer` has the outline of `chance`."""
+    """Raise a Mistake if a measure of `answer` is out of range. It must already match `chance.outline`."""
     found = measures(answer, chance.outline, arguments)
     for measure, (low, high) in chance.ranges.items():
         kind, argument, part, *_ = measure.split("|")
         if low <= (value := found.get(measure, np.nan)) <= high:
             continue
         label = name + part.removeprefix("result") if part.startswith("result") else part.partition(" ")[2]
-        if kind in BROKEN:
+        if kind in ROW_FAULTS:
             raise Mistake(
-                kind, text("{name}: {what}", name=label, what=text(BROKEN[kind].id, argument=argument))
+                kind, text("{name}: {what}", name=label, what=text(ROW_FAULTS[kind].id, argument=argument))
             )
         message = text(
             "{name} is random, and its {measure} is {got}. In a right answer that is about {usual}.",
@@ -95,7 +102,7 @@ def expect_likely(answer: Mapping[str, Any], chance: Chance, arguments: Mapping[
         raise Mistake("wrong_distribution", message)
 
 
-def _of_numbers(array: Any, inputs: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def _number_measures(array: Any, inputs: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     if array.size >= ENOUGH_NUMBERS:
         yield "zeros|", (array == 0).mean()
         yield "has_negative|", (array < 0).mean()
@@ -112,8 +119,8 @@ def _of_numbers(array: Any, inputs: Mapping[str, Any]) -> Iterator[tuple[str, An
                 yield f"highest_ratio|{argument}", (array[both] / given[both]).max()
 
 
-def _of_rows(random: Mapping[str, Any], inputs: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
-    """For parts that may be rows picked from an argument."""
+def _row_measures(random: Mapping[str, Any], inputs: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
+    """Yield the measures of parts that may be rows picked from an argument."""
     rows = {name: _row_keys(array) for name, array in (*random.items(), *inputs.items())}
     for argument in inputs:
         if not any(each.shape[1:] == inputs[argument].shape[1:] for each in random.values()):
@@ -140,15 +147,17 @@ def _of_rows(random: Mapping[str, Any], inputs: Mapping[str, Any]) -> Iterator[t
 
 
 def _row_keys(array: Any) -> list[Any]:
+    """Return a hashable key for each row."""
     if not array.ndim or not array.size:
         return []
     if array.dtype.kind != "f":
         return list(map(tuple, array.reshape(len(array), -1).tolist()))
+    # Adding 0 turns -0.0 into 0.0.
     return [row.tobytes() for row in array.reshape(len(array), -1).astype(np.float32) + 0]
 
 
 def _as_array(value: Any) -> Any:
-    """Of floats where it can be, and of text otherwise."""
+    """Return an array of floats if the value is numbers, and of strings otherwise."""
     if (numbers := as_numbers(value)) is not None:
         return numbers.astype(float)
     is_sequence = isinstance(value, list | tuple) or hasattr(value, "shape")

@@ -1,6 +1,6 @@
-"""The function of a derived check: it plays a task's cases on the student's code."""
+"""Play a task's cases on the student's code, and judge the answers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -10,23 +10,27 @@ from grader.checks.mistakes import Crash, Mistake
 from grader.checks.student import Student, flag, lending
 from grader.checks.values import Value, copy_of, label_of
 from grader.derive.checks.cases import Case, Chance, Step, Task, decoded
-from grader.derive.checks.chance import BROKEN, expect_likely
+from grader.derive.checks.chance import ROW_FAULTS, expect_likely
 from grader.derive.checks.differences import expect_match
 from grader.derive.checks.leniency import Difference, Leniency, Rules
 from grader.derive.checks.parts import as_numbers, leaves
 from grader.derive.checks.playing import SEED, Player
 from grader.model.messages import text
 
+# Another choice at a tie or a threshold does not explain these mistakes.
+NOT_DUE_TO_BOUNDARY = ("not_finite", "wrong_shape", "wrong_type", "returns_none")
+
 
 def check_function(check_id: str, task: Task, rules: Rules) -> Callable[[Student, Student], None]:
+    """Return the function of the derived check, as a teacher might have written it in checks.py."""
     cases = cache(lambda: list(map(decoded, task.cases)))
 
     def derived_check(student: Student, reference: Student) -> None:
-        judge = Judge(check_id, task, student, reference, Leniency(rules, task.freedoms))
+        judge = CaseJudge(check_id, task, student, reference, Leniency(rules, task.freedoms))
         for case in cases():
             judge.judge(case)
-        if judge.unlikely:
-            raise judge.unlikely
+        if judge.wrong_statistic:
+            raise judge.wrong_statistic
         for note_id, message in judge.leniency.notes(check_id).items():
             student.note(note_id, message)
 
@@ -34,75 +38,83 @@ def check_function(check_id: str, task: Task, rules: Rules) -> Callable[[Student
     return derived_check
 
 
-class Judge:
+class CaseJudge:
+    """Judges the cases of one task for one student."""
+
     def __init__(
         self, check_id: str, task: Task, student: Student, reference: Student, leniency: Leniency
     ) -> None:
         self.leniency = leniency
         # A wrong statistic says little, so the other cases get their turn to show the mistake.
-        self.unlikely: Mistake | None = None
+        self.wrong_statistic: Mistake | None = None
         self._id = check_id
         self._task = task
         self._student = student
         self._reference = reference
         self._player = Player(student)
-        # The first case that passed, and by helper whether it passes with the reference's too.
-        self._first: Case | None = None
+        # The first case that passed and, by helper, whether it still passes with the reference's version.
+        self._first_passed: Case | None = None
         self._can_lend: dict[str, bool] = {}
 
     def judge(self, case: Case) -> None:
-        """The recorded cases come first, so a failure of a varied one is a failure of none of those."""
+        """Play one case, and raise its mistake unless that is excused."""
         try:
             self._play(case)
-            self._first = self._first or case
         except Crash as crash:
-            if case.change and self._is_another_tasks(self._player.step):
-                message = text(
-                    "{check} was not tried on a varied call ({change}), as {other} crashes on it.",
-                    check=self._id,
-                    change=case.change,
-                    other=self._player.step.task,
-                )
-                flag(self._student, "case_not_tried", message)
-                return
-            is_deliberate = (
-                crash.place.code.startswith(("assert", "raise")) and crash.kind != "NotImplementedError"
-            )
-            if not (is_deliberate and case.change.startswith(("size", "setting"))):
-                raise self._doubted(crash, case) from None
-            self.leniency.apply(Difference("refuses_input", crash))
+            self._on_crash(crash, case)
         except Mistake as mistake:
-            if mistake.id == "wrong_distribution" and not self._task.draws:
-                self.unlikely = self.unlikely or self._doubted(mistake, case)
-                return
-            if not case.on_boundary or mistake.id in (
-                "not_finite",
-                "wrong_shape",
-                "wrong_type",
-                "returns_none",
-            ):
-                raise self._doubted(mistake, case) from None
-            self.leniency.apply(Difference("boundary", mistake))
+            self._on_mistake(mistake, case)
+        else:
+            self._first_passed = self._first_passed or case
 
-    def _is_another_tasks(self, step: Step) -> bool:
-        """Whether that step is a helper's, and no working one could replace it, as its cache has another layout."""
+    def _on_crash(self, crash: Crash, case: Case) -> None:
+        is_deliberate = (
+            crash.place.code.startswith(("assert", "raise")) and crash.kind != "NotImplementedError"
+        )
+        if case.change and self._is_irreplaceable_helper(self._player.step):
+            message = text(
+                "{check} was not tried on a varied call ({change}), as {other} crashes on it.",
+                check=self._id,
+                change=case.change,
+                other=self._player.step.task,
+            )
+            flag(self._student, "case_not_tried", message)
+        elif is_deliberate and case.change.startswith(("size", "setting")):
+            self.leniency.apply(Difference("refuses_input", crash))
+        else:
+            raise self._flagged(crash, case) from None
+
+    def _on_mistake(self, mistake: Mistake, case: Case) -> None:
+        if mistake.id == "wrong_distribution" and not self._task.draws:
+            self.wrong_statistic = self.wrong_statistic or self._flagged(mistake, case)
+        elif case.on_boundary and mistake.id not in NOT_DUE_TO_BOUNDARY:
+            self.leniency.apply(Difference("boundary", mistake))
+        else:
+            raise self._flagged(mistake, case) from None
+
+    def _is_irreplaceable_helper(self, step: Step) -> bool:
+        """Return whether the step is another task's, and the reference's version cannot stand in for it.
+
+        That happens when the student's cache has another layout.
+        """
         helper = next(
             (name for name in self._task.helpers if step.task.endswith(name) and step.task != self._id), None
         )
-        if helper is None or self._first is None:
+        if helper is None or self._first_passed is None:
             return False
         if helper not in self._can_lend:
             try:
                 with lending(self._student, [helper]):
-                    Judge(self._id, self._task, self._student, self._reference, Leniency(Rules()))._play(
-                        self._first
+                    CaseJudge(self._id, self._task, self._student, self._reference, Leniency(Rules()))._play(
+                        self._first_passed
                     )
             except Mistake:
                 self._can_lend[helper] = False
         return not self._can_lend.setdefault(helper, True)
 
-    def _doubted(self, mistake: Mistake, case: Case) -> Mistake:
-        if case.change and not self.unlikely:
+    def _flagged(self, mistake: Mistake, case: Case) -> Mistake:
+        """Return `mistake`, and flag the student if the case is a varied one. Recorded cases are played first."""
+        if case.change and not self.wrong_statistic:
             message = text(
                 "{check} passes every call from the solution, and fails a varied one ({change}). See that the task asks for that.",
                 check=self._id,
@@ -126,43 +138,53 @@ class Judge:
                 continue
             is_judged = step.task == self._id or number == len(case.steps) - 1
             try:
-                self._expect(step.answer or step.chance.outline, self.leniency)  # type: ignore[union-attr]
+                self._expect(step.expected)
                 if step.chance and not step.answer:
                     self._expect_likely(step, step.chance)
             except Crash:
                 raise
-            except Mistake as difference:
+            except Mistake as mistake:
                 if not is_judged:
                     has_drawn_otherwise = True
                 elif step.chance and step.answer:
-                    self._by_chance(step, step.chance, difference, has_drawn_otherwise)
+                    self._judge_as_random(step, step.chance, mistake, has_drawn_otherwise)
                 else:
                     raise
             if step.task == self._id and step.action == "call":
-                self._expect_no_damage(case, number, result)
+                self._expect_arguments_kept(step, result)
+                self._expect_attributes_kept(step, case.steps[:number], result)
 
-    def _expect(self, answer: Mapping[str, Any], leniency: Leniency) -> None:
+    def _expect(self, answer: Mapping[str, Any]) -> None:
         for part, expected in answer.items():
-            expect_match(self._player.part(part), expected, leniency, may_hold_more=part != "result")
+            expect_match(self._player.part(part), expected, self.leniency, may_hold_more=part != "result")
 
-    def _by_chance(self, step: Step, chance: Chance, difference: Mistake, has_drawn_otherwise: bool) -> None:
-        """The answer is not the reference's under the same seed. That is wrong only if it drew the same numbers."""
+    def _judge_as_random(
+        self, step: Step, chance: Chance, mismatch: Mistake, has_drawn_otherwise: bool
+    ) -> None:
+        """Judge an answer that is not the reference's under the same seed.
+
+        Where its random numbers come from     Its measures are in range   Out of range
+        the task's own draws, or a helper's    passes                      fails on the measure
+        given code, drawn as by the reference  fails on `mismatch`         the same, or on a row fault
+        given code, drawn in another way       `other_draws`               fails on the measure
+        """
         is_own_choice = self._task.draws or has_drawn_otherwise
         must_be_same = not is_own_choice and self._draws_as_reference(chance)
         try:
-            self._expect(chance.outline, self.leniency)
+            self._expect(chance.outline)
             self._expect_likely(step, chance)
         except Mistake as mistake:
-            raise difference if must_be_same and mistake.id not in BROKEN else mistake from None
+            raise mismatch if must_be_same and mistake.id not in ROW_FAULTS else mistake from None
         if must_be_same:
-            raise difference
+            raise mismatch
         if not is_own_choice:
             message = text(
                 "It draws its random numbers in another way, so its values were checked only roughly."
             )
-            self.leniency.apply(Difference("other_draws", Mistake(None, message, about=difference.about)))
+            self.leniency.apply(Difference("other_draws", Mistake(None, message, about=mismatch.about)))
 
     def _draws_as_reference(self, chance: Chance) -> bool:
+        """Return whether the last step drew its random numbers just as the reference did."""
         player = self._player
         match copy_of(player.replay.drawing(player.function_of_last_step(), self._task.helpers)):
             case (list(words), list(states)) if all(word in chance.words for word in words):
@@ -180,27 +202,27 @@ class Judge:
             mistake.about = first
             raise
 
-    def _expect_no_damage(self, case: Case, number: int, result: Value) -> None:
-        """What the reference leaves as it was: an argument may be accepted, and the model's weights are not."""
-        step = case.steps[number]
+    def _expect_arguments_kept(self, step: Step, result: Value) -> None:
         if step.keeps_arguments and "changes_argument" not in self.leniency.undecided:
             try:
                 expect_unchanged(result)
-            except Mistake as difference:
-                self.leniency.apply(Difference("changes_argument", difference))
-        for earlier in case.steps[number - 1 :: -1] if number else ():
+            except Mistake as mistake:
+                self.leniency.apply(Difference("changes_argument", mistake))
+
+    def _expect_attributes_kept(self, step: Step, earlier_steps: Sequence[Step], result: Value) -> None:
+        """Fail if the call changed an attribute that was set just before it, and that the reference leaves alone."""
+        for earlier in reversed(earlier_steps):
             if earlier.action != "set" or earlier.target != step.target:
                 break
-            before = earlier.arguments["value"]
-            is_numbers = all(as_numbers(leaf) is not None for _, leaf in leaves(before))
-            part = f"attribute {earlier.name}"
-            if is_numbers and part not in (step.answer or step.chance.outline):  # type: ignore[union-attr]
-                now = self._player.part(part)
-                if not Comparison(1e-6).is_same(now, before):
-                    message = text(
-                        "{name} gives the right result, but changes {attribute}.",
-                        name=label_of(result),
-                        attribute=f"self.{earlier.name}",
-                    )
-                    hint = "Assigning an array to a new name does not copy it."
-                    raise Mistake("attribute_changed", message, hint, about=now)
+            before, part = earlier.arguments["value"], f"attribute {earlier.name}"
+            if part in step.expected or any(as_numbers(leaf) is None for _, leaf in leaves(before)):
+                continue
+            now = self._player.part(part)
+            if not Comparison(1e-6).is_same(now, before):
+                message = text(
+                    "{name} gives the right result, but changes {attribute}.",
+                    name=label_of(result),
+                    attribute=f"self.{earlier.name}",
+                )
+                hint = "Assigning an array to a new name does not copy it."
+                raise Mistake("attribute_changed", message, hint, about=now)

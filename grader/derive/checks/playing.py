@@ -1,4 +1,4 @@
-"""Makes the calls of one case, in the student's kernel or the reference's, and reads what they left."""
+"""Make the calls of one case, in the student's kernel or the reference's, and read what they left."""
 
 from functools import cached_property
 from typing import Any
@@ -14,15 +14,17 @@ SEED = 1234
 
 
 class Player:
+    """Plays steps one by one, and keeps their results for the steps that follow."""
+
     def __init__(self, code: Student) -> None:
-        self.code = code
+        self._code = code
         self._steps: list[Step] = []
         self._results: list[Any] = []
         self._targets: list[Any] = []
 
     @cached_property
     def replay(self) -> Value:
-        return self.code.imported(REPLAY)
+        return self._code.imported(REPLAY)
 
     def restart(self) -> None:
         self._steps, self._results, self._targets = [], [], []
@@ -37,7 +39,7 @@ class Player:
 
     @property
     def step(self) -> Step:
-        """The latest, even if it did not finish."""
+        """The latest step, even if it did not finish."""
         return self._steps[-1]
 
     def function_of_last_step(self) -> Value:
@@ -52,7 +54,7 @@ class Player:
         return found
 
     def part(self, part: str) -> Value:
-        """Of what the last step left, by the name that it has in an answer."""
+        """Return a part of what the last step left. `part` is its key in `Step.answer`, such as "attribute w"."""
         kind, _, name = part.partition(" ")
         step, found = self._steps[-1], self._results[-1]
         if kind == "argument":
@@ -78,6 +80,7 @@ class Player:
         return value
 
     def built(self, value: Any) -> Any:
+        """Return `value` with each mark replaced by the object that it stands for."""
         return with_leaves(value, lambda path, leaf: self._built(leaf))
 
     def _result(self, step: Step, target: Any, arguments: dict[str, Any]) -> Any:
@@ -99,9 +102,9 @@ class Player:
             case Made(step, path, argument):
                 return at(self._argument(step, argument) if argument else self._results[step], path)
             case Named(name, module):
-                return getattr(self.code.imported(module), name) if module else self.code[name]
+                return getattr(self._code.imported(module), name) if module else self._code[name]
             case Library(module, path):
-                return getattr(self.code.imported(module), path) if path else self.code.imported(module)
+                return getattr(self._code.imported(module), path) if path else self._code.imported(module)
             case Source(source, name, variables):
                 return self.replay.function(source, name, self.built(variables))
             case Scaled(function, factor):
@@ -110,6 +113,6 @@ class Player:
 
 
 def _member(target: Value, name: str) -> Value:
-    """Asked of the kernel, as a Value has special methods of its own, such as `__len__`."""
+    """Get the attribute from the kernel, as a Value has special methods of its own, such as `__len__`."""
     session = handle_of(target).session
     return session.get(target, name) if name and session else target

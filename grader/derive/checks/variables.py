@@ -1,4 +1,4 @@
-"""A derived check of a variable. If it went wrong only because an earlier task did, it passes."""
+"""The derived check of a variable. If the value is wrong only because an earlier task is, it passes."""
 
 import json
 from collections.abc import Sequence
@@ -30,12 +30,14 @@ class VariableCheck(DefinitionCheck):
 
     def _outcome(self, work: Work) -> Outcome:
         if work.runs_code:
-            verdict = Attempt(self, work, self._first_part(work)).verdict()
+            verdict = Attempt(self, work, self._up_to_last_variable(work)).verdict()
             if verdict.result.status == "passed":
                 return Outcome(verdict.result, verdict.notes)
         outcome = super()._outcome(work)
         is_lost = outcome.result.status in ("failed", "missing") and work.runs_code
-        if not (is_lost and work.not_passed & {*self.task.helpers} and (source := self._mended(work))):
+        if not (
+            is_lost and work.not_passed & {*self.task.helpers} and (source := self._with_right_inputs(work))
+        ):
             return outcome
         verdict = Attempt(self, work, source).verdict()
         if verdict.result.status != "passed":
@@ -47,8 +49,8 @@ class VariableCheck(DefinitionCheck):
         )
         return Outcome(verdict.result, [*verdict.notes, note("right_after_earlier_mistake", message)])
 
-    def _first_part(self, work: Work) -> SourceFile:
-        """As far as the last of the variables, as the reference was run. What follows may train for long."""
+    def _up_to_last_variable(self, work: Work) -> SourceFile:
+        """Return the code as far as the last variable, as the reference was run. What follows may train for long."""
         source = work.holders(self.needs)[0]
         ends = (last_change(source.statements, name) or 0 for name in self.variables)
         return work.shared(
@@ -56,8 +58,8 @@ class VariableCheck(DefinitionCheck):
             lambda: SourceFile(source.path, source.cells, source.statements[: max(ends) + 1]),
         )
 
-    def _mended(self, work: Work) -> SourceFile | None:
-        """The student's code, with each variable that this one is made from set to the reference's value."""
+    def _with_right_inputs(self, work: Work) -> SourceFile | None:
+        """Return the student's code, with each variable that this one is made from set to the reference's value."""
         source = work.holders(self.needs)[0]
         statements, end = list(source.statements), last_change(source.statements, self.task.name)
         if work.reference is None or work.reference.is_recorded or end is None:
