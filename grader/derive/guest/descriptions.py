@@ -1,4 +1,4 @@
-"""Describes what is not plain data by how it can be made again, so that no pickle is needed."""
+"""Describe an object that is not plain data by how it can be made again, so that no pickle is needed."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class NotPlain(Exception):
 
 
 def plain(value: Any, max_bytes: float) -> Any:
-    """The encoded value. Raises NotPlain or TooLarge."""
+    """Return the encoded value. Raises NotPlain or TooLarge."""
 
     def refuse(other: Any) -> Any:
         raise NotPlain
@@ -32,7 +32,7 @@ def plain(value: Any, max_bytes: float) -> Any:
 
 
 def summary(value: Any, depth: int = 0) -> Any:
-    """What two calls must share to count as the same example: shapes and settings, but not the data."""
+    """Return what two calls must share to count as the same example: shapes and settings, but not the data."""
     if value is None or isinstance(value, (bool, int, float)):
         return value
     if isinstance(value, str):
@@ -48,7 +48,7 @@ def summary(value: Any, depth: int = 0) -> Any:
 
 
 def library_name(thing: Any) -> Parts | None:
-    """For a module, or a function or class that a library exports."""
+    """Describe a module, or a function or class that a library exports. Return None for anything else."""
     if isinstance(thing, ModuleType):
         return Parts("library", thing.__name__, "")
     name = getattr(thing, "__name__", "")
@@ -60,7 +60,7 @@ def library_name(thing: Any) -> Parts | None:
 
 
 def library_object(thing: Any) -> Parts | None:
-    """For the objects that need no history: a random generator, a device or a scikit-learn estimator."""
+    """Describe an object that needs no history: a random generator, a device or a scikit-learn estimator."""
     kind = type(thing)
     if kind.__module__.startswith("numpy.random") and kind.__name__ in ("Generator", "RandomState"):
         maker = "default_rng" if kind.__name__ == "Generator" else "RandomState"
@@ -75,7 +75,7 @@ def library_object(thing: Any) -> Parts | None:
 
 
 def function_source(function: FunctionType) -> Parts | None:
-    """Its source, its name in that source, and the variables that it reads."""
+    """Describe a function by its source, its name in that source, and the variables that it reads."""
     name = "function" if function.__name__ == "<lambda>" else function.__name__
     source = _lambda_source(function.__code__) if name != function.__name__ else _def_source(function)
     if source is None:
@@ -95,6 +95,7 @@ def _def_source(function: FunctionType) -> str | None:
 
 
 def _lambda_source(code: CodeType) -> str | None:
+    """Find the lambda in its file. Several may share a line, so each is compiled and compared."""
     try:
         tree = ast.parse("".join(linecache.getlines(code.co_filename)))
     except SyntaxError:

@@ -1,4 +1,4 @@
-"""Examines the reference while checks are derived: is it random behind a fixed seed, and does it break a tie?"""
+"""Examine the reference while checks are derived: is it random behind a fixed seed, and does it break a tie?"""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+# Empty until seeding is patched. Then it holds the arguments of the latest `shift_seeds`.
 _shift: list[int] = []
 _max, _min = max, min
 _seen = {"ties": 0, "calls": 0}
 
 
 def shift_seeds(shift: int, in_libraries: bool) -> None:
-    """From now on `seed(42)` means another seed. `in_libraries` extends that to a `random_state=42`."""
+    """Make `seed(42)` mean another seed, until the shift is 0. `in_libraries` extends that to `random_state=42`."""
     if not _shift:
         _patch_seeding()
     _shift[:] = [shift, in_libraries]
@@ -59,22 +60,25 @@ def attributes(thing: Any, names: list[str]) -> dict[str, Any]:
 
 
 def watch() -> None:
-    """Until `watched`, count the solution's own calls, and its choices among equals.
+    """Start counting the solution's own calls and the ties that it breaks.
 
-    Unlike seconds, calls are the same on any machine.
+    Calls measure time in a way that is the same on any machine.
     """
     _seen.update(ties=0, calls=0)
-    vars(builtins).update(max=_watching(_max), min=_watching(_min))
+    vars(builtins).update(max=_counting_ties(_max), min=_counting_ties(_min))
     sys.setprofile(_on_call)
 
 
 def watched() -> dict[str, int]:
+    """Stop counting, and return the number of "calls" and of "ties"."""
     sys.setprofile(None)
     vars(builtins).update(max=_max, min=_min)
     return _seen
 
 
-def _watching(extreme: Any) -> Any:
+def _counting_ties(extreme: Any) -> Any:
+    """Wrap `max` or `min`, to count each time that its `key` rates different items as the best."""
+
     def choose(*args: Any, **kwargs: Any) -> Any:
         if not (kwargs.get("key") and len(args) == 1 and _is_solution(sys._getframe(1))):
             return extreme(*args, **kwargs)

@@ -1,4 +1,4 @@
-"""Notes the calls that a teacher's notebook makes: their arguments, and the past of the objects in them.
+"""Note the calls that a teacher's notebook makes: their arguments, and the history of the objects in them.
 
 Results are not noted. They are found by making each call again, which shows that it can be repeated.
 """
@@ -24,14 +24,16 @@ from grader.sandbox.guest.codec import Encoder
 from grader.sandbox.guest.codec.parts import Parts
 from grader.sandbox.guest.patches import when_imported
 
-# Of one function: the calls that are noted in one statement, those of them kept as examples, and the large ones.
-MOST_NOTED, MOST_IN_STATEMENT, MOST_EXAMPLES, MOST_LARGE = 24, 8, 32, 3
+# For one function in one statement: how many calls are noted, and how many of those are kept as examples.
+MOST_NOTED, MOST_IN_STATEMENT = 24, 8
+# For one function in all: how many examples are kept, and how many calls with large arguments.
+MOST_EXAMPLES, MOST_LARGE = 32, 3
 LARGE_BYTES, MOST_BYTES, MOST_ROWS, MOST_CACHES = 1 << 20, 32 << 20, 256, 500
-# How a library's model is used.
+# The methods through which a library's model is used.
 USES = ("forward", "predict", "predict_proba", "transform")
 
 
-class Past:
+class ObjectHistory:
     """How an object was made, and the latest call of each of its methods, by their numbers among the notes."""
 
     def __init__(self, thing: Any, made_by: int | None) -> None:
@@ -39,31 +41,36 @@ class Past:
         self.made_by = made_by
         self.calls: dict[str, int] = {}
         # A checksum of each public attribute as it was made.
-        self.at_first: dict[str, int] = {}
+        self.first_checksums: dict[str, int] = {}
         self.is_variable = False
 
 
 class CallRecorder:
-    """`settings` has the `tasks` and their `caches` by module and name, and the `public` attributes."""
+    """Wraps the tasks, and notes each call to them. An example is a note that may become a case.
+
+    `settings` has the `tasks` by module, the paths of their `caches` by name, and the `public` attributes.
+    """
 
     def __init__(self, settings: dict[str, Any]) -> None:
         self._tasks: dict[str, list[str]] = settings["tasks"]
-        self._caches: dict[str, list[Any]] = settings["caches"]
+        self._cache_paths: dict[str, list[Any]] = settings["caches"]
         self._public = set(settings["public"])
         self._statement = 0
         self._notes: list[dict[str, Any]] = []
         self._examples: dict[Any, int] = {}
         self._counts: Counter[Any] = Counter()
-        self._pasts: dict[int, Past] = {}
-        self._made: OrderedDict[int, list[Any]] = OrderedDict()
+        self._histories: dict[int, ObjectHistory] = {}
+        # By the id of a cache: the cache, the note of the call that returned it, its path there, and the depth.
+        self._cache_makers: OrderedDict[int, list[Any]] = OrderedDict()
         self._wrappers: dict[Any, Any] = {}
+        # The tasks that are running, and each pair of a task and one that ran within it.
         self._running: list[str] = []
         self._beneath: set[tuple[str, str]] = set()
         self._is_noting = False
         when_imported("torch", self._follow_torch)
 
     def before_statement(self, number: int) -> None:
-        """Wraps what the statements so far have defined, under every name that it goes by."""
+        """Wrap what the statements so far have defined, under every name that it goes by."""
         self._statement, self._running = number, []
         spaces = {name: vars(sys.modules[name]) for name in self._tasks if name in sys.modules}
         for module, space in spaces.items():
@@ -74,7 +81,7 @@ class CallRecorder:
                     self._wrapper_of(value, f"{module}:{name}")
         for name in self._tasks["__main__"]:
             value = spaces["__main__"].get(name)
-            is_new = not (id(value) in self._pasts and self._pasts[id(value)].is_variable)
+            is_new = not (id(value) in self._histories and self._histories[id(value)].is_variable)
             if is_new and not isinstance(value, type) and any(hasattr(type(value), use) for use in USES):
                 self._notes.append({"name": f"__main__:{name}", "is_variable": True, "uses": []})
                 self._follow_uses(value, len(self._notes) - 1).is_variable = True
@@ -83,6 +90,7 @@ class CallRecorder:
             space.update({name: self._wrappers.get(value, value) for name, value in functions})
 
     def report(self) -> str:
+        """Return the examples, and the notes that they depend on, as JSON."""
         wanted, pending = {}, list(self._examples.values())
         while pending:
             number = pending.pop()
@@ -133,19 +141,20 @@ class CallRecorder:
         return self._wrappers[function]
 
     def _called(self, function: Any, name: str, is_method: bool, args: Any, kwargs: Any) -> Any:
+        """Note the call, make it, and update the history of its object."""
         method, is_task = name.rpartition(".")[2], self._is_task(name)
-        past = self._pasts.get(id(args[0])) if is_method else None
-        is_making = is_method and method == "__init__" and past is None
-        is_wanted = is_making or (method != "__init__" and (past or not is_method))
+        history = self._histories.get(id(args[0])) if is_method else None
+        is_constructor = is_method and method == "__init__" and history is None
+        is_wanted = is_constructor or (method != "__init__" and (history or not is_method))
         number = self._note(function, name, is_method, args, kwargs) if is_wanted else None
-        earlier = dict(past.calls) if past else {}
-        if is_making:
-            past = self._pasts[id(args[0])] = Past(args[0], number)
-        elif past and number is not None:
-            # Of `add(layer)`, each call counts.
-            slot = " ".join([method, *(str(id(each)) for each in args[1:] if id(each) in self._pasts)])
-            past.calls = {**{key: each for key, each in earlier.items() if key != slot}, slot: number}
-        after = dict(past.calls) if past else {}
+        earlier = dict(history.calls) if history else {}
+        if is_constructor:
+            history = self._histories[id(args[0])] = ObjectHistory(args[0], number)
+        elif history and number is not None:
+            # A call replaces the last one of its method, unless it takes other objects, as `add(layer)` does.
+            slot = " ".join([method, *(str(id(each)) for each in args[1:] if id(each) in self._histories)])
+            history.calls = {**{key: each for key, each in earlier.items() if key != slot}, slot: number}
+        after = dict(history.calls) if history else {}
         depth = len(self._running)
         if is_task:
             self._beneath.update((outer, name) for outer in self._running)
@@ -154,72 +163,73 @@ class CallRecorder:
             result = function(*args, **kwargs)
         finally:
             del self._running[depth:]
-            if past:
+            if history:
                 # The calls that it made itself are repeated by repeating it.
-                past.calls = after
-        if method == "forward" and past and past.made_by is not None and len(args) == 2:
-            self._notes[past.made_by]["maps"] = [summary(args[1]), summary(result)]
-        if past and is_making:
-            past.at_first = self._checksums(args[0])
+                history.calls = after
+        if method == "forward" and history and history.made_by is not None and len(args) == 2:
+            self._notes[history.made_by]["maps"] = [summary(args[1]), summary(result)]
+        if history and is_constructor:
+            history.first_checksums = self._checksums(args[0])
         elif is_task:
             self._follow_result(result, name, number)
         return result
 
     def _follow_result(self, result: Any, name: str, number: int | None) -> None:
-        for path in self._caches.get(name, ()):
+        """Remember the caches in a task's result, and watch it if it is a model."""
+        for path in self._cache_paths.get(name, ()):
             if not path or (isinstance(result, tuple) and path[0] < len(result)):
                 cache = result[path[0]] if path else result
-                self._made.setdefault(id(cache), []).append((cache, number, path, len(self._running)))
-                self._made.move_to_end(id(cache))
-                del self._made[id(cache)][:-4]
-        while len(self._made) > MOST_CACHES:
-            self._made.popitem(last=False)
-        past = self._pasts.get(id(result))
+                self._cache_makers.setdefault(id(cache), []).append((cache, number, path, len(self._running)))
+                self._cache_makers.move_to_end(id(cache))
+                del self._cache_makers[id(cache)][:-4]
+        while len(self._cache_makers) > MOST_CACHES:
+            self._cache_makers.popitem(last=False)
+        history = self._histories.get(id(result))
         if (
             number is not None
-            and not (past and past.calls)
+            and not (history and history.calls)
             and any(hasattr(type(result), use) for use in USES)
         ):
             self._follow_uses(result, number)
 
-    def _follow_uses(self, model: Any, made_by: int) -> Past:
-        """A model that a task gives is judged by what it does."""
+    def _follow_uses(self, model: Any, made_by: int) -> ObjectHistory:
+        """Note the calls to a model that a task gave, since it is judged by what it does."""
         kind = type(model)
         for use in USES:
             # scikit-learn hides some methods behind a descriptor, which hands out a function.
             if isinstance(method := getattr(kind, use, None), FunctionType):
                 label = f"{kind.__module__}:{kind.__name__}.{use}"
                 setattr(kind, use, self._wrapper_of(method, label, is_method=True))
-        past = self._pasts[id(model)] = Past(model, made_by)
-        past.at_first = self._checksums(model)
-        return past
+        history = self._histories[id(model)] = ObjectHistory(model, made_by)
+        history.first_checksums = self._checksums(model)
+        return history
 
     def _checksums(self, thing: Any) -> dict[str, int]:
         return {name: zlib.crc32(repr(each).encode()) for name, each in self._state(thing).items()}
 
     def _note(self, function: Any, name: str, is_method: bool, args: Any, kwargs: Any) -> int | None:
-        """The number of the new note, or None if the call is not worth noting or cannot be."""
-        is_making, depth = name.endswith(".__init__"), len(self._running)
+        """Note a call, and return the note's number. Return None if it is not worth noting, or cannot be noted."""
+        is_constructor, depth = name.endswith(".__init__"), len(self._running)
         is_library = name.partition(":")[0] not in self._tasks
-        past = self._pasts.get(id(args[0])) if is_method else None
+        history = self._histories.get(id(args[0])) if is_method else None
         quotas = {
             ("kept", name, bool(depth)): MOST_EXAMPLES,
             ("kept", name, depth, self._statement): MOST_IN_STATEMENT,
         }
         key = None
         if all(self._counts[quota] < most for quota, most in quotas.items()) and not (
-            is_library and is_making
+            is_library and is_constructor
         ):
-            origin = past and (past.made_by, tuple(past.calls))
+            origin = history and (history.made_by, tuple(history.calls))
             key = (name, tuple(map(summary, args)), summary(kwargs), origin, -1 if depth else self._statement)
         is_example = key is not None and key not in self._examples
         self._counts[name, self._statement, depth] += 1
-        most = MOST_NOTED * (20 if is_library and is_making else 1)
+        most = MOST_NOTED * (20 if is_library and is_constructor else 1)
         if self._counts[name, self._statement, depth] > most and not is_example:
             return None
         self._is_noting = True
         try:
-            note = self._written(function, name, is_method, args, kwargs)
+            note = self._new_note(function, name, is_method, args, kwargs)
         except Exception:
             # It counts against the statement, so that a call which cannot be noted is not tried for ever.
             self._counts["kept", name, depth, self._statement] += is_example
@@ -232,7 +242,7 @@ class CallRecorder:
             self._counts.update(quotas.keys())
         return len(self._notes) - 1
 
-    def _written(self, function: Any, name: str, is_method: bool, args: Any, kwargs: Any) -> dict[str, Any]:
+    def _new_note(self, function: Any, name: str, is_method: bool, args: Any, kwargs: Any) -> dict[str, Any]:
         parameters = list(inspect.signature(function).parameters.values())
         names = [
             each.name
@@ -268,20 +278,22 @@ class CallRecorder:
             "uses": uses,
             "depth": len(self._running),
             "statement": self._statement,
+            # Skip the frames of `_note`, `_called` and the wrapper.
             "caller": sys._getframe(4).f_code.co_name,
             "size": encoder.size,
         }
 
     def _linked(self, parameter: str, value: Any, uses: list[int]) -> Any:
-        """A cache stands as the call that made it, and an optimiser's parameters as the model that has them."""
-        for past in self._pasts.values() if parameter == "params" and isinstance(value, list) else ():
-            if is_module(past.thing) and list(map(id, past.thing.parameters())) == list(map(id, value)):
-                owner = past.thing
+        """Replace a cache by the call that made it, and an optimiser's parameters by the model that has them."""
+        for history in self._histories.values() if parameter == "params" and isinstance(value, list) else ():
+            if is_module(history.thing) and list(map(id, history.thing.parameters())) == list(map(id, value)):
+                owner = history.thing
                 if not any(
-                    is_module(each.thing) and owner in each.thing.children() for each in self._pasts.values()
+                    is_module(each.thing) and owner in each.thing.children()
+                    for each in self._histories.values()
                 ):
                     return Parts("parameters", owner)
-        makers = self._made.get(id(value))
+        makers = self._cache_makers.get(id(value))
         is_cache = isinstance(value, (tuple, dict, list)) or re.search("cache|ctx|memo|saved", parameter)
         if not (makers and is_cache):
             return value
@@ -292,13 +304,16 @@ class CallRecorder:
         return Parts("cache", number, path)
 
     def _described(self, thing: Any, uses: list[int]) -> Any:
-        past = self._pasts.get(id(thing))
-        if past and past.made_by is not None:
-            uses += [past.made_by, *past.calls.values()]
+        """Describe how an object can be made again, and add the notes needed for that to `uses`."""
+        history = self._histories.get(id(thing))
+        if history and history.made_by is not None:
+            uses += [history.made_by, *history.calls.values()]
             state, now = self._state(thing), self._checksums(thing)
-            changed = {name: value for name, value in state.items() if past.at_first.get(name) != now[name]}
+            changed = {
+                name: value for name, value in state.items() if history.first_checksums.get(name) != now[name]
+            }
             mode = thing.training if is_module(thing) else None
-            return Parts("instance", past.made_by, list(past.calls.values()), json.dumps(changed), mode)
+            return Parts("instance", history.made_by, list(history.calls.values()), json.dumps(changed), mode)
         if type(thing).__name__ == "method":
             return Parts("bound", thing.__self__, thing.__name__)
         module = getattr(thing, "__module__", None)
@@ -311,7 +326,7 @@ class CallRecorder:
         return found or Parts("unknown", type(thing).__name__)
 
     def _state(self, thing: Any) -> dict[str, Any]:
-        """Its public attributes that are plain data, encoded."""
+        """Return the object's public attributes that are plain data, encoded."""
         state = {}
         for name in sorted(self._public & getattr(thing, "__dict__", {}).keys()):
             try:
@@ -322,7 +337,7 @@ class CallRecorder:
 
 
 def _first_rows(arguments: dict[str, Any]) -> dict[str, Any]:
-    """For a whole data set: every axis as long as the longest is cut short."""
+    """Cut down a whole data set: shorten every axis that is as long as the longest."""
     shapes = {key: tuple(each.shape) for key, each in arguments.items() if hasattr(each, "shape")}
     longest = max(length for shape in shapes.values() for length in shape)
     cuts = {
@@ -338,7 +353,7 @@ _recorders: list[CallRecorder] = []
 
 
 def start(settings: str) -> Callable[[int], None]:
-    """Returns what has to be called before each statement."""
+    """Start recording, and return the function to call before each statement."""
     _recorders.append(CallRecorder(json.loads(settings)))
     return _recorders[-1].before_statement
 

@@ -1,4 +1,7 @@
-"""Sets up a recorded call in a kernel, and reads what it left. It judges nothing."""
+"""Set up a recorded call in a kernel, and read what it left. Nothing is judged here.
+
+cases.json and recorded.json store the names of this module and its functions.
+"""
 
 from __future__ import annotations
 
@@ -16,14 +19,14 @@ DRAWS = re.compile(r"rand|shuffle|permut|choice|sample|^normal_?$|uniform|bernou
 
 
 def function(source: str, name: str, variables: dict[str, Any]) -> Any:
-    """The function that `source` defines as `name`, with the variables that it reads."""
+    """Return the function that `source` defines as `name`. `variables` are its globals."""
     namespace = dict(variables)
     exec(compile(source, "<given>", "exec"), namespace)
     return namespace[name]
 
 
 def scaled(original: Callable[..., Any], factor: float) -> Callable[..., Any]:
-    """Another function of the same kind: its real numbers are `factor` times the original's."""
+    """Return a function whose real results are `factor` times the original's."""
 
     def other(*args: Any, **kwargs: Any) -> Any:
         result = original(*args, **kwargs)
@@ -33,7 +36,7 @@ def scaled(original: Callable[..., Any], factor: float) -> Callable[..., Any]:
 
 
 def small_model(dims: list[int], n_out: int, has_modes: bool) -> Any:
-    """Stands in for a network that is a task itself. With `has_modes`, `train()` and `eval()` make a difference."""
+    """Return a stand-in for a network that is itself a task. With `has_modes`, `eval()` changes its output."""
     from torch import nn
 
     middle = [nn.Tanh(), nn.BatchNorm1d(6)] if has_modes else [nn.Tanh()]
@@ -45,17 +48,17 @@ def is_module(thing: Any) -> bool:
 
 
 def weights(model: Any) -> dict[str, Any]:
-    """A torch module's parameters, or the arrays of real numbers among another object's attributes."""
+    """Return a torch module's parameters, or the arrays of real numbers among another object's attributes."""
     return dict(model.named_parameters() if is_module(model) else _arrays_in(vars(model), ""))
 
 
 def weight_shapes(model: Any) -> list[list[int]]:
-    """In an order that does not depend on how the layers are named or arranged."""
+    """Return the shapes, in an order that does not depend on how the layers are named or arranged."""
     return sorted(list(each.shape) for each in weights(model).values())
 
 
 def matched_weights(model: Any, wanted: list[Any]) -> list[Any]:
-    """For each `[name, shape, ...]` of the reference, the model's own array, or None.
+    """Return the model's own array, or None, for each `[name, shape, ...]` of the reference.
 
     Names are the author's own choice, so where one differs, arrays of the same shape are taken in order.
     """
@@ -84,7 +87,7 @@ def set_weights(model: Any, wanted: list[Any]) -> None:
 
 
 def drawing(task: Any, other_tasks: list[str]) -> tuple[list[str], list[int]]:
-    """How random numbers were drawn: the words for it in the task's code, and where the generators stand."""
+    """Return the names of the random functions in the task's code, and a checksum of each generator's state."""
     words = {word for word in _words(task, set(other_tasks)) if DRAWS.search(word)}
     states: list[Any] = [random.getstate()[1]]
     if "numpy.random" in sys.modules:
@@ -96,7 +99,7 @@ def drawing(task: Any, other_tasks: list[str]) -> tuple[list[str], list[int]]:
 
 
 def _words(task: Any, seen: set[str]) -> Iterator[str]:
-    """The names that a function uses, and those of the author's own helpers that it calls."""
+    """Yield the names that a function uses, itself or through the author's own helpers."""
     own = getattr(task, "__func__", task)
     pending = [own.__code__] if isinstance(own, FunctionType) else []
     while pending:
@@ -128,7 +131,7 @@ def _is_real_array(value: Any) -> bool:
 
 
 def digest(value: Any) -> Any:
-    """A large array or table as its shape, a sample and its sums. Anything else as it is."""
+    """Reduce a large array or table to its shape, a sample and its sums. Return anything else as it is."""
     if not isinstance(getattr(value, "shape", None), tuple) or not hasattr(value, "sum"):
         is_long = isinstance(value, (list, tuple)) and len(value) > MOST_ITEMS
         return {"length": len(value), "sample": value[:: len(value) // SAMPLE]} if is_long else value
@@ -144,14 +147,13 @@ def digest(value: Any) -> Any:
             "sample": sample,
             "sums": numbers.select_dtypes(["number", "bool"]).sum(),
         }
-    dense = (
-        value.detach().numpy()
-        if hasattr(value, "detach")
-        else value.toarray()
-        if hasattr(value, "toarray")
-        else value
-    )
-    flat = np.asarray(dense).ravel()
+    flat = np.asarray(_dense(value)).ravel()
     sample = flat[np.random.mtrand.RandomState(0).randint(len(flat), size=SAMPLE * 10)]
     total = np.nansum(np.abs(flat.astype(float))) if flat.dtype.kind in "biuf" else None
     return {"shape": tuple(value.shape), "sample": sample, "sum of sizes": total}
+
+
+def _dense(value: Any) -> Any:
+    if hasattr(value, "detach"):
+        return value.detach().numpy()
+    return value.toarray() if hasattr(value, "toarray") else value
