@@ -1,9 +1,12 @@
 """Turn a solution into an assignment. `run.derive` is the entry point, and uses the others in this order:
 
-- `sources` sorts the teacher's files, and `marking` puts solution markers around what a template lacks.
-- `reading` finds the `tasks` in the marked code, and what students are told.
-- `recording` runs the notebooks, and `assembling` turns the calls that they made into cases.
-- `choosing` picks among those cases and their `variations` (of `data` and `sizes`). `variables` does so for those.
-- `trials` and `observing` get the reference's answers, and `helpers` says where it stands in for a student's task.
-- `trust` examines the result, `folder` writes it, and `report` tells of it.
+1. `sources` sorts the teacher's files, and `marking` puts solution markers around what a template lacks.
+2. `reading` finds the `tasks` in the marked code, and what students are told.
+3. `recording` runs the notebooks, and `assembling` turns the calls that they made into cases.
+4. `choosing` picks among those cases and their `variations`, which change `data` and `sizes`. `variables` makes
+   the case of a variable.
+5. `trials` and `observing` get the reference's answers, and `helpers` says where it stands in for a student's task.
+6. `trust` tests the new checks, `folder` writes them, and `report` describes them.
+
+The `checks` package grades students with the result, and `guest` is the code that runs inside a kernel.
 """

@@ -1,4 +1,4 @@
-"""Turns a noted call into a case: the steps that make its objects and caches again, then the call itself."""
+"""Turn a noted call into a case: the steps that make its objects and caches again, and then the call itself."""
 
 import json
 import re
@@ -20,7 +20,7 @@ TAGS = ("instance", "cache", "named", "library", "source", "built", "bound", "pa
 
 
 class CannotBeRepeated(Exception):
-    """Names an argument that could be stored only as a pickle, or that students must not see."""
+    """An argument could be stored only as a pickle, or students must not see it. The message names it."""
 
 
 @dataclass(frozen=True)
@@ -32,17 +32,17 @@ class _Described:
 
 
 def where(place: Place) -> str:
-    """In short, for the teacher."""
+    """Return a short description of the place, for the teacher."""
     return str(Place(place.cell, place.line, file=place.file).describe())
 
 
-def task_of(note: NotedCall, recording: NotebookCalls, reading: MarkedSolution) -> TaskCode | None:
-    return task_named(note.name, recording, reading)
+def task_of(note: NotedCall, recording: NotebookCalls, marked: MarkedSolution) -> TaskCode | None:
+    return task_named(note.name, recording, marked)
 
 
-def task_named(name: str, recording: NotebookCalls, reading: MarkedSolution) -> TaskCode | None:
+def task_named(name: str, recording: NotebookCalls, marked: MarkedSolution) -> TaskCode | None:
     module, _, own = name.partition(":")
-    for task in reading.tasks.values():
+    for task in marked.tasks.values():
         if task.name == own and (
             task.file == recording.path if module == "__main__" else task.module == module
         ):
@@ -50,8 +50,8 @@ def task_named(name: str, recording: NotebookCalls, reading: MarkedSolution) -> 
     return None
 
 
-def past_of(note: NotedCall) -> list[int]:
-    """The notes of the calls that made the object whose method this is, and that it has had since."""
+def history_of(note: NotedCall) -> list[int]:
+    """Return the notes of the calls that made this method's object, and that were made on it since."""
     match note.values:
         case [{"instance": [made_by, calls, *_]}, _]:
             return [made_by, *calls]
@@ -59,7 +59,7 @@ def past_of(note: NotedCall) -> list[int]:
 
 
 class Assembler:
-    """`with_past` are the earlier calls on an object to repeat, beside those that the code shows it to need.
+    """Builds one case. It repeats the earlier calls on an object that the code needs, and those in `repeated`.
 
     With `stands_in`, a plain network takes the place of one that is another task, whose mistakes would cost twice.
     """
@@ -68,72 +68,69 @@ class Assembler:
         self,
         task: TaskCode,
         recording: NotebookCalls,
-        reading: MarkedSolution,
-        with_past: Sequence[int],
+        marked: MarkedSolution,
+        repeated: Sequence[int],
         *,
         stands_in: bool,
     ) -> None:
         self._task = task
         self._recording = recording
-        self._reading = reading
-        self._with_past = with_past
+        self._marked = marked
+        self._repeated = repeated
         self._stands_in = stands_in
         self._steps: list[Step] = []
+        # The step that repeats each note.
         self._made: dict[int, int] = {}
+        # What the steps so far have set, by object and attribute. The attribute "" is the training mode.
         self._state: dict[tuple[int, str], Any] = {}
 
     def case(self, number: int) -> Case:
-        """Raises CannotBeRepeated."""
+        """Return the case for the note of that number. Raises CannotBeRepeated."""
         self._call(number)
         return Case(
             where(self._recording.statements[self._recording.notes[number].statement].place()), self._steps
         )
 
-    def _call(self, number: int, *, is_in_past: bool = False) -> int:
-        if number in self._made:
-            return self._made[number]
-        note = self._recording.notes[number]
-        task = task_of(note, self._recording, self._reading)
+    def _call(self, number: int, *, is_history: bool = False) -> int:
+        """Add the steps for that note, unless they are there already, and return the number of the last."""
+        if number not in self._made:
+            self._made[number] = self._add(self._step(self._recording.notes[number], is_history)).step
+        return self._made[number]
+
+    def _step(self, note: NotedCall, is_history: bool) -> Step:
+        """Return the step for one call, after adding those that make its object and arguments."""
+        task = task_of(note, self._recording, self._marked)
+        task_id = task.id if task else ""
         module, _, name = note.name.partition(":")
         holder, _, method = name.rpartition(".")
         if self._stands_in and (stand_in := self._small_model(note, holder)):
-            step = stand_in
-        elif note.is_variable:
-            step = Step("get", Named(name), task=task.id if task else "")
+            return stand_in
+        if note.is_variable:
+            return Step("get", Named(name), task=task_id)
+        owner, arguments = decode(note.values, {tag: _builder(tag) for tag in TAGS})
+        arguments = self._value(arguments)
+        if task and task.has_given_header:
+            # So that a student who has changed a default is still asked the same question.
+            arguments |= {key: each for key, each in note.defaults.items() if type(each) in (int, float)}
+        target: Any
+        if owner is None:
+            target, method = self._named(module, holder or name), method if holder else ""
+        elif method == "__init__":
+            target, method = self._value(owner), ""
         else:
-            owner, arguments = decode(note.values, {tag: _builder(tag) for tag in TAGS})
-            arguments = self._value(arguments)
-            if task and task.has_given_header:
-                # So that a student who has changed a default is still asked the same question.
-                arguments |= {key: each for key, each in note.defaults.items() if type(each) in (int, float)}
-            target: Any
-            if owner is None:
-                target, method = self._named(module, holder or name), method if holder else ""
-            elif method == "__init__":
-                target, method = self._value(owner), ""
-            else:
-                target = self._instance(owner, method, is_in_past=is_in_past)
-                is_called = method == "__call__" or (method == "forward" and owner.parts[3] is not None)
-                method = "" if is_called else _mangled(holder, method)
-            is_property = task and "property" in map(
-                _decorator_name, getattr(task.node, "decorator_list", ())
-            )
-            step = Step(
-                "get" if is_property else "call",
-                target,
-                method,
-                arguments,
-                note.positional,
-                task.id if task else "",
-            )
-        self._made[number] = self._add(step).step
-        return self._made[number]
+            target = self._instance(owner, method, is_history=is_history)
+            # Only a torch module has a training mode, and its `forward` is reached by calling it.
+            is_called = method == "__call__" or (method == "forward" and owner.parts[3] is not None)
+            method = "" if is_called else _mangled(holder, method)
+        is_property = task is not None and _is_property(task)
+        return Step("get" if is_property else "call", target, method, arguments, note.positional, task_id)
 
     def _small_model(self, note: NotedCall, holder: str) -> Step | None:
-        made_by = task_of(note, self._recording, self._reading)
+        """Return a step that makes a plain network, if the note makes a network that is another task."""
+        made_by = task_of(note, self._recording, self._marked)
         own = [
             each
-            for each in self._reading.tasks.values()
+            for each in self._marked.tasks.values()
             if each is made_by or each.name.startswith(f"{holder}.")
         ]
         if not own or self._task in own:
@@ -149,7 +146,8 @@ class Assembler:
                 )
         return None
 
-    def _instance(self, described: _Described, method: str | None, *, is_in_past: bool = False) -> Made:
+    def _instance(self, described: _Described, method: str | None, *, is_history: bool = False) -> Made:
+        """Add the steps that bring an object to the state that it had before `method` was called."""
         if described.tag != "instance":
             raise CannotBeRepeated("an object whose making was not seen")
         made_by, calls, state_json, is_training = described.parts
@@ -160,9 +158,9 @@ class Assembler:
         # Weights are set as they were. Anything else that a call left is left again by repeating that call.
         weights = {name for name in state if RESULT_ATTRIBUTE.search(name)}
         left: set[str] = set()
-        for number in () if is_in_past else self._needed(calls, method, weights):
-            self._call(number, is_in_past=True)
-            left |= self._method_of(number).writes - (set() if number in self._with_past else weights)
+        for number in () if is_history else self._needed(calls, method, weights):
+            self._call(number, is_history=True)
+            left |= self._method_of(number).writes - (set() if number in self._repeated else weights)
         for name, encoded in ((name, each) for name, each in state.items() if name not in left):
             value = decode(encoded, {})
             if (made.step, name) not in self._state or not Comparison().is_same(
@@ -176,18 +174,18 @@ class Assembler:
         return made
 
     def _needed(self, calls: list[int], method: str | None, settable: set[str]) -> Iterator[int]:
-        """The earlier calls that left something private, which `method` reads. With no method, any may be read."""
+        """Yield the earlier calls that left something private which `method` reads. With no method, any may be read."""
         for number in calls:
             earlier = self._method_of(number)
             left = earlier.writes - settable
-            is_read = left & self._reading.methods.get(method, Method()).reads if method else left
-            # Itself, or the call that it is a part of.
-            is_same = earlier is self._reading.methods.get(method or "") or method in earlier.reads
-            if number in self._with_past or (is_read and not is_same):
+            is_read = left & self._marked.methods.get(method, Method()).reads if method else left
+            # The earlier call is of the same method, or of one that calls it.
+            is_same_call = earlier is self._marked.methods.get(method or "") or method in earlier.reads
+            if number in self._repeated or (is_read and not is_same_call):
                 yield number
 
     def _method_of(self, number: int) -> Method:
-        return self._reading.methods.get(self._recording.notes[number].name.rpartition(".")[2], Method())
+        return self._marked.methods.get(self._recording.notes[number].name.rpartition(".")[2], Method())
 
     def _value(self, value: Any) -> Any:
         return with_leaves(
@@ -209,7 +207,7 @@ class Assembler:
                 )
             case "library", (module, path):
                 return Library(module, path)
-            case "source", (source, name, _) if self._reading.holds_answer(source):
+            case "source", (source, name, _) if self._marked.holds_answer(source):
                 raise CannotBeRepeated(f"{name}, whose code is part of the solution")
             case "source", (source, name, variables):
                 return Source(source, name, self._value(variables))
@@ -241,11 +239,12 @@ def _builder(tag: str) -> Any:
     return lambda *parts: _Described(tag, parts)
 
 
-def _decorator_name(node: Any) -> str:
-    return str(getattr(node, "id", ""))
+def _is_property(task: TaskCode) -> bool:
+    return any(getattr(each, "id", "") == "property" for each in getattr(task.node, "decorator_list", ()))
 
 
 def _mangled(holder: str, method: str) -> str:
+    """Return the name under which Python stores a method such as `__private`."""
     return (
         f"_{holder.lstrip('_')}{method}" if method.startswith("__") and not method.endswith("__") else method
     )

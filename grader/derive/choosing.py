@@ -1,4 +1,4 @@
-"""Chooses the cases of one function or method: the teacher's own calls first, then variations of them."""
+"""Choose the cases of one function or method: the teacher's own calls first, and then variations of them."""
 
 import itertools
 from collections import Counter
@@ -11,22 +11,24 @@ from msgspec.structs import replace
 
 from grader.checks.comparison import is_table
 from grader.derive import data, sizes
-from grader.derive.assembling import Assembler, CannotBeRepeated, past_of, task_of
+from grader.derive.assembling import Assembler, CannotBeRepeated, history_of, task_of
 from grader.derive.checks.cases import Case
 from grader.derive.checks.loading import EXAMPLES_NAME
 from grader.derive.guest.descriptions import summary
+from grader.derive.observing import FittedArguments
 from grader.derive.reading import MarkedSolution
 from grader.derive.recording import NotebookCalls, NotedCall
 from grader.derive.tasks import RESULT_ATTRIBUTE, TaskCode, written_attributes
 from grader.derive.trials import Trials, Unusable
-from grader.derive.upstream import fitted_arguments
 from grader.derive.variations import Variation, Variations, identity
 
 MOST_KINDS, MOST_RECORDED, MOST_VARIED = 10, 6, 24
-# A call is kept as it was up to these, and after it is cut down up to twenty times as much.
+# A call within these limits is kept as it was. A larger one is cut down, to at most ROOM times the limits.
 SMALL_NUMBERS, SMALL_CALLS, ROOM = 1000, 2500, 20
+# What shrinking or varying may raise on data of an unusual kind.
 UNUSUAL_DATA = (ValueError, TypeError, IndexError, AttributeError, RuntimeError)
 NEVER_CALLED = "it is never called"
+# A recorded call: its notebook's recording, and the number of its note.
 Example = tuple[NotebookCalls, int]
 
 
@@ -40,11 +42,13 @@ class Chosen:
 
 
 class Chooser:
+    """Chooses the cases of one task. A base is a recorded case that is small enough to vary."""
+
     def __init__(
-        self, task: TaskCode, reading: MarkedSolution, recordings: Sequence[NotebookCalls], trials: Trials
+        self, task: TaskCode, marked: MarkedSolution, recordings: Sequence[NotebookCalls], trials: Trials
     ) -> None:
         self._task = task
-        self._reading = reading
+        self._marked = marked
         self._recordings = recordings
         self._trials = trials
         self.result = Chosen()
@@ -56,9 +60,9 @@ class Chooser:
             task.id: note
             for recording in self._recordings
             for note in recording.notes.values()
-            if (task := task_of(note, recording, self._reading))
+            if (task := task_of(note, recording, self._marked))
         }
-        variations = Variations(self._task, self._reading, signatures)
+        variations = Variations(self._task, self._marked, signatures)
         if bases:
             self._vary(bases, variations)
         cases = self.result.cases
@@ -67,29 +71,29 @@ class Chooser:
         return self.result
 
     def recorded(self) -> list[Case]:
-        """Adds the teacher's own calls, and returns them in a size to vary."""
-        bases = self._from(self._own_examples())
-        # What a network does shows more than its shapes, unless that is the task of writing `forward`.
+        """Add the teacher's own calls to `result`, and return the bases."""
+        bases = self._add_examples(self._own_examples())
+        # A network's `__init__` is also judged by what the network does, unless `forward` is a task of its own.
         is_network = any("shapes" in each.steps[-1].answer for each in bases)
-        has_own_forward = self._task.id.replace("__init__", "forward") in self._reading.tasks.keys() - {
-            self._task.id
-        }
-        if not bases or self._leaves_private_result or (is_network and not has_own_forward):
-            bases += self._from(self._uses())
+        forward = self._task.id.replace("__init__", "forward")
+        is_forward_a_task = forward != self._task.id and forward in self._marked.tasks
+        if not bases or self._leaves_private_result or (is_network and not is_forward_a_task):
+            bases += self._add_examples(self._uses())
         # The first case to fail is the one that a student is shown.
-        self.result.cases.sort(key=_weight)
+        self.result.cases.sort(key=_stored_size)
         return bases
 
     @property
     def _leaves_private_result(self) -> bool:
-        written = set(written_attributes(self._task.answer)) - self._reading.public_attributes
+        written = set(written_attributes(self._task.answer)) - self._marked.public_attributes
         return not self._task.name.endswith("__init__") and any(map(RESULT_ATTRIBUTE.search, written))
 
     def _own_examples(self) -> Iterator[tuple[Example, Sequence[int]]]:
-        """A call from within another task may be one that only the teacher's own design makes."""
-        own = [
-            each for each in self._examples() if task_of(_note(each), each[0], self._reading) is self._task
-        ]
+        """Yield the calls to the task, and those from within other tasks only if there is no direct one.
+
+        Such a call may be one that only the teacher's own design makes.
+        """
+        own = [each for each in self._examples() if task_of(_note(each), each[0], self._marked) is self._task]
         # On an object of a subclass, that class's own tasks take part.
         own = [
             each for each in own if self._class_of(each) in ("", self._task.name.rpartition(".")[0])
@@ -98,60 +102,64 @@ class Chooser:
         return ((each, ()) for each in own if depth or not _note(each).depth)
 
     def _class_of(self, example: Example) -> str:
-        past = past_of(_note(example))
-        owner = (example[0].notes[past[0]] if past else _note(example)).values
+        history = history_of(_note(example))
+        owner = (example[0].notes[history[0]] if history else _note(example)).values
         return str(owner[0]["named"][1]) if owner and owner[0] and "named" in owner[0] else ""
 
     def _uses(self) -> Iterator[tuple[Example, Sequence[int]]]:
-        """Calls on an object that the task has made or changed."""
+        """Yield the calls on an object that the task has made or changed, each with the task's own calls."""
         for recording, number in self._examples():
-            past = past_of(recording.notes[number])
+            history = history_of(recording.notes[number])
             own = [
                 each
-                for each in past
-                if task_of(recording.notes[each], recording, self._reading) is self._task
+                for each in history
+                if task_of(recording.notes[each], recording, self._marked) is self._task
             ]
-            if own and task_of(recording.notes[number], recording, self._reading) is not self._task:
+            if own and task_of(recording.notes[number], recording, self._marked) is not self._task:
                 yield (recording, number), own
 
     def _examples(self) -> list[Example]:
         found = [(recording, number) for recording in self._recordings for number in recording.examples]
         return sorted(found, key=lambda each: (_note(each).depth, _note(each).size > 20 * SMALL_NUMBERS))
 
-    def _from(self, examples: Iterator[tuple[Example, Sequence[int]]]) -> list[Case]:
+    def _add_examples(self, examples: Iterator[tuple[Example, Sequence[int]]]) -> list[Case]:
+        """Add a case for each example that there is room for, and return their bases."""
         candidates = []
-        for (recording, number), past in examples:
+        for (recording, number), history in examples:
             try:
-                ways = [
-                    Assembler(self._task, recording, self._reading, each, stands_in=stands_in).case(number)
-                    for stands_in in (True, False)
-                    for each in dict.fromkeys([tuple(past), (*past, *past_of(recording.notes[number])[1:])])
-                ]
+                candidates.append(((recording, number), self._ways_to_repeat(recording, number, history)))
             except CannotBeRepeated as obstacle:
                 self.result.obstacle = f"its calls take {obstacle}"
-            else:
-                candidates.append(
-                    ((recording, number), list({identity(each): each for each in ways}.values()))
-                )
         bases: list[Case] = []
-        for rank, example, ways in _most_varied(candidates):
-            has_room = sum(map(_weight, self.result.cases)) < 3 * SMALL_NUMBERS
+        for rank, example, ways in _ranked(candidates):
+            has_room = sum(map(_stored_size, self.result.cases)) < 3 * SMALL_NUMBERS
             if rank and len(bases) >= (MOST_KINDS if rank == 1 else MOST_RECORDED * has_room):
                 continue
-            if base := next(
-                filter(None, (self._add_recorded(way, has_room or not rank) for way in ways)), None
-            ):
-                bases.append(base)
-                self.result.examples.append(example)
+            for way in ways:
+                if base := self._add_recorded(way, has_room or not rank):
+                    bases.append(base)
+                    self.result.examples.append(example)
+                    break
         return bases
 
+    def _ways_to_repeat(self, recording: NotebookCalls, number: int, history: Sequence[int]) -> list[Case]:
+        """Return the cases that may repeat a call, the one that involves the fewest other tasks first."""
+        whole_history = (*history, *history_of(recording.notes[number])[1:])
+        ways = [
+            Assembler(self._task, recording, self._marked, repeated, stands_in=stands_in).case(number)
+            for stands_in in (True, False)
+            for repeated in dict.fromkeys([tuple(history), whole_history])
+        ]
+        return list({identity(each): each for each in ways}.values())
+
     def _add_recorded(self, case: Case, has_room: bool) -> Case | None:
+        """Add the case whole, cut down, or both. Return its base, or None if it is unusable."""
         has_table = any(is_table(value) for _, value in data.values_in(case))
         is_small = data.size_of(case) <= SMALL_NUMBERS * (5 if has_table else 1) and has_room
         whole = self._add(case, SMALL_CALLS) if is_small else None
-        if whole and _weight(whole) <= SMALL_NUMBERS / 4 and not self._has_many_turns(whole):
+        if whole and _stored_size(whole) <= SMALL_NUMBERS / 4 and not self._has_many_iterations(whole):
             return whole
-        fitted = fitted_arguments(case, self._trials)
+        fitted = self._trials.fitted_arguments(case)
         smaller = (each for each in sizes.smaller(case) if data.size_of(each) <= SMALL_NUMBERS * ROOM)
         cut = (
             self._add(each, SMALL_CALLS * ROOM, fitted, is_kept=not whole or len(self.result.cases) == 1)
@@ -161,59 +169,57 @@ class Chooser:
             return next(filter(None, cut), whole)
         return whole
 
-    def _has_many_turns(self, case: Case) -> bool:
+    def _has_many_iterations(self, case: Case) -> bool:
         counts = (
             value
             for path, value in data.values_in(case)
-            if sizes.is_count(path, value) and sizes.TURNS.search(data.name_of(path))
+            if sizes.is_count(path, value) and sizes.ITERATIONS.search(data.name_of(path))
         )
-        return any(count > sizes.FEW_TURNS for count in counts)
+        return any(count > sizes.FEW_ITERATIONS for count in counts)
 
     def _vary(self, bases: list[Case], variations: Variations) -> None:
-        first = max(
-            bases,
-            key=lambda case: (
-                not case.on_boundary,
-                _weight(case) < SMALL_NUMBERS,
-                _richness(case),
-                -_weight(case),
-            ),
-        )
+        best = max(bases, key=_fitness_to_vary)
+        before = len(self.result.cases)
+        for base, variation in self._planned(bases, best, variations):
+            if len(self.result.cases) < before + MOST_VARIED:
+                self._add_varied(base, variation)
+        self._hold_one_back(best)
+
+    def _planned(self, bases: list[Case], best: Case, variations: Variations) -> list[tuple[Case, Variation]]:
+        """Return the variations to try, in order, each with the case that it varies. Most are of `best`."""
         lengths = [sizes.lengths_in(each) for each in bases]
-        own = sizes.lengths_in(first)
+        own = sizes.lengths_in(best)
         varying = [n for axis, n in own.items() if any(other.get(axis, n) != n for other in lengths)]
-        kinds = list({_kind(each): each for each in (*reversed(bases), first)}.values())
+        kinds = list({_kind(each): each for each in (*reversed(bases), best)}.values())
+        random = [each for each in bases if self._task.draws and any(step.chance for step in each.steps)]
         planned: list[tuple[Case, Variation]] = []
 
         def plan(base: Case, more: Iterator[Variation]) -> None:
-            # Data of an unusual kind may allow only some of the variations.
             with suppress(*UNUSUAL_DATA):
                 planned.extend((base, each) for each in more)
 
-        for base in [each for each in bases if self._task.draws and any(step.chance for step in each.steps)][
-            :3
-        ]:
+        for base in random[:3]:
             plan(base, variations.larger(base))
-        plan(first, variations.of_values(first))
+        plan(best, variations.of_values(best))
         for base in kinds[:3]:
             plan(base, variations.of_state(base))
-        plan(first, variations.of_sizes(first, varying))
-        plan(first, variations.of_settings(first))
-        for base in (each for each in kinds if each is not first):
+        plan(best, variations.of_sizes(best, varying))
+        plan(best, variations.of_settings(best))
+        for base in (each for each in kinds if each is not best):
             plan(base, itertools.islice(variations.of_values(base), 1))
         # Each kind of call gets other values before any gets a second variation.
-        planned.sort(key=lambda each: each[1][0] not in ("other values", "size: larger"))
-        before = len(self.result.cases)
-        for base, variation in planned:
-            if len(self.result.cases) < before + MOST_VARIED:
-                self._add_varied(base, variation)
+        return sorted(planned, key=lambda each: each[1][0] not in ("other values", "size: larger"))
+
+    def _hold_one_back(self, base: Case) -> None:
+        """Keep one case out of the self-check: a new one if possible, or else the last varied one."""
         with suppress(*UNUSUAL_DATA):
-            if self._add_varied(first, ("other values", [data.fresh(first, 10)]), held_back=True):
+            if self._add_varied(base, ("other values", [data.fresh(base, 10)]), held_back=True):
                 return
         cases = self.result.cases
         cases[-1] = replace(cases[-1], held_back=len(cases) > 2 and bool(cases[-1].change))
 
     def _add_varied(self, base: Case, variation: Variation, *, held_back: bool = False) -> bool:
+        """Add the first way of the variation that the reference accepts. Return whether one was added."""
         change, ways = variation
         for way in ways:
             if data.size_of(way) > max(5 * SMALL_NUMBERS, 2 * data.size_of(base)):
@@ -223,7 +229,7 @@ class Chooser:
             if self._add(
                 replace(way, change=change, held_back=held_back),
                 SMALL_CALLS * ROOM,
-                fitted_arguments(base, self._trials),
+                self._trials.fitted_arguments(base),
             ):
                 return True
         return False
@@ -232,35 +238,36 @@ class Chooser:
         self,
         case: Case,
         most_calls: int,
-        fitted: dict[tuple[int, str], int] | None = None,
+        fitted: FittedArguments | None = None,
         *,
         is_kept: bool = True,
     ) -> Case | None:
+        """Return the case with its answers, or None if it is unusable. With `is_kept`, also add it to `result`."""
         try:
-            tried = self._trials.tried(case, most_calls, fitted).case
+            answered = self._trials.answered(case, most_calls, fitted)
         except Unusable as obstacle:
             if not case.change:
                 self.result.obstacle = f"its calls cannot be used, as {obstacle}"
             return None
-        if tried.on_boundary and case.change not in ("", "exact zeros"):
+        if answered.on_boundary and case.change not in ("", "exact zeros"):
             return None
-        if is_kept and identity(tried) not in self._seen:
-            self.result.cases.append(tried)
-            self._seen |= {identity(case), identity(tried)}
-        return tried
+        if is_kept and identity(answered) not in self._seen:
+            self.result.cases.append(answered)
+            self._seen |= {identity(case), identity(answered)}
+        return answered
 
 
 def _note(example: Example) -> NotedCall:
     return example[0].notes[example[1]]
 
 
-def _weight(case: Case) -> int:
-    """How many numbers it stores."""
+def _stored_size(case: Case) -> int:
+    """Return how many numbers its arguments and answers hold."""
     return data.size_of(case) + data.count([step.answer for step in case.steps])
 
 
 def _kind(case: Case) -> object:
-    """Calls of one kind differ only in their numbers. A setting of 0 or 1 often switches something off."""
+    """Return a key shared by calls that differ only in their numbers. A setting of 0 or 1 is often a switch."""
 
     def outline(value: Any) -> str:
         if data.is_data(value):
@@ -273,8 +280,13 @@ def _kind(case: Case) -> object:
     return tuple(step.name for step in case.steps), values
 
 
+def _fitness_to_vary(case: Case) -> tuple[bool, bool, int, int]:
+    size = _stored_size(case)
+    return not case.on_boundary, size < SMALL_NUMBERS, _richness(case), -size
+
+
 def _richness(case: Case) -> int:
-    """A call with more data and more settings in use has more to vary."""
+    """Return how much there is to vary: the data, and the settings that are in use."""
     values = (value for path, value in data.values_in(case) if case.steps[path[0]].action != "set")
     return sum(2 + (data.count(each) > 2) if data.is_data(each) else not _is_off(each) for each in values)
 
@@ -283,8 +295,8 @@ def _is_off(value: Any) -> bool:
     return value is None or (type(value) in (int, float) and value == 0)
 
 
-def _most_varied(candidates: list[tuple[Example, list[Case]]]) -> list[tuple[int, Example, list[Case]]]:
-    """With their ranks: 0 for the teacher's added examples, 1 for the first of its kind, and so on up to 3."""
+def _ranked(candidates: list[tuple[Example, list[Case]]]) -> list[tuple[int, Example, list[Case]]]:
+    """Sort the candidates by rank: 0 for a call in examples.py, and 1 to 3 for the first three of each kind."""
     seen = Counter[object]()
     ranked = []
     for example, ways in candidates:

@@ -1,4 +1,7 @@
-"""The data among a case's arguments, and other values of the same kind: labels stay labels, and shares stay shares."""
+"""Find the data among a case's arguments, and make other values of the same kind.
+
+Labels stay labels, and shares that add up to 1 still do.
+"""
 
 import dataclasses
 import re
@@ -11,13 +14,11 @@ from msgspec.structs import replace
 
 from grader.checks.comparison import is_table
 from grader.checks.values import without_tensors
-from grader.derive.checks.cases import Case, Path
+from grader.derive.checks.cases import Case, Path, Step
 from grader.derive.checks.parts import as_numbers, leaves
-from grader.derive.guest.replay import MOST_ITEMS
 from grader.gradients.inputs import is_tensor
 from grader.sandbox.guest.codec.arrays import is_tensor_copy
 
-MOST_IN_VARIABLE = MOST_ITEMS
 # A list of integers as short as this is a setting, such as the widths of the layers.
 LONGEST_SETTING = 6
 LABELS = re.compile(r"^[yYtT](_|\d|$)|label|target|true|class|mask|ind(ex|ices)|idx|ids?$|count")
@@ -25,6 +26,7 @@ MAY_BE_NEGATIVE = re.compile(r"^([xXzZwWbrah]|theta)(_|\d|$)|score|logit|input|p
 
 
 def is_data(value: Any) -> bool:
+    """Return whether it is an array, a table, or a list that is not just a setting."""
     if isinstance(value, list) and value and not has_marks(value):
         is_rows = all(isinstance(each, list) for each in value)
         return is_rows or len(value) > LONGEST_SETTING or all(isinstance(each, float) for each in value)
@@ -32,25 +34,24 @@ def is_data(value: Any) -> bool:
 
 
 def has_marks(value: Any) -> bool:
+    """Return whether it holds a mark, such as `Made`, in place of plain data."""
     return any(dataclasses.is_dataclass(leaf) for _, leaf in leaves(value))
 
 
 def shape_of(value: Any) -> tuple[int, ...]:
-    """The lengths that may be changed: not the columns of a table."""
+    """Return the lengths of the axes that may be changed. A table's columns may not."""
     return (len(value),) if isinstance(value, list) or is_table(value) else tuple(value.shape)
 
 
 def count(value: Any) -> int:
-    """Of the numbers in it. Ten letters count as one."""
-    sizes = (
-        np.prod(leaf.shape)
-        if isinstance(getattr(type(leaf), "shape", None), object) and hasattr(type(leaf), "shape")
-        else len(repr(leaf)) / 10
-        if isinstance(leaf, str | list | set)
-        else 1
-        for _, leaf in leaves(value)
-    )
-    return int(sum(sizes))
+    """Return how many numbers it holds. Ten characters of text, or of a flat list's repr, count as one."""
+
+    def size(leaf: Any) -> Any:
+        if hasattr(type(leaf), "shape"):
+            return np.prod(leaf.shape)
+        return len(repr(leaf)) / 10 if isinstance(leaf, str | list | set) else 1
+
+    return int(sum(size(leaf) for _, leaf in leaves(value)))
 
 
 def size_of(case: Case) -> int:
@@ -58,45 +59,43 @@ def size_of(case: Case) -> int:
 
 
 def values_in(case: Case) -> Iterator[tuple[Path, Any]]:
-    """Each piece of data and each setting, by its step, its parameter and the keys below that."""
+    """Yield each piece of data and each setting. Its path is its step, its parameter, and the keys below that."""
     found: list[tuple[Path, Any]] = []
     changed(case, lambda path, value: found.append((path, value)))
     return iter(found)
 
 
 def changed(case: Case, change: Callable[[Path, Any], Any]) -> Case:
+    """Return the case with each piece of data and each setting replaced by `change(path, value)`."""
+
     def walked(value: Any, path: Path) -> Any:
+        if type(value) is dict:
+            return {key: walked(item, (*path, key)) for key, item in value.items()}
         if isinstance(value, dict):
-            return (
-                type(value)({key: walked(item, (*path, key)) for key, item in value.items()})
-                if type(value) is dict
-                else value
-            )
+            return value
         if type(value) in (list, tuple) and not is_data(value):
             return type(value)(walked(item, (*path, index)) for index, item in enumerate(value))
         return change(path, value)
 
-    steps = [
-        step
-        if step.action == "weights"
-        else replace(
-            step,
-            arguments={
-                key: walked(each, (number, step.name if step.action == "set" else key))
-                for key, each in step.arguments.items()
-            },
-        )
-        for number, step in enumerate(case.steps)
-    ]
-    return replace(case, steps=steps)
+    def changed_step(number: int, step: Step) -> Step:
+        if step.action == "weights":
+            return step
+        arguments = {
+            key: walked(each, (number, step.name if step.action == "set" else key))
+            for key, each in step.arguments.items()
+        }
+        return replace(step, arguments=arguments)
+
+    return replace(case, steps=[changed_step(number, step) for number, step in enumerate(case.steps)])
 
 
 def name_of(path: Path) -> str:
+    """Return the name of the parameter, or of the innermost dict key."""
     return next(key for key in reversed(path) if isinstance(key, str))
 
 
-def like(original: Any, array: Any) -> Any:
-    """`array`, as the same kind of thing as `original`."""
+def of_same_type(original: Any, array: Any) -> Any:
+    """Return `array` as the same kind of thing as `original`: a tensor, a list or an array."""
     if is_tensor(original):
         return (
             original.detach().new_tensor(np.ascontiguousarray(array)).requires_grad_(original.requires_grad)
@@ -108,14 +107,15 @@ def like(original: Any, array: Any) -> Any:
     return array.tolist() if isinstance(original, list) else np.asarray(array, original.dtype)
 
 
-def taken(value: Any, axis: int, length: int) -> Any:
-    """With that axis cut down evenly, or lengthened by repeating it."""
+def resized(value: Any, axis: int, length: int) -> Any:
+    """Return the value with that axis cut down evenly, or lengthened by repeating it."""
     old = shape_of(value)[axis]
     places = np.linspace(0, old - 1, length).round().astype(int) if length < old else np.arange(length) % old
     return picked(value, axis, places)
 
 
 def picked(value: Any, axis: int, places: Any) -> Any:
+    """Return the entries at `places` along that axis."""
     old, length = shape_of(value)[axis], len(places)
     if isinstance(value, list):
         return [value[place] for place in places]
@@ -127,13 +127,14 @@ def picked(value: Any, axis: int, places: Any) -> Any:
     array = without_tensors(value)
     part = np.take(array, places, axis)
     if array.dtype.kind in "fi" and axis in _axes_summing_to_one(array):
+        # Shares must add up to 1 again. A row that has lost all of them starts with a 1.
         part = np.where(
             part.sum(axis, keepdims=True) > 0,
             part,
             np.arange(length).reshape([-1] + [1] * (array.ndim - axis - 1)) == 0,
         )
         part = part / part.sum(axis, keepdims=True) if array.dtype.kind == "f" else part
-    return like(value, part)
+    return of_same_type(value, part)
 
 
 def first_array(result: Any) -> Any:
@@ -141,13 +142,14 @@ def first_array(result: Any) -> Any:
 
 
 def in_shape(value: Any, shape: tuple[int, ...]) -> Any:
+    """Return the value if it has that shape, and otherwise random numbers in that shape."""
     if tuple(value.shape) == shape:
         return value
-    return like(value, np.random.default_rng(0).normal(size=shape).round(3))
+    return of_same_type(value, np.random.default_rng(0).normal(size=shape).round(3))
 
 
 def reals_in(path: Path, value: Any) -> Any:
-    """As an array, if it is real numbers that may be changed freely. Otherwise None."""
+    """Return the value as an array if it is real numbers that may be changed freely. Otherwise return None."""
     array = as_numbers(value) if is_data(value) and not is_table(value) else None
     if array is None or array.dtype.kind != "f" or not array.size or not np.isfinite(array).all():
         return None
@@ -164,7 +166,7 @@ def reals_in(path: Path, value: Any) -> Any:
 
 
 def fresh(case: Case, seed: int) -> Case:
-    """Other numbers in the same ranges. Equal arrays stay equal, unless they are all one number."""
+    """Return the case with other numbers in the same ranges. Equal arrays stay equal, unless they are constant."""
 
     def redrawn(path: Path, value: Any) -> Any:
         if is_table(value):
@@ -172,13 +174,13 @@ def fresh(case: Case, seed: int) -> Case:
         if (array := reals_in(path, value)) is None:
             return _reordered(path, value, seed)
         identity = array.tobytes() if np.ptp(array) else name_of(path).encode()
-        return like(value, _redrawn(array, np.random.default_rng([seed, zlib.crc32(identity)])))
+        return of_same_type(value, _redrawn(array, np.random.default_rng([seed, zlib.crc32(identity)])))
 
     return changed(case, redrawn)
 
 
 def nudged(case: Case, sign: int) -> Case:
-    """Changed by about as much as rounding would."""
+    """Return the case with its real numbers changed by about as much as rounding would."""
 
     def moved(path: Path, value: Any) -> Any:
         if (array := reals_in(path, value)) is None:
@@ -186,7 +188,7 @@ def nudged(case: Case, sign: int) -> Case:
         step = 3e-7 if array.dtype.itemsize <= 4 else 1e-10
         noise = np.random.default_rng(array.size).choice([-1, -0.6, 0.6, 1], array.shape)
         is_floor = (array == 0) & (array.min() >= 0)
-        return like(
+        return of_same_type(
             value,
             array + np.where(is_floor, 0, sign * step * noise * np.where(array == 0, 1e-3, np.abs(array))),
         )
@@ -195,14 +197,14 @@ def nudged(case: Case, sign: int) -> Case:
 
 
 def _reordered(path: Path, value: Any, seed: int) -> Any:
-    """Labels go to other rows, unless they are sorted, which the task may count on."""
+    """Shuffle labels, unless they are sorted, which the task may count on."""
     array = as_numbers(value) if is_data(value) and LABELS.search(name_of(path)) else None
     if array is None or array.size < 3 or array.ndim > 2 or "mask" in name_of(path):
         return value
     if (np.diff(array.ravel().astype(float)) >= 0).all():
         return value
     rng = np.random.default_rng([seed, zlib.crc32(array.tobytes())])
-    return like(value, rng.permutation(array, axis=int(np.argmax(array.shape))))
+    return of_same_type(value, rng.permutation(array, axis=int(np.argmax(array.shape))))
 
 
 def _redrawn(array: Any, rng: np.random.Generator) -> Any:
@@ -224,7 +226,7 @@ def _redrawn(array: Any, rng: np.random.Generator) -> Any:
 
 
 def _mixed(array: Any, rng: np.random.Generator) -> Any:
-    """Each number moves part of the way to another one, in its own column where columns differ in scale."""
+    """Shuffle the numbers and add noise. Where columns differ in scale, each keeps to its own range."""
     low, high = array.min(), array.max()
     if (
         array.ndim == 2
@@ -239,7 +241,7 @@ def _mixed(array: Any, rng: np.random.Generator) -> Any:
 
 
 def _redrawn_table(table: Any, rng: np.random.Generator) -> Any:
-    """Only its columns of fractions change, and their gaps stay."""
+    """Redraw the columns of fractions. Their gaps, and the other columns, stay as they are."""
     if table.ndim == 2:
         return (
             table.apply(lambda column: _redrawn_table(column, rng)).astype(table.dtypes)

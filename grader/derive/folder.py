@@ -1,4 +1,4 @@
-"""Writes the assignment's folder. Whatever the teacher has edited there stays as it is."""
+"""Write the assignment's folder. Whatever the teacher has edited there stays as it is."""
 
 import hashlib
 from collections.abc import Collection, Mapping
@@ -19,7 +19,10 @@ FIRST_FILES = (FILE_NAME, leniency.FILE_NAME, EXAMPLES_NAME, "checks.py")
 
 
 def copy_in(folder: Path, files: Mapping[str, bytes], copied: Mapping[str, str]) -> dict[str, str]:
-    """Returns the digests of `files`. `copied` are those of the last time, which show who has changed what."""
+    """Copy `files` into the folder, and return their digests.
+
+    `copied` has the digests from the last time, which show whether the original or the copy has changed since.
+    """
     digests = {path: _digest(content) for path, content in files.items()}
     present = {
         path: _digest((folder / path).read_bytes()) for path in {*files, *copied} if (folder / path).is_file()
@@ -31,21 +34,15 @@ def copy_in(folder: Path, files: Mapping[str, bytes], copied: Mapping[str, str])
                 f"{folder / path} has been edited, and so has the file that it was copied from. "
                 f"Delete it to take the new one, or leave out --from to keep it."
             )
-    write_files(
-        folder,
-        {
-            path: content
-            for path, content in files.items()
-            if path not in edited and present.get(path) != digests[path]
-        },
-    )
+    outdated = [path for path in files if path not in edited and present.get(path) != digests[path]]
+    write_files(folder, {path: files[path] for path in outdated})
     for path in present.keys() - files.keys() - edited:
         (folder / path).unlink()
     return digests
 
 
 def start(folder: Path, title: str) -> None:
-    """The files that are the teacher's to edit, where they are absent."""
+    """Write the files that are the teacher's to edit, where they are absent."""
     absent = {name: (STARTER / name).read_bytes() for name in FIRST_FILES if not (folder / name).exists()}
     if FILE_NAME in absent:
         absent[FILE_NAME] = tomlkit.dumps({"title": title}).encode() + absent[FILE_NAME]
@@ -53,7 +50,10 @@ def start(folder: Path, title: str) -> None:
 
 
 def list_tasks(folder: Path, before: Derived, after: Derived, written_by_hand: Collection[str]) -> None:
-    """A new task gets a point. A task moves to or from [manual] only as it loses or gains its cases."""
+    """Update assignment.toml. A new task gets a point.
+
+    A task moves to or from [manual] only when it loses or gains its cases.
+    """
     document = tomlkit.parse(settings_text(folder))
     tables: dict[str, Any] = {
         name: document.setdefault(name, tomlkit.table()) for name in ("checks", "manual")
@@ -70,19 +70,24 @@ def list_tasks(folder: Path, before: Derived, after: Derived, written_by_hand: C
             wanted_in[check_id] = 1
         elif old and listed_in is not None and bool(old.cases) != bool(new.cases):
             stays = (listed_in is tables["manual"]) == (wanted_in is tables["manual"])
-            wanted_in.update({} if stays else {check_id: listed_in.pop(check_id)})
+            if not stays:
+                wanted_in.update({check_id: listed_in.pop(check_id)})
     write_files(folder, {FILE_NAME: tomlkit.dumps(document).encode()})
 
 
-def list_rules(folder: Path, before: Derived, after: Derived, strict: Mapping[str, Collection[str]]) -> None:
-    """Update tasks.toml. `strict` gives, by task, the kinds of difference that the teacher's asserts reject."""
+def list_rules(
+    folder: Path, before: Derived, after: Derived, rejected: Mapping[str, Collection[str]]
+) -> None:
+    """Update tasks.toml. `rejected` gives, by task, the kinds of difference that the teacher's asserts reject."""
     document = tomlkit.parse(decode((folder / leniency.FILE_NAME).read_bytes()) or "")
     tasks: Any = document.setdefault("tasks", tomlkit.table(is_super_table=True))
     for check_id in [each for each in tasks if each in before.tasks and each not in after.tasks]:
         del tasks[check_id]
-    for check_id, kinds in strict.items():
-        is_new = not (check_id in before.tasks and before.tasks[check_id].cases)
-        for kind in kinds if is_new else ():
+    for check_id, kinds in rejected.items():
+        # The teacher may have deleted a rule that was written earlier.
+        if check_id in before.tasks and before.tasks[check_id].cases:
+            continue
+        for kind in kinds:
             decision = tomlkit.item("reject").comment("an assert in the solution asks for that")
             tasks.setdefault(check_id, tomlkit.table()).setdefault(kind, decision)
     write_files(folder, {leniency.FILE_NAME: tomlkit.dumps(document).encode()})

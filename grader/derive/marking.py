@@ -1,4 +1,4 @@
-"""Put solution markers around the statements that a blank template lacks. From then on only markers matter."""
+"""Put solution markers around the statements that a blank template lacks, so that later steps need only markers."""
 
 import ast
 import re
@@ -17,7 +17,7 @@ Span = tuple[int, int]
 
 
 def with_usual_markers(source: str) -> str:
-    """A marker with no partner, as in a banner that repeats the closing one, stays a comment."""
+    """Replace other courses' markers by ours. One with no partner, as in a repeated banner, stays a comment."""
     lines, opened = source.split("\n"), None
     for index, line in enumerate(lines):
         if OTHER_BEGIN.match(line):
@@ -38,44 +38,48 @@ class BlankFile:
             for line in logical_lines(cell.source) if cell.kind == "code" else ():
                 if not line.is_blank:
                     scopes = [scope for scope in scopes if scope[0] < len(line.margin.expandtabs())]
-                    self._lines[".".join(name for _, name in scopes)][_bare(line.code)] += 1
+                    self._lines[".".join(name for _, name in scopes)][_normalised(line.code)] += 1
                     if header := HEADER.match(line.code):
                         scopes.append((len(line.margin.expandtabs()), header[2]))
 
     def marked(self, cell: Cell) -> str:
-        """The source of a solved cell, with markers."""
+        """Return the source of a solved cell, with markers around what this file lacks."""
         lines = cell.source.split("\n")
-        bare = {line.number: _bare(line.code) for line in logical_lines(cell.source)}
+        normalised = {line.number: _normalised(line.code) for line in logical_lines(cell.source)}
         sound = [each for each in split_statements([cell]) if not (each.bad_syntax or each.bad_methods)]
-        spans = list(self._spans([node for each in sound for node in each.tree], "", bare))
+        spans = list(self._spans([node for each in sound for node in each.tree], "", normalised))
         for first, last in reversed(spans):
             margin = lines[first - 1].removesuffix(lines[first - 1].lstrip())
             lines[first - 1 : last] = [margin + BEGIN, *lines[first - 1 : last], margin + END]
         return "\n".join(lines)
 
-    def _spans(self, body: Sequence[ast.stmt], scope: str, bare: dict[int, str]) -> Iterator[Span]:
+    def _spans(self, body: Sequence[ast.stmt], scope: str, normalised: dict[int, str]) -> Iterator[Span]:
+        """Yield the first and last line of each run of statements that this file lacks."""
         span = None
         for node in body:
             is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
             is_definition = isinstance(node, ast.FunctionDef | ast.ClassDef)
             inner_scope = f"{scope}.{getattr(node, 'name', '')}".lstrip(".") if is_definition else scope
-            is_given = is_text or self._lines[scope][bare.get(node.lineno, "")] > 0
+            is_given = is_text or self._lines[scope][normalised.get(node.lineno, "")] > 0
             if not is_given and not (span and span[1] >= node.lineno):
                 span = (span[0] if span else first_line(node), node.end_lineno or node.lineno)
             elif is_given:
-                yield from [span] if span else []
+                if span:
+                    yield span
                 span = None
                 for block in _blocks(node):
                     # What shares a line with its header goes with that header.
                     yield from self._spans(
-                        [each for each in block if each.lineno in bare and each.lineno > node.lineno],
+                        [each for each in block if each.lineno in normalised and each.lineno > node.lineno],
                         inner_scope,
-                        bare,
+                        normalised,
                     )
-        yield from [span] if span else []
+        if span:
+            yield span
 
 
 def _blocks(node: ast.stmt) -> Iterator[list[ast.stmt]]:
+    """Yield the blocks of a compound statement. An `elif` counts as a part of its `if`."""
     for holder in (node, *getattr(node, "handlers", ())):
         yield getattr(holder, "body", [])
     others = getattr(node, "orelse", [])
@@ -84,7 +88,7 @@ def _blocks(node: ast.stmt) -> Iterator[list[ast.stmt]]:
     yield getattr(node, "finalbody", [])
 
 
-def _bare(code: str) -> str:
-    """Without comments, spaces and the other things that a formatter changes."""
+def _normalised(code: str) -> str:
+    """Return the code without comments, spaces and the other things that a formatter changes."""
     without_comments = TOKEN.sub(lambda token: "" if token[0].startswith("#") else token[0], code)
     return re.sub(r"[\s\\;]|,(?=\s*[])}])|(?<=\d)\.0*(?!\d)", "", without_comments).replace("'", '"')

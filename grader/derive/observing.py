@@ -1,4 +1,4 @@
-"""Plays a case on the reference, and reads all that a call gave or changed, apart from what is private."""
+"""Play a case on the reference, and read all that each call gave or changed, apart from what is private."""
 
 import re
 from functools import cached_property
@@ -14,21 +14,28 @@ from grader.derive.checks.cases import Case, Made, Path, Private, Step
 from grader.derive.checks.differences import is_same
 from grader.derive.checks.parts import leaves
 from grader.derive.checks.playing import SEED, Player
+from grader.derive.guest.replay import MOST_ITEMS
 from grader.derive.reading import MarkedSolution, Method
 from grader.derive.tasks import RESULT_ATTRIBUTE, TaskCode, written_attributes
 
 PROBES = "grader.derive.guest.probes"
 SHIFT_OR_SCALE = re.compile(r"(^|[._])(b|bias|beta|gamma)[\d_]*($|\.)")
+# The tolerance within which a value counts as unchanged by a call.
+UNCHANGED = 1e-12
+# For an argument, by step and parameter: the earlier step whose result has the shape that it must have.
+FittedArguments = dict[tuple[int, str], int]
 
 
 class Observer:
-    def __init__(self, reference: Student, task: TaskCode, reading: MarkedSolution) -> None:
+    """Plays cases of one task in one copy of the reference's kernel."""
+
+    def __init__(self, reference: Student, task: TaskCode, marked: MarkedSolution) -> None:
         self.player = Player(reference)
-        # By step: the words for drawing in its code, and the generators before and after it.
+        # By step: the random functions in its code, and the generators' states before and after it.
         self.drawings: dict[int, tuple[list[str], list[list[int]]]] = {}
         self._reference = reference
         self._task = task
-        self._reading = reading
+        self._marked = marked
 
     @cached_property
     def probes(self) -> Value:
@@ -41,8 +48,8 @@ class Observer:
     def is_judged(self, step: Step, case: Case) -> bool:
         return step.task == self._task.id or step is case.steps[-1]
 
-    def completed(self, case: Case, fitted: dict[tuple[int, str], int]) -> Case:
-        """With the weights that each model has, and arguments in the shapes that earlier results now have."""
+    def completed(self, case: Case, fitted: FittedArguments) -> Case:
+        """Fill in the weights of each model, and reshape the `fitted` arguments to the results that they follow."""
         if not (fitted or any(step.action == "weights" for step in case.steps)):
             return case
         self.player.restart()
@@ -61,7 +68,7 @@ class Observer:
         return replace(case, steps=steps)
 
     def watched(self, case: Case) -> tuple[Case, dict[str, int]]:
-        """As `played`, with the number of "calls" and of "ties"."""
+        """Return what `played` does, and the number of "calls" and of "ties" in it."""
         self.probes.watch()
         try:
             played = self.played(case, SEED)
@@ -70,7 +77,10 @@ class Observer:
         return played, seen
 
     def played(self, case: Case, seed: int, *, is_quick: bool = False) -> Case:
-        """With an answer for each judged step, and for each earlier one that draws random numbers."""
+        """Return the case with an answer for each judged step, and for each step that draws random numbers.
+
+        `is_quick` skips filling in `drawings`.
+        """
         self.player.restart()
         steps = []
         for number, step in enumerate(case.steps):
@@ -85,83 +95,94 @@ class Observer:
         return replace(case, steps=steps)
 
     def _draws(self, step: Step) -> bool:
-        """Whether a task in that step draws its own numbers. Weights do not count, as they are then set."""
-        called = self._reading.methods.get(step.name, Method()).reads
+        """Return whether a task in that step draws its own numbers, other than initial weights."""
+        called = self._marked.methods.get(step.name, Method()).reads
         tasks = (
-            each for each in self._reading.tasks.values() if each.draws and not each.name.endswith("__init__")
+            each for each in self._marked.tasks.values() if each.draws and not each.name.endswith("__init__")
         )
         return any(each.id == step.task or each.name.partition(".")[2] in called for each in tasks)
 
     def _observed(self, case: Case, number: int, is_quick: bool) -> Step:
+        """Play one step, and return it with an answer that holds all that it gave or changed."""
         step, player = case.steps[number], self.player
-        task = self._reading.tasks.get(step.task, self._task)
+        task = self._marked.tasks.get(step.task, self._task)
         is_method = isinstance(step.target, Made) and bool(step.name)
         models = {
             name: each
             for name, each in {"self": step.target, **step.arguments}.items()
             if _has_weights(each, case)
         }
-        before = self._attributes(player.built(step.target)) if is_method else {}
-        weights = {name: self._parameters(model) for name, model in models.items()}
-        untouched = [] if is_quick else copy_of(player.replay.drawing(None, []))[1]
-        others = [
+        other_objects = [
             each.target
             for each in case.steps[:number]
             if each.action == "weights" and each.target != step.target
         ]
-        learnt = self._learnt(others)
+
+        attributes_before = self._attributes(player.built(step.target)) if is_method else {}
+        weights_before = {name: self._parameters(model) for name, model in models.items()}
+        generators_before = [] if is_quick else copy_of(player.replay.drawing(None, []))[1]
+        learnt_before = self._learnt(other_objects)
         result = player.play(step)
+
         answer: dict[str, Any] = {"result": copy_of(result)}
-        if task.is_variable and step.action == "get" and data.count(answer["result"]) > data.MOST_IN_VARIABLE:
+        if task.is_variable and step.action == "get" and data.count(answer["result"]) > MOST_ITEMS:
             answer = {"digest": copy_of(player.part("digest"))}
         if not is_quick and step.action == "call":
-            words, state = copy_of(
-                player.replay.drawing(player.function_of_last_step(), list(self._reading.tasks))
-            )
-            self.drawings[number] = (words, [untouched, state])
+            function = player.function_of_last_step()
+            words, generators = copy_of(player.replay.drawing(function, list(self._marked.tasks)))
+            self.drawings[number] = (words, [generators_before, generators])
         changed = self._changed_arguments(step, answer.get("result")) if step.action == "call" else {}
         answer |= {f"argument {name}": now for name, now in changed.items() if now is not None}
         if is_method or handle_of(result).class_name:
-            written = set(written_attributes(task.answer))
-            answer |= {
-                f"attribute {name}": now
-                for name, now in self._attributes(player.owner).items()
-                if name in written
-                or not (task.name.endswith("__init__") or is_same(now, before.get(name), 1e-12))
-            }
+            answer |= self._changed_attributes(task, attributes_before)
         if not is_method and handle_of(result).class_name and copy_of(player.replay.is_module(result)):
             answer["shapes"] = copy_of(player.part("shapes"))
-        answer |= {
-            part: now
-            for part, now in self._learnt(others).items()
-            if not is_same(now, learnt.get(part), 1e-12)
-        }
+        for part, now in self._learnt(other_objects).items():
+            if not is_same(now, learnt_before.get(part), UNCHANGED):
+                answer[part] = now
         for name, model in models.items():
-            if not is_same(self._parameters(model), weights[name], 1e-12):
+            if not is_same(self._parameters(model), weights_before[name], UNCHANGED):
                 answer[f"weights {name}"] = copy_of(player.part(f"weights {name}"))
-        answer = {
-            part: self._public(value, task, part) for part, value in answer.items() if value is not None
+
+        keeps_arguments = any(map(_is_mutable, step.arguments.values())) and not changed
+        return replace(
+            step, answer=self._public_parts(answer, task), chance=None, keeps_arguments=keeps_arguments
+        )
+
+    def _changed_attributes(self, task: TaskCode, before: dict[str, Any]) -> dict[str, Any]:
+        """Return the public attributes that the task's code assigns or, outside `__init__`, that the call changed."""
+        written = set(written_attributes(task.answer))
+        return {
+            f"attribute {name}": now
+            for name, now in self._attributes(self.player.owner).items()
+            if name in written
+            or not (task.name.endswith("__init__") or is_same(now, before.get(name), UNCHANGED))
         }
-        answer = {
+
+    def _public_parts(self, answer: dict[str, Any], task: TaskCode) -> dict[str, Any]:
+        """Return the answer with its private leaves masked, and without the parts that are all private."""
+        masked = {
+            part: self._masked(value, task, part) for part, value in answer.items() if value is not None
+        }
+        return {
             part: value
-            for part, value in answer.items()
+            for part, value in masked.items()
             if not all(isinstance(leaf, Private) for _, leaf in leaves(value)) or value in ({}, ())
         }
-        has_data = any(
-            isinstance(each, dict | list) or data.is_data(each) for each in step.arguments.values()
-        )
-        return replace(step, answer=answer, chance=None, keeps_arguments=has_data and not changed)
 
     def _changed_arguments(self, step: Step, result: Any) -> dict[str, Any]:
-        """None for one that the solution happens to change, though what it returns is the answer."""
+        """Return the new value of each argument that the call changed.
+
+        The value is None where students need not make that change, because the result is the answer.
+        """
         changed = {}
         for name, sent in step.arguments.items():
-            is_again = isinstance(sent, Made) and sent.argument
-            is_plain = (isinstance(sent, dict | list) or data.is_data(sent)) and not data.has_marks(sent)
-            if not (is_again or is_plain):
+            is_carried_over = isinstance(sent, Made) and sent.argument
+            is_plain = _is_mutable(sent) and not data.has_marks(sent)
+            if not (is_carried_over or is_plain):
                 continue
             now = copy_of(self.player.part(f"argument {name}"))
-            if is_again or not is_same(now, sent, 1e-12):
+            if is_carried_over or not is_same(now, sent, UNCHANGED):
                 parts = [result, *result] if isinstance(result, tuple) else [result]
                 is_returned = any(
                     isinstance(each, dict) and each.keys() == now.keys()
@@ -172,11 +193,11 @@ class Observer:
         return changed
 
     def _attributes(self, thing: Value) -> dict[str, Any]:
-        names = sorted(self._reading.public_attributes)
+        names = sorted(self._marked.public_attributes)
         return dict(copy_of(self.probes.attributes(thing, names))) if names else {}
 
     def _learnt(self, objects: list[Made]) -> dict[str, Any]:
-        """The weights and gradients of the case's other objects, such as the layers of a network."""
+        """Return the weights and gradients of those objects, such as the layers of a network."""
         return {
             f"inner {made.step} {name}": value
             for made in objects
@@ -192,8 +213,9 @@ class Observer:
             else None
         )
 
-    def _public(self, value: Any, task: TaskCode, part: str) -> Any:
-        private_keys = self._reading.private_keys(task)
+    def _masked(self, value: Any, task: TaskCode, part: str) -> Any:
+        """Return the value with `Private` in place of objects, caches, and keys that students are not told."""
+        private_keys = self._marked.private_keys(task)
 
         def masked(inner: Any, path: Path) -> Any:
             if isinstance(inner, Value) or (part == "result" and path in task.caches):
@@ -212,7 +234,10 @@ class Observer:
         return masked(value, ())
 
     def _weights(self, earlier: list[Step], step: Step) -> list[Any]:
-        """Those that start at random, and with them the biases, which at zero would hide a mistake."""
+        """Return `[name, shape, mean, spread]` for each weight to be set.
+
+        Those are the weights that start at random, and with them the biases, which at zero would hide a mistake.
+        """
         player, model = self.player, self.player.built(step.target)
         maker = earlier[step.target.step]
         own = {
@@ -220,9 +245,8 @@ class Observer:
             for name, each in copy_of(player.replay.weights(model)).items()
         }
         if own and not copy_of(player.replay.is_module(model)):
-            if maker.action != "call" or not (
-                self._reading.tasks.get(maker.task, self._task).name.endswith("__init__") or not maker.task
-            ):
+            made_by = self._marked.tasks.get(maker.task, self._task)
+            if maker.action != "call" or (maker.task and not made_by.name.endswith("__init__")):
                 return []
             self.probes.shift_seeds(1, False)
             twin = Player(self._reference)
@@ -237,6 +261,10 @@ class Observer:
         return [[name, list(each.shape), *_mean_and_spread(each)] for name, each in own.items() if each.size]
 
 
+def _is_mutable(value: Any) -> bool:
+    return isinstance(value, dict | list) or data.is_data(value)
+
+
 def _has_weights(value: Any, case: Case) -> bool:
     return isinstance(value, Made) and any(
         step.action == "weights" and step.target == value and step.arguments["weights"] for step in case.steps
@@ -244,17 +272,8 @@ def _has_weights(value: Any, case: Case) -> bool:
 
 
 def _mean_and_spread(weights: Any) -> tuple[float, float]:
-    """Large enough for every layer to matter, and small enough for none to saturate."""
-    if weights.ndim > 1:
-        return 0.0, round(
-            min(
-                0.7,
-                (
-                    weights.size
-                    / min(weights.shape[0], weights.shape[-1] if weights.ndim == 2 else weights.size)
-                )
-                ** -0.5,
-            ),
-            3,
-        )
-    return (1.0, 0.2) if (weights == 1).all() else (0.0, 0.2)
+    """Choose weights that are large enough for every layer to matter, and small enough for none to saturate."""
+    if weights.ndim <= 1:
+        return (1.0, 0.2) if (weights == 1).all() else (0.0, 0.2)
+    outputs = min(weights.shape) if weights.ndim == 2 else weights.shape[0]
+    return 0.0, round(min(0.7, (weights.size / outputs) ** -0.5), 3)

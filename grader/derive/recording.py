@@ -1,4 +1,4 @@
-"""Runs each of the teacher's notebooks, confined, and brings back the calls that the recorder noted."""
+"""Run each of the teacher's notebooks, confined, and bring back the calls that the recorder noted."""
 
 import ast
 import json
@@ -28,19 +28,21 @@ TEST_FILE = re.compile(r"(^|/)(test\w*|\w*_test)\.py$")
 
 
 class NotedCall(msgspec.Struct, frozen=True):
-    """One call, as sandbox/guest/deriving/recorder.py wrote it down."""
+    """One call, as guest/recorder.py noted it. Its name is "module:name"."""
 
     name: str
     is_variable: bool = False
     # Encoded: the object or class whose method it is, and the arguments by parameter.
     values: Any = None
     positional: int = 0
+    # The parameters whose default is None, and the plain defaults of those that the call left out.
     optional: list[str] = []
     defaults: dict[str, Any] = {}
     # How many tasks were running when it was made.
     depth: int = 0
     statement: int = 0
     caller: str = ""
+    # In bytes.
     size: float = 0
     # For the making of a network: the shape and dtype of an input, and of its output.
     maps: Any = None
@@ -54,37 +56,39 @@ class _Report(msgspec.Struct):
 
 @dataclass
 class NotebookCalls:
-    """Of one notebook. Names are "module:name"."""
+    """The calls that one notebook or script made."""
 
     path: str
     statements: Sequence[Statement]
     notes: dict[int, NotedCall]
+    # The notes that may become cases. The others only make their objects.
     examples: list[int]
+    # Each pair of a task and one that ran within it.
     beneath: list[tuple[str, str]]
     faults: dict[Statement, Fault] = field(default_factory=dict)
 
 
-def paths_to_run(solution: Submission, given: Mapping[str, bytes], reading: MarkedSolution) -> list[str]:
-    """The notebooks, and the scripts and test files that use a module with tasks."""
+def paths_to_run(solution: Submission, given: Mapping[str, bytes], marked: MarkedSolution) -> list[str]:
+    """Return the notebooks, and the scripts and test files that use a module with tasks."""
     assert solution.main
     notebooks = [path for path in solution.files if path.endswith(".ipynb")]
-    modules = "|".join({each.module.rpartition(".")[2] for each in reading.tasks.values()})
+    modules = "|".join({each.module.rpartition(".")[2] for each in marked.tasks.values()})
     imports_task = re.compile(rf"^\s*(from|import) .*\b({modules})\b".encode(), re.MULTILINE)
     scripts = [
         path
         for path, content in {**given, **solution.files}.items()
-        if path.endswith(".py") and (imports_task.search(content) or path in reading.statements)
+        if path.endswith(".py") and (imports_task.search(content) or path in marked.statements)
         if TEST_FILE.search(path) or ("/" not in path and (b"__main__" in content or not notebooks))
     ]
     return sorted([*notebooks, *scripts] or [solution.main], key=lambda path: (path != solution.main, path))
 
 
 def _test_calls(source: SourceFile) -> list[Statement]:
-    """What pytest or unittest would run of a file of tests."""
+    """Return statements that run a test file's tests, as pytest or unittest would."""
+    if not TEST_FILE.search(source.path):
+        return []
     calls: list[tuple[ast.stmt, str]] = []
-    for node in (
-        (node for each in source.statements for node in each.tree) if TEST_FILE.search(source.path) else ()
-    ):
+    for node in (node for each in source.statements for node in each.tree):
         if isinstance(node, ast.FunctionDef) and node.name.startswith("test") and not node.args.args:
             calls.append((node, f"{node.name}()"))
         elif isinstance(node, ast.ClassDef) and "TestCase" in "".join(map(ast.unparse, node.bases)):
@@ -97,18 +101,11 @@ def record(
     work: Work,
     source: SourceFile,
     examples: Sequence[Statement],
-    reading: MarkedSolution,
+    marked: MarkedSolution,
     seconds: float = STATEMENT_SECONDS,
 ) -> NotebookCalls:
-    tasks = [each for each in reading.tasks.values() if each.file == source.path or each.module != "__main__"]
-    modules = {module_name(path) for path in (*work.submission.files, *work.spec.given)} - {""}
-    names = {module: [each.name for each in tasks if each.module == module] for module in modules}
-    names["__main__"] = [each.name for each in tasks if each.file == source.path]
-    caches = {
-        f"{'__main__' if each.file == source.path else each.module}:{each.name}": each.caches
-        for each in tasks
-    }
-    settings = json.dumps({"tasks": names, "caches": caches, "public": sorted(reading.public_attributes)})
+    """Run the file and then the examples, giving each statement `seconds`, and return the calls that they made."""
+    settings = _recorder_settings(work, source, marked)
     statements = [*with_given(source, "", source.statements), *_test_calls(source), *examples]
     start = f"_before_statement = __import__('sys').modules[{RECORDER!r}].start({settings!r})"
     interleaved = given_statements(start)
@@ -128,3 +125,15 @@ def record(
         sandbox.close()
     faults = {each: run.faults[each] for each in statements if each in run.faults}
     return NotebookCalls(source.path, statements, report.notes, report.examples, report.beneath, faults)
+
+
+def _recorder_settings(work: Work, source: SourceFile, marked: MarkedSolution) -> str:
+    tasks = [each for each in marked.tasks.values() if each.file == source.path or each.module != "__main__"]
+    modules = {module_name(path) for path in (*work.submission.files, *work.spec.given)} - {""}
+    names = {module: [each.name for each in tasks if each.module == module] for module in modules}
+    names["__main__"] = [each.name for each in tasks if each.file == source.path]
+    caches = {
+        f"{'__main__' if each.file == source.path else each.module}:{each.name}": each.caches
+        for each in tasks
+    }
+    return json.dumps({"tasks": names, "caches": caches, "public": sorted(marked.public_attributes)})

@@ -1,4 +1,4 @@
-"""What the teacher is told after deriving: in short in the terminal, and in full in report.md."""
+"""Tell the teacher what was derived: in short in the terminal, and in full in report.md."""
 
 import ast
 import re
@@ -30,6 +30,7 @@ class DeriveReport:
     written_by_hand: Collection[str]
 
     def summary(self) -> Iterator[str]:
+        """Yield the lines for the terminal."""
         width = max(map(len, self.tasks))
         for check_id in self.tasks:
             sign, verdict, details = self._about(check_id, SURVIVORS_IN_TERMINAL)
@@ -39,6 +40,7 @@ class DeriveReport:
             yield f"Statements that failed or ran long, and were passed over: {count}."
 
     def page(self) -> str:
+        """Return the text of report.md."""
         lines = [
             f"# What the checks of {self.assignment.name} can be trusted with",
             "",
@@ -47,34 +49,22 @@ class DeriveReport:
         for check_id in self.tasks:
             _, verdict, details = self._about(check_id, None)
             lines += ["", f"## {check_id}", "", f"{verdict}."]
-            lines += ["", *(f"- {each}" for each in details)] if details else []
+            if details:
+                lines += ["", *(f"- {each}" for each in details)]
             if cases := self.chosen[check_id].cases:
                 lines += ["", "| From | Varied | Calls |", "|---|---|---|", *map(_row, cases)]
-        for recording in (each for each in self.recordings if each.faults):
-            lines += ["", f"## Passed over in {recording.path}", ""]
-            for statement, fault in list(recording.faults.items())[:FAULTS_ON_PAGE]:
-                why = "it ran long, and was stopped" if fault.limit == "statement_seconds" else fault.message
-                lines.append(f"- {where(statement.place())}: {why}")
-            lines += (
-                [f"- and {len(recording.faults) - FAULTS_ON_PAGE} more"]
-                if len(recording.faults) > FAULTS_ON_PAGE
-                else []
-            )
+        for recording in self.recordings:
+            if recording.faults:
+                lines += ["", f"## Passed over in {recording.path}", "", *_fault_lines(recording)]
         if self.assignment.given:
-            lines += [
-                "",
-                "## Given to every run, and in the handout",
-                "",
-                *(f"- {path}" for path in self.assignment.given),
-            ]
+            lines += ["", "## Given to every run, and in the handout", ""]
+            lines += [f"- {path}" for path in self.assignment.given]
         return "\n".join(lines) + "\n"
 
     def _about(self, check_id: str, most_survivors: int | None) -> tuple[str, str, list[str]]:
-        task, cases, trust = (
-            self.tasks[check_id],
-            self.chosen[check_id].cases,
-            self.trust.get(check_id, Trust()),
-        )
+        """Return the sign of a task, its one-line verdict, and further lines of detail."""
+        task, cases = self.tasks[check_id], self.chosen[check_id].cases
+        trust = self.trust.get(check_id, Trust())
         if check_id in self.written_by_hand:
             return "✓", "Judged by your own check", []
         if not cases:
@@ -87,9 +77,8 @@ class DeriveReport:
             if task.is_variable
             else f"Cases: {len(cases) - varied} recorded, {varied} varied"
         )
-        verdict += (
-            f". Mutants caught: {trust.tried - len(trust.survivors)} of {trust.tried}" if trust.tried else ""
-        )
+        if trust.tried:
+            verdict += f". Mutants caught: {trust.tried - len(trust.survivors)} of {trust.tried}"
         details = []
         if task.draws and any(step.chance for case in cases for step in case.steps):
             details.append("It is random, so it is judged by what holds under every seed.")
@@ -100,7 +89,16 @@ class DeriveReport:
         return "!" if trust.survivors else "✓", verdict, details
 
 
+def _fault_lines(recording: NotebookCalls) -> Iterator[str]:
+    for statement, fault in list(recording.faults.items())[:FAULTS_ON_PAGE]:
+        why = "it ran long, and was stopped" if fault.limit == "statement_seconds" else fault.message
+        yield f"- {where(statement.place())}: {why}"
+    if len(recording.faults) > FAULTS_ON_PAGE:
+        yield f"- and {len(recording.faults) - FAULTS_ON_PAGE} more"
+
+
 def _advice(mutant: Mutant, task: TaskCode) -> str:
+    """Suggest an example that would catch the mutant, from the code around its change."""
     if mutant.lesson:
         return mutant.lesson
     own = task.statement.cell.place(mutant.place.line).code
@@ -121,6 +119,7 @@ def _advice(mutant: Mutant, task: TaskCode) -> str:
 
 
 def _signature(task: TaskCode) -> str:
+    """Return a pattern of a call to the task, for the teacher to fill in."""
     holder, _, name = task.name.rpartition(".")
     arguments = getattr(task.node, "args", None)
     parameters = ", ".join(each.arg for each in arguments.args if each.arg != "self") if arguments else "..."

@@ -1,8 +1,8 @@
-"""`grade new NAME --from SOLUTION`, from the teacher's files to a folder and a report."""
+"""Carry out `grade new NAME --from SOLUTION`: from the teacher's files to a folder and a report."""
 
 import ast
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from functools import partial
@@ -19,7 +19,7 @@ from grader.checks.connection import Connection
 from grader.checks.definitions.declare import Declared
 from grader.checks.reference import LiveReference
 from grader.checks.work import Work
-from grader.code.statements import split_statements
+from grader.code.statements import Statement, split_statements
 from grader.derive import folder as writing
 from grader.derive.assembling import task_named, task_of
 from grader.derive.checks.cases import Derived, Task, encoded
@@ -32,8 +32,8 @@ from grader.derive.report import DeriveReport
 from grader.derive.sources import CODE, gather
 from grader.derive.tasks import TaskCode
 from grader.derive.trials import Trials
-from grader.derive.trust import BLANK_PASSES, Trust, examine
-from grader.derive.variables import Variables
+from grader.derive.trust import BLANK_PASSES, Trust, try_checks
+from grader.derive.variables import VariableChooser
 from grader.files.disk import write_files
 from grader.files.notebooks import Cell, read_cells
 from grader.grading.grader import Grader
@@ -53,7 +53,7 @@ ASSERTED = {
 def derive(
     folder: Path, solution: Path | None, template: Path | None, options: Options, progress: Progress
 ) -> DeriveReport:
-    """With no `solution`, from the reference that the folder has already."""
+    """Derive the assignment in `folder`. With no `solution`, use the reference that the folder already has."""
     before = _stored(folder)
     kept = before
     if solution and not solution.resolve().is_relative_to(folder):
@@ -62,26 +62,26 @@ def derive(
         kept = msgspec.structs.replace(before, copied=copied, open_files=sources.open_files)
     writing.start(folder, folder.name)
     _mark_out_of_date(folder, kept)
-    deriving = _Deriving(Assignment(folder), options, kept, progress)
-    derived, chosen = deriving.run(), deriving.chosen
-    _write(folder, before, derived, deriving)
+    deriver = _Deriver(Assignment(folder), options, kept, progress)
+    derived, chosen = deriver.run(), deriver.chosen
+    _write(folder, before, derived, deriver)
     progress("Trying the checks on the solution, the blank version and mutants")
     try:
-        trust = examine(Assignment(folder), options, deriving.reading.tasks)
+        trust = try_checks(Assignment(folder), options, deriver.marked.tasks)
     finally:
         _mark_out_of_date(folder, derived)
     chosen |= {check_id: Chosen(obstacle=each.fault) for check_id, each in trust.items() if each.fault}
-    tasks = {check_id: _as_trusted(task, trust.get(check_id)) for check_id, task in derived.tasks.items()}
+    tasks = {check_id: _after_testing(task, trust.get(check_id)) for check_id, task in derived.tasks.items()}
     for check_id in [name for name, each in trust.items() if each.fault == BLANK_PASSES]:
-        if deriving.reading.is_finished_in_template(deriving.reading.tasks[check_id]):
+        if deriver.marked.is_finished_in_template(deriver.marked.tasks[check_id]):
             del tasks[check_id]
-    _write(folder, derived, msgspec.structs.replace(derived, tasks=tasks), deriving)
+    _write(folder, derived, msgspec.structs.replace(derived, tasks=tasks), deriver)
     report = DeriveReport(
         Assignment(folder),
-        {check_id: deriving.reading.tasks[check_id] for check_id in tasks},
+        {check_id: deriver.marked.tasks[check_id] for check_id in tasks},
         chosen,
         trust,
-        deriving.recordings,
+        deriver.recordings,
         _written_by_hand(folder, derived),
     )
     write_files(folder, {REPORT_NAME: report.page().encode()})
@@ -89,27 +89,29 @@ def derive(
 
 
 class _WithoutChecks(Assignment):
-    """While the reference is examined, the folder's checks are absent or about to change."""
+    """An assignment that loads no checks: while deriving, the folder's are absent or about to change."""
 
     checks: list[Check] = []
 
 
-class _Deriving:
+class _Deriver:
+    """Records the solution's calls, and chooses the cases of every task."""
+
     def __init__(self, assignment: Assignment, options: Options, kept: Derived, progress: Progress) -> None:
         self.chosen: dict[str, Chosen] = {}
         self.recordings: list[NotebookCalls] = []
         self._assignment, self._options, self._kept, self._progress = assignment, options, kept, progress
         self._solution = Solution(assignment)
-        self.reading = MarkedSolution(
+        self.marked = MarkedSolution(
             self._solution.files, _cells_of(assignment.given), _cells_of(self._solution.template)
         )
-        if not self.reading.tasks:
+        if not self.marked.tasks:
             raise InputError(
                 "No task was found. A task is a function, a method or a variable that students write, and whose name they are told."
             )
 
     def run(self) -> Derived:
-        found = self.reading.tasks
+        found = self.marked.tasks
         outline = msgspec.structs.replace(
             self._kept,
             tasks={name: Task(each.name, each.file, each.is_variable) for name, each in found.items()},
@@ -124,13 +126,13 @@ class _Deriving:
         with closing(make_work()) as work, closing(LiveReference(make_work)) as reference:
             self._record(work)
             variables = {
-                path: Variables(work, work.program.source(path), self.reading, self.recordings)
+                path: VariableChooser(work, work.program.source(path), self.marked, self.recordings)
                 for path in self._solution.files
             }
             for number, task in enumerate(found.values(), 1):
                 self._progress(f"Choosing cases for {task.id} ({number} of {len(found)})")
                 needs = needs_of(outline.tasks[task.id], outline)
-                needs = replace(needs, of_reference=self.reading.defined_in(task.file))
+                needs = replace(needs, of_reference=self.marked.defined_in(task.file))
                 try:
                     self._choose(task, variables[task.file], partial(reference.connect, task.id, needs, 0))
                 except SystemFault:
@@ -143,62 +145,70 @@ class _Deriving:
         return msgspec.structs.replace(self._kept, code_digest=code_digest(self._assignment), tasks=tasks)
 
     def _choose(
-        self, task: TaskCode, variables: Variables, connect: Callable[[], AbstractContextManager[Connection]]
+        self,
+        task: TaskCode,
+        variables: VariableChooser,
+        connect: Callable[[], AbstractContextManager[Connection]],
     ) -> None:
         if task.is_variable:
             self.chosen[task.id] = variables.chosen(task)
             return
-        trials = Trials(task, self.reading, connect)
-        self.chosen[task.id] = Chooser(task, self.reading, self.recordings, trials).chosen()
+        trials = Trials(task, self.marked, connect)
+        self.chosen[task.id] = Chooser(task, self.marked, self.recordings, trials).chosen()
 
-    def asserted(self) -> dict[str, list[str]]:
+    def rejected_kinds(self) -> dict[str, list[str]]:
         """Return, by task, the kinds of difference that an assert in or beside its calls would reject."""
-        strict = {}
+        rejected = {}
         for check_id, chosen in self.chosen.items():
             asserts = [line for example in chosen.examples for line in self._asserts_beside(*example)]
             asserts += [
                 ast.unparse(each.test)
-                for each in ast.walk(self.reading.tasks[check_id].node)
-                if isinstance(each, ast.Assert) and not self.reading.is_answer(each)
+                for each in ast.walk(self.marked.tasks[check_id].node)
+                if isinstance(each, ast.Assert) and not self.marked.is_answer(each)
             ]
-            strict[check_id] = [
+            rejected[check_id] = [
                 kind for kind, words in ASSERTED.items() if any(re.search(words, line) for line in asserts)
             ]
-        return strict
+        return rejected
 
-    def _asserts_beside(self, recording: NotebookCalls, number: int) -> Iterator[str]:
+    def _asserts_beside(self, recording: NotebookCalls, number: int) -> list[str]:
+        """Return the conditions that are asserted in the function that made a call, or else in its cell."""
         note = recording.notes[number]
+        if note.depth:
+            return []
         cell = recording.statements[note.statement].cell
-        caller = self.reading.given_function(note.caller)
-        trees = (
-            [caller]
-            if caller
-            else [top for each in recording.statements if each.cell is cell for top in each.tree]
-        )
-        nodes = (node for top in trees for node in ast.walk(top)) if not note.depth else ()
-        return (ast.unparse(node.test) for node in nodes if isinstance(node, ast.Assert))
+        caller = self.marked.given_function(note.caller)
+        in_cell = [top for each in recording.statements if each.cell is cell for top in each.tree]
+        nodes = (node for top in ([caller] if caller else in_cell) for node in ast.walk(top))
+        return [ast.unparse(node.test) for node in nodes if isinstance(node, ast.Assert)]
 
     def _record(self, work: Work) -> None:
         content = (self._assignment.folder / EXAMPLES_NAME).read_bytes()
         examples = split_statements(read_cells(EXAMPLES_NAME, content, NO_FILE_LIMIT, is_main=False))
-        for path in paths_to_run(self._solution.submission, self._assignment.given, self.reading):
+        for path in paths_to_run(self._solution.submission, self._assignment.given, self.marked):
             self._progress(f"Running {path}")
-            self.recordings.append(record(work, work.program.source(path), examples, self.reading))
-        called = {
-            task_of(note, each, self.reading) for each in self.recordings for note in each.notes.values()
-        }
-        # What was cut short may have led to the only call of some task.
-        if any(not task.is_variable and task not in called for task in self.reading.tasks.values()):
-            for number, hasty in enumerate(self.recordings):
-                if any(fault.limit == "statement_seconds" for fault in hasty.faults.values()):
-                    self._progress(f"Running {hasty.path} again, with more time")
-                    source, seconds = work.program.source(hasty.path), work.spec.limits.statement_seconds
-                    self.recordings[number] = record(work, source, examples, self.reading, seconds)
+            self.recordings.append(record(work, work.program.source(path), examples, self.marked))
+        if self._has_uncalled_task():
+            self._record_with_more_time(work, examples)
         for example in examples:
             if all(example in each.faults for each in self.recordings):
                 fault = self.recordings[0].faults[example]
                 if not fault.limit:
                     raise AssignmentError(f"{example.place().describe()}: {fault.message}")
+
+    def _has_uncalled_task(self) -> bool:
+        called = {
+            task_of(note, each, self.marked) for each in self.recordings for note in each.notes.values()
+        }
+        return any(not task.is_variable and task not in called for task in self.marked.tasks.values())
+
+    def _record_with_more_time(self, work: Work, examples: Sequence[Statement]) -> None:
+        """Run again each file in which a statement was stopped, as that may have led to a task's only call."""
+        for number, recording in enumerate(self.recordings):
+            if any(fault.limit == "statement_seconds" for fault in recording.faults.values()):
+                self._progress(f"Running {recording.path} again, with more time")
+                source, seconds = work.program.source(recording.path), work.spec.limits.statement_seconds
+                self.recordings[number] = record(work, source, examples, self.marked, seconds)
 
     def _task(self, found: TaskCode) -> Task:
         cases = self.chosen[found.id].cases
@@ -206,10 +216,10 @@ class _Deriving:
             (outer.id, inner.id)
             for recording in self.recordings
             for pair in recording.beneath
-            if (outer := task_named(pair[0], recording, self.reading))
-            and (inner := task_named(pair[1], recording, self.reading))
+            if (outer := task_named(pair[0], recording, self.marked))
+            and (inner := task_named(pair[1], recording, self.marked))
         }
-        helpers = helpers_of(found, self.reading, self.chosen, beneath)
+        helpers = helpers_of(found, self.marked, self.chosen, beneath)
         return Task(
             found.name,
             found.file,
@@ -221,24 +231,25 @@ class _Deriving:
                 if any(step.chance for case in self.chosen[each.id].cases for step in case.steps)
             ],
             draws=found.draws,
-            freedoms=self.reading.freedoms(found),
-            inputs=list(inputs_of(found, self.reading)),
+            freedoms=self.marked.freedoms(found),
+            inputs=list(inputs_of(found, self.marked)),
             uses=[name for name in names_used_by(cases) if name != found.name.partition(".")[0]],
             cases=list(map(encoded, cases)),
         )
 
 
 def _mark_out_of_date(folder: Path, derived: Derived) -> None:
-    """So that a run which is cut short leaves a folder that grades nobody."""
+    """Write the cases with no digest, so that a run which is cut short leaves a folder that grades nobody."""
     write_files(folder, {CASES_NAME: msgspec.structs.replace(derived, code_digest="").to_json()})
 
 
-def _as_trusted(task: Task, trust: Trust | None) -> Task:
+def _after_testing(task: Task, trust: Trust | None) -> Task:
+    """Drop the cases of a task whose check is faulty, and the helpers that cannot be lent."""
     if trust and trust.fault:
         return msgspec.structs.replace(task, cases=[])
-    return (
-        msgspec.structs.replace(task, helpers=list(trust.helpers)) if trust and not task.is_variable else task
-    )
+    if trust and not task.is_variable:
+        return msgspec.structs.replace(task, helpers=list(trust.helpers))
+    return task
 
 
 def _stored(folder: Path) -> Derived:
@@ -250,13 +261,14 @@ def _stored(folder: Path) -> Derived:
         raise AssignmentError(f"{folder / CASES_NAME}: {error}") from None
 
 
-def _write(folder: Path, before: Derived, after: Derived, deriving: _Deriving) -> None:
+def _write(folder: Path, before: Derived, after: Derived, deriver: _Deriver) -> None:
     writing.list_tasks(folder, before, after, _written_by_hand(folder, after))
-    writing.list_rules(folder, before, after, deriving.asserted())
+    writing.list_rules(folder, before, after, deriver.rejected_kinds())
     write_files(folder, {CASES_NAME: after.to_json()})
 
 
 def _written_by_hand(folder: Path, derived: Derived) -> set[str]:
+    """Return the ids of the checks that the teacher wrote, including those that replace a derived one."""
     assignment = Assignment(folder)
     names = {
         each.id for module in (PUBLIC_MODULE, HIDDEN_MODULE) for each in assignment.declared(Declared, module)

@@ -1,4 +1,7 @@
-"""The same call on other sizes. Axes of one length are taken to belong together, and the reference has the last word."""
+"""Make the same call on other sizes.
+
+Axes of one length are taken to belong together. Where that guess is wrong, the reference fails and the case is dropped.
+"""
 
 import itertools
 import re
@@ -13,8 +16,9 @@ from grader.derive import data
 from grader.derive.checks.cases import Case, Path
 
 # A shorter axis may have a meaning of its own: ten digits, three colours.
-LONGEST_KEPT, FEW_TURNS, TABLE_ROWS = 12, 3, 40
-TURNS = re.compile(r"iter|epoch|steps|rounds")
+LONGEST_KEPT = 12
+FEW_ITERATIONS, TABLE_ROWS = 3, 40
+ITERATIONS = re.compile(r"iter|epoch|steps|rounds")
 SEED = re.compile(r"seed|random_state")
 LENGTH = re.compile(r"^[nmdNMDC]$|^n_|^num_|dim|len|feature|channel|(input|output|hidden|vocab)_size")
 Axis = tuple[Path, int]
@@ -30,7 +34,7 @@ def lengths_in(case: Case) -> dict[Axis, int]:
 
 
 def rows_in(case: Case) -> int:
-    """The length of the first piece of data in the last call that has any."""
+    """Return the length of the first piece of data in the last call that has any."""
     firsts: dict[int, int] = {}
     for (path, _), length in lengths_in(case).items():
         if case.steps[path[0]].action == "call":
@@ -39,68 +43,78 @@ def rows_in(case: Case) -> int:
 
 
 def is_length(path: Path, value: Any, lengths: Collection[int]) -> bool:
-    """Whether that setting says how long an axis is."""
+    """Return whether that setting says how long an axis is."""
     name = data.name_of(path)
-    return is_count(path, value) and value in lengths and bool(LENGTH.search(name)) and not TURNS.search(name)
+    return (
+        is_count(path, value)
+        and value in lengths
+        and bool(LENGTH.search(name))
+        and not ITERATIONS.search(name)
+    )
 
 
 def smaller(case: Case) -> Iterator[Case]:
-    """Ways to cut it down, the most thorough first."""
-    lengths = lengths_in(case)
+    """Yield ways to cut the case down, the most thorough first."""
+    long = [each for each in _sizes_in(case) if each > LONGEST_KEPT]
+    rows = rows_in(case)
+    shortest = _short_lengths(case, long)
+    in_eights = {length: min(length, 8 * number) for number, length in enumerate(long, 1)}
+    for mapping in (shortest, in_eights, {rows: min(rows, 13)}, {rows: 3}, {max(long, default=0): 13}, {}):
+        yield with_lengths(case, mapping, iterations=FEW_ITERATIONS)
+
+
+def _sizes_in(case: Case) -> list[int]:
+    """Return, in order, the lengths of the axes and the integer settings that may be lengths."""
     counts = {
         value
         for path, value in data.values_in(case)
-        if is_count(path, value) and not TURNS.search(data.name_of(path))
+        if is_count(path, value) and not ITERATIONS.search(data.name_of(path))
     }
-    long = sorted(each for each in {*lengths.values(), *counts} if each > LONGEST_KEPT)
-    has_table = any(is_table(value) for _, value in data.values_in(case))
+    return sorted({*lengths_in(case).values(), *counts})
+
+
+def _short_lengths(case: Case, long: list[int]) -> dict[int, int]:
+    """Map each long length to a short one of its own. Two that differ by 1 still do."""
+    lengths = lengths_in(case)
     short: dict[int, int] = {}
     free = (each for each in itertools.count(4) if not {each, each + 1} & {*lengths.values()})
     for length in long:
-        is_one_more = length - 1 in short
-        short[length] = (
-            short[length - 1] + 1
-            if is_one_more
-            else next(each for each in free if each > max(short.values(), default=0))
-        )
+        if length - 1 in short:
+            short[length] = short[length - 1] + 1
+        else:
+            short[length] = next(each for each in free if each > max(short.values(), default=0))
     rows = rows_in(case)
     if rows in short and rows - 1 not in short and all(axis < 2 for _, axis in lengths):
+        has_table = any(is_table(value) for _, value in data.values_in(case))
         # Room for two batches and a part of a third.
         shorter = max((new for old, new in short.items() if old < rows), default=0)
         short[rows] = TABLE_ROWS if has_table else max(13, 2 * shorter + 3)
-    # A call that follows another may have fewer rows, as `predict` has after `fit`.
-    for earlier in (length for length in long if length > rows and length - 1 not in short):
-        is_rows = any(
-            axis == 0 and length == earlier and (path, 1) in lengths
-            for (path, axis), length in lengths.items()
-        )
-        short[earlier] = max(short.values()) + 2 if is_rows and rows in short else short[earlier]
-    short = {old: min(old, new) for old, new in short.items()}
-    in_eights = {length: min(length, 8 * number) for number, length in enumerate(long, 1)}
-    for mapping in (short, in_eights, {rows: min(rows, 13)}, {rows: 3}, {max(long, default=0): 13}, {}):
-        yield with_lengths(case, mapping, turns=FEW_TURNS)
+    # An earlier call may have more rows, as `fit` has before `predict`.
+    row_counts = {length for (path, axis), length in lengths.items() if axis == 0 and (path, 1) in lengths}
+    for length in long:
+        if rows in short and length > rows and length - 1 not in short and length in row_counts:
+            short[length] = max(short.values()) + 2
+    return {old: min(old, new) for old, new in short.items()}
 
 
 def larger(case: Case) -> Case:
-    """Large enough for the statistics of a random result to tell something."""
-    counts = {
-        value
-        for path, value in data.values_in(case)
-        if is_count(path, value) and not TURNS.search(data.name_of(path))
-    }
-    old = sorted(each for each in {*lengths_in(case).values(), *counts} if each > 1)
+    """Return the case in a size at which the statistics of a random result tell something."""
+    old = [each for each in _sizes_in(case) if each > 1]
     return with_lengths(case, {length: 30 + 7 * number for number, length in enumerate(old)}, shortest=2)
 
 
 def with_lengths(
-    case: Case, mapping: Mapping[int, int], *, turns: int | None = None, shortest: int = LONGEST_KEPT
+    case: Case, mapping: Mapping[int, int], *, iterations: int | None = None, shortest: int = LONGEST_KEPT
 ) -> Case:
-    """A setting of `shortest` or more follows the mapping even where nothing shows that it is a length."""
+    """Change each length by `mapping`, and cap the counts of iterations.
+
+    A setting of `shortest` or more follows the mapping even where nothing shows that it is a length.
+    """
     lengths = set(lengths_in(case).values())
 
     def resized(path: Path, value: Any) -> Any:
-        if is_count(path, value) and TURNS.search(data.name_of(path)):
-            return min(value, turns or value)
+        if is_count(path, value) and ITERATIONS.search(data.name_of(path)):
+            return min(value, iterations or value)
         if is_count(path, value):
             return (
                 mapping.get(value, value) if value >= shortest or is_length(path, value, lengths) else value
@@ -109,26 +123,28 @@ def with_lengths(
             return value
         for axis, length in enumerate(data.shape_of(value)):
             if mapping.get(length, length) != length:
-                value = data.taken(value, axis, mapping[length])
+                value = data.resized(value, axis, mapping[length])
         return _within_range(value, mapping)
 
     return data.changed(case, resized)
 
 
 def with_more_rows(case: Case, varying: Collection[int]) -> Iterator[Case]:
-    """`varying` are lengths that differ between the teacher's own calls. A short vector may be a point, and is kept."""
+    """Yield the case with more rows, and with more of a length that is `varying` among the teacher's calls.
+
+    A short vector may be a point, so it keeps its length.
+    """
     lengths = lengths_in(case)
     is_vector = all(axis == 0 for _, axis in lengths)
     rows = [] if is_vector and rows_in(case) <= 4 else [rows_in(case)]
-    for length in list(
-        dict.fromkeys(each for each in (*rows, *varying) if each > 1 and each in lengths.values())
-    )[:2]:
+    candidates = dict.fromkeys(each for each in (*rows, *varying) if each > 1 and each in lengths.values())
+    for length in list(candidates)[:2]:
         longer = next(each for each in itertools.count(length + 2, 2) if each not in lengths.values())
         yield with_lengths(case, {length: longer}, shortest=10**9)
 
 
 def not_square(case: Case) -> Iterator[list[Case]]:
-    """For each array with two equal axes side by side, ways to lengthen the second: the first that works will do."""
+    """Yield, for each array with two equal axes side by side, the ways to lengthen the second."""
     lengths = lengths_in(case)
     values = dict(data.values_in(case))
     for (path, axis), length in lengths.items():
@@ -151,14 +167,14 @@ def not_square(case: Case) -> Iterator[list[Case]]:
 def _lengthened(case: Case, axes: set[Axis], length: int) -> Case:
     def resized(path: Path, value: Any) -> Any:
         for axis in sorted(axis for owner, axis in axes if owner == path):
-            value = data.taken(value, axis, length)
+            value = data.resized(value, axis, length)
         return value
 
     return data.changed(case, resized)
 
 
 def _within_range(value: Any, mapping: Mapping[int, int]) -> Any:
-    """Indexes into an axis that was cut."""
+    """Bring indexes back into range, where the axis that they point into was cut."""
     array = None if isinstance(value, list) or is_table(value) else without_tensors(value)
     if (
         array is None
@@ -169,4 +185,4 @@ def _within_range(value: Any, mapping: Mapping[int, int]) -> Any:
     ):
         return value
     bound = min((old for old in mapping if old > array.max()), default=None)
-    return data.like(value, np.mod(array, mapping[bound])) if bound else value
+    return data.of_same_type(value, np.mod(array, mapping[bound])) if bound else value

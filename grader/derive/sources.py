@@ -1,4 +1,4 @@
-"""Sorts a teacher's files into what the folder keeps: the reference, the template, and what every run is given."""
+"""Sort a teacher's files into what the folder keeps: the reference, the template, and what every run is given."""
 
 import difflib
 import json
@@ -32,7 +32,7 @@ class Sources:
 
 
 def gather(solution: Path, template: Path | None, left_out: Path) -> Sources:
-    """`left_out` is the assignment's own folder, which may lie inside the solution's."""
+    """Read and sort the files. `left_out` is the assignment's own folder, which may lie inside the solution's."""
     solved, blank = _read(solution, left_out), _read(template, left_out) if template else {}
     if template and not (solution.is_dir() and template.is_dir()):
         if solution.is_dir() or template.is_dir():
@@ -72,6 +72,13 @@ def gather(solution: Path, template: Path | None, left_out: Path) -> Sources:
         if path.endswith(".py")
         and (path in reference or INVITES_CODE.search(code_of(_cells(path, given[path]))))
     ]
+    return Sources(_laid_out(reference, given, blank), open_files)
+
+
+def _laid_out(
+    reference: Mapping[str, bytes], given: Mapping[str, bytes], blank: Mapping[str, bytes]
+) -> dict[str, bytes]:
+    """Return the files by their paths in the assignment's folder. A lone notebook becomes reference.ipynb."""
     only, *others = reference
     is_single = not others and "/" not in only and only.endswith(".ipynb")
     files = {
@@ -84,11 +91,11 @@ def gather(solution: Path, template: Path | None, left_out: Path) -> Sources:
         for path, content in blank.items()
         if path not in given
     }
-    return Sources(files, open_files)
+    return files
 
 
 def _read(path: Path, left_out: Path) -> dict[str, bytes]:
-    """A whole folder, or one file with those beside it that its code names."""
+    """Read a whole folder, or one file with those beside it that its code names."""
     if path.is_dir():
         paths = list(files_under(path.resolve(), {left_out}))
         if not any(each.name.endswith(CODE) for each in paths):
@@ -118,7 +125,7 @@ def _content(path: Path) -> bytes:
 
 
 def _with_names_of(blank: Mapping[str, bytes], solved: Mapping[str, bytes]) -> dict[str, bytes]:
-    """The solution, with `hw_solved.ipynb` called `hw.ipynb` if that is its name in the template."""
+    """Return the solution, with `hw_solved.ipynb` called `hw.ipynb` if that is its name in the template."""
     renamed = dict(solved)
     for path in sorted(path for path in blank.keys() - solved.keys() if path.endswith(".ipynb")):
         unpaired = sorted(each for each in renamed.keys() - blank.keys() if each.endswith(".ipynb"))
@@ -128,12 +135,11 @@ def _with_names_of(blank: Mapping[str, bytes], solved: Mapping[str, bytes]) -> d
 
 
 def _marked(path: str, content: bytes, blank: Mapping[str, bytes] | None) -> bytes:
+    """Return the file with solution markers: by its template if there is one, and otherwise from its own markers."""
     cells = _cells(path, content)
-    if any(regions(cell) for cell in cells) and blank is None:
-        return _rewritten(path, content, lambda cell: cell.source)
-    if blank is None:
+    if blank is None and not any(regions(cell) for cell in cells):
         return _rewritten(path, content, lambda cell: with_usual_markers(cell.source))
-    if path not in blank:
+    if blank is None or path not in blank:
         return _rewritten(path, content, lambda cell: cell.source)
     template = BlankFile(_cells(path, blank[path]))
 
@@ -145,7 +151,7 @@ def _marked(path: str, content: bytes, blank: Mapping[str, bytes] | None) -> byt
 
 
 def _rewritten(path: str, content: bytes, source_of: Callable[[Cell], str]) -> bytes:
-    """A notebook loses its outputs, which may run to megabytes."""
+    """Return the file with `source_of` each code cell. A notebook loses its outputs, which may run to megabytes."""
     cells = _cells(path, content)
     if path.endswith(".py"):
         return source_of(cells[0]).encode()
@@ -161,7 +167,7 @@ def _rewritten(path: str, content: bytes, source_of: Callable[[Cell], str]) -> b
 
 
 def _has_solution(path: str, content: bytes, blank: bytes | None) -> bool:
-    """A module to which the teacher only added helpers of their own holds no task."""
+    """Return whether the file holds a task. A module to which the teacher only added helpers does not."""
     cells = _cells(path, content)
     if not any(region.is_solution for cell in cells for region in regions(cell)):
         return False
@@ -179,7 +185,7 @@ def _has_solution(path: str, content: bytes, blank: bytes | None) -> bool:
 def _given_without_template(
     solved: Mapping[str, bytes], marked: Mapping[str, bytes], with_tasks: list[str]
 ) -> dict[str, bytes]:
-    """Data, and the modules that code outside the markers imports. Any other module may be all solution."""
+    """Return the data, and the modules that code outside the markers imports. Any other may be all solution."""
     given = {path: content for path, content in solved.items() if not path.endswith(CODE)}
     pending = [path for path in marked if path in with_tasks or path.endswith(".ipynb")]
     while pending:

@@ -1,8 +1,8 @@
-"""Makes a case's calls on the reference, and notes what a student's answer can fairly be held to."""
+"""Try a case on the reference, to find its answers and whether it is fair to put to students."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,60 +13,55 @@ from grader.checks.connection import Connection
 from grader.checks.mistakes import Mistake
 from grader.checks.session import ReferenceFailed, Session
 from grader.checks.student import Student
+from grader.checks.values import copy_of
 from grader.derive import data, sizes
-from grader.derive.checks.cases import Case, Chance, Path, Private, Step, Varying
+from grader.derive.checks.cases import Case, Chance, Made, Path, Private, Step, Varying
 from grader.derive.checks.chance import measures, ranges_of
 from grader.derive.checks.differences import is_same
 from grader.derive.checks.parts import as_numbers, at, leaves, with_leaves
 from grader.derive.checks.playing import SEED
-from grader.derive.observing import Observer
+from grader.derive.observing import FittedArguments, Observer
 from grader.derive.reading import MarkedSolution
 from grader.derive.tasks import TaskCode
 
-# For a task that draws its own numbers, and for one that is random only through given code or other tasks.
+# How many seeds to try for a task that draws its own numbers, and for one that is random only through other code.
 SEEDS, FEW_SEEDS = 30, 9
 # An answer with more numbers than this is not stored.
 MOST_NUMBERS = 6000
 MOST_ROWS_UNTIED = 16
+UPSTREAM = re.compile(r"^d[A-Z_oyza]|grad|upstream|delta")
 Answers = list[dict[str, Any]]
 
 
 class Unusable(Exception):
-    """Says why a case cannot be put to students."""
-
-
-@dataclass(frozen=True)
-class Tried:
-    case: Case
-    # How many functions were called: a measure of time that is the same on any machine.
-    calls: int
+    """A case cannot be put to students. The message says why."""
 
 
 class Trials:
+    """Tries the cases of one task, each in a fresh copy of the reference's kernel."""
+
     def __init__(
         self,
         task: TaskCode,
-        reading: MarkedSolution,
+        marked: MarkedSolution,
         connect: Callable[[], AbstractContextManager[Connection]],
     ) -> None:
         self._task = task
-        self._reading = reading
+        self._marked = marked
         self._connect = connect
 
     @contextmanager
-    def observer(self) -> Iterator[Observer]:
-        """In a fresh copy of the reference's kernel. Raises Unusable if the reference fails."""
+    def _observer(self) -> Iterator[Observer]:
+        """Connect to a fresh copy of the reference's kernel. Raises Unusable if the reference fails."""
         try:
             with self._connect() as connection, np.errstate(all="ignore"):
-                yield Observer(Student(Session(lambda: connection, None)), self._task, self._reading)
+                yield Observer(Student(Session(lambda: connection, None)), self._task, self._marked)
         except (ReferenceFailed, Mistake) as failure:
             raise Unusable(f"the solution fails on it: {failure}") from None
 
-    def tried(
-        self, case: Case, most_calls: float = np.inf, fitted: dict[tuple[int, str], int] | None = None
-    ) -> Tried:
-        """The case with its answers. `fitted` are the arguments that must have the shape of an earlier result."""
-        with self.observer() as observer:
+    def answered(self, case: Case, most_calls: float = np.inf, fitted: FittedArguments | None = None) -> Case:
+        """Return the case with the reference's answers. Raises Unusable, also after more than `most_calls` calls."""
+        with self._observer() as observer:
             case = observer.completed(case, fitted or {})
             played, seen = observer.watched(case)
             if (
@@ -79,7 +74,7 @@ class Trials:
             if seen["calls"] > most_calls:
                 raise Unusable("it takes too long")
             answers = [step.answer for step in played.steps]
-            _require_sound(played, self._task)
+            _require_comparable(played, self._task)
             if data.count(answers) > 4 * MOST_NUMBERS and not self._task.is_variable:
                 raise Unusable("its result is too large")
             is_unsteady = bool(seen["ties"]) or not all(
@@ -92,14 +87,37 @@ class Trials:
             for step in played.steps
         ]
         steps = [_without_large_answer(step) for step in steps]
-        return Tried(replace(played, steps=steps, on_boundary=is_unsteady), seen["calls"])
+        return replace(played, steps=steps, on_boundary=is_unsteady)
+
+    def fitted_arguments(self, case: Case) -> FittedArguments:
+        """Find the upstream gradient of a backward pass: an argument in the shape of the forward pass's result."""
+        last = case.steps[-1]
+        forward = _forward_step(case)
+        may_be_backward = len(last.arguments) > 1 or "back" in last.name or "grad" in last.name.lower()
+        if forward is None or not may_be_backward:
+            return {}
+        try:
+            with self._observer() as observer:
+                steps = observer.completed(case, {}).steps
+                observer.player.restart()
+                results = [observer.player.play(step) for step in steps[:-1]]
+                shape = data.first_array(copy_of(results[forward])).shape
+        except (Unusable, ValueError):
+            return {}
+        for name, value in sorted(last.arguments.items(), key=lambda pair: not UPSTREAM.search(pair[0])):
+            has_that_shape = shape and tuple(getattr(value, "shape", ())) == shape
+            if has_that_shape and data.reals_in((0, name), value) is not None:
+                return {(len(case.steps) - 1, name): forward}
+        return {}
 
     def _answers(self, observer: Observer, case: Case, seed: int) -> Answers:
         return [step.answer for step in observer.played(case, seed, is_quick=True).steps]
 
     def _with_chance(self, observer: Observer, case: Case) -> Case:
+        """Play the case under other seeds, and give a `Chance` to each step whose answer then changes."""
+
         def other(shift: int) -> Answers:
-            observer.probes.shift_seeds(shift, "random_state" not in self._reading.told_words)
+            observer.probes.shift_seeds(shift, "random_state" not in self._marked.told_words)
             return self._answers(observer, case, SEED + 100 * shift)
 
         answers = [step.answer for step in case.steps]
@@ -119,8 +137,21 @@ class Trials:
         return replace(case, steps=steps)
 
 
+def _forward_step(case: Case) -> int | None:
+    """Return the step that made the last step's cache or, failing that, the previous call on its object."""
+    *earlier, last = case.steps
+    for argument in last.arguments.values():
+        if isinstance(argument, Made) and argument.path:
+            return argument.step
+    for number, step in reversed(list(enumerate(earlier))):
+        is_on_same_object = isinstance(step.target, Made) and step.target == last.target
+        if step.action == "call" and is_on_same_object and step.arguments:
+            return number
+    return None
+
+
 def _without_tied_rows(case: Case, observer: Observer) -> Case | None:
-    """Where the last call answers row by row, as `predict` does, the rows whose answer hangs on no tie."""
+    """Keep only the rows whose answer depends on no tie, for a last call that works row by row as `predict` does."""
     rows, last = sizes.rows_in(case), len(case.steps) - 1
 
     def only(places: list[int]) -> Case:
@@ -140,6 +171,7 @@ def _without_tied_rows(case: Case, observer: Observer) -> Case | None:
 
 
 def _outline(answers: Answers) -> Any:
+    """Return the first answer, with `Varying` for each part that differs among them."""
     paths = [path for path, _ in leaves(answers[0])]
     if any([path for path, _ in leaves(each)] != paths for each in answers):
         raise Unusable("even the layout of its result is random")
@@ -154,7 +186,7 @@ def _outline(answers: Answers) -> Any:
     return with_leaves(answers[0], outlined)
 
 
-def _require_sound(case: Case, task: TaskCode) -> None:
+def _require_comparable(case: Case, task: TaskCode) -> None:
     judged = [step.answer for step in case.steps if step.task == task.id] + [case.steps[-1].answer]
     found = [leaf for _, leaf in leaves(judged) if not isinstance(leaf, Private)]
     if not found:

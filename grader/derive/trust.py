@@ -1,4 +1,4 @@
-"""Tries the derived checks on the reference, the blank handout and mutants, to tell how far each can be trusted."""
+"""Try the derived checks on the reference, the blank handout and mutants, to tell how far each can be trusted."""
 
 import ast
 import random
@@ -35,6 +35,8 @@ HARMLESS = re.compile(r"(seed|RandomState|default_rng)\(\d|random_state=\d|resha
 
 @dataclass
 class Trust:
+    """What trying one check showed."""
+
     # Why its check must not be used, if it must not.
     fault: str = ""
     # Those of its working helpers that the reference can stand in for.
@@ -43,8 +45,8 @@ class Trust:
     survivors: list[Mutant] = field(default_factory=list)
 
 
-def examine(assignment: Assignment, options: Options, tasks: Mapping[str, TaskCode]) -> dict[str, Trust]:
-    """For each task that has cases, whatever the teacher's settings make of it."""
+def try_checks(assignment: Assignment, options: Options, tasks: Mapping[str, TaskCode]) -> dict[str, Trust]:
+    """Try the check of each task that has cases, wherever assignment.toml lists it."""
     assert assignment.derived
     solution = Solution(assignment)
     checks = {
@@ -52,53 +54,68 @@ def examine(assignment: Assignment, options: Options, tasks: Mapping[str, TaskCo
         for check_id, task in assignment.derived.stored.tasks.items()
         if task.cases and (check := assignment.derived.check(check_id, 1))
     }
-    # With no working helpers, as all the others are right already.
-    own = {name: replace(each, declared=replace(each.declared, working=())) for name, each in checks.items()}
-    files = make_handout(assignment, solution, ENGLISH)
-    blank = Submission(
-        "handout",
-        files,
-        solution.main if solution.main in files else max(files, key=lambda path: len(files[path])),
-    )
-    needs = [each.needs for each in checks.values()]
-    trust = {check_id: Trust() for check_id in checks}
     with closing(Grader(assignment, options)) as grader:
-        for check_id, result in _results(grader, own, solution.submission).items():
-            if result.status != "passed":
-                trust[
-                    check_id
-                ].fault = f"the solution itself does not pass when it is graded: {result.message}"
-        with closing(grader.work_on(blank, grader.reference, needs=needs)) as work:
-            for check_id, check in checks.items():
-                if _passes(check, work, lends_helpers=True):
-                    trust[check_id].fault = BLANK_PASSES
-        with closing(grader.work_on(solution.submission, grader.reference, needs=needs)) as work:
-            for check_id, check in checks.items():
-                trust[check_id].helpers = _usable_helpers(check, work) if not trust[check_id].fault else ()
+        trust = _try_solution_and_blank(grader, checks, solution, _blank_submission(assignment, solution))
         subtle = list(subtle_mutants(solution, grader)) if MOST_MUTANTS else []
-    hasty = replace(options, limits={**options.limits, "check_seconds": MUTANT_SECONDS})
     functions = [each for each in checks if not (trust[each].fault or tasks[each].is_variable)]
     share = max(FEWEST_FOR_A_TASK, MOST_MUTANTS // max(len(functions), 1))
-    all_mutants = [each for each in mutants(solution) if not HARMLESS.search(each.place.code)]
+    ordinary = [each for each in mutants(solution) if not HARMLESS.search(each.place.code)]
     equivalent = solution.expectations().equivalent
-    with closing(Grader(assignment, hasty)) as grader:
+
+    def within(task: TaskCode, some: Sequence[Mutant]) -> list[Mutant]:
+        return [each for each in some if _is_in(each, task) and each.place.code not in equivalent]
+
+    quick = replace(options, limits={**options.limits, "check_seconds": MUTANT_SECONDS})
+    with closing(Grader(assignment, quick)) as grader:
         for check_id in functions:
-            within = [
-                each
-                for each in all_mutants
-                if _is_in(each, tasks[check_id]) and each.place.code not in equivalent
-            ]
-            chosen = random.Random(0).sample(within, min(share, len(within)))
-            chosen = [
-                each for each in subtle if _is_in(each, tasks[check_id]) and each.place.code not in equivalent
-            ][: share // 2] + sorted(chosen, key=lambda each: each.place.line)
-            survivors = [each for each in chosen if _survives(each, own[check_id], grader)]
-            trust[check_id] = replace(trust[check_id], tried=len(chosen), survivors=survivors)
+            task, check = tasks[check_id], _with_helpers(checks[check_id], ())
+            chosen = within(task, subtle)[: share // 2] + _sample(within(task, ordinary), share)
+            trust[check_id].tried = len(chosen)
+            trust[check_id].survivors = [each for each in chosen if _survives(each, check, grader)]
     return trust
 
 
+def _try_solution_and_blank(
+    grader: Grader, checks: Mapping[str, DefinitionCheck], solution: Solution, blank: Submission
+) -> dict[str, Trust]:
+    """Find the faulty checks, which the solution fails or the blank version passes, and the others' helpers."""
+    needs = [each.needs for each in checks.values()]
+    trust = {check_id: Trust() for check_id in checks}
+    # The solution needs no helpers, as all its tasks are right.
+    unaided = {check_id: _with_helpers(check, ()) for check_id, check in checks.items()}
+    for check_id, result in _results(grader, unaided, solution.submission).items():
+        if result.status != "passed":
+            trust[check_id].fault = f"the solution itself does not pass when it is graded: {result.message}"
+    with closing(grader.work_on(blank, grader.reference, needs=needs)) as work:
+        for check_id, check in checks.items():
+            if _passes(check, work, lends_helpers=True):
+                trust[check_id].fault = BLANK_PASSES
+    with closing(grader.work_on(solution.submission, grader.reference, needs=needs)) as work:
+        for check_id, check in checks.items():
+            if not trust[check_id].fault:
+                trust[check_id].helpers = _usable_helpers(check, work)
+    return trust
+
+
+def _blank_submission(assignment: Assignment, solution: Solution) -> Submission:
+    files = make_handout(assignment, solution, ENGLISH)
+    main = solution.main if solution.main in files else max(files, key=lambda path: len(files[path]))
+    return Submission("handout", files, main)
+
+
+def _sample(some: Sequence[Mutant], count: int) -> list[Mutant]:
+    return sorted(random.Random(0).sample(some, min(count, len(some))), key=lambda each: each.place.line)
+
+
+def _with_helpers(check: DefinitionCheck, helpers: Sequence[str]) -> DefinitionCheck:
+    return replace(check, declared=replace(check.declared, working=helpers))
+
+
 def _passes(check: DefinitionCheck, work: Work, *, lends_helpers: bool = False) -> bool:
-    """On what the definition needs. A student who failed would get the whole notebook run too, which may take long."""
+    """Return whether the check passes when only the code that it needs is run.
+
+    Grading would go on to run the whole notebook after a failure, which may take long.
+    """
     source = work.holders(check.needs)[0]
     plan = next(reversed(work.plans(source, check.needs)), None)
     attempt = Attempt(check, work, source, plan, Skipping(source.statements), lends_helpers=lends_helpers)
@@ -114,13 +131,14 @@ def _survives(mutant: Mutant, check: DefinitionCheck, grader: Grader) -> bool:
 
 
 def _usable_helpers(check: DefinitionCheck, work: Work) -> Sequence[str]:
-    """A helper runs in another kernel, which an object that is not plain data cannot reach."""
+    """Return the helpers with which the solution still passes.
+
+    A helper runs in another kernel, which an object that is not plain data cannot reach.
+    """
     helpers = list(check.declared.working)
 
     def can_lend(some: list[str]) -> bool:
-        return _passes(
-            replace(check, declared=replace(check.declared, working=some)), work, lends_helpers=True
-        )
+        return _passes(_with_helpers(check, some), work, lends_helpers=True)
 
     if not helpers or can_lend(helpers):
         return helpers

@@ -1,4 +1,4 @@
-"""Chooses the case of a variable: its value or, for a model, what it does in the teacher's own notebook."""
+"""Choose the case of a variable: its value or, for a model, what it does in the teacher's own notebook."""
 
 import ast
 import re
@@ -25,18 +25,18 @@ LONGEST_EXACT_TEXT = 40
 TUNED = re.compile(r"^(best|lr$|alpha$|reg$)|learning_rate|epoch|hidden|batch_size|_iter|weight_scale|decay")
 
 
-class Variables:
-    """Of one file. It runs as far as its last variable, and once more under another seed."""
+class VariableChooser:
+    """Chooses for the variables of one file. It runs the file as far as the last of them, under two seeds."""
 
     def __init__(
-        self, work: Work, source: SourceFile, reading: MarkedSolution, recordings: Sequence[NotebookCalls]
+        self, work: Work, source: SourceFile, marked: MarkedSolution, recordings: Sequence[NotebookCalls]
     ) -> None:
         self._work = work
         self._source = source
-        self._reading = reading
+        self._marked = marked
         self._recordings = recordings
         self._names = {
-            each.name for each in reading.tasks.values() if each.is_variable and each.file == source.path
+            each.name for each in marked.tasks.values() if each.is_variable and each.file == source.path
         }
 
     def chosen(self, task: TaskCode) -> Chosen:
@@ -48,30 +48,35 @@ class Variables:
             return Chosen(
                 obstacle="it is a setting that was tuned by hand, so another value may be right too"
             )
-        faults = self._sandboxes[0].run_base().faults
-        own = self._source.statements[last_change(self._source.statements, task.name) or 0]
-        for statement, fault in faults.items():
-            is_on_the_way = statement.cell is own.cell and statement.line <= own.line
-            if task.name in statement.names.binds or (
-                is_on_the_way and statement.names.calls_on - statement.names.imports.keys() - {"plt"}
-            ):
-                return Chosen(obstacle=f"{where(statement.place())} fails here: {fault.message}")
-        trials = [Trials(task, self._reading, partial(self._connect, each)) for each in self._sandboxes]
+        if fault := self._fault_before(task):
+            return Chosen(obstacle=fault)
+        trials = [Trials(task, self._marked, partial(self._connect, each)) for each in self._sandboxes]
         try:
             chosen = (
                 self._by_use(task, trials[0]) if self._is_model(task) else self._by_value(task, trials[0])
             )
             for case in chosen.cases:
-                again = trials[1].tried(case).case
+                again = trials[1].answered(case)
                 if not is_same([step.answer for step in again.steps], [step.answer for step in case.steps]):
                     return Chosen(obstacle="it changes from one run to the next")
         except Unusable as obstacle:
             return Chosen(obstacle=str(obstacle))
         return chosen
 
+    def _fault_before(self, task: TaskCode) -> str:
+        """Describe a failed statement that the variable's value may depend on. Return "" if there is none."""
+        faults = self._sandboxes[0].run_base().faults
+        own = self._source.statements[last_change(self._source.statements, task.name) or 0]
+        for statement, fault in faults.items():
+            is_on_the_way = statement.cell is own.cell and statement.line <= own.line
+            may_change_data = statement.names.calls_on - statement.names.imports.keys() - {"plt"}
+            if task.name in statement.names.binds or (is_on_the_way and may_change_data):
+                return f"{where(statement.place())} fails here: {fault.message}"
+        return ""
+
     def _by_value(self, task: TaskCode, trials: Trials) -> Chosen:
         step = Step("get", Named(task.name), task=task.id)
-        case = trials.tried(Case(where(task.statement.place()), [step])).case
+        case = trials.answered(Case(where(task.statement.place()), [step]))
         value = case.steps[0].answer.get("result")
         if not case.steps[0].answer.keys() & {"result", "digest"}:
             return Chosen(obstacle="it is an object, and only values and models that predict are compared")
@@ -86,10 +91,10 @@ class Variables:
             if isinstance(node, ast.Call)
         }
         if untold := sorted(
-            each for each in made_with if each[:1].isupper() and each not in self._reading.told_words
+            each for each in made_with if each[:1].isupper() and each not in self._marked.told_words
         ):
             return Chosen(obstacle=f"the task does not name {untold[0]}, so another model may be right too")
-        chooser = Chooser(task, self._reading, self._recordings, trials)
+        chooser = Chooser(task, self._marked, self._recordings, trials)
         chooser.recorded()
         return chooser.result
 
@@ -99,30 +104,36 @@ class Variables:
 
     @cached_property
     def _drawn(self) -> set[str]:
-        """The names that follow from a random choice inside the markers. A `random_state` that is told fixes it."""
+        """The names that depend on a random choice inside the markers, unless students are told its seed."""
         drawn: set[str] = set()
-        random = {each.name for each in self._reading.tasks.values() if each.draws and not each.is_variable}
-        for statement in self._reading.statements[self._source.path]:
+        random = {each.name for each in self._marked.tasks.values() if each.draws and not each.is_variable}
+        for statement in self._marked.statements[self._source.path]:
             answer = [
-                node for top in statement.tree for node in ast.walk(top) if self._reading.is_answer(node)
+                node for top in statement.tree for node in ast.walk(top) if self._marked.is_answer(node)
             ]
-            seeds = [ast.unparse(node.value) for node in answer if getattr(node, "arg", "") == "random_state"]  # type: ignore[attr-defined]
-            is_fixed = seeds and all(
-                re.search(
-                    rf"(random_state|seed)\W+(\w+ ){{0,3}}\W*{re.escape(each)}\b", self._reading.told, re.I
-                )
-                or not each.isdigit()
-                for each in seeds
-            )
-            is_drawn = (draws(answer) and not is_fixed) or statement.names.scopes.reads_now & (drawn | random)
             names = statement.names
-            if not names.defines:
-                drawn = (
-                    drawn | names.binds | names.patches | names.calls_on
-                    if is_drawn
-                    else drawn - names.replaces
-                )
+            if names.defines:
+                continue
+            if (draws(answer) and not self._has_told_seed(answer)) or names.scopes.reads_now & (
+                drawn | random
+            ):
+                drawn |= names.binds | names.patches | names.calls_on
+            else:
+                drawn -= names.replaces
         return drawn
+
+    def _has_told_seed(self, nodes: Sequence[ast.AST]) -> bool:
+        """Return whether the code passes `random_state`, and students are told each number that it passes."""
+        seeds = [
+            ast.unparse(node.value)
+            for node in nodes
+            if isinstance(node, ast.keyword) and node.arg == "random_state"
+        ]
+        return bool(seeds) and all(
+            re.search(rf"(random_state|seed)\W+(\w+ ){{0,3}}\W*{re.escape(each)}\b", self._marked.told, re.I)
+            for each in seeds
+            if each.isdigit()
+        )
 
     @cached_property
     def _statements(self) -> list[Statement]:

@@ -1,4 +1,4 @@
-"""Careful changes to a recorded call. Whatever the reference accepts is not yet fair to ask of a student."""
+"""Vary a recorded call. The changes are cautious, since not all that the reference accepts is fair to ask."""
 
 import json
 import re
@@ -19,8 +19,8 @@ from grader.derive.tasks import TaskCode
 # Zero of anything else, such as iterations, is where right answers part ways.
 MAY_BE_ZERO = re.compile(r"pad|axis|offset|shift")
 KEEPS_PARITY = re.compile(r"^k$|neighbou?rs|kernel|window|filter")
-ONLY_TALKS = re.compile(r"verbose|print|plot|show|debug|log|progress|display")
-# Typed as 0 or 1, these are still no counts.
+ONLY_OUTPUT = re.compile(r"verbose|print|plot|show|debug|log|progress|display")
+# These are fractions, even where they are typed as 0 or 1.
 FRACTION = re.compile(
     r"^(p|q|lr|l[12].*|[xyz]\d?)$|ratio|rate|prob|keep|drop|reg|lambd|alpha|beta|gamma|scale|decay|momentum|frac|share|thresh"
 )
@@ -30,11 +30,14 @@ Variation = tuple[str, Sequence[Case]]
 
 
 class Variations:
-    """`signatures` has a note for each task that the cases call, for the parameters that they left out."""
+    """Proposes variations of one task's cases.
 
-    def __init__(self, task: TaskCode, reading: MarkedSolution, signatures: Mapping[str, NotedCall]) -> None:
+    `signatures` has a noted call of each task, which shows the parameters that a case left out.
+    """
+
+    def __init__(self, task: TaskCode, marked: MarkedSolution, signatures: Mapping[str, NotedCall]) -> None:
         self._task = task
-        self._reading = reading
+        self._marked = marked
         self._signatures = signatures
 
     def of_values(self, case: Case) -> Iterator[Variation]:
@@ -75,41 +78,26 @@ class Variations:
                 }
                 varied = _with_setting(case, twins, other)
                 yield f"setting: {data.name_of(path)}={other!r}", [varied]
-        last = case.steps[-1]
-        for name in self._signatures[last.task].optional if last.task in self._signatures else ():
-            is_last = (
-                list(last.arguments).index(name) >= last.positional - 1 if name in last.arguments else False
-            )
-            if is_last and last.arguments[name] is not None:
-                kept = {key: value for key, value in last.arguments.items() if key != name}
-                positional = last.positional - (list(last.arguments).index(name) < last.positional)
-                without = replace(last, arguments=kept, positional=positional)
-                yield f"without {name}", [replace(case, steps=[*case.steps[:-1], without])]
+        yield from self._without_optional(case)
 
     def of_state(self, case: Case) -> Iterator[Variation]:
-        """`case` has its answers, which tell whether the call leaves anything behind."""
+        """Vary what happened before the call. `case` has its answers, which tell what the call leaves behind."""
         last, number = case.steps[-1], len(case.steps) - 1
-        left = [part.partition(" ") for part in (last.answer or (last.chance.outline if last.chance else {}))]
         is_method = isinstance(last.target, Made)
+        changes_weights = any(part.startswith("weights ") for part in last.expected)
         carried = {
             name: Made(number, argument=name)
             for name, value in last.arguments.items()
             if isinstance(value, dict) and not last.keeps_arguments
         }
-        if last.action != "call" or not (
-            is_method or carried or any(kind == "weights" for kind, _, _ in left)
-        ):
+        if last.action != "call" or not (is_method or carried or changes_weights):
             return
-        made = [step for step in case.steps if step.action != "set"]
-        if len(made) < len(case.steps) and all(
-            step.action == "set" for step in case.steps[len(made) - 1 : -1]
-        ):
-            yield "a fresh object", [replace(case, steps=made)]
+        unset = [step for step in case.steps if step.action != "set"]
+        are_sets_last = all(step.action == "set" for step in case.steps[len(unset) - 1 : -1])
+        if len(unset) < len(case.steps) and are_sets_last:
+            yield "a fresh object", [replace(case, steps=unset)]
         if is_method and not last.name and last.chance:
-            yield (
-                "in eval mode",
-                [replace(case, steps=[*case.steps[:-1], Step("call", last.target, "eval"), last])],
-            )
+            yield "in eval mode", [_with_steps_before_last(case, [Step("call", last.target, "eval")])]
         *earlier, again = data.fresh(case, 8).steps
         # A layer's backward follows its own forward.
         earlier = [
@@ -117,31 +105,26 @@ class Variations:
         ]
         second = replace(again, arguments=again.arguments | carried)
         yield "a second call", [replace(case, steps=[*case.steps, *earlier, second])]
-        state = [
-            Step("set", last.target, name, {"value": last.answer[f"attribute {name}"]})
-            for kind, _, name in left
-            if kind == "attribute" and last.answer
-        ]
-        if state and is_method and last.chance and not data.has_marks([each.arguments for each in state]):
-            going_on = replace(case, steps=[*case.steps[:-1], *state, last])
-            yield "from where a first call ended", [going_on]
-            # Neither of these depends on the order in which rows are drawn.
-            yield "all rows alike", [_with_rows_repeated(going_on, every=True)]
-            yield (
-                "setting: one batch",
-                [
-                    data.changed(
-                        going_on,
-                        lambda path, value: sizes.rows_in(going_on) if _is_batch(path, value) else value,
-                    )
-                ],
-            )
+        if is_method and last.chance:
+            yield from _of_random_training(case)
+
+    def _without_optional(self, case: Case) -> Iterator[Variation]:
+        """Leave out an argument whose default is None, where no positional one follows it."""
+        last = case.steps[-1]
+        for name in self._signatures[last.task].optional if last.task in self._signatures else ():
+            if last.arguments.get(name) is None:
+                continue
+            index = list(last.arguments).index(name)
+            if index >= last.positional - 1:
+                kept = {key: value for key, value in last.arguments.items() if key != name}
+                without = replace(last, arguments=kept, positional=min(last.positional, index))
+                yield f"without {name}", [replace(case, steps=[*case.steps[:-1], without])]
 
     def _with_defaults(self, case: Case) -> Case:
-        """With the switches that were left out, so that they can be changed."""
+        """Return the case with the switches that it left at their defaults, so that they can be changed."""
         steps = []
         for step in case.steps:
-            task = self._reading.tasks.get(step.task)
+            task = self._marked.tasks.get(step.task)
             defaults = (
                 self._signatures[step.task].defaults
                 if task and task.has_given_header and step.task in self._signatures
@@ -150,18 +133,19 @@ class Variations:
             switches = {
                 name: value
                 for name, value in defaults.items()
-                if name not in step.arguments and not ONLY_TALKS.search(name)
-                if isinstance(value, bool) or name in self._reading.choices
+                if name not in step.arguments and not ONLY_OUTPUT.search(name)
+                if isinstance(value, bool) or name in self._marked.choices
             }
             steps.append(replace(step, arguments=step.arguments | switches))
         return replace(case, steps=steps)
 
     def _other_settings(self, path: Path, value: Any, lengths: list[int], rows: int) -> list[Any]:
+        """Return the other values that are fair to try for one setting."""
         name = data.name_of(path)
         if isinstance(value, bool):
-            return [] if ONLY_TALKS.search(name) else [not value]
+            return [] if ONLY_OUTPUT.search(name) else [not value]
         if value is None or isinstance(value, str):
-            return [word for word in self._reading.choices.get(name, ()) if word != value]
+            return [word for word in self._marked.choices.get(name, ()) if word != value]
         if (
             not sizes.is_count(path, value)
             or sizes.is_length(path, value, lengths)
@@ -177,25 +161,49 @@ class Variations:
                 if each != value and 0 < each <= rows
             ]
         step = 2 if KEEPS_PARITY.search(name) else 1
-        lowest = 0 if MAY_BE_ZERO.search(name) else value if sizes.LENGTH.search(name) else 1
+        lowest = value if sizes.LENGTH.search(name) else 1
+        if MAY_BE_ZERO.search(name):
+            lowest = 0
         return [
             each
             for each in dict.fromkeys((value + step, value - step, *([0] if "pad" in name and value else [])))
-            if each >= lowest and not (each > value > 0 and sizes.TURNS.search(name))
+            if each >= lowest and not (each > value > 0 and sizes.ITERATIONS.search(name))
         ]
 
     def _another_function(self, path: Path, value: Any) -> Any:
         is_function = isinstance(value, Source) or (
-            isinstance(value, Named) and self._reading.given_function(value.name)
+            isinstance(value, Named) and self._marked.given_function(value.name)
         )
         return Scaled(value, 0.6) if is_function else value
 
 
 def identity(case: Case) -> str:
-    """The same for two cases that make the same calls."""
+    """Return a key that is the same for two cases that make the same calls."""
     calls = (step for step in case.steps if step.action != "weights")
     steps = [replace(step, answer={}, chance=None, keeps_arguments=False) for step in calls]
     return json.dumps(encoded(Case("", steps)))
+
+
+def _of_random_training(case: Case) -> Iterator[Variation]:
+    """Vary a random method, such as a `fit` that shuffles, by starting it from the attributes that it left."""
+    last = case.steps[-1]
+    state = [
+        Step("set", last.target, part.removeprefix("attribute "), {"value": value})
+        for part, value in last.answer.items()
+        if part.startswith("attribute ")
+    ]
+    if not state or data.has_marks([each.arguments for each in state]):
+        return
+    resumed = _with_steps_before_last(case, state)
+    yield "from where a first call ended", [resumed]
+    # Neither of these depends on the order in which rows are drawn.
+    yield "all rows alike", [_with_rows_repeated(resumed, every=True)]
+    batch_sizes = {path for path, value in data.values_in(resumed) if _is_batch(path, value)}
+    yield "setting: one batch", [_with_setting(resumed, batch_sizes, sizes.rows_in(resumed))]
+
+
+def _with_steps_before_last(case: Case, steps: Sequence[Step]) -> Case:
+    return replace(case, steps=[*case.steps[:-1], *steps, case.steps[-1]])
 
 
 def _with_setting(case: Case, paths: Collection[Path], value: Any) -> Case:
@@ -207,7 +215,7 @@ def _is_batch(path: Path, value: Any) -> bool:
 
 
 def _as_reals(case: Case) -> Case:
-    """Weights typed as `[1, 1, 1]` are real numbers all the same."""
+    """Turn weights that were typed as integers, such as `[1, 1, 1]`, into floats."""
 
     def converted(path: Path, value: Any) -> Any:
         name = data.name_of(path)
@@ -219,7 +227,7 @@ def _as_reals(case: Case) -> Case:
 
 
 def _other_coefficients(case: Case) -> Case:
-    """Unequal, not zero, and large enough to show. One as small as an epsilon is left alone."""
+    """Make the coefficients unequal, not zero, and large enough to show. An epsilon is left alone."""
     factors: dict[str, float] = {}
     shares = [value for _, value in data.values_in(case) if isinstance(value, float) and 0 < value < 1]
     if len(shares) > 1 and np.isclose(sum(shares), 1):
@@ -250,7 +258,7 @@ def _with_both_signs(path: Path, value: Any) -> Any:
         return value
     if array.min() < 0 < array.max() or (array.max() <= 1 and data.name_of(path)[0] not in "wWzb"):
         return value
-    return data.like(
+    return data.of_same_type(
         value, np.where((np.arange(array.size).reshape(array.shape) % 2 == 1) & (array != 1), -array, array)
     )
 
@@ -261,11 +269,11 @@ def _with_zeros(path: Path, value: Any) -> Any:
         return value
     array = array.copy()
     array.flat[array.size - 1] = 0
-    return data.like(value, array)
+    return data.of_same_type(value, array)
 
 
 def _with_rows_repeated(case: Case, *, every: bool) -> Case:
-    """The second row, or every row, becomes the first, in each array that has the data's rows."""
+    """Copy the first row over the second, or over every row, in each array that has the data's rows."""
     rows = sizes.rows_in(case)
 
     def repeated(path: Path, value: Any) -> Any:
@@ -274,6 +282,6 @@ def _with_rows_repeated(case: Case, *, every: bool) -> Case:
             return value
         array = without_tensors(value).copy()
         array[1 : None if every else 2] = array[0]
-        return data.like(value, array)
+        return data.of_same_type(value, array)
 
     return data.changed(case, repeated)
