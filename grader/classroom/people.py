@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from grader.classroom.identity import Directory, Identity, name_key
 from grader.classroom.labels import give_labels
-from grader.classroom.matching import Claimant, RowMatching, match
 from grader.classroom.register import Known, Member, Register, Sender
+from grader.classroom.roster_matching import Claimant, RowMatching, match
 from grader.model.messages import text
 from grader.model.result import Note, note
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from grader.classroom.decisions import HEADERS
 from grader.classroom.gather import Gathered, check_course_data, gather, holds_code
-from grader.classroom.inputs import signatures, submission_signatures
+from grader.classroom.input_signatures import signatures, submission_signatures
 from grader.classroom.intake import enrol, take_in
 from grader.classroom.marking import ClassGrading, Progress, Publisher
+from grader.classroom.old_folders import blank_sheet, register_of, rescue_decisions
 from grader.classroom.options import ClassOptions
 from grader.classroom.pools import Pool, local_pool
 from grader.classroom.register import LastRun, Register
-from grader.classroom.released import blank_sheet, register_of, rescue_decisions
 from grader.classroom.results import ClassResult
 from grader.classroom.review import Review
 from grader.classroom.schedule import Durations, OnRunning, Scheduler

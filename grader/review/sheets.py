@@ -8,7 +8,7 @@ from pathlib import Path
 
 from grader.classroom.decisions import HEADERS, POINTS, answer_rows
 from grader.classroom.journal import Correction, Mark, Owners
-from grader.classroom.released import blank_sheet
+from grader.classroom.old_folders import blank_sheet
 from grader.classroom.sheets import FULL_NAME, WHO, identities_in, read_sheet
 from grader.files.disk import decode, write_atomically
 from grader.files.tables import Table

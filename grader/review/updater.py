@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from grader.classroom.inputs import decision_signatures
+from grader.classroom.input_signatures import decision_signatures
 from grader.classroom.marking import ClassGrading
 from grader.classroom.register import Register
 from grader.classroom.results import ClassResult

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from grader.assignment.settings import Late
 from grader.classroom.decisions import Decisions
-from grader.classroom.inputs import changed_inputs, signatures, submission_signatures
-from grader.classroom.matching import Claimant
+from grader.classroom.input_signatures import changed_inputs, signatures, submission_signatures
+from grader.classroom.old_folders import blank_sheet, identity_of
 from grader.classroom.people import Person
 from grader.classroom.register import Register
-from grader.classroom.released import blank_sheet, identity_of
 from grader.classroom.results import is_unmatched, light
+from grader.classroom.roster_matching import Claimant
 from grader.classroom.sheets import read_sheet, without_guard
 from grader.classroom.store import Store, read_result
 from grader.files.tables import cell_value

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from grader.classroom.identity import Identity
-from grader.classroom.matching import match
+from grader.classroom.roster_matching import match
 from grader.model.errors import InputError
 from grader.model.messages import Translator, shortened
 from grader.model.result import Points, Result, points

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from grader.classroom.identity import Directory, Identity, ids_count_rows
-from grader.classroom.matching import Claimant, match
+from grader.classroom.roster_matching import Claimant, match
 from grader.model.result import Result
 from grader.output.export.current import Grade
 
