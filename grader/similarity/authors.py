@@ -10,7 +10,14 @@ from dataclasses import dataclass, field
 from grader.files.notebooks import Cell, read_cells
 from grader.model.errors import InputError
 from grader.model.settings import NO_FILE_LIMIT, Limits
-from grader.similarity.marks import Aspect, having, mark, output_lines, output_spans, reading
+from grader.similarity.fingerprints import (
+    Aspect,
+    content_of,
+    fingerprint,
+    output_lines,
+    output_spans,
+    with_aspect,
+)
 
 # Two short tables are equal by chance.
 LEAST_ROWS = 50
@@ -41,13 +48,13 @@ class LazyFile:
                 return read_cells(self.name, self.read(), limits)
         return []
 
-    def table_mark(self) -> int | None:
+    def table_fingerprint(self) -> int | None:
         """Whatever its header and line ends. A table with one prediction for every row has none."""
         with suppress(OSError):
             rows = self.read().strip().partition(b"\n")[2] if self.is_table else b""
             sample = rows[:SAMPLED_BYTES].translate(TO_COMMAS).splitlines()[:-1]
             if len(sample) >= LEAST_ROWS and len({row.rpartition(b",")[2] for row in sample}) > 1:
-                return mark(Aspect.TABLE, rows.replace(b"\r", b"").decode("latin-1"))
+                return fingerprint(Aspect.TABLE, rows.replace(b"\r", b"").decode("latin-1"))
         return None
 
 
@@ -67,59 +74,63 @@ class Author:
 
 
 @dataclass
-class GivenMarks:
+class GivenContent:
     """What students were given, as far as the assignment tells."""
 
-    marks: set[int] = field(default_factory=set)
+    fingerprints: set[int] = field(default_factory=set)
     words: set[str] = field(default_factory=set)
     # Of each file that students fill in.
     handouts: list[frozenset[int]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, handouts: Sequence[LazyFile], given: Sequence[LazyFile] = ()) -> "GivenMarks":
-        template = cls()
+    def of(cls, handouts: Sequence[LazyFile], given: Sequence[LazyFile] = ()) -> "GivenContent":
+        given_content = cls()
         for source in (*handouts, *given):
-            template.marks.update(filter(None, [source.table_mark()]))
-            template._add(source.cells(NO_FILE_LIMIT), is_handout=source in handouts)
-        return template
+            given_content.fingerprints.update(filter(None, [source.table_fingerprint()]))
+            given_content._add(source.cells(NO_FILE_LIMIT), is_handout=source in handouts)
+        return given_content
 
     def _add(self, cells: Sequence[Cell], *, is_handout: bool) -> None:
-        marks = set(_marks_of(cells))
-        self.marks |= marks
-        self.words.update(*(reading(cell).words for cell in cells))
-        if is_handout and (lines := having(Aspect.CODE, marks) | having(Aspect.TEXT, marks)):
+        fingerprints = set(_fingerprints_of(cells))
+        self.fingerprints |= fingerprints
+        self.words.update(*(content_of(cell).words for cell in cells))
+        if is_handout and (
+            lines := with_aspect(Aspect.CODE, fingerprints) | with_aspect(Aspect.TEXT, fingerprints)
+        ):
             self.handouts.append(lines)
 
 
 @dataclass(eq=False)
 class Profile:
-    """An author's marks without the template's: a few kilobytes, however large the files."""
+    """An author's fingerprints without the template's: a few kilobytes, however large the files."""
 
     author: Author
-    marks: "array[int]"
+    fingerprints: "array[int]"
     words: Sequence[str]
     gaps: int
     # Whether it was made from a handout that the assignment has. Otherwise only the class tells what was given.
     has_known_handout: bool
 
 
-def profile_of(author: Author, template: GivenMarks, limits: Limits) -> Profile:
-    marks, words, gaps, is_known = set[int](), set[str](), 0, False
+def profile_of(author: Author, given_content: GivenContent, limits: Limits) -> Profile:
+    fingerprints, words, gaps, is_known = set[int](), set[str](), 0, False
     for source in author.sources:
         cells = source.cells(limits)
-        marks.update(_marks_of(cells), filter(None, [source.table_mark()]))
+        fingerprints.update(_fingerprints_of(cells), filter(None, [source.table_fingerprint()]))
         for cell in cells:
-            found = reading(cell)
+            found = content_of(cell)
             words |= found.words
             gaps += found.gaps
         if source is author.sources[0]:
-            is_known = any(len(each & marks) >= KEPT_OF_HANDOUT * len(each) for each in template.handouts)
-    own_words = tuple(map(sys.intern, words - template.words))
-    return Profile(author, array("Q", marks - template.marks), own_words, gaps, is_known)
+            is_known = any(
+                len(each & fingerprints) >= KEPT_OF_HANDOUT * len(each) for each in given_content.handouts
+            )
+    own_words = tuple(map(sys.intern, words - given_content.words))
+    return Profile(author, array("Q", fingerprints - given_content.fingerprints), own_words, gaps, is_known)
 
 
-def _marks_of(cells: Iterable[Cell]) -> Iterator[int]:
+def _fingerprints_of(cells: Iterable[Cell]) -> Iterator[int]:
     for cell in cells:
-        yield from reading(cell).marks
+        yield from content_of(cell).fingerprints
         if cell.saved.get("outputs"):
-            yield from (each for span in output_spans(output_lines(cell)) for each in span.marks)
+            yield from (each for span in output_spans(output_lines(cell)) for each in span.fingerprints)

@@ -1,4 +1,4 @@
-"""How many in the class have each mark, and so how much it says that two of them have it."""
+"""How many in the class have each fingerprint, and so how much it says that two of them have it."""
 
 import heapq
 import math
@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from grader.similarity.authors import GivenMarks, Profile
-from grader.similarity.marks import Aspect, aspect_of, having, mark, size_of
+from grader.similarity.authors import GivenContent, Profile
+from grader.similarity.fingerprints import Aspect, aspect_of, fingerprint, size_of, with_aspect
 
 # The share of two submissions' uncommon statements that both have.
 ALIKE = 0.8
@@ -21,7 +21,7 @@ def rings_of(profiles: Sequence[Profile]) -> list[Ring]:
     equal: dict[object, Ring] = defaultdict(list)
     holders = Counter[int]()
     for profile in profiles:
-        shapes = having(Aspect.SHAPE, profile.marks)
+        shapes = with_aspect(Aspect.SHAPE, profile.fingerprints)
         ring = equal[hash(shapes) if shapes else profile.author.sources[0].digest]
         if not ring:
             holders.update(shapes)
@@ -31,7 +31,7 @@ def rings_of(profiles: Sequence[Profile]) -> list[Ring]:
     # Sets that are nearly equal have nearly the same rarest members, so each is compared with few others.
     by_key: dict[int, list[tuple[Ring, tuple[int, ...]]]] = defaultdict(list)
     for group in equal.values():
-        own = {each for each in having(Aspect.SHAPE, group[0].marks) if holders[each] <= most}
+        own = {each for each in with_aspect(Aspect.SHAPE, group[0].fingerprints) if holders[each] <= most}
         keys = heapq.nsmallest(
             KEYS, (each for each in own if holders[each] > 1), key=lambda each: (holders[each], each)
         )
@@ -53,7 +53,7 @@ def _are_alike(one: set[int], other: Sequence[int]) -> bool:
 
 # What more than this many have is not rare. In a class of under 30, it is two.
 MOST_HOLDERS = 4
-# Of a mark of full size that only two have. A whole statement has the first three, and so weighs 1.4.
+# Of a fingerprint of full size that only two have. A whole statement has the first three, and so weighs 1.4.
 WEIGHTS = {
     Aspect.SHAPE: 0.4,
     Aspect.CODE: 0.6,
@@ -71,13 +71,13 @@ GAPS_OF_BLANK = 3
 SHARE_OF_UNIQUE = 0.75
 
 
-def weight(mark: int) -> float:
-    return WEIGHTS[aspect_of(mark)] * _fullness(mark)
+def weight(fingerprint: int) -> float:
+    return WEIGHTS[aspect_of(fingerprint)] * _fullness(fingerprint)
 
 
-def _fullness(mark: int) -> float:
+def _fullness(fingerprint: int) -> float:
     """A short line says less."""
-    return min(size_of(mark) / FULL_SIZE, 1) if aspect_of(mark) <= Aspect.TEXT else 1
+    return min(size_of(fingerprint) / FULL_SIZE, 1) if aspect_of(fingerprint) <= Aspect.TEXT else 1
 
 
 def most_holders(class_size: int) -> int:
@@ -91,62 +91,66 @@ class Census:
         self.rings = rings
         self.holders = Counter[int]()
         for ring in rings:
-            self.holders.update(ring[0].marks if len(ring) == 1 else set().union(*(p.marks for p in ring)))
+            self.holders.update(
+                ring[0].fingerprints if len(ring) == 1 else set().union(*(p.fingerprints for p in ring))
+            )
         self.size = max(1, sum(not ring[-1].author.is_shipped for ring in rings))
         self._gaps = sorted(profile.gaps for ring in rings for profile in ring)
         self._most = most_holders(self.size)
 
     def rare_weight(self, profile: Profile) -> float:
         """Of all that is rare in it, shared or not. The more there is, the more is shared by chance."""
-        return math.fsum(weight(each) for each in profile.marks if self.holders[each] <= self._most)
+        return math.fsum(weight(each) for each in profile.fingerprints if self.holders[each] <= self._most)
 
     def rarely_shared(self) -> Iterator[tuple[Profile, Profile, dict[int, float]]]:
-        """With the weight of each mark. Of a ring, the first who has a mark stands for the others."""
+        """With the weight of each fingerprint. Of a ring, the first who has a fingerprint stands for the others."""
         rare = {each for each, count in self.holders.items() if 1 < count <= self._most}
         holders: dict[int, list[Profile]] = defaultdict(list)
         for ring in self.rings:
-            firsts = {each: profile for profile in ring[::-1] for each in rare.intersection(profile.marks)}
+            firsts = {
+                each: profile for profile in ring[::-1] for each in rare.intersection(profile.fingerprints)
+            }
             for each, profile in firsts.items():
                 holders[each].append(profile)
         shared: dict[tuple[Profile, Profile], dict[int, float]] = defaultdict(dict)
         for each, profiles in sorted(holders.items()):
             for pair in combinations(profiles, 2):
                 shared[pair][each] = weight(each) / (len(profiles) - 1)
-        return ((left, right, marks) for (left, right), marks in shared.items())
+        return ((left, right, fingerprints) for (left, right), fingerprints in shared.items())
 
     def rings_with_neighbours(self) -> Iterator[tuple[Ring, list[Profile]]]:
-        """Each ring of two or more, with the outsiders who have its rarest marks."""
+        """Each ring of two or more, with the outsiders who have its rarest fingerprints."""
         rings = [ring for ring in self.rings if len(ring) > 1]
-        wanted = set().union(*(ring[0].marks for ring in rings))
+        wanted = set().union(*(ring[0].fingerprints for ring in rings))
         holders: dict[int, list[Profile]] = defaultdict(list)
         for first, *_ in self.rings if rings else ():
-            for each in wanted.intersection(first.marks):
+            for each in wanted.intersection(first.fingerprints):
                 holders[each].append(first)
                 if len(holders[each]) > MOST_NEIGHBOURS:
                     wanted.remove(each)
         for ring in rings:
             found: dict[Profile, None] = {}
-            for each in sorted(ring[0].marks, key=lambda each: (self.holders[each], each)):
+            for each in sorted(ring[0].fingerprints, key=lambda each: (self.holders[each], each)):
                 found |= dict.fromkeys(other for other in holders[each] if other is not ring[0])
                 if len(found) >= MOST_NEIGHBOURS:
                     break
             yield ring, list(found)
 
     def unexplained(self, shared: set[int], neighbours: Sequence[Profile]) -> dict[int, float]:
-        """The marks that even the nearest outsider lacks, each with the logarithm of how rare it is.
+        """The fingerprints that even the nearest outsider lacks, each with the logarithm of how rare it is.
 
         A blank handout has next to none, and so has an answer that many would give.
         """
         surprises = {each: self._surprise(each) for each in sorted(shared)}
-        lacking = [shared.difference(each.marks) for each in neighbours] or [shared]
-        least = min(lacking, key=lambda marks: math.fsum(map(surprises.__getitem__, marks)))
+        lacking = [shared.difference(each.fingerprints) for each in neighbours] or [shared]
+        least = min(lacking, key=lambda fingerprints: math.fsum(map(surprises.__getitem__, fingerprints)))
         return {each: surprise for each, surprise in surprises.items() if each in least}
 
-    def _surprise(self, mark: int) -> float:
+    def _surprise(self, fingerprint: int) -> float:
         """A long statement that no outsider has is rarer than a class of this size can show."""
-        is_own_code = self.holders[mark] == 1 and aspect_of(mark) == Aspect.CODE
-        length = size_of(mark) / FULL_SIZE if is_own_code else _fullness(mark)
-        return math.log((self.size + 2) / self.holders[mark]) * length
+        is_own_code = self.holders[fingerprint] == 1 and aspect_of(fingerprint) == Aspect.CODE
+        length = size_of(fingerprint) / FULL_SIZE if is_own_code else _fullness(fingerprint)
+        return math.log((self.size + 2) / self.holders[fingerprint]) * length
 
     def do_twins_stand_out(self, ring: Ring) -> bool:
         """Whether it is rare in this class for two to have all but the same code, and few have this code."""
@@ -162,17 +166,19 @@ class Census:
 ENDING = 3
 
 
-def mark_typos(profiles: Sequence[Profile], template: GivenMarks) -> None:
+def add_typos(profiles: Sequence[Profile], given: GivenContent) -> None:
     """A typo is a rare word that is a usual one with a letter added, lost or changed, or with two swapped."""
     most, users = most_holders(len(profiles)), Counter[str]()
     for profile in profiles:
         users.update(profile.words)
-    usual = [*template.words, *(word for word, count in users.items() if count > 2 * most)]
+    usual = [*given.words, *(word for word, count in users.items() if count > 2 * most)]
     near = {each for word in usual for each in _shortened(word)}
     rare = (word for word, count in users.items() if 1 < count <= most)
     typos = {word for word in rare if not near.isdisjoint(_shortened(word))}
     for profile in profiles:
-        profile.marks.extend(mark(Aspect.TYPO, word) for word in typos.intersection(profile.words))
+        profile.fingerprints.extend(
+            fingerprint(Aspect.TYPO, word) for word in typos.intersection(profile.words)
+        )
 
 
 def _shortened(word: str) -> Iterator[str]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from grader.model.settings import Limits
-from grader.similarity.authors import Author, GivenMarks, Profile, profile_of
-from grader.similarity.census import mark_typos
+from grader.similarity.authors import Author, GivenContent, Profile, profile_of
+from grader.similarity.census import add_typos
 from grader.similarity.handed_out import TeachersFiles
-from grader.similarity.pairs import Match, joined, matches_of
+from grader.similarity.pairs import Match, matches_of, rings_from
 from grader.similarity.signs import Pair, SharedWork, signs_of
 
 
@@ -20,13 +20,13 @@ def compare(authors: Sequence[Author], teachers: TeachersFiles, limits: Limits) 
         for pair in compare(authors, TeachersFiles(), Limits()).pairs:
             print(pair.left, pair.right, pair.signs[0].kind)
     """
-    template = GivenMarks.of(teachers.handouts, teachers.given)
+    given = GivenContent.of(teachers.handouts, teachers.given)
     everyone = [*teachers.shipped, *sorted(authors, key=lambda each: each.label)]
-    profiles = [profile_of(author, template, limits) for author in everyone if author.sources]
-    profiles = [each for each in profiles if each.marks]
-    mark_typos(profiles, template)
+    profiles = [profile_of(author, given, limits) for author in everyone if author.sources]
+    profiles = [each for each in profiles if each.fingerprints]
+    add_typos(profiles, given)
     matches = matches_of(profiles)
-    rings = joined(profiles, [each for each in matches if each.is_whole])
+    rings = rings_from(profiles, [each for each in matches if each.is_whole])
     pairs = [
         Pair(
             left=match.left.author.label,

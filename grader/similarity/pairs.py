@@ -7,7 +7,7 @@ from functools import cache
 
 from grader.similarity.authors import Profile
 from grader.similarity.census import SHARE_OF_UNIQUE, Census, Ring, rings_of
-from grader.similarity.marks import Aspect, having
+from grader.similarity.fingerprints import Aspect, with_aspect
 
 # Weights, in which a statement or a sentence that only two have is about 1.5.
 WEAK, STRONG = 2.0, 6.0
@@ -27,8 +27,8 @@ LEAST_TABLES = 10
 class Match:
     left: Profile
     right: Profile
-    # The weight of each mark that counts.
-    marks: dict[int, float]
+    # The weight of each fingerprint that counts.
+    fingerprints: dict[int, float]
     # 1 is just enough for a look.
     strength: float
     # Whether the two have all but the same code.
@@ -40,14 +40,14 @@ def matches_of(profiles: Sequence[Profile]) -> list[Match]:
     census = Census(rings_of(profiles))
     whole = [each for ring, near in census.rings_with_neighbours() for each in _in_ring(ring, near, census)]
     # Those who are alike only by being right, or blank, count one by one from here on.
-    rings = joined(profiles, whole)
+    rings = rings_from(profiles, whole)
     if len(rings) != len(census.rings):
         census = Census(rings)
     found = [*whole, *_fragments(census), *_equal_tables(census)]
     return sorted(found, key=lambda each: (-each.strength, each.left.author.label, each.right.author.label))
 
 
-def joined(profiles: Sequence[Profile], whole: Sequence[Match]) -> list[Ring]:
+def rings_from(profiles: Sequence[Profile], whole: Sequence[Match]) -> list[Ring]:
     """The rings that these matches make. Everyone else is a ring of one."""
     ring_of = {profile: [profile] for profile in profiles}
     for match in whole:
@@ -62,7 +62,7 @@ def _in_ring(ring: Ring, neighbours: Sequence[Profile], census: Census) -> Itera
     """Each is compared with the first who has the same file, or else the same code, or else with the first of all."""
     firsts: dict[object, Profile] = {}
     for member in ring:
-        codes = (hash(having(each, member.marks)) for each in (Aspect.CODE, Aspect.SHAPE))
+        codes = (hash(with_aspect(each, member.fingerprints)) for each in (Aspect.CODE, Aspect.SHAPE))
         earlier = [firsts.setdefault(key, member) for key in (member.author.sources[0].digest, *codes, None)]
         partner = next((each for each in earlier if _may_pair(each, member)), None)
         if member is not ring[0]:
@@ -74,14 +74,19 @@ def _in_ring(ring: Ring, neighbours: Sequence[Profile], census: Census) -> Itera
 def _whole_match(
     left: Profile, right: Profile, ring: Ring, neighbours: Sequence[Profile], census: Census
 ) -> Match | None:
-    shared = set(left.marks).intersection(right.marks)
-    differing = len(having(Aspect.SHAPE, set(left.marks).symmetric_difference(right.marks)))
-    marks = census.unexplained(shared, neighbours)
+    shared = set(left.fingerprints).intersection(right.fingerprints)
+    differing = len(
+        with_aspect(Aspect.SHAPE, set(left.fingerprints).symmetric_difference(right.fingerprints))
+    )
+    fingerprints = census.unexplained(shared, neighbours)
     is_blank = census.looks_blank(left) and census.looks_blank(right)
-    if _may_be_handout(left, right, marks, census) and (is_blank or differing > FEW_STATEMENTS):
+    if _may_be_handout(left, right, fingerprints, census) and (is_blank or differing > FEW_STATEMENTS):
         return None
-    totals = {aspect: math.fsum(map(marks.__getitem__, having(aspect, marks))) for aspect in Aspect}
-    # A statement counts once, though it has three marks.
+    totals = {
+        aspect: math.fsum(map(fingerprints.__getitem__, with_aspect(aspect, fingerprints)))
+        for aspect in Aspect
+    }
+    # A statement counts once, though it has three fingerprints.
     code = max(totals.pop(each) for each in (Aspect.SHAPE, Aspect.CODE, Aspect.SPACING))
     surprise = max(code + sum(totals.values()) - DIFFERENCE * differing, 0)
     # A large class has more twins by chance. In a tiny one, it says little that no outsider has a line.
@@ -90,26 +95,30 @@ def _whole_match(
     # Two notebooks that were worked in are never the same to the byte, however usual their answers.
     is_same_file = main.digest == right.author.sources[0].digest and main.name.lower().endswith(".ipynb")
     # Where nearly everyone's code is their own, two whose every statement is the same stand out as well.
-    is_same_code = having(Aspect.CODE, left.marks) == having(Aspect.CODE, right.marks)
+    is_same_code = with_aspect(Aspect.CODE, left.fingerprints) == with_aspect(Aspect.CODE, right.fingerprints)
     twins_stand_out = census.size >= LARGE_CLASS and census.do_twins_stand_out(ring)
     if is_same_file or (is_same_code and twins_stand_out):
-        strength += bool(having(Aspect.CODE, shared) and not is_blank)
+        strength += bool(with_aspect(Aspect.CODE, shared) and not is_blank)
         # An outsider may have each of its lines, and there must still be something to show.
-        marks = marks if having(Aspect.CODE, marks) else census.unexplained(shared, ())
-    return Match(left, right, marks, STRONG / WEAK * strength, is_whole=True) if strength >= 1 else None
+        fingerprints = (
+            fingerprints if with_aspect(Aspect.CODE, fingerprints) else census.unexplained(shared, ())
+        )
+    return (
+        Match(left, right, fingerprints, STRONG / WEAK * strength, is_whole=True) if strength >= 1 else None
+    )
 
 
 def _fragments(census: Census) -> Iterator[Match]:
     size, rare_weight = census.size, cache(census.rare_weight)
     weak = []
-    for left, right, marks in census.rarely_shared():
-        total = sum(marks.values())
+    for left, right, fingerprints in census.rarely_shared():
+        total = sum(fingerprints.values())
         if total < WEAK or not _may_pair(left, right):
             continue
-        if size < LARGE_CLASS and _may_be_handout(left, right, marks, census):
+        if size < LARGE_CLASS and _may_be_handout(left, right, fingerprints, census):
             continue
         own = min(rare_weight(left), rare_weight(right))
-        match = Match(left, right, marks, total / (WEAK + 0.04 * own))
+        match = Match(left, right, fingerprints, total / (WEAK + 0.04 * own))
         if total >= STRONG + (0.08 + 0.6 / max(size - 1, 1)) * own:
             yield match
         elif match.strength >= 1:
@@ -124,23 +133,23 @@ def _fragments(census: Census) -> Iterator[Match]:
 
 def _equal_tables(census: Census) -> Iterator[Match]:
     """Where a table is all that there is. Everyone who keeps a model's defaults gets the same one."""
-    tables = having(Aspect.TABLE, census.holders)
+    tables = with_aspect(Aspect.TABLE, census.holders)
     count = sum(census.holders[each] for each in tables)
     unique = sum(census.holders[each] == 1 for each in tables)
     if count < LEAST_TABLES or unique < SHARE_OF_UNIQUE * count:
         return
-    for left, right, marks in census.rarely_shared():
-        is_table_alone = tables.issuperset(left.marks) or tables.issuperset(right.marks)
+    for left, right, fingerprints in census.rarely_shared():
+        is_table_alone = tables.issuperset(left.fingerprints) or tables.issuperset(right.fingerprints)
         if is_table_alone and _may_pair(left, right):
-            yield Match(left, right, marks, 1)
+            yield Match(left, right, fingerprints, 1)
 
 
 def _may_pair(left: Profile, right: Profile) -> bool:
     return left is not right and not left.author.is_teammate_of(right.author)
 
 
-def _may_be_handout(left: Profile, right: Profile, marks: dict[int, float], census: Census) -> bool:
+def _may_be_handout(left: Profile, right: Profile, fingerprints: dict[int, float], census: Census) -> bool:
     """Whether what the two share may have been handed out, to them and not to the rest."""
     if all(each.has_known_handout or each.author.is_shipped for each in (left, right)):
         return False
-    return census.size < TINY_CLASS or len(having(Aspect.TEXT, marks)) >= SENTENCES_OF_HANDOUT
+    return census.size < TINY_CLASS or len(with_aspect(Aspect.TEXT, fingerprints)) >= SENTENCES_OF_HANDOUT

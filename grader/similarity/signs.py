@@ -11,16 +11,16 @@ from grader.files.notebooks import Cell
 from grader.model.messages import shortened
 from grader.model.settings import Limits
 from grader.similarity.authors import Author
-from grader.similarity.marks import (
+from grader.similarity.fingerprints import (
     Aspect,
     Span,
     aspect_of,
-    having,
+    content_of,
+    fingerprint,
     long_words,
-    mark,
     output_lines,
     output_spans,
-    reading,
+    with_aspect,
 )
 from grader.similarity.pairs import Match
 
@@ -84,13 +84,13 @@ Places = dict[int, tuple[Block, Span]]
 
 
 def signs_of(match: Match, limits: Limits) -> list[Sign]:
-    left, right = (_places(each.author, match.marks, limits) for each in (match.left, match.right))
+    left, right = (_places(each.author, match.fingerprints, limits) for each in (match.left, match.right))
     # Marks that are near each other on both sides make one sign.
     by_blocks = defaultdict(list)
     for each in sorted(left.keys() & right.keys(), key=lambda each: (left[each][1], each)):
         by_blocks[left[each][0], right[each][0]].append(each)
-    runs = [run for marks in by_blocks.values() for run in _runs(marks, left, right)]
-    runs.sort(key=lambda run: (-round(sum(match.marks[each] for each in run), 6), run))
+    runs = [run for fingerprints in by_blocks.values() for run in _runs(fingerprints, left, right)]
+    runs.sort(key=lambda run: (-round(sum(match.fingerprints[each] for each in run), 6), run))
     is_shipped = match.right.author.is_shipped
     signs = [
         Sign(
@@ -108,11 +108,11 @@ def signs_of(match: Match, limits: Limits) -> list[Sign]:
 
 
 def _places(author: Author, wanted: Collection[int], limits: Limits) -> Places:
-    """Where each wanted mark first is."""
+    """Where each wanted fingerprint first is."""
     places: Places = {}
     for block, spans in _blocks(author, wanted, limits) if wanted else ():
         for span in spans:
-            for each in span.marks:
+            for each in span.fingerprints:
                 if each in wanted:
                     places.setdefault(each, (block, span))
     return places
@@ -121,25 +121,25 @@ def _places(author: Author, wanted: Collection[int], limits: Limits) -> Places:
 def _blocks(
     author: Author, wanted: Collection[int], limits: Limits
 ) -> Iterator[tuple[Block, Sequence[Span]]]:
-    has_typos, has_outputs = (having(each, wanted) for each in (Aspect.TYPO, Aspect.OUTPUT))
+    has_typos, has_outputs = (with_aspect(each, wanted) for each in (Aspect.TYPO, Aspect.OUTPUT))
     for source in author.sources:
-        if (table := source.table_mark()) is not None:
+        if (table := source.table_fingerprint()) is not None:
             lines = source.read()[:1000].decode(errors="replace").splitlines()[:6]
             yield Block(source.name, Cell(None, ""), lines, "file"), [Span(0, len(lines) - 1, (table,))]
         for cell in source.cells(limits):
             lines, is_code = cell.source.split("\n"), cell.kind == "code"
             block = Block(source.name, cell, lines, "code" if is_code else "text")
-            yield block, reading(cell).spans
+            yield block, content_of(cell).spans
             if has_typos:
                 words = ((at, word) for at, line in enumerate(lines) for word in long_words(line))
-                yield block, [Span(at, at, (mark(Aspect.TYPO, word),)) for at, word in words]
+                yield block, [Span(at, at, (fingerprint(Aspect.TYPO, word),)) for at, word in words]
             if has_outputs and (printed := output_lines(cell)):
                 yield Block(source.name, cell, printed, "output"), output_spans(printed)
 
 
-def _runs(marks: Sequence[int], left: Places, right: Places) -> list[list[int]]:
+def _runs(fingerprints: Sequence[int], left: Places, right: Places) -> list[list[int]]:
     runs: list[list[int]] = []
-    for each in marks:
+    for each in fingerprints:
         if runs and all(_are_near([*runs[-1], each], side) for side in (left, right)):
             runs[-1].append(each)
         else:
@@ -147,22 +147,22 @@ def _runs(marks: Sequence[int], left: Places, right: Places) -> list[list[int]]:
     return runs
 
 
-def _are_near(marks: Sequence[int], places: Places) -> bool:
-    spans = [places[each][1] for each in marks]
+def _are_near(fingerprints: Sequence[int], places: Places) -> bool:
+    spans = [places[each][1] for each in fingerprints]
     return (
         max(span.last for span in spans) - min(span.first for span in spans) < MOST_LINES - 2 * LINES_AROUND
     )
 
 
-def _kind(marks: Sequence[int], places: Places) -> Kind:
-    block = places[marks[0]][0]
-    is_comment = all(aspect_of(each) == Aspect.COMMENT for each in marks)
+def _kind(fingerprints: Sequence[int], places: Places) -> Kind:
+    block = places[fingerprints[0]][0]
+    is_comment = all(aspect_of(each) == Aspect.COMMENT for each in fingerprints)
     return "comment" if is_comment else block.kind
 
 
-def _passage(marks: Sequence[int], places: Places) -> Passage:
-    block = places[marks[0]][0]
-    spans = [places[each][1] for each in marks]
+def _passage(fingerprints: Sequence[int], places: Places) -> Passage:
+    block = places[fingerprints[0]][0]
+    spans = [places[each][1] for each in fingerprints]
     common = sorted({line for span in spans for line in range(span.first, span.last + 1)})
     start = max(common[0] - LINES_AROUND, 0)
     common = [line for line in common if line < start + MOST_LINES - LINES_AROUND]

@@ -14,8 +14,8 @@ from grader.review.open_class import OpenClass
 from grader.review.updater import Updater
 from grader.similarity.authors import Author, LazyFile
 from grader.similarity.compare import compare
+from grader.similarity.fingerprints import content_of
 from grader.similarity.handed_out import TeachersFiles, teachers_files
-from grader.similarity.marks import reading
 from grader.similarity.signs import MOST_SIGNS
 from tests.classroom.course import Course, worth
 from tests.helpers import ROOT, table
@@ -152,9 +152,11 @@ def test_a_ring_is_flagged_whole_in_few_pairs(size, is_edited):
     assert max(len(pair.signs) for pair in found.pairs) == MOST_SIGNS
 
 
-def test_comments_within_a_long_statement_change_no_mark_of_its_code():
+def test_comments_within_a_long_statement_change_no_fingerprint_of_its_code():
     lines = ["grid = np.array([", *(f"[{n}, 1]," for n in range(15)), "])"]
-    plain, commented = (reading(Cell(1, between.join(lines))).marks for between in ("\n", "\n\n# next\n"))
+    plain, commented = (
+        content_of(Cell(1, between.join(lines))).fingerprints for between in ("\n", "\n\n# next\n")
+    )
     assert plain == commented
 
 

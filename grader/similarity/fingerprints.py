@@ -1,4 +1,4 @@
-"""Reduce each line of a file to marks: numbers that are equal where two lines have something in common."""
+"""Reduce each line of a file to fingerprints: numbers that are equal where two lines have something in common."""
 
 import hashlib
 import keyword
@@ -12,7 +12,7 @@ from grader.files.notebooks import Cell
 
 
 class Aspect(IntEnum):
-    """What is equal in two lines that have the same mark."""
+    """What is equal in two lines that have the same fingerprint."""
 
     # A statement without its names, without its spaces and comments, and as it was typed.
     SHAPE = 0
@@ -30,7 +30,7 @@ class Span(NamedTuple):
 
     first: int
     last: int
-    marks: tuple[int, ...]
+    fingerprints: tuple[int, ...]
 
 
 LONGEST_LINE, LONGEST_TEXT = 2000, 20_000
@@ -57,10 +57,10 @@ UNREPEATABLE = re.compile(
 OUTPUT_CHARACTERS = 2000
 
 
-def mark(aspect: Aspect, content: str, size: int = 1) -> int:
+def fingerprint(aspect: Aspect, content: str, size: int = 1) -> int:
     """A hash that also holds its aspect and its size, which is a count of tokens or words.
 
-    >>> size_of(mark(Aspect.TEXT, "it converges", 2))
+    >>> size_of(fingerprint(Aspect.TEXT, "it converges", 2))
     2
     """
     digest = hashlib.blake2b(content.encode(errors="replace"), digest_size=7).digest()
@@ -70,52 +70,56 @@ def mark(aspect: Aspect, content: str, size: int = 1) -> int:
 _ASPECTS = tuple(Aspect)
 
 
-def aspect_of(mark: int) -> Aspect:
-    return _ASPECTS[mark >> 5 & 7]
+def aspect_of(fingerprint: int) -> Aspect:
+    return _ASPECTS[fingerprint >> 5 & 7]
 
 
-def having(aspect: Aspect, marks: Iterable[int]) -> frozenset[int]:
+def with_aspect(aspect: Aspect, fingerprints: Iterable[int]) -> frozenset[int]:
     bits = aspect << 5
-    return frozenset([each for each in marks if each & 7 << 5 == bits])
+    return frozenset([each for each in fingerprints if each & 7 << 5 == bits])
 
 
-def size_of(mark: int) -> int:
-    return mark & LARGEST_SIZE
+def size_of(fingerprint: int) -> int:
+    return fingerprint & LARGEST_SIZE
 
 
 class CellContent(NamedTuple):
     """What one cell holds."""
 
     spans: Sequence[Span]
-    marks: frozenset[int]
+    fingerprints: frozenset[int]
     words: frozenset[str]
     # Places that are still to be filled in.
     gaps: int
 
 
-def reading(cell: Cell) -> CellContent:
+def content_of(cell: Cell) -> CellContent:
     # A text cell may hold megabytes of a pasted picture.
-    return _reading(cell.source, True) if cell.kind == "code" else _reading(cell.source[:LONGEST_TEXT], False)
+    return (
+        _content_of(cell.source, True)
+        if cell.kind == "code"
+        else _content_of(cell.source[:LONGEST_TEXT], False)
+    )
 
 
 # Most cells are the handout's, and so are read once for the whole class.
 @lru_cache(maxsize=512)
-def _reading(source: str, is_code: bool) -> CellContent:
+def _content_of(source: str, is_code: bool) -> CellContent:
     lines = [line[:LONGEST_LINE] for line in source.split("\n")]
     spans = []
     gaps = len(EMPTY_PLACE.findall("\n".join(lines))) if is_code else 0
     for first, last, code, words in _statements(lines) if is_code else _texts(lines):
         is_gap = bool(code and GAP.search(code))
         gaps += is_gap
-        marks = () if is_gap else _code_marks(code)
-        if marks and lines[last].endswith(" ") and "#" not in lines[last]:
-            marks += (mark(Aspect.SPACING, lines[last].lstrip(), size_of(marks[0])),)
+        fingerprints = () if is_gap else _code_fingerprints(code)
+        if fingerprints and lines[last].endswith(" ") and "#" not in lines[last]:
+            fingerprints += (fingerprint(Aspect.SPACING, lines[last].lstrip(), size_of(fingerprints[0])),)
         if words:
-            marks += _word_marks(words, Aspect.COMMENT if is_code else Aspect.TEXT)
-        if marks:
-            spans.append(Span(first, last, marks))
-    marks_of_all = frozenset(each for span in spans for each in span.marks)
-    return CellContent(spans, marks_of_all, frozenset(long_words("\n".join(lines))), gaps)
+            fingerprints += _word_fingerprints(words, Aspect.COMMENT if is_code else Aspect.TEXT)
+        if fingerprints:
+            spans.append(Span(first, last, fingerprints))
+    of_all_spans = frozenset(each for span in spans for each in span.fingerprints)
+    return CellContent(spans, of_all_spans, frozenset(long_words("\n".join(lines))), gaps)
 
 
 def long_words(content: str) -> list[str]:
@@ -138,7 +142,7 @@ def output_spans(lines: Sequence[str]) -> list[Span]:
     """At most one, so that a long log counts as one thing in common."""
     for number, line in enumerate(lines):
         if UNREPEATABLE.search(line):
-            return [Span(number, number, (mark(Aspect.OUTPUT, "\n".join(lines[: number + 1])),))]
+            return [Span(number, number, (fingerprint(Aspect.OUTPUT, "\n".join(lines[: number + 1])),))]
     return []
 
 
@@ -175,23 +179,23 @@ def _split(line: str) -> tuple[str, str, int]:
 
 
 @lru_cache(maxsize=4096)
-def _code_marks(code: str) -> tuple[int, ...]:
+def _code_fingerprints(code: str) -> tuple[int, ...]:
     tokens = TOKEN.findall(LAST_COMMA.sub("", code).replace("'", '"'))
     if len(tokens) < LEAST_TOKENS or SETTING_UP.match(code):
         return ()
     shape = "".join("_" if each.isidentifier() and not keyword.iskeyword(each) else each for each in tokens)
     return (
-        mark(Aspect.SHAPE, shape, len(tokens)),
-        mark(Aspect.CODE, "".join(tokens), len(tokens)),
-        mark(Aspect.SPACING, code, len(tokens)),
+        fingerprint(Aspect.SHAPE, shape, len(tokens)),
+        fingerprint(Aspect.CODE, "".join(tokens), len(tokens)),
+        fingerprint(Aspect.SPACING, code, len(tokens)),
     )
 
 
 @lru_cache(maxsize=4096)
-def _word_marks(content: str, aspect: Aspect) -> tuple[int, ...]:
+def _word_fingerprints(content: str, aspect: Aspect) -> tuple[int, ...]:
     if PLACEHOLDER.search(content) and aspect == Aspect.COMMENT:
         return ()
     sentences = (WORD.findall(each) for each in SENTENCE_END.split(content.casefold()))
     return tuple(
-        mark(aspect, " ".join(words), len(words)) for words in sentences if len(words) >= LEAST_WORDS
+        fingerprint(aspect, " ".join(words), len(words)) for words in sentences if len(words) >= LEAST_WORDS
     )
