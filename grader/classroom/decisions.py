@@ -12,7 +12,7 @@ from grader.assignment.settings import Late
 from grader.classroom.identity import Directory, Identity, name_key
 from grader.classroom.journal import Correction
 from grader.classroom.people import Answers, Person
-from grader.classroom.register import Known
+from grader.classroom.register import RegisterEntry
 from grader.classroom.sheets import WHO, identities_in, read_sheet, times_in, without_guard
 from grader.files.tables import Table, cell_value, error_at
 from grader.model.messages import Message, text
@@ -61,7 +61,7 @@ class Decisions:
     """Reads sheets about `people`, and holds what they say by each person's label."""
 
     people: Sequence[Person]
-    departed: Sequence[Known] = ()
+    departed: Sequence[RegisterEntry] = ()
     overrides: dict[str, dict[str, Correction]] = field(default_factory=lambda: defaultdict(dict))
     # The sheets and lines in which each override stands, by label and check.
     override_rows: dict[tuple[str, str], list[tuple[Path, int]]] = field(

@@ -29,11 +29,11 @@ MOST_OTHERS_PER_VOTE = 8
 
 
 @dataclass
-class Gathered:
+class GatheredClass:
     assignment: Assignment
     arrivals: list[Arrival]
     # Files that are no student's.
-    nobodys: list[str]
+    unassigned_files: list[str]
 
     @property
     def unlisted_work(self) -> list[str]:
@@ -41,31 +41,33 @@ class Gathered:
         data_names = {name.lower() for file in self.assignment.settings.files.values() for name in file.names}
         return [
             path
-            for path in self.nobodys
+            for path in self.unassigned_files
             if (is_table(path) or path.lower().endswith((*CODE_SUFFIXES, ".zip")))
             and not (NOT_STUDENTS.fullmatch(path) or path.lower() in data_names)
         ]
 
 
-def gather(source: Path, options: ClassOptions, open_files: ExitStack) -> Gathered:
+def gather(source: Path, options: ClassOptions, open_files: ExitStack) -> GatheredClass:
     named = options.named_assignment()
     if source.resolve() == options.out.resolve():
         raise InputError("--out must not be the folder of submissions itself.")
-    entries = entries_of(source, options.limits_for(named), teachers_paths(options), open_files)
+    entries = entries_of(source, options.limits_for(named), _teachers_paths(options), open_files)
     assignment = named or recognised(source, entries, options)
     if options.manifest:
-        return Gathered(assignment, *from_manifest(options.manifest, entries, assignment.settings.late))
+        return GatheredClass(assignment, *from_manifest(options.manifest, entries, assignment.settings.late))
     notebooks, submitted = assignment.nbgrader_notebooks, None
     if notebooks:
         submitted = of_one_assignment(entries, source.resolve().stem, assignment.name, notebooks)
     if submitted is None:
         submitted = without_wrapper(entries, archive_stem=None if source.is_dir() else readable(source.stem))
     data_names = [name for file in assignment.settings.files.values() for name in file.names]
-    arrivals, nobodys = group_by_student(submitted, data_names)
-    return Gathered(assignment, [*map(with_timestamp, arrivals)] if notebooks else arrivals, nobodys)
+    arrivals, unassigned_files = group_by_student(submitted, data_names)
+    return GatheredClass(
+        assignment, [*map(with_timestamp, arrivals)] if notebooks else arrivals, unassigned_files
+    )
 
 
-def teachers_paths(options: ClassOptions) -> list[Path | None]:
+def _teachers_paths(options: ClassOptions) -> list[Path | None]:
     """They may lie among the submissions."""
     named = options.named_assignment()
     return [

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from grader.classroom.identity import Directory, Identity, ids_count_rows, name_key
-from grader.classroom.register import Known, Member, Register, Sender
+from grader.classroom.register import Member, Register, RegisterEntry, Sender
 
-K = TypeVar("K", bound=Known)
+K = TypeVar("K", bound=RegisterEntry)
 
 
 def carry_labels(found: Sequence[K], earlier: Sequence[K]) -> tuple[list[tuple[K, K]], list[K]]:
@@ -29,7 +29,7 @@ def carry_labels(found: Sequence[K], earlier: Sequence[K]) -> tuple[list[tuple[K
     return pairs, old
 
 
-def _identical(new: Sequence[Known], old: Sequence[Known]) -> dict[int, int]:
+def _identical(new: Sequence[RegisterEntry], old: Sequence[RegisterEntry]) -> dict[int, int]:
     waiting = defaultdict(list)
     for at, each in enumerate(old):
         waiting[each.identity, each.place].append(at)
@@ -37,7 +37,7 @@ def _identical(new: Sequence[Known], old: Sequence[Known]) -> dict[int, int]:
     return {number: waiting[key].pop(0) for number, key in enumerate(keys) if waiting[key]}
 
 
-def _renumbered(new: Sequence[Known], old: Sequence[Known]) -> dict[int, int]:
+def _renumbered(new: Sequence[RegisterEntry], old: Sequence[RegisterEntry]) -> dict[int, int]:
     """By name, where ids have passed from one person to another, as when a row is put in above them."""
     directory = Directory([each.identity for each in old])
     by_name = _one_to_one([directory.called(Identity(each.identity.name)) for each in new])
@@ -46,7 +46,7 @@ def _renumbered(new: Sequence[Known], old: Sequence[Known]) -> dict[int, int]:
     return by_name if has_passed and isinstance(new[0], Member) else {}
 
 
-def _surely_the_same(new: Sequence[Known], old: Sequence[Known]) -> dict[int, int]:
+def _surely_the_same(new: Sequence[RegisterEntry], old: Sequence[RegisterEntry]) -> dict[int, int]:
     directory = Directory([each.identity for each in old])
     return _one_to_one(
         [
@@ -62,7 +62,7 @@ def _one_to_one(candidates: Sequence[list[int]]) -> dict[int, int]:
     return {number: at for number, at in found.items() if claims[at] == 1}
 
 
-def _may_be_a_namesake(now: Known, before: Known) -> bool:
+def _may_be_a_namesake(now: RegisterEntry, before: RegisterEntry) -> bool:
     """A file with an id never replaces one without. Version 0.1.0, whose run is 0, did not keep the two apart."""
     return isinstance(before, Sender) and before.run > 0 and before.identity.lms_id != now.identity.lms_id
 
@@ -80,7 +80,7 @@ def give_labels(
         in_use.add(sender.label)
     in_use |= {label for member in register.members for label in member.labels}
     shares = Counter(id(sender) for _, senders in work_of for sender in senders)
-    waiting: list[list[Known]] = []
+    waiting: list[list[RegisterEntry]] = []
     for member, senders in work_of:
         own = [each for each in senders[:1] if shares[id(each)] == 1 and _is_called(each, member)]
         if own and not member.label and own[0].label not in in_use:
@@ -98,12 +98,12 @@ def give_labels(
     )
 
 
-def _is_called(one: Known, other: Known) -> bool:
+def _is_called(one: RegisterEntry, other: RegisterEntry) -> bool:
     name = one.identity.name
     return bool(name and (name == other.identity.name or Directory([other.identity]).called(one.identity)))
 
 
-def _give_new_labels(groups: Sequence[Sequence[Known]], in_use: Iterable[str]) -> None:
+def _give_new_labels(groups: Sequence[Sequence[RegisterEntry]], in_use: Iterable[str]) -> None:
     """Each group shares one label, made from the name of its first."""
     taken = set(map(name_key, in_use))
     wanted = Counter(name_key(_plain_label(group[0].identity)) for group in groups)

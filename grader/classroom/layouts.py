@@ -66,20 +66,22 @@ def group_by_student(
     course_files = {name.lower() for name in data_names}
     folders = {entry.parts[0] for entry in entries if len(entry.parts) > 1 or entry.read is None}
     loose = {entry.parts[0] for entry in entries} - folders
-    nobodys = {name for name in loose if NOT_STUDENTS.fullmatch(name) or name.lower() in course_files}
-    from_canvas = {name: found for name in loose - nobodys if (found := _canvas(name))}
+    unassigned_files = {
+        name for name in loose if NOT_STUDENTS.fullmatch(name) or name.lower() in course_files
+    }
+    from_canvas = {name: found for name in loose - unassigned_files if (found := _canvas(name))}
     ids = {(found["name"], found["id"]) for found in from_canvas.values()}
     # In "ann_2027_01_hw.py" and "bob_2027_01_hw.py" the numbers are a date, which no two uploads would share.
     uploads = [
         name[found.end("id") : found.start("file")] for name, found in from_canvas.items() if found["file"]
     ]
     is_dated = len(set(uploads)) < len(uploads) and len({number for _, number in ids}) < len(ids)
-    if is_dated or 2 * len(from_canvas) < len(loose - nobodys):
+    if is_dated or 2 * len(from_canvas) < len(loose - unassigned_files):
         from_canvas = {}
     groups: dict[tuple[Identity, str], Arrival] = {}
     for entry in entries:
         top = entry.parts[0]
-        if top in nobodys:
+        if top in unassigned_files:
             continue
         lms = MOODLE.fullmatch(top) or from_canvas.get(top)
         name = lms["name"] if lms else top if top in folders else stem_of(top)
@@ -93,7 +95,7 @@ def group_by_student(
             arrival.flags.append(
                 note("marked_late", text("Canvas marks this submission late, but does not say by how much."))
             )
-    return _joined_across_case(groups.values()), sorted(nobodys)
+    return _joined_across_case(groups.values()), sorted(unassigned_files)
 
 
 def is_from_lms(name: str) -> bool:

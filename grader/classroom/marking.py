@@ -12,8 +12,8 @@ from grader.classroom.intake import submission_of
 from grader.classroom.losses import Crashes, common_faults
 from grader.classroom.people import Person
 from grader.classroom.register import Register, StoredWork
-from grader.classroom.results import ClassResult, ScoreChange, light
-from grader.classroom.review import Review, class_warnings
+from grader.classroom.results import ClassResult, ScoreChange, without_evidence
+from grader.classroom.review import Adjustments, class_warnings
 from grader.classroom.schedule import Scheduler
 from grader.classroom.shared_work_flags import flag_shared_work
 from grader.grading.endings import may_have_been_killed
@@ -48,7 +48,7 @@ class ClassGrading:
         self,
         graded: ClassResult,
         grader: Grader,
-        review: Review,
+        adjustments: Adjustments,
         register: Register,
         publisher: Publisher,
         progress: Progress,
@@ -58,16 +58,16 @@ class ClassGrading:
         # A stored result with one of these is still good.
         self.fingerprints = {grader.fingerprint}
         self._graded, self._store = graded, graded.store
-        self._grader, self._review, self._register = grader, review, register
+        self._grader, self._adjustments, self._register = grader, adjustments, register
         self._publisher, self._progress = publisher, progress
         self._counts_best = counts_best
-        self._people = {person.label: person for person in review.decisions.people}
+        self._people = {person.label: person for person in adjustments.decisions.people}
         self._rows: dict[str, Result] = {}
         self._crashes: dict[str, Crashes] = {}
         # None for a score that was not final.
         self._earlier_scores: dict[str, Points | None] = {}
 
-    def mark_everyone(
+    def grade_everyone(
         self, scheduler: ResultSource, seconds: Callable[[Person], float] = lambda _: 0
     ) -> None:
         """Those who are expected to take most `seconds` go first."""
@@ -98,7 +98,7 @@ class ClassGrading:
         for student in {student for each in common.values() for student in each}:
             person = self._people[student]
             holds = [*person.holds, note("common_fault", message)]
-            self._write(result := self._review.with_holds(self._graded[student], person, holds))
+            self._write(result := self._adjustments.with_holds(self._graded[student], person, holds))
             if "common_fault" not in result.dismissed:
                 self._graded.alarm = message
 
@@ -109,7 +109,7 @@ class ClassGrading:
             score = row.score if row.final else None
             if self._earlier_scores.get(row.student, score) != score:
                 graded.changes.append(ScoreChange(row.student, self._earlier_scores[row.student], score))
-        graded.warnings = list(class_warnings(graded.rows, register, self._review))
+        graded.warnings = list(class_warnings(graded.rows, register, self._adjustments))
         # Some file systems take two spellings for one name.
         current = set(map(str.casefold, self._people))
         labels = {label for each in (*register.members, *register.senders) for label in each.labels}
@@ -148,7 +148,7 @@ class ClassGrading:
             result = (is_stored and before) or self._grader.ungraded(
                 Submission(person.label), NOTHING_SUBMITTED
             )
-            self._write(self._review.apply(result, person, None, before))
+            self._write(self._adjustments.apply(result, person, None, before))
             return
         sender = person.senders[0]
         person.flags += sender.flags
@@ -163,7 +163,7 @@ class ClassGrading:
             if len(attempts) > 1:
                 self._store.write(self._store.attempt_path(person.label, work.digest), result.to_json())
             result = result.changed(files=work.chosen_names or result.files)
-            done[number] = self._review.apply(result, person, work, before, old_digest)
+            done[number] = self._adjustments.apply(result, person, work, before, old_digest)
             if len(done) == len(attempts):
                 counted = _counted(done, len(sender.attempts))
                 # One student could send any number of files under names that are not on the roster.
@@ -214,7 +214,7 @@ class ClassGrading:
         self._store.write(self._store.result_path(result.student), record)
         self._publisher.publish_student(self._graded, result, record)
         is_new = result.student not in self._rows
-        self._rows[result.student] = light(result)
+        self._rows[result.student] = without_evidence(result)
         if is_new:
             self._progress(len(self._rows), len(self._people))
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from grader.classroom.identity import Directory, Identity, name_key
 from grader.classroom.labels import give_labels
-from grader.classroom.register import Known, Member, Register, Sender
+from grader.classroom.register import Member, Register, RegisterEntry, Sender
 from grader.classroom.roster_matching import Claimant, RowMatching, match
 from grader.model.messages import text
 from grader.model.result import Note, note
@@ -32,7 +32,7 @@ class Person:
 
     @property
     def labels(self) -> list[str]:
-        known: list[Known | None] = [self.member, *self.senders]
+        known: list[RegisterEntry | None] = [self.member, *self.senders]
         return [self.label, *(label for each in known if each for label in each.labels)]
 
 
@@ -85,13 +85,13 @@ def people_of(
     return everyone
 
 
-def departed(known: Sequence[Known], present: Sequence[Identity]) -> list[Known]:
+def departed(known: Sequence[RegisterEntry], present: Sequence[Identity]) -> list[RegisterEntry]:
     """Those who have been dropped. Their files and overrides are not for a namesake to inherit."""
     directory = Directory(present)
     return [each for each in known if not each.is_active and not directory.find(each.identity)]
 
 
-def _subjects(known: Sequence[Known | Person], answers: Answers) -> dict[int, str]:
+def _subjects(known: Sequence[RegisterEntry | Person], answers: Answers) -> dict[int, str]:
     """Which answer is about each, by position. One that could be about either of two is about neither."""
     directory, by_label = Directory([each.identity for each in known]), defaultdict(list)
     for at, each in enumerate(known):

@@ -36,7 +36,7 @@ class StoredWork(msgspec.Struct, kw_only=True, omit_defaults=True):
         return [name for name in (self.main_name or self.main, self.table and self.table[0]) if name]
 
 
-class Known(msgspec.Struct, kw_only=True, omit_defaults=True):
+class RegisterEntry(msgspec.Struct, kw_only=True, omit_defaults=True):
     identity: Identity
     # The file or folder that it came in, which tells namesakes without ids apart.
     place: str = ""
@@ -56,13 +56,13 @@ class Known(msgspec.Struct, kw_only=True, omit_defaults=True):
         return [each for each in (self.label, *self.former_labels) if each]
 
 
-class Member(Known):
+class Member(RegisterEntry):
     """A row of the roster."""
 
     time: datetime | None = None
 
 
-class Sender(Known):
+class Sender(RegisterEntry):
     """Whoever a submission came from, as its file name or the manifest spells them."""
 
     # The last run that found it.
@@ -79,7 +79,7 @@ class LastRun(msgspec.Struct, kw_only=True):
     language: str
     # Submissions that the manifest gives to nobody, and files that are nobody's.
     unlisted: list[str]
-    nobodys: list[str]
+    unassigned_files: list[str] = msgspec.field(name="nobodys")
     is_data_odd: bool
     # What each check is worth. Empty until everyone has a result.
     points: dict[str, float] = {}

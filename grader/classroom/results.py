@@ -93,7 +93,7 @@ def is_unmatched(result: Result) -> bool:
     return any(flag.id == "not_on_roster" for flag in result.flags)
 
 
-def light(result: Result) -> Result:
+def without_evidence(result: Result) -> Result:
     checks = [check.changed(source="", snippet="", picture=None, title=None) for check in result.checks]
     return result.changed(
         checks=checks,

@@ -26,7 +26,7 @@ CLASS_NOTES = {
 
 
 @dataclass(frozen=True)
-class Review:
+class Adjustments:
     assignment: Assignment
     decisions: Decisions
     journal: Journal
@@ -34,7 +34,7 @@ class Review:
     @classmethod
     def read(
         cls, assignment: Assignment, register: Register, options: ClassOptions, journal: Journal | None = None
-    ) -> "Review":
+    ) -> "Adjustments":
         """From the teacher's sheets and the journal. Also records in `register` who is who."""
         assert register.last_run
         answers, has_roster = read_answers(options.sheets("matches")), "roster" in register.settings
@@ -133,7 +133,7 @@ class Review:
         return overrides
 
 
-def questions_of_taste(rows: Sequence[Result]) -> Iterator[Message]:
+def _leniency_warnings(rows: Sequence[Result]) -> Iterator[Message]:
     by_matter: dict[str, list[tuple[str, Note]]] = defaultdict(list)
     for row in sorted(rows, key=lambda each: each.student):
         for each in row.notes:
@@ -155,14 +155,14 @@ def questions_of_taste(rows: Sequence[Result]) -> Iterator[Message]:
         )
 
 
-def class_warnings(rows: Sequence[Result], register: Register, review: Review) -> Iterator[Message]:
-    if register.last_run and (nobodys := register.last_run.nobodys):
-        files = joined((text("{file}", file=path) for path in nobodys), ", ")
-        yield text("Files that are nobody's ({count}): {files}", count=len(nobodys), files=files)
-    yield from review.decisions.warnings
+def class_warnings(rows: Sequence[Result], register: Register, adjustments: Adjustments) -> Iterator[Message]:
+    if register.last_run and (unassigned_files := register.last_run.unassigned_files):
+        files = joined((text("{file}", file=path) for path in unassigned_files), ", ")
+        yield text("Files that are nobody's ({count}): {files}", count=len(unassigned_files), files=files)
+    yield from adjustments.decisions.warnings
     untimed = sum(bool(row.files) and not row.submitted_at for row in rows)
-    if review.assignment.settings.late and untimed:
+    if adjustments.assignment.settings.late and untimed:
         yield text("No late rule was applied to {count} submissions whose time is unknown.", count=untimed)
     if inside := {check.id: None for row in rows for check in row.checks if check.ran_inside}:
         yield text("These tests ran inside students' own processes: {tests}.", tests=", ".join(inside))
-    yield from questions_of_taste(rows)
+    yield from _leniency_warnings(rows)

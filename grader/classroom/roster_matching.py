@@ -11,7 +11,7 @@ from grader.classroom.identity import Directory, Identity
 MOST_PROPOSALS = 200
 
 
-class Evidence(IntEnum):
+class MatchBasis(IntEnum):
     NAME = 1
     ID = 2
     ANSWER = 3
@@ -66,7 +66,7 @@ class _RowMatcher:
         self, claimants: Sequence[Claimant], rows: Sequence[Identity], labels: Sequence[str]
     ) -> None:
         self.matching = RowMatching()
-        self.claims: dict[int, dict[int, Evidence]] = defaultdict(dict)
+        self.claims: dict[int, dict[int, MatchBasis]] = defaultdict(dict)
         self._claimants, self._rows = claimants, rows
         self._directory = Directory(rows)
         self._by_label = {label: [row] for row, label in enumerate(labels)}
@@ -80,17 +80,17 @@ class _RowMatcher:
         if answered or (answered is not None and not is_own_id):
             self.matching.stand_ins.add(number)
             self.matching.answered.add(number)
-            return self._add(number, answered, Evidence.ANSWER)
+            return self._add(number, answered, MatchBasis.ANSWER)
         found = directory.find(who)
         is_persons_name = is_own_id and set(found) & set(directory.called(who))
         if (members := directory.in_team(who.name)) and not is_persons_name:
             self.matching.stand_ins.add(number)
-            return self._add(number, members, Evidence.NAME)
+            return self._add(number, members, MatchBasis.NAME)
         if len(found) != 1 or (claimant.has_former_namesake and not directory.with_id(who)):
             self.matching.contested.update(found)
             return self._doubt(number, found or directory.called(who))
         if not directory.with_id(who):
-            return self._add(number, found, Evidence.NAME)
+            return self._add(number, found, MatchBasis.NAME)
         namesakes = directory.called(who)
         # Moodle numbers teams and participants apart, so a team's number is often somebody's too.
         if (namesakes and found[0] not in namesakes) or (self._rows[found[0]].team and not is_own_id):
@@ -98,7 +98,7 @@ class _RowMatcher:
         if not is_own_id:
             # Canvas gives a group's work the id of one member. That member is sure, and the others are not known.
             self._doubt(number, found)
-        return self._add(number, found, Evidence.ID)
+        return self._add(number, found, MatchBasis.ID)
 
     def settle(self, row: int) -> None:
         claims, claimants = self.claims[row], self._claimants
@@ -131,7 +131,7 @@ class _RowMatcher:
             rows += found
         return rows
 
-    def _add(self, number: int, rows: list[int], evidence: Evidence) -> None:
+    def _add(self, number: int, rows: list[int], evidence: MatchBasis) -> None:
         for row in rows:
             self.claims[row][number] = evidence
 

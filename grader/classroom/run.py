@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from grader.classroom.decisions import HEADERS
-from grader.classroom.gather import Gathered, check_course_data, gather, holds_code
+from grader.classroom.gather import GatheredClass, check_course_data, gather, holds_code
 from grader.classroom.input_signatures import signatures, submission_signatures
 from grader.classroom.intake import enrol, take_in
 from grader.classroom.marking import ClassGrading, Progress, Publisher
@@ -16,7 +16,7 @@ from grader.classroom.options import ClassOptions
 from grader.classroom.pools import Pool, local_pool
 from grader.classroom.register import LastRun, Register
 from grader.classroom.results import ClassResult
-from grader.classroom.review import Review
+from grader.classroom.review import Adjustments
 from grader.classroom.schedule import Durations, OnRunning, Scheduler
 from grader.classroom.sheets import read_roster
 from grader.classroom.store import Store
@@ -59,13 +59,13 @@ def run_class(
         register.last_run = LastRun(
             language=publisher.language,
             unlisted=list(gathered.unlisted_work),
-            nobodys=list(gathered.nobodys),
+            unassigned_files=list(gathered.unassigned_files),
             is_data_odd=is_data_odd,
         )
-        review = _brought_up_to_date(register, gathered, store, grader, options)
+        adjustments = _brought_up_to_date(register, gathered, store, grader, options)
         graded = ClassResult(grader.assignment, store)
-        marking = ClassGrading(
-            graded, grader, review, register, publisher, progress, counts_best=options.attempt == "best"
+        grading = ClassGrading(
+            graded, grader, adjustments, register, publisher, progress, counts_best=options.attempt == "best"
         )
         if not grader.runs_code:
             # A quick pass without code must not throw away what a whole run found.
@@ -73,15 +73,15 @@ def run_class(
                 whole = Grader(
                     gathered.assignment, replace(options, csv_only=False), secrets=[source, options.out]
                 )
-                marking.fingerprints.add(whole.fingerprint)
+                grading.fingerprints.add(whole.fingerprint)
         open_pool, durations = partial(_pool, grader, options, len(register.senders)), Durations(store)
         scheduler = stack.enter_context(Scheduler(open_pool, grader, on_running, durations.note))
-        marking.mark_everyone(scheduler, durations.expected)
-        marking.hold_common_faults(is_confirmed=options.confirm, is_data_odd=is_data_odd)
-        marking.publish()
+        grading.grade_everyone(scheduler, durations.expected)
+        grading.hold_common_faults(is_confirmed=options.confirm, is_data_odd=is_data_odd)
+        grading.publish()
         register.is_complete, register.last_run.points = True, grader.assignment.points
         store.save(register)
-        marking.search_everyone(scheduler, on_scored(graded))
+        grading.search_everyone(scheduler, on_scored(graded))
         return graded
 
 
@@ -93,7 +93,9 @@ def _pool(grader: Grader, options: ClassOptions, senders: int) -> AbstractContex
     return local_pool(grader, min(options.cores, senders))
 
 
-def _grader(gathered: Gathered, register: Register | None, options: ClassOptions, source: Path) -> Grader:
+def _grader(
+    gathered: GatheredClass, register: Register | None, options: ClassOptions, source: Path
+) -> Grader:
     entries = [entry for each in gathered.arrivals for attempt in each.attempts for entry in attempt.entries]
     stored = (work for sender in (register.senders if register else ()) for work in sender.attempts)
     has_code = holds_code(entries) or any(work.main for work in stored)
@@ -127,8 +129,8 @@ def _opened(store: Store, grader: Grader, options: ClassOptions) -> Register:
 
 
 def _brought_up_to_date(
-    register: Register, gathered: Gathered, store: Store, grader: Grader, options: ClassOptions
-) -> Review:
+    register: Register, gathered: GatheredClass, store: Store, grader: Grader, options: ClassOptions
+) -> Adjustments:
     """Nothing in the register changes on disk unless every sheet can be read."""
     assignment, late = grader.assignment, grader.assignment.settings.late
     register.run += 1
@@ -137,9 +139,9 @@ def _brought_up_to_date(
     elif "roster" in options.forget:
         enrol([], register)
     take_in(gathered.arrivals, register, store, grader)
-    review = Review.read(assignment, register, options)
-    if not review.decisions.people:
+    adjustments = Adjustments.read(assignment, register, options)
+    if not adjustments.decisions.people:
         raise InputError(f"There are no submissions, and {options.roster} names nobody.")
     register.is_complete = False
     store.save(register)
-    return review
+    return adjustments

@@ -15,7 +15,7 @@ ABOUT_GRADING = {
     *("limit", "output_limit", "not_run", "reproduction", "practice_metric", "several_files"),
     *("several_definitions", *CLASS_NOTES),
 }
-STANDINGS = {
+BADGES = {
     "absent": text("absent"),
     "invalid": text("invalid"),
     "late": text("late"),
@@ -72,7 +72,7 @@ def mistakes_of(row: Result) -> Iterator[tuple[str, Message, str, Repair | None]
             yield note.id, note.text, "", None
 
 
-def standings(row: Result) -> list[str]:
+def badges(row: Result) -> list[str]:
     """The keys of STANDINGS that apply. Each is another reason for a low or a blank score."""
     flags = {flag.id for flag in row.flags}
     applies = {

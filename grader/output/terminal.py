@@ -14,7 +14,7 @@ from grader.model.result import Result
 from grader.output import view
 from grader.output.view import log_safe
 
-MARKS = {
+SYMBOLS = {
     "passed": ("✓", "green"),
     "partial": ("~", "yellow"),
     "failed": ("✗", "red"),
@@ -45,12 +45,12 @@ def print_report(result: Result, _: Translator, console: Console | None = None) 
     items = view.items(result, _)
     width = max((len(item.id) for item in items), default=0)
     for item in items:
-        mark, colour = MARKS[item.status]
+        symbol, colour = SYMBOLS[item.status]
         heading = Text.assemble(
-            (f"{mark} {item.id:<{width}}  {item.points:>5}", colour), (f"  {item.title}", "dim")
+            (f"{symbol} {item.id:<{width}}  {item.points:>5}", colour), (f"  {item.title}", "dim")
         )
         console.print(heading, soft_wrap=True)
-        for sentence in filter(None, [item.teachers_word, item.message]):
+        for sentence in filter(None, [item.teacher_comment, item.message]):
             indented(Text(log_safe(sentence)))
         if item.status != "passed":
             show_place(item.where, item.line)
@@ -91,7 +91,7 @@ def print_summary(graded: ClassResult) -> None:
         say(str(graded.alarm))
     rows = graded.rows
     final = [row.score for row in rows if row.final]
-    students, submissions = _counted(len(rows), "student"), _counted(graded.graded, "submission")
+    students, submissions = _count_of(len(rows), "student"), _count_of(graded.graded, "submission")
     say(f"{graded.assignment.name}: {students}, {submissions} graded in this run.")
     if final:
         say(
@@ -121,5 +121,5 @@ def print_summary(graded: ClassResult) -> None:
     )
 
 
-def _counted(count: int, noun: str) -> str:
+def _count_of(count: int, noun: str) -> str:
     return f"{count} {noun}" + "s" * (count != 1)

@@ -16,7 +16,7 @@ class ListedLine:
     number: int | None
     indent: int
     code: str
-    is_marked: bool
+    is_highlighted: bool
 
 
 def listing(check: CheckResult) -> list[ListedLine]:
@@ -28,7 +28,7 @@ def listing(check: CheckResult) -> list[ListedLine]:
     matching = [index for index, line in enumerate(lines) if place and _is_at(line, place)]
     if place and not first and len(matching) == 1 and matching[0] < place.line:
         first = place.line - matching[0]
-    marked = [index for index in matching if first and place and first + index == place.line]
+    highlighted = [index for index in matching if first and place and first + index == place.line]
     lines = [line.expandtabs(TAB_WIDTH).rstrip() for line in lines]
     indents = [len(line) - len(line.lstrip()) for line in lines]
     shared = min((indent for indent, line in zip(indents, lines, strict=True) if line), default=0)
@@ -37,7 +37,7 @@ def listing(check: CheckResult) -> list[ListedLine]:
             first + index if first else None,
             max(indents[index] - shared, 0),
             line.lstrip(),
-            index in marked and check.status != "passed",
+            index in highlighted and check.status != "passed",
         )
         for index, line in enumerate(lines)
     ]
@@ -89,7 +89,7 @@ class Item:
     is_pending: bool = False
     is_hidden: bool = False
     # What the teacher changed, and why.
-    teachers_word: str = ""
+    teacher_comment: str = ""
 
     @property
     def points(self) -> str:
@@ -98,13 +98,13 @@ class Item:
     @property
     def is_line_in_source(self) -> bool:
         """Whether the page shows the line anyway, in code that is open from the start."""
-        return self.status in ("failed", "partial") and any(line.is_marked for line in self.source)
+        return self.status in ("failed", "partial") and any(line.is_highlighted for line in self.source)
 
     @property
     def explanation(self) -> str:
         """The message, its place and the hint, as plain text."""
         place = f"{self.where}: {self.line}" if self.where and self.status != "passed" else ""
-        return "\n".join(filter(None, [self.teachers_word, self.message, place, self.repair, self.hint]))
+        return "\n".join(filter(None, [self.teacher_comment, self.message, place, self.repair, self.hint]))
 
 
 @dataclass(frozen=True)
@@ -150,11 +150,11 @@ def item(check: CheckResult, _: Translator) -> Item:
         snippet=printable(check.snippet),
         picture=check.picture,
         is_pending=check.is_pending,
-        teachers_word=printable(_teachers_word(check, _)),
+        teacher_comment=printable(_teacher_comment(check, _)),
     )
 
 
-def _teachers_word(check: CheckResult, _: Translator) -> str:
+def _teacher_comment(check: CheckResult, _: Translator) -> str:
     if check.override is None:
         return ""
     if check.status == "unscored":

@@ -89,7 +89,7 @@ class Decider:
             for student, check in pairs:
                 person = self._person(student)
                 ours, theirs = (
-                    self._opened.review.journal_mark(person, check)[0],
+                    self._opened.adjustments.journal_mark(person, check)[0],
                     self._opened.mark(person, check),
                 )
                 changes.append(Change((student, check), *((theirs, ours) if puts_back else (ours, theirs))))
@@ -105,7 +105,9 @@ class Decider:
                 keys = [change.key]
                 if change.kind in (Mark, Dismissal):
                     student, subject = change.key
-                    keys = [(each.label, subject) for each in self._opened.review.decisions.called(student)]
+                    keys = [
+                        (each.label, subject) for each in self._opened.adjustments.decisions.called(student)
+                    ]
                 if not keys or any(self._current(change.kind, key) != change.after for key in keys):
                     raise Outdated(text("A later decision has changed this. Undo that one first."))
                 changes += [Change(key, change.after, change.before) for key in keys]
@@ -124,7 +126,7 @@ class Decider:
             return opened.mark(self._person(key[0]), key[1]) if key[1] in opened.assignment.points else None
         if kind is Owners:
             return sheets.owners_of(opened, key[0])
-        names = opened.review.decisions.labels_of(self._person(key[0])) if kind is Dismissal else key[:1]
+        names = opened.adjustments.decisions.labels_of(self._person(key[0])) if kind is Dismissal else key[:1]
         found: AnyValue | None = opened.journal.value(kind, names, *key[1:])
         return found
 

@@ -13,9 +13,9 @@ from grader.files.notebooks import Cell
 from grader.model.errors import InputError
 from grader.model.messages import Message, text
 from grader.model.result import CheckResult, Result
-from grader.review.notebook_runs import Executions
+from grader.review.notebook_runs import BackgroundRuns
 from grader.review.open_class import OpenClass
-from grader.review.questions import Located, Questions
+from grader.review.questions import LocatedAnswer, Questions
 
 SHOWS_NOTHING = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
 BLANK, EQUAL = text("Blank"), text("Equal answers")
@@ -41,8 +41,8 @@ class _Summary:
 
 
 class Groups:
-    def __init__(self, opened: OpenClass, executions: Executions) -> None:
-        self._opened, self._executions = opened, executions
+    def __init__(self, opened: OpenClass, runs: BackgroundRuns) -> None:
+        self._opened, self._runs = opened, runs
         self._made_for: object = None
         self._summaries: dict[str, dict[str, _Summary]] = {}
         self._outputs: dict[tuple[object, ...], str] = {}
@@ -98,8 +98,8 @@ class Groups:
         summary = self.read_answers(result)[check]
         if not summary.showing:
             return summary.title, summary.content
-        key = (self._executions.path(result, summary.file), summary.showing)
-        if key not in self._outputs and (run := self._executions.stored(result, summary.file)):
+        key = (self._runs.path(result, summary.file), summary.showing)
+        if key not in self._outputs and (run := self._runs.stored(result, summary.file)):
             shown = [run.outputs.get(number, []) for number in summary.showing]
             has_failed = any(n not in run.outputs for n in summary.showing) or any(
                 each.get("output_type") in ("error", "dropped") for outputs in shown for each in outputs
@@ -107,7 +107,7 @@ class Groups:
             contents = [[(each.get("text"), each.get("data")) for each in outputs] for outputs in shown]
             self._outputs[key] = result.submission_hash if has_failed else _hash(contents)
         if key not in self._outputs:
-            self._executions.ask_for(result, summary.file)
+            self._runs.ask_for(result, summary.file)
         return summary.title, summary.content + self._outputs.get(key, result.submission_hash)
 
 
@@ -120,7 +120,7 @@ def _verdict(result: Result, check: CheckResult) -> tuple[Message, str]:
     return EQUAL, result.submission_hash
 
 
-def _summary(located: Located) -> _Summary:
+def _summary(located: LocatedAnswer) -> _Summary:
     answer = located.answer
     if answer.is_blank and not answer.cells:
         return _Summary(BLANK, "")

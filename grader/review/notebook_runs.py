@@ -24,7 +24,7 @@ MOST_AT_ONCE = 4
 UNDER_WAY = text("Our own run is under way.")
 
 
-class Executed(msgspec.Struct, frozen=True):
+class NotebookOutputs(msgspec.Struct, frozen=True):
     """By the cell's number."""
 
     outputs: dict[int, list[dict[str, Any]]]
@@ -33,18 +33,18 @@ class Executed(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class _Wanted:
+class _RunRequest:
     # Files are read only when their turn comes.
     read: Callable[[], Submission]
     file: str
     grader: Grader
 
 
-class Executions:
+class BackgroundRuns:
     def __init__(self, opened: OpenClass, *, trust: bool) -> None:
         self._opened, self._trust = opened, trust
         self._graders: dict[int, Grader] = {}
-        self._waiting: OrderedDict[Path, _Wanted] = OrderedDict()
+        self._waiting: OrderedDict[Path, _RunRequest] = OrderedDict()
         self._running: set[Path] = set()
         self._failures: dict[Path, Message] = {}
         self._changing = threading.Lock()
@@ -55,19 +55,19 @@ class Executions:
         notebook = hashlib.sha256(f"{result.submission_hash} {file}".encode()).hexdigest()[:24]
         return self._opened.store.folder / "executed" / f"{notebook}.{result.fingerprint[:12]}.json"
 
-    def stored(self, result: Result, file: str) -> Executed | None:
+    def stored(self, result: Result, file: str) -> NotebookOutputs | None:
         with suppress(OSError, msgspec.DecodeError):
-            return msgspec.json.decode(self.path(result, file).read_bytes(), type=Executed)
+            return msgspec.json.decode(self.path(result, file).read_bytes(), type=NotebookOutputs)
         return None
 
-    def get(self, result: Result, file: str) -> Executed | Message:
+    def get(self, result: Result, file: str) -> NotebookOutputs | Message:
         """The run, or why there is none. One that is missing starts before any other."""
         return self.stored(result, file) or self.ask_for(result, file, is_urgent=True)
 
     def ask_for(self, result: Result, file: str, *, is_urgent: bool = False) -> Message:
         path = self.path(result, file)
         try:
-            wanted = _Wanted(self._opened.reader_of(result), file, self._grader())
+            wanted = _RunRequest(self._opened.reader_of(result), file, self._grader())
         except GraderError as error:
             return _not_run(error.message)
         with self._changing:
@@ -93,13 +93,13 @@ class Executions:
             self._graders = {opened.register.run: grader.require_confinement()}
         return self._graders[opened.register.run]
 
-    def _take(self) -> tuple[Path, _Wanted] | None:
+    def _take(self) -> tuple[Path, _RunRequest] | None:
         job = self._waiting.popitem(last=False) if self._waiting else None
         self._running |= {job[0]} if job else set()
         return job
 
-    def _work(self, path: Path, wanted: _Wanted) -> None:
-        job: tuple[Path, _Wanted] | None = path, wanted
+    def _work(self, path: Path, wanted: _RunRequest) -> None:
+        job: tuple[Path, _RunRequest] | None = path, wanted
         while job:
             path, wanted = job
             try:
@@ -115,14 +115,14 @@ class Executions:
                 job = None if is_spare else self._take()
 
 
-def _execute(wanted: _Wanted) -> Executed:
+def _execute(wanted: _RunRequest) -> NotebookOutputs:
     with closing(wanted.grader.work_on(replace(wanted.read(), main=wanted.file), None)) as work:
         run = run_in_jupyter(work, work.program.main)
     outputs: dict[int, list[dict[str, Any]]] = {}
     for statement, shown in run.outputs.items():
         outputs.setdefault(statement.cell.number or 0, []).extend(shown)
     stops = {each.cell.number or 0: fault.message for each, fault in run.faults.items() if not fault.error}
-    return Executed(outputs, stops)
+    return NotebookOutputs(outputs, stops)
 
 
 def _not_run(why: object) -> Message:

@@ -16,7 +16,7 @@ from grader.classroom.options import ClassOptions, assignment_in, path_from
 from grader.classroom.people import Person
 from grader.classroom.register import Register
 from grader.classroom.results import ClassResult
-from grader.classroom.review import Review, class_warnings
+from grader.classroom.review import Adjustments, class_warnings
 from grader.classroom.store import REGISTER_NAME, Store
 from grader.model.errors import InputError
 from grader.model.messages import text
@@ -48,13 +48,15 @@ class OpenClass:
         stamps = list(map(stamp_of, self._decisive_files()))
         if stamps == self._stamps:
             return
-        self.register = registered(self.store)
+        self.register = read_register(self.store)
         self.options = self.remembered(self.register, forget=(*FOR_RUNS_ONLY, "data"))
         if self.register.run != self._run:
             self.assignment, self._run = self._find_assignment(), self.register.run
         self.journal.catch_up()
-        self.review = Review.read(self.assignment, self.register, self.options, self.journal)
-        people = sorted(self.review.decisions.people, key=lambda each: (name_key(each.label), each.label))
+        self.adjustments = Adjustments.read(self.assignment, self.register, self.options, self.journal)
+        people = sorted(
+            self.adjustments.decisions.people, key=lambda each: (name_key(each.label), each.label)
+        )
         self.people = {person.label: person for person in people}
         self._stamps, self._results = stamps, {}
 
@@ -72,12 +74,12 @@ class OpenClass:
     def result(self, student: str) -> Result | None:
         """With every decision so far. None for someone whom a run in progress has not reached."""
         person = self.people.get(student)
-        labels = self.review.decisions.labels_of(person) if person else []
+        labels = self.adjustments.decisions.labels_of(person) if person else []
         stored = next(filter(None, map(self._stored_under, labels)), None)
         if not (person and stored):
             return None
         if self._results.get(student, (None,))[0] is not stored:
-            self._results[student] = stored, self.review.reapply(stored.changed(student=student), person)
+            self._results[student] = stored, self.adjustments.reapply(stored.changed(student=student), person)
         return self._results[student][1]
 
     def results(self) -> list[Result]:
@@ -85,13 +87,13 @@ class OpenClass:
 
     def graded(self) -> ClassResult:
         rows = self.results()
-        warnings = list(class_warnings(rows, self.register, self.review))
+        warnings = list(class_warnings(rows, self.register, self.adjustments))
         return ClassResult(self.assignment, self.store, rows, warnings=warnings)
 
     def mark(self, person: Person, check: str) -> Mark | None:
         """A row that was written or changed in a sheet is a mark with no rubric items."""
-        mark, is_current = self.review.journal_mark(person, check)
-        row = self.review.decisions.overrides.get(person.label, {}).get(check)
+        mark, is_current = self.adjustments.journal_mark(person, check)
+        row = self.adjustments.decisions.overrides.get(person.label, {}).get(check)
         if is_current or not row:
             return mark if is_current else None
         result = self.result(person.label)
@@ -103,9 +105,9 @@ class OpenClass:
         """By student and check, what was decided here and what the sheets say, where the two differ."""
         found = {}
         for person, (check, worth) in product(self.people.values(), self.assignment.points.items()):
-            mark, is_current = self.review.journal_mark(person, check)
+            mark, is_current = self.adjustments.journal_mark(person, check)
             if mark and not is_current:
-                row = self.review.decisions.overrides.get(person.label, {}).get(check)
+                row = self.adjustments.decisions.overrides.get(person.label, {}).get(check)
                 found[person.label, check] = self.journal.correction(mark, check, worth), row
         return found
 
@@ -157,7 +159,7 @@ class OpenClass:
         return replace(found, other_data=path_from(folder, data) if data else None, left_out=left_out)
 
 
-def registered(store: Store) -> Register:
+def read_register(store: Store) -> Register:
     register = store.register()
     if not (register or store.result_paths()):
         raise InputError(

@@ -25,7 +25,7 @@ SAMPLE_SIZE = MOST_NOTEBOOKS = 20
 
 
 @dataclass(frozen=True)
-class Located:
+class LocatedAnswer:
     file: str
     answer: Answer
 
@@ -65,14 +65,14 @@ class Questions:
         self._of_sheets = {sheet: BlankNotebook(sheet.cells, sheet.name) for sheet in sheets}
         self.by_id = {check.id: self._question(check) for check in manual}
 
-    def locate(self, submission: Submission) -> dict[str, Located]:
+    def locate(self, submission: Submission) -> dict[str, LocatedAnswer]:
         """The answer to every question. Raises InputError if there is no notebook to read."""
         if not submission.main:
             raise InputError(text("No notebook was handed in."))
         program = Program(
             submission.files, submission.main, self._opened.options.limits_for(self._assignment)
         )
-        work = _Work(program, submission, program.cells(submission.main))
+        work = _SubmittedNotebooks(program, submission, program.cells(submission.main))
         return {check: self._locate(question, work) for check, question in self.by_id.items()}
 
     @cached_property
@@ -110,12 +110,12 @@ class Questions:
         found = ((each, _with_prompt([own.cell for own in each.cells], prompt)) for each in self._handouts)
         return Question("", [(each, each.section(at)) for each, at in found if at is not None], prompt)
 
-    def _locate(self, question: Question, work: "_Work") -> Located:
+    def _locate(self, question: Question, work: "_SubmittedNotebooks") -> LocatedAnswer:
         main = work.submission.main or ""
         if name := question.definition:
             for source in work.program.holders(name):
                 if cells := list({each.cell: None for each in source.statements if name in each.names.binds}):
-                    return Located(source.path, Answer(cells))
+                    return LocatedAnswer(source.path, Answer(cells))
         for template, positions in question.in_templates:
             file, reading = work.reading(template)
             others = [
@@ -123,13 +123,13 @@ class Questions:
             ]
             # Students who were given another notebook are found by the prompt alone.
             if not question.prompt or 2 * reading.matched > len(template.cells):
-                return Located(file, reading.answer(positions, others))
+                return LocatedAnswer(file, reading.answer(positions, others))
         if (at := _with_prompt(work.cells, question.prompt)) is not None:
             known = {heading for cell in self.common_text for heading in headings(cell.source)}
             section = [work.cells[place] for place in section_of(work.cells, at, known)]
             is_only_asked = words_of(section[0].source) == words_of(question.prompt)
-            return Located(main, Answer(section[is_only_asked:]))
-        return Located(main, Answer(work.cells, is_found=not (question.prompt or question.definition)))
+            return LocatedAnswer(main, Answer(section[is_only_asked:]))
+        return LocatedAnswer(main, Answer(work.cells, is_found=not (question.prompt or question.definition)))
 
     def _is_definition(self, name: str) -> bool:
         with suppress(GraderError):
@@ -152,7 +152,7 @@ class Questions:
 
 
 @dataclass
-class _Work:
+class _SubmittedNotebooks:
     program: Program
     submission: Submission
     cells: list[Cell]

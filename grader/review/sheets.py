@@ -57,7 +57,7 @@ def _column(table: Table, heading: str) -> int:
 
 def write_marks(opened: OpenClass, marks: Mapping[tuple[str, str], Mark | None]) -> None:
     """`marks` are by student and check."""
-    path, places = opened.store.folder / "overrides.csv", opened.review.decisions.override_rows
+    path, places = opened.store.folder / "overrides.csv", opened.adjustments.decisions.override_rows
     before = _corrections(opened)
     rows = {
         key: opened.journal.correction(m, key[1], opened.assignment.points[key[1]])
@@ -91,7 +91,7 @@ def owners_of(opened: OpenClass, submission: str) -> Owners | None:
 
 
 def _corrections(opened: OpenClass) -> dict[tuple[str, str], Correction]:
-    overrides = opened.review.decisions.overrides
+    overrides = opened.adjustments.decisions.overrides
     return {(student, check): row for student, own in overrides.items() for check, row in own.items()}
 
 

@@ -8,7 +8,7 @@ from grader.classroom.input_signatures import decision_signatures
 from grader.classroom.marking import ClassGrading
 from grader.classroom.register import Register
 from grader.classroom.results import ClassResult
-from grader.classroom.review import Review
+from grader.classroom.review import Adjustments
 from grader.classroom.store import InUse, Store
 from grader.grading.grader import Grader
 from grader.model.errors import GraderError, InputError
@@ -16,7 +16,7 @@ from grader.model.messages import Message, text
 from grader.model.result import Result
 from grader.model.submission import Submission
 from grader.output.class_files import ClassFiles
-from grader.review.open_class import FOR_RUNS_ONLY, OpenClass, registered
+from grader.review.open_class import FOR_RUNS_ONLY, OpenClass, read_register
 
 # How often the sheets are looked at, and how many times as long as an update took the next one waits.
 LOOK_SECONDS, REST = 1, 3
@@ -54,7 +54,7 @@ class Updater:
             self._wanted.clear()
             try:
                 store = self._opened.store
-                if not _is_current(registered(store), store):
+                if not _is_current(read_register(store), store):
                     with store.locked(briefly=True):
                         _apply_decisions(self._opened)
                 self.status = UPDATING if self._wanted.is_set() else UP_TO_DATE
@@ -79,10 +79,10 @@ def _is_current(register: Register, store: Store) -> bool:
 
 def _apply_decisions(opened: OpenClass) -> None:
     """As a run does, with the stored results in place of grading."""
-    store, register = opened.store, registered(opened.store)
+    store, register = opened.store, read_register(opened.store)
     last_run, options = register.last_run, opened.remembered(register, forget=FOR_RUNS_ONLY)
     grader = Grader(opened.assignment, options, has_code=False, secrets=opened.assignment.left_out)
-    stored = _Stored(store, grader)
+    stored = _StoredResults(store, grader)
     is_whole = not register.is_complete or all(store.result_path(each).exists() for each in register.people)
     if not (last_run and last_run.points):
         raise InputError(text("The last run did not finish. Grade the class again."))
@@ -95,23 +95,23 @@ def _apply_decisions(opened: OpenClass) -> None:
             text("The assignment or the results have changed since the last run. Grade the class again.")
         )
     signatures = decision_signatures(store.folder, register.settings)
-    review = Review.read(grader.assignment, register, options)
+    adjustments = Adjustments.read(grader.assignment, register, options)
     register.is_complete = False
     store.save(register)
-    marking = ClassGrading(
+    grading = ClassGrading(
         ClassResult(grader.assignment, store),
         grader,
-        review,
+        adjustments,
         register,
         ClassFiles(last_run.language),
         lambda done, total: None,
         counts_best=options.attempt == "best",
     )
     # What has changed since they were made is for the next run to grade.
-    marking.fingerprints |= {each.fingerprint for each in stored.by_hash.values()}
-    marking.mark_everyone(stored)
-    marking.hold_common_faults(is_confirmed=False, is_data_odd=last_run.is_data_odd)
-    marking.publish()
+    grading.fingerprints |= {each.fingerprint for each in stored.by_hash.values()}
+    grading.grade_everyone(stored)
+    grading.hold_common_faults(is_confirmed=False, is_data_odd=last_run.is_data_odd)
+    grading.publish()
     others = {
         key: each for key, each in register.inputs.items() if key.partition(":")[0] not in DECISION_ROLES
     }
@@ -119,7 +119,7 @@ def _apply_decisions(opened: OpenClass) -> None:
     store.save(register)
 
 
-class _Stored:
+class _StoredResults:
     """Finds a submission's result under whichever name it was graded."""
 
     def __init__(self, store: Store, grader: Grader) -> None:

@@ -42,7 +42,7 @@ def test_a_students_page_shows_their_code_and_pictures_and_nothing_of_the_staffs
 def test_the_marked_line_has_its_number_and_bars_have_names_and_numbers(page):
     page.locator("tbody").get_by_text("bob").click()
     card = page.locator("section", has_text="elastic_get_grad")
-    number = card.locator(".marked i").get_attribute("data-number")
+    number = card.locator(".highlighted i").get_attribute("data-number")
     assert f", line {number} (the cell starts with “class MyElastic" in card.inner_text()
     assert card.locator(".bars code").all_inner_texts() == ["w[0]", "w[1]", "w[2]", "w[3]"]
     assert len([float(each.replace("−", "-")) for each in card.locator(".number").all_inner_texts()]) == 8

@@ -37,7 +37,7 @@ def test_a_cell_is_told_by_the_heading_above_it_and_its_first_line():
 
 def shown(place, source_line):
     lines = listing(CheckResult(id="f", status="failed", source=SOURCE, source_line=source_line, place=place))
-    return lines[0].number, [line.number for line in lines if line.is_marked]
+    return lines[0].number, [line.number for line in lines if line.is_highlighted]
 
 
 @pytest.mark.parametrize(

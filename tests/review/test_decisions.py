@@ -24,9 +24,9 @@ def give(opened, student, mark, check="why_ridge"):
 
 
 def updated(opened):
-    upkeep = Updater(opened)
-    upkeep.update()
-    return upkeep.status
+    updater = Updater(opened)
+    updater.update()
+    return updater.status
 
 
 def published(folder):

@@ -11,7 +11,7 @@ from grader.model.settings import Limits
 from grader.review.deciding import Decider
 from grader.review.finding_answers import AlignedNotebook, BlankNotebook
 from grader.review.groups import Groups
-from grader.review.notebook_runs import Executions
+from grader.review.notebook_runs import BackgroundRuns
 from grader.review.open_class import OpenClass
 from tests.compat.notebooks import cell, document, nbgrader_cell, question
 from tests.helpers import write
@@ -65,7 +65,7 @@ def test_an_answer_at_the_end_is_shown_with_the_blank_question():
 
 
 def answers(opened, check):
-    groups = Groups(opened, Executions(opened, trust=False))
+    groups = Groups(opened, BackgroundRuns(opened, trust=False))
     located = {
         each.student: groups.questions.locate(opened.submission(each))[check]
         for each in opened.results()
@@ -111,7 +111,7 @@ def test_with_no_handout_the_teacher_points_at_the_prompt(course):
     (course.folder / "ridge/handout.ipynb").unlink()
     write(course.folder, {"ridge/assignment.toml": "[manual]\nessay = 3\n"})
     opened = OpenClass(course.out)
-    groups = Groups(opened, Executions(opened, trust=False))
+    groups = Groups(opened, BackgroundRuns(opened, trust=False))
     assert len(groups.questions.locate(opened.submission(opened.result("Eva")))["essay"].answer.cells) == 9
     prompt = next(each.source for each in groups.questions.common_text if "Why ridge" in each.source)
     Decider(opened).set_prompt("essay", prompt)
@@ -122,11 +122,9 @@ def test_the_same_plotting_code_after_other_code_is_not_an_equal_answer(course):
     course.hand_in({"Boris": work(plot=PLOT, scale=2), "Chen": work(plot=PLOT, scale=3)})
     course.grade()
     opened = OpenClass(course.out)
-    executions = Executions(opened, trust=False)
+    runs = BackgroundRuns(opened, trust=False)
     for name, picture in {"Ann Lee": "one", "Boris": "one", "Chen": "another", "Пётр Иванов": ""}.items():
         run = {"outputs": {"8": [{"data": {"image/png": picture}}]}, "stops": {}}
-        opened.store.write(executions.path(opened.result(name), f"{name}.ipynb"), json.dumps(run).encode())
-    groups = [
-        sorted(each.student for each in group.results) for group in Groups(opened, executions).of("plot")
-    ]
+        opened.store.write(runs.path(opened.result(name), f"{name}.ipynb"), json.dumps(run).encode())
+    groups = [sorted(each.student for each in group.results) for group in Groups(opened, runs).of("plot")]
     assert sorted(groups) == [["Ann Lee", "Boris"], ["Chen"], ["Dina M Kim", "Eva", "Farid"], ["Пётр Иванов"]]

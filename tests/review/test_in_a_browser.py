@@ -50,7 +50,7 @@ def test_the_queue_is_settled_gravest_first_and_stays_so_until_a_submission_chan
 
     page.locator(".concern", has=page.get_by_role("link", name="Jo")).get_by_text("Release the score").click()
     page.locator("[data-kind=shared_work]").get_by_role("link", name="Compare").first.click()
-    expect(page.locator(".sides > div .marked", has_text="acumulated_sqaures = sum")).to_have_count(2)
+    expect(page.locator(".sides > div .highlighted", has_text="acumulated_sqaures = sum")).to_have_count(2)
     for left in (1, 0):
         page.get_by_text("Dismiss this student's flag").first.click()
         expect(page.get_by_text("Dismiss this student's flag")).to_have_count(left)
@@ -130,12 +130,12 @@ def test_one_mistake_is_graded_once_and_an_appeal_is_settled_on_one_screen(page,
     card = page.locator("[data-check=loss]")
     expect(page.locator("#notebook .cell")).to_have_count(10)
     card.get_by_text("Show the line").click()
-    expect(page.locator("#notebook .marked")).to_contain_text("def loss")
+    expect(page.locator("#notebook .highlighted")).to_contain_text("def loss")
     card.get_by_label("Points").fill("3")
     card.get_by_text("Save").click()
     expect(page.get_by_role("alert")).to_contain_text("from 0 to 2")
     card.get_by_label("A sum for a mean").uncheck()
-    expect(card.locator(".mark")).to_contain_text("0/2")
+    expect(card.locator(".verdict")).to_contain_text("0/2")
     card.get_by_label("Points").fill("2")
     card.get_by_label("Comment for the student").fill("The handout was unclear")
     card.get_by_text("Save").click()

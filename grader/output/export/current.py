@@ -10,7 +10,7 @@ from grader.classroom.input_signatures import changed_inputs, signatures, submis
 from grader.classroom.old_folders import blank_sheet, identity_of
 from grader.classroom.people import Person
 from grader.classroom.register import Register
-from grader.classroom.results import is_unmatched, light
+from grader.classroom.results import is_unmatched, without_evidence
 from grader.classroom.roster_matching import Claimant
 from grader.classroom.sheets import read_sheet, without_guard
 from grader.classroom.store import Store, read_result
@@ -34,7 +34,7 @@ def current_grades(folder: Path, ignored: Collection[str] = ()) -> list[Grade]:
     register = store.register()
     if not (register or store.result_paths()):
         raise InputError(f"{folder} holds no results. Give the --out folder of a class run.")
-    grades = _registered(store, register, ignored) if register else _released(store)
+    grades = _from_register(store, register, ignored) if register else _from_old_folder(store)
     if any(grade.result.data == "practice" for grade in grades):
         raise InputError(
             f"{folder} holds results on practice data, which are never exported. Grade with --data."
@@ -42,7 +42,7 @@ def current_grades(folder: Path, ignored: Collection[str] = ()) -> list[Grade]:
     return grades
 
 
-def _registered(store: Store, register: Register, ignored: Collection[str]) -> list[Grade]:
+def _from_register(store: Store, register: Register, ignored: Collection[str]) -> list[Grade]:
     unfinished = InputError(
         f"The last run into {store.folder} has not finished, so some grades may be stale. {RERUN}"
     )
@@ -54,7 +54,7 @@ def _registered(store: Store, register: Register, ignored: Collection[str]) -> l
     labels = sorted(register.people, key=store.result_path)
     if lost := [label for label in labels if not store.result_path(label).exists()]:
         raise InputError(f"The result of {lost[0]} has been deleted. {RERUN}")
-    results = [light(read_result(store.result_path(label))) for label in labels]
+    results = [without_evidence(read_result(store.result_path(label))) for label in labels]
     if store.register() != register:
         raise unfinished
     runs = {sender.label: sender.run for sender in register.senders if sender.is_active}
@@ -65,9 +65,9 @@ def _registered(store: Store, register: Register, ignored: Collection[str]) -> l
     ]
 
 
-def _released(store: Store) -> list[Grade]:
+def _from_old_folder(store: Store) -> list[Grade]:
     """Version 0.1.0 left no record of its inputs, so its results are compared with the sheets beside them."""
-    results = [light(read_result(path)) for path in store.result_paths()]
+    results = [without_evidence(read_result(path)) for path in store.result_paths()]
     if not (_agrees_with_gradebook(store, results) and _agrees_with_sheets(store, results)):
         raise InputError(f"The results in {store.folder} do not agree with its sheets. {RERUN}")
     # It could give one person two rows, and a final 0 to someone whose work it had not recognised.

@@ -25,8 +25,8 @@ class Export:
 def comment(result: Result, _: Translator) -> str:
     """The total, all that the teacher wrote, and the start of each other reason for lost points."""
     items = view.items(result, _)
-    own_words = [f"{item.id} {item.points}: {item.teachers_word}" for item in items if item.teachers_word]
-    lost = [item for item in items if item.status != "passed" and not item.teachers_word]
+    own_words = [f"{item.id} {item.points}: {item.teacher_comment}" for item in items if item.teacher_comment]
+    lost = [item for item in items if item.status != "passed" and not item.teacher_comment]
     reasons = {shortened(item.message, 160).partition("\n")[0]: item for item in reversed(lost)}
     losses = " ".join(f"{item.id} {item.points}: {reason}" for reason, item in reversed(reasons.items()))
     return " ".join(" ".join([view.total(result, _) + ".", *own_words, shortened(losses, 560)]).split())

@@ -34,7 +34,7 @@ def filled_worksheet(grades: Sequence[Grade], worksheet: Path, translator: Trans
     export, people = Export(), identities_in(table)
     maximums = table.named(*MAXIMUM, required=False)
     # Moodle reads numbers in the language that it wrote the sheet in.
-    mark = "," if any("," in cell for cell in maximums) else "."
+    decimal_separator = "," if any("," in cell for cell in maximums) else "."
     rows = [[*row, *[""] * (len(table.header) - len(row))] for row in table.rows]
     found = final_results(grades, people, export)
     for row, who, result, maximum in zip(rows, people, found, map(cell_value, maximums), strict=True):
@@ -42,7 +42,7 @@ def filled_worksheet(grades: Sequence[Grade], worksheet: Path, translator: Trans
             continue
         row[grade_at] = str(
             rescaled(result, result.max_score if isinstance(maximum, str) else maximum)
-        ).replace(".", mark)
+        ).replace(".", decimal_separator)
         if comment_at is None:
             continue
         if row[comment_at].strip() and not _is_ours(row[comment_at]):

@@ -13,7 +13,7 @@ from grader.model.errors import InputError
 from grader.model.result import Points, points
 from grader.output.export.current import Grade, current_grades
 from grader.output.export.gradebooks import Export
-from grader.output.export.term_people import Row, rows_of
+from grader.output.export.term_people import TermRow, rows_of
 from grader.output.spreadsheet import to_csv
 
 LEAST_WEIGHT, MOST_WEIGHT = 0.001, 1_000_000
@@ -72,7 +72,7 @@ def term_csv(parts: Sequence[Part], ignored: Collection[str] = ()) -> Export:
         if total is None:
             export.left_out.append(f"{row.label}: {attention}")
     export.graded = len(rows) - len(export.left_out)
-    export.remarks += _nobodys(names, folders, rows)
+    export.remarks += _unassigned_results(names, folders, rows)
     export.content = to_csv(table if has_ids else [[line[0], *line[2:]] for line in table])
     return export
 
@@ -98,7 +98,7 @@ def _names(parts: Sequence[Part], folders: Sequence[Sequence[Grade]]) -> list[st
     ]
 
 
-def _earned(row: Row, folder: int, weight: float) -> tuple[float | None, str]:
+def _earned(row: TermRow, folder: int, weight: float) -> tuple[float | None, str]:
     """The weighted points, or None, and what the teacher should know about them."""
     result = row.results.get(folder)
     others = ", ".join(list(dict.fromkeys(each.student for each in row.may_be.get(folder, ())))[:5])
@@ -111,7 +111,9 @@ def _earned(row: Row, folder: int, weight: float) -> tuple[float | None, str]:
     return weight * result.score / result.max_score, "nothing was submitted" if result.is_absent else ""
 
 
-def _nobodys(names: Sequence[str], folders: Sequence[Sequence[Grade]], rows: Sequence[Row]) -> Iterator[str]:
+def _unassigned_results(
+    names: Sequence[str], folders: Sequence[Sequence[Grade]], rows: Sequence[TermRow]
+) -> Iterator[str]:
     for at, (name, grades) in enumerate(zip(names, folders, strict=True)):
         placed = {row.results[at].student for row in rows if at in row.results}
         for student in (each.result.student for each in grades if each.result.student not in placed):

@@ -12,7 +12,7 @@ from grader.output.export.current import Grade
 
 
 @dataclass(eq=False)
-class Row:
+class TermRow:
     label: str
     identity: Identity
     # By the position of the folder: the result, and the results that may be this person's too.
@@ -22,10 +22,10 @@ class Row:
     contested: set[int] = field(default_factory=set)
 
 
-def rows_of(folders: Sequence[Sequence[Grade]]) -> list[Row]:
+def rows_of(folders: Sequence[Sequence[Grade]]) -> list[TermRow]:
     """Those with ids come first, so that a bare name is matched only once all its namesakes are known."""
-    rows: list[Row] = []
-    doubts: list[tuple[Row, Row]] = []
+    rows: list[TermRow] = []
+    doubts: list[tuple[TermRow, TermRow]] = []
     comparable = [_comparable(folders, at) for at in range(len(folders))]
     for turn in range(4):
         for at, grades in enumerate(comparable):
@@ -43,7 +43,7 @@ def _turn(claimant: Claimant) -> int:
     return 3 if claimant.answer is not None else 0 if who.lms_id else 1 if who.logins else 2
 
 
-def _add(grades: Sequence[Grade], folder: int, rows: list[Row]) -> list[tuple[Row, Row]]:
+def _add(grades: Sequence[Grade], folder: int, rows: list[TermRow]) -> list[tuple[TermRow, TermRow]]:
     """Gives each grade to a row, new or old. Returns the pairs of rows that may be one person."""
     matching = match([each.claimant for each in grades], [row.identity for row in rows])
     placed, doubts = set(), []
@@ -62,7 +62,7 @@ def _add(grades: Sequence[Grade], folder: int, rows: list[Row]) -> list[tuple[Ro
     for number, grade in enumerate(grades):
         who = grade.claimant.identity
         if number not in placed and grade.claimant.answer != []:
-            new = Row(grade.result.student, who, {folder: grade.result})
+            new = TermRow(grade.result.student, who, {folder: grade.result})
             proposed = [rows[at] for at in matching.doubts.get(number, ())]
             doubts += [(new, row) for row in proposed if not who.contradicts(row.identity)]
             rows.append(new)

@@ -12,7 +12,7 @@ from grader.model.errors import InputError
 from grader.model.messages import shortened, text
 from grader.model.result import Points, points
 from grader.output.view import printable
-from grader.review.web.context import desk, translator
+from grader.review.web.context import context, translator
 
 routes = Blueprint("actions", __name__)
 T = TypeVar("T")
@@ -31,7 +31,7 @@ class MarkRequest(msgspec.Struct):
     points: str | None = None
 
 
-class ItemChange(msgspec.Struct):
+class ItemRequest(msgspec.Struct):
     check: str
     id: str
     shown: RubricItem | None
@@ -40,42 +40,42 @@ class ItemChange(msgspec.Struct):
     cost: str = ""
 
 
-class Dismissing(msgspec.Struct):
+class DismissRequest(msgspec.Struct):
     name: str
     signatures: dict[str, str]
     is_dismissed: bool
 
 
-class Assigning(msgspec.Struct):
+class AssignRequest(msgspec.Struct):
     submission: str
     students: list[str]
 
 
-class Prompting(msgspec.Struct):
+class PromptRequest(msgspec.Struct):
     check: str
     source: str
 
 
-class Settling(msgspec.Struct):
+class SettleRequest(msgspec.Struct):
     pairs: list[tuple[str, str]]
     puts_back: bool
 
 
-class Undoing(msgspec.Struct):
+class UndoRequest(msgspec.Struct):
     number: int
 
 
 @routes.post("/mark")
 def give() -> Reply:
-    asked, journal = _body(MarkRequest), desk().opened.journal
-    worth, rubric = desk().check(asked.check).points, journal.rubric(asked.check)
+    asked, journal = _body(MarkRequest), context().opened.journal
+    worth, rubric = context().check(asked.check).points, journal.rubric(asked.check)
     start = asked.shown.start if asked.shown else None
     if asked.points is not None:
         costs = sum(rubric[name].cost for name in set(asked.items) & rubric.keys())
         start = points(_number(asked.points, worth) + costs) if asked.points.strip() else None
     mark = Mark(start=start, items=asked.items, comment=_one_line(asked.comment, LONGEST_COMMENT))
     kept = mark if mark != Mark() else None
-    reply = _decided(desk().decider.give(asked.check, asked.seen, asked.shown, kept))
+    reply = _decided(context().decider.give(asked.check, asked.seen, asked.shown, kept))
     row = journal.correction(kept, asked.check, worth)
     return reply | {
         "mark": msgspec.to_builtins(kept and replace(kept, seen="")),
@@ -85,62 +85,62 @@ def give() -> Reply:
 
 @routes.post("/item")
 def set_item() -> Reply:
-    asked, item = _body(ItemChange), None
-    worth = desk().check(asked.check).points
+    asked, item = _body(ItemRequest), None
+    worth = context().check(asked.check).points
     if asked.text is not None:
         cost = _number(asked.cost.strip().lstrip("-−") or "0", worth)
         item = RubricItem(text=_one_line(asked.text, LONGEST_ITEM), cost=cost)
         if not item.text:
             raise InputError(text("Say what the rubric item is for."))
-    if not asked.shown and len(desk().opened.journal.rubric(asked.check)) >= MOST_ITEMS:
+    if not asked.shown and len(context().opened.journal.rubric(asked.check)) >= MOST_ITEMS:
         raise InputError(text("A rubric has at most {count} items.", count=MOST_ITEMS))
-    return _decided(desk().decider.set_item(asked.check, asked.id, asked.shown, item))
+    return _decided(context().decider.set_item(asked.check, asked.id, asked.shown, item))
 
 
 @routes.post("/dismiss")
 def dismiss() -> Reply:
-    asked = _body(Dismissing)
-    return _decided(desk().decider.dismiss(asked.name, asked.signatures, is_dismissed=asked.is_dismissed))
+    asked = _body(DismissRequest)
+    return _decided(context().decider.dismiss(asked.name, asked.signatures, is_dismissed=asked.is_dismissed))
 
 
 @routes.post("/assign")
 def assign() -> Reply:
-    asked = _body(Assigning)
-    return _decided(desk().decider.assign(asked.submission, asked.students), moves_results=True)
+    asked = _body(AssignRequest)
+    return _decided(context().decider.assign(asked.submission, asked.students), moves_results=True)
 
 
 @routes.post("/prompt")
 def set_prompt() -> Reply:
-    asked = _body(Prompting)
-    return _decided(desk().decider.set_prompt(desk().check(asked.check).id, asked.source))
+    asked = _body(PromptRequest)
+    return _decided(context().decider.set_prompt(context().check(asked.check).id, asked.source))
 
 
 @routes.post("/overruled")
 def settle_overruled() -> Reply:
-    asked = _body(Settling)
-    pairs = [(student, desk().check(check).id) for student, check in asked.pairs]
-    return _decided(desk().decider.settle_overruled(pairs, puts_back=asked.puts_back))
+    asked = _body(SettleRequest)
+    pairs = [(student, context().check(check).id) for student, check in asked.pairs]
+    return _decided(context().decider.settle_overruled(pairs, puts_back=asked.puts_back))
 
 
 @routes.post("/undo")
 def undo() -> Reply:
-    people = set(desk().opened.people)
-    number = desk().decider.undo(_body(Undoing).number)
-    return _decided(number, moves_results=people != set(desk().opened.people))
+    people = set(context().opened.people)
+    number = context().decider.undo(_body(UndoRequest).number)
+    return _decided(number, moves_results=people != set(context().opened.people))
 
 
 @routes.get("/status")
 def status() -> Reply:
-    return {"status": translator()(desk().upkeep.status), "version": desk().opened.version}
+    return {"status": translator()(context().updater.status), "version": context().opened.version}
 
 
 def _decided(number: int | None, *, moves_results: bool = False) -> Reply:
     """Results that go to another person are moved before the next page is drawn. All else can wait."""
     if moves_results:
-        desk().upkeep.update()
-        desk().opened.catch_up()
+        context().updater.update()
+        context().opened.catch_up()
     else:
-        desk().upkeep.soon()
+        context().updater.soon()
     return status() | {"number": number, "follows": g.version}
 
 

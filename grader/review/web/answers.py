@@ -14,9 +14,9 @@ from grader.model.messages import Message, shortened
 from grader.model.result import Result
 from grader.output import view
 from grader.review.groups import AnswerGroup, may_show_something
-from grader.review.notebook_runs import UNDER_WAY, Executed
+from grader.review.notebook_runs import UNDER_WAY, NotebookOutputs
 from grader.review.web.cells import ShownCell, shown
-from grader.review.web.context import alias, desk, render, translator
+from grader.review.web.context import alias, context, render, translator
 
 routes = Blueprint("answers", __name__)
 TOP_OF_TABLE_BYTES, TOP_OF_TABLE_LINES = 4000, 12
@@ -35,8 +35,8 @@ class ShownFile:
 
 @routes.get("/groups")
 def groups() -> dict[str, Any]:
-    check, opened = desk().check(request.args["check"]), desk().opened
-    found = desk().groups.of(check.id)
+    check, opened = context().check(request.args["check"]), context().opened
+    found = context().groups.of(check.id)
     rubric = [
         {"id": name, "item": msgspec.to_builtins(item)}
         for name, item in opened.journal.rubric(check.id).items()
@@ -46,8 +46,8 @@ def groups() -> dict[str, Any]:
 
 @routes.get("/answer")
 def answer() -> str:
-    result, check = desk().result(request.args["student"]), desk().check(request.args["check"])
-    own, questions = result.checks_by_id.get(check.id), desk().groups.questions
+    result, check = context().result(request.args["student"]), context().check(request.args["check"])
+    own, questions = result.checks_by_id.get(check.id), context().groups.questions
     if own and check.id not in questions.by_id:
         return render(
             "verdict.html",
@@ -55,7 +55,7 @@ def answer() -> str:
             item=view.item(own.changed(override=None, score=own.auto_score), translator()),
         )
     try:
-        located = questions.locate(desk().opened.submission(result))[check.id]
+        located = questions.locate(context().opened.submission(result))[check.id]
     except InputError as error:
         return render("words.html", why=translator()(error.message))
     return render(
@@ -66,7 +66,7 @@ def answer() -> str:
 @routes.get("/notebook")
 def notebook() -> str:
     """The main file and the table, with the names of the others. With `file`, that one alone."""
-    result, opened = desk().result(request.args["student"]), desk().opened
+    result, opened = context().result(request.args["student"]), context().opened
     try:
         submission = opened.submission(result)
         path, file = request.args.get("file", submission.main or ""), None
@@ -94,8 +94,8 @@ def notebook() -> str:
 
 
 def _shown(result: Result, path: str, cells: list[Cell], *, may_run: bool = True) -> ShownFile:
-    run = desk().executions.get(result, path) if may_run and any(map(may_show_something, cells)) else None
-    own = run if isinstance(run, Executed) else None
+    run = context().runs.get(result, path) if may_run and any(map(may_show_something, cells)) else None
+    own = run if isinstance(run, NotebookOutputs) else None
     return ShownFile([shown(cell, own) for cell in cells], run if isinstance(run, Message) else None)
 
 

@@ -36,10 +36,10 @@ HEADERS = {
 }
 
 
-def create_app(desk: ReviewContext, token: str, language: str) -> Flask:
+def create_app(context: ReviewContext, token: str, language: str) -> Flask:
     """The token travels in every address. A cookie would also be sent to every other port of this machine."""
     app = Flask(__name__)
-    app.extensions["desk"] = desk
+    app.extensions["context"] = context
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_REQUEST_BYTES
     for module in (pages, answers, actions):
         app.register_blueprint(module.routes)
@@ -51,14 +51,14 @@ def create_app(desk: ReviewContext, token: str, language: str) -> Flask:
             abort(Response("Open the link that `grade review` printed.\n", 403, mimetype="text/plain"))
         g.language = request.args["lang"] if request.args.get("lang") in LANGUAGES else language
         if request.blueprint:
-            g.has_turn = desk.turn.acquire()
-            desk.opened.catch_up()
-            g.version = desk.opened.version
+            g.has_turn = context.turn.acquire()
+            context.opened.catch_up()
+            g.version = context.opened.version
 
     @app.teardown_request
     def leave(error: BaseException | None) -> None:
         if g.pop("has_turn", False):
-            desk.turn.release()
+            context.turn.release()
 
     @app.url_defaults
     def carry_over(endpoint: str, values: dict[str, Any]) -> None:
@@ -106,12 +106,12 @@ def serving(
     folder: Path, *, assignment: str | None, port: int, language: str, trust: bool
 ) -> Iterator[tuple[str, ReviewContext]]:
     """Gives the app's link. At the end, the gradebook is brought up to date with the last decision."""
-    desk, token = ReviewContext(OpenClass(folder, assignment), trust=trust), secrets.token_urlsafe(24)
+    context, token = ReviewContext(OpenClass(folder, assignment), trust=trust), secrets.token_urlsafe(24)
     # It would warn each time that a request waits for its turn.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     try:
         server = create_server(
-            create_app(desk, token, language),
+            create_app(context, token, language),
             host=ADDRESS,
             port=port,
             max_request_body_size=LARGEST_REQUEST_BYTES,
@@ -119,22 +119,22 @@ def serving(
     except OSError as error:
         raise InputError(text("Port {port} cannot be used: {why}.", port=port, why=error.strerror)) from None
     threading.Thread(target=server.run, daemon=True).start()
-    threading.Thread(target=_read_ahead, args=[desk], daemon=True).start()
-    desk.upkeep.start()
+    threading.Thread(target=_read_ahead, args=[context], daemon=True).start()
+    context.updater.start()
     try:
-        yield f"http://{ADDRESS}:{vars(server)['effective_port']}/?token={token}", desk
+        yield f"http://{ADDRESS}:{vars(server)['effective_port']}/?token={token}", context
     finally:
         # No request is served after the last update.
-        desk.turn.acquire()
-        desk.executions.stop()
-        desk.upkeep.stop()
+        context.turn.acquire()
+        context.runs.stop()
+        context.updater.stop()
 
 
-def _read_ahead(desk: ReviewContext) -> None:
+def _read_ahead(context: ReviewContext) -> None:
     """Find everyone's answers while the teacher looks at the queue."""
-    for student in list(desk.opened.people):
-        with desk.turn, suppress(GraderError):
-            if desk.groups.questions.by_id and (result := desk.opened.result(student)):
-                desk.groups.read_answers(result)
+    for student in list(context.opened.people):
+        with context.turn, suppress(GraderError):
+            if context.groups.questions.by_id and (result := context.opened.result(student)):
+                context.groups.read_answers(result)
         # Otherwise this thread would take the next turn too.
         threading.Event().wait(0.0005)

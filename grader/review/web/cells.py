@@ -13,7 +13,7 @@ from pygments.lexers.python import PythonLexer
 from grader.files.notebooks import Cell
 from grader.model.messages import Message, text
 from grader.output.view import printable
-from grader.review.notebook_runs import Executed
+from grader.review.notebook_runs import NotebookOutputs
 from grader.review.web.markup import PICTURE, from_html, from_markdown
 
 MOST_OUTPUTS, LONGEST_TEXT, LONGEST_COLOURED_CODE = 200, 20_000, 100_000
@@ -50,7 +50,7 @@ class ShownCell:
         return any(each.error or each.remark for each in self.ours or ())
 
 
-def shown(cell: Cell, run: Executed | None = None) -> ShownCell:
+def shown(cell: Cell, run: NotebookOutputs | None = None) -> ShownCell:
     if cell.kind != "code":
         attached = cell.saved.get("attachments")
         pictures = (

@@ -14,7 +14,7 @@ from grader.model.result import Result
 from grader.output.html import templates
 from grader.review.deciding import Decider
 from grader.review.groups import Groups
-from grader.review.notebook_runs import Executions
+from grader.review.notebook_runs import BackgroundRuns
 from grader.review.open_class import OpenClass
 from grader.review.updater import Updater
 
@@ -25,9 +25,9 @@ class ReviewContext:
     def __init__(self, opened: OpenClass, *, trust: bool) -> None:
         self.opened = opened
         self.decider = Decider(opened)
-        self.upkeep = Updater(opened)
-        self.executions = Executions(opened, trust=trust)
-        self.groups = Groups(opened, self.executions)
+        self.updater = self.upkeep = Updater(opened)
+        self.runs = BackgroundRuns(opened, trust=trust)
+        self.groups = Groups(opened, self.runs)
         # Requests take turns, so that none sees half a decision.
         self.turn = threading.Lock()
 
@@ -40,13 +40,13 @@ class ReviewContext:
         )
 
 
-def desk() -> ReviewContext:
-    own: ReviewContext = current_app.extensions["desk"]
+def context() -> ReviewContext:
+    own: ReviewContext = current_app.extensions["context"]
     return own
 
 
 def translator() -> Translator:
-    return _translator(g.language, desk().opened.assignment.folder)
+    return _translator(g.language, context().opened.assignment.folder)
 
 
 def render(template: str, **values: object) -> str:
@@ -56,8 +56,8 @@ def render(template: str, **values: object) -> str:
         "url_for": url_for,
         "link": student_link,
         "alias": alias,
-        "opened": desk().opened,
-        "status": desk().upkeep.status,
+        "opened": context().opened,
+        "status": context().updater.status,
         "this_page": _this_page,
         "names_hidden": request.cookies.get("names") == "hidden",
     }
@@ -70,7 +70,7 @@ def student_link(student: str) -> str:
 
 def alias(student: str) -> str:
     """What stands for a name while names are hidden."""
-    return "#" + hashlib.sha256(f"{desk().opened.assignment.name} {student}".encode()).hexdigest()[:5]
+    return "#" + hashlib.sha256(f"{context().opened.assignment.name} {student}".encode()).hexdigest()[:5]
 
 
 def _this_page(**changed: object) -> str:

@@ -14,7 +14,7 @@ from grader.output import class_view, view
 from grader.output.html import TEMPLATES, class_overview
 from grader.review.questions import Question
 from grader.review.web.cells import shown
-from grader.review.web.context import desk, render, student_link, translator
+from grader.review.web.context import context, render, student_link, translator
 
 routes = Blueprint("pages", __name__)
 MOST_ENTRIES, MOST_PAIRS, MOST_NAMES = 200, 50, 3
@@ -30,7 +30,7 @@ SIGN_TITLES = {
 
 @routes.get("/")
 def to_do() -> str:
-    opened = desk().opened
+    opened = context().opened
     graded = opened.graded()
     return render(
         "queue.html",
@@ -44,12 +44,12 @@ def to_do() -> str:
 
 @routes.get("/questions")
 def questions() -> str:
-    rows = [row for row in desk().opened.results() if not row.is_absent]
+    rows = [row for row in context().opened.results() if not row.is_absent]
     checks = [check for row in rows for check in row.checks]
     return render(
         "questions.html",
         handed_in=len(rows),
-        by_hand=desk().groups.questions.by_id,
+        by_hand=context().groups.questions.by_id,
         with_points=Counter(check.id for check in checks if check.override),
         not_passed=Counter(check.id for check in checks if check.status != "passed"),
     )
@@ -57,8 +57,8 @@ def questions() -> str:
 
 @routes.get("/question")
 def question() -> str:
-    check, questions = desk().check(request.args["check"]), desk().groups.questions
-    asked, chosen = questions.by_id.get(check.id), desk().opened.journal.value(Prompt, [check.id])
+    check, questions = context().check(request.args["check"]), context().groups.questions
+    asked, chosen = questions.by_id.get(check.id), context().opened.journal.value(Prompt, [check.id])
     return render(
         "question.html",
         check=check,
@@ -74,7 +74,7 @@ def question() -> str:
 
 @routes.get("/student")
 def student() -> str:
-    result, opened, _ = desk().result(request.args["student"]), desk().opened, translator()
+    result, opened, _ = context().result(request.args["student"]), context().opened, translator()
     person = opened.people[result.student]
     known = [check for check in result.checks if check.id in opened.assignment.points]
     return render(
@@ -87,14 +87,14 @@ def student() -> str:
             for check in known
         ],
         remarks=view.remarks([*result.notes, *result.errors], _),
-        standings=class_view.standings(result),
-        standing_words=class_view.STANDINGS,
+        badges=class_view.badges(result),
+        badge_words=class_view.BADGES,
     )
 
 
 @routes.get("/shared")
 def shared() -> str:
-    opened, student = desk().opened, request.args.get("student")
+    opened, student = context().opened, request.args.get("student")
     pairs = [pair for pair in opened.store.shared_work().pairs if student in (None, pair.left, pair.right)]
     start = max(request.args.get("start", 0, type=int), 0)
     listed = pairs[start : start + MOST_PAIRS]
@@ -114,7 +114,7 @@ def shared() -> str:
 
 @routes.get("/class")
 def whole_class() -> str:
-    return render("whole_class.html", **class_overview(desk().opened.graded(), student_link))
+    return render("whole_class.html", **class_overview(context().opened.graded(), student_link))
 
 
 @routes.get("/table.js")
@@ -124,7 +124,7 @@ def table_script() -> Response:
 
 @routes.get("/history")
 def history() -> str:
-    entries = desk().opened.journal.entries
+    entries = context().opened.journal.entries
     end = min(request.args.get("end", len(entries), type=int), len(entries))
     start = max(end - MOST_ENTRIES, 0)
     return render(
@@ -150,7 +150,7 @@ def _described(entry: Entry) -> Message:
 
 
 def _outcome(change: Change) -> Iterator[Message]:
-    opened = desk().opened
+    opened = context().opened
     match change.after or change.before:
         case Mark():
             yield text("{name}", name=change.key[1])

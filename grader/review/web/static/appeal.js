@@ -59,7 +59,7 @@ document.addEventListener("click", async ({target}) => {
   }
   const selector = `[data-place="${CSS.escape(goesTo)}"] [data-number="${line}"]`;
   const found = ($(selector) ?? $(`[data-place=":"] [data-number="${line}"]`))?.parentElement;
-  $(".marked", notebook)?.classList.remove("marked");
-  found?.classList.add("marked");
+  $(".highlighted", notebook)?.classList.remove("highlighted");
+  found?.classList.add("highlighted");
   found?.scrollIntoView({block: "center"});
 });
