@@ -1,6 +1,7 @@
 """The teacher's decisions: overrides, extensions, and answers to whose a submission is."""
 
 import re
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -28,6 +29,11 @@ POINTS, DUE = ("points", "score"), ("due", "deadline", "срок")
 NOBODY = "-"
 # What keeps a spreadsheet from taking a comment for a formula.
 GUARD = re.compile(r"^'(?=[-=+@＝＋－＠])")
+
+
+def blank_sheet(name: str) -> bytes:
+    """Return overrides.csv, extensions.csv or matches.csv with only its header."""
+    return BOM_UTF8 + ",".join(HEADERS[name]).encode() + b"\r\n"
 
 
 @dataclass(frozen=True)

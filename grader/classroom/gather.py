@@ -38,7 +38,7 @@ class GatheredClass:
     @property
     def unlisted_work(self) -> list[str]:
         """Those of them that may be a submission."""
-        data_names = {name.lower() for file in self.assignment.settings.files.values() for name in file.names}
+        data_names = data_file_names(self.assignment)
         return [
             path
             for path in self.unassigned_files
@@ -60,8 +60,7 @@ def gather(source: Path, options: ClassOptions, open_files: ExitStack) -> Gather
         submitted = of_one_assignment(entries, source.resolve().stem, assignment.name, notebooks)
     if submitted is None:
         submitted = without_wrapper(entries, archive_stem=None if source.is_dir() else readable(source.stem))
-    data_names = [name for file in assignment.settings.files.values() for name in file.names]
-    arrivals, unassigned_files = group_by_student(submitted, data_names)
+    arrivals, unassigned_files = group_by_student(submitted, data_file_names(assignment))
     return GatheredClass(
         assignment, [*map(with_timestamp, arrivals)] if notebooks else arrivals, unassigned_files
     )
@@ -76,6 +75,11 @@ def _teachers_paths(options: ClassOptions) -> list[Path | None]:
         named.path if named else None,
         *(getattr(options, s) for s in SHEETS),
     ]
+
+
+def data_file_names(assignment: Assignment) -> set[str]:
+    """Return every name that one of the course's data files may have, in lower case."""
+    return {name.lower() for file in assignment.settings.files.values() for name in file.names}
 
 
 def holds_code(entries: Sequence[FileEntry]) -> bool:

@@ -14,6 +14,7 @@ from grader.assignment.files import GIVEN_FOLDER, digest_of, files_under
 from grader.assignment.settings import FILE_NAME
 from grader.classroom import journal
 from grader.classroom.decisions import HEADERS
+from grader.classroom.gather import data_file_names
 from grader.classroom.layouts import NOT_STUDENTS
 from grader.classroom.options import PATHS, SHEETS, ClassOptions, assignment_in, path_from
 from grader.classroom.register import Register
@@ -35,7 +36,7 @@ def signatures(out: Path, register: Register) -> dict[str, str]:
         if reference := assignment.reference_path:
             files += files_under(reference) if reference.is_dir() else [reference]
         found |= {f"assignment:{p.relative_to(assignment.folder).as_posix()}": digest_of(p) for p in files}
-        wanted = {name.lower() for file in assignment.settings.files.values() for name in file.names}
+        wanted = data_file_names(assignment)
         for path in paths["data"].glob("*") if "data" in paths else ():
             if path.name.lower() in wanted or path.stem.lower() == "answers":
                 found[f"data:{path.name}"] = digest_of(path)

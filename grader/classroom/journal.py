@@ -14,6 +14,7 @@ from typing import TypeVar
 
 import msgspec
 
+from grader.classroom.store import newer_format
 from grader.model.errors import InputError
 from grader.model.messages import text
 from grader.model.result import Points, points
@@ -161,13 +162,7 @@ class Journal:
                 )
             ) from None
         if entry.format > FORMAT:
-            raise InputError(
-                text(
-                    "{file} has format {schema}, which needs a newer grader.",
-                    file=self.path,
-                    schema=entry.format,
-                )
-            )
+            raise newer_format(self.path, entry.format)
         return entry
 
     def _write_at(self, position: int, content: bytes) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -60,15 +60,12 @@ def without_wrapper(entries: Sequence[FileEntry], *, archive_stem: str | None) -
 
 
 def group_by_student(
-    entries: Sequence[FileEntry], data_names: Iterable[str]
+    entries: Sequence[FileEntry], data_names: Collection[str]
 ) -> tuple[list[Arrival], list[str]]:
     """What each student sent, and the files that are nobody's."""
-    course_files = {name.lower() for name in data_names}
     folders = {entry.parts[0] for entry in entries if len(entry.parts) > 1 or entry.read is None}
     loose = {entry.parts[0] for entry in entries} - folders
-    unassigned_files = {
-        name for name in loose if NOT_STUDENTS.fullmatch(name) or name.lower() in course_files
-    }
+    unassigned_files = {name for name in loose if NOT_STUDENTS.fullmatch(name) or name.lower() in data_names}
     from_canvas = {name: found for name in loose - unassigned_files if (found := _canvas(name))}
     ids = {(found["name"], found["id"]) for found in from_canvas.values()}
     # In "ann_2027_01_hw.py" and "bob_2027_01_hw.py" the numbers are a date, which no two uploads would share.

@@ -12,7 +12,7 @@ from grader.classroom.intake import submission_of
 from grader.classroom.losses import Crashes, common_faults
 from grader.classroom.people import Person
 from grader.classroom.register import Register, StoredWork
-from grader.classroom.results import ClassResult, ScoreChange, without_evidence
+from grader.classroom.results import ClassResult, ScoreChange, final_score, without_evidence
 from grader.classroom.review import Adjustments, class_warnings
 from grader.classroom.schedule import Scheduler
 from grader.classroom.shared_work_flags import flag_shared_work
@@ -106,7 +106,7 @@ class ClassGrading:
         graded, register = self._graded, self._register
         graded.rows = sorted(self._rows.values(), key=lambda row: (name_key(row.student), row.student))
         for row in graded.rows:
-            score = row.score if row.final else None
+            score = final_score(row)
             if self._earlier_scores.get(row.student, score) != score:
                 graded.changes.append(ScoreChange(row.student, self._earlier_scores[row.student], score))
         graded.warnings = list(class_warnings(graded.rows, register, self._adjustments))
@@ -142,7 +142,7 @@ class ClassGrading:
     def _start(self, person: Person, scheduler: ResultSource) -> None:
         before = self._stored(person)
         if before:
-            self._earlier_scores[person.label] = before.score if before.final else None
+            self._earlier_scores[person.label] = final_score(before)
         if not person.senders:
             is_stored = before and before.is_absent and before.fingerprint in self.fingerprints
             result = (is_stored and before) or self._grader.ungraded(

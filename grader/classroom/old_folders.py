@@ -1,22 +1,17 @@
 """Open an --out folder of version 0.1.0, which holds results and no register."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 
 from grader.assignment.settings import Late
-from grader.classroom.decisions import HEADERS
+from grader.classroom.decisions import HEADERS, blank_sheet
 from grader.classroom.identity import Identity
 from grader.classroom.options import ClassOptions
 from grader.classroom.register import Member, Register, Sender, StoredWork
 from grader.classroom.store import Store
 from grader.files.tables import csv_of
 from grader.model.result import Result
-
-BYTE_ORDER_MARK = "\ufeff".encode()
-
-
-def blank_sheet(name: str) -> bytes:
-    return BYTE_ORDER_MARK + ",".join(HEADERS[name]).encode() + b"\r\n"
 
 
 def identity_of(result: Result) -> Identity:
@@ -73,4 +68,4 @@ def rescue_decisions(
             and not getattr(options, name)
             and (not path.exists() or path.read_bytes() == blank_sheet(name))
         ):
-            store.write(path, BYTE_ORDER_MARK + csv_of([HEADERS[name], *own]))
+            store.write(path, BOM_UTF8 + csv_of([HEADERS[name], *own]))

@@ -63,19 +63,17 @@ class ClassResult:
             before: dict[str, object] = {
                 "student": row.student,
                 **({"lms_id": row.lms_id} if has_ids else {}),
-                "score": row.score if row.final else None,
+                "score": final_score(row),
                 "max_score": row.max_score,
                 "status": "practice" if row.data == "practice" else "final" if row.final else "not final",
             }
             after: dict[str, object] = {
-                "auto_score": None
-                if row.held or any(c.cause not in (None, "manual") for c in row.checks)
-                else row.auto_score,
+                "auto_score": _auto_score(row),
                 "late_penalty": row.late_penalty,
                 **({metric: row.metrics.get(metric)} if metric else {}),
                 "attention": str(joined(attention(row))),
             }
-            scores = {check.id: check.score for check in row.checks if not (check.is_pending or row.held)}
+            scores = check_scores(row)
             checks = {
                 f"{each} (check)" if each in before | after else each: scores.get(each)
                 for each in self.assignment.points
@@ -89,15 +87,25 @@ class ClassResult:
         return pd.DataFrame(self.table()).set_index("student")
 
 
+def final_score(result: Result) -> Points | None:
+    """Return the score if it is final, and None otherwise."""
+    return result.score if result.final else None
+
+
+def check_scores(result: Result) -> dict[str, Points]:
+    """Return the scores that a gradebook may show, by check. Pending checks and held results have none."""
+    return {check.id: check.score for check in result.checks if not (check.is_pending or result.held)}
+
+
+def _auto_score(result: Result) -> Points | None:
+    is_incomplete = any(check.cause not in (None, "manual") for check in result.checks)
+    return None if result.held or is_incomplete else result.auto_score
+
+
 def is_unmatched(result: Result) -> bool:
     return any(flag.id == "not_on_roster" for flag in result.flags)
 
 
 def without_evidence(result: Result) -> Result:
     checks = [check.changed(source="", snippet="", picture=None, title=None) for check in result.checks]
-    return result.changed(
-        checks=checks,
-        errors=[],
-        cells_run=[],
-        versions={},
-    )
+    return result.changed(checks=checks, errors=[], cells_run=[], versions={})

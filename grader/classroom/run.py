@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from grader.classroom.decisions import HEADERS
+from grader.classroom.decisions import HEADERS, blank_sheet
 from grader.classroom.gather import GatheredClass, check_course_data, gather, holds_code
 from grader.classroom.input_signatures import signatures, submission_signatures
 from grader.classroom.intake import enrol, take_in
 from grader.classroom.marking import ClassGrading, Progress, Publisher
-from grader.classroom.old_folders import blank_sheet, register_of, rescue_decisions
+from grader.classroom.old_folders import register_of, rescue_decisions
 from grader.classroom.options import ClassOptions
 from grader.classroom.pools import Pool, local_pool
 from grader.classroom.register import LastRun, Register

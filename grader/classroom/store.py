@@ -34,28 +34,32 @@ def file_stem(student: str) -> str:
     return f"{stem[:40]}~{hashlib.sha256(stem.encode()).hexdigest()[:12]}"
 
 
-def read_result(path: Path) -> Result:
-    try:
-        content = path.read_bytes()
-        if (schema := msgspec.json.decode(content, type=_Versioned).schema) > SCHEMA:
-            raise NewerFormat(
-                text("{file} has format {schema}, which needs a newer grader.", file=path, schema=schema)
-            )
-        return msgspec.json.decode(content, type=Result)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, OSError) as error:
-        raise InputError(text("{file} is not a stored result: {why}.", file=path, why=error)) from None
-
-
 class NewerFormat(InputError):
-    pass
+    """A file was written by a newer version of the grader, and must not be overwritten."""
 
 
 class InUse(InputError):
-    pass
+    """Another process holds the folder's lock."""
+
+
+def newer_format(path: Path, version: object) -> NewerFormat:
+    return NewerFormat(
+        text("{file} has format {schema}, which needs a newer grader.", file=path, schema=version)
+    )
 
 
 class _Versioned(msgspec.Struct):
     schema: int
+
+
+def read_result(path: Path) -> Result:
+    try:
+        content = path.read_bytes()
+        if (schema := msgspec.json.decode(content, type=_Versioned).schema) > SCHEMA:
+            raise newer_format(path, schema)
+        return msgspec.json.decode(content, type=Result)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, OSError) as error:
+        raise InputError(text("{file} is not a stored result: {why}.", file=path, why=error)) from None
 
 
 class Store:
@@ -101,13 +105,7 @@ class Store:
         try:
             stored = msgspec.json.decode(path.read_bytes(), type=dict[str, object])
             if stored.get("format") != FORMAT:
-                raise NewerFormat(
-                    text(
-                        "{file} has format {schema}, which needs a newer grader.",
-                        file=path,
-                        schema=stored.get("format"),
-                    )
-                )
+                raise newer_format(path, stored.get("format"))
             return msgspec.convert(stored, Register)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise InputError(

@@ -6,9 +6,8 @@ import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from grader.classroom.decisions import HEADERS, POINTS, answer_rows
+from grader.classroom.decisions import HEADERS, POINTS, answer_rows, blank_sheet
 from grader.classroom.journal import Correction, Mark, Owners
-from grader.classroom.old_folders import blank_sheet
 from grader.classroom.sheets import FULL_NAME, WHO, identities_in, read_sheet
 from grader.files.disk import decode, write_atomically
 from grader.files.tables import Table

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grader.assignment.settings import Late
-from grader.classroom.decisions import Decisions
+from grader.classroom.decisions import Decisions, blank_sheet
 from grader.classroom.input_signatures import changed_inputs, signatures, submission_signatures
-from grader.classroom.old_folders import blank_sheet, identity_of
+from grader.classroom.old_folders import identity_of
 from grader.classroom.people import Person
 from grader.classroom.register import Register
 from grader.classroom.results import is_unmatched, without_evidence

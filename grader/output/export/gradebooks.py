@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from grader.classroom.identity import Identity
+from grader.classroom.results import check_scores, final_score
 from grader.classroom.roster_matching import match
 from grader.model.errors import InputError
 from grader.model.messages import Translator, shortened
@@ -39,7 +40,7 @@ def plain_csv(results: list[Result], columns: Sequence[str], translator: Transla
         **{name: _metric(name) for result in results for name in result.metrics},
         "student": lambda result: result.student,
         "lms_id": lambda result: result.lms_id,
-        "score": lambda result: result.score if result.final else None,
+        "score": final_score,
         "max_score": lambda result: result.max_score,
         "percent": lambda result: rescaled(result, 100) if result.final else None,
         "comment": lambda result: comment(result, translator),
@@ -89,9 +90,7 @@ def rescaled(result: Result, maximum: float) -> Points:
 
 
 def _check_score(check_id: str) -> Callable[[Result], object]:
-    return lambda result: next(
-        (c.score for c in result.checks if c.id == check_id and not (c.is_pending or result.held)), None
-    )
+    return lambda result: check_scores(result).get(check_id)
 
 
 def _metric(name: str) -> Callable[[Result], object]:
