@@ -22,10 +22,11 @@ from grader.model.settings import MEGABYTE
 from grader.model.submission import File, Submission
 from grader.predictions.settings import TEMPLATE
 
+# How likely a file is to be the student's work. Ranks are compared as tuples, and the larger wins.
 Rank = tuple[int, ...]
 MOST_CANDIDATES = 200
-# Files that rank the same in this many respects are a close call.
-DECISIVE_RESPECTS = 3
+# Two files are a close call if their ranks start with this many equal fields.
+DECISIVE_FIELDS = 3
 # No table of predictions is larger than this, for each line of the course's longest data file.
 MOST_BYTES_PER_LINE, MOST_LINES_PER_LINE = 10_000, 20
 FINAL_NAME = re.compile("final|submi|solution|итог|решен", re.IGNORECASE)
@@ -33,6 +34,8 @@ FINAL_NAME = re.compile("final|submi|solution|итог|решен", re.IGNORECAS
 
 @dataclass
 class Choice:
+    """The files to grade, with notes on those that were passed over."""
+
     submission: Submission
     # Why there is nothing to grade.
     problem: Message | None = None
@@ -41,7 +44,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class FileCandidate:
-    """It holds no content, so that a folder of large files takes no more memory than one of them."""
+    """A file that could be graded. Its content is read on demand, so only one large file is in memory."""
 
     entry: FileEntry
     digest: bytes
@@ -54,6 +57,7 @@ class FileCandidate:
 
 
 def choose(student: str, entries: Sequence[FileEntry], grader: Grader) -> Choice:
+    """Build a submission from one student's files: the best code file, its modules, and the best table."""
     assignment, problems = grader.assignment, list[Message]()
     entries = list(_with_zips_opened(entries, grader, problems))
     code = _ranked(_own_code(entries, assignment), lambda file: _rank_code(file, grader), problems)
@@ -85,6 +89,7 @@ def choose(student: str, entries: Sequence[FileEntry], grader: Grader) -> Choice
 def _with_zips_opened(
     entries: Sequence[FileEntry], grader: Grader, problems: list[Message]
 ) -> Iterator[FileEntry]:
+    """Yield the entries, and the files inside any zip among them. A bad zip adds to `problems`."""
     for entry in entries:
         if entry.read and entry.name.lower().endswith(".zip"):
             try:
@@ -96,16 +101,20 @@ def _with_zips_opened(
 
 
 def _own_code(entries: Sequence[FileEntry], assignment: Assignment) -> list[FileEntry]:
-    """Without the student's copies of the assignment's helper modules."""
+    """Return the code files, without copies of the assignment's helper modules unless there is nothing else."""
     given = tuple(f"/{path}" for path in assignment.given.keys() - assignment.wanted_files)
     code = [entry for entry in entries if entry.name.lower().endswith(CODE_SUFFIXES)]
     return [entry for entry in code if not "/".join(("", *entry.own_parts)).endswith(given)] or code
 
 
 def _with_named_first(code: list[FileCandidate], assignment: Assignment) -> list[FileCandidate]:
-    """The notebook that the assignment names is the main file, unless the work is plainly in a copy of it.
+    """Move the notebook that the assignment names to the front, unless the work is in another notebook.
 
-    It may be as it was handed out, with all the work in a module that it imports.
+    It goes first if any of these holds:
+
+    - It imports one of the student's modules. The notebook may then be untouched, with all the work in the module.
+    - It shows as much work as the best file, and has no more blanks.
+    - The best file is a script, and the notebook is of this assignment and has been edited.
     """
     names = {path.rpartition("/")[2] for path in assignment.notebooks}
     named = next((each for each in code if each.entry.own_parts[-1] in names), None)
@@ -113,17 +122,15 @@ def _with_named_first(code: list[FileCandidate], assignment: Assignment) -> list
         return code
     scripts = [each for each in code if each.entry.name.endswith(".py")]
     modules = [each for each in scripts if imports_module(named.file.content, each.entry.own_parts[-1])]
-    # In how much work it shows, and in how few blanks are left.
-    is_level = named.rank[: DECISIVE_RESPECTS + 1] >= code[0].rank[: DECISIVE_RESPECTS + 1]
-    is_worked_in = is_level or (code[0] in scripts and all(named.rank[:2]))
-    return (
-        [named, *(each for each in code if each not in (named, *modules))]
-        if modules or is_worked_in
-        else code
-    )
+    shows_as_much_work = named.rank[: DECISIVE_FIELDS + 1] >= code[0].rank[: DECISIVE_FIELDS + 1]
+    is_edited = all(named.rank[:2])
+    if modules or shows_as_much_work or (code[0] in scripts and is_edited):
+        return [named, *(each for each in code if each not in (named, *modules))]
+    return code
 
 
 def _own_tables(entries: Sequence[FileEntry], assignment: Assignment) -> list[FileEntry]:
+    """Return the tables that could be predictions. The course's data files cannot, but its template can."""
     if not any(check.takes_table for check in assignment.checks):
         return []
     files = assignment.settings.files
@@ -132,7 +139,7 @@ def _own_tables(entries: Sequence[FileEntry], assignment: Assignment) -> list[Fi
 
 
 def _is_small(table: FileEntry, assignment: Assignment, problems: list[Message]) -> bool:
-    """Whether it is small enough to be predictions. A training log is not worth the memory that reading it takes."""
+    """Return whether a table is small enough to be predictions, so that a huge training log is never parsed."""
     if table.size < MEGABYTE and not table.name.lower().endswith(".gz"):
         return True
     data = assignment.data
@@ -155,7 +162,7 @@ def _is_small(table: FileEntry, assignment: Assignment, problems: list[Message])
 def _ranked(
     entries: Sequence[FileEntry], rank: Callable[[File], Rank], problems: list[Message]
 ) -> list[FileCandidate]:
-    """The best first. Of equals, that is the deepest, and then the last by name."""
+    """Return the readable files, best first. A tie goes to the deepest file, and then to the last by name."""
     candidates = []
     for entry in sorted(entries, key=lambda entry: len(entry.parts))[:MOST_CANDIDATES]:
         try:
@@ -170,6 +177,16 @@ def _ranked(
 
 
 def _rank_code(file: File, grader: Grader) -> Rank:
+    """Rank a notebook or script. The fields of the rank, from the most important, are:
+
+    0. It belongs to this assignment.
+    1. It differs from the handout.
+    2. How many tasks it attempts.
+    3. How few blanks are left.
+    4. Its name says that it is final.
+    5. It is a notebook.
+    6. How much code it has.
+    """
     try:
         source = Program({file.name: file.content}, file.name, grader.limits).main
     except InputError:
@@ -188,21 +205,24 @@ def _rank_code(file: File, grader: Grader) -> Rank:
 
 
 def _rank_table(file: File, assignment: Assignment) -> Rank:
-    """Never by score: that would let a student send many and keep the luckiest."""
+    """Rank a table by its form and name. Ranking by score would let a student send many and keep the luckiest."""
     rank = next(check for check in assignment.checks if check.takes_table).rank_table(file)
     name = file.name.rpartition("/")[2].lower()
     return (rank.is_valid, rank.is_filled_in, rank.is_attempt, "final" in name, bool(FINAL_NAME.search(name)))
 
 
 def _outranks_notebook(table: File, student: str, assignment: Assignment) -> bool:
-    """A repository holds the template and other tables too, and those must not displace the notebook."""
+    """Return whether to grade this table in place of the one that the notebook writes.
+
+    A repository also holds the template and other tables, and those must not displace the notebook's.
+    """
     is_valid, is_filled_in, *_ = _rank_table(table, assignment)
     is_meant = FINAL_NAME.search(table.name) or stem_of(table.name).casefold() == student.casefold()
     return bool(is_valid or (is_filled_in and is_meant))
 
 
 def _is_rival(other: FileCandidate, main: FileCandidate, assignment: Assignment) -> bool:
-    """Whether it could have been graded instead of the main file, rather than along with it."""
+    """Return whether a file could have been graded instead of the main file, rather than along with it."""
     if all(check.needs.file for check in assignment.checks if check.needs) and assignment.wanted_files:
         return False
     name = other.entry.own_parts[-1]
@@ -211,11 +231,12 @@ def _is_rival(other: FileCandidate, main: FileCandidate, assignment: Assignment)
 
 
 def _choice_note(candidates: Sequence[FileCandidate]) -> list[Note]:
+    """Return a note that says which file was graded, if there was more than one. The first is the chosen one."""
     if len(candidates) < 2:
         return []
     best, *others = candidates
     is_close = any(
-        other.rank[:DECISIVE_RESPECTS] == best.rank[:DECISIVE_RESPECTS] and other.digest != best.digest
+        other.rank[:DECISIVE_FIELDS] == best.rank[:DECISIVE_FIELDS] and other.digest != best.digest
         for other in others
     )
     names = ", ".join(sorted(other.entry.path for other in others)[:10])

@@ -26,6 +26,7 @@ CONNECT_SECONDS = 15
 
 @contextmanager
 def cluster_pool(grader: Grader, address: str) -> Iterator[Pool]:
+    """Connect to the Dask scheduler at `address`, and send the assignment to it once."""
     try:
         from distributed import Client
     except ImportError:
@@ -57,6 +58,7 @@ _unpacking = threading.Lock()
 def _advance_on_worker(
     submission: Submission, scored: Result | None, fingerprint: str, versions: dict[str, str], packed: Any
 ) -> Result:
+    """Run `Grader.advance` on a worker, and flag the result if the worker has other versions of packages."""
     with _unpacking:
         if fingerprint not in _graders:
             _graders[fingerprint] = _unpacked(packed)
@@ -71,7 +73,8 @@ def _advance_on_worker(
 
 
 def _unpacked(packed: bytes) -> Grader:
-    # From the teacher's own client, which can run any code on this worker in any case.
+    """Write the assignment and its data into a temporary folder on the worker, and return a grader for them."""
+    # The pickle comes from the teacher's own client, which can run any code on this worker in any case.
     name, own_files, data, options, has_code = pickle.loads(packed)
     root = Path(tempfile.mkdtemp(prefix="grader-assignment-")).resolve()
     atexit.register(remove_tree, root)

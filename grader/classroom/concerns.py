@@ -1,4 +1,4 @@
-"""What in a result needs a person, and how gravely. The queue, the class page and the gradebook all ask here."""
+"""List what in a result needs a person, most serious first. The queue, the class page and the gradebook use this."""
 
 import hashlib
 from collections import defaultdict
@@ -23,7 +23,7 @@ GROUP_TITLES = {
 }
 # Stands for any flag that is not listed, such as an assignment's own.
 OTHER = "other"
-# The gravest first.
+# The group and the title of each kind of concern, most serious first.
 KINDS = {
     "not_on_roster": (ConcernGroup.IDENTITY, text("Whose submission is this?")),
     "may_be_meant": (ConcernGroup.IDENTITY, text("A row of your sheets may mean this student")),
@@ -55,14 +55,17 @@ KINDS = {
     "absent": (ConcernGroup.FLAG, text("Handed in nothing")),
     "manual": (ConcernGroup.MANUAL, text("{name}")),
 }
+# These keep a score from being final until they are resolved or dismissed.
 HOLDS = {"may_be_unmatched", "may_be_meant", "common_fault"}
 RANKS = {kind: rank for rank, kind in enumerate(KINDS)}
-# These speak of other people or their files. When they say something new, they need a new look.
+# These speak of other people or their files, so a dismissal ends when their text changes.
 ABOUT_OTHERS = {"not_on_roster", "may_be_meant", "may_be_unmatched", "shared_work"}
 
 
 @dataclass(frozen=True)
 class Concern:
+    """One reason for the teacher to look at one student's result."""
+
     student: str
     # A flag's id, "absent", "unscored", or "manual:" and the item.
     name: str
@@ -86,7 +89,7 @@ class Concern:
 
     @property
     def check(self) -> str:
-        """The item, if it is one to grade by hand."""
+        """The id of the check to grade by hand, or "" for any other concern."""
         return self.name.partition(":")[2] if self.kind == "manual" else ""
 
     @property
@@ -104,20 +107,20 @@ class Concern:
 
     @property
     def signature(self) -> str:
-        """A dismissal lasts while this stays the same."""
+        """A hash of what the concern is about. A dismissal lasts while it stays the same."""
         said = self.said if self.is_about_others else ""
         places = sorted({(p.file, p.cell or 0, p.line) for each in self.reasons if (p := each.place)})
         return hashlib.sha256(repr((self.submission_hash, said, places)).encode()).hexdigest()[:16]
 
 
 def concerns(result: Result) -> list[Concern]:
-    """The gravest first, dismissed ones included."""
+    """Return a result's concerns, most serious first. Dismissed ones are included."""
     reasons: dict[str, dict[str, Note]] = defaultdict(dict)
     for check in result.checks:
         if check.is_pending and check.text and not result.final:
             name = f"manual:{check.id}" if check.cause == "manual" else STAFF_CAUSE
             reasons[name][check.message] = note(name, check.text)
-    # Once nothing is unscored any more, why it was is of no concern.
+    # A flag that explains an unscored check matters only while some check is still unscored.
     for flag in (each for each in result.flags if each.id != STAFF_CAUSE or STAFF_CAUSE in reasons):
         reasons["absent" if flag.text == NOTHING_SUBMITTED else flag.id].setdefault(flag.message, flag)
     found = (
@@ -128,7 +131,7 @@ def concerns(result: Result) -> list[Concern]:
 
 
 def queue(results: Iterable[Result], *, dismissed: bool = False) -> list[list[Concern]]:
-    """The class's open concerns, or its dismissed ones. Each list is of one kind, and the gravest comes first."""
+    """Return the class's open concerns, or its dismissed ones, grouped by name. The most serious group is first."""
     by_name: dict[str, list[Concern]] = defaultdict(list)
     for concern in (each for result in results for each in concerns(result)):
         if concern.is_dismissed == dismissed:
@@ -137,7 +140,7 @@ def queue(results: Iterable[Result], *, dismissed: bool = False) -> list[list[Co
 
 
 def attention(result: Result) -> list[Message]:
-    """Why a person should look at this result. What leaves a score blank is said even once it is dismissed."""
+    """Return the reasons to look at a result. The reason for a blank score is given even if it was dismissed."""
     own = concerns(result)
     reasons = [
         reason.text

@@ -1,4 +1,4 @@
-"""The teacher's decisions: overrides, extensions, and answers to whose a submission is."""
+"""Read the teacher's sheets: overrides.csv, extensions.csv, and matches.csv, which says whose a submission is."""
 
 import re
 from codecs import BOM_UTF8
@@ -26,8 +26,9 @@ HEADERS = {
     "matches": ("submission", "student"),
 }
 POINTS, DUE = ("points", "score"), ("due", "deadline", "срок")
+# In matches.csv, this says that a submission belongs to nobody on the roster.
 NOBODY = "-"
-# What keeps a spreadsheet from taking a comment for a formula.
+# The apostrophe that keeps a spreadsheet from taking a comment for a formula.
 GUARD = re.compile(r"^'(?=[-=+@＝＋－＠])")
 
 
@@ -38,6 +39,8 @@ def blank_sheet(name: str) -> bytes:
 
 @dataclass(frozen=True)
 class AnswerRow:
+    """A row of matches.csv."""
+
     path: Path
     line: int
     submission: str
@@ -53,6 +56,7 @@ def answer_rows(paths: Sequence[Path]) -> Iterator[AnswerRow]:
 
 
 def read_answers(paths: Sequence[Path]) -> Answers:
+    """Read matches.csv, and return the owners of each submission. An empty list means nobody on the roster."""
     answers: dict[str, list[str]] = defaultdict(list)
     for row in answer_rows(paths):
         own = answers[row.submission]
@@ -64,9 +68,10 @@ def read_answers(paths: Sequence[Path]) -> Answers:
 
 @dataclass
 class Decisions:
-    """Reads sheets about `people`, and holds what they say by each person's label."""
+    """The overrides and extensions of a class, by each person's label. The `read_` methods fill it in."""
 
     people: Sequence[Person]
+    # Those who were dropped from the class. A row that names one of them must not reach a namesake.
     departed: Sequence[RegisterEntry] = ()
     overrides: dict[str, dict[str, Correction]] = field(default_factory=lambda: defaultdict(dict))
     # The sheets and lines in which each override stands, by label and check.
@@ -88,33 +93,49 @@ class Decisions:
         self._departed_by_label = {label: each.identity for each in self.departed for label in each.labels}
 
     def called(self, label: str) -> list[Person]:
-        """Whoever has or had this name in the gradebook: one person, or the members of a team."""
+        """Return whoever has or had this label: one person, or the members of a team."""
         return self._by_label.get(label, [])
 
     def labels_of(self, person: Person) -> list[str]:
-        """Their present name, then those former ones that mean nobody else."""
+        """Return a person's present label, and then the former ones that mean nobody else."""
         return [label for label in person.labels if any(each is person for each in self.called(label))]
 
     def read_extensions(self, path: Path, late: Late | None) -> None:
         table = read_sheet(path, (*WHO, *DUE))
-        for line, person, due in self._about(table, times_in(table, DUE, late, is_deadline=True)):
+        for line, person, due in self._rows_by_person(table, times_in(table, DUE, late, is_deadline=True)):
             if self.extensions.setdefault(person.label, due) != due:
                 raise error_at(table.name, line, f"{person.label} already has another date")
 
     def read_overrides(self, path: Path, worths: Mapping[str, float]) -> None:
         table = read_sheet(path, (*WHO, "check", *POINTS, "comment"))
-        for line, person, (check, correction) in self._about(table, list(_corrections(table, worths))):
+        for line, person, (check, correction) in self._rows_by_person(
+            table, list(_corrections(table, worths))
+        ):
             if self.overrides[person.label].setdefault(check, correction) != correction:
                 raise error_at(table.name, line, f"{person.label} already has another override of {check}")
             self.override_rows[person.label, check].append((path, line))
 
-    def _about(self, table: Table, values: Sequence[T | None]) -> Iterator[tuple[int, Person, T]]:
+    def _rows_by_person(self, table: Table, values: Sequence[T | None]) -> Iterator[tuple[int, Person, T]]:
+        """Pair each row's value with the people that the row names. Rows without a value are skipped."""
         for line, who, value in zip(table.lines, identities_in(table), values, strict=True):
             if value is not None:
-                yield from ((line, person, value) for person in self._meant(who, table.name, line))
+                yield from ((line, person, value) for person in self._people_named(who, table.name, line))
 
-    def _meant(self, who: Identity, sheet: str, line: int) -> list[Person]:
-        """One person, or the members of a team."""
+    def _people_named(self, who: Identity, sheet: str, line: int) -> list[Person]:
+        """Return the people that a row names: one person, or the members of a team.
+
+        The first case that applies decides:
+
+        The row has                                        It means
+        one person's id and another's name                 an error
+        a label from the gradebook, and no known id        whoever has or had that label
+        the label of someone who left, and no known id     nobody
+        an id, login or name that fits several people      an error
+        an id, login or name that fits one person          that person
+        a team's name                                      its members
+        a label in another case or spacing, and no id      whoever has or had that label
+        none of these                                      nobody
+        """
         if not who.shown:
             raise error_at(sheet, line, "the student is blank")
         by_id = [self.people[at] for at in self._directory.with_id(who)]
@@ -124,7 +145,7 @@ class Decisions:
         if labelled and not by_id:
             return labelled
         if not by_id and (gone := self._departed_by_label.get(who.name)):
-            return self._nobody(who, sheet, line, lambda person: not gone.contradicts(person))
+            return self._report_unknown(who, sheet, line, lambda person: not gone.contradicts(person))
         found = [self.people[at] for at in self._directory.find(who)]
         if len({person.identity.lms_id for person in found}) == 1 and found[0].identity.lms_id:
             # An unmatched submission may carry the id of someone on the roster.
@@ -138,12 +159,12 @@ class Decisions:
             raise error_at(sheet, line, why)
         team = [self.people[at] for at in self._directory.in_team(who.name)]
         respelled = [] if who.lms_id else self._by_label_key.get(name_key(who.name), [])
-        return found or team or respelled or self._nobody(who, sheet, line, lambda person: True)
+        return found or team or respelled or self._report_unknown(who, sheet, line, lambda person: True)
 
-    def _nobody(
+    def _report_unknown(
         self, who: Identity, sheet: str, line: int, may_be: Callable[[Identity], bool]
     ) -> list[Person]:
-        """Warns, and holds the score of anyone for whom the row may have been meant."""
+        """Warn that a row names nobody, hold the scores of those it may have meant, and return no people."""
         self.warnings.append(
             text("{file} names {student}, who is not in this class.", file=sheet, student=who.shown)
         )
@@ -160,7 +181,7 @@ class Decisions:
 
 
 def _corrections(table: Table, worths: Mapping[str, float]) -> Iterator[tuple[str, Correction] | None]:
-    """One for each row, or None where the points are blank."""
+    """Yield the check and the correction in each row of overrides.csv, or None where the points are blank."""
     by_lower_case = {check_id.lower(): check_id for check_id in worths}
     columns = (table.named("check"), table.named(*POINTS), table.named("comment", required=False))
     after_points = (table.position(*POINTS) or 0) + 1

@@ -1,4 +1,4 @@
-"""From a folder or a zip, with the teacher's tables, to the students and their assignment."""
+"""Find a class's submissions in a folder or zip, recognise their assignment, and check the course's data."""
 
 import csv
 from collections import Counter
@@ -24,20 +24,23 @@ from grader.model.messages import text
 from grader.model.settings import Limits
 from grader.model.submission import File
 
+# About this many submissions vote on which assignment it is.
 SAMPLE_SIZE = 25
+# The winner needs one vote for this many files that were not recognised.
 MOST_OTHERS_PER_VOTE = 8
+OTHER_SEPARATORS = {";": "semicolons", "\t": "tabs"}
 
 
 @dataclass
 class GatheredClass:
     assignment: Assignment
     arrivals: list[Arrival]
-    # Files that are no student's.
+    # Files that belong to no student.
     unassigned_files: list[str]
 
     @property
     def unlisted_work(self) -> list[str]:
-        """Those of them that may be a submission."""
+        """The unassigned files that may be somebody's submission."""
         data_names = data_file_names(self.assignment)
         return [
             path
@@ -48,6 +51,7 @@ class GatheredClass:
 
 
 def gather(source: Path, options: ClassOptions, open_files: ExitStack) -> GatheredClass:
+    """Find the assignment, and what each student sent. A zip stays open until `open_files` is closed."""
     named = options.named_assignment()
     if source.resolve() == options.out.resolve():
         raise InputError("--out must not be the folder of submissions itself.")
@@ -67,7 +71,7 @@ def gather(source: Path, options: ClassOptions, open_files: ExitStack) -> Gather
 
 
 def _teachers_paths(options: ClassOptions) -> list[Path | None]:
-    """They may lie among the submissions."""
+    """Return the teacher's own files and folders, which may lie among the submissions."""
     named = options.named_assignment()
     return [
         options.out,
@@ -89,7 +93,7 @@ def holds_code(entries: Sequence[FileEntry]) -> bool:
 def entries_of(
     source: Path, limits: Limits, left_out: Iterable[Path | None], open_files: ExitStack
 ) -> Sequence[FileEntry]:
-    """Of a folder or a zip. `left_out` are the teacher's own paths, which may lie inside the folder."""
+    """List the files in a folder or zip, without the paths in `left_out`."""
     if source.is_dir():
         return list(folder_entries(source.resolve(), limits, {path.resolve() for path in left_out if path}))
     if not source.is_file():
@@ -98,7 +102,7 @@ def entries_of(
 
 
 def recognised(source: Path, entries: Sequence[FileEntry], options: Options) -> Assignment:
-    """By a vote among submissions from across the class."""
+    """Return the built-in assignment that a sample of the submissions votes for. Raise if none clearly wins."""
     candidates = catalogue.built_in()
     notebooks = [entry for entry in entries if entry.name.lower().endswith(CODE_SUFFIXES)]
     votes = Counter[Assignment | None]()
@@ -106,9 +110,8 @@ def recognised(source: Path, entries: Sequence[FileEntry], options: Options) -> 
     for entry in notebooks[:: max(1, len(notebooks) // SAMPLE_SIZE)]:
         with suppress(InputError):
             if entry.read:
-                votes[
-                    catalogue.recognise(code_of(read_cells(entry.name, entry.read(), limits)), candidates)
-                ] += 1
+                code = code_of(read_cells(entry.name, entry.read(), limits))
+                votes[catalogue.recognise(code, candidates)] += 1
     tables = [] if votes else [entry for entry in entries if is_table(entry.name)]
     for entry in tables[:: max(1, len(tables) // SAMPLE_SIZE)]:
         content = b""
@@ -125,11 +128,11 @@ def recognised(source: Path, entries: Sequence[FileEntry], options: Options) -> 
     raise catalogue.unrecognised(readable(source))
 
 
-OTHER_SEPARATORS = {";": "semicolons", "\t": "tabs"}
-
-
 def check_course_data(assignment: Assignment) -> bool:
-    """Refuses a table that is unlike the practice data. Returns whether one is odd, with none to compare it with."""
+    """Raise InputError if a CSV file of the real data is unlike the practice data, as after a resave.
+
+    Return whether a file looks wrong but has no practice file to be compared with.
+    """
     data = assignment.data
     if data.kind != "real":
         return False
@@ -150,6 +153,7 @@ def check_course_data(assignment: Assignment) -> bool:
 
 
 def _fault(content: bytes, columns: list[str]) -> str | None:
+    """Say what is wrong with a CSV file that should have these columns, or return None."""
     try:
         source = content.decode("utf-8-sig").lstrip("\r\n")
     except UnicodeDecodeError:

@@ -1,4 +1,4 @@
-"""Who somebody is, as far as a file name or a row of a table tells, and whom that surely or possibly means."""
+"""Compare the names, ids and logins that file names and table rows give, and look people up by them."""
 
 import difflib
 import re
@@ -14,7 +14,7 @@ MOST_SIMILAR = 3
 
 
 class Identity(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Any part may be unknown: `Identity("Lee, Ann", "11", ("ann@example.org",))`."""
+    """What is known of who somebody is: `Identity("Lee, Ann", "11", ("ann@example.org",))`. Any part may be empty."""
 
     name: str = ""
     lms_id: str = ""
@@ -25,15 +25,17 @@ class Identity(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def shown(self) -> str:
+        """The name or, without one, the first login or the id."""
         return next(filter(None, (self.name, *self.logins, self.lms_id)), "")
 
     def contradicts(self, other: "Identity") -> bool:
+        """Return whether the two must be different people: their ids differ or, without ids, their logins do."""
         if self.lms_id and other.lms_id:
             return self.lms_id != other.lms_id
         return bool(self.logins and other.logins) and not set(_logins(self)) & set(_logins(other))
 
     def resembles(self, other: "Identity") -> bool:
-        """False only where both have a name, and no word of either is in the other."""
+        """Return whether the names have a word in common. A missing name resembles any other."""
         own, others = (_words(" ".join((each.name, *each.former_names))) for each in (self, other))
         pairs = ((own, others), (others, own))
         return not (own and others) or any(
@@ -42,7 +44,7 @@ class Identity(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Directory:
-    """Finds people by id, then by e-mail or login, then by name. They come back as positions in `people`."""
+    """An index of people by id, login, team and name. Its methods return positions in `people`."""
 
     def __init__(self, people: Sequence[Identity]) -> None:
         self._people = people
@@ -55,7 +57,7 @@ class Directory:
                 self._index[key].append(position)
 
     def find(self, who: Identity) -> list[int]:
-        """Those whom it names. More than one are namesakes, between whom only the teacher can choose."""
+        """Look someone up by id, then by login, then by name. Several results are namesakes."""
         by_login = self._under(*(("login", login) for login in _logins(who)))
         return self.with_id(who) or self._agreeing(who, by_login) or self._agreeing(who, self.called(who))
 
@@ -66,14 +68,14 @@ class Directory:
         return self._under(("team", "".join(_words(name))))
 
     def called(self, who: Identity) -> list[int]:
-        """Whatever their ids. A file may also be named after a login or an id."""
+        """Look someone up by name, even where ids differ. A login or an id may stand in for the name."""
         opposite = {"joined": "single", "single": "joined"}
         keys = [(opposite.get(kind, kind), key) for kind, key in _name_keys(who.name)]
         keys += [("login", name_key(who.name)), ("id", "" if who.lms_id else who.name)]
         return self._under(*keys, *(("words", each) for each in (who.lms_id, *map(_in_order, who.logins))))
 
     def similar(self, who: Identity) -> list[int]:
-        """Those whom it may mean: with a word more or less, without accents, or with a letter mistyped."""
+        """Return the closest near matches: with a word more or less, without accents, or with a typo."""
         words = _plain_words(who.name)
         near = {each for end in _ends(words) for each in self._plain_names.get(end, ())}
         matcher, scores = difflib.SequenceMatcher(b=" ".join(sorted(words))), {}
@@ -90,7 +92,7 @@ class Directory:
 
     @cached_property
     def _plain_names(self) -> dict[str, list[tuple[int, frozenset[str]]]]:
-        """By how their words begin and end, so that a name is compared with few others."""
+        """The names, indexed by how their words begin and end, so that each is compared with few others."""
         index = defaultdict(list)
         for position, person in enumerate(self._people):
             for words in map(
@@ -108,13 +110,14 @@ class Directory:
 
 
 def ids_count_rows(people: Sequence[Identity]) -> bool:
-    """Whether the ids are 1, 2, 3 and so on, which tells of a table's rows and not of its people."""
+    """Return whether the ids are 1, 2, 3 or 0, 1, 2 and so on. Such ids number rows, and identify nobody."""
     return any(
         [who.lms_id for who in people] == [str(first + at) for at in range(len(people))] for first in (0, 1)
     )
 
 
 def name_key(name: str) -> str:
+    """Normalise a name's case, spaces and Unicode form, for comparing and sorting."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().replace("ё", "е").split())
 
 
@@ -127,13 +130,16 @@ def _words(name: str) -> list[str]:
 
 
 def _in_order(name: str) -> str:
-    """The words in an order of their own, unless there are numbers: "1-2" is not "2-1"."""
+    """Return a name's words in sorted order. A name with digits keeps its order, as "1-2" is not "2-1"."""
     words = _words(name)
     return " ".join(words if re.search(r"\d", name) else sorted(words)) or name
 
 
 def _name_keys(name: str) -> Iterator[tuple[str, str]]:
-    """Canvas writes "Ivanov, Ivan" in its tables and "ivanovivan" in its zips."""
+    """Yield the keys under which a name is indexed.
+
+    Canvas writes "Ivanov, Ivan" in its tables and "ivanovivan" in its zips, so the words are also joined.
+    """
     words = _words(name)
     yield "words", _in_order(name)
     if len(words) == 1:
@@ -147,12 +153,13 @@ def _ends(words: frozenset[str]) -> set[str]:
 
 
 def _plain_words(name: str) -> frozenset[str]:
+    """Return a name's words without accents."""
     letters = unicodedata.normalize("NFKD", name)
     return frozenset(_words("".join(letter for letter in letters if not unicodedata.combining(letter))))
 
 
 def _starts_alike(one: frozenset[str], other: frozenset[str]) -> bool:
-    """As "A. Lee" and "Ann Lee" do: a whole word in common, and the others begun."""
+    """Return whether two names share a word, and the rest of one abbreviates the other: "A. Lee", "Ann Lee"."""
     shorter, longer = sorted((one, other), key=lambda words: len("".join(words)))
     return any(len(word) > 1 for word in one & other) and all(
         any(each.startswith(word) for each in longer) for word in shorter

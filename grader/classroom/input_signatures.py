@@ -1,4 +1,4 @@
-"""Signatures of the files that grades are made from, by which an export knows that they are still current."""
+"""Take signatures of the files that grades are made from, so that an export can tell if the grades are stale."""
 
 import hashlib
 from collections import defaultdict
@@ -24,7 +24,10 @@ from grader.model.errors import InputError
 
 
 def signatures(out: Path, register: Register) -> dict[str, str]:
-    """By a key such as "roster:roster.csv". An input that is no longer where it was has no key at all."""
+    """Return a signature for each sheet, assignment file and data file, under a key such as "roster:roster.csv".
+
+    A file that is no longer where it was is left out.
+    """
     settings = register.settings
     paths = {name: path_from(out, settings[name]) for name in (*PATHS, "source") if name in settings}
     found = _sheet_signatures(out, settings, SHEETS) | decision_signatures(out, settings)
@@ -44,7 +47,7 @@ def signatures(out: Path, register: Register) -> dict[str, str]:
 
 
 def decision_signatures(out: Path, settings: Mapping[str, Any]) -> dict[str, str]:
-    """Those of the files that hold the teacher's decisions."""
+    """Return the signatures of the files that hold the teacher's decisions: three sheets and the journal."""
     own = [path for name in HEADERS for path in ClassOptions(out=out).sheets(name)]
     own += out.glob(journal.FILE_NAME)
     return _sheet_signatures(out, settings, HEADERS) | {f"out:{path.name}": digest_of(path) for path in own}
@@ -58,13 +61,14 @@ def _sheet_signatures(out: Path, settings: Mapping[str, Any], names: Iterable[st
 
 
 def submission_signatures(out: Path, settings: Mapping[str, Any]) -> dict[str, str]:
+    """Return a signature for each file or folder at the top of the download."""
     own = {path_from(out, settings[name]).resolve() for name in (*PATHS, "assignment") if name in settings}
     source = path_from(out, settings["source"]).resolve()
     return {f"submissions:{readable(top)}": each for top, each in _submissions(source, {out.resolve(), *own})}
 
 
 def _submissions(source: Path, left_out: Collection[Path]) -> Iterator[tuple[str, str]]:
-    """By size and time alone, which costs little. A rerun then finds out whether the content has changed."""
+    """Yield names with signatures made of sizes and times, which are cheap. A rerun compares the contents."""
     stamps = defaultdict(list)
     for path in _files(source, left_out):
         top = path.relative_to(source).parts[0] if path != source else path.name
@@ -78,7 +82,7 @@ def _submissions(source: Path, left_out: Collection[Path]) -> Iterator[tuple[str
 
 
 def _files(path: Path, left_out: Collection[Path], depth: int = 0) -> Iterator[Path]:
-    """No link among students' files is followed."""
+    """Yield the files under `path`, following no link among them."""
     if path.is_file():
         yield path
     elif depth < MOST_LEVELS:
@@ -89,7 +93,10 @@ def _files(path: Path, left_out: Collection[Path], depth: int = 0) -> Iterator[P
 
 
 def changed_inputs(before: Mapping[str, str], now: Mapping[str, str], ignored: Collection[str]) -> list[str]:
-    """Submissions that were taken away are still in the store, and what was moved elsewhere has not changed."""
+    """Return the names of the inputs whose signatures differ, except `ignored` ones that are not sheets.
+
+    A missing submission is no change, since the store has a copy. Nor is an input that was moved away whole.
+    """
     present = {key.partition(":")[0] for key in now} - {"submissions"} | {"out"}
     keys = {*now, *(key for key in before if key.partition(":")[0] in present)}
     names = {key.partition(":")[2] for key in keys if before.get(key) != now.get(key)}

@@ -1,4 +1,4 @@
-"""Take each student's files into the store, so that grades never depend on a download that may be gone."""
+"""Copy each student's files into the store, so that grades never depend on a download that may be gone."""
 
 from collections.abc import Sequence
 
@@ -12,8 +12,8 @@ from grader.model.submission import File, Submission
 
 
 def take_in(arrivals: Sequence[Arrival], register: Register, store: Store, grader: Grader) -> None:
-    """New work replaces the same sender's earlier work. Everyone else's stays."""
-    # What version 0.1.0 hashed: only the main file and the table.
+    """Store what was sent, and record it in `register`. It replaces the same sender's earlier work, and no other."""
+    # Each submission's digest as version 0.1.0 made it, from only the main file and the table.
     short_digests: dict[str, str] = {}
 
     def kept(arrival: Arrival, attempt: Upload) -> StoredWork:
@@ -23,7 +23,7 @@ def take_in(arrivals: Sequence[Arrival], register: Register, store: Store, grade
             )
         choice = choose(arrival.identity.shown, attempt.entries, grader)
         short_digests[choice.submission.digest] = choice.submission.chosen_digest
-        return _work(choice, attempt, store)
+        return _stored_work(choice, attempt, store)
 
     found = [
         Sender(
@@ -37,7 +37,7 @@ def take_in(arrivals: Sequence[Arrival], register: Register, store: Store, grade
     ]
     pairs, gone = carry_labels(found, register.senders)
     for now, before in pairs:
-        # The same files keep the time that version 0.1.0 knew, whose options were not remembered.
+        # Version 0.1.0 did not remember its manifest, so unchanged files keep the time in its result.
         for work, earlier in zip(now.attempts[-1:], before.attempts[-1:], strict=False):
             if earlier.digest in (work.digest, short_digests.get(work.digest)):
                 work.earlier_time = earlier.earlier_time
@@ -55,14 +55,14 @@ def take_in(arrivals: Sequence[Arrival], register: Register, store: Store, grade
 
 
 def enrol(members: Sequence[Member], register: Register) -> None:
-    """The roster replaces the earlier one."""
+    """Replace the roster in `register`. Those who are no longer on it stay as inactive members."""
     _, left = carry_labels(members, register.members)
     for member in left:
         member.is_active = False
     register.members = [*members, *left]
 
 
-def _work(choice: Choice, attempt: Upload, store: Store) -> StoredWork:
+def _stored_work(choice: Choice, attempt: Upload, store: Store) -> StoredWork:
     submission, table = choice.submission, choice.submission.table
     return StoredWork(
         digest=submission.digest,
@@ -77,7 +77,7 @@ def _work(choice: Choice, attempt: Upload, store: Store) -> StoredWork:
 
 
 def submission_of(work: StoredWork, student: str, store: Store) -> Submission:
-    """Raises OSError if the store has lost one of its files."""
+    """Read a submission back from the store. Raise OSError if one of its files is lost or damaged."""
     files = {path: store.kept(name) for path, name in work.files.items()}
     table = File(work.table[0], store.kept(work.table[1])) if work.table else None
     return Submission(student, files, work.main, table, work.main_name)

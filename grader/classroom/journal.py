@@ -24,11 +24,11 @@ FORMAT = 1
 
 
 class Decided(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag=True):
-    """What a decision sets. Each kind says what its key is made of."""
+    """A value that a decision sets. A subclass's name is stored as its tag, so it cannot be renamed."""
 
 
 class Mark(Decided, frozen=True, kw_only=True):
-    """By student and check."""
+    """The points and the comment that a teacher gave. Its key is the student and the check."""
 
     # The points that rubric items are taken from. None means all that the check is worth.
     start: Points | None = None
@@ -39,26 +39,26 @@ class Mark(Decided, frozen=True, kw_only=True):
 
 
 class RubricItem(Decided, frozen=True, kw_only=True):
-    """By check and the item's id."""
+    """A reason to take points off. Its key is the check and the item's id."""
 
     text: str
     cost: Points
 
 
 class Dismissal(Decided, frozen=True, kw_only=True):
-    """By student and the name of the concern. It holds while the concern has this signature."""
+    """A concern that needs no action while its signature stays. Its key is the student and the concern's name."""
 
     signature: str
 
 
 class Owners(Decided, frozen=True, kw_only=True):
-    """By submission: its rows in matches.csv."""
+    """Whose a submission is, as in its rows of matches.csv. Its key is the submission."""
 
     students: tuple[str, ...]
 
 
 class Prompt(Decided, frozen=True, kw_only=True):
-    """By check: the text cell under which the answer stands."""
+    """The text cell under which an answer stands. Its key is the check."""
 
     source: str
 
@@ -68,6 +68,8 @@ V = TypeVar("V", bound=Decided)
 
 
 class Change(msgspec.Struct, frozen=True):
+    """One value before and after a decision. None means that there was no value."""
+
     key: tuple[str, ...]
     before: AnyValue | None
     after: AnyValue | None
@@ -95,6 +97,8 @@ class Correction:
 
 
 class Journal:
+    """The entries of review.jsonl, and the values that they add up to."""
+
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
         self.entries: list[Entry] = []
@@ -104,17 +108,17 @@ class Journal:
         self.catch_up()
 
     def catch_up(self) -> None:
-        """Read what has been added. A last line without its end was cut short by a crash, and never counted."""
+        """Read the lines added since the last call. A last line with no newline was cut short, and is ignored."""
         content = self.path.read_bytes() if self.path.exists() else b""
         if len(content) < self._length:
             self.entries, self._values, self._length = [], {}, 0
         for line in content[self._length :].split(b"\n")[:-1]:
-            self._take(self._decoded(line))
+            self._apply(self._decoded(line))
             self._length += len(line) + 1
 
     @contextmanager
     def adding(self, entry: Entry) -> Iterator[None]:
-        """The entry counts within the block, and is taken back if that fails."""
+        """Append an entry before the block runs, and remove it again if the block raises."""
         length = self._length
         try:
             self._write_at(length, msgspec.json.encode(entry) + b"\n")
@@ -126,18 +130,18 @@ class Journal:
             raise
 
     def value(self, kind: type[V], labels: Iterable[str], *rest: str) -> V | None:
-        """Under the first of `labels` that has ever had one. A person's present name comes first."""
+        """Return the value under the first of `labels` that ever had one. `rest` is the rest of the key."""
         own = self._values.get(kind, {})
         found = next((own[key] for label in labels if (key := (label, *rest)) in own), None)
         return found if isinstance(found, kind) else None
 
     def rubric(self, check: str) -> dict[str, RubricItem]:
-        """By id, in the order in which they were made."""
+        """Return a check's rubric items by id, in the order in which they were made."""
         items = self._values.get(RubricItem, {}).items()
         return {key[1]: item for key, item in items if key[0] == check and isinstance(item, RubricItem)}
 
     def correction(self, mark: Mark | None, check: str, worth: float) -> Correction | None:
-        """The row that stands for a mark. A comment alone gives no points, and so has no row."""
+        """Return the row of overrides.csv for a mark. A comment alone gives no points, and so has no row."""
         if mark is None or (mark.start is None and not mark.items):
             return None
         items = [item for name, item in self.rubric(check).items() if name in mark.items]
@@ -146,7 +150,7 @@ class Journal:
         comment = ". ".join(filter(None, [named.removesuffix(".") if mark.comment else named, mark.comment]))
         return Correction(points(min(max(left, 0), worth)), comment)
 
-    def _take(self, entry: Entry) -> None:
+    def _apply(self, entry: Entry) -> None:
         self.entries.append(entry)
         for change in entry.changes:
             self._values.setdefault(change.kind, {})[change.key] = change.after

@@ -1,4 +1,4 @@
-"""A label is a person's name in the gradebook. It outlasts a run, and is never given to anybody else."""
+"""Give each person a label: their name in the gradebook. It outlasts a run, and never passes to anybody else."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -12,7 +12,10 @@ K = TypeVar("K", bound=RegisterEntry)
 
 
 def carry_labels(found: Sequence[K], earlier: Sequence[K]) -> tuple[list[tuple[K, K]], list[K]]:
-    """Give each of `found` its label from an earlier run. Returns the pairs, and the earlier ones that are left."""
+    """Give each of `found` the label that it had in an earlier run, unless the person has been renamed.
+
+    Return the (new, earlier) pairs, and the earlier entries that nothing was paired with.
+    """
     new, old, pairs = list(found), list(earlier), []
     are_row_numbers = ids_count_rows([each.identity for each in found if isinstance(each, Member)])
     for pair_up in (_identical, *([_renumbered] if are_row_numbers else []), _surely_the_same):
@@ -30,6 +33,7 @@ def carry_labels(found: Sequence[K], earlier: Sequence[K]) -> tuple[list[tuple[K
 
 
 def _identical(new: Sequence[RegisterEntry], old: Sequence[RegisterEntry]) -> dict[int, int]:
+    """Pair entries with the same identity and place. The result maps positions in `new` to those in `old`."""
     waiting = defaultdict(list)
     for at, each in enumerate(old):
         waiting[each.identity, each.place].append(at)
@@ -38,7 +42,7 @@ def _identical(new: Sequence[RegisterEntry], old: Sequence[RegisterEntry]) -> di
 
 
 def _renumbered(new: Sequence[RegisterEntry], old: Sequence[RegisterEntry]) -> dict[int, int]:
-    """By name, where ids have passed from one person to another, as when a row is put in above them."""
+    """Pair roster rows by name if ids have passed from one person to another, as when a row is inserted."""
     directory = Directory([each.identity for each in old])
     by_name = _one_to_one([directory.called(Identity(each.identity.name)) for each in new])
     holders = {old[at].identity.lms_id: number for number, at in by_name.items() if old[at].identity.lms_id}
@@ -47,6 +51,7 @@ def _renumbered(new: Sequence[RegisterEntry], old: Sequence[RegisterEntry]) -> d
 
 
 def _surely_the_same(new: Sequence[RegisterEntry], old: Sequence[RegisterEntry]) -> dict[int, int]:
+    """Pair entries whose id, login or name leaves no doubt."""
     directory = Directory([each.identity for each in old])
     return _one_to_one(
         [
@@ -57,22 +62,27 @@ def _surely_the_same(new: Sequence[RegisterEntry], old: Sequence[RegisterEntry])
 
 
 def _one_to_one(candidates: Sequence[list[int]]) -> dict[int, int]:
+    """Keep the entries that have exactly one candidate, which no other such entry has."""
     found = {number: each[0] for number, each in enumerate(candidates) if len(each) == 1}
     claims = Counter(found.values())
     return {number: at for number, at in found.items() if claims[at] == 1}
 
 
 def _may_be_a_namesake(now: RegisterEntry, before: RegisterEntry) -> bool:
-    """A file with an id never replaces one without. Version 0.1.0, whose run is 0, did not keep the two apart."""
+    """Return whether two senders may be different people, as when only one of their files has an id.
+
+    Senders from version 0.1.0, whose run is 0, are exempt: it did not record where an id came from.
+    """
     return isinstance(before, Sender) and before.run > 0 and before.identity.lms_id != now.identity.lms_id
 
 
 def give_labels(
     register: Register, work_of: Sequence[tuple[Member, list[Sender]]], alone: Sequence[Sender]
 ) -> None:
-    """A person goes by the name on their submission if that is surely theirs alone, or else by the roster's.
+    """Label everyone who has no label yet.
 
-    `work_of` pairs each member with their submissions, and `alone` are those that are no member's.
+    A person gets the name on their submission if it is theirs alone, and otherwise the name on the roster.
+    `work_of` pairs each member with their submissions, and `alone` are the submissions of no member.
     """
     in_use = {member.label for member, _ in work_of}
     for sender in alone:
@@ -99,12 +109,13 @@ def give_labels(
 
 
 def _is_called(one: RegisterEntry, other: RegisterEntry) -> bool:
+    """Return whether two entries have the same name, in any of its usual spellings."""
     name = one.identity.name
     return bool(name and (name == other.identity.name or Directory([other.identity]).called(one.identity)))
 
 
 def _give_new_labels(groups: Sequence[Sequence[RegisterEntry]], in_use: Iterable[str]) -> None:
-    """Each group shares one label, made from the name of its first."""
+    """Give each group one unused label: its first entry's name, with an id, login or number if needed."""
     taken = set(map(name_key, in_use))
     wanted = Counter(name_key(_plain_label(group[0].identity)) for group in groups)
     for group in groups:

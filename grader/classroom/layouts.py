@@ -29,6 +29,8 @@ NOT_STUDENTS = re.compile(
 
 @dataclass
 class Upload:
+    """One attempt: the files that were sent together."""
+
     entries: list[FileEntry] = field(default_factory=list)
     time: datetime | None = None
     # Why the attempt that a manifest lists cannot be found.
@@ -40,20 +42,23 @@ class Arrival:
     """What one student or team sent, as found in the folder or zip."""
 
     identity: Identity
+    # The file or folder that it came in. Empty if an LMS named the files.
     place: str = ""
     attempts: list[Upload] = field(default_factory=list)
     flags: list[Note] = field(default_factory=list)
 
 
 def without_wrapper(entries: Sequence[FileEntry], *, archive_stem: str | None) -> Sequence[FileEntry]:
-    """Drop the one folder around a whole class. A folder with little in it is taken for one student's."""
-    while len({entry.parts[0] for entry in entries}) == 1 and not MOODLE.fullmatch(
-        top := entries[0].parts[0]
-    ):
+    """Strip the folders that wrap a whole class. A folder with few submissions in it is one student's."""
+    while len({entry.parts[0] for entry in entries}) == 1:
+        top = entries[0].parts[0]
+        if MOODLE.fullmatch(top):
+            break
         inner = [replace(entry, parts=entry.parts[1:]) for entry in entries if len(entry.parts) > 1]
         with_code = {e.parts[0] for e in inner if e.name.lower().endswith(CODE_SUFFIXES)}
         owners = with_code or {entry.parts[0] for entry in inner if is_table(entry.name)}
-        if not inner or not (top == archive_stem or len(owners) >= (4 if archive_stem is None else 2)):
+        fewest_owners = 4 if archive_stem is None else 2
+        if not inner or not (top == archive_stem or len(owners) >= fewest_owners):
             break
         entries, archive_stem = inner, archive_stem and ""
     return entries
@@ -62,28 +67,18 @@ def without_wrapper(entries: Sequence[FileEntry], *, archive_stem: str | None) -
 def group_by_student(
     entries: Sequence[FileEntry], data_names: Collection[str]
 ) -> tuple[list[Arrival], list[str]]:
-    """What each student sent, and the files that are nobody's."""
+    """Return what each student sent, and the unassigned files. `data_names` are the course's, in lower case."""
     folders = {entry.parts[0] for entry in entries if len(entry.parts) > 1 or entry.read is None}
     loose = {entry.parts[0] for entry in entries} - folders
-    unassigned_files = {name for name in loose if NOT_STUDENTS.fullmatch(name) or name.lower() in data_names}
-    from_canvas = {name: found for name in loose - unassigned_files if (found := _canvas(name))}
-    ids = {(found["name"], found["id"]) for found in from_canvas.values()}
-    # In "ann_2027_01_hw.py" and "bob_2027_01_hw.py" the numbers are a date, which no two uploads would share.
-    uploads = [
-        name[found.end("id") : found.start("file")] for name, found in from_canvas.items() if found["file"]
-    ]
-    is_dated = len(set(uploads)) < len(uploads) and len({number for _, number in ids}) < len(ids)
-    if is_dated or 2 * len(from_canvas) < len(loose - unassigned_files):
-        from_canvas = {}
+    unassigned = {name for name in loose if NOT_STUDENTS.fullmatch(name) or name.lower() in data_names}
+    from_canvas = _canvas_names(loose - unassigned)
     groups: dict[tuple[Identity, str], Arrival] = {}
     for entry in entries:
         top = entry.parts[0]
-        if top in unassigned_files:
+        if top in unassigned:
             continue
         lms = MOODLE.fullmatch(top) or from_canvas.get(top)
-        name = lms["name"] if lms else top if top in folders else stem_of(top)
-        who = Identity("" if lms and MOODLE_BLIND.fullmatch(name) else name, (lms["id"] or "") if lms else "")
-        place = "" if lms else f"{name}/" if top in folders else name
+        who, place = _sender_of(top, lms, is_folder=top in folders)
         arrival = groups.setdefault((who, place), Arrival(who, place, [Upload()]))
         if entry.read:
             own_name = lms["file"] if lms and len(entry.parts) == 1 else None
@@ -92,7 +87,27 @@ def group_by_student(
             arrival.flags.append(
                 note("marked_late", text("Canvas marks this submission late, but does not say by how much."))
             )
-    return _joined_across_case(groups.values()), sorted(unassigned_files)
+    return _joined_across_case(groups.values()), sorted(unassigned)
+
+
+def _sender_of(top: str, lms: re.Match[str] | None, *, is_folder: bool) -> tuple[Identity, str]:
+    """Return the identity and the place that a top-level name gives. `lms` is the name as an LMS's, if it is one."""
+    if lms:
+        name = "" if MOODLE_BLIND.fullmatch(lms["name"]) else lms["name"]
+        return Identity(name, lms["id"] or ""), ""
+    if is_folder:
+        return Identity(top), f"{top}/"
+    return Identity(stem_of(top)), stem_of(top)
+
+
+def _canvas_names(names: Collection[str]) -> dict[str, re.Match[str]]:
+    """Parse the file names that Canvas made. Return none unless the download as a whole looks like Canvas's."""
+    parsed = {name: found for name in names if (found := _canvas(name))}
+    ids = {(found["name"], found["id"]) for found in parsed.values()}
+    # In "ann_2027_01_hw.py" and "bob_2027_01_hw.py" the numbers are a date, which no two uploads would share.
+    uploads = [name[found.end("id") : found.start("file")] for name, found in parsed.items() if found["file"]]
+    is_dated = len(set(uploads)) < len(uploads) and len({number for _, number in ids}) < len(ids)
+    return {} if is_dated or 2 * len(parsed) < len(names) else parsed
 
 
 def is_from_lms(name: str) -> bool:
@@ -104,12 +119,13 @@ def _canvas(name: str) -> re.Match[str] | None:
 
 
 def _joined_across_case(arrivals: Iterable[Arrival]) -> list[Arrival]:
-    """Ivanov.ipynb and ivanov.csv are one student's pair."""
+    """Join a notebook and a table whose names differ only in case, such as Ivanov.ipynb and ivanov.csv."""
     alike: dict[tuple[str, str], list[Arrival]] = defaultdict(list)
     for arrival in arrivals:
         alike[name_key(arrival.identity.name), arrival.identity.lms_id].append(arrival)
     joined = []
     for group in alike.values():
+        # True stands for a loose table, False for any other loose file, and None for a file in a folder.
         kinds = [
             {is_table(e.name) if len(e.parts) == 1 else None for e in each.attempts[0].entries}
             for each in group

@@ -1,4 +1,4 @@
-"""A manifest says who sent which file, and when. Stepik's report of submissions serves as one."""
+"""Read a manifest: a table that says who sent which file, and when. Stepik's report of submissions is one."""
 
 import re
 from collections import defaultdict
@@ -21,7 +21,7 @@ FILE, SUBMISSION_ID = ("file", "path", "файл"), "submission id"
 def from_manifest(
     path: Path, entries: Iterable[FileEntry], late: Late | None
 ) -> tuple[list[Arrival], list[str]]:
-    """What each student sent, from first attempt to last, and the files that the manifest does not list."""
+    """Return what each student sent, from first attempt to last, and the files that the manifest omits."""
     table = read_sheet(path, (*WHO, *FILE, SUBMISSION_ID, *TIME))
     files = [entry for entry in entries if entry.read]
     by_name = table.position(*FILE) is not None
@@ -54,16 +54,17 @@ def from_manifest(
 
 
 def _paths_to(entry: FileEntry) -> list[str]:
-    """Its own, and those of the folders that it is in."""
+    """Return a file's path, and the paths of the folders that it is in."""
     return ["/".join(entry.parts[: depth + 1]) for depth in range(len(entry.parts))]
 
 
 def _is_ambiguous(entries: list[FileEntry]) -> bool:
+    """Return whether these files are anything but a pair of one table and one other file."""
     return sorted(is_table(entry.name) for entry in entries) != [False, True]
 
 
 def _paired(sent: list[Upload]) -> list[Upload]:
-    """A notebook and a table sent at the same time are one attempt."""
+    """Sort attempts by time, and join a notebook and a table that were sent at the same time into one."""
     if all(attempt.time for attempt in sent):
         sent = sorted(sent, key=lambda attempt: attempt.time or datetime.max)
     paired: list[Upload] = []

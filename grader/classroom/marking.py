@@ -1,4 +1,4 @@
-"""Give each person a result: the stored one while it is still good, or else a new one."""
+"""Give each person in a class a result: the stored one while it is still valid, or else a new one."""
 
 import itertools
 from collections.abc import Callable
@@ -22,6 +22,7 @@ from grader.model.messages import joined, text
 from grader.model.result import NOTHING_SUBMITTED, Points, Result, note
 from grader.model.submission import Submission
 
+# Called with how many are done, and how many there are.
 Progress = Callable[[int, int], None]
 
 
@@ -36,7 +37,7 @@ class Publisher(Protocol):
 
 
 class ResultSource(Protocol):
-    """Where a result comes from when none is stored: the scheduler, in a run."""
+    """Supplies a result when no stored one is valid. In a run, this is the scheduler."""
 
     def add(self, submission: Submission, when_done: Callable[[Result], None]) -> None: ...
 
@@ -44,6 +45,8 @@ class ResultSource(Protocol):
 
 
 class ClassGrading:
+    """Fills in a `ClassResult`. Call `grade_everyone`, `hold_common_faults` and `publish`, in that order."""
+
     def __init__(
         self,
         graded: ClassResult,
@@ -55,7 +58,7 @@ class ClassGrading:
         *,
         counts_best: bool,
     ) -> None:
-        # A stored result with one of these is still good.
+        # A stored result with one of these fingerprints is still valid.
         self.fingerprints = {grader.fingerprint}
         self._graded, self._store = graded, graded.store
         self._grader, self._adjustments, self._register = grader, adjustments, register
@@ -70,7 +73,7 @@ class ClassGrading:
     def grade_everyone(
         self, scheduler: ResultSource, seconds: Callable[[Person], float] = lambda _: 0
     ) -> None:
-        """Those who are expected to take most `seconds` go first."""
+        """Give everyone a result, starting with those who are expected to take the most `seconds`."""
         self._progress(0, len(self._people))
         flag_shared_work(
             list(self._people.values()), self._store, self._grader, counts_best=self._counts_best
@@ -80,6 +83,7 @@ class ClassGrading:
         scheduler.finish()
 
     def hold_common_faults(self, *, is_confirmed: bool, is_data_odd: bool) -> None:
+        """Hold the scores of those who failed as nearly everyone did, unless the teacher confirmed it."""
         common = common_faults(self._crashes, self._register.confirmed, is_data_odd=is_data_odd)
         if is_confirmed or not common:
             self._register.confirmed += common
@@ -103,6 +107,7 @@ class ClassGrading:
                 self._graded.alarm = message
 
     def publish(self) -> None:
+        """List the scores that changed, delete the files under former labels, and write the class's pages."""
         graded, register = self._graded, self._register
         graded.rows = sorted(self._rows.values(), key=lambda row: (name_key(row.student), row.student))
         for row in graded.rows:
@@ -117,7 +122,7 @@ class ClassGrading:
         self._publisher.publish_class(graded)
 
     def search_everyone(self, scheduler: Scheduler, progress: Progress) -> None:
-        """Find the lines to fix. No score changes, and a run that is stopped here goes on the next time."""
+        """Search for the lines to fix. No score changes, and the next run resumes a stopped search."""
         waiting = [
             row
             for row in self._graded.rows
@@ -140,14 +145,15 @@ class ClassGrading:
             self._publisher.publish_class(self._graded)
 
     def _start(self, person: Person, scheduler: ResultSource) -> None:
+        """Start on one person's result. It is written once each attempt that may count has been graded."""
         before = self._stored(person)
         if before:
             self._earlier_scores[person.label] = final_score(before)
         if not person.senders:
-            is_stored = before and before.is_absent and before.fingerprint in self.fingerprints
-            result = (is_stored and before) or self._grader.ungraded(
-                Submission(person.label), NOTHING_SUBMITTED
-            )
+            if before and before.is_absent and before.fingerprint in self.fingerprints:
+                result = before
+            else:
+                result = self._grader.ungraded(Submission(person.label), NOTHING_SUBMITTED)
             self._write(self._adjustments.apply(result, person, None, before))
             return
         sender = person.senders[0]
@@ -165,7 +171,7 @@ class ClassGrading:
             result = result.changed(files=work.chosen_names or result.files)
             done[number] = self._adjustments.apply(result, person, work, before, old_digest)
             if len(done) == len(attempts):
-                counted = _counted(done, len(sender.attempts))
+                counted = _best_attempt(done, len(sender.attempts))
                 # One student could send any number of files under names that are not on the roster.
                 if all(flag.id != "not_on_roster" for flag in person.flags):
                     self._crashes[person.label] = Crashes.of(counted, self._grader.assignment)
@@ -183,7 +189,7 @@ class ClassGrading:
                 scheduler.add(found, partial(arrived, number, old_digest=found.chosen_digest))
 
     def _stored(self, person: Person) -> Result | None:
-        """It may lie under a name that the person had before."""
+        """Return a person's stored result, which may lie under a label that they had before."""
         own = (label for label in person.labels if label == person.label or label not in self._people)
         stored = [
             result
@@ -195,6 +201,7 @@ class ClassGrading:
     def _result_or_submission(
         self, work: StoredWork, student: str, known: Result | None
     ) -> Result | Submission:
+        """Return a result if there is no need to grade, or else the submission to grade."""
         if work.problem:
             return self._grader.ungraded(
                 Submission(student), work.problem, "assignment" if work.is_lost else None
@@ -219,8 +226,11 @@ class ClassGrading:
             self._progress(len(self._rows), len(self._people))
 
 
-def _counted(results: dict[int, Result], sent: int) -> Result:
-    """The best attempt, unless one that could not be graded might be better. Of equals, the later."""
+def _best_attempt(results: dict[int, Result], sent: int) -> Result:
+    """Return the best attempt's result. On a tie, return the later one.
+
+    An attempt that could not be graded goes before all others, since it might have been the best.
+    """
     number = max(results, key=lambda each: (results[each].has_fault, results[each].score, each))
     if sent == 1:
         return results[number]

@@ -1,4 +1,4 @@
-"""nbgrader's `submitted/STUDENT/ASSIGNMENT`, where a student's folder holds every assignment of the course."""
+"""Read nbgrader's layout, `submitted/STUDENT/ASSIGNMENT`, where a student's folder holds every assignment."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -22,30 +22,18 @@ SUBMITTED, TIMESTAMP = "submitted", "timestamp.txt"
 def of_one_assignment(
     entries: Sequence[FileEntry], source_name: str, name: str, notebooks: Collection[str]
 ) -> Sequence[FileEntry] | None:
-    """Each student's files for this assignment. None if the folder or zip is laid out in another way.
+    """Return each student's files for this assignment, or None if the layout is not nbgrader's.
 
-    If no folder has the assignment's `name`, its folders are known by its `notebooks`.
+    The assignment's folder is the one called `name` or, failing that, the one that holds its `notebooks`.
     """
-    depths = [
-        each.parts.index(SUBMITTED) for each in entries if SUBMITTED in each.parts[:2] and len(each.parts) > 3
-    ]
-    tops = {
-        each.parts[: min(depths) + 1]
-        for each in entries
-        if depths and SUBMITTED in each.parts[min(depths) :][:1]
-    }
-    beside = {each.parts[min(depths)] for each in entries if depths and len(each.parts) > min(depths)}
-    # A course's folder, or a zip of `submitted`. A student may have a folder of that name too.
-    is_wrapped = len(tops) == 1 and (len(beside) == 1 or bool(beside & {"source", "release"}))
-    if is_wrapped:
-        (top,) = tops
+    if top := _submitted_folder(entries):
         entries = [
             replace(each, parts=each.parts[len(top) :]) for each in entries if each.parts[: len(top)] == top
         ]
     files = [each for each in entries if len(each.parts) > 2 and each.read]
     students = {each.parts[0] for each in entries if each.parts}
     stamped = {each.parts[0] for each in files if each.parts[2:] == (TIMESTAMP,)}
-    if not files or not (is_wrapped or source_name == SUBMITTED or 2 * len(stamped) > len(students)):
+    if not files or not (top or source_name == SUBMITTED or 2 * len(stamped) > len(students)):
         return None
     folders = {each.parts[1] for each in files}
     holders = Counter(each.parts[1] for each in files if each.name in notebooks).most_common(2)
@@ -59,8 +47,26 @@ def of_one_assignment(
     return [*(each for each in files if each.parts[1] == name), *loose]
 
 
+def _submitted_folder(entries: Sequence[FileEntry]) -> tuple[str, ...] | None:
+    """Return the path of `submitted` in a course's folder or in a zip, or None if there is no such folder."""
+    depths = [
+        each.parts.index(SUBMITTED) for each in entries if SUBMITTED in each.parts[:2] and len(each.parts) > 3
+    ]
+    if not depths:
+        return None
+    depth = min(depths)
+    paths = {each.parts[: depth + 1] for each in entries if len(each.parts) > depth}
+    found, names = [path for path in paths if path[-1] == SUBMITTED], {path[-1] for path in paths}
+    # A student may have a folder of that name too, so it must stand alone or beside nbgrader's others.
+    is_nbgraders = len(names) == 1 or names & {"source", "release"}
+    return found[0] if len(found) == 1 and is_nbgraders else None
+
+
 def with_timestamp(arrival: Arrival) -> Arrival:
-    """nbgrader writes the time as it collects the work. In an LMS's download, a student could have written it."""
+    """Take a submission's time from the timestamp.txt that nbgrader wrote as it collected the work.
+
+    In an LMS's download the file is ignored, since the student could have written it.
+    """
     (attempt,) = arrival.attempts
     stamps = [each for each in attempt.entries if each.name == TIMESTAMP and len(each.parts) in (2, 3)]
     if arrival.identity.lms_id or len(stamps) != 1:
@@ -74,7 +80,7 @@ def with_timestamp(arrival: Arrival) -> Arrival:
 
 
 def _time_in(stamp: FileEntry) -> datetime | None:
-    """Such as "2027-02-02 14:58:23.948203 America/Los_Angeles". With no zone, it is UTC."""
+    """Parse a time such as "2027-02-02 14:58:23.948203 America/Los_Angeles". With no zone, it is UTC."""
     with suppress(InputError, ValueError):
         words = (decode(stamp.read()) or "" if stamp.read else "").split()
         is_named = len(words) == 3 and words[2][0].isalpha() and "." not in words[2]

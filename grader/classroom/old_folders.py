@@ -1,4 +1,4 @@
-"""Open an --out folder of version 0.1.0, which holds results and no register."""
+"""Open an --out folder of version 0.1.0, which holds results but no class.json."""
 
 import re
 from codecs import BOM_UTF8
@@ -15,12 +15,14 @@ from grader.model.result import Result
 
 
 def identity_of(result: Result) -> Identity:
+    """Recover a student's identity from the name and id in their result."""
     if result.student == f"anon ({result.lms_id})":
         return Identity(lms_id=f"anon_{result.lms_id}")
     return Identity(re.sub(r" \(\d+\)$", "", result.student), result.lms_id)
 
 
 def register_of(results: Sequence[Result], assignment: str, store: Store) -> Register:
+    """Build a register from stored results. Each result is kept in place of the files, which were not stored."""
     register = Register(assignment=assignment)
     for result in results:
         who = identity_of(result)
@@ -46,7 +48,10 @@ def register_of(results: Sequence[Result], assignment: str, store: Store) -> Reg
 def rescue_decisions(
     results: Sequence[Result], late: Late | None, options: ClassOptions, store: Store
 ) -> None:
-    """Overrides and extensions that came from a file which is not passed again go into the folder's own sheets."""
+    """Write the overrides and extensions in stored results into the folder's own sheets.
+
+    Otherwise they would be lost if they came from a file that is not passed again.
+    """
     rows: dict[str, list[Sequence[object]]] = {
         "overrides": [
             (result.student, check.id, check.override.points, check.override.comment)
@@ -56,7 +61,7 @@ def rescue_decisions(
         ],
         "extensions": [],
     }
-    # The class's own date may have been moved since, so it is the commonest one that counts as no extension.
+    # If the assignment's due date has been moved since, the commonest date is taken for the old one.
     dues = [result.due for result in results if result.due]
     if late and dues:
         usual = late.due if late.due in dues else max(set(dues), key=dues.count)

@@ -15,12 +15,12 @@ from grader.grading.options import Options
 from grader.model.result import Result
 from grader.model.settings import Limits
 
-# The log is a pickle, and is never opened.
+# Otter's export is known by these names. Its log is a pickle, and is never opened.
 OTTER_EXPORT_FILES = {"__zip_filename__", ".OTTER_LOG"}
 
 
 def is_one_students_zip(path: Path) -> bool:
-    """A zip of one table, as pandas and Kaggle write them, or the zip that Otter exports."""
+    """Return whether a zip is one student's: Otter's export, or one table as pandas and Kaggle pack it."""
     from grader.classroom.gather import entries_of
     from grader.classroom.layouts import is_from_lms
 
@@ -36,7 +36,10 @@ def is_one_students_zip(path: Path) -> bool:
 def grade_one(
     paths: Sequence[Path], options: Options, on_scored: OnScored = lambda result, assignment: None
 ) -> tuple[Result, Assignment]:
-    """`on_scored` is called before the search for the lines to fix, which may take some seconds."""
+    """Grade one student's work, and then search for the lines to fix.
+
+    `on_scored` is called between the two, since the search may take some seconds.
+    """
     if len(paths) != 1 or not (paths[0].is_dir() or paths[0].suffix.lower() == ".zip"):
         return grade_files(paths, options, on_scored)
     from grader.classroom.choose import choose

@@ -1,4 +1,4 @@
-"""What the user asks of a class run, and what of it a rerun remembers."""
+"""The options of a class run, and how the --out folder remembers them for the next run."""
 
 import os
 from collections.abc import Sequence
@@ -34,17 +34,20 @@ class ClassOptions(Options):
 
     @property
     def cores(self) -> int:
-        """A cluster shares out its own."""
+        """How many local cores to use. A cluster shares out its own."""
         return 1 if self.scheduler else self.jobs or super().cores
 
     def sheets(self, name: str) -> list[Path]:
-        """Of the overrides, the extensions or the matches: the file that was named, and those in --out."""
+        """Return the files for "overrides", "extensions" or "matches": the named one, and those in --out."""
         named = getattr(self, name)
         own = [path for ending in (".csv", ".xlsx") if (path := self.out / f"{name}{ending}").exists()]
         return list({path.resolve(): path for path in (named, *own) if path}.values())
 
     def with_remembered(self, register: Register | None, source: Path) -> "ClassOptions":
-        """The assignment is remembered only for the same source, since another may hold another homework."""
+        """Fill in the options that were not given from the last run's, except those in `forget`.
+
+        The assignment is remembered only for the same source, since another source may hold another homework.
+        """
         settings = register.settings if register else {}
         if unknown := set(self.forget) - set(REMEMBERED):
             raise InputError(f"--forget takes one of {', '.join(REMEMBERED)}, not {min(unknown)}.")
@@ -62,6 +65,7 @@ class ClassOptions(Options):
         return replace(self, limits=limits, **kept)
 
     def to_remember(self, source: Path) -> dict[str, Any]:
+        """Return the options in the form that class.json stores."""
         settings = {name: value for name in REMEMBERED if (value := getattr(self, name))}
         settings |= {name: _stored(self.out, settings[name]) for name in settings.keys() & PATHS}
         if (assignment := self.named_assignment()) and not assignment.is_built_in:
@@ -70,17 +74,21 @@ class ClassOptions(Options):
 
 
 def assignment_in(out: Path, register: Register) -> str | Path:
-    """Its folder, or the name of a built-in one."""
+    """Return the folder of the assignment that `register` is for, or its name if it is built in."""
     stored = register.settings.get("assignment")
     return path_from(out, stored) if stored else register.assignment
 
 
 def path_from(out: Path, stored: str) -> Path:
+    """Decode a path that `_stored` encoded."""
     return Path(os.path.normpath(out.resolve() / os.fsdecode(unquote_to_bytes(stored))))
 
 
 def _stored(out: Path, path: Path) -> str:
-    """From --out, so that a course's folder can be moved. The last link is kept: it may be a venv's Python."""
+    """Encode a path relative to --out, so that a course's folder can be moved.
+
+    If the path itself is a link, it is not resolved: it may be a virtual environment's Python.
+    """
     whole = path.absolute().parent.resolve() / path.name
     relative = os.path.relpath(whole, out.resolve()) if whole.drive == out.resolve().drive else whole
     return quote(os.fsencode(relative))

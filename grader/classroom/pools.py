@@ -1,4 +1,4 @@
-"""Where submissions are graded: in worker processes, in threads, or on a Dask cluster. All are executors."""
+"""Run the grader in worker processes or threads. `cluster` makes the same kind of pool on Dask."""
 
 import gc
 import multiprocessing.util
@@ -28,6 +28,7 @@ class Pool:
 
 @contextmanager
 def local_pool(grader: Grader, jobs: int) -> Iterator[Pool]:
+    """Open a pool of forked workers or, where forking is not safe, of threads."""
     if grader.runs_code:
         launcher(grader.python)
         # Imported once here, and shared by every forked worker.
@@ -59,6 +60,7 @@ _worker_grader: Grader
 
 
 def _start_worker(grader: Grader) -> None:
+    """Set up a forked worker, which ignores Ctrl+C and dies with its parent."""
     from grader.sandbox.guest.confine import die_with_parent
 
     global _worker_grader
@@ -74,6 +76,6 @@ def _start_worker(grader: Grader) -> None:
 
 def _advance_in_worker(submission: Submission, scored: Result | None) -> Result:
     result = _worker_grader.advance(submission, scored)
-    # What the submission left behind, which may hold large values.
+    # Reference cycles that the submission left behind may hold large values.
     gc.collect(1)
     return result

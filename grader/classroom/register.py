@@ -13,13 +13,13 @@ FORMAT = 1
 
 
 class StoredWork(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """One attempt as it was taken in. Contents are named by their hash, and lie in the store."""
+    """One attempt in the store. Each file is given by the hash of its content."""
 
     digest: str
     files: dict[str, str] = {}
     main: str | None = None
     main_name: str | None = None
-    # Its name and its hash.
+    # The table's name and its hash.
     table: tuple[str, str] | None = None
     time: datetime | None = None
     notes: list[Note] = []
@@ -28,7 +28,7 @@ class StoredWork(msgspec.Struct, kw_only=True, omit_defaults=True):
     is_lost: bool = False
     # Version 0.1.0 kept no files, so this is the hash of the result that it gave them.
     result: str = ""
-    # The time in that result, for where no table gives one.
+    # The time in that result. It is used where no manifest or roster gives one.
     earlier_time: datetime | None = None
 
     @property
@@ -37,6 +37,8 @@ class StoredWork(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class RegisterEntry(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """What the register keeps about both members and senders."""
+
     identity: Identity
     # The file or folder that it came in, which tells namesakes without ids apart.
     place: str = ""
@@ -73,11 +75,11 @@ class Sender(RegisterEntry):
 
 
 class LastRun(msgspec.Struct, kw_only=True):
-    """What the last run found, beside the submissions. With it, a decision can be applied without another run."""
+    """What the last run found besides submissions. With it, a decision can be applied without another run."""
 
-    # That of the students' pages.
+    # The language of the students' pages.
     language: str
-    # Submissions that the manifest gives to nobody, and files that are nobody's.
+    # Those of the unassigned files that may be somebody's submission.
     unlisted: list[str]
     unassigned_files: list[str] = msgspec.field(name="nobodys")
     is_data_odd: bool
@@ -86,6 +88,8 @@ class LastRun(msgspec.Struct, kw_only=True):
 
 
 class Register(msgspec.Struct, kw_only=True):
+    """The content of class.json."""
+
     format: int = FORMAT
     assignment: str
     run: int = 0

@@ -1,4 +1,4 @@
-"""What a class run returns: a light row for each student, and the whole records on demand."""
+"""What a class run returns: a short row for each student, and the whole results on demand."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -55,7 +55,7 @@ class ClassResult:
         return read_result(self.store.result_path(student))
 
     def table(self) -> list[dict[str, object]]:
-        """The gradebook. A score that is not final is None, so that it cannot be taken for a grade."""
+        """Return the gradebook's rows. A score that is not final is None, so it cannot pass for a grade."""
         metric = self.assignment.metric
         has_ids = any(row.lms_id for row in self.rows)
         table = []
@@ -107,5 +107,6 @@ def is_unmatched(result: Result) -> bool:
 
 
 def without_evidence(result: Result) -> Result:
+    """Drop a result's code, pictures and errors, so that a whole class fits in memory."""
     checks = [check.changed(source="", snippet="", picture=None, title=None) for check in result.checks]
     return result.changed(checks=checks, errors=[], cells_run=[], versions={})

@@ -1,4 +1,4 @@
-"""Apply to a graded result what the teacher and the class decide: overrides, deadlines, flags and holds."""
+"""Adjust a graded result for what grading does not know: overrides, deadlines, the class's flags, and holds."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -27,6 +27,8 @@ CLASS_NOTES = {
 
 @dataclass(frozen=True)
 class Adjustments:
+    """The teacher's sheets and the journal, ready to be applied to results."""
+
     assignment: Assignment
     decisions: Decisions
     journal: Journal
@@ -35,7 +37,7 @@ class Adjustments:
     def read(
         cls, assignment: Assignment, register: Register, options: ClassOptions, journal: Journal | None = None
     ) -> "Adjustments":
-        """From the teacher's sheets and the journal. Also records in `register` who is who."""
+        """Read the sheets and the journal. This also records in `register` who is who."""
         assert register.last_run
         answers, has_roster = read_answers(options.sheets("matches")), "roster" in register.settings
         people = people_of(register, answers, register.last_run.unlisted, has_roster=has_roster)
@@ -55,7 +57,10 @@ class Adjustments:
         before: Result | None,
         old_digest: str = "",
     ) -> Result:
-        """`before` is the person's stored result, and `old_digest` what version 0.1.0 called this submission."""
+        """Return a result with the person's label, times, overrides, flags and holds, and its new total.
+
+        `before` is their stored result, and `old_digest` is the digest that version 0.1.0 gave this submission.
+        """
         notes, late = work.notes if work else [], self.assignment.settings.late
         overrides = self._overrides(result, person, before, old_digest)
         roster_time = person.member.time if person.member else None
@@ -76,13 +81,16 @@ class Adjustments:
         return self.with_holds(result.changed(flags=flags), person, person.holds)
 
     def reapply(self, stored: Result, person: Person) -> Result:
-        """A stored result under the overrides and dismissals that have been made since."""
+        """Update a stored result with the overrides and dismissals that have been made since."""
         result = self._with_overrides(stored, self._overrides(stored, person, stored, ""))
         common = [each for each in stored.flags if each.id == "common_fault"]
         return self.with_holds(result, person, [*person.holds, *common])
 
     def with_holds(self, result: Result, person: Person, holds: Sequence[Note]) -> Result:
-        """`holds` replace those that the result has. Whose work it is matters only while points depend on it."""
+        """Replace a result's holds, apply its dismissals, and total it.
+
+        If the teacher has set all the points, it no longer matters whose work it is, so most holds are dropped.
+        """
         if is_set_by_teacher(result):
             holds = [each for each in holds if each.id == "may_be_meant"]
         flags = [*holds, *(each for each in result.flags if each.id not in HOLDS)]
@@ -98,12 +106,13 @@ class Adjustments:
         return totalled(result.changed(held=is_held, dismissed=dismissed), self.assignment.settings.late)
 
     def journal_mark(self, person: Person, check: str) -> tuple[Mark | None, bool]:
-        """What was last decided in `grade review`, and whether the sheets still say so."""
+        """Return the last mark given in `grade review`, and whether overrides.csv still agrees with it."""
         mark = self.journal.value(Mark, self.decisions.labels_of(person), check)
         row = self.decisions.overrides.get(person.label, {}).get(check)
         return mark, row == (mark and self.journal.correction(mark, check, self.assignment.points[check]))
 
     def _with_overrides(self, result: Result, overrides: dict[str, Override]) -> Result:
+        """Score a result with its overrides, and flag those that were written for another submission."""
         outdated = [
             note(
                 "override_outdated",
@@ -118,6 +127,7 @@ class Adjustments:
     def _overrides(
         self, result: Result, person: Person, before: Result | None, old_digest: str
     ) -> dict[str, Override]:
+        """Return a person's overrides by check, each with the hash of the submission it was written for."""
         earlier = {check.id: check.override for check in before.checks} if before else {}
         overrides = {}
         for check_id, correction in self.decisions.overrides.get(person.label, {}).items():
@@ -134,18 +144,19 @@ class Adjustments:
 
 
 def _leniency_warnings(rows: Sequence[Result]) -> Iterator[Message]:
-    by_matter: dict[str, list[tuple[str, Note]]] = defaultdict(list)
+    """Yield a warning for each kind of difference that derived checks accepted without being told to."""
+    by_setting: dict[str, list[tuple[str, Note]]] = defaultdict(list)
     for row in sorted(rows, key=lambda each: each.student):
         for each in row.notes:
             if each.id.startswith(NOTE_PREFIX):
-                by_matter[each.id.removeprefix(NOTE_PREFIX)].append((row.student, each))
-    for matter, found in sorted(by_matter.items()):
+                by_setting[each.id.removeprefix(NOTE_PREFIX)].append((row.student, each))
+    for setting, found in sorted(by_setting.items()):
         student, first = found[0]
         yield text(
             "A matter of taste was accepted in {tasks} (students: {count}). For {student}: {difference} {advice}",
             advice=text(
                 'To settle it for everyone, set {matter} to "accept" or "reject" in {file}.',
-                matter=matter,
+                matter=setting,
                 file=FILE_NAME,
             ),
             tasks=", ".join(sorted({str(note.text.params["task"]) for _, note in found})),
@@ -156,6 +167,7 @@ def _leniency_warnings(rows: Sequence[Result]) -> Iterator[Message]:
 
 
 def class_warnings(rows: Sequence[Result], register: Register, adjustments: Adjustments) -> Iterator[Message]:
+    """Yield the warnings that concern the whole class."""
     if register.last_run and (unassigned_files := register.last_run.unassigned_files):
         files = joined((text("{file}", file=path) for path in unassigned_files), ", ")
         yield text("Files that are nobody's ({count}): {files}", count=len(unassigned_files), files=files)

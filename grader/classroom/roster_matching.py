@@ -1,4 +1,4 @@
-"""Say which rows of a roster or of an LMS's table each submission belongs to. A doubtful match is never made."""
+"""Match submissions to the rows of a roster or of an LMS's table. A doubtful match is proposed, and never made."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,6 +12,8 @@ MOST_PROPOSALS = 200
 
 
 class MatchBasis(IntEnum):
+    """What a match rests on. Of two claims to one row, the one with the higher basis wins."""
+
     NAME = 1
     ID = 2
     ANSWER = 3
@@ -19,10 +21,12 @@ class MatchBasis(IntEnum):
 
 @dataclass(frozen=True)
 class Claimant:
+    """A submission that is looking for its row."""
+
     identity: Identity
     # The run that last saw this work. Of two submissions by one person, the later counts.
     run: int = 0
-    # Whose it is by the teacher's word: nobody's on the roster, one person's, or a team's.
+    # Its owners according to matches.csv. Empty for nobody on the roster, and None if it has no answer there.
     answer: Sequence[str] | None = None
     # Whether its name is also that of someone who has left the table.
     has_former_namesake: bool = False
@@ -30,7 +34,7 @@ class Claimant:
 
 @dataclass
 class RowMatching:
-    """Rows and claimants are given by their positions."""
+    """The outcome of `match`. Rows and claimants are given by their positions."""
 
     # For each row, whose work counts, and the earlier work that it replaces.
     counted: dict[int, int] = field(default_factory=dict)
@@ -45,14 +49,16 @@ class RowMatching:
     contested: set[int] = field(default_factory=set)
 
     def work_of(self, row: int) -> list[int]:
+        """Return a row's claimants, starting with the one whose work counts."""
         return [self.counted[row], *self.replaced[row]] if row in self.counted else []
 
     def placed(self) -> set[int]:
+        """Return the claimants that were given a row."""
         return {number for row in self.counted for number in self.work_of(row)}
 
 
 def match(claimants: Sequence[Claimant], rows: Sequence[Identity], labels: Sequence[str] = ()) -> RowMatching:
-    """`labels` are what the gradebook calls the rows, which an answer may use."""
+    """Match claimants to rows. `labels` are the rows' names in the gradebook, which matches.csv may use."""
     matcher = _RowMatcher(claimants, rows, labels)
     for number in range(len(claimants)):
         matcher.claim(number)
@@ -72,11 +78,26 @@ class _RowMatcher:
         self._by_label = {label: [row] for row, label in enumerate(labels)}
 
     def claim(self, number: int) -> None:
+        """Record the rows that one claimant claims, or a doubt for the teacher.
+
+        The first case that applies decides:
+
+        The claimant                                            Claims
+        has an answer in matches.csv                            the rows of the answer
+        has a team's name                                       the team's rows
+        fits no row, or several                                 nothing: a doubt
+        fits by name, but so does someone who has left          nothing: a doubt
+        fits one row by login or name                           that row
+        has one row's id and another row's name                 nothing: a doubt
+        has the id of a team's member, under another name       nothing: a doubt
+        has one row's id, under another name                    that row, with a doubt
+        has one row's id and name                               that row
+        """
         claimant, directory = self._claimants[number], self._directory
         who = claimant.identity
         is_own_id = any(self._rows[row].resembles(who) for row in directory.with_id(who))
         answered = None if claimant.answer is None else self._answered(claimant.answer)
-        # "Nobody's" was said before they joined the roster.
+        # An answer of "nobody" no longer counts once the claimant's own id is on the roster.
         if answered or (answered is not None and not is_own_id):
             self.matching.stand_ins.add(number)
             self.matching.answered.add(number)
@@ -101,6 +122,11 @@ class _RowMatcher:
         return self._add(number, found, MatchBasis.ID)
 
     def settle(self, row: int) -> None:
+        """Choose among the claims to one row.
+
+        The rivals are the claims of the latest run, and earlier ones that are clearly another person's. The
+        strongest rival wins, and replaces the remaining claims. On a tie, nobody wins.
+        """
         claims, claimants = self.claims[row], self._claimants
         last_run = max(claimants[each].run for each in claims)
         latest = [each for each in claims if claimants[each].run == last_run]
@@ -122,7 +148,7 @@ class _RowMatcher:
             self.matching.doubts.setdefault(each, []).append(row)
 
     def _answered(self, answer: Sequence[str]) -> list[int] | None:
-        """None unless each name means one row, or a team."""
+        """Return the rows that an answer names, or None unless each name means one row or a team."""
         rows = []
         for name in answer:
             found = self._by_label.get(name) or self._directory.find(Identity(name))
@@ -131,11 +157,12 @@ class _RowMatcher:
             rows += found
         return rows
 
-    def _add(self, number: int, rows: list[int], evidence: MatchBasis) -> None:
+    def _add(self, number: int, rows: list[int], basis: MatchBasis) -> None:
         for row in rows:
-            self.claims[row][number] = evidence
+            self.claims[row][number] = basis
 
     def _doubt(self, number: int, rows: list[int]) -> None:
+        """Record a doubt that proposes `rows` or, if there are none, the rows with similar names."""
         if not rows and len(self.matching.doubts) < MOST_PROPOSALS:
             rows = self._directory.similar(self._claimants[number].identity)
         self.matching.doubts[number] = list(rows)

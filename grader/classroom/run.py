@@ -34,7 +34,10 @@ def run_class(
     on_scored: Callable[[ClassResult], Progress] = lambda graded: lambda done, total: None,
     on_running: OnRunning = lambda seconds: None,
 ) -> ClassResult:
-    """`on_scored` is called once the gradebook is written. What it returns follows the search for lines to fix."""
+    """Grade the submissions in `source` into `options.out`, and then search for the lines to fix.
+
+    `on_scored` is called once the gradebook is written, and returns the progress callback for the search.
+    """
     store = Store(options.out)
     with ExitStack() as stack:
         # A refusal leaves no new folder behind.
@@ -53,7 +56,7 @@ def run_class(
         is_data_odd = grader.runs_code and check_course_data(grader.assignment)
         if is_new:
             stack.enter_context(store.locked())
-        register = _opened(store, grader, options)
+        register = _open_register(store, grader, options)
         register.settings = settings
         register.inputs = inputs | signatures(options.out, register)
         register.last_run = LastRun(
@@ -62,7 +65,7 @@ def run_class(
             unassigned_files=list(gathered.unassigned_files),
             is_data_odd=is_data_odd,
         )
-        adjustments = _brought_up_to_date(register, gathered, store, grader, options)
+        adjustments = _update_register(register, gathered, store, grader, options)
         graded = ClassResult(grader.assignment, store)
         grading = ClassGrading(
             graded, grader, adjustments, register, publisher, progress, counts_best=options.attempt == "best"
@@ -96,6 +99,7 @@ def _pool(grader: Grader, options: ClassOptions, senders: int) -> AbstractContex
 def _grader(
     gathered: GatheredClass, register: Register | None, options: ClassOptions, source: Path
 ) -> Grader:
+    """Make the grader for this run. Refuse practice data unless it was asked for."""
     entries = [entry for each in gathered.arrivals for attempt in each.attempts for entry in attempt.entries]
     stored = (work for sender in (register.senders if register else ()) for work in sender.attempts)
     has_code = holds_code(entries) or any(work.main for work in stored)
@@ -109,7 +113,8 @@ def _grader(
     return grader if options.scheduler else grader.require_confinement()
 
 
-def _opened(store: Store, grader: Grader, options: ClassOptions) -> Register:
+def _open_register(store: Store, grader: Grader, options: ClassOptions) -> Register:
+    """Return the folder's register, or a new one, and create any missing sheets. Refuse another assignment's folder."""
     assignment, register = grader.assignment, store.register()
     results = [] if register else list(filter(None, map(store.load, store.result_paths())))
     held_for = register.assignment if register else results[0].assignment if results else assignment.name
@@ -128,10 +133,10 @@ def _opened(store: Store, grader: Grader, options: ClassOptions) -> Register:
     return register
 
 
-def _brought_up_to_date(
+def _update_register(
     register: Register, gathered: GatheredClass, store: Store, grader: Grader, options: ClassOptions
 ) -> Adjustments:
-    """Nothing in the register changes on disk unless every sheet can be read."""
+    """Take in the roster and the submissions, and read the sheets. The register is saved only if all are read."""
     assignment, late = grader.assignment, grader.assignment.settings.late
     register.run += 1
     if options.roster:

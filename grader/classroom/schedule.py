@@ -18,15 +18,20 @@ from grader.model.result import Result
 from grader.model.submission import Submission
 
 FILE_NAME = ".seconds.json"
-# Shorter times are not worth keeping, or telling of.
+# Shorter times are not worth storing or showing.
 LONG_SECONDS = 10
 # Searches for parameters, in scikit-learn, Optuna, Hyperopt and CatBoost.
 SEARCHES = (b"SearchCV(", b".optimize(", b"fmin(", b"_search(")
 SECONDS_FOR_A_SEARCH = 60
+# How often a submission is tried if its worker dies.
+MOST_TRIES = 3
+RECOUNT_SECONDS = 5
+# Called every few seconds with how long each student's submission has been in grading.
+OnRunning = Callable[[Mapping[str, float]], None]
 
 
 class Durations:
-    """The long times of earlier runs, by student. They decide only the order of grading.
+    """How long the slow submissions took in earlier runs, by student. This decides only the order of grading.
 
     Example::
 
@@ -40,7 +45,7 @@ class Durations:
             self._seconds = msgspec.json.decode(self._path.read_bytes(), type=dict[str, int])
 
     def expected(self, person: Person) -> float:
-        """What the student's work took last time or, if it is new, what its code suggests."""
+        """Return the seconds that a student's work took last time or, if it is new, that its code suggests."""
         known = self._seconds.get(person.label, 0)
         work = person.senders[0].attempts[-1] if person.senders and person.senders[0].attempts else None
         if not work or work.main not in work.files:
@@ -59,14 +64,10 @@ class Durations:
         self._store.write(self._path, msgspec.json.encode(self._seconds))
 
 
-MOST_TRIES = 3
-RECOUNT_SECONDS = 5
-# Is told, every few seconds, for how long each student's submission has been in grading.
-OnRunning = Callable[[Mapping[str, float]], None]
-
-
 @dataclass
 class Pending:
+    """A submission that is in the pool."""
+
     submission: Submission
     when_done: Callable[[Result], None]
     scored: Result | None
@@ -75,7 +76,10 @@ class Pending:
 
 
 class Scheduler(ExitStack):
-    """Opens its pool at the first submission, so that a run with nothing to grade starts nothing."""
+    """Hands submissions to a pool, and retries those whose worker or kernel was killed.
+
+    The pool opens at the first submission, so that a run with nothing to grade starts nothing.
+    """
 
     def __init__(
         self,
@@ -95,7 +99,10 @@ class Scheduler(ExitStack):
     def add(
         self, submission: Submission, when_done: Callable[[Result], None], scored: Result | None = None
     ) -> None:
-        """With `scored`, the submission is not graded but searched for the lines to fix."""
+        """Queue a submission, and wait while the pool is full.
+
+        With `scored`, the submission is not graded but searched for the lines to fix.
+        """
         self._submit(Pending(submission, when_done, scored))
         while len(self._running) >= 2 * self._current_width():
             self._collect()
@@ -105,7 +112,7 @@ class Scheduler(ExitStack):
             self._collect()
 
     def _current_width(self) -> int:
-        """Workers may join a cluster while it runs."""
+        """Return the pool's width. It is counted again now and then, as workers may join a cluster."""
         if self._pool and time.monotonic() - self._counted_at > RECOUNT_SECONDS:
             self._width, self._counted_at = self._pool.width(), time.monotonic()
         return self._width
@@ -123,7 +130,7 @@ class Scheduler(ExitStack):
         self._seconds_so_far()
 
     def _seconds_so_far(self) -> dict[str, float]:
-        """A pool takes its tasks in order, so the earliest are the ones that it has started."""
+        """Return how long each submission has been running. A pool starts its tasks in order."""
         now, seconds = time.monotonic(), {}
         for pending in itertools.islice(self._running.values(), self._current_width()):
             pending.started = pending.started or now
@@ -131,6 +138,7 @@ class Scheduler(ExitStack):
         return seconds
 
     def _collect(self) -> None:
+        """Wait a few seconds for results, and pass each to its callback or submit it again."""
         seconds = self._seconds_so_far()
         if not any(each.scored for each in self._running.values()):
             self._on_running(seconds)

@@ -1,4 +1,4 @@
-"""The comparison as a step of a class run: stored submissions in, shared_work.json and staff flags out."""
+"""Compare a class's stored submissions, write shared_work.json, and flag the students in it for staff."""
 
 import hashlib
 import re
@@ -29,7 +29,10 @@ IMPORT = re.compile(rb"(?:import|from|%run) [\w., /]{1,200}")
 
 
 def flag_shared_work(people: Sequence[Person], store: Store, grader: Grader, *, counts_best: bool) -> None:
-    """Adds to each person's `flags`. With `counts_best`, all of a person's attempts are compared, as one."""
+    """Add a flag to each person whose work has rare things in common with another's.
+
+    With `counts_best`, all of a person's attempts are compared, as one submission.
+    """
     by_sender = defaultdict(list)
     for person in sorted(people, key=lambda each: each.label):
         if person.senders:
@@ -48,7 +51,7 @@ def flag_shared_work(people: Sequence[Person], store: Store, grader: Grader, *, 
 def _up_to_date(
     attempts: Mapping[str, Sequence[StoredWork]], teams: Mapping[str, str], store: Store, grader: Grader
 ) -> SharedWork:
-    """What is stored, unless something that it was made from has changed."""
+    """Return the stored comparison, or compare again if anything that it was made from has changed."""
     teachers = teachers_files(grader.assignment)
     inputs = [
         [path.read_bytes() for path in sorted((PACKAGE / "similarity").glob("*.py"))],
@@ -71,7 +74,10 @@ def _up_to_date(
 
 
 def _sources(work: StoredWork, asked_for: Collection[str], store: Store) -> Iterator[LazyFile]:
-    """Other files are left out: a lecture's notebook or a library is the same for everyone who hands it in."""
+    """Yield the files to compare: the main file, the files that it imports or that are asked for, and the table.
+
+    Other files are left out, since a lecture's notebook or a library is the same for everyone who hands it in.
+    """
     if work.main:
         yield LazyFile(
             work.main_name or work.main, work.files[work.main], partial(store.kept, work.files[work.main])
@@ -89,6 +95,7 @@ def _sources(work: StoredWork, asked_for: Collection[str], store: Store) -> Iter
 
 
 def _messages(found: SharedWork) -> Iterator[tuple[str, Message]]:
+    """Yield each flagged student's label, with the text of their flag."""
     others: dict[str, set[str]] = defaultdict(set)
     like_shipped = set()
     for pair in found.pairs:

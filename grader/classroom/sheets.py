@@ -1,4 +1,4 @@
-"""Read a table that a teacher supplies: whole, or not at all. Also the columns that say who a row is about."""
+"""Read the tables that a teacher supplies, and the names, ids and times in them."""
 
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
@@ -30,7 +30,7 @@ TIME = (
     *("последнее изменение (ответ)", "время"),
 )
 POINTS_POSSIBLE = "Points Possible"
-# Rows of Canvas's gradebook that are nobody's.
+# Rows of Canvas's gradebook that are not students.
 NOT_PEOPLE = {POINTS_POSSIBLE, "Student, Test", "Student Test", "Test Student"}
 # A word that mixes Latin and Cyrillic letters, has accented letters only, or has symbols in it, comes of the wrong encoding.
 MISREAD_WORD = re.compile(
@@ -39,6 +39,7 @@ MISREAD_WORD = re.compile(
 
 
 def read_sheet(path: Path, headings: Sequence[str]) -> Table:
+    """Read a CSV file or a workbook whole, or raise InputError. `headings` are those that it may have."""
     content = workbook_as_csv(path.name, read_file(path, NO_FILE_LIMIT))
     table = read_table(path.name, content, headings, delimiters=",;\t|", strict=True)
     for line in table.overfull_lines():
@@ -53,6 +54,7 @@ def read_sheet(path: Path, headings: Sequence[str]) -> Table:
 
 
 def _refuse_if_misread(table: Table, content: bytes) -> None:
+    """Raise InputError if most non-ASCII words look as if they were decoded with the wrong encoding."""
     words = [
         (line, word)
         for line, row in zip([1, *table.lines], [table.header, *table.rows], strict=True)
@@ -71,8 +73,9 @@ def _refuse_if_misread(table: Table, content: bytes) -> None:
 
 
 def identities_in(table: Table) -> list[Identity]:
-    """One for each row."""
+    """Return who each row is about."""
     if table.position(*(heading for heading in WHO if heading not in TEAM)) is None:
+        # This raises the error about a missing column.
         table.named("student")
     parts = [LAST_NAME, FIRST_NAME, ("middle name", "отчество")]
     if table.position(*FULL_NAME) is not None:

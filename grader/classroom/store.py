@@ -27,7 +27,7 @@ SHARED_WORK_NAME = "shared_work.json"
 
 
 def file_stem(student: str) -> str:
-    """A name that every file system takes, and that no other student's shares."""
+    """Return a file name for a student that every file system accepts, and that no other student has."""
     stem = UNSAFE_IN_FILE_NAMES.sub(lambda unsafe: f"%{ord(unsafe[0]):02X}", student)
     if len(stem.encode()) <= LONGEST_NAME_BYTES:
         return stem
@@ -63,6 +63,8 @@ def read_result(path: Path) -> Result:
 
 
 class Store:
+    """The --out folder: where each of its files lies, and how to read and write them."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -79,7 +81,7 @@ class Store:
         return self.folder / "submissions" / name
 
     def _path(self, part: str, student: str, ending: str) -> Path:
-        """The name is UTF-8 on disk, whatever the locale."""
+        """Return the path of a student's file. Its name is UTF-8 on disk, whatever the locale."""
         return self.folder / part / os.fsdecode((file_stem(student) + ending).encode())
 
     def result_paths(self) -> list[Path]:
@@ -89,7 +91,7 @@ class Store:
         return sorted((self.folder / "attempts").glob("*.json"))
 
     def load(self, path: Path) -> Result | None:
-        """None if there is none, or if it is damaged and so has to be graded again."""
+        """Read a result. Return None if it is missing, or damaged and so has to be graded again."""
         try:
             return read_result(path)
         except NewerFormat:
@@ -98,7 +100,7 @@ class Store:
             return None
 
     def register(self) -> Register | None:
-        """None in a new folder, and in one that version 0.1.0 wrote."""
+        """Read class.json. Return None in a new folder, and in one that version 0.1.0 wrote."""
         path = self.folder / REGISTER_NAME
         if not path.exists():
             return None
@@ -116,7 +118,7 @@ class Store:
         self.write(self.folder / REGISTER_NAME, msgspec.json.encode(register) + b"\n")
 
     def shared_work(self) -> SharedWork:
-        """Empty if there is none, or if it is damaged: the next run then compares the class again."""
+        """Read shared_work.json. If it is missing or damaged, return an empty one, and the next run compares again."""
         try:
             return msgspec.json.decode((self.folder / SHARED_WORK_NAME).read_bytes(), type=SharedWork)
         except (msgspec.DecodeError, UnicodeDecodeError, FileNotFoundError):
@@ -126,7 +128,7 @@ class Store:
         self.write(self.folder / SHARED_WORK_NAME, msgspec.json.encode(found) + b"\n")
 
     def keep(self, content: bytes) -> str:
-        """Store a submitted file under its hash, which is returned. A file that many send is stored once."""
+        """Store a submitted file under its hash, and return the hash. A file that many send is stored once."""
         name = hashlib.sha256(content).hexdigest()
         path = self.kept_path(name)
         if not path.is_file() or path.stat().st_size != len(content):
@@ -134,6 +136,7 @@ class Store:
         return name
 
     def kept(self, name: str) -> bytes:
+        """Read a submitted file by its hash. Raise OSError if it is missing or damaged."""
         content = self.kept_path(name).read_bytes()
         if hashlib.sha256(content).hexdigest() != name:
             raise OSError(f"submissions/{name} is damaged")
@@ -145,13 +148,14 @@ class Store:
             self.page_path(student).unlink(missing_ok=True)
 
     def write(self, path: Path, content: bytes) -> None:
+        """Write a file atomically, unless it already has this content."""
         if not path.is_file() or path.read_bytes() != content:
             path.parent.mkdir(exist_ok=True)
             write_atomically(path, content)
 
     @contextmanager
     def locked(self, *, briefly: bool = False) -> Iterator[None]:
-        """A second run is refused. It waits only for someone who holds the folder `briefly`."""
+        """Hold the folder, and raise InUse if a run has it. Wait for anyone who holds it only `briefly`."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with ExitStack() as held:
             with ExitStack() as turn:
@@ -164,7 +168,10 @@ class Store:
 
     @contextmanager
     def lock(self, name: str, seconds: float) -> Iterator[None]:
-        """SQLite's lock works on every system, ends with the process, and is not inherited by workers."""
+        """Hold the lock file `name`, waiting up to `seconds` for it.
+
+        SQLite's lock works on every system, ends with the process, and is not inherited by workers.
+        """
         try:
             lock = sqlite3.connect(self.folder / name, timeout=seconds)
         except sqlite3.OperationalError as error:
