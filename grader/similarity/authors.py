@@ -1,4 +1,4 @@
-"""Who is compared, and the little that is kept of each one's files while the class is compared."""
+"""Reduce each author's files to a profile, which is all that stays in memory while a class is compared."""
 
 import hashlib
 import sys
@@ -29,7 +29,7 @@ KEPT_OF_HANDOUT = 0.8
 
 @dataclass(frozen=True)
 class LazyFile:
-    """A file that is read only when it is needed, such as `Source("hw.ipynb", sha256, path.read_bytes)`."""
+    """A file that is read only when it is needed, such as `LazyFile("hw.ipynb", sha256, path.read_bytes)`."""
 
     name: str
     digest: str
@@ -42,14 +42,17 @@ class LazyFile:
         return cls(name, hashlib.sha256(content).hexdigest(), lambda: content, is_table)
 
     def cells(self, limits: Limits) -> list[Cell]:
-        """None at all for a file that cannot be read, of which grading tells."""
+        """Return its cells. A table has none, nor has an unreadable file, which grading reports."""
         with suppress(InputError, OSError):
             if not self.is_table:
                 return read_cells(self.name, self.read(), limits)
         return []
 
     def table_fingerprint(self) -> int | None:
-        """Whatever its header and line ends. A table with one prediction for every row has none."""
+        """Return a hash of a table's rows, whatever its header and line ends.
+
+        Return None for any other file, for a short table, and for one with the same prediction in every row.
+        """
         with suppress(OSError):
             rows = self.read().strip().partition(b"\n")[2] if self.is_table else b""
             sample = rows[:SAMPLED_BYTES].translate(TO_COMMAS).splitlines()[:-1]
@@ -64,7 +67,7 @@ class Author:
 
     label: str
     sources: Sequence[LazyFile]
-    # Those of one team are never a pair.
+    # Members of one team are never a pair.
     team: str = ""
     # True for the assignment's own code, which is no student's.
     is_shipped: bool = False
@@ -75,11 +78,11 @@ class Author:
 
 @dataclass
 class GivenContent:
-    """What students were given, as far as the assignment tells."""
+    """The fingerprints and words of what students were given. Sharing those means nothing."""
 
     fingerprints: set[int] = field(default_factory=set)
     words: set[str] = field(default_factory=set)
-    # Of each file that students fill in.
+    # The statements and sentences of each file that students fill in.
     handouts: list[frozenset[int]] = field(default_factory=list)
 
     @classmethod
@@ -94,19 +97,19 @@ class GivenContent:
         fingerprints = set(_fingerprints_of(cells))
         self.fingerprints |= fingerprints
         self.words.update(*(content_of(cell).words for cell in cells))
-        if is_handout and (
-            lines := with_aspect(Aspect.CODE, fingerprints) | with_aspect(Aspect.TEXT, fingerprints)
-        ):
+        lines = with_aspect(Aspect.CODE, fingerprints) | with_aspect(Aspect.TEXT, fingerprints)
+        if is_handout and lines:
             self.handouts.append(lines)
 
 
 @dataclass(eq=False)
 class Profile:
-    """An author's fingerprints without the template's: a few kilobytes, however large the files."""
+    """An author's fingerprints and words, without the given ones: a few kilobytes, however large the files."""
 
     author: Author
     fingerprints: "array[int]"
     words: Sequence[str]
+    # How many places are still to be filled in.
     gaps: int
     # Whether it was made from a handout that the assignment has. Otherwise only the class tells what was given.
     has_known_handout: bool

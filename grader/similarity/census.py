@@ -1,4 +1,4 @@
-"""How many in the class have each fingerprint, and so how much it says that two of them have it."""
+"""Count how many in the class have each fingerprint, and so how much it means that two of them share it."""
 
 import heapq
 import math
@@ -10,14 +10,37 @@ from itertools import combinations
 from grader.similarity.authors import GivenContent, Profile
 from grader.similarity.fingerprints import Aspect, aspect_of, fingerprint, size_of, with_aspect
 
-# The share of two submissions' uncommon statements that both have.
+# Two submissions are in one ring if both have this share of their uncommon statements.
 ALIKE = 0.8
+# A submission is looked up by this many of its rarest statements, and each leads to this many rings.
 KEYS, RINGS_FOR_KEY = 4, 3
+# Submissions with nearly the same code.
 Ring = list[Profile]
+# What more than this many have is not rare. In a class of under 30, it is two.
+MOST_HOLDERS = 4
+# The weight of a fingerprint of full size that only two have. A statement has the first three, and so weighs 1.4.
+WEIGHTS = {
+    Aspect.SHAPE: 0.4,
+    Aspect.CODE: 0.6,
+    Aspect.SPACING: 0.4,
+    Aspect.COMMENT: 1.5,
+    Aspect.TEXT: 1.5,
+    Aspect.OUTPUT: 1.5,
+    Aspect.TYPO: 1.5,
+    Aspect.TABLE: 1.5,
+}
+# In tokens or words.
+FULL_SIZE = 12
+MOST_NEIGHBOURS = 20
+GAPS_OF_BLANK = 3
+# Equal predictions, or equal code, stand out only where this share of the class is unlike the rest.
+SHARE_OF_UNIQUE = 0.75
+# Words differ in their last letters by grammar: "weight" and "weights", "модель" and "модели".
+ENDING = 3
 
 
 def rings_of(profiles: Sequence[Profile]) -> list[Ring]:
-    """Every profile is in one ring, most of them alone. Names, spaces and comments make no difference."""
+    """Group the profiles into rings, most of which have one member. Names, spaces and comments are ignored."""
     equal: dict[object, Ring] = defaultdict(list)
     holders = Counter[int]()
     for profile in profiles:
@@ -51,41 +74,22 @@ def _are_alike(one: set[int], other: Sequence[int]) -> bool:
     return both >= ALIKE * (len(one) + len(other) - both)
 
 
-# What more than this many have is not rare. In a class of under 30, it is two.
-MOST_HOLDERS = 4
-# Of a fingerprint of full size that only two have. A whole statement has the first three, and so weighs 1.4.
-WEIGHTS = {
-    Aspect.SHAPE: 0.4,
-    Aspect.CODE: 0.6,
-    Aspect.SPACING: 0.4,
-    Aspect.COMMENT: 1.5,
-    Aspect.TEXT: 1.5,
-    Aspect.OUTPUT: 1.5,
-    Aspect.TYPO: 1.5,
-    Aspect.TABLE: 1.5,
-}
-FULL_SIZE = 12
-MOST_NEIGHBOURS = 20
-GAPS_OF_BLANK = 3
-# Equal predictions, or equal code, stand out only where this share of the class is unlike the rest.
-SHARE_OF_UNIQUE = 0.75
-
-
 def weight(fingerprint: int) -> float:
     return WEIGHTS[aspect_of(fingerprint)] * _fullness(fingerprint)
 
 
 def _fullness(fingerprint: int) -> float:
-    """A short line says less."""
+    """Return a factor from 0 to 1 by which a short line counts for less."""
     return min(size_of(fingerprint) / FULL_SIZE, 1) if aspect_of(fingerprint) <= Aspect.TEXT else 1
 
 
 def most_holders(class_size: int) -> int:
+    """Return how many in a class of this size may have a fingerprint for it to still be rare."""
     return max(2, min(MOST_HOLDERS, class_size // 10))
 
 
 class Census:
-    """A ring counts as one holder, or copying a line often enough would make it common."""
+    """How many rings have each fingerprint. Were students counted, copying a line often would make it common."""
 
     def __init__(self, rings: Sequence[Ring]) -> None:
         self.rings = rings
@@ -99,11 +103,14 @@ class Census:
         self._most = most_holders(self.size)
 
     def rare_weight(self, profile: Profile) -> float:
-        """Of all that is rare in it, shared or not. The more there is, the more is shared by chance."""
+        """Return the weight of all that is rare in a profile. The more there is, the more is shared by chance."""
         return math.fsum(weight(each) for each in profile.fingerprints if self.holders[each] <= self._most)
 
     def rarely_shared(self) -> Iterator[tuple[Profile, Profile, dict[int, float]]]:
-        """With the weight of each fingerprint. Of a ring, the first who has a fingerprint stands for the others."""
+        """Yield each pair that shares rare fingerprints, with their weights.
+
+        In a ring, the first member who has a fingerprint stands for the others.
+        """
         rare = {each for each, count in self.holders.items() if 1 < count <= self._most}
         holders: dict[int, list[Profile]] = defaultdict(list)
         for ring in self.rings:
@@ -119,7 +126,7 @@ class Census:
         return ((left, right, fingerprints) for (left, right), fingerprints in shared.items())
 
     def rings_with_neighbours(self) -> Iterator[tuple[Ring, list[Profile]]]:
-        """Each ring of two or more, with the outsiders who have its rarest fingerprints."""
+        """Yield each ring of two or more, with the outsiders who have its rarest fingerprints."""
         rings = [ring for ring in self.rings if len(ring) > 1]
         wanted = set().union(*(ring[0].fingerprints for ring in rings))
         holders: dict[int, list[Profile]] = defaultdict(list)
@@ -137,9 +144,9 @@ class Census:
             yield ring, list(found)
 
     def unexplained(self, shared: set[int], neighbours: Sequence[Profile]) -> dict[int, float]:
-        """The fingerprints that even the nearest outsider lacks, each with the logarithm of how rare it is.
+        """Return the shared fingerprints that the nearest outsider lacks, each with its `_surprise`.
 
-        A blank handout has next to none, and so has an answer that many would give.
+        A blank handout has almost none, and neither has an answer that many would give.
         """
         surprises = {each: self._surprise(each) for each in sorted(shared)}
         lacking = [shared.difference(each.fingerprints) for each in neighbours] or [shared]
@@ -147,40 +154,43 @@ class Census:
         return {each: surprise for each, surprise in surprises.items() if each in least}
 
     def _surprise(self, fingerprint: int) -> float:
-        """A long statement that no outsider has is rarer than a class of this size can show."""
+        """Return the logarithm of how rare a fingerprint is, scaled by the line's length.
+
+        A long statement that no outsider has is rarer than a class of this size can show, so its length has no cap.
+        """
         is_own_code = self.holders[fingerprint] == 1 and aspect_of(fingerprint) == Aspect.CODE
         length = size_of(fingerprint) / FULL_SIZE if is_own_code else _fullness(fingerprint)
         return math.log((self.size + 2) / self.holders[fingerprint]) * length
 
     def do_twins_stand_out(self, ring: Ring) -> bool:
-        """Whether it is rare in this class for two to have all but the same code, and few have this code."""
+        """Return whether this ring is small, in a class where nearly everyone's code is their own."""
         return len(ring) <= self._most and len(self.rings) >= SHARE_OF_UNIQUE * len(self._gaps)
 
     def looks_blank(self, profile: Profile) -> bool:
-        """Whether it has places left to fill in, and hardly anyone has more."""
+        """Return whether a profile has places left to fill in, and hardly anyone has more."""
         with_more = len(self._gaps) - bisect_right(self._gaps, profile.gaps)
         return profile.gaps >= GAPS_OF_BLANK and with_more < max(2, self.size // 50)
 
 
-# Words differ in their last letters by grammar: "weight" and "weights", "модель" and "модели".
-ENDING = 3
-
-
 def add_typos(profiles: Sequence[Profile], given: GivenContent) -> None:
-    """A typo is a rare word that is a usual one with a letter added, lost or changed, or with two swapped."""
+    """Add a fingerprint to each profile for each of its typos.
+
+    A typo is a rare word that is a usual one with a letter added, lost or changed, or with two swapped.
+    """
     most, users = most_holders(len(profiles)), Counter[str]()
     for profile in profiles:
         users.update(profile.words)
     usual = [*given.words, *(word for word, count in users.items() if count > 2 * most)]
-    near = {each for word in usual for each in _shortened(word)}
+    near = {each for word in usual for each in _with_a_letter_dropped(word)}
     rare = (word for word, count in users.items() if 1 < count <= most)
-    typos = {word for word in rare if not near.isdisjoint(_shortened(word))}
+    typos = {word for word in rare if not near.isdisjoint(_with_a_letter_dropped(word))}
     for profile in profiles:
         profile.fingerprints.extend(
             fingerprint(Aspect.TYPO, word) for word in typos.intersection(profile.words)
         )
 
 
-def _shortened(word: str) -> Iterator[str]:
+def _with_a_letter_dropped(word: str) -> Iterator[str]:
+    """Yield a word, and each form of it with one letter left out, keeping its first letter and its ending."""
     yield word
     yield from (word[:at] + word[at + 1 :] for at in range(1, len(word) - ENDING + 1))

@@ -1,4 +1,4 @@
-"""From a class's files to the pairs that are worth a look, with their evidence."""
+"""Compare a class's files, and return the pairs that are worth a look, with their evidence."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,11 +12,13 @@ from grader.similarity.signs import Pair, SharedWork, signs_of
 
 
 def compare(authors: Sequence[Author], teachers: TeachersFiles, limits: Limits) -> SharedWork:
-    """Runs no code, and holds one file at a time. The order of `authors` makes no difference.
+    """Compare all authors with each other, and with the teacher's own code.
+
+    It runs no code, and holds one file at a time. The order of `authors` makes no difference.
 
     Example::
 
-        authors = [Author(path.stem, [Source.of(path.name, path.read_bytes())]) for path in paths]
+        authors = [Author(path.stem, [LazyFile.of(path.name, path.read_bytes())]) for path in paths]
         for pair in compare(authors, TeachersFiles(), Limits()).pairs:
             print(pair.left, pair.right, pair.signs[0].kind)
     """
@@ -37,12 +39,12 @@ def compare(authors: Sequence[Author], teachers: TeachersFiles, limits: Limits) 
     ]
     labels = (sorted(each.author.label for each in ring if not each.author.is_shipped) for ring in rings)
     return SharedWork(
-        pairs=[each for each in pairs if each.signs], rings=[each for each in labels if each[2:]]
+        pairs=[each for each in pairs if each.signs], rings=[each for each in labels if len(each) > 2]
     )
 
 
 def _one_of_each_ring_first(matches: Sequence[Match], rings: Sequence[Sequence[Profile]]) -> list[Match]:
-    """Or a ring of thirty would push every other pair out of sight."""
+    """Put one match from each ring before the rest, so that a ring of thirty hides no other pair."""
     first_of = {profile: ring[0] for ring in rings for profile in ring}
     seen, first, later = set(), list[Match](), list[Match]()
     for match in matches:

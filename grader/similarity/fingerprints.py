@@ -10,29 +10,6 @@ from typing import NamedTuple
 
 from grader.files.notebooks import Cell
 
-
-class Aspect(IntEnum):
-    """What is equal in two lines that have the same fingerprint."""
-
-    # A statement without its names, without its spaces and comments, and as it was typed.
-    SHAPE = 0
-    CODE = 1
-    SPACING = 2
-    COMMENT = 3
-    TEXT = 4
-    OUTPUT = 5
-    TYPO = 6
-    TABLE = 7
-
-
-class Span(NamedTuple):
-    """A statement, a comment or a line of text. Its lines count from 0."""
-
-    first: int
-    last: int
-    fingerprints: tuple[int, ...]
-
-
 LONGEST_LINE, LONGEST_TEXT = 2000, 20_000
 MOST_LINES_OF_STATEMENT = 12
 LARGEST_SIZE = 31
@@ -57,17 +34,39 @@ UNREPEATABLE = re.compile(
 OUTPUT_CHARACTERS = 2000
 
 
+class Aspect(IntEnum):
+    """What is equal in two lines that have the same fingerprint."""
+
+    # A statement without its names, without its spaces and comments, and as it was typed.
+    SHAPE = 0
+    CODE = 1
+    SPACING = 2
+    COMMENT = 3
+    TEXT = 4
+    OUTPUT = 5
+    TYPO = 6
+    TABLE = 7
+
+
+_ASPECTS = tuple(Aspect)
+
+
+class Span(NamedTuple):
+    """A statement, a comment or a line of text. Its lines count from 0."""
+
+    first: int
+    last: int
+    fingerprints: tuple[int, ...]
+
+
 def fingerprint(aspect: Aspect, content: str, size: int = 1) -> int:
-    """A hash that also holds its aspect and its size, which is a count of tokens or words.
+    """Hash `content`. The low byte holds the aspect and the size, which is a count of tokens or words.
 
     >>> size_of(fingerprint(Aspect.TEXT, "it converges", 2))
     2
     """
     digest = hashlib.blake2b(content.encode(errors="replace"), digest_size=7).digest()
     return int.from_bytes(digest) << 8 | aspect << 5 | min(size, LARGEST_SIZE)
-
-
-_ASPECTS = tuple(Aspect)
 
 
 def aspect_of(fingerprint: int) -> Aspect:
@@ -84,7 +83,7 @@ def size_of(fingerprint: int) -> int:
 
 
 class CellContent(NamedTuple):
-    """What one cell holds."""
+    """All that the comparison takes from one cell's source."""
 
     spans: Sequence[Span]
     fingerprints: frozenset[int]
@@ -127,7 +126,7 @@ def long_words(content: str) -> list[str]:
 
 
 def output_lines(cell: Cell) -> list[str]:
-    """The start of what the cell printed when the student ran it."""
+    """Return the start of what the cell printed when the student ran it."""
     outputs, texts = cell.saved.get("outputs"), []
     for output in outputs[:10] if isinstance(outputs, list) else ():
         if isinstance(output, dict):
@@ -139,7 +138,7 @@ def output_lines(cell: Cell) -> list[str]:
 
 
 def output_spans(lines: Sequence[str]) -> list[Span]:
-    """At most one, so that a long log counts as one thing in common."""
+    """Return a span for the first line that no other run could print. Only one, so a long log counts once."""
     for number, line in enumerate(lines):
         if UNREPEATABLE.search(line):
             return [Span(number, number, (fingerprint(Aspect.OUTPUT, "\n".join(lines[: number + 1])),))]
@@ -151,7 +150,10 @@ def _texts(lines: Sequence[str]) -> Iterator[tuple[int, int, str, str]]:
 
 
 def _statements(lines: Sequence[str]) -> Iterator[tuple[int, int, str, str]]:
-    """The first and last line, the code and the comment. Python's tokenizer is slower, and stops at an error."""
+    """Yield each statement and each comment, as (first line, last line, code, comment).
+
+    Python's tokenizer is slower, and stops at an error.
+    """
     open_lines: dict[int, str] = {}
     depth, in_docstring = 0, False
     for number, line in enumerate(lines):
@@ -171,7 +173,7 @@ def _statements(lines: Sequence[str]) -> Iterator[tuple[int, int, str, str]]:
 
 @lru_cache(maxsize=4096)
 def _split(line: str) -> tuple[str, str, int]:
-    """Its code, its comment, and how many brackets it leaves open."""
+    """Return a line's code, its comment, and how many brackets it leaves open."""
     found = BEFORE_COMMENT.match(line)
     code = found[0] if found else line
     bare = re.sub(STRING, "", code)
@@ -180,6 +182,7 @@ def _split(line: str) -> tuple[str, str, int]:
 
 @lru_cache(maxsize=4096)
 def _code_fingerprints(code: str) -> tuple[int, ...]:
+    """Return a statement's SHAPE, CODE and SPACING fingerprints, or none if it is short or routine."""
     tokens = TOKEN.findall(LAST_COMMA.sub("", code).replace("'", '"'))
     if len(tokens) < LEAST_TOKENS or SETTING_UP.match(code):
         return ()
@@ -193,6 +196,7 @@ def _code_fingerprints(code: str) -> tuple[int, ...]:
 
 @lru_cache(maxsize=4096)
 def _word_fingerprints(content: str, aspect: Aspect) -> tuple[int, ...]:
+    """Return a fingerprint for each sentence that is long enough."""
     if PLACEHOLDER.search(content) and aspect == Aspect.COMMENT:
         return ()
     sentences = (WORD.findall(each) for each in SENTENCE_END.split(content.casefold()))

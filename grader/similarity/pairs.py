@@ -9,13 +9,13 @@ from grader.similarity.authors import Profile
 from grader.similarity.census import SHARE_OF_UNIQUE, Census, Ring, rings_of
 from grader.similarity.fingerprints import Aspect, with_aspect
 
-# Weights, in which a statement or a sentence that only two have is about 1.5.
+# Thresholds on a pair's total weight. A statement or a sentence that only two have weighs about 1.5.
 WEAK, STRONG = 2.0, 6.0
-# What each statement that only one of two has takes from the case that they are the same.
+# The penalty for each statement that only one of two near-copies has.
 DIFFERENCE = 2
 # Weak pairs are kept, the best first, until they name this share of the class.
 SHARE_IN_WEAK_PAIRS = 0.07
-# From this size, a class shows by itself what was handed out. Under the other, it shows nothing.
+# A large class shows by itself what was handed out. A tiny one shows nothing.
 LARGE_CLASS, TINY_CLASS = 30, 4
 # So many rare sentences in common may be those of a handout that the assignment does not have.
 SENTENCES_OF_HANDOUT = 3
@@ -25,18 +25,20 @@ LEAST_TABLES = 10
 
 @dataclass(frozen=True)
 class Match:
+    """Two profiles that have rare things in common."""
+
     left: Profile
     right: Profile
     # The weight of each fingerprint that counts.
     fingerprints: dict[int, float]
     # 1 is just enough for a look.
     strength: float
-    # Whether the two have all but the same code.
+    # Whether the two have nearly the same code throughout.
     is_whole: bool = False
 
 
 def matches_of(profiles: Sequence[Profile]) -> list[Match]:
-    """The strongest first. In a ring, each is matched with one earlier member, so there are fewer pairs than members."""
+    """Return the matches, strongest first. A ring's members are each matched with one other, not with all."""
     census = Census(rings_of(profiles))
     whole = [each for ring, near in census.rings_with_neighbours() for each in _in_ring(ring, near, census)]
     # Those who are alike only by being right, or blank, count one by one from here on.
@@ -48,7 +50,7 @@ def matches_of(profiles: Sequence[Profile]) -> list[Match]:
 
 
 def rings_from(profiles: Sequence[Profile], whole: Sequence[Match]) -> list[Ring]:
-    """The rings that these matches make. Everyone else is a ring of one."""
+    """Return the rings that these matches make. Everyone else is a ring of one."""
     ring_of = {profile: [profile] for profile in profiles}
     for match in whole:
         kept, other = sorted((ring_of[match.left], ring_of[match.right]), key=len, reverse=True)
@@ -59,7 +61,7 @@ def rings_from(profiles: Sequence[Profile], whole: Sequence[Match]) -> list[Ring
 
 
 def _in_ring(ring: Ring, neighbours: Sequence[Profile], census: Census) -> Iterator[Match]:
-    """Each is compared with the first who has the same file, or else the same code, or else with the first of all."""
+    """Match each member of a ring with the first who has the same file, or else the same code, or else any."""
     firsts: dict[object, Profile] = {}
     for member in ring:
         codes = (hash(with_aspect(each, member.fingerprints)) for each in (Aspect.CODE, Aspect.SHAPE))
@@ -74,6 +76,7 @@ def _in_ring(ring: Ring, neighbours: Sequence[Profile], census: Census) -> Itera
 def _whole_match(
     left: Profile, right: Profile, ring: Ring, neighbours: Sequence[Profile], census: Census
 ) -> Match | None:
+    """Return a match if two near-copies are more alike than two honest answers would be, and None otherwise."""
     shared = set(left.fingerprints).intersection(right.fingerprints)
     differing = len(
         with_aspect(Aspect.SHAPE, set(left.fingerprints).symmetric_difference(right.fingerprints))
@@ -109,6 +112,7 @@ def _whole_match(
 
 
 def _fragments(census: Census) -> Iterator[Match]:
+    """Yield the pairs that share parts of their work: all strong ones, and the best of the weak ones."""
     size, rare_weight = census.size, cache(census.rare_weight)
     weak = []
     for left, right, fingerprints in census.rarely_shared():
@@ -132,7 +136,10 @@ def _fragments(census: Census) -> Iterator[Match]:
 
 
 def _equal_tables(census: Census) -> Iterator[Match]:
-    """Where a table is all that there is. Everyone who keeps a model's defaults gets the same one."""
+    """Yield pairs with the same table, where one of the two handed in nothing else.
+
+    This counts only if most tables are unique, since everyone who keeps a model's defaults gets the same one.
+    """
     tables = with_aspect(Aspect.TABLE, census.holders)
     count = sum(census.holders[each] for each in tables)
     unique = sum(census.holders[each] == 1 for each in tables)
@@ -149,7 +156,7 @@ def _may_pair(left: Profile, right: Profile) -> bool:
 
 
 def _may_be_handout(left: Profile, right: Profile, fingerprints: dict[int, float], census: Census) -> bool:
-    """Whether what the two share may have been handed out, to them and not to the rest."""
+    """Return whether what the two share may have been handed out, to them and not to the rest."""
     if all(each.has_known_handout or each.author.is_shipped for each in (left, right)):
         return False
     return census.size < TINY_CLASS or len(with_aspect(Aspect.TEXT, fingerprints)) >= SENTENCES_OF_HANDOUT

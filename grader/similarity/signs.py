@@ -1,4 +1,4 @@
-"""Read a pair's files again, for the lines that they have in common."""
+"""The content of shared_work.json, and how its signs are found: by reading a matched pair's files again."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -25,6 +25,8 @@ from grader.similarity.fingerprints import (
 from grader.similarity.pairs import Match
 
 Kind = Literal["file", "code", "comment", "text", "output", "shipped"]
+MOST_SIGNS = 8
+LINES_AROUND, MOST_LINES, LONGEST_LINE = 2, 24, 300
 
 
 class Passage(msgspec.Struct, frozen=True, kw_only=True):
@@ -60,14 +62,10 @@ class SharedWork(msgspec.Struct, frozen=True, kw_only=True):
 
     format: int = 1
     pairs: list[Pair] = []
-    # Three or more with all but the same code. In `pairs`, each is beside one of the others, and not beside all.
+    # Groups of three or more with nearly the same code. In `pairs`, each is beside one of the others, and not beside all.
     rings: list[list[str]] = []
     # A hash of all that was compared, by which a rerun knows that nothing has changed.
     made_from: str = ""
-
-
-MOST_SIGNS = 8
-LINES_AROUND, MOST_LINES, LONGEST_LINE = 2, 24, 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +78,14 @@ class Block:
     kind: Literal["code", "text", "output", "file"]
 
 
+# Where each fingerprint stands.
 Places = dict[int, tuple[Block, Span]]
 
 
 def signs_of(match: Match, limits: Limits) -> list[Sign]:
+    """Return the passages that two matched authors have in common, the most telling first."""
     left, right = (_places(each.author, match.fingerprints, limits) for each in (match.left, match.right))
-    # Marks that are near each other on both sides make one sign.
+    # Fingerprints that are near each other on both sides make one sign.
     by_blocks = defaultdict(list)
     for each in sorted(left.keys() & right.keys(), key=lambda each: (left[each][1], each)):
         by_blocks[left[each][0], right[each][0]].append(each)
@@ -108,7 +108,7 @@ def signs_of(match: Match, limits: Limits) -> list[Sign]:
 
 
 def _places(author: Author, wanted: Collection[int], limits: Limits) -> Places:
-    """Where each wanted fingerprint first is."""
+    """Return where each wanted fingerprint first appears in an author's files."""
     places: Places = {}
     for block, spans in _blocks(author, wanted, limits) if wanted else ():
         for span in spans:
@@ -138,6 +138,7 @@ def _blocks(
 
 
 def _runs(fingerprints: Sequence[int], left: Places, right: Places) -> list[list[int]]:
+    """Split fingerprints into groups that fit in one passage on both sides."""
     runs: list[list[int]] = []
     for each in fingerprints:
         if runs and all(_are_near([*runs[-1], each], side) for side in (left, right)):
