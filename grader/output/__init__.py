@@ -1,1 +1,1 @@
-"""One module for each output. They read results and compute no grades."""
+"""Render results for people and for other systems. Nothing here computes a grade."""

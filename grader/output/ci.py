@@ -22,7 +22,7 @@ LONGEST_LIST = 200
 
 
 def markdown_report(result: Result, _: Translator) -> list[str]:
-    """The lines of what a student may see."""
+    """Return the lines of a Markdown report, with only what a student may see."""
     rows = [[i.id, i.points, _(view.STATUS_WORDS[i.status]), i.explanation] for i in view.items(result, _)]
     table = _table([_("Check"), _("Points"), _("Result"), ""], rows)
     notes = (f"- {_markdown(f'{each.message} {each.where}')}" for each in view.remarks(result.notes, _))
@@ -30,6 +30,7 @@ def markdown_report(result: Result, _: Translator) -> list[str]:
 
 
 def report_submission(result: Result, _: Translator) -> None:
+    """Write one submission's step summary and annotations."""
     items = view.items(result, _)
     _write_summary(markdown_report(result, _))
     _annotate(
@@ -42,32 +43,25 @@ def report_submission(result: Result, _: Translator) -> None:
 
 
 def report_class(graded: ClassResult) -> None:
+    """Write a class's step summary and annotations."""
     rows = graded.rows
-    needy = [[row.student, " ".join(map(ENGLISH, reasons))] for row in rows if (reasons := attention(row))]
+    flagged = [[row.student, " ".join(map(ENGLISH, reasons))] for row in rows if (reasons := attention(row))]
     mistakes = [[each.id, ", ".join(each.checks), len(each.students)] for each in common_mistakes(rows)[:10]]
     scores = ([row.student, f"{row.score}/{row.max_score}" if row.final else "not final"] for row in rows)
-    _write_summary(
-        [
-            f"## {_markdown(graded.assignment.name)}: {len(rows)} students",
-            *(["", _markdown(str(graded.alarm))] if graded.alarm else []),
-            *(
-                "",
-                f"### Needs attention: {len(needy)}",
-                "",
-                *_table(["Student", "Why"], needy[:LONGEST_LIST]),
-            ),
-            *(
-                "",
-                "### Checks",
-                "",
-                *_table(["Check", "Passed", "Scored"], pass_rates(graded.assignment, rows)),
-            ),
-            *("", "### Commonest mistakes", "", *_table(["Mistake", "Checks", "Students"], mistakes)),
-            *("", "### Scores", "", *_table(["Student", "Score"], scores)),
-        ]
-    )
+    tables = {
+        f"Needs attention: {len(flagged)}": _table(["Student", "Why"], flagged[:LONGEST_LIST]),
+        "Checks": _table(["Check", "Passed", "Scored"], pass_rates(graded.assignment, rows)),
+        "Commonest mistakes": _table(["Mistake", "Checks", "Students"], mistakes),
+        "Scores": _table(["Student", "Score"], scores),
+    }
+    lines = [f"## {_markdown(graded.assignment.name)}: {len(rows)} students"]
+    if graded.alarm:
+        lines += ["", _markdown(str(graded.alarm))]
+    for heading, table in tables.items():
+        lines += ["", f"### {heading}", "", *table]
+    _write_summary(lines)
     _annotate("error", [str(graded.alarm)] if graded.alarm else [])
-    _annotate("warning", [*map(ENGLISH, graded.warnings), *(f"{student}: {why}" for student, why in needy)])
+    _annotate("warning", [*map(ENGLISH, graded.warnings), *(f"{student}: {why}" for student, why in flagged)])
 
 
 def _table(headings: list[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
@@ -78,7 +72,7 @@ def _table(headings: list[str], rows: Iterable[Iterable[object]]) -> Iterator[st
 
 
 def _markdown(content: str) -> str:
-    """Character references are shown as text, whatever the characters would mean in Markdown or HTML."""
+    """Escape text as character references, so that nothing in it is read as Markdown or HTML."""
     safe = "".join(
         f"&#{ord(c)};" if c in "\\`*_[]<>|&!#~$@:" else c for c in view.printable(shortened(content, 500))
     )
@@ -86,6 +80,7 @@ def _markdown(content: str) -> str:
 
 
 def _write_summary(lines: list[str]) -> None:
+    """Append to the step summary as many lines as fit."""
     if not (name := os.environ.get("GITHUB_STEP_SUMMARY")):
         return
     with Path(name).open("ab") as summary:
@@ -93,23 +88,21 @@ def _write_summary(lines: list[str]) -> None:
         for line in lines:
             room -= len(encoded := line.encode() + b"\n")
             if room < 0:
-                summary.write(
-                    b"\nThe rest does not fit here. See gradebook.csv.\n"
-                    if summary.tell() < SUMMARY_BYTES - 100
-                    else b""
-                )
+                if summary.tell() < SUMMARY_BYTES - 100:
+                    summary.write(b"\nThe rest does not fit here. See gradebook.csv.\n")
                 return
             summary.write(encoded)
 
 
 def _annotate(kind: str, messages: Iterable[str]) -> None:
-    """On standard error, which the runner reads too, so that `--json` stays JSON."""
+    """Print annotations to standard error, which the runner reads too, so that `--json` output stays JSON."""
     for message in islice(messages, ANNOTATIONS):
         data = view.log_safe(shortened(message, ANNOTATION_LENGTH)).replace("%", "%25").replace("\n", "%0A")
         print(f"::{kind}::{data}", file=sys.stderr)
 
 
 def junit_xml(results: Iterable[Result], translator: Translator) -> bytes:
+    """Return a JUnit report with a suite for each student, and a test case for each check."""
     root = ElementTree.Element("testsuites")
     for result in results:
         student = view.printable(result.student)

@@ -1,4 +1,4 @@
-"""The files that a class run leaves beside its results."""
+"""Write the gradebook, the class's page and the students' pages into a class run's folder."""
 
 import hashlib
 from functools import cache
@@ -12,6 +12,8 @@ from grader.output.spreadsheet import to_csv
 
 
 class ClassFiles:
+    """The `Publisher` that a class run and `grade review` use."""
+
     def __init__(self, language: str) -> None:
         self.language = language
         self._translator: Translator | None = None
@@ -24,10 +26,10 @@ class ClassFiles:
         store.write(store.folder / "index.html", class_page(graded, self._translator_of(graded)).encode())
 
     def publish_student(self, graded: ClassResult, result: Result, record: bytes) -> None:
-        """A page ends with a hash of what it was made from, so that a regrade need not render it again."""
+        """Write a student's page. It ends with a hash of its inputs, and is kept while that matches."""
         translator = self._translator_of(graded)
         path = graded.store.page_path(result.student)
-        stamp = f"<!-- {hashlib.sha256(record + _look(translator)).hexdigest()[:20]} -->\n".encode()
+        stamp = f"<!-- {hashlib.sha256(record + _templates_hash(translator)).hexdigest()[:20]} -->\n".encode()
         if not (path.is_file() and path.read_bytes().endswith(stamp)):
             graded.store.write(path, student_page(result, translator).encode() + stamp)
 
@@ -37,7 +39,8 @@ class ClassFiles:
 
 
 @cache
-def _look(translator: Translator) -> bytes:
+def _templates_hash(translator: Translator) -> bytes:
+    """Return a hash of the templates and the translations."""
     templates = sorted(TEMPLATES.iterdir())
     return hashlib.sha256(
         b"".join(map(Path.read_bytes, templates)) + repr(translator.catalog).encode()

@@ -1,4 +1,4 @@
-"""A class as its staff see it: how it did on each check, its mistakes, and each student's standing."""
+"""Summarise a class for its staff: the scores, the pass rates, the common mistakes, and each student's badges."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -27,13 +27,14 @@ BADGES = {
 class CommonMistake:
     id: str
     example: Message
-    # Those in which it was made. A note has none.
+    # The checks in which it was made, as an ordered set. A mistake from a note has none.
     checks: dict[str, None] = field(default_factory=dict)
     # Each with the edit that makes the check pass, if one was found.
     students: dict[str, Repair | None] = field(default_factory=dict)
 
 
 def histogram(rows: Sequence[Result]) -> list[tuple[str, int]]:
+    """Return the lowest score of each bin, as text, with the number of students in it."""
     top = max((row.max_score for row in rows), default=0)
     step = 1 if 1 < top <= 2 * HISTOGRAM_STEPS else top / HISTOGRAM_STEPS
     counts = [0] * (int(top / step + 1e-9) + 1 if top else 0)
@@ -43,7 +44,7 @@ def histogram(rows: Sequence[Result]) -> list[tuple[str, int]]:
 
 
 def pass_rates(assignment: Assignment, rows: Sequence[Result]) -> list[tuple[str, int, int]]:
-    """For each check, how many passed it after overrides, of those who handed in and have a score for it."""
+    """Return (check, passed, scored) for each check, after overrides. Absentees are not counted."""
     passes: dict[str, list[bool]] = {check_id: [] for check_id in assignment.points}
     for check in (check for row in rows if not row.is_absent for check in row.checks):
         if not check.is_pending:
@@ -52,7 +53,7 @@ def pass_rates(assignment: Assignment, rows: Sequence[Result]) -> list[tuple[str
 
 
 def common_mistakes(rows: Sequence[Result]) -> list[CommonMistake]:
-    """The commonest first. One that shows in several checks is still one mistake."""
+    """Return the mistakes, commonest first. One that shows in several checks is still one mistake."""
     found: dict[str, CommonMistake] = {}
     for row in rows:
         for name, example, check, repair in mistakes_of(row):
@@ -63,7 +64,7 @@ def common_mistakes(rows: Sequence[Result]) -> list[CommonMistake]:
 
 
 def mistakes_of(row: Result) -> Iterator[tuple[str, Message, str, Repair | None]]:
-    """Each with its message, its check and its repair."""
+    """Yield (id, message, check, repair) for each mistake in a result."""
     for check in row.checks:
         if check.mistake:
             yield check.mistake, as_message(check.text or check.message), check.id, check.repair
@@ -73,7 +74,7 @@ def mistakes_of(row: Result) -> Iterator[tuple[str, Message, str, Repair | None]
 
 
 def badges(row: Result) -> list[str]:
-    """The keys of STANDINGS that apply. Each is another reason for a low or a blank score."""
+    """Return the keys of BADGES that apply. Each is a reason for a low or a blank score."""
     flags = {flag.id for flag in row.flags}
     applies = {
         "absent": row.is_absent,

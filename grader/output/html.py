@@ -9,7 +9,7 @@ from urllib.parse import quote
 from grader.classroom.concerns import GROUP_TITLES, queue
 from grader.classroom.results import ClassResult
 from grader.classroom.store import file_stem
-from grader.model.messages import ENGLISH, Translator
+from grader.model.messages import Translator
 from grader.model.result import Result
 from grader.output import class_view, pictures, view
 
@@ -21,7 +21,7 @@ TEMPLATES = Path(__file__).with_name("templates")
 
 @cache
 def templates(*more: Path) -> "Environment":
-    """Those of the reports, and those in the folders `more`, which may use them."""
+    """Return a Jinja environment with the reports' templates, and those in the folders `more`."""
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(
@@ -40,7 +40,7 @@ def templates(*more: Path) -> "Environment":
 
 
 def student_page(result: Result, translator: Translator) -> str:
-    """The template is given only what a student may see."""
+    """Render a student's page. The template is given only what a student may see."""
     return (
         templates()
         .get_template("student.html")
@@ -57,7 +57,7 @@ def student_page(result: Result, translator: Translator) -> str:
     )
 
 
-def class_page(graded: ClassResult, translator: Translator = ENGLISH) -> str:
+def class_page(graded: ClassResult, translator: Translator) -> str:
     overview = class_overview(graded, lambda student: f"students/{quote(file_stem(student))}.html")
     return (
         templates()
@@ -67,7 +67,7 @@ def class_page(graded: ClassResult, translator: Translator = ENGLISH) -> str:
 
 
 def class_overview(graded: ClassResult, link: Callable[[str], str]) -> dict[str, Any]:
-    """What overview.html shows, here and in `grade review`. `link` gives the address of a student's page."""
+    """Return the variables of overview.html, which `grade review` shows too. `link` gives a student's URL."""
     assignment, rows = graded.assignment, graded.rows
     final = [row for row in rows if row.final and not row.is_absent]
     return {

@@ -24,6 +24,7 @@ class Bars:
 
 
 def bars(picture: Picture) -> Bars:
+    """Lay out a pair of bars, the expected value and the student's, for each coordinate."""
     expected, got = picture.expected[0], picture.got[0]
     values = [0.0, *expected, *got]
     zero = 100 * _share(0, values)
@@ -47,7 +48,7 @@ def bars(picture: Picture) -> Bars:
 
 
 def paths(picture: Picture) -> list[tuple[str, list[tuple[float, float]]]]:
-    """Each series with its points in the coordinates of an SVG."""
+    """Return each series with its points in the coordinates of an SVG."""
     series = {"expected": picture.expected, "got": picture.got}
     xs, ys = ([point[axis] for points in series.values() for point in points] for axis in (0, 1))
     return [
@@ -61,6 +62,7 @@ def _scaled(value: float, among: list[float], length: int) -> float:
 
 
 def _share(value: float, among: list[float]) -> float:
-    """Halved, since the difference of two huge numbers can overflow."""
+    """Return where a value lies in the range of `among`, from 0 to 1."""
+    # Halved, since the difference of two huge numbers can overflow.
     low, high = min(among) / 2, max(among) / 2
     return (value / 2 - low) / (high - low) if high > low else 0.5

@@ -1,4 +1,4 @@
-"""How far a class run has come, and whose work it is waiting for."""
+"""Show how far a class run has come, and whose work it is waiting for."""
 
 import sys
 import time
@@ -38,7 +38,7 @@ class ProgressDisplay:
         self._show(0 if done in (0, total) else PLAIN_LINE_SECONDS)
 
     def running(self, seconds: Mapping[str, float]) -> None:
-        """Names the students whose work has been running for long."""
+        """Name the students whose work has been running for long."""
         slow = sorted((name for name in seconds if seconds[name] >= LONG_SECONDS), key=lambda n: -seconds[n])
         names = [f"{shortened(' '.join(name.split()), 30)} ({_duration(seconds[name])})" for name in slow]
         more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
@@ -50,6 +50,7 @@ class ProgressDisplay:
             self._bar.stop()
 
     def _show(self, pause: float, remark: str = "") -> None:
+        """Show the progress, unless it was shown less than `pause` seconds ago."""
         now, done, total = time.monotonic(), self._done, self._total
         if self._bar:
             self._bar.start()

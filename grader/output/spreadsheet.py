@@ -1,4 +1,4 @@
-"""CSV that a spreadsheet opens with its Cyrillic intact, and in which text never runs as a formula."""
+"""Write CSV that a spreadsheet opens with its Cyrillic intact, and in which text never runs as a formula."""
 
 import csv
 import io
@@ -10,6 +10,7 @@ FORMULA_STARTS = tuple("=+-@\t\r\n＝＋－＠")
 
 
 def as_text(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
     if not isinstance(cell, str):
         return cell
     return printable(
@@ -18,7 +19,10 @@ def as_text(cell: object) -> object:
 
 
 def to_csv(rows: Iterable[Sequence[object]], *, guard: bool = True) -> bytes:
-    """Text with another separator in it is quoted too, so that no spreadsheet splits a formula off it."""
+    """Return rows as CSV. With `guard`, each cell goes through `as_text`.
+
+    Text with another separator in it is quoted, so that no spreadsheet splits a formula off it.
+    """
     content = io.StringIO()
     for row in rows:
         cells = [as_text(cell) if guard else cell for cell in row]

@@ -21,6 +21,9 @@ SYMBOLS = {
     "missing": ("✗", "red"),
     "unscored": ("?", "cyan"),
 }
+MOST_LINES = 15
+# The class's page shows each warning in full.
+LONGEST_WARNING = 600
 
 
 def print_report(result: Result, _: Translator, console: Console | None = None) -> None:
@@ -65,7 +68,7 @@ def print_report(result: Result, _: Translator, console: Console | None = None) 
 
 
 def print_lines_to_fix(result: Result, _: Translator, console: Console | None = None) -> None:
-    """It follows the report, since the search for them starts once the scores are shown."""
+    """Print the lines to fix. They follow the report, as the search starts once the scores are shown."""
     console = console or Console(highlight=False)
     found = [item for item in view.items(result, _) if item.repair]
     if found:
@@ -78,12 +81,9 @@ def print_lines_to_fix(result: Result, _: Translator, console: Console | None = 
         console.print(Text(f"    {item.repair}"), soft_wrap=True)
 
 
-MOST_LINES = 15
-# The class's page has the whole of it.
-LONGEST_WARNING = 600
-
-
 def print_summary(graded: ClassResult) -> None:
+    """Print a class's mean, the scores that changed, who needs attention, and where the files are."""
+
     def say(line: str) -> None:
         print(log_safe(line.replace("\n", " ")), flush=True)
 
@@ -104,15 +104,15 @@ def print_summary(graded: ClassResult) -> None:
         say(f"  {change.student}: {before} -> {after}")
     in_order = sorted(rows, key=lambda row: (row.is_absent, not is_unmatched(row)))
     reasons_of = ((row, [each for each in attention(row) if each != graded.alarm]) for row in in_order)
-    needy = [f"  {row.student}: {ENGLISH(reasons[0])}" for row, reasons in reasons_of if reasons]
-    if needy:
+    flagged = [f"  {row.student}: {ENGLISH(reasons[0])}" for row, reasons in reasons_of if reasons]
+    if flagged:
         say(
-            f"Need attention: {len(needy)}"
-            + (f", of whom the first {MOST_LINES}" if len(needy) > MOST_LINES else "")
+            f"Need attention: {len(flagged)}"
+            + (f", of whom the first {MOST_LINES}" if len(flagged) > MOST_LINES else "")
         )
-    for line in islice(needy, MOST_LINES):
+    for line in islice(flagged, MOST_LINES):
         say(line)
-    if needy:
+    if flagged:
         say(f"To settle these, run: grade review {shlex.quote(str(graded.store.folder))}")
     for warning in graded.warnings:
         say(f"Warning: {shortened(str(warning), LONGEST_WARNING)}")

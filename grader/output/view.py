@@ -1,4 +1,4 @@
-"""A result as a student may see it: in their language, with no staff flag and nothing of a hidden check."""
+"""Prepare a result for a student: in their language, with no staff flag and no detail of a hidden check."""
 
 import re
 from collections.abc import Sequence
@@ -8,11 +8,24 @@ from grader.model.messages import Translator, text
 from grader.model.result import CheckResult, Note, Picture, Place, Points, Result, Status, points
 
 TAB_WIDTH = 4
+# Control characters, and the marks that reverse the direction of text.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# GitHub Actions obeys `::name::` at the start of a line, and `##[name]` anywhere.
+WORKFLOW_COMMAND = re.compile(r":(?=:)|#(?=#\[)")
+STATUS_WORDS = {
+    "passed": text("passed"),
+    "partial": text("partly right"),
+    "failed": text("failed"),
+    "missing": text("not attempted"),
+    "unscored": text("not graded yet"),
+}
 
 
 @dataclass(frozen=True)
 class ListedLine:
-    # None where a result was stored without it, and it cannot be told.
+    """A line of the student's code, as a page shows it."""
+
+    # None if an older result did not store it, and it cannot be worked out.
     number: int | None
     indent: int
     code: str
@@ -20,7 +33,7 @@ class ListedLine:
 
 
 def listing(check: CheckResult) -> list[ListedLine]:
-    """Without the indent that all the lines share, which a phone has no room for."""
+    """Return a check's code, line by line, without the indent that all share: a phone has no room for it."""
     if not check.source:
         return []
     lines = check.source.split("\n")
@@ -48,30 +61,20 @@ def _is_at(line: str, place: Place) -> bool:
     return line.strip().startswith(place.code[:-1]) if is_cut else line.strip() == place.code
 
 
-# Control characters, and the marks that reverse the direction of text.
-UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-# GitHub Actions obeys `::name::` at the start of a line, and `##[name]` anywhere.
-WORKFLOW_COMMAND = re.compile(r":(?=:)|#(?=#\[)")
-STATUS_WORDS = {
-    "passed": text("passed"),
-    "partial": text("partly right"),
-    "failed": text("failed"),
-    "missing": text("not attempted"),
-    "unscored": text("not graded yet"),
-}
-
-
 def printable(content: str) -> str:
+    """Replace the characters that could hide or rearrange text."""
     return UNPRINTABLE.sub("\ufffd", content)
 
 
 def log_safe(content: str) -> str:
-    """Text that can neither move a terminal's cursor nor command a CI runner."""
+    """Make text unable to move a terminal's cursor or to command a CI runner."""
     return WORKFLOW_COMMAND.sub(r"\g<0> ", printable(content))
 
 
 @dataclass(frozen=True)
 class Item:
+    """One check as a student sees it, with all its text translated."""
+
     id: str
     status: Status
     score: Points
@@ -88,7 +91,7 @@ class Item:
     picture: Picture | None = None
     is_pending: bool = False
     is_hidden: bool = False
-    # What the teacher changed, and why.
+    # Says that the teacher set the points, and why.
     teacher_comment: str = ""
 
     @property
@@ -109,12 +112,15 @@ class Item:
 
 @dataclass(frozen=True)
 class Remark:
+    """One note as a student sees it."""
+
     message: str
     where: str
     line: str
 
 
 def items(result: Result, _: Translator) -> list[Item]:
+    """Return an item for each public check, and one more that sums up all the hidden checks."""
     public = [item(check, _) for check in result.checks if not check.hidden]
     hidden = [check for check in result.checks if check.hidden]
     if not hidden:
@@ -171,6 +177,7 @@ def remarks(notes: list[Note], _: Translator) -> list[Remark]:
 
 
 def total(result: Result, _: Translator) -> str:
+    """Return the sentence that gives the total score, or says why there is none yet."""
     pending = points(sum(check.max_score for check in result.checks if check.is_pending))
     if result.final and result.late_penalty:
         numbers = {"score": result.score, "max_score": result.max_score, "penalty": result.late_penalty}

@@ -1,4 +1,7 @@
-"""Autograder bundles. Each carries the grader itself, since there is no package index to get it from."""
+"""Build what runs the grader elsewhere: bundles for Gradescope and Classroom 50, and GitHub workflows.
+
+A bundle carries the grader itself, since there is no package index to get it from.
+"""
 
 import importlib.metadata
 import json
@@ -27,16 +30,17 @@ GRADESCOPE_LIMITS = {"memory_mb": 400.0, "submission_seconds": 240.0}
 # Classroom 50 stops a job after 15 minutes, which include installing the libraries.
 CLASSROOM50_LIMITS = {"submission_seconds": 420.0}
 CLASSROOM50_BYTES = 10 * MEGABYTE
+TEMPLATES = Path(__file__).with_name("templates")
 
 
 def gradescope(assignment: Assignment, options: Options, language: str) -> dict[str, bytes]:
-    """The default limits end a run within Gradescope's own: ten minutes on half a core."""
+    """Return a Gradescope bundle's files. Its default limits fit Gradescope's: ten minutes on half a core."""
     options = _within(GRADESCOPE_LIMITS, assignment, options)
-    return _common(assignment, options, language, with_secrets=True) | _templates(*SCRIPTS)
+    return _common_files(assignment, options, language, with_secrets=True) | _templates(*SCRIPTS)
 
 
 def _within(ceilings: dict[str, float], assignment: Assignment, options: Options) -> Options:
-    """A --limit goes before the platform's ceiling, which goes before the assignment's own limit."""
+    """Lower the assignment's limits to the platform's ceilings. An explicit --limit overrides both."""
     own = assignment.settings.limits
     limits = {name: min(most, getattr(own, name)) for name, most in ceilings.items()}
     return replace(options, limits=limits | dict(options.limits))
@@ -45,6 +49,7 @@ def _within(ceilings: dict[str, float], assignment: Assignment, options: Options
 def classroom50(
     assignment: Assignment, options: Options, language: str, *, public_only: bool
 ) -> dict[str, bytes]:
+    """Return a Classroom 50 bundle's files. Anyone can read them, so they hold no key and no hidden check."""
     has_key = KEY_NAME in data_files(replace(assignment, other_data=options.data), with_key=True)
     if not public_only and (has_key or any(check.hidden for check in assignment.checks)):
         raise InputError(
@@ -58,7 +63,7 @@ def classroom50(
     ):
         raise InputError("Classroom 50 takes whole points only. Change the assignment's points.")
     options = _within(CLASSROOM50_LIMITS, assignment, options)
-    files = _common(assignment, options, language, with_secrets=False) | _templates("autograder.py")
+    files = _common_files(assignment, options, language, with_secrets=False) | _templates("autograder.py")
     if (size := len(zip_of(files))) > CLASSROOM50_BYTES:
         largest = max(files, key=lambda name: len(files[name]))
         raise InputError(
@@ -68,6 +73,7 @@ def classroom50(
 
 
 def write_bundle(out: Path, files: dict[str, bytes]) -> None:
+    """Write a bundle as a zip if `out` ends in .zip, and as a folder otherwise."""
     if out.suffix != ".zip":
         # Anything already there, such as a key, would be published with the bundle.
         if out.is_dir() and any(out.iterdir()):
@@ -79,9 +85,11 @@ def write_bundle(out: Path, files: dict[str, bytes]) -> None:
     write_files(out.parent, {out.name: zip_of(files, SCRIPTS)})
 
 
-def _common(
+def _common_files(
     assignment: Assignment, options: Options, language: str, *, with_secrets: bool
 ) -> dict[str, bytes]:
+    """Return the files that every bundle has: the grader, the assignment, its data and the settings."""
+    # Refuses a bad --limit here, rather than on the platform.
     options.limits_for(assignment)
     if options.python:
         raise InputError(
@@ -103,23 +111,27 @@ def _common(
         f"data/{name}": content for name, content in data_files(assignment, with_key=with_secrets).items()
     }
     settings = BundleSettings(assignment.name, language, dict(options.limits), options.trust)
-    # With requirements of its own, student code does not run on the grader's libraries.
-    extras = [] if assignment.settings.requirements else _extras_for(assignment)
-    declared = (line.partition(";") for line in importlib.metadata.requires("grader") or ())
-    requirements = [
-        name
-        for name, _, marker in declared
-        if not marker or any(f"'{extra}'" in marker.replace('"', "'") for extra in extras)
-    ]
     return files | {
         SETTINGS_NAME: msgspec.json.encode(settings),
-        "requirements.txt": "\n".join([*requirements, ""]).encode(),
+        "requirements.txt": "\n".join([*_requirements(assignment), ""]).encode(),
         **_templates("bootstrap.py"),
     }
 
 
+def _requirements(assignment: Assignment) -> list[str]:
+    """Return the packages that the grader needs to grade this assignment."""
+    # With requirements of its own, student code does not run on the grader's libraries.
+    extras = [] if assignment.settings.requirements else _extras_for(assignment)
+    declared = (line.partition(";") for line in importlib.metadata.requires("grader") or ())
+    return [
+        name
+        for name, _, marker in declared
+        if not marker or any(f"'{extra}'" in marker.replace('"', "'") for extra in extras)
+    ]
+
+
 def _extras_for(assignment: Assignment) -> list[str]:
-    """The grader's optional packages that student code or the checks may need."""
+    """Return the grader's extras that student code or the checks may need."""
     code = [content for name, content in whole_copy(assignment).items() if name.endswith((".py", ".ipynb"))]
     is_needed = {"colab": assignment.prediction_task, "torch": any(b"import torch" in each for each in code)}
     return [extra for extra, needed in is_needed.items() if needed]
@@ -129,10 +141,8 @@ def _templates(*names: str) -> dict[str, bytes]:
     return {name: (TEMPLATES / name).read_bytes() for name in names}
 
 
-TEMPLATES = Path(__file__).with_name("templates")
-
-
 def workflow(kind: str, action: str, assignment: str) -> str:
+    """Return the text of the GitHub workflow of this kind, which is "class" or "student"."""
     if not re.fullmatch(r"[\w.-]+/[\w./-]+@[\w./-]+|\./[\w./-]*", action):
         raise InputError("Write --action as OWNER/REPO@REF, such as my-school/grader@main.")
     if "${{" in assignment:

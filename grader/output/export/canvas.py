@@ -1,4 +1,4 @@
-"""Grades in the form that Canvas imports."""
+"""Export grades in the form that Canvas imports."""
 
 import re
 from collections.abc import Sequence
@@ -14,9 +14,10 @@ from grader.output.spreadsheet import to_csv
 
 
 def canvas_csv(grades: Sequence[Grade], gradebook: Path | None, column: str | None) -> Export:
-    """It has one assignment's column, since Canvas proposes a new assignment for each that it does not know.
+    """Return a CSV file with one assignment's column. `gradebook` is Canvas's own export, if there is one.
 
-    Someone without a grade gets no row, since a blank cell would erase a grade that Canvas already has.
+    Other columns are left out, since Canvas proposes a new assignment for each that it does not know. Someone
+    without a grade gets no row, since a blank cell would erase a grade that Canvas already has.
     """
     column = column or grades[0].result.assignment
     if gradebook is None:
@@ -40,7 +41,7 @@ def canvas_csv(grades: Sequence[Grade], gradebook: Path | None, column: str | No
 
 
 def _without_gradebook(grades: Sequence[Grade], column: str) -> Export:
-    """It has no Points Possible row, which would replace the assignment's own maximum."""
+    """Export unscaled scores by LMS id. A Points Possible row would replace Canvas's own maximum."""
     export, rows = Export(), []
     for grade in grades:
         result = grade.result
@@ -59,7 +60,10 @@ def _without_gradebook(grades: Sequence[Grade], column: str) -> Export:
 
 
 def _column(table: Table, wanted: str, own_maximum: Points) -> tuple[str, Points | None]:
-    """Canvas calls a column "Title (id)". Its own maximum stays, and scores are scaled to it."""
+    """Return the heading and the maximum of the wanted column, which Canvas calls "Title (id)".
+
+    A column that Canvas does not have yet gets `own_maximum`.
+    """
     titles = [heading_key(re.sub(r" \(\d+\)$", "", heading)) for heading in table.header]
     positions = table.positions(wanted) or [
         at for at, title in enumerate(titles) if title == heading_key(wanted)

@@ -1,4 +1,4 @@
-"""The grades in a class run's folder, if they are still those that its inputs give."""
+"""Read the grades in a class run's folder for an export, and refuse them if they are stale."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -29,7 +29,10 @@ class Grade:
 
 
 def current_grades(folder: Path, ignored: Collection[str] = ()) -> list[Grade]:
-    """`ignored` are the names of the export's own files, which may lie among the inputs."""
+    """Return every grade in `folder`. Raise InputError if an input has changed since the last run.
+
+    `ignored` are the names of the export's own files, which may lie among the inputs.
+    """
     store = Store(folder)
     register = store.register()
     if not (register or store.result_paths()):
@@ -55,6 +58,7 @@ def _from_register(store: Store, register: Register, ignored: Collection[str]) -
     if lost := [label for label in labels if not store.result_path(label).exists()]:
         raise InputError(f"The result of {lost[0]} has been deleted. {RERUN}")
     results = [without_evidence(read_result(store.result_path(label))) for label in labels]
+    # A run may have started while the results were being read.
     if store.register() != register:
         raise unfinished
     runs = {sender.label: sender.run for sender in register.senders if sender.is_active}
@@ -66,11 +70,11 @@ def _from_register(store: Store, register: Register, ignored: Collection[str]) -
 
 
 def _from_old_folder(store: Store) -> list[Grade]:
-    """Version 0.1.0 left no record of its inputs, so its results are compared with the sheets beside them."""
+    """Read a folder of version 0.1.0. It has no record of its inputs, so compare with the sheets in it."""
     results = [without_evidence(read_result(path)) for path in store.result_paths()]
     if not (_agrees_with_gradebook(store, results) and _agrees_with_sheets(store, results)):
         raise InputError(f"The results in {store.folder} do not agree with its sheets. {RERUN}")
-    # It could give one person two rows, and a final 0 to someone whose work it had not recognised.
+    # That version could give one person two rows, and a final 0 to someone whose work it had not recognised.
     is_unsure = any(map(is_unmatched, results))
     return [
         Grade(
@@ -82,7 +86,7 @@ def _from_old_folder(store: Store) -> list[Grade]:
 
 
 def _agrees_with_gradebook(store: Store, results: Sequence[Result]) -> bool:
-    """It was written last, so it differs after a run that was cut short."""
+    """Return whether gradebook.csv has these scores. It was written last, so a stopped run shows."""
     path = store.folder / "gradebook.csv"
     if not path.exists():
         return False
@@ -92,6 +96,7 @@ def _agrees_with_gradebook(store: Store, results: Sequence[Result]) -> bool:
 
 
 def _agrees_with_sheets(store: Store, results: Sequence[Result]) -> bool:
+    """Return whether the results have the overrides and extensions that the folder's sheets give."""
     decisions = Decisions([Person(result.student, identity_of(result)) for result in results])
     overrides, extensions = (store.folder / f"{name}.csv" for name in ("overrides", "extensions"))
     if overrides.exists() and overrides.read_bytes() != blank_sheet("overrides"):

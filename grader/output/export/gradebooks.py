@@ -16,6 +16,8 @@ from grader.output.spreadsheet import to_csv
 
 @dataclass
 class Export:
+    """The file to write, and what to tell the teacher about it."""
+
     content: bytes = b""
     graded: int = 0
     # One line for each student who is left without a grade, with the reason.
@@ -24,17 +26,19 @@ class Export:
 
 
 def comment(result: Result, _: Translator) -> str:
-    """The total, all that the teacher wrote, and the start of each other reason for lost points."""
+    """Return a one-line comment: the total, the teacher's comments, and the start of each other reason for a loss."""
     items = view.items(result, _)
-    own_words = [f"{item.id} {item.points}: {item.teacher_comment}" for item in items if item.teacher_comment]
+    from_teacher = [
+        f"{item.id} {item.points}: {item.teacher_comment}" for item in items if item.teacher_comment
+    ]
     lost = [item for item in items if item.status != "passed" and not item.teacher_comment]
     reasons = {shortened(item.message, 160).partition("\n")[0]: item for item in reversed(lost)}
     losses = " ".join(f"{item.id} {item.points}: {reason}" for reason, item in reversed(reasons.items()))
-    return " ".join(" ".join([view.total(result, _) + ".", *own_words, shortened(losses, 560)]).split())
+    return " ".join(" ".join([view.total(result, _) + ".", *from_teacher, shortened(losses, 560)]).split())
 
 
 def plain_csv(results: list[Result], columns: Sequence[str], translator: Translator) -> Export:
-    """Each column is "Heading=field", or just a field."""
+    """Export the given columns. Each is "Heading=field", or just a field."""
     fields: dict[str, Callable[[Result], object]] = {
         **{check.id: _check_score(check.id) for result in results for check in result.checks},
         **{name: _metric(name) for result in results for name in result.metrics},
@@ -56,10 +60,13 @@ def plain_csv(results: list[Result], columns: Sequence[str], translator: Transla
 
 
 def final_results(grades: Sequence[Grade], rows: Sequence[Identity], export: Export) -> list[Result | None]:
-    """The result for each row of an LMS's table. Whoever gets none, on either side, is listed in `export`."""
+    """Return the final result for each row of an LMS's table, or None.
+
+    Rows without a result, and results without a row, are listed in `export`.
+    """
     matching = match([grade.claimant for grade in grades], rows)
     placed = matching.placed()
-    # Such work may be that of someone who seems to have handed in nothing.
+    # Unmatched work may belong to someone who seems to have handed in nothing.
     unplaced = [at for at in matching.doubts if at not in placed and not grades[at].result.is_absent]
     in_doubt = {
         row

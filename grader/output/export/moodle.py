@@ -1,4 +1,4 @@
-"""Grades and feedback pages in the forms that Moodle imports."""
+"""Export grades and feedback pages in the forms that Moodle imports."""
 
 import html
 import re
@@ -23,8 +23,9 @@ COMMENT = ("Feedback comments", "Отзыв в виде комментария",
 
 
 def filled_worksheet(grades: Sequence[Grade], worksheet: Path, translator: Translator) -> Export:
-    """The teacher's own worksheet, with only the grade and comment cells changed."""
+    """Return the teacher's grading worksheet, with only the grade and comment cells changed."""
     table = read_sheet(worksheet, (*WHO, *GRADE))
+    # This raises an error if the column is missing.
     table.named(*GRADE)
     if table.position(*SCALE) is not None:
         raise InputError(
@@ -40,9 +41,8 @@ def filled_worksheet(grades: Sequence[Grade], worksheet: Path, translator: Trans
     for row, who, result, maximum in zip(rows, people, found, map(cell_value, maximums), strict=True):
         if result is None:
             continue
-        row[grade_at] = str(
-            rescaled(result, result.max_score if isinstance(maximum, str) else maximum)
-        ).replace(".", decimal_separator)
+        score = rescaled(result, result.max_score if isinstance(maximum, str) else maximum)
+        row[grade_at] = str(score).replace(".", decimal_separator)
         if comment_at is None:
             continue
         if row[comment_at].strip() and not _is_ours(row[comment_at]):
@@ -56,18 +56,21 @@ def filled_worksheet(grades: Sequence[Grade], worksheet: Path, translator: Trans
 
 
 def _is_ours(cell: str) -> bool:
-    """Whether an earlier export wrote it, and nobody has changed a word since."""
+    """Return whether an earlier export wrote this comment, and nobody has changed it since."""
     signed = re.fullmatch(r"(?s)(.*)\[auto (\w+)\]\s*", cell)
     return bool(signed and signed[2] == _checksum(signed[1]))
 
 
 def _checksum(written: str) -> str:
-    """Of the letters and digits, which survive Moodle's own formatting."""
+    """Return a checksum of the letters and digits, which survive Moodle's own formatting."""
     return f"{zlib.crc32(re.sub(r'[^0-9A-Za-zА-я]', '', html.unescape(written)).encode()) & 0xFFFF:04x}"
 
 
 def feedback_zip(grades: Sequence[Grade], worksheet: Path, folder: Path) -> Export:
-    """For "Upload multiple feedback files in a zip". Only the worksheet knows the id of each member of a team."""
+    """Return the students' pages, for Moodle's "Upload multiple feedback files in a zip".
+
+    It needs the worksheet, since only that has the id of each member of a team.
+    """
     export, people = Export(), identities_in(read_sheet(worksheet, WHO))
     if not all(who.lms_id.isdigit() for who in people):
         raise InputError(

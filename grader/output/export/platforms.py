@@ -5,7 +5,6 @@ import math
 import os
 import sys
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +40,7 @@ class BundleSettings(msgspec.Struct):
 
 
 def gradescope_results(result: Result, _: Translator, *, lower_is_better: bool) -> dict[str, Any]:
+    """Return the content of Gradescope's results.json."""
     if not result.final and not any(check.max_score for check in result.checks if not check.is_pending):
         raise GraderError("Nothing could be scored, and Gradescope would show that as a zero.")
     tests = []
@@ -85,7 +85,7 @@ def gradescope_results(result: Result, _: Translator, *, lower_is_better: bool) 
 
 
 def with_gradescope_times(result: Result, metadata: Path, late: Late) -> Result:
-    """An extension that a student has on Gradescope moves their date by as much."""
+    """Add the submission time and the due date. An extension on Gradescope moves the date by as much."""
     try:
         known = json.loads(metadata.read_bytes())
         submitted = datetime.fromisoformat(known["created_at"])
@@ -100,7 +100,10 @@ def with_gradescope_times(result: Result, metadata: Path, late: Late) -> Result:
 
 
 def classroom50_result(result: Result, _: Translator) -> dict[str, Any]:
-    """Points are whole there, so a part of one is rounded down. What is not graded yet counts as 0 of 0."""
+    """Return the content of Classroom 50's result.json.
+
+    Points are whole there, so they are rounded down. What is not graded yet counts as 0 of 0.
+    """
     tests: list[dict[str, Any]] = [
         {
             "test-name": _test_name(item, _),
@@ -111,17 +114,17 @@ def classroom50_result(result: Result, _: Translator) -> dict[str, Any]:
         }
         for item in view.items(result, _)
     ]
-    given = os.environ
+    variables = os.environ
     return {
         "schema": "classroom50/result/v1",
-        "classroom": given["CLASSROOM"],
-        "assignment": given["ASSIGNMENT"],
-        "assignment_type": given.get("ASSIGNMENT_TYPE") or "individual",
-        "owner": given.get("OWNER") or given["USERNAME"],
-        "submission": given["SUBMISSION_TAG"],
-        "commit": given["COMMIT_URL"],
-        "release": given["RELEASE_URL"],
-        "review": given.get("REVIEW_URL") or given["COMMIT_URL"],
+        "classroom": variables["CLASSROOM"],
+        "assignment": variables["ASSIGNMENT"],
+        "assignment_type": variables.get("ASSIGNMENT_TYPE") or "individual",
+        "owner": variables.get("OWNER") or variables["USERNAME"],
+        "submission": variables["SUBMISSION_TAG"],
+        "commit": variables["COMMIT_URL"],
+        "release": variables["RELEASE_URL"],
+        "review": variables.get("REVIEW_URL") or variables["COMMIT_URL"],
         # The platform's runner replaces this with the time of the commit.
         "datetime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "score": sum(test["score"] for test in tests),
@@ -135,7 +138,10 @@ def _test_name(item: view.Item, _: Translator) -> str:
 
 
 def main(platform: str, submission: Path, output: Path) -> int:
-    """Run from the bundle's folder. Both platforms show a failure with no result file as their own error."""
+    """Grade a submission, from the bundle's folder, and return the exit status.
+
+    A failure leaves no result file, which both platforms show as their own error and not as a zero.
+    """
     output.unlink(missing_ok=True)
     output.with_name(RELEASE_BODY).unlink(missing_ok=True)
     settings = _settings()
@@ -150,12 +156,13 @@ def main(platform: str, submission: Path, output: Path) -> int:
             result = with_gradescope_times(result, submission.with_name("submission_metadata.json"), late)
         # Each platform has its own way to grade by hand.
         result = totalled(result.changed(checks=[c for c in result.checks if c.cause != "manual"]), late)
-        ranked = partial(
-            gradescope_results, lower_is_better=any(c.lower_is_better for c in assignment.checks)
-        )
-        render = ranked if platform == "gradescope" else classroom50_result
         translator = Translator(settings.language, [assignment.folder])
-        files = {output.name: json.dumps(render(result, translator), indent=2).encode()}
+        if platform == "gradescope":
+            lower_is_better = any(check.lower_is_better for check in assignment.checks)
+            content = gradescope_results(result, translator, lower_is_better=lower_is_better)
+        else:
+            content = classroom50_result(result, translator)
+        files = {output.name: json.dumps(content, indent=2).encode()}
         if platform == "classroom50":
             files[RELEASE_BODY] = "\n".join([*markdown_report(result, translator), ""]).encode()
     except GraderError as error:
@@ -166,7 +173,7 @@ def main(platform: str, submission: Path, output: Path) -> int:
 
 
 def install_requirements() -> None:
-    """While the platform builds its image, so that no submission has to wait for it."""
+    """Install the assignment's packages while the platform builds its image, so no submission waits."""
     settings = find(_settings().folder.resolve()).settings
     if settings.requirements:
         python_with(settings.requirements, settings.python)

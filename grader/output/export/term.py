@@ -28,7 +28,7 @@ class Part:
 
     @classmethod
     def parse(cls, argument: str) -> "Part":
-        """The weight is what follows the last `=`.
+        """Parse FOLDER=WEIGHT. The weight is what follows the last `=`.
 
         >>> Part.parse("year=2026/hw1=12.5%").weight
         12.5
@@ -36,7 +36,7 @@ class Part:
         folder, _, written = argument.rpartition("=")
         if not folder or (Path(argument).is_dir() and not Path(folder).is_dir()):
             raise InputError(f"Give a folder and its weight, such as hw1/grades=20, not {argument!r}.")
-        # A table's cell may also say "yes" for 1.
+        # `cell_value` would read "yes" as 1.
         weight = written if written.isalpha() else cell_value(written.strip().removesuffix("%"))
         if isinstance(weight, str) or not LEAST_WEIGHT <= weight <= MOST_WEIGHT:
             why = f"a number from {LEAST_WEIGHT} to {MOST_WEIGHT}"
@@ -45,7 +45,7 @@ class Part:
 
 
 def term_csv(parts: Sequence[Part], ignored: Collection[str] = ()) -> Export:
-    """One row for each person. `ignored` are the names of the export's own files.
+    """Export one row for each person. `ignored` are the names of the export's own files.
 
     Example::
 
@@ -90,7 +90,7 @@ def _grades_in(folder: Path, ignored: Collection[str]) -> list[Grade]:
 
 
 def _names(parts: Sequence[Part], folders: Sequence[Sequence[Grade]]) -> list[str]:
-    """Of the assignments. Where two have one name, of their folders."""
+    """Return a name for each part: its assignment's or, where two have the same, its folder's."""
     names = [grades[0].result.assignment for grades in folders]
     counts = Counter(names)
     return [
@@ -99,7 +99,7 @@ def _names(parts: Sequence[Part], folders: Sequence[Sequence[Grade]]) -> list[st
 
 
 def _earned(row: TermRow, folder: int, weight: float) -> tuple[float | None, str]:
-    """The weighted points, or None, and what the teacher should know about them."""
+    """Return a row's weighted points in one folder, or None, and what the teacher should know about them."""
     result = row.results.get(folder)
     others = ", ".join(list(dict.fromkeys(each.student for each in row.may_be.get(folder, ())))[:5])
     if others and (result is None or result.is_absent or folder in row.contested):
@@ -114,6 +114,7 @@ def _earned(row: TermRow, folder: int, weight: float) -> tuple[float | None, str
 def _unassigned_results(
     names: Sequence[str], folders: Sequence[Sequence[Grade]], rows: Sequence[TermRow]
 ) -> Iterator[str]:
+    """Yield a remark for each result that matches.csv gives to nobody."""
     for at, (name, grades) in enumerate(zip(names, folders, strict=True)):
         placed = {row.results[at].student for row in rows if at in row.results}
         for student in (each.result.student for each in grades if each.result.student not in placed):

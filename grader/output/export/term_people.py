@@ -13,6 +13,8 @@ from grader.output.export.current import Grade
 
 @dataclass(eq=False)
 class TermRow:
+    """One person in the term's gradebook."""
+
     label: str
     identity: Identity
     # By the position of the folder: the result, and the results that may be this person's too.
@@ -23,7 +25,7 @@ class TermRow:
 
 
 def rows_of(folders: Sequence[Sequence[Grade]]) -> list[TermRow]:
-    """Those with ids come first, so that a bare name is matched only once all its namesakes are known."""
+    """Merge the folders' grades into one row for each person."""
     rows: list[TermRow] = []
     doubts: list[tuple[TermRow, TermRow]] = []
     comparable = [_comparable(folders, at) for at in range(len(folders))]
@@ -38,13 +40,16 @@ def rows_of(folders: Sequence[Sequence[Grade]]) -> list[TermRow]:
 
 
 def _turn(claimant: Claimant) -> int:
-    """An answer in matches.csv may name someone from any folder, so it comes last."""
+    """Return in which pass a claimant is matched: with an id, with a login, with a bare name, or with an answer.
+
+    A bare name waits until all its namesakes are known. An answer may name someone from any folder.
+    """
     who = claimant.identity
     return 3 if claimant.answer is not None else 0 if who.lms_id else 1 if who.logins else 2
 
 
 def _add(grades: Sequence[Grade], folder: int, rows: list[TermRow]) -> list[tuple[TermRow, TermRow]]:
-    """Gives each grade to a row, new or old. Returns the pairs of rows that may be one person."""
+    """Give each grade to a row, new or old. Return the pairs of rows that may be one person."""
     matching = match([each.claimant for each in grades], [row.identity for row in rows])
     placed, doubts = set(), []
     for at, number in matching.counted.items():
@@ -70,6 +75,7 @@ def _add(grades: Sequence[Grade], folder: int, rows: list[TermRow]) -> list[tupl
 
 
 def _merged(known: Identity, other: Identity) -> Identity:
+    """Add another identity's logins and names to a known one."""
     return msgspec.structs.replace(
         known,
         logins=tuple(dict.fromkeys((*known.logins, *other.logins))),
@@ -80,7 +86,7 @@ def _merged(known: Identity, other: Identity) -> Identity:
 
 
 def _comparable(folders: Sequence[Sequence[Grade]], at: int) -> list[Grade]:
-    """Without what holds for one assignment only: its teams, its order of runs and, sometimes, its ids."""
+    """Return one folder's grades without what holds only there: teams, the order of runs, and local ids."""
     people = [each.claimant.identity for each in folders[at]]
     others = [each.claimant.identity for grades in (*folders[:at], *folders[at + 1 :]) for each in grades]
     keeps_ids = not _are_local_ids(people, others)
@@ -98,7 +104,10 @@ def _comparable(folders: Sequence[Sequence[Grade]], at: int) -> list[Grade]:
 
 
 def _are_local_ids(people: Sequence[Identity], others: Sequence[Identity]) -> bool:
-    """Moodle numbers its participants anew for each assignment, and a roster's ids may only count its rows."""
+    """Return whether a folder's ids mean nothing in the other folders.
+
+    Moodle numbers its participants anew for each assignment, and a roster's ids may only count its rows.
+    """
     people, others = [each for each in people if each.lms_id], [each for each in others if each.lms_id]
     directory = Directory(others)
     namesakes = [{others[at].lms_id for at in directory.called(Identity(each.name))} for each in people]

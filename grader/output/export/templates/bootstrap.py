@@ -23,7 +23,7 @@ def _run(*command: str | Path) -> None:
 
 
 def _keep_environments_in(home: Path) -> None:
-    """Student code may run as another user, who cannot enter root's own folder."""
+    """Keep caches and Pythons under `home`. Student code may run as a user who cannot enter root's folder."""
     os.environ.update(XDG_CACHE_HOME=str(home / "cache"), UV_PYTHON_INSTALL_DIR=str(home / "python"))
 
 
@@ -44,6 +44,7 @@ def install(home: Path) -> Path:
 
 
 def grade(home: Path, platform: str, submission: Path, output: Path) -> int:
+    """Grade a submission with the bundle's grader, installing it first if needed. Return the exit status."""
     _keep_environments_in(home)
     python = home / "venv" / "bin" / "python"
     if not python.exists():
