@@ -100,7 +100,7 @@ def identities_in(table: Table) -> list[Identity]:
 
 
 def without_guard(name: str) -> str:
-    """Without the apostrophe that the gradebook puts before a name which looks like a formula."""
+    """Remove the apostrophe that the gradebook puts before a name which looks like a formula."""
     return re.sub(r"^'(?=\W)", "", name)
 
 
@@ -109,6 +109,7 @@ def is_person(who: Identity) -> bool:
 
 
 def read_roster(path: Path, late: Late | None) -> list[Member]:
+    """Read a roster. A single column with no known heading is a plain list of names."""
     table = read_sheet(path, (*WHO, *TIME))
     if table.position(*WHO) is None and len(table.header) == 1:
         table.rows, table.lines = [tuple(table.header), *table.rows], [1, *table.lines]
@@ -128,6 +129,7 @@ def read_roster(path: Path, late: Late | None) -> list[Member]:
 def times_in(
     table: Table, headings: Sequence[str], late: Late | None, *, is_deadline: bool = False
 ) -> list[datetime | None]:
+    """Return the time in each row, or None for a blank. A time with no zone is in that of the due date, or UTC."""
     cells, position = table.named(*headings, required=is_deadline), table.position(*headings)
     is_utc = position is not None and heading_key(table.header[position]).endswith("utc")
     zone = late.due.tzinfo if late and not is_utc else UTC

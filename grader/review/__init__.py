@@ -1,1 +1,5 @@
-"""`grade review`: finishing a graded class by hand. `web` has the pages, and the rest knows no HTTP."""
+"""`grade review`: finish a graded class by hand.
+
+`open_class` reads the folder, `deciding` writes decisions into it, and `updater` carries them through to the
+gradebook. `questions` and `groups` find and group the answers. Only `web` knows about HTTP.
+"""

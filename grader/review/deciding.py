@@ -1,4 +1,4 @@
-"""The decisions that a person can make. Each is written whole to the journal and the sheets, or not at all."""
+"""Record a teacher's decisions. Each is written whole to the journal and the sheets, or not at all."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -24,13 +24,20 @@ class Outdated(InputError):
 
 
 class Decider:
-    """Each method returns the number of the decision, by which it is undone, or None if it changed nothing."""
+    """Makes decisions in an open class.
+
+    Each method returns the decision's number, which `undo` takes, or None if nothing changed. It raises
+    `Outdated` if the page that the teacher was looking at no longer shows how things stand.
+    """
 
     def __init__(self, opened: OpenClass) -> None:
         self._opened = opened
 
     def give(self, check: str, seen: Mapping[str, str], shown: Mark | None, mark: Mark | None) -> int | None:
-        """`seen` has the hash of each student's submission, and `shown` their mark, as the page showed them."""
+        """Give a group of students a mark for one check, or remove theirs.
+
+        `seen` has the hash of each student's submission, and `shown` their mark, as the page showed them.
+        """
         with self._deciding():
             changes = []
             for student, submission_hash in seen.items():
@@ -54,7 +61,7 @@ class Decider:
             return self._commit([Change((check, name), shown, item)])
 
     def dismiss(self, name: str, signatures: Mapping[str, str], *, is_dismissed: bool) -> int | None:
-        """`signatures` are those of the concern, by student, as the page showed them."""
+        """Dismiss a concern, or put it back. `signatures` are by student, as the page showed them."""
         with self._deciding():
             changes = []
             for student, signature in signatures.items():
@@ -78,6 +85,7 @@ class Decider:
             return self._commit([Change((submission,), self._current(Owners, (submission,)), owners)])
 
     def set_prompt(self, check: str, source: str) -> int | None:
+        """Choose the text cell under which a check's answer stands. An empty `source` removes the choice."""
         with self._deciding():
             after = Prompt(source=source) if source else None
             return self._commit([Change((check,), self._current(Prompt, (check,)), after)])
@@ -88,14 +96,14 @@ class Decider:
             changes = []
             for student, check in pairs:
                 person = self._person(student)
-                ours, theirs = (
-                    self._opened.adjustments.journal_mark(person, check)[0],
-                    self._opened.mark(person, check),
-                )
-                changes.append(Change((student, check), *((theirs, ours) if puts_back else (ours, theirs))))
+                in_journal, _ = self._opened.adjustments.journal_mark(person, check)
+                in_sheet = self._opened.mark(person, check)
+                before, after = (in_sheet, in_journal) if puts_back else (in_journal, in_sheet)
+                changes.append(Change((student, check), before, after))
             return self._commit(changes)
 
     def undo(self, number: int) -> int | None:
+        """Reverse a decision by making a new one, unless a later decision has changed the same things."""
         with self._deciding():
             entries = self._opened.journal.entries
             if not 1 <= number <= len(entries):
@@ -115,12 +123,13 @@ class Decider:
 
     @contextmanager
     def _deciding(self) -> Iterator[None]:
-        """Two apps may be open on one folder."""
+        """Hold a lock and catch up with the folder, since two apps may be open on it."""
         with self._opened.store.lock(".deciding", LONGEST_WAIT_SECONDS):
             self._opened.catch_up()
             yield
 
     def _current(self, kind: type, key: tuple[str, ...]) -> AnyValue | None:
+        """Return the present value of this kind under this key."""
         opened = self._opened
         if kind is Mark:
             return opened.mark(self._person(key[0]), key[1]) if key[1] in opened.assignment.points else None
@@ -131,6 +140,7 @@ class Decider:
         return found
 
     def _commit(self, changes: Sequence[Change], undoes: int | None = None) -> int | None:
+        """Add the changes to the journal, and write the rows that they affect into the sheets."""
         opened = self._opened
         changes = [each for each in changes if each.before != each.after]
         if not changes:

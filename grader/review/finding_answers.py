@@ -11,7 +11,7 @@ from grader.compat.worksheets import TeacherCell
 from grader.files.notebooks import Cell, headings
 
 HTML_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
-# "Your answer here", and Otter's "Type your answer here, replacing this text."
+# Enough for "Your answer here", and for Otter's "Type your answer here, replacing this text."
 MOST_PLACEHOLDER_WORDS = 8
 LOWEST_LEVEL = 6
 # Two prompts may differ in one word, so nearly all must be there.
@@ -29,15 +29,19 @@ class BlankNotebook:
 
     @cached_property
     def visible(self) -> list[TeacherCell]:
+        """Its cells without their HTML comments."""
         return [replace(each, cell=_visible(each.cell)) for each in self.cells]
 
     def prompt_of(self, question: Sequence[int]) -> list[Cell]:
-        """The text that asks it."""
+        """Return the text cells that ask a question, which is given by the positions of its cells."""
         cells = [self.visible[index].cell for index in question if self.cells[index].cell.kind != "code"]
         return [cell for at, cell in enumerate(cells) if not at or not _is_placeholder(cell)]
 
     def section(self, prompt: int) -> list[int]:
-        """A text cell and what belongs to it. Without a heading, it ends at the next text that asks something."""
+        """Return the positions of a prompt and of the cells that belong to it.
+
+        If the prompt has no heading, they end at the next text that is not a placeholder.
+        """
         cells = [each.cell for each in self.visible]
         section = section_of(cells, prompt)
         asking = (at for at in section[1:] if cells[at].kind != "code" and not _is_placeholder(cells[at]))
@@ -48,7 +52,10 @@ class BlankNotebook:
 def section_of(
     cells: Sequence[Cell], prompt: int, known: Container[tuple[int, str]] | None = None
 ) -> list[int]:
-    """From a text cell to the next heading that is as high as its own. Students' own headings are not `known`."""
+    """Return the positions from a text cell up to the next heading that is as high as its own.
+
+    With `known`, only those headings end the section, so that a student's own headings do not.
+    """
     level = min((level for level, _ in headings(cells[prompt].source)), default=LOWEST_LEVEL)
     for at in range(prompt + 1, len(cells)):
         own = headings(cells[at].source) if cells[at].kind != "code" else []
@@ -67,7 +74,10 @@ class Answer:
 
 
 class AlignedNotebook:
-    """A student's notebook, laid beside the template."""
+    """A student's notebook, with each of the template's cells matched to one of its own where possible.
+
+    An `index` is a position in the template, and a `place` is a position in the student's notebook.
+    """
 
     def __init__(self, template: BlankNotebook, cells: Sequence[Cell]) -> None:
         self._teachers, self._cells = template.visible, cells
@@ -91,7 +101,10 @@ class AlignedNotebook:
         return len(self._places)
 
     def answer(self, question: Sequence[int], others: Sequence[Sequence[int]] = ()) -> Answer:
-        """A question is given by the positions of its cells in the template. `others` are the other questions."""
+        """Return the answer to a question, which is given by the positions of its cells in the template.
+
+        `others` are the other questions. What stands under those is never offered as a stray answer to this one.
+        """
         added = [place for place in range(len(self._cells)) if place not in self._taken]
         region = self._region(question)
         if region is None:
@@ -106,13 +119,13 @@ class AlignedNotebook:
         return Answer(self._filled_in(strays), is_blank=True)
 
     def _region(self, question: Sequence[int]) -> list[int] | None:
-        """Its own cells, and those that the student added after them. None if no trace of it is left."""
+        """Return the places of a question's cells and of those added after them. None if all are gone."""
         own = [self._places[index] for index in question if index in self._places]
         added = (place for anchor in own for place in self._added_after(anchor))
         return sorted({*own, *added, *self._in_place_of(question)}) if own else None
 
     def _in_place_of(self, indexes: Iterable[int]) -> Iterator[int]:
-        """A cell that was edited beyond recognition stands where it stood: after the one before it."""
+        """Yield the added cells that stand where unmatched ones stood: they may be those, much edited."""
         for index in indexes:
             if index not in self._places and index - 1 in self._places:
                 yield from self._added_after(self._places[index - 1])
@@ -122,7 +135,10 @@ class AlignedNotebook:
             yield place
 
     def _is_untouched(self, places: Sequence[int]) -> bool:
-        """Given code that is whole may be there for its plot, and so it is an answer as it stands."""
+        """Return whether nothing was filled in here.
+
+        Given code with no gap in it may be there for its plot, and so counts as an answer as it stands.
+        """
         cells = [self._own[place] for place in places]
         code = [cell.source for cell in cells if cell.kind == "code" and cell.source.strip()]
         is_all_given = all(map(self._is_given, cells))
@@ -156,7 +172,7 @@ class AlignedNotebook:
         }
 
     def _match_edited_text(self) -> None:
-        """A student may type the answer into the prompt."""
+        """Pair the prompts that are left with text cells into which the student typed an answer."""
         taken = set(self._places.values())
         free = {at: cell for at, cell in enumerate(self._own) if at not in taken and cell.kind != "code"}
         lost = [
@@ -172,7 +188,7 @@ class AlignedNotebook:
 
 
 def holder_of(prompt: str, cells: Mapping[int, Cell]) -> int | None:
-    """The text cell that is most like `prompt`, among those with nearly all its words. An answer may add to it."""
+    """Return the key of the text cell most like `prompt`, among those with nearly all its words, or None."""
     wanted = _words(prompt)
     words = {at: _words(cell.source) for at, cell in cells.items() if wanted and cell.kind != "code"}
     holding = [at for at, own in words.items() if len(wanted & own) >= LEAST_SHARE_OF_PROMPT * len(wanted)]
@@ -185,7 +201,7 @@ def _words(source: str) -> frozenset[str]:
 
 
 def _visible(cell: Cell) -> Cell:
-    """Otter's versions put the comments that mark a question in different cells."""
+    """Remove a text cell's HTML comments. Otter's versions put those that mark a question in different cells."""
     has_comment = cell.kind != "code" and "<!--" in cell.source and "-->" in cell.source
     return replace(cell, source=HTML_COMMENT.sub("", cell.source)) if has_comment else cell
 
@@ -196,7 +212,7 @@ def _is_placeholder(cell: Cell) -> bool:
 
 
 def _cell_id(cell: Cell) -> str:
-    """Jupyter's, or Colab's."""
+    """Return the id that Jupyter or Colab gave a cell, or ""."""
     match cell.saved:
         case {"id": str(found)} | {"metadata": {"id": str(found)}}:
             return found

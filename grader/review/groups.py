@@ -1,4 +1,4 @@
-"""Gather the students who can be graded at once on one check: blank answers, equal ones, or one mistake."""
+"""Group the students who can be graded at once on one check: blank answers, equal ones, or one mistake."""
 
 import ast
 import hashlib
@@ -41,6 +41,8 @@ class _Summary:
 
 
 class Groups:
+    """Groups an open class's answers, and caches what it has read of them."""
+
     def __init__(self, opened: OpenClass, runs: BackgroundRuns) -> None:
         self._opened, self._runs = opened, runs
         self._made_for: object = None
@@ -49,6 +51,7 @@ class Groups:
 
     @property
     def questions(self) -> Questions:
+        """The questions to grade by hand. They are found again after a run, or after a prompt is chosen."""
         opened = self._opened
         now = (
             opened.register.run,
@@ -59,29 +62,33 @@ class Groups:
         return self._questions
 
     def of(self, check: str) -> list[AnswerGroup]:
-        """The largest first, and otherwise in an order that tells nothing of names. Passes need no look."""
+        """Return a check's groups, largest first, and otherwise in an order that gives no names away.
+
+        Absentees are left out, and so are those who passed and have no override.
+        """
         alike: dict[tuple[str, str], list[Result]] = defaultdict(list)
         titles, is_manual = {}, check in self.questions.by_id
         for result in self._opened.results():
             own = result.checks_by_id.get(check)
             if own and not result.is_absent and (own.status != "passed" or own.override):
-                title, content = self._answer(result, check) if is_manual else _verdict(result, own)
+                title, content = (
+                    self._group_by_answer(result, check) if is_manual else _group_by_verdict(result, own)
+                )
                 alike[title.id, content].append(result)
                 titles[title.id, content] = title
         groups = []
         for key in sorted(alike, key=lambda key: (-len(alike[key]), key)):
             by_mark = defaultdict(list)
             for result in sorted(alike[key], key=lambda each: each.submission_hash):
-                mark, own = (
-                    self._opened.mark(self._opened.people[result.student], check),
-                    result.checks_by_id[check],
-                )
+                mark = self._opened.mark(self._opened.people[result.student], check)
+                own = result.checks_by_id[check]
                 is_outdated = bool(own.override and own.override.submission_hash != result.submission_hash)
                 by_mark[mark and replace(mark, seen=""), is_outdated].append(result)
             groups += [AnswerGroup(titles[key], results, mark) for (mark, _), results in by_mark.items()]
         return groups
 
     def read_answers(self, result: Result) -> dict[str, _Summary]:
+        """Return a summary of a student's answer to each question."""
         questions = self.questions
         if result.submission_hash not in self._summaries:
             try:
@@ -93,8 +100,11 @@ class Groups:
             self._summaries[result.submission_hash] = summaries
         return self._summaries[result.submission_hash]
 
-    def _answer(self, result: Result, check: str) -> tuple[Message, str]:
-        """The same code draws another plot after other cells, so it is equal only once our own runs agree."""
+    def _group_by_answer(self, result: Result, check: str) -> tuple[Message, str]:
+        """Return the title and the key of the group for an answer that is graded by hand.
+
+        The same code draws another plot after other cells, so two such answers are equal only once our runs agree.
+        """
         summary = self.read_answers(result)[check]
         if not summary.showing:
             return summary.title, summary.content
@@ -111,8 +121,11 @@ class Groups:
         return summary.title, summary.content + self._outputs.get(key, result.submission_hash)
 
 
-def _verdict(result: Result, check: CheckResult) -> tuple[Message, str]:
-    """Two students with one mistake and unlike points are not alike."""
+def _group_by_verdict(result: Result, check: CheckResult) -> tuple[Message, str]:
+    """Return the title and the key of the group for an automatic check.
+
+    Students with the same mistake but different points are in different groups.
+    """
     if check.mistake:
         return text("One mistake: {name}", name=check.mistake), f"{check.mistake} {check.auto_score}"
     if check.status == "missing":
@@ -130,6 +143,7 @@ def _summary(located: LocatedAnswer) -> _Summary:
 
 
 def may_show_something(cell: Cell) -> bool:
+    """Return whether a cell may have output, as it has more than definitions and imports."""
     statements = split_statements([cell]) if cell.kind == "code" else []
     return not all(each.tree and all(isinstance(n, SHOWS_NOTHING) for n in each.tree) for each in statements)
 

@@ -1,4 +1,4 @@
-"""What each notebook shows in our own run through nbclient. Runs happen in the background, and are kept."""
+"""Run students' notebooks in the background, and store their outputs for the teacher to see."""
 
 import hashlib
 import threading
@@ -25,7 +25,7 @@ UNDER_WAY = text("Our own run is under way.")
 
 
 class NotebookOutputs(msgspec.Struct, frozen=True):
-    """By the cell's number."""
+    """What a notebook showed in our own run, by cell number."""
 
     outputs: dict[int, list[dict[str, Any]]]
     # Why a cell did not finish, where that is no error of its own: a limit, for example.
@@ -41,17 +41,19 @@ class _RunRequest:
 
 
 class BackgroundRuns:
+    """A queue of notebooks to run, and the threads that run them."""
+
     def __init__(self, opened: OpenClass, *, trust: bool) -> None:
         self._opened, self._trust = opened, trust
         self._graders: dict[int, Grader] = {}
         self._waiting: OrderedDict[Path, _RunRequest] = OrderedDict()
         self._running: set[Path] = set()
         self._failures: dict[Path, Message] = {}
-        self._changing = threading.Lock()
+        self._lock = threading.Lock()
         self._width = min(max(usable_cores() - 1, 1), MOST_AT_ONCE)
 
     def path(self, result: Result, file: str) -> Path:
-        """Another submission, other data or other libraries make it another run."""
+        """Return where a run is stored. Another submission, other data or other libraries give another path."""
         notebook = hashlib.sha256(f"{result.submission_hash} {file}".encode()).hexdigest()[:24]
         return self._opened.store.folder / "executed" / f"{notebook}.{result.fingerprint[:12]}.json"
 
@@ -61,20 +63,21 @@ class BackgroundRuns:
         return None
 
     def get(self, result: Result, file: str) -> NotebookOutputs | Message:
-        """The run, or why there is none. One that is missing starts before any other."""
+        """Return a stored run, or else start it before any other and say why there is none yet."""
         return self.stored(result, file) or self.ask_for(result, file, is_urgent=True)
 
     def ask_for(self, result: Result, file: str, *, is_urgent: bool = False) -> Message:
+        """Queue a run, and return a message that it is under way, or why it cannot be made."""
         path = self.path(result, file)
         try:
-            wanted = _RunRequest(self._opened.reader_of(result), file, self._grader())
+            request = _RunRequest(self._opened.reader_of(result), file, self._grader())
         except GraderError as error:
             return _not_run(error.message)
-        with self._changing:
+        with self._lock:
             if path in self._failures:
                 return self._failures[path]
             if path not in self._running:
-                self._waiting[path] = wanted
+                self._waiting[path] = request
                 self._waiting.move_to_end(path, last=not is_urgent)
             # One more for what is on the screen, which should not wait for the rest of the class.
             if len(self._running) < self._width + is_urgent and (job := self._take()):
@@ -82,7 +85,7 @@ class BackgroundRuns:
         return UNDER_WAY
 
     def stop(self) -> None:
-        with self._changing:
+        with self._lock:
             self._waiting.clear()
 
     def _grader(self) -> Grader:
@@ -94,29 +97,32 @@ class BackgroundRuns:
         return self._graders[opened.register.run]
 
     def _take(self) -> tuple[Path, _RunRequest] | None:
-        job = self._waiting.popitem(last=False) if self._waiting else None
-        self._running |= {job[0]} if job else set()
-        return job
+        """Move the next request from waiting to running, and return it. The caller holds the lock."""
+        if not self._waiting:
+            return None
+        path, request = self._waiting.popitem(last=False)
+        self._running.add(path)
+        return path, request
 
-    def _work(self, path: Path, wanted: _RunRequest) -> None:
-        job: tuple[Path, _RunRequest] | None = path, wanted
+    def _work(self, path: Path, request: _RunRequest) -> None:
+        job: tuple[Path, _RunRequest] | None = path, request
         while job:
-            path, wanted = job
+            path, request = job
             try:
-                content = msgspec.json.encode(_execute(wanted))
+                content = msgspec.json.encode(_execute(request))
                 for earlier in path.parent.glob(f"{path.name.partition('.')[0]}.*"):
                     earlier.unlink(missing_ok=True)
                 self._opened.store.write(path, content)
             except Exception as error:
                 self._failures[path] = _not_run(error.message if isinstance(error, GraderError) else error)
-            with self._changing:
+            with self._lock:
                 self._running.remove(path)
                 is_spare = len(self._running) >= self._width
                 job = None if is_spare else self._take()
 
 
-def _execute(wanted: _RunRequest) -> NotebookOutputs:
-    with closing(wanted.grader.work_on(replace(wanted.read(), main=wanted.file), None)) as work:
+def _execute(request: _RunRequest) -> NotebookOutputs:
+    with closing(request.grader.work_on(replace(request.read(), main=request.file), None)) as work:
         run = run_in_jupyter(work, work.program.main)
     outputs: dict[int, list[dict[str, Any]]] = {}
     for statement, shown in run.outputs.items():

@@ -1,4 +1,4 @@
-"""The folder of a class run as it is now, while a run, a spreadsheet or another tab may be changing it."""
+"""Read a class run's folder as it is now, while a run, a spreadsheet or another tab may be changing it."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -23,14 +23,14 @@ from grader.model.messages import text
 from grader.model.result import Result
 from grader.model.submission import Submission
 
-# What tells that a file has changed.
+# A file's time, size and inode, which tell that it has changed. None if it is missing.
 Stamp = tuple[int, int, int] | None
 # Grades are read and decided without these, which may be on another machine.
 FOR_RUNS_ONLY = ("python", "manifest", "roster")
 
 
 class OpenClass:
-    """Call `catch_up` before reading. One thread uses it at a time."""
+    """A graded class with every decision applied. Call `catch_up` before reading, and use one thread at a time."""
 
     def __init__(self, folder: Path, assignment: str | Path | None = None) -> None:
         self.store = Store(folder)
@@ -44,8 +44,8 @@ class OpenClass:
         self.catch_up()
 
     def catch_up(self) -> None:
-        """Raises InputError while one of the teacher's sheets cannot be read."""
-        stamps = list(map(stamp_of, self._decisive_files()))
+        """Read the register, the journal and the sheets again if any has changed. A bad sheet raises InputError."""
+        stamps = list(map(stamp_of, self._watched_files()))
         if stamps == self._stamps:
             return
         self.register = read_register(self.store)
@@ -61,18 +61,18 @@ class OpenClass:
         self._stamps, self._results = stamps, {}
 
     def remembered(self, register: Register, forget: Iterable[str] = ()) -> ClassOptions:
-        """The options of the last run."""
+        """Return the options of the last run, except those in `forget`."""
         source = path_from(self.store.folder, register.settings["source"])
         return ClassOptions(out=self.store.folder, forget=list(forget)).with_remembered(register, source)
 
     @property
     def version(self) -> str:
-        """Changes with every decision, and at the start and the end of every run."""
+        """A string that changes with every decision, and at the start and the end of every run."""
         is_graded = bool(self.register.last_run and self.register.last_run.points)
         return f"{self._run} {is_graded} {hash(tuple(self._stamps[1:]))}"
 
     def result(self, student: str) -> Result | None:
-        """With every decision so far. None for someone whom a run in progress has not reached."""
+        """Return a student's result with every decision so far, or None if a run has not reached them yet."""
         person = self.people.get(student)
         labels = self.adjustments.decisions.labels_of(person) if person else []
         stored = next(filter(None, map(self._stored_under, labels)), None)
@@ -91,7 +91,7 @@ class OpenClass:
         return ClassResult(self.assignment, self.store, rows, warnings=warnings)
 
     def mark(self, person: Person, check: str) -> Mark | None:
-        """A row that was written or changed in a sheet is a mark with no rubric items."""
+        """Return a person's mark for a check. A row that was edited in a sheet is a mark with no rubric items."""
         mark, is_current = self.adjustments.journal_mark(person, check)
         row = self.adjustments.decisions.overrides.get(person.label, {}).get(check)
         if is_current or not row:
@@ -102,7 +102,7 @@ class OpenClass:
         return Mark(start=row.points, comment=row.comment, seen=seen)
 
     def overruled(self) -> dict[tuple[str, str], tuple[Correction | None, Correction | None]]:
-        """By student and check, what was decided here and what the sheets say, where the two differ."""
+        """Return (decided here, in the sheet) for each student and check where the two differ."""
         found = {}
         for person, (check, worth) in product(self.people.values(), self.assignment.points.items()):
             mark, is_current = self.adjustments.journal_mark(person, check)
@@ -112,14 +112,14 @@ class OpenClass:
         return found
 
     def submission(self, result: Result) -> Submission:
-        """The files that were graded. Raises InputError, with the reason, where there are none."""
+        """Return the files that were graded. Raise InputError, with the reason, if there are none."""
         try:
             return self.reader_of(result)()
         except OSError as error:
             raise InputError(text("{file} cannot be read: {why}.", file=result.student, why=error)) from None
 
     def reader_of(self, result: Result) -> Callable[[], Submission]:
-        """A function that reads those files, which any thread may call later."""
+        """Return a function that reads the files that were graded, which any thread may call later."""
         senders = self.people[result.student].senders
         attempts = (work for sender in senders for work in sender.attempts)
         work = next((each for each in attempts if each.digest == result.submission_hash), None)
@@ -140,7 +140,7 @@ class OpenClass:
             self._stored[path] = stamp, self.store.load(path) if stamp else None
         return self._stored[path][1]
 
-    def _decisive_files(self) -> list[Path]:
+    def _watched_files(self) -> list[Path]:
         sheets = (path for name in HEADERS for path in self.options.sheets(name))
         return [self.store.folder / REGISTER_NAME, self.journal.path, *sheets]
 
@@ -160,6 +160,7 @@ class OpenClass:
 
 
 def read_register(store: Store) -> Register:
+    """Return the folder's register. Raise InputError if it has none that `grade review` can use."""
     register = store.register()
     if not (register or store.result_paths()):
         raise InputError(

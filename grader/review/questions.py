@@ -1,4 +1,4 @@
-"""Where in a submission each item that is graded by hand has its answer."""
+"""Work out where each question that is graded by hand stands, and find its answer in a submission."""
 
 import re
 from collections import Counter
@@ -32,9 +32,9 @@ class LocatedAnswer:
 
 @dataclass(frozen=True)
 class Question:
-    """It is found by the first of these that it has. With none, the answer is the whole notebook."""
+    """How to find an answer: by the first of these fields that is set. With none, it is the whole notebook."""
 
-    # A function or a class.
+    # The name of a function or a class.
     definition: str = ""
     # Each edition of the handout, with the positions in it of the question's cells.
     in_templates: Sequence[tuple[BlankNotebook, Sequence[int]]] = field(default_factory=list)
@@ -42,6 +42,7 @@ class Question:
 
     @property
     def text(self) -> list[Cell]:
+        """The cells that ask the question."""
         for template, cells in self.in_templates:
             return template.prompt_of(cells)
         return [Cell(None, self.prompt, kind="markdown")] if self.prompt else []
@@ -56,7 +57,7 @@ class Question:
 
 
 class Questions:
-    """Good for one run of the class, and one choice of prompts."""
+    """The assignment's questions to grade by hand. Valid for one run of the class, and one choice of prompts."""
 
     def __init__(self, opened: OpenClass) -> None:
         self._opened, self._assignment = opened, opened.assignment
@@ -66,7 +67,7 @@ class Questions:
         self.by_id = {check.id: self._question(check) for check in manual}
 
     def locate(self, submission: Submission) -> dict[str, LocatedAnswer]:
-        """The answer to every question. Raises InputError if there is no notebook to read."""
+        """Return the answer to every question, by check. Raise InputError if there is no notebook to read."""
         if not submission.main:
             raise InputError(text("No notebook was handed in."))
         program = Program(
@@ -99,13 +100,20 @@ class Questions:
         return sorted(common.values(), key=lambda cell: cell.number or 0)
 
     def _question(self, check: ManualCheck) -> Question:
+        """Decide how a check's answer is found.
+
+        In order: under the prompt that the teacher chose, in its nbgrader or Otter cells, as the solution's
+        definition of that name, or under a text cell that names the check.
+        """
         chosen = self._opened.journal.value(Prompt, [check.id])
         if check.worksheet and not chosen:
             return Question(in_templates=[(self._of_sheets[check.worksheet], check.cells)])
         if not chosen and self._is_definition(check.id):
             return Question(definition=check.id.partition(".")[0])
         handed_out = [each.cell for template in self._handouts for each in template.cells]
-        named = (cell for cells in (handed_out, self.common_text) for cell in cells if _names(cell, check.id))
+        named = (
+            cell for cells in (handed_out, self.common_text) for cell in cells if _names_check(cell, check.id)
+        )
         prompt = chosen.source if chosen else next((cell.source for cell in named), "")
         found = ((each, _with_prompt([own.cell for own in each.cells], prompt)) for each in self._handouts)
         return Question("", [(each, each.section(at)) for each, at in found if at is not None], prompt)
@@ -117,13 +125,13 @@ class Questions:
                 if cells := list({each.cell: None for each in source.statements if name in each.names.binds}):
                     return LocatedAnswer(source.path, Answer(cells))
         for template, positions in question.in_templates:
-            file, reading = work.reading(template)
+            file, aligned = work.aligned_with(template)
             others = [
                 cells for each in self.by_id.values() for own, cells in each.in_templates if own is template
             ]
             # Students who were given another notebook are found by the prompt alone.
-            if not question.prompt or 2 * reading.matched > len(template.cells):
-                return LocatedAnswer(file, reading.answer(positions, others))
+            if not question.prompt or 2 * aligned.matched > len(template.cells):
+                return LocatedAnswer(file, aligned.answer(positions, others))
         if (at := _with_prompt(work.cells, question.prompt)) is not None:
             known = {heading for cell in self.common_text for heading in headings(cell.source)}
             section = [work.cells[place] for place in section_of(work.cells, at, known)]
@@ -132,12 +140,11 @@ class Questions:
         return LocatedAnswer(main, Answer(work.cells, is_found=not (question.prompt or question.definition)))
 
     def _is_definition(self, name: str) -> bool:
+        """Return whether the teacher's solution defines this name, or the class of this method."""
         with suppress(GraderError):
             if (reference := self._assignment.reference) and reference.main:
-                program, owner = (
-                    Program(reference.files, reference.main, NO_FILE_LIMIT),
-                    name.partition(".")[0],
-                )
+                program = Program(reference.files, reference.main, NO_FILE_LIMIT)
+                owner = name.partition(".")[0]
                 return any(source.planner.binds(owner) for source in program.holders(owner))
         return False
 
@@ -153,30 +160,32 @@ class Questions:
 
 @dataclass
 class _SubmittedNotebooks:
+    """One submission, with its notebooks aligned to each template on demand."""
+
     program: Program
     submission: Submission
     cells: list[Cell]
-    _readings: dict[BlankNotebook, tuple[str, AlignedNotebook]] = field(default_factory=dict)
+    _aligned: dict[BlankNotebook, tuple[str, AlignedNotebook]] = field(default_factory=dict)
 
-    def reading(self, template: BlankNotebook) -> tuple[str, AlignedNotebook]:
-        """Of the notebook with the template's name or, if it was renamed, of the one that is most like it."""
-        if template not in self._readings:
+    def aligned_with(self, template: BlankNotebook) -> tuple[str, AlignedNotebook]:
+        """Return the notebook with the template's name or, if it was renamed, the one most like it."""
+        if template not in self._aligned:
             files, main = self.submission.files, self.submission.main or ""
             others = [path for path in sorted(files) if template.file and path.endswith(".ipynb")]
-            readings = (
+            candidates = (
                 {main: AlignedNotebook(template, self.cells)}
                 if template.file == main or template.file not in files
                 else {}
             )
             for path in [template.file] if template.file in files else others[:MOST_NOTEBOOKS]:
                 if path != main:
-                    readings[path] = AlignedNotebook(template, self.program.cells(path))
-            self._readings[template] = max(readings.items(), key=lambda each: each[1].matched)
-        return self._readings[template]
+                    candidates[path] = AlignedNotebook(template, self.program.cells(path))
+            self._aligned[template] = max(candidates.items(), key=lambda each: each[1].matched)
+        return self._aligned[template]
 
 
-def _names(cell: Cell, check: str) -> bool:
-    """Whether a text cell is marked with the check's id, or has its words in a heading."""
+def _names_check(cell: Cell, check: str) -> bool:
+    """Return whether a text cell is tagged with the check's id, or has its words in a heading."""
     match cell.saved:
         case {"metadata": {"tags": list(tags)}} if check in tags:
             return cell.kind != "code"

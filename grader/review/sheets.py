@@ -20,7 +20,10 @@ OTHER_HEADINGS = {"student": FULL_NAME, "points": POINTS}
 
 
 def replace_rows(path: Path, dropped_lines: Collection[int], added: Iterable[Sequence[str]]) -> None:
-    """`path` is overrides.csv or matches.csv, and each row of `added` has the cells that HEADERS lists for it."""
+    """Drop and add rows in overrides.csv or matches.csv, keeping the teacher's own layout.
+
+    Each row of `added` has the cells that HEADERS lists for that sheet.
+    """
     headings = HEADERS[path.stem]
     if not path.exists():
         write_atomically(path, blank_sheet(path.stem))
@@ -37,13 +40,14 @@ def replace_rows(path: Path, dropped_lines: Collection[int], added: Iterable[Seq
 
 
 def _title_of(table: Table, source: str) -> str:
+    """Return the lines above the header."""
     lines = source.splitlines(keepends=True)
     above = list(itertools.takewhile(lambda line: not all(each in line for each in table.header), lines))
     return "".join(above) if len(above) < len(lines) else ""
 
 
 def _column(table: Table, heading: str) -> int:
-    """Its position. One that the sheet lacks is added at the end."""
+    """Return a column's position. If the sheet lacks it, add it at the end."""
     position = table.position(*OTHER_HEADINGS.get(heading, [heading]))
     if position is not None:
         return position
@@ -55,7 +59,7 @@ def _column(table: Table, heading: str) -> int:
 
 
 def write_marks(opened: OpenClass, marks: Mapping[tuple[str, str], Mark | None]) -> None:
-    """`marks` are by student and check."""
+    """Update overrides.csv with `marks`, which are by student and check. None removes a row."""
     path, places = opened.store.folder / "overrides.csv", opened.adjustments.decisions.override_rows
     before = _corrections(opened)
     rows = {
@@ -70,11 +74,12 @@ def write_marks(opened: OpenClass, marks: Mapping[tuple[str, str], Mark | None])
     sharing = (key for key, own in places.items() if any(line in lines for _, line in own))
     rows = {key: before[key] for key in sharing} | rows
     wanted = {key: row for key, row in (before | rows).items() if row}
-    added = [(*key, _spelled(row), row.comment) for key, row in rows.items() if row]
+    added = [(*key, _points_cell(row), row.comment) for key, row in rows.items() if row]
     _edit(opened, path, lines, added, lambda: _corrections(opened) == wanted)
 
 
 def write_owners(opened: OpenClass, submission: str, students: Sequence[str]) -> None:
+    """Replace a submission's rows in matches.csv."""
     path = opened.store.folder / "matches.csv"
     rows = (row for row in answer_rows(opened.options.sheets("matches")) if row.submission == submission)
     lines = _own_lines(path, ((row.path, row.line) for row in rows))
@@ -94,12 +99,13 @@ def _corrections(opened: OpenClass) -> dict[tuple[str, str], Correction]:
     return {(student, check): row for student, own in overrides.items() for check, row in own.items()}
 
 
-def _spelled(row: Correction) -> str:
-    """`1,5` would be refused as a decimal comma, so the points before such a comment are `1.0`."""
+def _points_cell(row: Correction) -> str:
+    """Return a row's points as text. `1,5` would be refused as a decimal comma, so before such a comment 1 is `1.0`."""
     return str(float(row.points) if row.comment.isdigit() else row.points)
 
 
 def _own_lines(own: Path, places: Iterable[tuple[Path, int]]) -> set[int]:
+    """Return the line numbers of `places`. Raise InputError if one is in another file than `own`."""
     lines = set()
     for path, line in places:
         if path.resolve() != own.resolve():
@@ -116,7 +122,7 @@ def _edit(
     added: Sequence[Sequence[str]],
     is_right: Callable[[], bool],
 ) -> None:
-    """The sheet is read back as a run would read it, and put back as it was unless it says what was meant."""
+    """Change a sheet, and read it back as a run would. Restore it unless it then says what was meant."""
     before = path.read_bytes() if path.exists() else None
     replace_rows(path, lines, added)
     try:

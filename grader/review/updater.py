@@ -18,18 +18,20 @@ from grader.model.submission import Submission
 from grader.output.class_files import ClassFiles
 from grader.review.open_class import FOR_RUNS_ONLY, OpenClass, read_register
 
-# How often the sheets are looked at, and how many times as long as an update took the next one waits.
-LOOK_SECONDS, REST = 1, 3
+POLL_SECONDS = 1
+# After an update, the thread rests for this many times as long as the update took.
+REST_FACTOR = 3
 UP_TO_DATE = text("The gradebook and the students' pages are up to date.")
 UPDATING = text("Saved. The gradebook is being updated.")
 RUN_IN_PROGRESS = text(
     "A run is using the folder. Decisions are saved, and reach the gradebook when it ends."
 )
+# The prefixes of those keys in `Register.inputs` that `decision_signatures` makes.
 DECISION_ROLES = ("out", "overrides", "extensions", "matches")
 
 
 class Updater:
-    """Works in the background between `start` and `stop`. `status` says how things stand."""
+    """Keeps the gradebook up to date, in the background between `start` and `stop`. `status` says how it stands."""
 
     def __init__(self, opened: OpenClass) -> None:
         self._opened = opened
@@ -39,17 +41,19 @@ class Updater:
 
     def start(self) -> None:
         self._wanted.set()
-        threading.Thread(target=self._keep_up, daemon=True).start()
+        threading.Thread(target=self._update_until_stopped, daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
         self.update()
 
     def soon(self) -> None:
+        """Ask the background thread for an update, without waiting for it."""
         self.status = UPDATING if self.status == UP_TO_DATE else self.status
         self._wanted.set()
 
     def update(self) -> None:
+        """Apply any new decisions now. A failure is reported in `status`."""
         with self._updating:
             self._wanted.clear()
             try:
@@ -64,21 +68,22 @@ class Updater:
                 why = error.message if isinstance(error, GraderError) else error
                 self.status = text("Decisions are saved, but the gradebook is not updated. {why}", why=why)
 
-    def _keep_up(self) -> None:
+    def _update_until_stopped(self) -> None:
         while not self._stopped.is_set():
             started = time.monotonic()
             self.update()
-            self._stopped.wait(REST * (time.monotonic() - started))
-            self._wanted.wait(LOOK_SECONDS)
+            self._stopped.wait(REST_FACTOR * (time.monotonic() - started))
+            self._wanted.wait(POLL_SECONDS)
 
 
 def _is_current(register: Register, store: Store) -> bool:
+    """Return whether the stored results already include every decision."""
     applied = {key: each for key, each in register.inputs.items() if key.partition(":")[0] in DECISION_ROLES}
     return register.is_complete and applied == decision_signatures(store.folder, register.settings)
 
 
 def _apply_decisions(opened: OpenClass) -> None:
-    """As a run does, with the stored results in place of grading."""
+    """Repeat the last steps of a run, with the stored results in place of grading."""
     store, register = opened.store, read_register(opened.store)
     last_run, options = register.last_run, opened.remembered(register, forget=FOR_RUNS_ONLY)
     grader = Grader(opened.assignment, options, has_code=False, secrets=opened.assignment.left_out)
@@ -120,7 +125,7 @@ def _apply_decisions(opened: OpenClass) -> None:
 
 
 class _StoredResults:
-    """Finds a submission's result under whichever name it was graded."""
+    """A `ResultSource` that finds a submission's stored result, under whichever name it was graded."""
 
     def __init__(self, store: Store, grader: Grader) -> None:
         results = filter(None, map(store.load, [*store.attempt_paths(), *store.result_paths()]))

@@ -178,7 +178,7 @@ def test_stepiks_report_is_a_manifest(tmp_path):
     assert course.scores(files, manifest="m.csv") == {"Lee Ann (71)": 3, "Lee Ann (72)": 2}
 
 
-def test_what_a_manifest_misses_is_nobodys_zero(course):
+def test_work_that_a_manifest_misses_gives_nobody_a_final_zero(course):
     files = {
         "class/1.csv": worth(5),
         "class/2.csv": worth(5),
@@ -188,7 +188,7 @@ def test_what_a_manifest_misses_is_nobodys_zero(course):
     assert course.scores(files, manifest="m.csv", roster="r.csv") == {"ann": 5, "bo": None, "cy": None}
 
 
-def test_a_file_that_is_nobodys_is_listed(course):
+def test_an_unassigned_file_is_listed(course):
     assert "answers.csv" in str(
         course.grade({"class/ann.csv": worth(5), "class/answers.csv": worth(5)}).warnings[0]
     )

@@ -1,1 +1,1 @@
-"""`grade review`: a local web app on the folder of a class run. docs/review.md describes it."""
+"""The web app of `grade review`. docs/review.md describes its screens."""

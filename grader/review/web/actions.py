@@ -1,4 +1,4 @@
-"""The requests that decide something. Each answers with the number by which it can be undone."""
+"""The routes that make decisions. Each replies with the number by which its decision can be undone."""
 
 from typing import Any, TypeVar
 
@@ -135,7 +135,10 @@ def status() -> Reply:
 
 
 def _decided(number: int | None, *, moves_results: bool = False) -> Reply:
-    """Results that go to another person are moved before the next page is drawn. All else can wait."""
+    """Have the gradebook updated, and return the reply to a decision.
+
+    With `moves_results`, results go to another person, which must be done before the next page is drawn.
+    """
     if moves_results:
         context().updater.update()
         context().opened.catch_up()
@@ -152,6 +155,7 @@ def _body(kind: type[T]) -> T:
 
 
 def _number(typed: str, worth: float) -> Points:
+    """Parse typed points, which must be from 0 to `worth`."""
     value = cell_value(typed)
     if isinstance(value, str) or not 0 <= value <= worth:
         raise InputError(

@@ -1,4 +1,4 @@
-"""The parts that a screen fetches: one answer, one notebook, and the groups of a question."""
+"""The routes for the parts that a screen fetches: one answer, one notebook, and the groups of a question."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -57,7 +57,7 @@ def answer() -> str:
     try:
         located = questions.locate(context().opened.submission(result))[check.id]
     except InputError as error:
-        return render("words.html", why=translator()(error.message))
+        return render("message.html", why=translator()(error.message))
     return render(
         "answer.html", answer=located.answer, file=_shown(result, located.file, located.answer.cells)
     )
@@ -65,7 +65,7 @@ def answer() -> str:
 
 @routes.get("/notebook")
 def notebook() -> str:
-    """The main file and the table, with the names of the others. With `file`, that one alone."""
+    """Render the main file and the table, with the names of the others. With `file`, render that one alone."""
     result, opened = context().result(request.args["student"]), context().opened
     try:
         submission = opened.submission(result)
@@ -76,7 +76,7 @@ def notebook() -> str:
             )
             file = _shown(result, path, cells, may_run=path == submission.main or path.endswith(".ipynb"))
     except InputError as error:
-        return render("words.html", why=translator()(error.message))
+        return render("message.html", why=translator()(error.message))
     others = [
         each for each in sorted(submission.files) if each != path and each.lower().endswith(CODE_SUFFIXES)
     ]
@@ -94,6 +94,7 @@ def notebook() -> str:
 
 
 def _shown(result: Result, path: str, cells: list[Cell], *, may_run: bool = True) -> ShownFile:
+    """Prepare cells for display, with the outputs of our own run. Start that run if it is missing."""
     run = context().runs.get(result, path) if may_run and any(map(may_show_something, cells)) else None
     own = run if isinstance(run, NotebookOutputs) else None
     return ShownFile([shown(cell, own) for cell in cells], run if isinstance(run, Message) else None)

@@ -1,8 +1,9 @@
-"""The app, its server and its guard: only this machine, only with the token, and never for another site."""
+"""Build and serve the app. It answers only this machine, only with the token, and never another site."""
 
 import logging
 import secrets
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -34,10 +35,11 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-DNS-Prefetch-Control": "off",
 }
+ADDRESS = "127.0.0.1"
 
 
 def create_app(context: ReviewContext, token: str, language: str) -> Flask:
-    """The token travels in every address. A cookie would also be sent to every other port of this machine."""
+    """Build the app. The token travels in every URL, as a cookie would also go to this machine's other ports."""
     app = Flask(__name__)
     app.extensions["context"] = context
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_REQUEST_BYTES
@@ -92,20 +94,17 @@ def _is_from_here() -> bool:
 
 
 def _explained(why: str) -> str:
-    """A page for the browser, or plain words for the app's own scripts to show."""
+    """Render an error as a page for the browser, or as a fragment for the app's own scripts to show."""
     if "text/html" in request.accept_mimetypes.values():
         return render("error.html", why=why)
-    return render("words.html", why=why)
-
-
-ADDRESS = "127.0.0.1"
+    return render("message.html", why=why)
 
 
 @contextmanager
 def serving(
     folder: Path, *, assignment: str | None, port: int, language: str, trust: bool
 ) -> Iterator[tuple[str, ReviewContext]]:
-    """Gives the app's link. At the end, the gradebook is brought up to date with the last decision."""
+    """Serve the app, and yield its link and context. On exit, bring the gradebook up to date."""
     context, token = ReviewContext(OpenClass(folder, assignment), trust=trust), secrets.token_urlsafe(24)
     # It would warn each time that a request waits for its turn.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
@@ -137,4 +136,4 @@ def _read_ahead(context: ReviewContext) -> None:
             if context.groups.questions.by_id and (result := context.opened.result(student)):
                 context.groups.read_answers(result)
         # Otherwise this thread would take the next turn too.
-        threading.Event().wait(0.0005)
+        time.sleep(0.0005)

@@ -1,4 +1,4 @@
-"""A notebook's cells and outputs, ready for cells.html. All that a notebook holds may be of any shape."""
+"""Prepare a notebook's cells and outputs for cells.html. What a notebook holds may be of any shape."""
 
 import base64
 import re
@@ -24,7 +24,7 @@ NEEDS_SCRIPTS = text("This output needs scripts, which never run here.")
 
 @dataclass(frozen=True)
 class CellOutput:
-    """It has one of these."""
+    """One output of a cell. Only one of its fields is set."""
 
     picture: str = ""
     html: Markup | None = None
@@ -51,6 +51,7 @@ class ShownCell:
 
 
 def shown(cell: Cell, run: NotebookOutputs | None = None) -> ShownCell:
+    """Prepare a cell for display, with the outputs that the student saved and those of our own `run`."""
     if cell.kind != "code":
         attached = cell.saved.get("attachments")
         pictures = (
@@ -89,6 +90,7 @@ def _outputs(saved: object) -> Iterator[CellOutput]:
 
 
 def _richest(data: Mapping[str, object]) -> CellOutput:
+    """Return the richest form of an output that is safe to show: a picture, HTML, Markdown, or plain text."""
     if picture := _picture(data):
         return CellOutput(picture=picture)
     html = from_html(printable(_joined(data.get("text/html"))))
@@ -102,9 +104,11 @@ def _richest(data: Mapping[str, object]) -> CellOutput:
 
 
 def _picture(data: object) -> str:
-    """As a data URL for an <img>, in which not even an SVG can run a script or load anything."""
-    for kind in PICTURE_TYPES if isinstance(data, dict) else ():
-        content = _joined(data.get(kind)) if isinstance(data, dict) else ""
+    """Return a picture as a data URL, or "". In an <img>, not even an SVG can run a script or load anything."""
+    if not isinstance(data, dict):
+        return ""
+    for kind in PICTURE_TYPES:
+        content = _joined(data.get(kind))
         is_text = "<" in content
         encoded = base64.b64encode(content.encode(errors="replace")).decode() if is_text else content
         if PICTURE.fullmatch(url := f"data:{kind};base64,{''.join(encoded.split())}"):
@@ -113,7 +117,7 @@ def _picture(data: object) -> str:
 
 
 def _plain(printed: object) -> str:
-    """As a terminal would have left it: without colours, and with a progress bar's last state."""
+    """Return printed text as a terminal would have left it: without colours, and with a progress bar's last state."""
     lines = TERMINAL_CODE.sub("", _joined(printed)).split("\n")
     content = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines).strip("\n")
     if len(content) > LONGEST_TEXT:
@@ -122,6 +126,6 @@ def _plain(printed: object) -> str:
 
 
 def _joined(content: object) -> str:
-    """A notebook saves text whole, or as a list of lines."""
+    """Return text that a notebook saved either whole or as a list of lines."""
     parts = content if isinstance(content, list) else [content]
     return "".join(part for part in parts if isinstance(part, str))

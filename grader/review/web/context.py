@@ -22,6 +22,8 @@ TEMPLATES = Path(__file__).with_name("templates")
 
 
 class ReviewContext:
+    """The objects that all requests share."""
+
     def __init__(self, opened: OpenClass, *, trust: bool) -> None:
         self.opened = opened
         self.decider = Decider(opened)
@@ -35,9 +37,8 @@ class ReviewContext:
         return self.opened.result(student) or abort(404)
 
     def check(self, check_id: str) -> Check:
-        return next((each for each in self.opened.assignment.checks if each.id == check_id), None) or abort(
-            404
-        )
+        found = next((each for each in self.opened.assignment.checks if each.id == check_id), None)
+        return found or abort(404)
 
 
 def context() -> ReviewContext:
@@ -50,6 +51,7 @@ def translator() -> Translator:
 
 
 def render(template: str, **values: object) -> str:
+    """Render a template with `values`, and with the variables that every page has."""
     usual = {
         "_": translator(),
         "language": g.language,
@@ -69,7 +71,7 @@ def student_link(student: str) -> str:
 
 
 def alias(student: str) -> str:
-    """What stands for a name while names are hidden."""
+    """Return what stands for a student's name while names are hidden."""
     return "#" + hashlib.sha256(f"{context().opened.assignment.name} {student}".encode()).hexdigest()[:5]
 
 

@@ -1,4 +1,4 @@
-"""A notebook's Markdown, maths and HTML, as HTML in which nothing can run, load or pose as part of the app."""
+"""Turn a notebook's Markdown, maths and HTML into HTML in which nothing can run, load or pose as part of the app."""
 
 import re
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 # In characters, without pictures. Longer text is shown as it was typed.
 LONGEST_MARKUP, LONGEST_FORMULA = 200_000, 5000
 PICTURE = re.compile(r"data:image/(?:png|jpe?g|gif|webp|svg\+xml);base64,[A-Za-z0-9+/=]+")
-# Each can double the length of a formula.
+# Macros are refused, since each can double the length of a formula.
 MACRO = re.compile(r"\\(?:[a-z]*def|[a-z]*newcommand|[a-z]*newenvironment|DeclareMathOperator)(?![a-z])")
 MATHS_TAGS = {
     *("math", "mrow", "mi", "mn", "mo", "ms", "mtext", "mspace", "mfrac", "msqrt", "mroot", "mstyle"),
@@ -39,7 +39,7 @@ ATTRIBUTES = {
 
 
 def from_markdown(source: str, attachments: Mapping[str, str] | None = None) -> Markup:
-    """`attachments` are a cell's pictures by name, each as a data URL."""
+    """Render Markdown as safe HTML. `attachments` are the cell's pictures by name, each as a data URL."""
     pictures = {f"attachment:{name}": url for name, url in (attachments or {}).items()}
     source = _without_pictures(source, pictures)
     if len(source) > LONGEST_MARKUP:
@@ -48,14 +48,14 @@ def from_markdown(source: str, attachments: Mapping[str, str] | None = None) -> 
 
 
 def from_html(source: str) -> Markup:
-    """Empty if it is too long."""
+    """Return the safe part of some HTML, or nothing if it is too long."""
     pictures: dict[str, str] = {}
     source = _without_pictures(source, pictures)
     return _cleaned(source, pictures) if len(source) <= LONGEST_MARKUP else Markup()
 
 
 def _without_pictures(source: str, pictures: dict[str, str]) -> str:
-    """Colab puts pictures into the text itself, where their megabytes would slow the parser down."""
+    """Move the pictures that Colab puts in the text into `pictures`. Their size would slow the parser."""
 
     def set_aside(found: re.Match[str]) -> str:
         pictures[name := f"attachment:inline-{len(pictures)}"] = found[0]
@@ -65,6 +65,7 @@ def _without_pictures(source: str, pictures: dict[str, str]) -> str:
 
 
 def _cleaned(html: str, pictures: Mapping[str, str]) -> Markup:
+    """Keep only the allowed tags and attributes, and put the pictures back."""
     unused = dict(pictures)
 
     def address(tag: str, attribute: str, value: str) -> str | None:
@@ -93,7 +94,7 @@ def _markdown() -> MarkdownIt:
 
 
 def _formula(source: str, options: Mapping[str, Any]) -> str:
-    """One that cannot be converted is shown as it was typed."""
+    """Convert LaTeX to MathML. A formula that cannot be converted is shown as it was typed."""
     typed = f"<code>{escape(source)}</code>"
     if len(source) > LONGEST_FORMULA or MACRO.search(source):
         return typed

@@ -1,4 +1,4 @@
-"""The app's screens. They only read."""
+"""The routes of the app's screens. They change nothing."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -142,6 +142,7 @@ def _spelled(row: Correction | None) -> Message:
 
 
 def _described(entry: Entry) -> Message:
+    """Describe a journal entry in one line of the history."""
     change, subjects = entry.changes[0], [each.key[0] for each in entry.changes]
     who = joined((text("{student}", student=each) for each in subjects[:MOST_NAMES]), "; ")
     if len(subjects) > MOST_NAMES:
@@ -150,6 +151,7 @@ def _described(entry: Entry) -> Message:
 
 
 def _outcome(change: Change) -> Iterator[Message]:
+    """Yield the parts of a history line that say what a change did."""
     opened = context().opened
     match change.after or change.before:
         case Mark():

@@ -1,6 +1,6 @@
 // What every screen shares: talking to the app, keys, undo, and keeping up with other tabs.
 "use strict";
-const LOOK_EVERY_MS = 1500;
+const POLL_MS = 1500;
 const $ = (selector, within = document) => within.querySelector(selector);
 const problem = $("#problem");
 const here = new URLSearchParams(location.search);
@@ -28,7 +28,7 @@ async function request(url, options) {
   return response;
 }
 
-function complain(words) {
+function showProblem(words) {
   problem.textContent = words;
   problem.hidden = !words;
 }
@@ -48,14 +48,14 @@ const undoable = {
 // Decisions go one at a time, in the order in which they were made. A failure stays on the screen until it is clicked.
 function inTurn(work) {
   unsaved += 1;
-  decisions = decisions.then(work).catch(error => complain(error.message)).finally(() => unsaved -= 1);
+  decisions = decisions.then(work).catch(error => showProblem(error.message)).finally(() => unsaved -= 1);
   return decisions;
 }
 
 async function send(action, body, about) {
   const options = {method: "POST", body: JSON.stringify(body), headers: {"Content-Type": "application/json"}};
   const reply = await (await request(address(action), options)).json();
-  // If someone else has decided in between, the next look finds a new version.
+  // If someone else has decided in between, the next poll finds a new version.
   if (reply.follows === version) version = reply.version;
   $("#status").textContent = reply.status;
   if (reply.number && action !== "undo") undoable.push({number: reply.number, about});
@@ -79,7 +79,7 @@ async function redrawLiveParts() {
 function decide(action, body) {
   return inTurn(async () => {
     await send(action, body);
-    complain("");
+    showProblem("");
     await screenHooks.redraw();
   });
 }
@@ -87,7 +87,7 @@ function decide(action, body) {
 // Fills an element from the app, and again while our own run of the notebook is under way. False if that failed.
 async function fill(element, url, html) {
   element.dataset.source = url;
-  clearTimeout(element.nextLook);
+  clearTimeout(element.nextPoll);
   html = await (html ?? request(url).then(response => response.text())).catch(error => error);
   if (element.dataset.source !== url) return false;
   if (html instanceof Error) {
@@ -95,7 +95,7 @@ async function fill(element, url, html) {
     return false;
   }
   if (element.shown !== html) element.innerHTML = element.shown = html;
-  if ($("[data-waiting]", element)) element.nextLook = setTimeout(fill, LOOK_EVERY_MS, element, url);
+  if ($("[data-waiting]", element)) element.nextPoll = setTimeout(fill, POLL_MS, element, url);
   return true;
 }
 
@@ -103,15 +103,15 @@ function isTyping() {
   return document.activeElement.matches("input:not([type=checkbox]), textarea, select");
 }
 
-async function look() {
+async function poll() {
   const now = unsaved || document.hidden ? null : await request(address("status")).then(each => each.json()).catch(error => ({status: error.message}));
   if (now && !unsaved) {
     $("#status").textContent = now.status;
     if (now.version && now.version !== version && !isTyping()) await inTurn(screenHooks.redraw);
   }
-  setTimeout(look, LOOK_EVERY_MS);
+  setTimeout(poll, POLL_MS);
 }
-setTimeout(look, LOOK_EVERY_MS);
+setTimeout(poll, POLL_MS);
 
 document.addEventListener("click", event => {
   const button = event.target.closest("button");
@@ -134,7 +134,7 @@ document.addEventListener("change", ({target}) => {
   }
 });
 
-// By the key's place, so that they work in any layout.
+// Shortcuts go by the physical key, so that they work in any layout.
 document.addEventListener("keydown", event => {
   if (event.key === "Escape") return document.activeElement.blur();
   const isOwnKey = event.key === "Enter" && document.activeElement.matches("a, button, summary");
@@ -154,7 +154,7 @@ $("#undo").addEventListener("click", () => inTurn(async () => {
   const last = undoable.pop();
   if (!last) throw new Error(document.body.dataset.nothingToUndo);
   await send("undo", {number: last.number});
-  complain("");
+  showProblem("");
   await screenHooks.afterUndo(last.about);
 }));
 
@@ -164,7 +164,7 @@ $("#hide-names")?.addEventListener("click", event => {
   document.cookie = `names=${isHidden ? "hidden" : "shown"}; SameSite=Strict; max-age=31536000`;
 });
 
-problem.addEventListener("click", () => getSelection().isCollapsed && complain(""));
+problem.addEventListener("click", () => getSelection().isCollapsed && showProblem(""));
 addEventListener("beforeunload", event => {
   // This saves what is being typed.
   document.activeElement.blur();

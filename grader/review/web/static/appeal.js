@@ -10,7 +10,7 @@ function saveMark(form, change) {
   const mark = {items: typed.getAll("items"), comment: typed.get("comment"), ...change};
   inTurn(async () => {
     await send("mark", {check, seen: {[student]: seen}, shown, ...mark});
-    complain("");
+    showProblem("");
     await screenHooks.redraw();
   });
 }

@@ -202,4 +202,4 @@ $("#prompt")?.addEventListener("change", ({target}) => {
 
 screenHooks.redraw = () => load();
 screenHooks.afterUndo = student => student ? load(student) : setTimeout(() => location.reload());
-load().catch(error => complain(error.message));
+load().catch(error => showProblem(error.message));
