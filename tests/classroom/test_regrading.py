@@ -10,6 +10,7 @@ import pytest
 import grader
 from grader.assignment.catalogue import find
 from grader.classroom.store import Store
+from tests.compat.notebooks import document, nbgrader_cell
 from tests.helpers import (
     GRADE,
     PREDICT,
@@ -221,3 +222,15 @@ def test_grading_leaks_no_descriptor_or_process(tmp_path):
     after = me.num_fds(), len(me.children(recursive=True))
     assert after[0] <= before[0]
     assert after[1] <= before[1]
+
+
+def test_the_flag_for_a_bad_timestamp_is_not_repeated_and_goes_once_it_is_fixed(tmp_path):
+    essay = document(nbgrader_cell("Because.", "why", "markdown", grade=True, solution=True, points=2))
+    write(tmp_path, {"hw/hw.ipynb": essay, "submitted/ann/hw/hw.ipynb": essay})
+
+    def flags_with(stamp):
+        write(tmp_path, {"submitted/ann/hw/timestamp.txt": stamp})
+        graded = grader.grade_class(tmp_path / "submitted", tmp_path / "out", assignment=tmp_path / "hw")
+        return ids(graded["ann"].flags).count("bad_timestamp")
+
+    assert [flags_with(stamp) for stamp in ("soon", "soon", "2027-02-02 14:58:23 UTC")] == [1, 1, 0]
