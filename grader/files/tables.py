@@ -6,23 +6,28 @@ import itertools
 import math
 import re
 import unicodedata
-from array import array
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
+import msgspec
 from dateutil import parser
 
 from grader.files.archives import decompressed
 from grader.files.disk import decode
 from grader.files.notebooks import CODE_SUFFIXES, HTML_START
-from grader.files.packed import Column, PackedRows, Row
 from grader.model.errors import InputError
 from grader.model.messages import text
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 # What one cell of a table holds.
 Scalar = int | float | str
+Row = tuple[str, ...]
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".csv.gz", ".tsv.gz")
 DELIMITERS = ",;\t| "
 HEADER_SEARCH_ROWS = 50
@@ -33,8 +38,8 @@ GROUPED_DIGITS = re.compile(r"\d{1,3}(?: \d{3})+(?:[.,]\d+)?")
 # With both marks, as in 2,580.03 and 2.580,03, the last one is the decimal mark.
 BOTH_MARKS = re.compile(r"[+-]?\d{1,3}([.,])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 TRUTH_VALUES = {"true": 1, "false": 0, "истина": 1, "ложь": 0}
-# A longer table is read a piece at a time, and packed.
-PIECE_CHARACTERS = 1 << 16
+UNSIGNED_EXPONENT = re.compile(r"e\d")
+LARGEST_EXACT_FLOAT = 2**53
 CODE_FENCE = re.compile(r"^```\w*", re.MULTILINE)
 # How pandas writes a missing value in a table of one column. It is a row, unlike a blank line.
 LONE_MISSING_VALUE = re.compile(r'^""(?=\r?$)', re.MULTILINE)
@@ -73,9 +78,11 @@ class Table:
         return next((position for heading in headings for position in self.positions(heading)), None)
 
     def column(self, position: int) -> Sequence[str]:
-        if isinstance(self.rows, PackedRows):
-            return Column(self.rows, position)
-        return [row[position] if position < len(row) else "" for row in self.rows]
+        """Return a column's cells. A row that is too short gives an empty one."""
+        try:
+            return [row[position] for row in self.rows]
+        except IndexError:
+            return [row[position] if position < len(row) else "" for row in self.rows]
 
     def named(self, *headings: str, required: bool = True) -> list[str]:
         if not required and self.position(*headings) is None:
@@ -96,7 +103,7 @@ class Table:
         width = len(self.header)
         while width and not self.header[width - 1].strip():
             width -= 1
-        if isinstance(self.rows, PackedRows) and all(block.width <= width for block in self.rows.blocks):
+        if max(map(len, self.rows), default=0) <= width:
             return []
         pairs = zip(self.lines, self.rows, strict=True)
         return [line for line, row in pairs if len(row) > width and "".join(row[width:]).strip()]
@@ -123,6 +130,9 @@ def cell_value(cell: str) -> Scalar:
     cell = cell.strip()
     if cell.isascii() and cell.isdigit() and len(cell) < 30:
         return int(cell)
+    # A short cut for long columns of text: no number starts with a letter.
+    if cell.isascii() and cell[:1].isalpha():
+        return TRUTH_VALUES.get(cell.lower(), cell.lower())
     spelled = unicodedata.normalize("NFKC", cell).strip().casefold().replace("−", "-")
     if HEX_LIKE.fullmatch(spelled):
         return spelled
@@ -133,6 +143,30 @@ def cell_value(cell: str) -> Scalar:
     if NUMBER.fullmatch(spelled) and math.isfinite(number := float(spelled.replace(",", "."))):
         return int(number) if number.is_integer() and abs(number) < 1e18 else number
     return TRUTH_VALUES.get(spelled, spelled)
+
+
+def values_of(cells: Sequence[str]) -> list[Scalar]:
+    """Return the `cell_value` of each cell.
+
+    >>> values_of(["1.0", "Yes"])
+    [1, 'yes']
+    """
+    return _plain_numbers(cells) or list(map(cell_value, cells))
+
+
+def _plain_numbers(cells: Sequence[str]) -> list[Scalar] | None:
+    """Read a column as one JSON array, which is many times quicker. Return None unless `cell_value` would agree."""
+    joined = "\0".join(cells).replace(",", ".").replace("\0", ",").lower()
+    try:
+        numbers = msgspec.json.decode(f"[{joined}]", type=list[int | float])
+    except msgspec.DecodeError:
+        return None
+    may_be_from_hash = UNSIGNED_EXPONENT.search(joined)
+    if not numbers or may_be_from_hash or max(map(abs, numbers)) >= LARGEST_EXACT_FLOAT:
+        return None
+    if "." not in joined and "e" not in joined:
+        return [*numbers]
+    return [number if number % 1 else int(number) for number in numbers]
 
 
 def read_table(
@@ -148,54 +182,13 @@ def read_table(
     _, delimiter, header_at = max(
         (_best_header(name, source, each, wanted) for each in delimiters), key=lambda found: found[0]
     )
-    rows = itertools.islice(_rows(name, source, delimiter, strict=strict), header_at, None)
-    _, header = next(rows, (0, []))
-    if not header:
+    rows, lines = _all_rows(name, source, delimiter, strict=strict)
+    if not rows:
         raise InputError(text("{file} is empty.", file=name))
-    body: Sequence[Row]
-    lines: Sequence[int]
-    if len(source) > PIECE_CHARACTERS and (first := next(rows, None)):
-        body, lines = _packed(name, source, first[0], delimiter, strict=strict)
-    else:
-        found = list(rows)
-        body, lines = [tuple(row) for _, row in found], [line for line, _ in found]
-    table = Table(name, header, body, lines, delimiter, content.isascii() and b"\0" not in content)
+    header, body = list(rows[header_at]), slice(header_at + 1, None)
+    is_plain_text = content.isascii() and b"\0" not in content
+    table = Table(name, header, rows[body], lines[body], delimiter, is_plain_text)
     return _with_lines_unquoted(table, wanted, delimiters, strict=strict) or table
-
-
-def _packed(
-    name: str, source: str, first_line: int, delimiter: str, *, strict: bool
-) -> tuple[PackedRows, Sequence[int]]:
-    """The rows from `first_line` on, and their lines. The csv module reads on from the first piece that needs it."""
-    rows, start = PackedRows(), sum(map(len, itertools.islice(_lines(source), first_line - 1)))
-    for piece in _pieces(source, start):
-        if len(piece) > csv.field_size_limit() or not rows.add_plain_lines(piece, delimiter):
-            break
-        start += len(piece)
-    plain_lines = range(first_line, first_line + len(rows))
-    if start == len(source):
-        return rows, plain_lines
-    lines = array("L", plain_lines)
-
-    def other_rows() -> Iterator[list[str]]:
-        for line, row in _rows(name, source[start:], delimiter, strict=strict, first_line=plain_lines.stop):
-            lines.append(line)
-            yield row
-
-    rows.extend(other_rows())
-    return rows, lines
-
-
-def _pieces(source: str, start: int = 0) -> Iterator[str]:
-    """Each ends where a line does."""
-    while start < len(source):
-        end = source.find("\n", start + PIECE_CHARACTERS) + 1 or len(source)
-        yield source[start:end]
-        start = end
-
-
-def _lines(source: str) -> Iterator[str]:
-    return itertools.chain.from_iterable(io.StringIO(piece, newline="") for piece in _pieces(source))
 
 
 def _with_lines_unquoted(table: Table, wanted: set[str], delimiters: str, *, strict: bool) -> Table | None:
@@ -252,16 +245,36 @@ def _text(name: str, content: bytes) -> str:
     return LONE_MISSING_VALUE.sub("nan", source) if '""' in source else source
 
 
-def _rows(
-    name: str, source: str, delimiter: str, *, strict: bool = False, first_line: int = 1
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(_lines(source), delimiter=delimiter, skipinitialspace=True, strict=strict)
-    line = first_line
+def _all_rows(name: str, source: str, delimiter: str, *, strict: bool) -> tuple[list[Row], Sequence[int]]:
+    """Return the rows that are not blank, and the line on which each starts."""
+    # Most files have one row on each line. Not counting their lines halves the time that a long one takes.
+    with suppress(csv.Error):
+        reader = _reader(source, delimiter, strict=strict)
+        rows = list(map(tuple, reader))
+        if len(rows) == reader.line_num and all(map(str.strip, map("".join, rows))):
+            return rows, range(1, len(rows) + 1)
+    rows, lines = [], []
+    for line, row in _rows(name, source, delimiter, strict=strict):
+        rows.append(tuple(row))
+        lines.append(line)
+    return rows, lines
+
+
+def _reader(source: str, delimiter: str, *, strict: bool) -> "Reader":
+    return csv.reader(
+        io.StringIO(source, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
+
+
+def _rows(name: str, source: str, delimiter: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row that is not blank, after the line on which it starts."""
+    reader = _reader(source, delimiter, strict=strict)
+    line = 1
     try:
         for row in reader:
             if "".join(row).strip():
                 yield line, row
-            line = reader.line_num + first_line
+            line = reader.line_num + 1
     except csv.Error as error:
         if strict:
             raise error_at(name, line, f"a quote is not closed, or text follows it ({error})") from None

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from grader.checks.mistakes import Mistake
-from grader.files.columns import distinct
 from grader.files.tables import Scalar, Table
 from grader.model.messages import Message, joined, shortened, text
 from grader.model.result import Note, note
@@ -118,9 +117,7 @@ LEAST_ROWS = 30
 
 
 def constant(labels: Sequence[Answer], expected: ExpectedForm) -> Iterator[Note]:
-    # A label that nearly all rows have is the commonest in any eighth of them.
-    label = Counter(labels[: len(labels) // 8 + 1]).most_common(1)[0][0]
-    count = labels.count(label)
+    label, count = Counter(labels).most_common(1)[0]
     if count >= NEARLY_CONSTANT * len(labels):
         message = text(
             "The predictions are constant, or nearly so: {count} of {total} are {label}.",
@@ -139,7 +136,7 @@ def of_another_kind(labels: Sequence[Answer], expected: ExpectedForm, metric: st
     # One fraction settles it, and a set of a million of them is slow to make.
     if expected.predicts != "labels" and not all(cell in (0, 1) for column in columns for cell in column):
         return
-    values = {value for column in columns for value in distinct(column)}
+    values = {value for column in columns for value in column}
     if expected.predicts != "labels" and values == {0, 1}:
         message = text(
             "Every prediction is 0 or 1, and {metric} is meant for probabilities. Save those of predict_proba.",

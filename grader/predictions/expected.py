@@ -1,13 +1,12 @@
 """What a table of predictions must hold, and how its cells are read."""
 
+import itertools
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from grader.files.columns import Numbers, distinct, values_of
-from grader.files.packed import may_hold
-from grader.files.tables import Scalar, Table, cell_value
+from grader.files.tables import Scalar, Table, cell_value, values_of
 from grader.predictions.metrics import Predicts
 
 # The prediction, or the answer, for one row. With several columns it is a tuple.
@@ -48,18 +47,29 @@ class ExpectedForm:
     def invalid(self, values: Sequence[Scalar]) -> set[Scalar]:
         """Those that a cell may not hold."""
         if self.allowed:
-            return distinct(values) - self.allowed.keys()
+            return set(values) - self.allowed.keys()
         if self.predicts == "text":
             return set(values) & {""}
-        is_share = self.predicts == "probabilities"
-
-        def is_invalid(value: Scalar) -> bool:
+        if self.predicts == "probabilities":
             # Arithmetic in 32 bits can leave a probability a hair outside its range.
-            return isinstance(value, str) or (is_share and not -1e-6 <= value <= 1 + 1e-6)
+            return {value for value in values if isinstance(value, str) or not -1e-6 <= value <= 1 + 1e-6}
+        return {value for value in values if isinstance(value, str)}
 
-        if isinstance(values, Numbers) and not any(map(is_invalid, (values.array.min(), values.array.max()))):
-            return set()
-        return set(filter(is_invalid, values))
+    def rows_of_test_ids(self, ids: Sequence[Scalar]) -> Sequence[int] | None:
+        """Return where each test id stands in `ids`, or None unless `ids` holds just those, once each.
+
+        >>> ExpectedForm("id", ["y"], ids=[7, 8]).rows_of_test_ids([8, 7])
+        [1, 0]
+        """
+        if len(ids) != len(self.ids):
+            return None
+        if ids == self.ids:
+            return range(len(ids))
+        row_of = dict(zip(ids, itertools.count()))
+        try:
+            return list(map(row_of.__getitem__, self.ids))
+        except KeyError:
+            return None
 
     def first_ambiguous(self, cells: Sequence[str], delimiter: str) -> int | None:
         """Where a column has a number such as 1,250, unless its other numbers show that the mark is decimal."""
@@ -68,12 +78,9 @@ class ExpectedForm:
         # Spreadsheets that separate cells with semicolons write 980 and 1.250. Decimals would be 980.000.
         may_group_by_points = delimiter == ";" and any("." not in cell for cell in cells)
         for mark in ",." if may_group_by_points else ",":
-            if may_hold(cells, mark) and all(
-                THOUSANDS_OR_DECIMALS.fullmatch(cell.strip()) for cell in cells if mark in cell
-            ):
-                first = next((at for at, cell in enumerate(cells) if mark in cell), None)
-                if first is not None:
-                    return first
+            marked = [cell for cell in cells if mark in cell]
+            if marked and all(THOUSANDS_OR_DECIMALS.fullmatch(cell.strip()) for cell in marked):
+                return cells.index(marked[0])
         return None
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from grader.checks.mistakes import Mistake
-from grader.files.columns import are_same, taken
 from grader.files.tables import Scalar
 from grader.model.errors import InputError
 from grader.model.messages import Message, joined, text
@@ -72,7 +71,9 @@ def judge_predictions(name: str, content: bytes, expected: ExpectedForm) -> Form
             "untouched_template", message, text("Put your predictions in the column before saving.")
         )
     if not judgement.problems:
-        judgement.labels = answers_of([taken(column, order) if order else column for column in columns])
+        judgement.labels = answers_of(
+            [[column[at] for at in order] if order else column for column in columns]
+        )
         judgement.notes += _portability_notes(layout, cells, expected)
     return judgement
 
@@ -168,7 +169,7 @@ def _portability_notes(layout: Layout, cells: Sequence[Sequence[str]], expected:
         (text("extra lines"), table.lines[-1] != len(table.rows) + 1),
         (
             text("the order of rows"),
-            ids is not None and not are_same(ids, expected.ids) and not counts_rows(ids),
+            ids is not None and ids != list(expected.ids) and not counts_rows(ids),
         ),
         (text("the first id"), ids is not None and ids[0] != expected.ids[0] and counts_rows(ids)),
         (text("how labels are written"), bool(spellings) and any(set(each) - spellings for each in cells)),

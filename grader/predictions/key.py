@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from grader.files.columns import Numbers, order_of, selected, taken, values_of
-from grader.files.tables import Scalar, Table, csv_of, read_table
+import msgspec
+
+from grader.files.tables import Scalar, Table, csv_of, read_table, values_of
 from grader.model.errors import AssignmentError
 from grader.model.submission import File
 from grader.predictions.expected import Answer, ExpectedForm, answers_of, cells_of, positions_of
@@ -30,13 +31,13 @@ class Key:
     parts: Sequence[Scalar] | None = None
 
     def only(self, part: Part, rows: Sequence[T]) -> Sequence[T]:
-        return rows if self.parts is None else selected(rows, [each == part for each in self.parts])
+        if self.parts is None:
+            return rows
+        return [row for row, its_part in zip(rows, self.parts, strict=True) if its_part == part]
 
     @property
     def digest(self) -> str:
-        answers = self.answers
-        content = answers.array.tobytes() if isinstance(answers, Numbers) else repr(answers).encode()
-        return hashlib.sha256(content + repr(self.parts).encode()).hexdigest()
+        return hashlib.sha256(msgspec.json.encode([self.answers, self.parts])).hexdigest()
 
     def to_csv(self, form: ExpectedForm, part_column: str) -> bytes:
         """Only the test rows: the teacher's own file may hold more."""
@@ -91,10 +92,10 @@ def _column(table: Table, name: str, ids: Sequence[Scalar], form: ExpectedForm) 
             "Save the key with commas between cells, and plain numbers."
         )
     written = form.values(cells)
-    rows = order_of(ids, form.ids) or _first_rows(
+    rows = form.rows_of_test_ids(ids) or _first_rows(
         ids, written, form.ids, f"{table.name} does not give one {name}"
     )
-    values = taken(written, rows)
+    values = [written[at] for at in rows]
     if invalid := form.invalid(values):
         test_id, at = next(
             (i, at) for i, at, value in zip(form.ids, rows, values, strict=True) if value in invalid
@@ -111,7 +112,7 @@ def _first_rows(
     """Where each test id first stands in a key that has other rows too."""
     rows: dict[Scalar, int] = {}
     # Two answers that differ are as good as none.
-    values, unclear = list(values), set()
+    unclear = set()
     for at, row_id in enumerate(ids):
         if values[rows.setdefault(row_id, at)] != values[at]:
             unclear.add(row_id)

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from grader.checks.mistakes import Mistake
-from grader.files.columns import order_of, values_of
-from grader.files.tables import Scalar, Table, cell_value, read_table
+from grader.files.tables import Scalar, Table, cell_value, read_table, values_of
 from grader.model.messages import Message, shortened, text
 from grader.predictions.expected import ExpectedForm, positions_of
 
@@ -35,7 +34,7 @@ class Layout:
     def order(self, position: int, expected: ExpectedForm) -> Sequence[int] | None:
         """The row of each test id, if that column holds just those, once each."""
         if position not in self._orders:
-            self._orders[position] = order_of(self.values(position), expected.ids)
+            self._orders[position] = expected.rows_of_test_ids(self.values(position))
         return self._orders[position]
 
 

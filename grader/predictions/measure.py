@@ -1,12 +1,13 @@
 """Compute a metric. scikit-learn takes a second to import, so the commonest, which are one line each, do without it."""
 
 import math
+import operator
 import warnings
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from grader.files.columns import as_array, count_same, counts_of, distinct
 from grader.files.tables import Scalar
 from grader.predictions.expected import Answer, cells_of, columns_of
 from grader.predictions.metrics import Metric
@@ -49,7 +50,7 @@ class Measure:
         """Raises if one of scikit-learn's metrics cannot be computed for this key, whatever is predicted."""
         if len(truth) > MANY_ROWS and self.classes and self.metric.predicts != "numbers":
             # Only which classes occur can matter.
-            truth = [*distinct(truth)] * 2
+            truth = [*set(truth)] * 2
         predicted: Sequence[Any] = truth
         if self.metric.predicts in ("scores", "probabilities"):
             width = len(cells_of(truth[0]))
@@ -87,7 +88,7 @@ class Measure:
         import numpy as np
 
         def mapped(answers: Sequence[Answer], to: Mapping[Scalar, Any]) -> Any:
-            columns = np.array([as_array(column, to) for column in columns_of(answers)])
+            columns = np.array([[to[cell] for cell in column] for column in columns_of(answers)])
             return columns.T if len(columns) > 1 else columns[0]
 
         predicts = self.metric.predicts
@@ -97,9 +98,7 @@ class Measure:
             return np.array(truth), np.array(predicted)
         if predicts == "numbers":
             return np.array(truth, float), np.array(predicted, float)
-        labels = self.classes or sorted(
-            set().union(*map(distinct, [*columns_of(truth), *columns_of(predicted)]))
-        )
+        labels = self.classes or sorted(set().union(*columns_of(truth), *columns_of(predicted)))
         numbers = {label: number for number, label in enumerate(labels)}
         codes = mapped(truth, numbers)
         if predicts == "labels":
@@ -116,15 +115,13 @@ class Measure:
 
 def accuracy(truth: Sequence[Answer], predicted: Sequence[Answer]) -> float:
     """The share of rows that are right. With several columns, all of a row must be."""
-    return count_same(truth, predicted) / len(truth)
+    return sum(map(operator.eq, truth, predicted)) / len(truth)
 
 
 def _z_of_labels(truth: Sequence[Scalar], predicted: Sequence[Scalar]) -> float:
     """Cohen's kappa test."""
-    count, true_counts = len(truth), counts_of(truth)
-    shares = [
-        (size / count, true_counts.get(label, 0) / count) for label, size in counts_of(predicted).items()
-    ]
+    count, true_counts = len(truth), Counter(truth)
+    shares = [(size / count, true_counts.get(label, 0) / count) for label, size in Counter(predicted).items()]
     chance = sum(p * q for p, q in shares)
     variance = (chance + chance**2 - sum(p * q * (p + q) for p, q in shares)) / count
     return (accuracy(truth, predicted) - chance) / math.sqrt(variance) if variance > 1e-15 else 0.0

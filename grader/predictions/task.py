@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from grader.files.columns import are_same, counting, has_repeats, values_of
-from grader.files.tables import Scalar, Table, cell_value, csv_of, read_table
+from grader.files.tables import Scalar, Table, cell_value, csv_of, read_table, values_of
 from grader.model.errors import AssignmentError, InputError
 from grader.model.messages import text
 from grader.model.settings import DataFile
@@ -53,25 +52,33 @@ class PredictionTask:
 
     @cached_property
     def tables(self) -> dict[str, Table]:
-        headings = [self.settings.id_column, *self.settings.targets]
-        tables: dict[str, Table] = {}
-        for role in (TRAIN, TEST):
-            if role in self._data.files:
-                name = self.file_settings[role].names[0] if role in self.file_settings else role
-                tables[role] = read_table(name, self._data.files[role], headings)
-                # A test file may have neither ids nor answers, and then only these tell its header from a title.
-                headings += (
-                    filter(str.strip, tables[role].header) if self.settings.first_id is not None else ()
-                )
-        return tables
+        """The training table, if there is one, and then the test table, by their keys under [files]."""
+        return ({TRAIN: self._train} if self._train else {}) | {TEST: self._read_test()}
+
+    @cached_property
+    def _train(self) -> Table | None:
+        return self._read(TRAIN) if TRAIN in self._data.files else None
+
+    def _read_test(self) -> Table:
+        if self._train and self.settings.first_id is not None:
+            # The file may have neither ids nor answers. Only the features then tell its header from a title.
+            return self._read(TEST, *filter(str.strip, self._train.header))
+        return self._read(TEST)
+
+    def _read(self, role: str, *other_headings: str) -> Table:
+        name = self.file_settings[role].names[0] if role in self.file_settings else role
+        headings = [self.settings.id_column, *self.settings.targets, *other_headings]
+        return read_table(name, self._data.files[role], headings)
 
     @cached_property
     def classes(self) -> dict[Scalar, str]:
-        return classes_of(self.settings, self.tables.get(TRAIN))
+        return classes_of(self.settings, self._train)
 
     @cached_property
     def expected(self) -> ExpectedForm:
-        settings, metric, test = self.settings, self.settings.chosen_metric, self.tables[TEST]
+        settings, metric = self.settings, self.settings.chosen_metric
+        # Not from `tables`, which would keep every row in memory. Scoring a CSV needs only the ids.
+        test = self._read_test()
         if self._data.kind == "real" and any(
             any(test.named(each)) for each in settings.targets if test.positions(each)
         ):
@@ -79,11 +86,11 @@ class PredictionTask:
             raise InputError(text(message, folder=self.load_data().folder))
         has_column_for_each_class = metric.is_multiclass and len(self.classes) > 2
         columns = list(self.classes.values()) if has_column_for_each_class else settings.targets
-        train = self.tables.get(TRAIN) if settings.first_id is None else None
+        train = self._train if settings.first_id is None else None
         return ExpectedForm(
             id_column=settings.id_column,
             columns=columns,
-            ids=self._test_ids(),
+            ids=self._test_ids(test),
             allowed={} if metric.predicts in ("scores", "probabilities", "text") else self.classes,
             predicts=metric.predicts,
             adds_up_to_one=metric.is_multiclass and len(columns) > 1,
@@ -152,20 +159,21 @@ class PredictionTask:
         has_words = len(table.header) > 1 and all(isinstance(cell_value(each), str) for each in table.header)
         return has_words and not table.positions(*headings) and len(table.rows) != len(self.tables[TEST].rows)
 
-    def _test_ids(self) -> Sequence[Scalar]:
-        test, column, first = self.tables[TEST], self.settings.id_column, self.settings.first_id
+    def _test_ids(self, test: Table) -> Sequence[Scalar]:
+        column, first = self.settings.id_column, self.settings.first_id
         has_ids = bool(test.positions(column))
         if first is None and not has_ids:
             raise AssignmentError(
                 f"{test.name} has no {column} column. In assignment.toml, set id_column to one of: "
                 f"{', '.join(test.header[:20])}. Or, if ids just count the rows, set first_id to 0 or 1."
             )
-        ids = values_of(test.column_called(column)) if first is None else counting(first, len(test.rows))
-        if has_ids and first is not None and not are_same(values_of(test.column_called(column)), ids):
+        written = values_of(test.column_called(column)) if has_ids else None
+        ids = (written or []) if first is None else list(range(first, first + len(test.rows)))
+        if has_ids and written != ids:
             raise AssignmentError(
                 f"{test.name} has ids of its own, in {column}. Take first_id out of assignment.toml."
             )
-        if not ids or has_repeats(ids) or "" in ids:
+        if not ids or len(set(ids)) < len(ids) or "" in ids:
             message = "The test file in {folder} must have rows, each with an id of its own."
             raise InputError(text(message, folder=self.load_data().folder))
         return ids
