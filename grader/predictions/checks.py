@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from grader.checks.check import Check, Outcome, TableRank, assignment_fault
@@ -11,10 +11,10 @@ from grader.checks.mistakes import Mistake
 from grader.files.notebooks import code_of
 from grader.model.errors import AssignmentError, SystemFault
 from grader.model.messages import Message, joined, text
-from grader.model.result import Cause, CheckResult, Note, Place, note, unscored
+from grader.model.result import CheckResult, Note, note, unscored
 from grader.model.submission import KEY_NAME, File
 from grader.predictions import cells
-from grader.predictions.form import FormReport, judge_predictions
+from grader.predictions.form import FoundTable, judge_predictions
 from grader.predictions.key import Key, Part
 from grader.predictions.metrics import fraction_on_scale, lead
 from grader.predictions.task import PredictionTask
@@ -24,20 +24,6 @@ if TYPE_CHECKING:
     from grader.code.program import SourceFile
 
 SIGNS_OF_WORK = (".fit(", ".predict", "to_csv")
-
-
-@dataclass
-class FoundTable:
-    """The table to grade, which the student handed in or their notebook wrote."""
-
-    judgement: FormReport = field(default_factory=FormReport)
-    # Why neither check can be scored.
-    obstacle: tuple[Cause, Message] | None = None
-    is_written_here: bool = False
-    place: Place | None = None
-    notes: list[Note] = field(default_factory=list)
-    flags: list[Note] = field(default_factory=list)
-    metrics: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

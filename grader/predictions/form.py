@@ -8,7 +8,7 @@ from grader.checks.mistakes import Mistake
 from grader.files.tables import Scalar
 from grader.model.errors import InputError
 from grader.model.messages import Message, joined, text
-from grader.model.result import Note, note
+from grader.model.result import Cause, Note, Place, note
 from grader.predictions.cells import at_lines, cell_problems, some, sum_problems
 from grader.predictions.expected import Answer, ExpectedForm, answers_of
 from grader.predictions.layout import Layout, counts_rows, find_layout
@@ -29,6 +29,20 @@ class FormReport:
 
     def add(self, mistake: str, message: Message, hint: Message | None = None) -> None:
         self.problems.append(Mistake(mistake, message, hint))
+
+
+@dataclass
+class FoundTable:
+    """The table to grade, which the student handed in or their notebook wrote."""
+
+    judgement: FormReport = field(default_factory=FormReport)
+    # Why neither check can be scored.
+    obstacle: tuple[Cause, Message] | None = None
+    is_written_here: bool = False
+    place: Place | None = None
+    notes: list[Note] = field(default_factory=list)
+    flags: list[Note] = field(default_factory=list)
+    metrics: dict[str, float] = field(default_factory=dict)
 
 
 def judge_predictions(name: str, content: bytes, expected: ExpectedForm) -> FormReport:

@@ -16,9 +16,8 @@ from grader.model.messages import Message, joined, text
 from grader.model.result import Place, note
 from grader.model.settings import MEGABYTE
 from grader.predictions.advice import advice, watch_request
-from grader.predictions.checks import FoundTable
 from grader.predictions.expected import Answer, cells_of
-from grader.predictions.form import FormReport, judge_predictions
+from grader.predictions.form import FormReport, FoundTable, judge_predictions
 from grader.predictions.found_files import found_files
 from grader.predictions.task import PredictionTask
 from grader.sandbox.host.protocol import Run
