@@ -1,1 +1,1 @@
-"""Bytes in, model out: notebooks, scripts, tables and archives."""
+"""Read and write the files that people hand over: notebooks, scripts, tables and archives."""

@@ -1,4 +1,7 @@
-"""List the files of a folder or a zip. Nothing is extracted and no link is followed, so nothing can escape."""
+"""List the files of a folder or a zip, and make zips.
+
+Nothing is extracted to the disk and no link is followed, so no path can lead outside.
+"""
 
 import gzip
 import io
@@ -32,8 +35,10 @@ UNPACKED_TABLE = Limits(file_mb=32)
 
 @dataclass(frozen=True, eq=False)
 class FileEntry:
+    """A file or a folder inside a folder or a zip. Its content is read only when it is asked for."""
+
     parts: tuple[str, ...]
-    # None for a folder. Raises InputError.
+    # Returns the content, or raises InputError. None for a folder.
     read: Callable[[], bytes] | None
     size: int = 0
     # The file's own name, where an LMS has put the student's name before it.
@@ -55,20 +60,22 @@ class FileEntry:
 def folder_entries(
     folder: Path, limits: Limits, left_out: Collection[Path], parts: tuple[str, ...] = ()
 ) -> Iterator[FileEntry]:
+    """Yield all that is under `folder`, in order of name. `parts` is its own path, where it is a subfolder."""
     try:
         listing = sorted(os.scandir(folder), key=lambda found: found.name)
     except OSError as error:
         reason = text("{file} cannot be read: {why}.", file=readable(folder.name), why=error.strerror)
         if not parts:
             raise InputError(reason) from None
-        yield FileEntry((*parts, "unreadable.ipynb"), partial(refuse, reason))
+        # A stand-in for the work that may be inside, so that the error is reported for this student.
+        yield FileEntry((*parts, "unreadable.ipynb"), partial(_refuse, reason))
         return
     for found in listing:
-        path, own_parts = Path(found.path), (*parts, _normal(readable(found.name)))
+        path, own_parts = Path(found.path), (*parts, _normalised_name(readable(found.name)))
         if is_skipped(found.name) or path in left_out:
             continue
         if found.is_symlink():
-            yield FileEntry(own_parts, partial(refuse, _link_reason(own_parts[-1])))
+            yield FileEntry(own_parts, partial(_refuse, _link_reason(own_parts[-1])))
         elif found.is_dir():
             yield FileEntry(own_parts, None)
             if len(own_parts) < MOST_LEVELS:
@@ -78,6 +85,7 @@ def folder_entries(
 
 
 def zip_entries(file: IO[bytes], name: str, limits: Limits) -> list[FileEntry]:
+    """Return all that is in a zip, in order of path. Raises InputError for a damaged zip or a zip bomb."""
     try:
         archive = zipfile.ZipFile(file)
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
@@ -97,13 +105,8 @@ def zip_entries(file: IO[bytes], name: str, limits: Limits) -> list[FileEntry]:
         path = _member_name(member).replace("\\", "/")
         parts = tuple(part for part in path.split("/") if part not in ("", ".", ".."))
         if parts and not any(map(is_skipped, parts)):
-            entries.append(
-                FileEntry(
-                    parts,
-                    None if path.endswith("/") else partial(_read_member, archive, member, parts[-1], limits),
-                    member.file_size,
-                )
-            )
+            read = None if path.endswith("/") else partial(_read_member, archive, member, parts[-1], limits)
+            entries.append(FileEntry(parts, read, member.file_size))
     return sorted(entries, key=lambda entry: entry.parts)
 
 
@@ -118,13 +121,13 @@ def zip_of(files: Mapping[str, bytes], executable: Collection[str] = ()) -> byte
 
 
 def decompressed(name: str, content: bytes) -> bytes:
-    """What a gzip holds, or a zip of one file. Any other content comes back as it is."""
+    """Unpack a gzip, or a zip of one file. Any other content comes back as it is."""
     if content.startswith(GZIP_START):
         try:
             with gzip.open(io.BytesIO(content)) as packed:
                 content = packed.read(int(UNPACKED_TABLE.file_mb * MEGABYTE) + 1)
         except (OSError, EOFError, zlib.error) as error:
-            refuse(text("{file} cannot be read: {why}.", file=name, why=error))
+            _refuse(text("{file} cannot be read: {why}.", file=name, why=error))
         check_size(name, len(content), UNPACKED_TABLE)
     elif content.startswith(ZIP_START):
         readers = [
@@ -136,13 +139,13 @@ def decompressed(name: str, content: bytes) -> bytes:
 
 
 def _member_name(member: zipfile.ZipInfo) -> str:
-    """Without the UTF-8 flag, macOS still writes UTF-8, and Windows its DOS code page."""
+    """Decode a member's name. Without the UTF-8 flag, macOS still writes UTF-8, and Windows its DOS code page."""
     name = member.filename
     if member.flag_bits & UTF8_NAME_FLAG or name != member.orig_filename.replace(os.sep, "/"):
-        return _normal(name)
+        return _normalised_name(name)
     raw = name.encode("cp437", errors="replace")
     try:
-        return _normal(raw.decode())
+        return _normalised_name(raw.decode())
     except UnicodeDecodeError:
         # Cyrillic comes in whole words, and Western accents one at a time.
         return raw.decode("cp866") if re.search(rb"[\x80-\xff]{3}", raw) else name
@@ -150,7 +153,7 @@ def _member_name(member: zipfile.ZipInfo) -> str:
 
 def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str, limits: Limits) -> bytes:
     if stat.S_ISLNK(member.external_attr >> 16):
-        refuse(_link_reason(name))
+        _refuse(_link_reason(name))
     check_size(name, member.file_size, limits)
     try:
         # The other methods cannot be stopped at the size that the member declares.
@@ -159,20 +162,21 @@ def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str, l
         with archive.open(member) as content:
             return content.read(member.file_size + 1)
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError) as error:
-        refuse(text("{file} cannot be read: {why}.", file=name, why=error))
+        _refuse(text("{file} cannot be read: {why}.", file=name, why=error))
 
 
 def _link_reason(name: str) -> Message:
     return text("{file} is a symbolic link, and links are not followed.", file=name)
 
 
-def refuse(reason: Message) -> NoReturn:
+def _refuse(reason: Message) -> NoReturn:
     raise InputError(reason) from None
 
 
 def is_skipped(name: str) -> bool:
+    """Whether a file or folder is hidden, or was left by a program and not by its owner."""
     return name.startswith((".", "~$")) or name.lower() in SKIPPED
 
 
-def _normal(name: str) -> str:
+def _normalised_name(name: str) -> str:
     return unicodedata.normalize("NFC", name)

@@ -1,4 +1,4 @@
-"""Reading the files that people hand over, and writing ours without losing anything."""
+"""Read and decode the files that people hand over, and write ours without losing anything."""
 
 import logging
 import os
@@ -15,9 +15,11 @@ from grader.model.settings import MEGABYTE, Limits
 # Cyrillic letters stand together, and Western accents among Latin letters.
 LETTERS_TOGETHER = re.compile(rb"[\xc0-\xff]{2}")
 ACCENT_AMONG_LATIN = re.compile(rb"[A-Za-z][\xc0-\xff]|[\xc0-\xff][A-Za-z]")
+HTML_START = re.compile(rb"\A(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|head|body|meta|\?xml|!--)", re.IGNORECASE)
 
 
 def read_file(path: Path, limits: Limits) -> bytes:
+    """Return the content of an ordinary file that is within the size limit. Raises InputError otherwise."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -37,13 +39,20 @@ def check_size(name: str, size: int, limits: Limits) -> None:
         raise InputError(text("{file} is refused: {why}.", file=name, why=limits.exceeded("file_mb")))
 
 
+def refuse_web_page(name: str, content: bytes) -> None:
+    if HTML_START.match(content):
+        raise InputError(
+            text("{file} is a web page (HTML). Download the file itself, not its page.", file=name)
+        )
+
+
 def readable(name: str | Path) -> str:
-    """A file name as text, even where the locale could not decode it."""
+    """Return a file name as text, even where the locale could not decode it."""
     return decode(str(name).encode(errors="surrogateescape")) or ""
 
 
 def decode(content: bytes) -> str | None:
-    """The text of a file that a person saved, or None if it is not text.
+    """Return the text of a file that a person saved, or None if it is not text.
 
     A byte-order mark decides, then valid UTF-8, then Western or Russian Windows. Statistical detectors misread
     a short list of names too often.
@@ -61,6 +70,14 @@ def decode(content: bytes) -> str | None:
     return None if decoded is None or "\0" in decoded else decoded
 
 
+def text_of(name: str, content: bytes) -> str:
+    """Decode a file. Raises InputError if it is not text."""
+    decoded = decode(content)
+    if decoded is None:
+        raise InputError(text("{file} is not a text file.", file=name))
+    return decoded
+
+
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -68,9 +85,9 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 def write_atomically(path: Path, content: bytes, *, is_precious: bool = False) -> None:
-    """A reader, or a run that was killed, sees the old file or the new one and never half of either.
+    """Write a file so that a reader, or a run that was killed, sees the old one or the new one and never a part.
 
-    What cannot be made again `is_precious`: it is on the disk before it replaces the old file.
+    Set `is_precious` for what cannot be made again. It is then flushed to the disk before it replaces the old file.
     """
     draft = path.with_name(f".{os.getpid()}-{threading.get_ident()}.draft")
     try:
@@ -86,7 +103,7 @@ def write_atomically(path: Path, content: bytes, *, is_precious: bool = False) -
 
 
 def is_abandoned(draft: Path) -> bool:
-    """Whether the process that began this draft has ended."""
+    """Whether the process that began this draft, in `write_atomically`, has ended."""
     import psutil
 
     writer = re.match(r"\.(\d{1,9})-", draft.name)

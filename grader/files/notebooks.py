@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import Any
 
 from grader.code.exports import exported_cells
-from grader.files.disk import check_size, decode
+from grader.files.disk import check_size, refuse_web_page, text_of
 from grader.model.errors import InputError
 from grader.model.messages import shortened, text
 from grader.model.result import Place
@@ -20,38 +20,16 @@ LONGEST_HEADING = 50
 # Notebooks also show `#Title` as a heading, and many have theirs in HTML.
 HEADING = re.compile(r" {0,3}(#{1,6})(?!#)(.*)|.*?<h([1-6])\b[^<>]*>(.*)", re.IGNORECASE)
 MARKUP = re.compile(r"<[^<>]*>|\]\([^()]*\)|[\[*`]|\b_+|_+\b|#+\s*$")
-
-
-def last_heading(markdown: str) -> str:
-    """As plain text, or "" if there is none.
-
-    >>> last_heading("# Part 1\\nSome text.\\n## **Task 2.** The gradient")
-    'Task 2. The gradient'
-    """
-    found = headings(markdown)
-    return shortened(found[-1][1], LONGEST_HEADING) if found else ""
-
-
-def headings(markdown: str) -> list[tuple[int, str]]:
-    """Each with its level, as plain text."""
-    found, is_code = [], False
-    for line in markdown.split("\n"):
-        is_code ^= line.lstrip().startswith("```") and line.count("```") == 1
-        heading = None if is_code else HEADING.match(line[:500])
-        if heading and (words := html.unescape(MARKUP.sub("", heading[2] or heading[4] or "")).split()):
-            found.append((len(heading[1]) if heading[1] else int(heading[3]), " ".join(words)))
-    return found
-
-
 CODE_SUFFIXES = (".ipynb", ".py", ".ipynb.json", ".ipynb.txt")
-HTML_START = re.compile(rb"\A(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|head|body|meta|\?xml|!--)", re.IGNORECASE)
 NOTEBOOK_START = re.compile(r'\s*\{\s*"(?:cells|metadata|nbformat|nbformat_minor|worksheets)"\s*:')
 MARIMO_APP = re.compile(r"^app = marimo\.App\(", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    # From 1, text cells included. A .py file is one cell with no number.
+    """One cell of a notebook, or the whole of a script."""
+
+    # Counted from 1, text cells included. A .py file is one cell with no number.
     number: int | None
     source: str
     # Empty for a submission's main file.
@@ -63,7 +41,7 @@ class Cell:
     # For an exported notebook: the line at which each of its cells starts, and each line's number in the file.
     starts: tuple[int, ...] = (1,)
     file_lines: tuple[int, ...] = ()
-    # The last one in the text cells above it.
+    # The last heading in the text cells above it.
     heading: str = ""
 
     @cached_property
@@ -85,38 +63,38 @@ class Cell:
         return "\n".join(self._lines[first_line - 1 : last_line])
 
     def parts(self) -> list[tuple[int, str]]:
-        """The first line and the source of each piece that ran as a cell of its own."""
+        """Return the first line and the source of each piece that ran as a cell of its own."""
         ends = [*self.starts[1:], len(self._lines) + 1]
         return [(start, self.excerpt(start, end - 1)) for start, end in zip(self.starts, ends, strict=True)]
 
     def place(self, line: int) -> Place:
+        """Describe one of the cell's lines so that its author can find it."""
         in_file = self.file_lines[line - 1] if 1 <= line <= len(self.file_lines) else line
         code = shortened(self.excerpt(line, line).strip(), 200)
-        return Place(self.number, in_file, code, self.file, self.heading, self._start if self.number else "")
+        return Place(
+            self.number, in_file, code, self.file, self.heading, self._opening_words if self.number else ""
+        )
 
     @cached_property
-    def _start(self) -> str:
+    def _opening_words(self) -> str:
         return shortened(next(filter(None, map(str.strip, self._lines)), ""), 40)
 
 
 def read_cells(name: str, content: bytes, limits: Limits, *, is_main: bool = True) -> list[Cell]:
-    """Every cell of a notebook, or the one cell of a script."""
+    """Return every cell of a notebook, or the one cell of a script. Raises InputError if it is neither."""
     check_size(name, len(content), limits)
     is_script = name.lower().endswith(".py")
     # A package's __init__.py is often empty.
     if not content.strip() and (is_main or not is_script):
         raise InputError(text("{file} is empty.", file=name))
-    if HTML_START.match(content):
-        raise InputError(
-            text("{file} is a web page (HTML). Download the file itself, not its page.", file=name)
-        )
+    refuse_web_page(name, content)
     cells = _script_cells(name, content, limits) if is_script else _notebook_cells(name, content, limits)
     _check_code_size(name, code_of(cells), limits)
     return cells if is_main else [replace(cell, file=name) for cell in cells]
 
 
 def notebook_of(cells: Iterable[Cell]) -> bytes:
-    """A notebook with nothing but the cells' source."""
+    """Write a notebook with nothing but the cells' source."""
     saved: list[dict[str, Any]] = [
         {"cell_type": cell.kind, "metadata": {}, "source": cell.source}
         | ({"outputs": [], "execution_count": None} if cell.kind == "code" else {})
@@ -129,15 +107,34 @@ def code_of(cells: Iterable[Cell]) -> str:
     return "\n".join(cell.source for cell in cells if cell.kind == "code")
 
 
+def last_heading(markdown: str) -> str:
+    """Return the last heading as plain text, or "" if there is none.
+
+    >>> last_heading("# Part 1\\nSome text.\\n## **Task 2.** The gradient")
+    'Task 2. The gradient'
+    """
+    found = headings(markdown)
+    return shortened(found[-1][1], LONGEST_HEADING) if found else ""
+
+
+def headings(markdown: str) -> list[tuple[int, str]]:
+    """Return the level and the plain text of each heading."""
+    found, is_code = [], False
+    for line in markdown.split("\n"):
+        is_code ^= line.lstrip().startswith("```") and line.count("```") == 1
+        heading = None if is_code else HEADING.match(line[:500])
+        if heading and (words := html.unescape(MARKUP.sub("", heading[2] or heading[4] or "")).split()):
+            found.append((len(heading[1]) if heading[1] else int(heading[3]), " ".join(words)))
+    return found
+
+
 def _check_code_size(name: str, code: str, limits: Limits) -> None:
     if len(code) > limits.code_mb * MEGABYTE:
         raise InputError(text("{file} is refused: {why}.", file=name, why=limits.exceeded("code_mb")))
 
 
 def _script_cells(name: str, content: bytes, limits: Limits) -> list[Cell]:
-    source = decode(content)
-    if source is None:
-        raise InputError(text("{file} is not a text file.", file=name))
+    source = text_of(name, content)
     if NOTEBOOK_START.match(source):
         return _notebook_cells(name, content, limits)
     _check_code_size(name, source, limits)
@@ -175,6 +172,7 @@ def _notebook_cells(name: str, content: bytes, limits: Limits) -> list[Cell]:
 
 
 def _under_headings(cells: Iterable[Cell]) -> Iterator[Cell]:
+    """Give each code cell the heading that it stands under."""
     heading = ""
     for cell in cells:
         yield replace(cell, heading=heading) if heading and cell.kind == "code" else cell
@@ -198,8 +196,14 @@ def _parse_json(name: str, content: bytes, limits: Limits) -> Any:
         raise InputError(
             text("{file} is not a notebook: it is not valid JSON ({why}).", file=name, why=error)
         ) from None
+    if _is_nested_deeper(document, int(limits.nesting)):
+        raise too_deep
+    return document
+
+
+def _is_nested_deeper(document: Any, most_levels: int) -> bool:
     level = [document]
-    for _ in range(int(limits.nesting)):
+    for _ in range(most_levels):
         level = [
             child
             for parent in level
@@ -208,12 +212,12 @@ def _parse_json(name: str, content: bytes, limits: Limits) -> Any:
             if isinstance(child, dict | list)
         ]
         if not level:
-            return document
-    raise too_deep
+            return False
+    return True
 
 
 def _upgraded_cells(document: dict[str, Any]) -> list[Any]:
-    """Cells of format 3, without the outputs, on which an upgrade can stumble."""
+    """Convert the cells of notebook format 3. Their outputs are dropped, as the conversion can fail on them."""
     import nbformat
     from nbformat.v4.convert import upgrade_cell
 
@@ -236,4 +240,5 @@ def _language(metadata: object) -> str:
 
 
 def _normalised(source: str) -> str:
+    """Return text that can be encoded, with Unix line ends and no byte-order mark."""
     return shortened(source, len(source)).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

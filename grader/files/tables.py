@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from grader.files.archives import decompressed
-from grader.files.disk import decode
-from grader.files.notebooks import CODE_SUFFIXES, HTML_START
+from grader.files.disk import refuse_web_page, text_of
+from grader.files.notebooks import CODE_SUFFIXES
 from grader.files.times import parse_time as parse_time
 from grader.model.errors import InputError
 from grader.model.messages import text
@@ -29,7 +29,7 @@ Scalar = int | float | str
 Row = tuple[str, ...]
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".csv.gz", ".tsv.gz")
 DELIMITERS = ",;\t| "
-HEADER_SEARCH_ROWS = 50
+HEADER_SEARCH_ROWS, HEADER_SEARCH_CHARACTERS = 50, 1 << 16
 NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?", re.ASCII)
 # Such as 0042e817, from a hash. Programs give an exponent a sign, or write a decimal mark or one digit before it.
 HEX_LIKE = re.compile(r"\d\d+e\d+|\de\d{3,}", re.ASCII)
@@ -50,7 +50,7 @@ def is_table(name: str) -> bool:
 
 
 def stem_of(name: str) -> str:
-    """A file's name without its suffix, which may be a double one.
+    """Return a file's name without its suffix, which may be a double one.
 
     >>> stem_of("ann.ipynb.json"), stem_of("a.lee.csv.gz")
     ('ann', 'a.lee')
@@ -60,20 +60,24 @@ def stem_of(name: str) -> str:
 
 @dataclass
 class Table:
+    """The rows below a header, each with its cells as they were written. Blank rows are left out."""
+
     name: str
     header: list[str]
     rows: Sequence[Row]
     # The line in the file on which each row starts.
     lines: Sequence[int]
     delimiter: str
+    # Whether the file was ASCII, and its lines were not each wrapped in quotes.
     is_plain_text: bool
 
     def positions(self, *headings: str) -> list[int]:
+        """Return the positions of all the columns that have one of these headings."""
         wanted = set(map(heading_key, headings))
         return [position for position, heading in enumerate(self.header) if heading_key(heading) in wanted]
 
     def position(self, *headings: str) -> int | None:
-        """The column called by the first of `headings` that the table has."""
+        """Return the position of the first of `headings` that the table has."""
         return next((position for heading in headings for position in self.positions(heading)), None)
 
     def column(self, position: int) -> Sequence[str]:
@@ -84,11 +88,13 @@ class Table:
             return [row[position] if position < len(row) else "" for row in self.rows]
 
     def named(self, *headings: str, required: bool = True) -> list[str]:
+        """Return the stripped cells of `column_called`, or blanks if it is absent and not `required`."""
         if not required and self.position(*headings) is None:
             return [""] * len(self.rows)
         return [cell.strip() for cell in self.column_called(*headings)]
 
     def column_called(self, *headings: str) -> Sequence[str]:
+        """Return the cells under the first of `headings` that the table has. Raises InputError if it has none."""
         position = self.position(*headings)
         if position is None:
             raise InputError(text("{file} has no {column} column.", file=self.name, column=headings[0]))
@@ -99,6 +105,7 @@ class Table:
         return len(positions) > 1 and len({tuple(self.column(at)) for at in positions}) > 1
 
     def overfull_lines(self) -> list[int]:
+        """Return the lines that have something to the right of the last heading."""
         width = len(self.header)
         while width and not self.header[width - 1].strip():
             width -= 1
@@ -109,19 +116,20 @@ class Table:
 
 
 def csv_of(rows: Iterable[Iterable[object]]) -> bytes:
-    """Plain CSV for a program to read."""
+    """Write plain CSV, for a program to read."""
     content = io.StringIO()
     csv.writer(content, lineterminator="\n").writerows(rows)
     return content.getvalue().encode()
 
 
 def heading_key(heading: str) -> str:
+    """Return the form in which headings are compared: lower case, and only letters and digits."""
     return re.sub(r"[\W_]", "", heading.casefold())
 
 
 @lru_cache(maxsize=64)
 def cell_value(cell: str) -> Scalar:
-    """A number however it is spelled, or else the text in lower case.
+    """Return the number in a cell, however it is spelled, or else its text in lower case.
 
     >>> cell_value("2,580.03"), cell_value("-1.002.580,5"), cell_value("1,2,3")
     (2580.03, -1002580.5, '1,2,3')
@@ -171,16 +179,16 @@ def _plain_numbers(cells: Sequence[str]) -> list[Scalar] | None:
 def read_table(
     name: str, content: bytes, headings: Sequence[str], *, delimiters: str = DELIMITERS, strict: bool = False
 ) -> Table:
-    """The header is the row that holds most of `headings`, or the first row if none holds any.
+    """Read a CSV, which may be compressed. Raises InputError if it is not one.
+
+    The header is the row that holds most of `headings`, or the first row if none holds any.
 
     `strict` refuses a quote that is not closed, where the rows after it would otherwise vanish into one cell.
     """
     content = decompressed(name, content)
-    source = _text(name, content)
+    source = _csv_text(name, content)
     wanted = set(map(heading_key, headings))
-    _, delimiter, header_at = max(
-        (_best_header(name, source, each, wanted) for each in delimiters), key=lambda found: found[0]
-    )
+    delimiter, header_at = _find_header(name, source, delimiters, wanted)
     rows, lines = _all_rows(name, source, delimiter, strict=strict)
     if not rows:
         raise InputError(text("{file} is empty.", file=name))
@@ -191,21 +199,26 @@ def read_table(
 
 
 def _with_lines_unquoted(table: Table, wanted: set[str], delimiters: str, *, strict: bool) -> Table | None:
-    """A spreadsheet that opened a CSV as one column saves each of its lines as one quoted cell."""
+    """Split a table whose every line is one quoted cell, or return None for any other table.
+
+    A spreadsheet that opened a CSV as one column saves it that way.
+    """
     if len(table.header) > 1 or table.positions(*wanted) or any(len(row) > 1 for row in table.rows):
         return None
     for delimiter in delimiters:
-        _, header = next(_rows(table.name, table.header[0], delimiter), (0, []))
+        header = _split_line(table.name, table.header[0], delimiter)
         if wanted.intersection(map(heading_key, header)):
-            cells = (
-                next(_rows(table.name, row[0], delimiter, strict=strict), (0, []))[1] for row in table.rows
-            )
-            return Table(table.name, header, list(map(tuple, cells)), table.lines, delimiter, False)
+            rows = [tuple(_split_line(table.name, row[0], delimiter, strict=strict)) for row in table.rows]
+            return Table(table.name, header, rows, table.lines, delimiter, is_plain_text=False)
     return None
 
 
+def _split_line(name: str, line: str, delimiter: str, *, strict: bool = False) -> list[str]:
+    return next((row for _, row in _rows(name, line, delimiter, strict=strict)), [])
+
+
 def workbook_as_csv(name: str, content: bytes) -> bytes:
-    """The one sheet of an Excel workbook, row for row. Any other content comes back as it is."""
+    """Convert the one sheet of an Excel workbook to CSV, row for row. Any other content comes back as it is."""
     if not content.startswith(SPREADSHEET_STARTS):
         return content
     from python_calamine import CalamineError, CalamineWorkbook
@@ -218,28 +231,26 @@ def workbook_as_csv(name: str, content: bytes) -> bytes:
         raise InputError(text("{file} is not a readable table: {why}.", file=name, why=error)) from None
     if len(filled) > 1:
         raise InputError(f"{name} has several sheets: {', '.join(filled)}. Save the right one on its own.")
-    rows = next(iter(filled.values()), [])
+    return csv_of(map(_csv_row, next(iter(filled.values()), [])))
+
+
+def _csv_row(cells: Sequence[object]) -> list[object]:
+    if all(cell == "" for cell in cells):
+        return []
     # A workbook holds the id 12 as 12.0.
-    return csv_of(
-        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
-        for row in (row if any(cell != "" for cell in row) else [] for row in rows)
-    )
+    return [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in cells]
 
 
-def _text(name: str, content: bytes) -> str:
+def _csv_text(name: str, content: bytes) -> str:
+    """Decode a CSV, without the code fences that a paste from a chat leaves around it."""
     if content.startswith(SPREADSHEET_STARTS):
         raise InputError(
             text("{file} is an Excel workbook (.xlsx) or a zip, not CSV. Save it as CSV.", file=name)
         )
-    if HTML_START.match(content):
-        raise InputError(
-            text("{file} is a web page (HTML). Download the file itself, not its page.", file=name)
-        )
-    source = decode(content)
-    if source is None:
-        raise InputError(text("{file} is not a text file.", file=name))
+    refuse_web_page(name, content)
+    source = text_of(name, content)
     source = source.removeprefix("\ufeff").removesuffix("\x1a")
-    # On a long file, these searches are far quicker than the patterns'.
+    # On a long file, looking for these characters first is far quicker than running the patterns.
     source = CODE_FENCE.sub("", source) if "`" in source else source
     return LONE_MISSING_VALUE.sub("nan", source) if '""' in source else source
 
@@ -284,13 +295,19 @@ def error_at(name: str, line: int, why: str) -> InputError:
     return InputError(text("{file}, line {line}: {why}", file=name, line=line, why=why))
 
 
-def _best_header(
-    name: str, source: str, delimiter: str, wanted: set[str]
-) -> tuple[tuple[int, int], str, int]:
-    """How well `delimiter` explains the top of the file, and which row is then the header."""
-    top = [row for _, row in itertools.islice(_rows(name, source[: 1 << 16], delimiter), HEADER_SEARCH_ROWS)]
-    matches = [len(wanted.intersection(map(heading_key, row))) for row in top]
-    if not any(matches):
-        return (0, 0), delimiter, 0
-    at = matches.index(max(matches))
-    return (matches[at], sum(len(row) == len(top[at]) for row in top[at:])), delimiter, at
+def _find_header(name: str, source: str, delimiters: str, wanted: set[str]) -> tuple[str, int]:
+    """Return the delimiter, and the position of the header among the rows that are not blank.
+
+    The delimiter that finds most of the wanted headings wins. On a tie, the one with most rows as wide as its header.
+    """
+    best, best_fit = (delimiters[0], 0), (0, 0)
+    for delimiter in delimiters:
+        rows = _rows(name, source[:HEADER_SEARCH_CHARACTERS], delimiter)
+        top = [row for _, row in itertools.islice(rows, HEADER_SEARCH_ROWS)]
+        matches = [len(wanted.intersection(map(heading_key, row))) for row in top]
+        if any(matches):
+            at = matches.index(max(matches))
+            fit = (matches[at], sum(len(row) == len(top[at]) for row in top[at:]))
+            if fit > best_fit:
+                best, best_fit = (delimiter, at), fit
+    return best

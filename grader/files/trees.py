@@ -18,6 +18,8 @@ COPY_NUMBER = re.compile(r"(?: ?\(\d+\)|-\d+)(?=\.(?:py|ipynb)$)")
 
 @dataclass
 class Tree:
+    """The files of a run by their paths, which of them is the main one, and why any others were left out."""
+
     main: str
     files: dict[str, bytes]
     left_out: list[Message] = field(default_factory=list)
@@ -26,10 +28,10 @@ class Tree:
 def lay_out(
     main: FileEntry, content: bytes, entries: Sequence[FileEntry], wanted: Collection[str], limits: Limits
 ) -> Tree:
-    """`content` is that of `main`. `wanted` are the paths that the checks ask for, such as "pkg/layers.py".
+    """Choose the files that a run is given, and the path of each.
 
-    The tree starts at the main file's folder, or where the wanted paths start. Code is taken first and then the
-    smallest files, up to `file_mb` in all.
+    `content` is that of `main`. `wanted` are the paths that the checks ask for, such as "pkg/layers.py".
+    Those are taken first, then other code, and then the smallest files, up to `file_mb` in all.
     """
     found = {path: entry for path in sorted(wanted) if (entry := _best_match(path, main, entries))}
     root = _root(main, content, found)
@@ -56,6 +58,7 @@ def lay_out(
             files=", ".join(too_many[-3:]),
         )
         tree.left_out.append(message)
+    # Code imports "util", even where the file came as "util (1).py".
     for path in [path for path in tree.files if path.endswith(".py") and path != tree.main]:
         tree.files.setdefault(COPY_NUMBER.sub("", path), tree.files[path])
     return tree
@@ -72,7 +75,7 @@ def _is_code(entry: FileEntry) -> bool:
 
 
 def _best_match(wanted: str, main: FileEntry, entries: Sequence[FileEntry]) -> FileEntry | None:
-    """The file of that name whose folders agree best with the wanted ones, then the nearest to the main file."""
+    """Return the file of that name whose folders agree best with the wanted ones, then the nearest to `main`."""
     parts = wanted.split("/")
 
     def rank(entry: FileEntry) -> tuple[int, bool, int, int]:
@@ -84,19 +87,21 @@ def _best_match(wanted: str, main: FileEntry, entries: Sequence[FileEntry]) -> F
             -len(own),
         )
 
-    name = parts[-1].casefold()
-    named = (
-        each for each in entries if name in (own := each.own_parts[-1].casefold(), COPY_NUMBER.sub("", own))
-    )
-    return max(named, key=rank, default=None)
+    def has_the_name(entry: FileEntry) -> bool:
+        name = entry.own_parts[-1].casefold()
+        return parts[-1].casefold() in (name, COPY_NUMBER.sub("", name))
+
+    return max(filter(has_the_name, entries), key=rank, default=None)
 
 
 def _shared_length(one: Sequence[str], other: Sequence[str]) -> int:
+    """Count the leading parts that two paths have in common."""
     pairs = enumerate(zip(one, other, strict=False))
     return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 def _root(main: FileEntry, content: bytes, found: dict[str, FileEntry]) -> Parts:
+    """Return the folder at which the tree starts: where the wanted paths do, or else the main file's."""
     for path, entry in found.items():
         folders = tuple(path.split("/")[:-1])
         if folders and entry.own_parts[-1 - len(folders) : -1] == folders:
@@ -111,7 +116,10 @@ def _root(main: FileEntry, content: bytes, found: dict[str, FileEntry]) -> Parts
 
 
 def _path_from(root: Parts, entry: FileEntry) -> str | None:
-    """Of what lies outside the root, only modules one level up are taken, for `sys.path.append("..")`."""
+    """Return a file's path in the tree, or None to leave it out.
+
+    Outside the root, only modules under its parent are taken, for `sys.path.append("..")`.
+    """
     parts = entry.own_parts
     if parts[: len(root)] == root:
         return "/".join(parts[len(root) :])
