@@ -1,4 +1,4 @@
-"""Turn what the watcher saw into advice. It comes from the kernel, so it never touches a score."""
+"""Turn the ML mistakes that the watcher saw into advice. They come from the kernel, so they never touch a score."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,10 +9,11 @@ from grader.files.tables import cell_value
 from grader.model.messages import Message, text
 from grader.model.result import Note, Place, note
 from grader.predictions.expected import Answer
-from grader.predictions.settings import TEST, Row
+from grader.predictions.settings import TEST, DataRow
 from grader.predictions.task import PredictionTask
 from grader.sandbox.host.protocol import Event, Run
 
+MOST_NOTES = 20
 ADVICE = {
     "refitted_on_test": text(
         "{name} is fitted again on the test rows, so the model is given values on other terms than it learned. "
@@ -57,7 +58,7 @@ ADVICE = {
 
 
 def watch_request(task: PredictionTask) -> dict[str, Any]:
-    """Rows are numbered through the training file, then the test file."""
+    """Return the watcher's settings. Rows are numbered through the training file, and then the test file."""
     tables, start = {}, 0
     for role, table in task.tables.items():
         tables[task.file_settings[role].names[0]] = (start, len(table.rows))
@@ -68,48 +69,54 @@ def watch_request(task: PredictionTask) -> dict[str, Any]:
 
 
 def advice(run: Run, task: PredictionTask, submitted: Sequence[Answer]) -> list[Note]:
+    """Return a note for each mistake of method in the run. `submitted` are the predictions that are graded."""
     events = [(event, place) for place, event in run.events]
-    kinds = {event.kind for event, _ in events}
-    ruled_out = {"measured_on_training"} if "measured_fairly" in kinds else set()
-    repeats = [event for event, _ in events if event.kind == "predicted" and _repeats(event, submitted)]
+    # One fair measurement excuses those on the training rows.
+    is_measured_fairly = any(event.kind == "measured_fairly" for event, _ in events)
+    is_for_test_rows = any(
+        event.kind == "predicted" and _was_submitted(event, submitted) for event, _ in events
+    )
     notes: dict[tuple[str, str, int | None], Note] = {}
     for event, place in events:
-        if event.kind == "predicted_training" and (repeats or not _repeats(event, submitted)):
+        if event.kind not in ADVICE or (event.kind == "measured_on_training" and is_measured_fairly):
             continue
-        if event.kind in ADVICE.keys() - ruled_out:
-            message = Message(ADVICE[event.kind].id, {"name": event.name[:60]})
-            notes.setdefault(
-                (event.kind, event.name, place.cell if event.name else None), note(event.kind, message, place)
-            )
-    return [*_feature_advice(events, task), *list(notes.values())[:20]]
+        if event.kind == "predicted_training" and (is_for_test_rows or not _was_submitted(event, submitted)):
+            continue
+        message = Message(ADVICE[event.kind].id, {"name": event.name[:60]})
+        # A mistake that names a step or a column is told once in each cell, and any other only once.
+        key = (event.kind, event.name, place.cell if event.name else None)
+        notes.setdefault(key, note(event.kind, message, place))
+    return [*_feature_advice(events, task), *list(notes.values())[:MOST_NOTES]]
 
 
-def _repeats(event: Event, submitted: Sequence[Answer]) -> bool:
+def _was_submitted(event: Event, submitted: Sequence[Answer]) -> bool:
+    """Whether the event's predictions are the submitted ones. Constant ones could match by chance."""
     values = event.values
     return isinstance(values, np.ndarray) and len(set(submitted)) > 1 and values.tolist() == list(submitted)
 
 
 def _feature_advice(events: list[tuple[Event, Place]], task: PredictionTask) -> Iterator[Note]:
-    rows: list[Row] = []
+    """Yield the teacher's advice for each feature that the notebook builds and never gets right."""
+    rows: list[DataRow] = []
     for feature in task.load_features():
-        sightings = [
+        versions = [
             (event, place)
             for event, place in events
             if event.kind == "feature" and event.name == feature.column
         ]
-        if sightings:
+        if versions:
             rows = rows or _rows(task)
             right = [feature.value_for(row) for row in rows]
-            if all(_is_wrong(event, right) for event, _ in sightings):
+            if all(_is_wrong(event, right) for event, _ in versions):
                 message = text(
                     "The column {column} is never right. {advice}",
                     column=feature.column,
                     advice=feature.advice,
                 )
-                yield note("wrong_feature", message, sightings[0][1])
+                yield note("wrong_feature", message, versions[0][1])
 
 
-def _rows(task: PredictionTask) -> list[Row]:
+def _rows(task: PredictionTask) -> list[DataRow]:
     tables = task.tables.values()
     return [
         dict(zip(table.header, map(cell_value, row), strict=False)) for table in tables for row in table.rows
@@ -117,7 +124,7 @@ def _rows(task: PredictionTask) -> list[Row]:
 
 
 def _is_wrong(event: Event, right: list[object]) -> bool:
-    """False when in doubt. Any one-to-one spelling of text values is right."""
+    """Whether the event's column surely differs from the right values. Text may be renamed in any one-to-one way."""
     try:
         pairs = [(right[row], got) for row, got in zip(event.rows.tolist(), list(event.values), strict=True)]
         pairs = [(wanted, got) for wanted, got in pairs if wanted is not None]

@@ -13,16 +13,17 @@ from grader.model.errors import AssignmentError, SystemFault
 from grader.model.messages import Message, joined, text
 from grader.model.result import CheckResult, Note, note, unscored
 from grader.model.submission import KEY_NAME, File
-from grader.predictions import cells
+from grader.predictions import oddities
 from grader.predictions.form import FoundTable, judge_predictions
 from grader.predictions.key import Key, Part
-from grader.predictions.metrics import fraction_on_scale, lead
+from grader.predictions.metrics import fraction_on_scale, margin
 from grader.predictions.task import PredictionTask
 
 if TYPE_CHECKING:
     from grader.checks.work import Work
     from grader.code.program import SourceFile
 
+# These only help to choose among several notebooks of one student.
 SIGNS_OF_WORK = (".fit(", ".predict", "to_csv")
 
 
@@ -32,20 +33,22 @@ class _PredictionCheck(Check):
     takes_table: bool = True
 
     def found_in(self, work: "Work") -> FoundTable:
+        """Return the table to grade. It is found once, for all the task's checks."""
         return work.shared(self.task, lambda: _find_table(self.task, work))
 
     def rank_table(self, table: File) -> TableRank:
-        judgement = judge_predictions(table.name, table.content, self.task.expected)
-        return TableRank(
-            not judgement.problems, judgement.is_attempt and not judgement.is_template, judgement.is_attempt
-        )
+        report = judge_predictions(table.name, table.content, self.task.expected)
+        is_filled_in = report.is_attempt and not report.is_template
+        return TableRank(not report.problems, is_filled_in, report.is_attempt)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class FormCheck(_PredictionCheck):
+    """Passes if the table has one valid prediction for each test row."""
+
     def run(self, work: "Work") -> Outcome:
         found = self.found_in(work)
-        problems, notes = found.judgement.problems, found.notes
+        problems, notes = found.report.problems, found.notes
         result = CheckResult(id=self.id, status="passed", fraction=1)
         if found.obstacle:
             result = unscored(self.id, *found.obstacle)
@@ -60,7 +63,7 @@ class FormCheck(_PredictionCheck):
                 place=found.place,
             )
         else:
-            notes = [*found.judgement.notes, *notes]
+            notes = [*found.report.notes, *notes]
         title = text("One valid prediction for each test row")
         return Outcome(result.changed(title=title), () if self.hidden else notes, found.flags, found.metrics)
 
@@ -73,7 +76,10 @@ class FormCheck(_PredictionCheck):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class QualityCheck(_PredictionCheck):
-    """All that it says comes from its own part of the key, and a hidden one says nothing to the student."""
+    """Scores the predictions by the task's metric, on one part of the key.
+
+    Nothing that it says depends on the other part. A hidden one leaves the student no notes.
+    """
 
     part: Part = "public"
 
@@ -81,7 +87,7 @@ class QualityCheck(_PredictionCheck):
         found = self.found_in(work)
         if found.obstacle:
             outcome = Outcome(unscored(self.id, *found.obstacle))
-        elif found.judgement.problems:
+        elif found.report.problems:
             message = text("There are no valid predictions to score.")
             outcome = Outcome(CheckResult(id=self.id, status="failed", text=message))
         elif self.task.key:
@@ -92,15 +98,15 @@ class QualityCheck(_PredictionCheck):
         return Outcome(result, () if self.hidden else outcome.notes, outcome.flags, outcome.metrics)
 
     def rescored(self, result: CheckResult, metrics: Mapping[str, float]) -> CheckResult:
-        """Applies the scale to the stored metric."""
+        """Apply the scale to the stored metric."""
         settings = self.task.settings
         if result.metric is None:
             return result
         fraction, mistake = fraction_on_scale(settings.chosen_metric, result.metric, settings.scale), None
         best = max(settings.scale, key=lambda step: step[1])[0]
         hint = None if fraction == 1 else text("Full marks start at {bound}.", bound=best)
-        z = metrics.get(stored_name("z_over_chance", self.part), cells.CHANCE_Z)
-        if settings.zero_at_chance and z < cells.CHANCE_Z:
+        z = metrics.get(_stored_name("z_over_chance", self.part), oddities.CHANCE_Z)
+        if settings.zero_at_chance and z < oddities.CHANCE_Z:
             fraction, mistake = 0, "no_better_than_chance"
             hint = text("Predictions that are no better than chance earn nothing in this assignment.")
         return result.changed(
@@ -122,23 +128,23 @@ class QualityCheck(_PredictionCheck):
         return text("Quality on the test set")
 
     def _measured(self, found: FoundTable, key: Key) -> Outcome:
+        """Compute the metric. `rescored` then turns it into points."""
         settings, measure = self.task.settings, self.task.measure
         assert measure
-        truth, predicted = key.only(self.part, key.answers), key.only(self.part, found.judgement.labels)
+        truth, predicted = key.only(self.part, key.answers), key.only(self.part, found.report.labels)
         try:
             value = measure(truth, predicted)
         except Exception as error:
             return self._not_measured(error)
-        metrics = {stored_name(settings.metric, self.part): value}
+        metrics = {_stored_name(settings.metric, self.part): value}
         notes = self._oddities(found)
         if self.task.classes and measure.metric.predicts != "text":
-            z = metrics[stored_name("z_over_chance", self.part)] = measure.z_over_chance(truth, predicted)
-            is_constant = any(each.id == "constant_predictions" for each in notes)
-            notes += (
-                cells.near_chance(z, len(truth), is_constant=is_constant) if self.part == "public" else ()
-            )
+            z = metrics[_stored_name("z_over_chance", self.part)] = measure.z_over_chance(truth, predicted)
+            if self.part == "public":
+                is_constant = any(each.id == "constant_predictions" for each in notes)
+                notes += oddities.near_chance(z, len(truth), is_constant=is_constant)
         flags = list(notes)
-        if settings.implausible is not None and lead(measure.metric, value, settings.implausible) > 0:
+        if settings.implausible is not None and margin(measure.metric, value, settings.implausible) > 0:
             message = text(
                 "{value} is implausibly good. The answers may have been used.", value=f"{value:.4f}"
             )
@@ -146,14 +152,15 @@ class QualityCheck(_PredictionCheck):
         return Outcome(CheckResult(id=self.id, status="passed", metric=value), notes, flags, metrics)
 
     def _not_measured(self, error: Exception) -> Outcome:
-        name, is_own = self.task.settings.metric, self.task.settings.predicts is not None
+        """Fail the check if the predictions caused the metric's error, and otherwise leave it unscored."""
+        name, is_teachers_function = self.task.settings.metric, self.task.settings.predicts is not None
         if isinstance(error, Mistake):
             failed = CheckResult(
                 id=self.id, status="failed", mistake=error.id, text=error.message, hint=error.hint
             )
             return Outcome(failed)
         # scikit-learn took this key when it was loaded, so what it refuses now is in the predictions.
-        if isinstance(error, ValueError) and not is_own:
+        if isinstance(error, ValueError) and not is_teachers_function:
             message = text(
                 "The {metric} of these predictions cannot be computed: {why}", metric=name, why=error
             )
@@ -167,21 +174,23 @@ class QualityCheck(_PredictionCheck):
         )
 
     def _oddities(self, found: FoundTable) -> list[Note]:
-        """Those that need no key. They are about the whole file, so only one check tells of them."""
+        """Return the notes that need no key. They are about the whole file, so only the public check gives them."""
         if self.part == "private":
             return []
-        labels, expected = found.judgement.labels, self.task.expected
-        constant = cells.constant(labels, expected) if self.task.classes else ()
-        return [*constant, *cells.of_another_kind(labels, expected, self.task.settings.metric)]
+        labels, expected = found.report.labels, self.task.expected
+        constant = oddities.constant(labels, expected) if self.task.classes else ()
+        return [*constant, *oddities.of_another_kind(labels, expected, self.task.settings.metric)]
 
     def _without_key(self, found: FoundTable) -> Outcome:
-        metric, flags, metrics = self.task.settings.metric, self._oddities(found), {}
-        notes, truth = list(flags), self.task.practice_labels
+        """Leave the check unscored, with the metric on the practice data if the notebook ran on that."""
+        metric, truth = self.task.settings.metric, self.task.practice_labels
+        flags = self._oddities(found)
+        notes, metrics = list(flags), {}
         # A table that was handed in was made for the real test rows, so practice labels say nothing of it.
         if found.is_written_here and truth and self.part == "public" and self.task.measure:
             # The figure earns no points, so a metric that fails on made-up data is no reason to stop.
             with suppress(Exception):
-                value = metrics[f"practice_{metric}"] = self.task.measure(truth, found.judgement.labels)
+                value = metrics[f"practice_{metric}"] = self.task.measure(truth, found.report.labels)
                 message = text(
                     "The {metric} on made-up practice data is {value}. It earns no points, and the real figure will differ.",
                     metric=Message(metric),
@@ -196,7 +205,7 @@ class QualityCheck(_PredictionCheck):
 
 
 def prediction_check(task: PredictionTask, check_id: str, points: float, *, hidden: bool) -> Check | None:
-    """The check that `[predictions]` gives this id to, if any."""
+    """Return the check that `[predictions]` gives this id to, if any."""
     settings = task.settings
     if check_id == settings.format_check:
         return FormCheck(id=check_id, points=points, hidden=hidden, task=task)
@@ -209,17 +218,17 @@ def prediction_check(task: PredictionTask, check_id: str, points: float, *, hidd
         hidden=hidden,
         task=task,
         part=part,
-        metric=stored_name(settings.metric, part),
+        metric=_stored_name(settings.metric, part),
         lower_is_better=settings.chosen_metric.lower_is_better,
     )
 
 
-def stored_name(metric: str, part: Part) -> str:
+def _stored_name(metric: str, part: Part) -> str:
     return f"private_{metric}" if part == "private" else metric
 
 
 def _each_with_its_hint(problems: Sequence[Mistake]) -> tuple[Message, Message | None]:
-    """The result's message and its hint. Of several problems, each has its hint right below it."""
+    """Return the result's message and hint. With several problems, each hint goes in the message, below its own."""
     if len(problems) == 1:
         return problems[0].message, problems[0].hint
     lines = []
@@ -231,11 +240,13 @@ def _each_with_its_hint(problems: Sequence[Mistake]) -> tuple[Message, Message |
 
 
 def _find_table(task: PredictionTask, work: "Work") -> FoundTable:
+    """Judge the table that was handed in, or else the one that the notebook writes."""
     table = work.submission.table
     handed_in = judge_predictions(table.name, table.content, task.expected) if table else None
     if not work.runs_code:
-        no_table = ("not_run", text("The notebook was not run, and no CSV came with it."))
-        return FoundTable(handed_in) if handed_in else FoundTable(obstacle=no_table)  # type: ignore[arg-type]
+        if handed_in:
+            return FoundTable(handed_in)
+        return FoundTable(obstacle=("not_run", text("The notebook was not run, and no CSV came with it.")))
     from grader.predictions.written import run_notebook
 
     try:

@@ -8,11 +8,14 @@ from grader.predictions.expected import BLANKS
 from grader.predictions.metrics import FIRST_METRICS
 from grader.predictions.settings import Predictions
 
-SECOND_IS_POSITIVE = ({0, 1}, {-1, 1})
+CLASSES_WHERE_ONE_IS_POSITIVE = ({0, 1}, {-1, 1})
 
 
 def classes_of(settings: Predictions, train: Table | None) -> dict[Scalar, str]:
-    """Each class with its spelling, or none for a task about numbers. Of two, the positive one is last."""
+    """Return each class with its spelling, or none for a task about numbers. Of two, the positive one is last.
+
+    Raises AssignmentError if the metric needs another number of classes.
+    """
     metric = settings.chosen_metric
     classes = _by_value(map(str, settings.allowed))
     needs_classes = metric.is_binary or metric.is_multiclass
@@ -25,14 +28,15 @@ def classes_of(settings: Predictions, train: Table | None) -> dict[Scalar, str]:
     if not needs_classes and settings.positive_label is None:
         return classes
     classes = classes or _by_value("01")
-    if len(classes) == 2 and (metric.is_binary or len(settings.targets) > 1 or not needs_classes):
+    takes_two = metric.is_binary or len(settings.targets) > 1
+    if len(classes) == 2 and (takes_two or not needs_classes):
         positive = _positive(settings, classes)
         return dict(sorted(classes.items(), key=lambda each: each[0] == positive))
     if len(classes) > 2 and metric.is_multiclass and len(settings.targets) == 1:
         return classes
     if not needs_classes:
         raise AssignmentError(f"positive_label is for two classes, and there are: {_listed(classes)}.")
-    wanted = "two classes" if metric.is_binary or len(settings.targets) > 1 else "three classes or more"
+    wanted = "two classes" if takes_two else "three classes or more"
     raise AssignmentError(
         f"{settings.metric} needs {wanted}, and the task has: {_listed(classes)}. Set `allowed` to the classes, or "
         "choose another metric: f1 and roc_auc are for two classes, and f1_macro and roc_auc_ovr for more."
@@ -40,6 +44,7 @@ def classes_of(settings: Predictions, train: Table | None) -> dict[Scalar, str]:
 
 
 def _training_classes(settings: Predictions, train: Table | None) -> dict[Scalar, str]:
+    """Return the labels in the training file, sorted, with numbers before text."""
     if train is None:
         return {}
     cells = {cell for name in settings.targets for cell in train.named(name, required=False)}
@@ -49,7 +54,7 @@ def _training_classes(settings: Predictions, train: Table | None) -> dict[Scalar
 
 
 def _positive(settings: Predictions, classes: dict[Scalar, str]) -> Scalar:
-    if settings.positive_label is None and set(classes) in SECOND_IS_POSITIVE:
+    if settings.positive_label is None and set(classes) in CLASSES_WHERE_ONE_IS_POSITIVE:
         return 1
     if settings.positive_label is None or cell_value(str(settings.positive_label)) not in classes:
         why = f"{settings.metric} needs to know which class is positive"

@@ -21,7 +21,7 @@ class ExpectedForm:
 
     Example::
 
-        Expected("id", ["survived"], ids=[1, 2, 3], allowed={0: "0", 1: "1"})
+        ExpectedForm("id", ["survived"], ids=[1, 2, 3], allowed={0: "0", 1: "1"})
     """
 
     id_column: str
@@ -32,6 +32,7 @@ class ExpectedForm:
     predicts: Predicts = "labels"
     # Whether the columns are the probabilities of classes that exclude each other.
     adds_up_to_one: bool = False
+    # Whether the test file has no ids of its own, so that its rows are numbered.
     ids_count_rows: bool = False
     require_id: bool = False
     template_label: Scalar | None = None
@@ -45,7 +46,7 @@ class ExpectedForm:
         return [cell.strip() for cell in cells] if self.predicts == "text" else values_of(cells)
 
     def invalid(self, values: Sequence[Scalar]) -> set[Scalar]:
-        """Those that a cell may not hold."""
+        """Return those of the values that a cell may not hold."""
         if self.allowed:
             return set(values) - self.allowed.keys()
         if self.predicts == "text":
@@ -72,7 +73,7 @@ class ExpectedForm:
             return None
 
     def first_ambiguous(self, cells: Sequence[str], delimiter: str) -> int | None:
-        """Where a column has a number such as 1,250, unless its other numbers show that the mark is decimal."""
+        """Return the row of the first number such as 1,250, unless others in the column show that the mark is decimal."""
         if self.allowed or self.predicts == "text":
             return None
         # Spreadsheets that separate cells with semicolons write 980 and 1.250. Decimals would be 980.000.
@@ -85,7 +86,7 @@ class ExpectedForm:
 
 
 def answers_of(columns: Sequence[Sequence[Scalar]]) -> Sequence[Answer]:
-    """The rows of these columns.
+    """Turn columns into an answer for each row.
 
     >>> answers_of([[1, 2]]), answers_of([[1, 2], [3, 4]])
     ([1, 2], [(1, 3), (2, 4)])
@@ -94,7 +95,7 @@ def answers_of(columns: Sequence[Sequence[Scalar]]) -> Sequence[Answer]:
 
 
 def columns_of(answers: Sequence[Any]) -> list[Sequence[Scalar]]:
-    """The reverse of `answers_of`."""
+    """Turn answers back into columns."""
     return list(zip(*answers, strict=True)) if isinstance(answers[0], tuple) else [answers]
 
 
@@ -103,7 +104,7 @@ def cells_of(answer: Answer) -> tuple[Scalar, ...]:
 
 
 def positions_of(table: Table, name: str, names: Sequence[str]) -> list[int]:
-    """The columns called `name`. Where `names` differ only in signs, as -1 and 1 do, the signs count."""
+    """Return the positions of the columns called `name`. Where `names` differ only in signs, as -1 and 1 do, the signs count."""
     positions = table.positions(name)
-    rivals = {cell_value(other) for other in names} - {cell_value(name)}
-    return [at for at in positions if cell_value(table.header[at]) not in rivals]
+    other_names = {cell_value(other) for other in names} - {cell_value(name)}
+    return [at for at in positions if cell_value(table.header[at]) not in other_names]

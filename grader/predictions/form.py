@@ -9,13 +9,15 @@ from grader.files.tables import Scalar
 from grader.model.errors import InputError
 from grader.model.messages import Message, joined, text
 from grader.model.result import Cause, Note, Place, note
-from grader.predictions.cells import at_lines, cell_problems, some, sum_problems
+from grader.predictions.cells import at_lines, cell_problems, first_few, sum_problems
 from grader.predictions.expected import Answer, ExpectedForm, answers_of
 from grader.predictions.layout import Layout, counts_rows, find_layout
 
 
 @dataclass
 class FormReport:
+    """What is wrong with the form of a table or, if nothing is, its predictions."""
+
     problems: list[Mistake] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     # In the order of the test ids, if there are no problems.
@@ -35,7 +37,7 @@ class FormReport:
 class FoundTable:
     """The table to grade, which the student handed in or their notebook wrote."""
 
-    judgement: FormReport = field(default_factory=FormReport)
+    report: FormReport = field(default_factory=FormReport)
     # Why neither check can be scored.
     obstacle: tuple[Cause, Message] | None = None
     is_written_here: bool = False
@@ -46,60 +48,61 @@ class FoundTable:
 
 
 def judge_predictions(name: str, content: bytes, expected: ExpectedForm) -> FormReport:
-    """All that is wrong with a file or, if nothing is, its labels.
+    """Find all that is wrong with a file or, if nothing is, read its labels.
 
-    >>> judge_predictions("s.csv", b"id,y\\n8,0.5\\n7,2", Expected("id", ["y"], ids=[7, 8])).labels
+    >>> judge_predictions("s.csv", b"id,y\\n8,0.5\\n7,2", ExpectedForm("id", ["y"], ids=[7, 8])).labels
     [2, 0.5]
     """
     try:
         layout = find_layout(name, content, expected)
     except InputError as error:
         return FormReport([Mistake("not_a_table", error.message)])
-    table, judgement = layout.table, FormReport(layout.problems)
-    is_narrow = len(table.header) <= len(expected.columns) + 2
-    judgement.is_attempt = (
-        sum([is_narrow, layout.has_named_target, len(table.rows) == len(expected.ids)]) >= 2
-    )
+    table = layout.table
+    report = FormReport(layout.problems, is_attempt=_is_attempt(layout, expected))
     if overfull := table.overfull_lines():
-        message = text("Lines with more cells than the header: {lines}.", lines=some(overfull))
+        message = text("Lines with more cells than the header: {lines}.", lines=first_few(overfull))
         hint = text("A decimal comma in a comma-separated file splits a number in two.")
-        judgement.add("extra_cells", message, hint)
-    order = _order(layout, expected, judgement)
+        report.add("extra_cells", message, hint)
+    order = _order(layout, expected, report)
     cells = [table.column(layout.target_at[name]) for name in expected.columns if name in layout.target_at]
     columns = list(map(expected.values, cells))
     bad_cells = list(cell_problems(cells, columns, table, expected))
-    judgement.problems += bad_cells
+    report.problems += bad_cells
     if expected.adds_up_to_one and len(columns) == len(expected.columns) and not bad_cells:
-        judgement.problems += sum_problems(columns, table.lines)
+        report.problems += sum_problems(columns, table.lines)
     if len(table.rows) != len(expected.ids):
         counts = {"got": len(table.rows), "wanted": len(expected.ids)}
         hint = text("Predict once for every row of the test file, and drop none of its rows.")
-        judgement.add(
+        report.add(
             "wrong_row_count", text("There are {got} rows, and the test set has {wanted}.", **counts), hint
         )
-    if not judgement.problems and all(
-        each == expected.template_label for column in columns for each in column
-    ):
+    is_template = all(each == expected.template_label for column in columns for each in column)
+    if is_template and not report.problems:
         message = text("Every label is {label}, as in the untouched template.", label=expected.template_label)
-        judgement.add(
-            "untouched_template", message, text("Put your predictions in the column before saving.")
-        )
-    if not judgement.problems:
-        judgement.labels = answers_of(
-            [[column[at] for at in order] if order else column for column in columns]
-        )
-        judgement.notes += _portability_notes(layout, cells, expected)
-    return judgement
+        report.add("untouched_template", message, text("Put your predictions in the column before saving."))
+    if not report.problems:
+        if order:
+            columns = [[column[at] for at in order] for column in columns]
+        report.labels = answers_of(columns)
+        report.notes += _portability_notes(layout, cells, expected)
+    return report
 
 
-def _order(layout: Layout, expected: ExpectedForm, judgement: FormReport) -> Sequence[int] | None:
-    """The row of each test id. None where the rows are matched by position, or the ids have problems."""
+def _is_attempt(layout: Layout, expected: ExpectedForm) -> bool:
+    """Whether the table shows at least two of the three signs of being predictions."""
+    is_narrow = len(layout.table.header) <= len(expected.columns) + 2
+    has_test_length = len(layout.table.rows) == len(expected.ids)
+    return sum([is_narrow, has_test_length, layout.has_named_target]) >= 2
+
+
+def _order(layout: Layout, expected: ExpectedForm, report: FormReport) -> Sequence[int] | None:
+    """Return the row of each test id, or None if rows are matched by position or the ids have problems to report."""
     if layout.id_at is not None:
-        ids = layout.values(layout.id_at)
+        ids, order = layout.values(layout.id_at), layout.order(layout.id_at, expected)
         # Ids that only count the rows say the same whether they start from 0 or from 1.
         is_by_position = expected.ids_count_rows and not expected.require_id
-        if not ((order := layout.order(layout.id_at, expected)) or (is_by_position and counts_rows(ids))):
-            _blame_ids(ids, layout.table.lines, expected, judgement)
+        if not order and not (is_by_position and counts_rows(ids)):
+            _report_wrong_ids(ids, layout.table.lines, expected, report)
         return order
     column = expected.id_column
     keep = text(
@@ -107,14 +110,14 @@ def _order(layout: Layout, expected: ExpectedForm, judgement: FormReport) -> Seq
     )
     if expected.require_id:
         hint = _id_hint(expected) if expected.ids_count_rows else keep
-        judgement.add("no_id_column", text("There is no {column} column.", column=column), hint)
+        report.add("no_id_column", text("There is no {column} column.", column=column), hint)
     elif not expected.ids_count_rows:
         message = text(
             "There is no {id} column, so rows are matched by position and their alignment could not be verified. {how}",
             id=column,
             how=keep,
         )
-        judgement.notes.append(note("scored_by_position", message))
+        report.notes.append(note("scored_by_position", message))
     return None
 
 
@@ -124,17 +127,15 @@ def _id_hint(expected: ExpectedForm) -> Message:
     return text("Take the ids from the test file.")
 
 
-def _blame_ids(
-    ids: Sequence[Scalar], lines: Sequence[int], expected: ExpectedForm, judgement: FormReport
+def _report_wrong_ids(
+    ids: Sequence[Scalar], lines: Sequence[int], expected: ExpectedForm, report: FormReport
 ) -> None:
+    """Report why `ids` are not the test ids. A reset index explains everything, so it is reported alone."""
     wanted, counts, column = set(expected.ids), Counter(ids), expected.id_column
     unknown = [(value, line) for value, line in zip(ids, lines, strict=True) if value not in wanted]
     span = f"{expected.ids[0]}..{expected.ids[-1]}"
-    if (
-        unknown
-        and any(counts.keys() == set(range(start, start + len(ids))) for start in (0, 1))
-        and len(ids) == len(wanted)
-    ):
+    are_row_numbers = any(counts.keys() == set(range(start, start + len(ids))) for start in (0, 1))
+    if unknown and are_row_numbers and len(ids) == len(wanted):
         message = text(
             "{column} only counts the rows, from {first}. The test ids are {span}.",
             column=column,
@@ -142,7 +143,7 @@ def _blame_ids(
             span=span,
         )
         hint = text("The index was reset. Take the ids from the test file.")
-        judgement.add("index_reset", message, _id_hint(expected) if expected.ids_count_rows else hint)
+        report.add("index_reset", message, _id_hint(expected) if expected.ids_count_rows else hint)
         return
     if len(unknown) > len(ids) / 2 and {value for value, _ in unknown} <= set(expected.training_ids) - {""}:
         message = text(
@@ -151,29 +152,30 @@ def _blame_ids(
             examples=at_lines(unknown),
             span=span,
         )
-        judgement.add(
-            "training_ids", message, text("Predict for the test file, not for your validation split.")
-        )
+        report.add("training_ids", message, text("Predict for the test file, not for your validation split."))
     elif unknown:
         message = text(
             "Ids that are not in the test set ({count}): {examples}.",
             count=len(unknown),
             examples=at_lines(unknown),
         )
-        judgement.add("unknown_ids", message, _id_hint(expected))
+        report.add("unknown_ids", message, _id_hint(expected))
     if repeated := [(value, line) for value, line in zip(ids, lines, strict=True) if counts[value] > 1]:
         message = text(
             "Rows that share an id ({count}): {examples}.", count=len(repeated), examples=at_lines(repeated)
         )
-        judgement.add("duplicate_ids", message, text("A merge or a concat may have repeated rows."))
+        report.add("duplicate_ids", message, text("A merge or a concat may have repeated rows."))
     if missing := [value for value in expected.ids if value not in counts]:
         message = text(
-            "Test ids with no prediction ({count}): {examples}.", count=len(missing), examples=some(missing)
+            "Test ids with no prediction ({count}): {examples}.",
+            count=len(missing),
+            examples=first_few(missing),
         )
-        judgement.add("missing_ids", message, text("A dropna or a filter on the test set loses rows."))
+        report.add("missing_ids", message, text("A dropna or a filter on the test set loses rows."))
 
 
 def _portability_notes(layout: Layout, cells: Sequence[Sequence[str]], expected: ExpectedForm) -> list[Note]:
+    """Return a note on how a valid file differs from the template, if it does."""
     table, ids = layout.table, None if layout.id_at is None else layout.values(layout.id_at)
     spellings = set(expected.allowed.values())
     differences = [

@@ -36,7 +36,10 @@ class FoundFile:
 def found_files(
     folder: Path, write_order: Sequence[str], given: Collection[bytes], max_bytes: int
 ) -> Iterator[FoundFile]:
-    """Files that may hold predictions, the latest first. `given` are the contents that the run began with."""
+    """Yield the files that may hold predictions, the latest first.
+
+    `write_order` names those that the notebook was seen to write. `given` are the contents that the run began with.
+    """
     position = {name: number for number, name in enumerate(write_order)}
     entries = []
     with suppress(OSError):
@@ -55,7 +58,7 @@ def found_files(
         except OSError:
             # Running code has just removed or replaced it.
             continue
-        if order >= 0 or (
-            content not in given and not (status.st_size > max_bytes and status.st_size in map(len, given))
-        ):
+        # A file that is too large to read is known by its size.
+        is_given = content in given or (status.st_size > max_bytes and status.st_size in map(len, given))
+        if order >= 0 or not is_given:
             yield FoundFile(readable(name), content)

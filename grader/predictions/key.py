@@ -20,7 +20,7 @@ PARTS = ("public", "private", "ignored")
 
 @dataclass(frozen=True)
 class Key:
-    """In the order of the test rows.
+    """The answers, in the order of the test rows.
 
     >>> Key([0, 1, 1], ["public", "private", "public"]).only("public", "abc")
     ['a', 'c']
@@ -31,6 +31,7 @@ class Key:
     parts: Sequence[Scalar] | None = None
 
     def only(self, part: Part, rows: Sequence[T]) -> Sequence[T]:
+        """Keep those of `rows`, which has an item for each test row, that belong to `part`."""
         if self.parts is None:
             return rows
         return [row for row, its_part in zip(rows, self.parts, strict=True) if its_part == part]
@@ -40,7 +41,7 @@ class Key:
         return hashlib.sha256(msgspec.json.encode([self.answers, self.parts])).hexdigest()
 
     def to_csv(self, form: ExpectedForm, part_column: str) -> bytes:
-        """Only the test rows: the teacher's own file may hold more."""
+        """Write the key for the test rows only. The teacher's own file may hold more."""
         rows = [(row_id, *cells_of(answer)) for row_id, answer in zip(form.ids, self.answers, strict=True)]
         if self.parts is None:
             return csv_of([form.header, *rows])
@@ -49,7 +50,7 @@ class Key:
 
 
 def read_key(file: File, form: ExpectedForm, part_column: str | None) -> Key:
-    """`form` is what the key's own columns must hold. Raises AssignmentError where they do not."""
+    """Read the teacher's key. Raises AssignmentError unless its columns hold what `form` asks for."""
     table = read_table(file.name, file.content, form.header)
     if overfull := table.overfull_lines():
         raise AssignmentError(f"{file.name}, line {overfull[0]}: there are more cells than in the header.")
@@ -65,6 +66,7 @@ def read_key(file: File, form: ExpectedForm, part_column: str | None) -> Key:
 
 
 def _ids(table: Table, form: ExpectedForm) -> Sequence[Scalar]:
+    """Return the id of each of the table's rows."""
     if form.ids_count_rows and len(table.rows) != len(form.ids):
         raise AssignmentError(
             f"{table.name} has {len(table.rows)} rows, and the test file has {len(form.ids)}. "
@@ -78,7 +80,7 @@ def _ids(table: Table, form: ExpectedForm) -> Sequence[Scalar]:
 
 
 def _column(table: Table, name: str, ids: Sequence[Scalar], form: ExpectedForm) -> Sequence[Scalar]:
-    """In the order of the test rows. `ids` are those of the table's own rows."""
+    """Return a column's values in the order of the test rows. `ids` are those of the table's own rows."""
     positions = positions_of(table, name, form.header)
     if not positions or table.differ(positions):
         fault = "two different columns" if positions else "no column"
@@ -109,15 +111,17 @@ def _column(table: Table, name: str, ids: Sequence[Scalar], form: ExpectedForm) 
 def _first_rows(
     ids: Sequence[Scalar], values: Sequence[Scalar], test_ids: Sequence[Scalar], complaint: str
 ) -> list[int]:
-    """Where each test id first stands in a key that has other rows too."""
+    """Return where each test id first stands, in a key that has other rows too.
+
+    Raises AssignmentError, beginning with `complaint`, for an id that has no value or two different ones.
+    """
     rows: dict[Scalar, int] = {}
-    # Two answers that differ are as good as none.
-    unclear = set()
+    conflicting = set()
     for at, row_id in enumerate(ids):
         if values[rows.setdefault(row_id, at)] != values[at]:
-            unclear.add(row_id)
+            conflicting.add(row_id)
     for test_id in test_ids:
-        if test_id not in rows or test_id in unclear:
+        if test_id not in rows or test_id in conflicting:
             raise AssignmentError(f"{complaint} for id {test_id}.")
     return [rows[test_id] for test_id in test_ids]
 

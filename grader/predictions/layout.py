@@ -17,10 +17,13 @@ OTHER_SEPARATORS = re.compile(r"[;\t|]")
 
 @dataclass
 class Layout:
+    """Which columns of a table hold the ids and the predictions, and what is wrong with its header."""
+
     table: Table
     id_at: int | None = None
     # The position of each column of predictions that was found.
     target_at: dict[str, int] = field(default_factory=dict)
+    # Whether any of them stood under its proper heading.
     has_named_target: bool = False
     problems: list[Mistake] = field(default_factory=list)
     _values: dict[int, Sequence[Scalar]] = field(default_factory=dict)
@@ -32,14 +35,14 @@ class Layout:
         return self._values[position]
 
     def order(self, position: int, expected: ExpectedForm) -> Sequence[int] | None:
-        """The row of each test id, if that column holds just those, once each."""
+        """Return the row of each test id, if that column holds just those, once each."""
         if position not in self._orders:
             self._orders[position] = expected.rows_of_test_ids(self.values(position))
         return self._orders[position]
 
 
 def find_layout(name: str, content: bytes, expected: ExpectedForm) -> Layout:
-    """Raises InputError for a file that is no table."""
+    """Read a table and find its columns. Raises InputError for a file that is no table."""
     table = read_table(name, content, expected.header)
     if len(table.header) == 1 and not table.positions(*expected.header):
         # With no known heading, the reader had nothing to choose the separator by.
@@ -57,10 +60,10 @@ def find_layout(name: str, content: bytes, expected: ExpectedForm) -> Layout:
             layout.target_at[column] = positions[0]
     layout.has_named_target = bool(layout.target_at)
     if len(layout.target_at) < len(expected.columns):
-        _read_past_header(layout, expected)
+        _guess_missing_columns(layout, expected)
     elif layout.id_at is None:
         layout.id_at = _unnamed_ids(layout, expected)
-    _unswap(layout, expected)
+    _undo_swapped_columns(layout, expected)
     return layout
 
 
@@ -71,10 +74,12 @@ def counts_rows(values: Sequence[Scalar]) -> bool:
 
 
 def _are_row_numbers(values: Sequence[Scalar]) -> bool:
+    """Whether they count the rows in some order."""
     return all(isinstance(value, int) for value in values) and counts_rows(sorted(values))
 
 
 def _unnamed_ids(layout: Layout, expected: ExpectedForm) -> int | None:
+    """Find the ids under another heading: a column of the test ids, or else an index that is out of order."""
     others = {
         position: layout.values(position)
         for position in range(len(layout.table.header))
@@ -101,7 +106,7 @@ def _unnamed_ids(layout: Layout, expected: ExpectedForm) -> int | None:
     return next(iter([*holding_ids, *indexes]), None)
 
 
-def _read_past_header(layout: Layout, expected: ExpectedForm) -> None:
+def _guess_missing_columns(layout: Layout, expected: ExpectedForm) -> None:
     """Say what is wrong with the header, and take the columns that are left for those that it lacks."""
     table = layout.table
     absent = [column for column in expected.columns if column not in layout.target_at]
@@ -118,7 +123,7 @@ def _read_past_header(layout: Layout, expected: ExpectedForm) -> None:
         absent = list(expected.columns)
         layout.problems.append(Mistake("no_header", text("The file has no header line."), hint))
     else:
-        layout.problems.insert(0, Mistake("no_target_column", _lacking(absent, table), hint))
+        layout.problems.insert(0, Mistake("no_target_column", _no_column_message(absent, table), hint))
     taken = {layout.id_at, *layout.target_at.values()}
     left = [at for at in range(len(table.header)) if at not in taken and any(table.column(at))]
     if layout.id_at is None and len(left) == len(absent) + 1:
@@ -131,7 +136,7 @@ def _read_past_header(layout: Layout, expected: ExpectedForm) -> None:
         layout.target_at |= dict(zip(absent, left, strict=True))
 
 
-def _lacking(columns: Sequence[str], table: Table) -> Message:
+def _no_column_message(columns: Sequence[str], table: Table) -> Message:
     return text(
         "There is no {column} column. The header is: {header}",
         column=shortened(", ".join(columns), 200),
@@ -140,7 +145,10 @@ def _lacking(columns: Sequence[str], table: Table) -> Message:
 
 
 def _header_is_data(table: Table, expected: ExpectedForm) -> bool:
-    """Numbers alone do not show it: pandas heads unnamed columns with 0, 1 and so on."""
+    """Whether the first line is a row of predictions.
+
+    Numbers alone do not show that, as pandas heads unnamed columns with 0, 1 and so on.
+    """
     if table.positions(expected.id_column):
         return False
     first, wanted = list(map(cell_value, table.header)), set(expected.ids)
@@ -150,7 +158,8 @@ def _header_is_data(table: Table, expected: ExpectedForm) -> bool:
     return first[0] in wanted or all(not isinstance(each, str) or each in expected.allowed for each in first)
 
 
-def _unswap(layout: Layout, expected: ExpectedForm) -> None:
+def _undo_swapped_columns(layout: Layout, expected: ExpectedForm) -> None:
+    """If a column of predictions holds the ids, exchange the two, and report it if the header misnamed them."""
     if layout.id_at is None or layout.order(layout.id_at, expected):
         return
     wanted = set(expected.ids)

@@ -15,8 +15,8 @@ from grader.predictions.metrics import Metric
 # JSON has no infinity.
 LARGEST = 1e300
 MANY_ROWS = 10_000
-# From an array of differences, with a column for each target.
-OF_ERRORS: dict[str, Callable[[Any], Any]] = {
+# Each takes an array of differences, with a column for each target.
+ERROR_METRICS: dict[str, Callable[[Any], Any]] = {
     "mean_absolute_error": lambda errors: abs(errors).mean(),
     "mean_squared_error": lambda errors: (errors**2).mean(),
     "root_mean_squared_error": lambda errors: ((errors**2).mean(axis=0) ** 0.5).mean(),
@@ -32,14 +32,14 @@ class Measure:
     """
 
     metric: Metric
-    # Each with its spelling. Of two, the positive one is last.
+    # Each class with its spelling. Of two, the positive one is last.
     classes: Mapping[Scalar, str]
     own_function: Callable[..., Any] | None = None
 
     def __call__(self, truth: Sequence[Answer], predicted: Sequence[Answer]) -> float:
-        """Raises whatever the metric's function does, and ArithmeticError if that returns NaN."""
+        """Compute the metric. Raises whatever its function does, and ArithmeticError if that returns NaN."""
         if self.metric.function == "accuracy_score":
-            return accuracy(truth, predicted)
+            return _accuracy(truth, predicted)
         with warnings.catch_warnings(action="ignore"):
             value = float(self._computed(*self._arrays(truth, predicted)))
         if math.isnan(value):
@@ -47,7 +47,7 @@ class Measure:
         return max(-LARGEST, min(-value if self.metric.is_negated else value, LARGEST))
 
     def try_out(self, truth: Sequence[Answer]) -> None:
-        """Raises if one of scikit-learn's metrics cannot be computed for this key, whatever is predicted."""
+        """Raise if one of scikit-learn's metrics cannot be computed for this key, whatever is predicted."""
         if len(truth) > MANY_ROWS and self.classes and self.metric.predicts != "numbers":
             # Only which classes occur can matter.
             truth = [*set(truth)] * 2
@@ -60,9 +60,9 @@ class Measure:
         self(truth, predicted)
 
     def z_over_chance(self, truth: Sequence[Answer], predicted: Sequence[Answer]) -> float:
-        """By how many standard deviations the predictions beat the same ones in random order.
+        """Return by how many standard deviations the predictions beat the same ones in random order.
 
-        Of several target columns, the best counts.
+        With several target columns, return the best.
         """
         if self.metric.predicts not in ("scores", "probabilities"):
             return max(map(_z_of_labels, columns_of(truth), columns_of(predicted)))
@@ -74,8 +74,8 @@ class Measure:
     def _computed(self, truth: Any, predicted: Any) -> Any:
         if self.own_function:
             return self.own_function(truth, predicted)
-        if self.metric.function in OF_ERRORS:
-            return OF_ERRORS[self.metric.function](predicted - truth)
+        if self.metric.function in ERROR_METRICS:
+            return ERROR_METRICS[self.metric.function](predicted - truth)
         from sklearn import metrics
 
         arguments = dict(self.metric.arguments)
@@ -85,6 +85,7 @@ class Measure:
         return getattr(metrics, self.metric.function)(truth, predicted, **arguments)
 
     def _arrays(self, truth: Sequence[Answer], predicted: Sequence[Answer]) -> tuple[Any, Any]:
+        """Return the two arrays that the metric's function takes. docs/predictions.md says what they hold."""
         import numpy as np
 
         def mapped(answers: Sequence[Answer], to: Mapping[Scalar, Any]) -> Any:
@@ -113,22 +114,22 @@ class Measure:
         return codes, scores
 
 
-def accuracy(truth: Sequence[Answer], predicted: Sequence[Answer]) -> float:
-    """The share of rows that are right. With several columns, all of a row must be."""
+def _accuracy(truth: Sequence[Answer], predicted: Sequence[Answer]) -> float:
+    """Return the share of rows that are right. With several columns, the whole row must be right."""
     return sum(map(operator.eq, truth, predicted)) / len(truth)
 
 
 def _z_of_labels(truth: Sequence[Scalar], predicted: Sequence[Scalar]) -> float:
-    """Cohen's kappa test."""
+    """Return the z statistic of Cohen's kappa."""
     count, true_counts = len(truth), Counter(truth)
     shares = [(size / count, true_counts.get(label, 0) / count) for label, size in Counter(predicted).items()]
     chance = sum(p * q for p, q in shares)
     variance = (chance + chance**2 - sum(p * q * (p + q) for p, q in shares)) / count
-    return (accuracy(truth, predicted) - chance) / math.sqrt(variance) if variance > 1e-15 else 0.0
+    return (_accuracy(truth, predicted) - chance) / math.sqrt(variance) if variance > 1e-15 else 0.0
 
 
 def _z_of_scores(is_positive: Any, scores: Any) -> float:
-    """The Mann-Whitney test with ties, written as a correlation of ranks."""
+    """Return the z statistic of the Mann-Whitney test with ties, computed as a correlation of ranks."""
     import numpy as np
     from scipy.stats import rankdata
 

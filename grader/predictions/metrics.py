@@ -22,8 +22,9 @@ class Metric:
     arguments: Mapping[str, object] = field(default_factory=dict)
     lower_is_better: bool = False
     is_negated: bool = False
-    # Whether it is about one class of two, or about a row's probabilities of all the classes, which add up to 1.
+    # Whether it can judge two classes, of which one is the positive one.
     is_binary: bool = False
+    # Whether it can take a probability for each class, which add up to 1 in each row.
     is_multiclass: bool = False
 
 
@@ -76,12 +77,13 @@ _SPELLINGS |= {
     for name, metric in _SPELLINGS.items()
     if metric.lower_is_better
 }
-# The only ones that the first assignments could name. They have a translation.
+# The metrics that the first release knew. Their names are translated, and their settings are checked less strictly,
+# so that assignments written for it still load.
 FIRST_METRICS = ("accuracy", "balanced_accuracy", "mae", "rmse")
 
 
 def metric_named(name: str) -> Metric | None:
-    """One of scikit-learn's, by any of its usual names.
+    """Find one of scikit-learn's metrics, by any of its usual names.
 
     >>> metric_named("neg_mean_squared_error").function
     'mean_squared_error'
@@ -89,16 +91,20 @@ def metric_named(name: str) -> Metric | None:
     return _SPELLINGS.get(name)
 
 
-def lead(metric: Metric, value: float, bound: float) -> float:
-    """By how much `value` is better than `bound`."""
+def margin(metric: Metric, value: float, bound: float) -> float:
+    """Return by how much `value` is better than `bound`. It is negative if `value` is worse."""
     return bound - value if metric.lower_is_better else value - bound
 
 
 def fraction_on_scale(metric: Metric, value: float, scale: Sequence[tuple[float, float]]) -> float:
-    """`scale` pairs inclusive bounds with points. Its best step is worth the whole check.
+    """Return the share of a check's points that `value` earns.
+
+    `scale` pairs inclusive bounds with points. Its best step is worth the whole check.
 
     >>> fraction_on_scale(METRICS["rmse"], 2, [(1, 4), (3, 2)])
     0.5
     """
-    earned = [points for bound, points in scale if lead(metric, value, bound) >= -1e-12 * max(1, abs(bound))]
+    earned = [
+        points for bound, points in scale if margin(metric, value, bound) >= -1e-12 * max(1, abs(bound))
+    ]
     return max(earned, default=0) / max(points for _, points in scale)

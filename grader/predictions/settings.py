@@ -10,11 +10,11 @@ import msgspec
 
 from grader.model.messages import Message, as_message
 from grader.model.settings import Section, Worth
-from grader.predictions.metrics import FIRST_METRICS, METRICS, Metric, Predicts, lead, metric_named
+from grader.predictions.metrics import FIRST_METRICS, METRICS, Metric, Predicts, margin, metric_named
 
 # The keys under [files] that a prediction task gives a meaning to.
 TRAIN, TEST, TEMPLATE = "train", "test", "template"
-# A metric is stored, and has its column in a gradebook, beside these.
+# Results and gradebooks have fields of these names, so a metric may not have one of them.
 TAKEN_NAMES = (
     "student", "lms_id", "score", "max_score", "auto_score", "percent", "status", "late_penalty", "attention",
     "comment", "reproduced", "z_over_chance",
@@ -23,6 +23,8 @@ Label = bool | int | float | str
 
 
 class Predictions(Section, frozen=True, kw_only=True):
+    """The settings of a prediction task."""
+
     id_column: str = "id"
     # Where the test file has no id column: the id of its first row. The rest count on from it.
     first_id: int | None = None
@@ -65,7 +67,7 @@ class Predictions(Section, frozen=True, kw_only=True):
         )
 
     def faults(self, public: Collection[str], hidden: Collection[str]) -> Iterator[tuple[str, str]]:
-        """Each is a key and what is wrong with it. `public` and `hidden` are the ids of the listed checks."""
+        """Yield each faulty key with what is wrong. `public` and `hidden` are the ids of the listed checks."""
         for key, check_id in (("format_check", self.format_check), ("score_check", self.score_check)):
             if check_id not in (*public, *hidden):
                 listed = ", ".join([*public, *hidden]) or "none"
@@ -104,25 +106,27 @@ class Predictions(Section, frozen=True, kw_only=True):
             yield "each bound of the scale must be a number"
         if metric.is_negated and best > 0:
             yield f"{self.metric} is never above 0. Negate the bounds, or leave out neg_"
-        is_reversed = any(points < most and lead(metric, bound, best) > 0 for bound, points in self.scale)
+        is_reversed = any(points < most and margin(metric, bound, best) > 0 for bound, points in self.scale)
         # Stored assignments may have such a step, which never counts.
         if is_reversed and (self.predicts or self.metric not in FIRST_METRICS):
             better = "lower" if metric.lower_is_better else "higher"
             yield f"a {better} {self.metric} is better, and the scale gives it fewer points"
 
 
-Row = Mapping[str, Any]
+DataRow = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Feature:
+    """A column that the task asks students to build, as declared with `feature`."""
+
     column: str
     # The right value for one row of the data, or None where the student is free to choose.
-    value_for: Callable[[Row], object]
+    value_for: Callable[[DataRow], object]
     advice: Message
 
 
-def feature(column: str, advice: Message | str) -> Callable[[Callable[[Row], object]], Feature]:
+def feature(column: str, advice: Message | str) -> Callable[[Callable[[DataRow], object]], Feature]:
     """Give `advice` to a notebook that builds `column` and never gets it right. It changes no points.
 
     Example::

@@ -19,7 +19,7 @@ from grader.predictions.settings import TEMPLATE, TEST, TRAIN, Feature, Predicti
 
 @dataclass(frozen=True, eq=False)
 class PredictionTask:
-    """Nothing is read until it is needed. Faulty data then raises GraderError."""
+    """The settings and data of a prediction task. Nothing is read until it is needed, and faulty data then raises."""
 
     settings: Predictions
     file_settings: Mapping[str, DataFile]
@@ -38,7 +38,7 @@ class PredictionTask:
 
     @cached_property
     def files(self) -> dict[str, bytes]:
-        """What reaches a run's folder, by its key under [files]."""
+        """The files that a notebook is given, by their keys under [files]. None of them holds an answer to a test row."""
         files, test, expected = dict(self._data.files), self.tables[TEST], self.expected
         if self._data.kind == "practice":
             answers = test.positions(*self.settings.targets)
@@ -76,17 +76,17 @@ class PredictionTask:
 
     @cached_property
     def expected(self) -> ExpectedForm:
+        """What a student's table must hold."""
         settings, metric = self.settings, self.settings.chosen_metric
         # Not from `tables`, which would keep every row in memory. Scoring a CSV needs only the ids.
         test = self._read_test()
-        if self._data.kind == "real" and any(
-            any(test.named(each)) for each in settings.targets if test.positions(each)
-        ):
+        has_answers = any(any(test.named(each)) for each in settings.targets if test.positions(each))
+        if has_answers and self._data.kind == "real":
             message = "The test file in {folder} holds the answers, and students' code would read them."
             raise InputError(text(message, folder=self.load_data().folder))
         has_column_for_each_class = metric.is_multiclass and len(self.classes) > 2
         columns = list(self.classes.values()) if has_column_for_each_class else settings.targets
-        train = self._train if settings.first_id is None else None
+        template_label = settings.template_label
         return ExpectedForm(
             id_column=settings.id_column,
             columns=columns,
@@ -96,12 +96,8 @@ class PredictionTask:
             adds_up_to_one=metric.is_multiclass and len(columns) > 1,
             ids_count_rows=settings.first_id is not None,
             require_id=settings.require_id,
-            template_label=None
-            if settings.template_label is None
-            else cell_value(str(settings.template_label)),
-            training_ids=values_of(train.column_called(settings.id_column))
-            if train and train.positions(settings.id_column)
-            else (),
+            template_label=None if template_label is None else cell_value(str(template_label)),
+            training_ids=self._training_ids(),
         )
 
     @cached_property
@@ -120,6 +116,7 @@ class PredictionTask:
 
     @cached_property
     def key(self) -> Key | None:
+        """The answer key, if there is one. Raises AssignmentError if the metric cannot be computed on it."""
         settings, form, file = self.settings, self.key_form, self.load_data().key
         if file:
             key = read_key(file, form, settings.part_column if settings.private_check else None)
@@ -127,22 +124,27 @@ class PredictionTask:
             key = Key(self.practice_labels)
         else:
             return None
+        self._check_metric(key)
+        return key
+
+    def _check_metric(self, key: Key) -> None:
+        name = self.settings.metric
         if self.measure is None:
             raise AssignmentError(
-                f"Neither checks.py nor hidden_checks.py has the metric's function, {settings.metric}."
+                f"Neither checks.py nor hidden_checks.py has the metric's function, {name}."
             )
+        if self.measure.own_function:
+            return
         for part in ("public", "private") if key.parts else ("public",):
             try:
-                if not self.measure.own_function:
-                    self.measure.try_out(key.only(part, key.answers))
+                self.measure.try_out(key.only(part, key.answers))
             except (ValueError, ArithmeticError) as error:
                 rows = f"the {part} part of the key" if key.parts else "this key"
-                raise AssignmentError(f"{settings.metric} cannot be computed on {rows}: {error}") from None
-        return key
+                raise AssignmentError(f"{name} cannot be computed on {rows}: {error}") from None
 
     @cached_property
     def measure(self) -> Measure | None:
-        """None where the metric is a function of the teacher's that this copy of the assignment lacks."""
+        """What computes the metric. None if that is a function of the teacher's which this copy of the assignment lacks."""
         metric = self.settings.chosen_metric
         if metric.function:
             return Measure(metric, self.classes)
@@ -150,7 +152,7 @@ class PredictionTask:
         return Measure(metric, self.classes, function) if function else None
 
     def is_for_another_task(self, file: File) -> bool:
-        """Whether its headings are words, none of them this task's, and it has another number of rows."""
+        """Whether a table's headings are words, none of them this task's, and it has another number of rows."""
         headings = [self.settings.id_column, *self.settings.targets]
         try:
             table = read_table(file.name, file.content, headings)
@@ -158,6 +160,12 @@ class PredictionTask:
             return False
         has_words = len(table.header) > 1 and all(isinstance(cell_value(each), str) for each in table.header)
         return has_words and not table.positions(*headings) and len(table.rows) != len(self.tables[TEST].rows)
+
+    def _training_ids(self) -> Sequence[Scalar]:
+        train, column = self._train, self.settings.id_column
+        if self.settings.first_id is None and train and train.positions(column):
+            return values_of(train.column_called(column))
+        return ()
 
     def _test_ids(self, test: Table) -> Sequence[Scalar]:
         column, first = self.settings.id_column, self.settings.first_id
@@ -167,9 +175,9 @@ class PredictionTask:
                 f"{test.name} has no {column} column. In assignment.toml, set id_column to one of: "
                 f"{', '.join(test.header[:20])}. Or, if ids just count the rows, set first_id to 0 or 1."
             )
-        written = values_of(test.column_called(column)) if has_ids else None
-        ids = (written or []) if first is None else list(range(first, first + len(test.rows)))
-        if has_ids and written != ids:
+        own_ids = values_of(test.column_called(column)) if has_ids else []
+        ids: Sequence[Scalar] = own_ids if first is None else list(range(first, first + len(test.rows)))
+        if has_ids and own_ids != ids:
             raise AssignmentError(
                 f"{test.name} has ids of its own, in {column}. Take first_id out of assignment.toml."
             )
@@ -180,6 +188,7 @@ class PredictionTask:
 
     @cached_property
     def _data(self) -> Data:
+        """The data to use: what was supplied, or the practice data if only a key was."""
         data = self.load_data()
         if TEST in data.files:
             return data

@@ -23,40 +23,47 @@ from grader.predictions.task import PredictionTask
 from grader.sandbox.host.protocol import Run
 
 BYTES_PER_ROW, BYTES_PER_CELL = 1000, 30
+# Staff get a flag if the notebook reproduces a smaller share of the table that was handed in.
+LEAST_REPRODUCED = 0.9
 WRITES_TABLE = re.compile(r"\b(?:to_csv|write_csv|savetxt|writerows?)\b")
 
 
 @dataclass
 class WrittenTable:
+    """A file of predictions that the notebook wrote, and the statement that wrote it, if that is known."""
+
     name: str
-    judgement: FormReport
+    report: FormReport
     writer: Statement | None
 
 
 def run_notebook(task: PredictionTask, work: Work, handed_in: FormReport | None) -> FoundTable:
-    """A table that was handed in too is the one that is graded, and the notebook is compared with it."""
+    """Run the notebook, and return the last usable table that it wrote.
+
+    If a table was handed in too, return that one, with a note on how far the notebook reproduces it.
+    """
     main, watch = work.program.main, watch_request(task)
-    # Other checks import a package's file, which would skip what it does as a script.
-    if not main.package_module:
-        sandbox = work.in_order(main, watch=watch)
-    else:
+    if main.package_module:
+        # Other checks import a package's file, which would skip what it does as a script.
         sandbox = work.new_sandbox(main.libraries, with_given(main, "", main.statements), watch=watch)
+    else:
+        sandbox = work.in_order(main, watch=watch)
     run = sandbox.run_base()
     # Checks of variables go on in this kernel, which saves running the notebook again.
     if not work.needs:
         sandbox.kernel.kill()
     files = _prediction_files(sandbox.kernel.folder, run, task, work)
     chosen = max(
-        files, key=lambda file: (not file.judgement.problems, not file.judgement.is_template), default=None
+        files, key=lambda file: (not file.report.problems, not file.report.is_template), default=None
     )
-    found = FoundTable(chosen.judgement if chosen else _no_file(), is_written_here=True)
+    found = FoundTable(chosen.report if chosen else _no_file(), is_written_here=True)
     _note_choice(found, files, chosen)
     causes = _explain_errors(found, run, chosen.writer if chosen else None)
     outside = outside_cause([run.faults[cause] for cause in causes], work)
-    notes = advice(run, task, found.judgement.labels or (handed_in.labels if handed_in else []))
+    notes = advice(run, task, found.report.labels or (handed_in.labels if handed_in else []))
     if handed_in is not None:
         _compare(found, handed_in, task, outside.for_student if outside else None)
-        found.judgement, found.is_written_here, found.place = handed_in, False, None
+        found.report, found.is_written_here, found.place = handed_in, False, None
     elif outside:
         found.obstacle = (outside.cause, outside.for_student)
         found.flags.append(note(STAFF_CAUSE, outside.for_staff))
@@ -73,13 +80,13 @@ def _explain_errors(found: FoundTable, run: Run, writer: Statement | None) -> Se
     writers = [*filter(None, [writer]), *blame.ran_after(failed_writers, writer)]
     causes = [cause for each in writers for cause in blame.causes(each)]
     found.place = writer.place() if writer else None
-    if found.judgement.problems and causes:
-        found.place = _blame_error(found.judgement, run, causes[-1], blame.origin(causes[-1]))
+    if found.report.problems and causes:
+        found.place = _blame_error(found.report, run, causes[-1], blame.origin(causes[-1]))
     elif causes:
         fault = run.faults[blame.origin(causes[-1])]
         message = text("This error may have changed the predictions: {error}", error=fault.message)
         found.notes.append(note("error_before_output", message, fault.place))
-    elif found.judgement.problems and run.faults:
+    elif found.report.problems and run.faults:
         fault = next(iter(run.faults.values()))
         message = text(
             "Statements that failed: {count}. The first: {error}", count=len(run.faults), error=fault.message
@@ -89,10 +96,9 @@ def _explain_errors(found: FoundTable, run: Run, writer: Statement | None) -> Se
 
 
 def _prediction_files(folder: Path, run: Run, task: PredictionTask, work: Work) -> list[WrittenTable]:
-    """The latest first."""
-    max_bytes = MEGABYTE + (BYTES_PER_ROW + BYTES_PER_CELL * len(task.expected.columns)) * len(
-        task.expected.ids
-    )
+    """Return the files that were meant as predictions, valid or not, the latest first."""
+    bytes_per_row = BYTES_PER_ROW + BYTES_PER_CELL * len(task.expected.columns)
+    max_bytes = MEGABYTE + bytes_per_row * len(task.expected.ids)
     there_before = [*task.files.values(), *work.spec.given.values(), *work.spec.files.values()]
     files = []
     for found in found_files(folder, list(run.writers), there_before, max_bytes):
@@ -101,13 +107,11 @@ def _prediction_files(folder: Path, run: Run, task: PredictionTask, work: Work) 
             message = text(
                 "{file} is refused: it is a link, a pipe, or far too large to be predictions.", file=name
             )
-            judgement = FormReport(
-                [Mistake("file_refused", message)], is_attempt=name.lower().endswith(".csv")
-            )
+            report = FormReport([Mistake("file_refused", message)], is_attempt=name.lower().endswith(".csv"))
         else:
-            judgement = judge_predictions(name, found.content, task.expected)
-        if not judgement.problems or judgement.is_attempt or "submi" in name.rpartition("/")[2].lower():
-            files.append(WrittenTable(name, judgement, run.writers.get(found.name)))
+            report = judge_predictions(name, found.content, task.expected)
+        if not report.problems or report.is_attempt or "submi" in name.rpartition("/")[2].lower():
+            files.append(WrittenTable(name, report, run.writers.get(found.name)))
     return files
 
 
@@ -130,7 +134,8 @@ def _note_choice(found: FoundTable, files: list[WrittenTable], chosen: WrittenTa
         )
 
 
-def _blame_error(judgement: FormReport, run: Run, last: Statement, first: Statement) -> Place | None:
+def _blame_error(report: FormReport, run: Run, last: Statement, first: Statement) -> Place | None:
+    """Put the error that `first` raised, and that led to `last` failing, at the head of the problems. Return its place."""
     cause = run.faults[first]
     sentences = [
         text(
@@ -149,14 +154,10 @@ def _blame_error(judgement: FormReport, run: Run, last: Statement, first: Statem
             )
         )
     hint = "Restart the kernel and run all the cells in order. The notebook has to work that way."
-    for problem in judgement.problems:
+    for problem in report.problems:
         problem.hint = None
-    judgement.problems.insert(
-        0,
-        Mistake(
-            f"over_{cause.limit}" if cause.limit else "error_before_output", joined(sentences, "\n"), hint
-        ),
-    )
+    mistake = f"over_{cause.limit}" if cause.limit else "error_before_output"
+    report.problems.insert(0, Mistake(mistake, joined(sentences, "\n"), hint))
     return cause.place
 
 
@@ -164,16 +165,12 @@ def _compare(
     found: FoundTable, handed_in: FormReport, task: PredictionTask, obstacle: Message | None
 ) -> None:
     """Say how far the notebook reproduces the table that was handed in with it."""
-    written = found.judgement
+    written = found.report
     if handed_in.problems:
         return
     if task.is_practice:
-        found.notes.append(
-            note(
-                "not_compared",
-                text("The notebook ran on practice data, so it cannot be compared with the CSV."),
-            )
-        )
+        message = text("The notebook ran on practice data, so it cannot be compared with the CSV.")
+        found.notes.append(note("not_compared", message))
         return
     if obstacle or written.problems:
         message = text(
@@ -189,12 +186,12 @@ def _compare(
             total=total,
         )
     found.notes.append(note("reproduction", message))
-    if share < 0.9:
+    if share < LEAST_REPRODUCED:
         found.flags.append(note("not_reproduced", message))
 
 
 def _is_same(first: Answer, second: Answer) -> bool:
-    """Fractions may have been rounded, or computed on another machine."""
+    """Whether two predictions agree. Fractions may have been rounded, or computed on another machine."""
     for one, other in zip(cells_of(first), cells_of(second), strict=True):
         if isinstance(one, str) or isinstance(other, str) or type(one) is type(other) is int:
             if one != other:

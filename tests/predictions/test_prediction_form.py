@@ -44,9 +44,9 @@ SAME = {
 
 @pytest.mark.parametrize("content", SAME.values(), ids=SAME)
 def test_a_file_saved_another_way_reads_the_same_with_a_note(content):
-    judgement = judge(content)
-    assert (judgement.problems, judgement.labels) == ([], LABELS)
-    assert "differs_from_template" in ids(judgement.notes)
+    report = judge(content)
+    assert (report.problems, report.labels) == ([], LABELS)
+    assert "differs_from_template" in ids(report.notes)
 
 
 @pytest.mark.parametrize("content", [CLEAN, CLEAN.replace("\n", "\r\n"), CLEAN.rstrip()])
@@ -99,8 +99,8 @@ WRONG = {
 
 @pytest.mark.parametrize("name", WRONG)
 def test_each_fault_is_named(name):
-    judgement = judge(WRONG[name])
-    assert (judgement.problems[0].id, judgement.labels) == (name, [])
+    report = judge(WRONG[name])
+    assert (report.problems[0].id, report.labels) == (name, [])
 
 
 def test_blanks_in_a_table_of_one_column_are_named():
