@@ -5,7 +5,6 @@ So a table of mean labels that is only looked at, or a scaler that only serves a
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -15,16 +14,16 @@ from numpy.typing import NDArray
 
 from grader.predictions.guest.rows import (
     ENOUGH_ROWS,
+    CellAndLine,
     FittedStep,
     Ids,
+    after_call,
     current_place,
     is_pandas,
     origin_of,
-    quietly,
 )
 
 Numbers = NDArray[np.float64]
-Line = tuple[int, int]
 MOST_GROUPINGS = 40
 PAIRS_TRIED_FIRST = 20
 ROWS_PER_FILLER = 5
@@ -36,10 +35,12 @@ class Grouping:
 
     sizes: Numbers
     means: Numbers
-    place: Line
+    place: CellAndLine
 
 
 class Leaks:
+    """Looks for three leaks: steps fitted with the test rows, group means of the label, and gaps filled from it."""
+
     def __init__(self, label: str, first_test_id: int, report: Callable[..., None]) -> None:
         self._label = label
         self._first_test_id = first_test_id
@@ -47,7 +48,7 @@ class Leaks:
         self._labels: Numbers | None = None
         # The training file's columns that have gaps, with their values numbered and -1 for a gap.
         self._with_gaps: dict[str, Ids] = {}
-        self._filled_at: dict[str, Line] = {}
+        self._filled_at: dict[str, CellAndLine] = {}
         self._groupings: dict[bytes, Grouping] = {}
         self._scaled_with_test: dict[FittedStep, Numbers] = {}
 
@@ -59,14 +60,15 @@ class Leaks:
             (groups.SeriesGroupBy, ("agg", "aggregate", "transform")),
         ):
             for name in names:
-                _after(owner, name, lambda grouped, *_: self._grouped(grouped))
-        _after(pandas.Series, "fillna", lambda column, *_: self._assigned(column, column.name))
-        _after(pandas.DataFrame, "__setitem__", lambda frame, key, _: self._assigned(frame, key))
-        _after(
+                after_call(owner, name, lambda grouped, *_: self._grouped(grouped))
+        after_call(pandas.Series, "fillna", lambda column, *_: self._assigned(column, column.name))
+        after_call(pandas.DataFrame, "__setitem__", lambda frame, key, _: self._assigned(frame, key))
+        after_call(
             pandas.core.indexing._LocIndexer, "__setitem__", lambda at, key, _: self._assigned(at.obj, key[1])
         )
 
     def read(self, table: Any, first_id: int) -> None:
+        """Remember the labels and the gaps, the first time that the training file is read."""
         if first_id == 0 and len(table) == self._first_test_id and self._labels is None:
             labels = table[self._label]
             self._labels = np.array(
@@ -79,6 +81,7 @@ class Leaks:
             }
 
     def transformed(self, steps: list[FittedStep], numbers: Numbers) -> None:
+        """Remember the output of steps that were fitted on both training and test rows."""
         for step in steps:
             test_rows = (step.fitted_on >= self._first_test_id).sum()
             has_both = ENOUGH_ROWS <= test_rows <= len(step.fitted_on) - ENOUGH_ROWS
@@ -88,7 +91,7 @@ class Leaks:
                 )
 
     def training(self, numbers: Numbers, ids: Ids | None) -> None:
-        """A model learns from `numbers`, which stand for the rows `ids` if those are known."""
+        """Report leaks in the `numbers` that a model learns from. `ids` are their rows, if those are known."""
         for step, values in self._scaled_with_test.items():
             if (np.isin(_rounded(numbers), values).all(0) & _has_fractions(numbers)).any():
                 self._report("fitted_with_test", step.place, name=step.name)
@@ -98,7 +101,7 @@ class Leaks:
                     self._report("gaps_filled_from_label", self._filled_at.get(name), name=name)
 
     def validating(self, numbers: Numbers, ids: Ids) -> None:
-        """A model is judged on `numbers`."""
+        """Report a column of mean labels in the `numbers` that a model is validated on."""
         if not (self._groupings and self._are_labelled(ids)):
             return
         candidates = numbers[:, _has_fractions(numbers)].T
@@ -115,6 +118,7 @@ class Leaks:
         return self._labels is not None and bool((ids < self._first_test_id).all())
 
     def _grouped(self, grouped: Any) -> None:
+        """Remember each row's group mean, if the notebook has grouped the label."""
         origin, table = origin_of(grouped.obj), grouped._obj_with_exclusions
         if self._labels is None or origin is None:
             return
@@ -134,7 +138,7 @@ class Leaks:
             del self._groupings[next(iter(self._groupings))]
 
     def _assigned(self, table: Any, name: Any) -> None:
-        """Only tells where the gaps were filled, for the note to point at."""
+        """Remember where a column's gaps were filled from the label, for a later note to point at."""
         if isinstance(name, str) and name in self._with_gaps and name not in self._filled_at:
             origin = origin_of(table)
             if origin and self._are_labelled(origin.ids):
@@ -143,7 +147,7 @@ class Leaks:
                     self._filled_at[name] = current_place()
 
     def _is_filled_from_label(self, name: str, numbers: Numbers, ids: Ids, *, is_named: bool) -> bool:
-        """Whether a column is made from `name`, and in its gaps has a few values that each tell the label.
+        """Whether a column is made from `name`, and in its gaps has a few values that each give away the label.
 
         Two columns may have the same gaps. So unless it was seen under its name, it must match value for value.
         """
@@ -158,48 +162,34 @@ class Leaks:
         for one, other in zip(rows[is_like_first][:PAIRS_TRIED_FIRST], rows[~is_like_first]):
             numbers = numbers[:, numbers[one] != numbers[other]]
         return any(
-            _tells(column[is_gap], in_gaps)
+            _determines(column[is_gap], in_gaps)
             and len(np.unique(column[is_gap])) * ROWS_PER_FILLER <= len(in_gaps)
-            and _tells(given[~is_gap], column[~is_gap])
-            and (is_named or _tells(column[~is_gap], given[~is_gap]))
-            and not _tells(column, labels)
+            and _determines(given[~is_gap], column[~is_gap])
+            and (is_named or _determines(column[~is_gap], given[~is_gap]))
+            and not _determines(column, labels)
             for column in np.nan_to_num(numbers, nan=np.inf).T
         )
 
 
 def numbers_of(features: Any) -> Numbers | None:
-    """The numeric columns of a table or an array."""
+    """Return the numeric columns of a table or a 2-D array, or None for anything else."""
     if is_pandas(features) and features.ndim == 2:
         features = features.select_dtypes(["number", "bool"]).to_numpy(dtype=float, na_value=np.nan)
     is_table = isinstance(features, np.ndarray) and features.ndim == 2 and features.dtype.kind in "biuf"
     return np.asarray(features, dtype=float) if is_table else None
 
 
-def _after(owner: Any, name: str, observe: Callable[..., None]) -> None:
-    """Call `observe(object, *arguments)` after each call of a method."""
-    method = getattr(owner, name)
-
-    @functools.wraps(method)
-    def observed(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        result = method(self, *args, **kwargs)
-        with quietly():
-            observe(self, *args)
-        return result
-
-    setattr(owner, name, observed)
-
-
 def _rounded(numbers: Numbers) -> Numbers:
-    """To float32, which a notebook may do on the way to its model."""
+    """Round to float32, which a notebook may do on the way to its model."""
     return numbers.astype(np.float32).astype(float)
 
 
 def _has_fractions(numbers: Numbers) -> Any:
-    """For each column. Whole numbers, such as 0 and 1, agree with others by chance."""
+    """Say for each column whether it has fractions. Whole numbers, such as 0 and 1, agree with others by chance."""
     return (numbers % 1 > 0).any(0)
 
 
-def _tells(first: NDArray[Any], second: NDArray[Any]) -> bool:
+def _determines(first: NDArray[Any], second: NDArray[Any]) -> bool:
     """Whether rows that are equal in `first` are equal in `second` too."""
     _, earliest, groups = np.unique(first, return_index=True, return_inverse=True)
     return bool((second[earliest][groups] == second).all())
@@ -211,7 +201,7 @@ def _follows_means(column: Numbers, sizes: Numbers, means: Numbers) -> bool:
         return True
     # Any two values are some rescaling of any other two, so each form needs more values than it has unknowns.
     count, ones = len(np.unique(column)), np.ones(len(column))
-    if count < 4 or not np.isfinite(column).all() or not _tells(sizes + 1j * means, column.round(9)):
+    if count < 4 or not np.isfinite(column).all() or not _determines(sizes + 1j * means, column.round(9)):
         return False
     if _is_combination(column, means, ones):
         return True
@@ -222,6 +212,7 @@ def _follows_means(column: Numbers, sizes: Numbers, means: Numbers) -> bool:
 
 
 def _is_combination(target: Numbers, *parts: Numbers) -> bool:
+    """Whether `target` is a linear combination of `parts`."""
     design = np.column_stack(parts)
     error = design @ np.linalg.lstsq(design, target, rcond=None)[0] - target
     return bool(np.abs(error).max() < 1e-6 * np.ptp(target))

@@ -12,6 +12,7 @@ from grader.predictions.guest.leaks import Leaks, numbers_of
 from grader.predictions.guest.rows import (
     ENOUGH_ROWS,
     ByIdentity,
+    CellAndLine,
     FittedStep,
     Ids,
     Origin,
@@ -23,7 +24,7 @@ from grader.predictions.guest.rows import (
     quietly,
 )
 
-KINDS = {
+STEP_KINDS = {
     **dict.fromkeys(("StandardScaler", "MinMaxScaler", "RobustScaler", "MaxAbsScaler"), "scaler"),
     **dict.fromkeys(("PowerTransformer", "QuantileTransformer"), "scaler"),
     **dict.fromkeys(("PCA", "TruncatedSVD"), "projection"),
@@ -36,13 +37,16 @@ KINDS = {
 
 
 @dataclass
-class Model:
+class FittedModel:
+    # The rows that it was fitted on, if they are known.
     rows: Ids | None
     # Per column of scaled training data: minimum, median, maximum and standard deviation.
     scaled_spread: NDArray[np.float64] | None
 
 
 class MlMistakes:
+    """Collects events for the grader. The watcher calls the method that is named for what the notebook did."""
+
     def __init__(self, first_test_id: int, test_rows: int, label: str) -> None:
         self.events: list[dict[str, Any]] = []
         self.leaks = Leaks(label, first_test_id, self.report)
@@ -52,13 +56,14 @@ class MlMistakes:
         self._fitted_on_training: set[str] = set()
         self._fitted_on_held_out: set[FittedStep] = set()
         self._steps = ByIdentity[list[FittedStep]]()
-        self._models = ByIdentity[Model]()
+        self._models = ByIdentity[FittedModel]()
 
-    def report(self, kind: str, place: tuple[int, int] | None = None, **details: Any) -> None:
+    def report(self, kind: str, place: CellAndLine | None = None, **details: Any) -> None:
         cell, line = place or current_place()
         self.events.append({"kind": kind, "cell": cell, "line": line, **details})
 
     def split(self, origins: list[Origin | None], validation: Ids) -> None:
+        """Remember the validation rows of a split. `validation` holds their positions in the arrays that were split."""
         for origin in filter(None, origins):
             self._validation_sets = [*self._validation_sets[-20:], origin.ids[validation]]
             self._check_fitted_early(origin, origin.ids[validation])
@@ -69,11 +74,11 @@ class MlMistakes:
             self._fitted_model(estimator, features, labels, origin)
             return
         steps = []
-        names = dict.fromkeys(name for name in _part_names(estimator) if name in KINDS)
+        names = dict.fromkeys(name for name in _part_names(estimator) if name in STEP_KINDS)
         if origin is None:
             self._fitted_on_training.update(names)
         elif len(origin.ids) >= ENOUGH_ROWS:
-            steps = [FittedStep(KINDS[name], name, origin.ids, current_place()) for name in names]
+            steps = [FittedStep(STEP_KINDS[name], name, origin.ids, current_place()) for name in names]
             if self._is_held_out(origin.ids):
                 self._fitted_on_held_out.update(steps)
             else:
@@ -92,6 +97,7 @@ class MlMistakes:
         self._look_for_leaks(estimator, features, is_training=True, is_validating=True)
 
     def predicting(self, estimator: Any, features: Any) -> None:
+        """Report what is wrong with the features that a model is about to predict from."""
         origin, model = origin_of(features), self._models.get(estimator)
         for step in self._fitted_on_held_out:
             reaches_model = step in origin.steps if origin else length(features) == len(step.fitted_on)
@@ -114,6 +120,7 @@ class MlMistakes:
             self.report("unscaled_input")
 
     def predicted(self, estimator: Any, features: Any, result: Any) -> None:
+        """Mark predictions with their rows, and send the grader any that are long enough to be the submitted ones."""
         origin, model = origin_of(features), self._models.get(estimator)
         if origin:
             mark(result, Origin(origin.ids, model_rows=model.rows if model else None))
@@ -138,6 +145,7 @@ class MlMistakes:
         self.measured(origin and replace(origin, model_rows=model.rows if model else None))
 
     def measured(self, predictions: Origin | None) -> None:
+        """Report whether accuracy was measured on rows that the model had seen. In doubt, it counts as fair."""
         if (
             not predictions
             or predictions.model_rows is None
@@ -151,12 +159,9 @@ class MlMistakes:
 
     def _fitted_model(self, estimator: Any, features: Any, labels: Any, origin: Origin | None) -> None:
         numbers = numbers_of(features)
-        is_scaled = (
-            origin and _is_scaled(origin) and numbers is not None and numbers.shape[1] == features.shape[1]
-        )
-        model = Model(
-            origin.ids if origin else None, _spread(numbers) if is_scaled and numbers is not None else None
-        )
+        model = FittedModel(origin.ids if origin else None, scaled_spread=None)
+        if origin and _is_scaled(origin) and numbers is not None and numbers.shape[1] == features.shape[1]:
+            model.scaled_spread = _spread(numbers)
         self._models.set(estimator, model)
         if hasattr(estimator, "best_estimator_"):
             self._models.set(estimator.best_estimator_, model)
@@ -165,7 +170,9 @@ class MlMistakes:
         else:
             self._look_for_leaks(estimator, features, is_training=True)
         # A pipeline may pick its own columns and leave the label out.
-        picks_columns = any(name not in KINDS and "Transformer" in name for name in _part_names(estimator))
+        picks_columns = any(
+            name not in STEP_KINDS and "Transformer" in name for name in _part_names(estimator)
+        )
         if origin and numbers is not None and not picks_columns and _holds_label(numbers, labels):
             self.report("label_in_features")
 
@@ -180,6 +187,7 @@ class MlMistakes:
                 self.leaks.validating(numbers, origin.ids)
 
     def _check_fitted_early(self, origin: Origin, validation: Ids) -> None:
+        """Report each step, other than a plain encoder, that was fitted on the validation rows along with others."""
         for step in origin.steps:
             saw_both = len(validation) < len(step.fitted_on) and _share(validation, step.fitted_on) == 1
             if step.kind != "encoder" and len(validation) >= ENOUGH_ROWS and saw_both:
@@ -192,6 +200,7 @@ class MlMistakes:
 
 
 def _share(ids: Ids, within: Ids) -> float:
+    """Return the share of `ids` that are among `within`."""
     return float(np.isin(ids, within).mean()) if len(ids) else 0
 
 
@@ -200,6 +209,7 @@ def _is_scaled(origin: Origin) -> bool:
 
 
 def _parts(estimator: Any) -> list[Any]:
+    """Return an estimator and its parameters, which for a pipeline include all its steps."""
     return [estimator, *(estimator.get_params().values() if hasattr(estimator, "get_params") else ())]
 
 
@@ -211,7 +221,7 @@ def _part_names(estimator: Any) -> list[str]:
 
 
 def _given_to_model(estimator: Any, features: Any) -> NDArray[np.float64] | None:
-    """The numbers in the columns that the estimator uses. None where a pipeline may drop any of them."""
+    """Return the numbers in the columns that the estimator uses, or None where a pipeline may drop any of them."""
     for part in _parts(estimator):
         kind = type(part)
         if kind.__name__ == "ColumnTransformer" and is_pandas(features):
@@ -223,12 +233,13 @@ def _given_to_model(estimator: Any, features: Any) -> NDArray[np.float64] | None
             rest = [] if part.remainder == "drop" else [name for name in features if name not in dropped]
             return numbers_of(features[list(dict.fromkeys([*used, *rest]))])
         is_own = kind.__module__ == "__main__" and hasattr(part, "transform")
-        if is_own or (kind.__name__ not in KINDS and "Transformer" in kind.__name__):
+        if is_own or (kind.__name__ not in STEP_KINDS and "Transformer" in kind.__name__):
             return None
     return numbers_of(features)
 
 
 def _holds_label(numbers: NDArray[np.float64], labels: Any) -> bool:
+    """Whether some column has one value in the rows of the first row's class, and another in all the rest."""
     labels = np.asarray(labels).ravel()
     is_first = labels == labels[0]
     if len(labels) != len(numbers) or len(labels) < ENOUGH_ROWS or not 5 <= is_first.sum() <= len(labels) - 5:

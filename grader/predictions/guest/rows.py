@@ -1,4 +1,4 @@
-"""Which rows of the course's files a table or an array was made from, and which fitted steps shaped it.
+"""Track which rows of the course's files a table or an array was made from, and which fitted steps shaped it.
 
 Rows are followed by origin, because equal values do not mean the same row. Where the trail is lost the
 answer is None, and nothing is concluded.
@@ -10,7 +10,7 @@ import contextlib
 import functools
 import sys
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Ids = NDArray[np.int64]
+CellAndLine = tuple[int, int]
 T = TypeVar("T")
 # Fewer rows than this are an illustration, not the homework's method.
 ENOUGH_ROWS = 30
@@ -30,11 +31,14 @@ class FittedStep:
     kind: str
     name: str
     fitted_on: Ids
-    place: tuple[int, int]
+    place: CellAndLine
 
 
 @dataclass(frozen=True)
 class Origin:
+    """Where the rows of a table or an array came from."""
+
+    # The number of each row, counted through the training file and then the test file.
     ids: Ids
     # Each step with the columns that hold its output, or None for all of them.
     steps: dict[FittedStep, frozenset[Any] | None] = field(default_factory=dict)
@@ -63,7 +67,8 @@ class ByIdentity(Generic[T]):
 _arrays = ByIdentity[Origin]()
 
 
-def current_place() -> tuple[int, int]:
+def current_place() -> CellAndLine:
+    """Return the line of the notebook that is running."""
     frame: Any = sys._getframe()
     while not frame.f_code.co_filename.startswith("<cell "):
         frame = frame.f_back
@@ -80,10 +85,11 @@ def length(thing: Any) -> int | None:
 
 
 def origin_of(thing: Any) -> Origin | None:
+    """Return the origin that `thing` was marked with or inherited, for the rows and columns that it has left."""
     if not is_pandas(thing):
         origin = _arrays.get(thing) or (_arrays.get(thing.base) if isinstance(thing, np.ndarray) else None)
         return origin if origin and len(origin.ids) == length(thing) else None
-    origin = _resolved(vars(thing).get("_grader_origin"), thing.index)
+    origin = _aligned(vars(thing).get("_grader_origin"), thing.index)
     if origin is None:
         return None
     present = set(thing.columns) if thing.ndim == 2 else {thing.name}
@@ -92,7 +98,8 @@ def origin_of(thing: Any) -> Origin | None:
     )
 
 
-def _resolved(origin: Origin | None, index: Any) -> Origin | None:
+def _aligned(origin: Origin | None, index: Any) -> Origin | None:
+    """Line an origin up with `index`, whose rows may have been picked or reordered since."""
     if origin is None or origin.index is index or origin.index.equals(index):
         return origin
     if not origin.index.is_unique or index.nlevels > 1:
@@ -102,6 +109,7 @@ def _resolved(origin: Origin | None, index: Any) -> Origin | None:
 
 
 def mark(thing: Any, origin: Origin | None) -> None:
+    """Record the origin of a table or an array, if it has the same number of rows."""
     fits = origin is not None and length(thing) == len(origin.ids)
     if is_pandas(thing):
         vars(thing)["_grader_origin"] = replace(origin, index=thing.index) if origin and fits else None
@@ -110,7 +118,7 @@ def mark(thing: Any, origin: Origin | None) -> None:
 
 
 def combined(result: Any, parts: Iterable[Any]) -> Origin | None:
-    """The origin of `result`, made of `parts` side by side or one below another."""
+    """Return the origin of `result`, which is made of `parts` side by side or one below another."""
     origins = [origin_of(part) for part in parts]
     known = [origin for origin in origins if origin]
     steps = _all_steps(known)
@@ -129,7 +137,7 @@ def _all_steps(origins: list[Origin]) -> dict[FittedStep, frozenset[Any] | None]
 def follow_pandas(pandas: Any) -> None:
     """Hook the few places that every new frame, new index and new column passes through."""
     frame = pandas.core.generic.NDFrame
-    finalize, set_axis, set_item = frame.__finalize__, frame._set_axis, pandas.DataFrame.__setitem__
+    finalize, set_axis = frame.__finalize__, frame._set_axis
 
     @functools.wraps(finalize)
     def inherit(self: Any, other: Any, method: str | None = None, **kwargs: Any) -> Any:
@@ -146,29 +154,40 @@ def follow_pandas(pandas: Any) -> None:
         set_axis(self, axis, labels)
         mark(self, origin)
 
-    @functools.wraps(set_item)
-    def assign(self: Any, key: Any, value: Any) -> None:
-        set_item(self, key, value)
+    def assigned(self: Any, key: Any, value: Any) -> None:
         if vars(self).get("_grader_origin"):
-            with quietly():
-                _assigned(self, key, value)
+            _assigned(self, key, value)
 
-    set_located = pandas.core.indexing._LocIndexer.__setitem__
-
-    def assign_located(self: Any, key: Any, value: Any) -> None:
-        set_located(self, key, value)
+    def assigned_by_loc(indexer: Any, key: Any, value: Any) -> None:
         if isinstance(key, tuple) and length(value):
-            with quietly():
-                _assigned(self.obj, key[-1], value)
+            _assigned(indexer.obj, key[-1], value)
 
-    frame.__finalize__, frame._set_axis, pandas.DataFrame.__setitem__ = inherit, relabel, assign
-    pandas.core.indexing._LocIndexer.__setitem__ = assign_located
+    frame.__finalize__, frame._set_axis = inherit, relabel
+    after_call(pandas.DataFrame, "__setitem__", assigned)
+    after_call(pandas.core.indexing._LocIndexer, "__setitem__", assigned_by_loc)
     for owner, name in ((frame, "take"), (frame, "_slice"), (pandas.Series, "_slice")):
         setattr(owner, name, _picking_rows(getattr(owner, name)))
 
 
+def after_call(owner: Any, name: str, observe: Callable[..., None]) -> None:
+    """Patch a method, so that `observe(object, *arguments)` runs after each call of it."""
+    method = getattr(owner, name)
+
+    @functools.wraps(method)
+    def observed(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        result = method(self, *args, **kwargs)
+        with quietly():
+            observe(self, *args)
+        return result
+
+    setattr(owner, name, observed)
+
+
 def _picking_rows(pick: Any) -> Any:
-    """Labels that repeat, as after joining training and test rows, do not tell which rows were picked."""
+    """Wrap a method that picks rows by position, so that its result is marked with their origin.
+
+    Index labels that repeat, as after joining training and test rows, do not tell which rows were picked.
+    """
 
     @functools.wraps(pick)
     def picking(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -184,12 +203,13 @@ def _picking_rows(pick: Any) -> Any:
 
 @contextlib.contextmanager
 def quietly() -> Iterator[None]:
-    """Watching must never change what the notebook does."""
+    """Swallow errors and numpy's warnings, as watching must never change what the notebook does."""
     with contextlib.suppress(Exception), np.errstate(all="ignore"):
         yield
 
 
 def _inherit(new: Any, source: Any, method: str | None) -> None:
+    """Pass the origin of `source` on to the table that a pandas method made from it."""
     if method == "concat":
         mark(new, combined(new, source.objs))
         if len(new) < sum(map(len, source.objs)) and not vars(new)["_grader_origin"]:
@@ -206,6 +226,7 @@ def _inherit(new: Any, source: Any, method: str | None) -> None:
 
 
 def _assigned(frame: Any, key: Any, value: Any) -> None:
+    """Record that the columns `key` hold the output of the steps that shaped `value`."""
     origin, added = origin_of(frame), origin_of(value)
     if origin is None:
         return
