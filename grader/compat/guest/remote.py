@@ -6,13 +6,10 @@ import inspect
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from grader.compat.guest import plain
 from grader.compat.guest.end import name_of
-
-if TYPE_CHECKING:
-    from grader.compat.guest.tester import TesterEnd
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 ARITHMETIC = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor".split()  # noqa: SIM905
@@ -25,11 +22,23 @@ COMPARING_METHODS = {
 PROBES = ("__array_", "__pandas_", "__torch_", "_typ")
 
 
+class RemoteAccess(Protocol):
+    """How a Remote reaches its object. `TesterEnd` implements it."""
+
+    def ask(self, action: str, *arguments: Any) -> Any: ...
+
+    def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
+
+    def apply(self, module: str, function: str, /, *args: Any, **kwargs: Any) -> Any: ...
+
+    def is_task(self, remote: Remote, other: Any = None) -> bool: ...
+
+
 @dataclass(eq=False)
 class About:
     """The student's kernel says all of this, so none of it may earn a point."""
 
-    end: TesterEnd
+    end: RemoteAccess
     number: int
     # The module and name of its class, and of each base.
     classes: list[list[str]]

@@ -1,11 +1,12 @@
-"""The checks of a folder that `grade new --from` made: cases.json and tasks.toml, as ordinary definition checks."""
+"""Load the checks of a folder that `grade new --from` made, from its cases.json and tasks.toml."""
 
 import hashlib
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import msgspec
 
@@ -21,15 +22,28 @@ from grader.files.disk import decode
 from grader.files.notebooks import CODE_SUFFIXES, code_of, read_cells
 from grader.model.errors import AssignmentError
 from grader.model.settings import NO_FILE_LIMIT
-
-if TYPE_CHECKING:
-    from grader.assignment.folder import Assignment
+from grader.model.submission import Submission
 
 EXAMPLES_NAME = "examples.py"
 
 
+class DerivedFolder(Protocol):
+    """The parts of an Assignment that derived checks are loaded from."""
+
+    @property
+    def folder(self) -> Path: ...
+
+    @property
+    def check_files(self) -> Mapping[str, Path]: ...
+
+    @property
+    def reference(self) -> Submission | None: ...
+
+
 @dataclass(frozen=True)
 class DerivedChecks:
+    """The stored cases of each task, and the teacher's settings for judging them."""
+
     folder: Path
     stored: Derived
     settings: leniency.TaskSettings
@@ -37,6 +51,7 @@ class DerivedChecks:
     fault: str = ""
 
     def check(self, check_id: str, points: float, *, hidden: bool = False) -> DefinitionCheck | None:
+        """Build the check of one task. Return None if no task has this id."""
         task = self.stored.tasks.get(check_id)
         if task is None:
             return None
@@ -64,6 +79,7 @@ class DerivedChecks:
 
 
 def needs_of(task: Task, stored: Derived) -> Needs:
+    """Return the names and the file that a task's check needs from a submission and from the reference."""
     neighbours = (each for each in stored.tasks.values() if each.file == task.file and not each.is_variable)
     definitions = {name.partition(".")[0] for each in neighbours for name in (each.name, *each.uses)}
     return Needs(
@@ -75,8 +91,8 @@ def needs_of(task: Task, stored: Derived) -> Needs:
     )
 
 
-def read_derived(assignment: "Assignment") -> DerivedChecks | None:
-    """None where cases.json is a file of the teacher's own."""
+def read_derived(assignment: DerivedFolder) -> DerivedChecks | None:
+    """Read cases.json and tasks.toml. Without tasks.toml, cases.json is the teacher's own file: return None."""
     if leniency.FILE_NAME not in assignment.check_files:
         return None
     path = assignment.check_files[CASES_NAME]
@@ -89,12 +105,12 @@ def read_derived(assignment: "Assignment") -> DerivedChecks | None:
     if unknown := sorted(rules.tasks.keys() - stored.tasks.keys()):
         raise AssignmentError(f"{path}: there is no task called {unknown[0]}")
     is_stale = assignment.reference and code_digest(assignment) != stored.code_digest
-    fault = f"the reference or {EXAMPLES_NAME} has changed. Derive again: grade new {assignment.name}"
+    fault = f"the reference or {EXAMPLES_NAME} has changed. Derive again: grade new {assignment.folder.name}"
     return DerivedChecks(assignment.folder, stored, rules, fault if is_stale else "")
 
 
-def code_digest(assignment: "Assignment") -> str:
-    """Text cells, outputs and line endings do not count."""
+def code_digest(assignment: DerivedFolder) -> str:
+    """Hash the code of the reference and the examples. Text cells, outputs and line endings do not count."""
     assert assignment.reference
     files = {
         path: content for path, content in assignment.reference.files.items() if path.endswith(CODE_SUFFIXES)
