@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from grader.files.disk import read_file, readable
+from grader.files.notebooks import CODE_SUFFIXES
+from grader.model.errors import AssignmentError
 from grader.model.settings import MEGABYTE, NO_FILE_LIMIT
+from grader.model.submission import Submission
 
 GIVEN_FOLDER, DATA_FOLDER, REFERENCE_FOLDER = "given", "data", "reference"
 TEMPLATE_FOLDER = "template"
@@ -69,3 +72,16 @@ def stored_json(path: Path) -> Any:
     return json.loads(
         content.replace(b'"grader.sandbox.guest.deriving.replay"', b'"grader.derive.guest.replay"')
     )
+
+
+def read_solution(path: Path) -> Submission:
+    """A notebook, a script, or a folder laid out as a student's would be."""
+    if not path.is_dir():
+        return Submission.of_notebook("reference", path.name, read_file(path, NO_FILE_LIMIT))
+    tree = read_tree(path)
+    code = [name for name, content in tree.items() if name.endswith(CODE_SUFFIXES) and content.strip()]
+    if not code:
+        raise AssignmentError(f"{path} holds no notebook and no Python file.")
+    # The longest notebook at the top is most likely the one with the tasks.
+    main = max(code, key=lambda name: (-name.count("/"), name.endswith(".ipynb"), len(tree[name])))
+    return Submission("reference", tree, main)

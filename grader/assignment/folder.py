@@ -11,18 +11,18 @@ import msgspec
 
 from grader.assignment import files
 from grader.assignment.data import PracticeData, read_data
+from grader.assignment.formats import FormatAuthoring
 from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE, import_from
 from grader.assignment.settings import FILE_NAME, Settings, line_of, read_settings, settings_text
 from grader.checks.check import Check, UnavailableCheck, assignment_fault
 from grader.checks.definitions.declare import Declared
 from grader.checks.manual import ManualCheck
 from grader.code.solutions import STUB, bare, stubbed
-from grader.files.disk import read_file
-from grader.files.notebooks import CODE_SUFFIXES, Cell, code_of, read_cells
+from grader.files.notebooks import Cell, code_of, read_cells
 from grader.model.errors import AssignmentError, GraderError, InputError
 from grader.model.messages import text
-from grader.model.settings import NO_FILE_LIMIT, Limits
-from grader.model.submission import Data, Submission
+from grader.model.settings import Limits
+from grader.model.submission import KEY_NAME, Data, Submission
 from grader.predictions.settings import TEMPLATE, Feature
 
 if TYPE_CHECKING:
@@ -103,6 +103,11 @@ class Assignment:
         """Their names, if the assignment is nbgrader's, whose submissions have a layout of their own."""
         return []
 
+    @property
+    def format_authoring(self) -> FormatAuthoring | None:
+        """How to release and verify an assignment in another tool's format. None for the grader's own format."""
+        return None
+
     @cached_property
     def check_files(self) -> dict[str, Path]:
         paths = files.check_files(self.folder, [path.resolve() for path in self.left_out])
@@ -173,7 +178,7 @@ class Assignment:
 
     @cached_property
     def reference(self) -> Submission | None:
-        return read_solution(self.reference_path) if self.reference_path else None
+        return files.read_solution(self.reference_path) if self.reference_path else None
 
     @property
     def solution(self) -> Submission | None:
@@ -216,6 +221,31 @@ class Assignment:
         from grader.derive.checks.loading import read_derived
 
         return read_derived(self)
+
+    def common_files(self) -> dict[str, bytes]:
+        """Return what every copy of the assignment has, public or not: the settings and the given files."""
+        given = {f"{files.GIVEN_FOLDER}/{name}": content for name, content in self.given.items()}
+        return {FILE_NAME: (self.folder / FILE_NAME).read_bytes(), **given}
+
+    def whole_copy(self) -> dict[str, bytes]:
+        """Return the files that another machine needs for grading, secrets included. The data is left out."""
+        in_data = f"{files.DATA_FOLDER}/"
+        paths = {name: path for name, path in self.check_files.items() if not name.startswith(in_data)}
+        paths |= {f"locale/{path.name}": path for path in sorted(self.folder.glob("locale/*.po"))}
+        copy = self.common_files() | {name: path.read_bytes() for name, path in paths.items()}
+        if self.reference:
+            copy |= {f"{files.REFERENCE_FOLDER}/{name}": each for name, each in self.reference.files.items()}
+        return copy
+
+    def data_copy(self, *, with_key: bool) -> dict[str, bytes]:
+        """Return the files of a folder for `--data`. There are none if the assignment has only practice data."""
+        data, task = self.data, self.prediction_task
+        if data.kind != "real":
+            return {}
+        copy = {self.settings.files[role].names[0]: content for role, content in data.files.items()}
+        if with_key and task and task.key:
+            copy[KEY_NAME] = task.key.to_csv(task.key_form, task.settings.part_column)
+        return copy
 
     def declared(self, kind: type[T], module: str = PUBLIC_MODULE) -> list[T]:
         """What the decorators in that module have made."""
@@ -322,16 +352,3 @@ class Assignment:
 def function_name(check_id: str) -> str:
     """What a hand-written check with this id is called: `Model_fit` for `Model.fit`."""
     return check_id.replace(".", "_")
-
-
-def read_solution(path: Path) -> Submission:
-    """A notebook, a script, or a folder laid out as a student's would be."""
-    if not path.is_dir():
-        return Submission.of_notebook("reference", path.name, read_file(path, NO_FILE_LIMIT))
-    tree = files.read_tree(path)
-    code = [name for name, content in tree.items() if name.endswith(CODE_SUFFIXES) and content.strip()]
-    if not code:
-        raise AssignmentError(f"{path} holds no notebook and no Python file.")
-    # The longest notebook at the top is most likely the one with the tasks.
-    main = max(code, key=lambda name: (-name.count("/"), name.endswith(".ipynb"), len(tree[name])))
-    return Submission("reference", tree, main)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import msgspec
 
-from grader.assignment.copies import shared_files
 from grader.assignment.data import PracticeData
 from grader.assignment.files import CASES_NAME, RECORDING_NAME
 from grader.assignment.folder import Assignment, function_name
@@ -21,8 +20,6 @@ from grader.checks.definitions.declare import Declared
 from grader.checks.reference import Exchange, Recorder, Recording
 from grader.code.names import ANY_NAME
 from grader.code.statements import Statement, split_statements
-from grader.compat.assignment import SuiteAssignment
-from grader.compat.authoring import suite_handout
 from grader.derive.checks import leniency
 from grader.derive.checks.cases import Derived
 from grader.files.disk import decode
@@ -38,11 +35,11 @@ PUBLIC_FILE = f"{PUBLIC_MODULE}.py"
 
 
 def public_copy(assignment: Assignment, options: Options) -> dict[str, bytes]:
-    if isinstance(assignment, SuiteAssignment):
+    if authoring := assignment.format_authoring:
         own_settings = {path.name: path.read_bytes() for path in assignment.folder.glob(FILE_NAME)}
-        return suite_handout(assignment, options) | own_settings
+        return authoring.handout(Grader(assignment, options).spec) | own_settings
     code = _public_code(assignment)
-    files = shared_files(assignment) | {name: source.encode() for name, source in code.items()}
+    files = assignment.common_files() | {name: source.encode() for name, source in code.items()}
     for path in sorted(assignment.folder.glob("locale/*.po")):
         files[f"locale/{path.name}"] = _catalog_for(path.read_bytes(), code.values(), assignment)
     if assignment.derived:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from grader.assignment.files import CASES_NAME, TEMPLATE_FOLDER, read_tree
-from grader.assignment.folder import PACKAGE, Assignment, read_solution
+from grader.assignment.files import CASES_NAME, TEMPLATE_FOLDER, read_solution, read_tree
+from grader.assignment.folder import PACKAGE, Assignment
 from grader.code.solutions import regions
 from grader.files.disk import decode
 from grader.files.notebooks import CODE_SUFFIXES, Cell, notebook_of, read_cells

@@ -1,11 +1,12 @@
 """Show that an assignment can be trusted: it accepts what is right, and refuses and names what is wrong."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from grader.assignment.folder import Assignment
+from grader.assignment.formats import Finding
 from grader.assignment.modules import HIDDEN_MODULE
 from grader.authoring.handout import make_handout
 from grader.authoring.mutants import Mutant, mutants
@@ -27,15 +28,15 @@ MUTANT_SECONDS = 3
 Grade = Callable[[Iterable[Submission]], list[Result]]
 
 
-@dataclass(frozen=True)
-class Finding:
-    summary: str
-    problems: Sequence[str] = ()
-    # Worth knowing, and no reason to distrust the checks.
-    remarks: Sequence[str] = ()
-
-
 def verify(assignment: Assignment, options: Options, seeds: int) -> Iterator[Finding]:
+    """Test the assignment's checks, and yield each finding as soon as it is known."""
+    if authoring := assignment.format_authoring:
+        grader = Grader(assignment, options).require_confinement()
+        return authoring.verify(grader.spec, lambda submission: grader.work_on(submission, None))
+    return _verify_with_reference(assignment, options, seeds)
+
+
+def _verify_with_reference(assignment: Assignment, options: Options, seeds: int) -> Iterator[Finding]:
     solution = Solution(assignment)
     # Nobody is being graded, so made-up labels can stand in for a key.
     assignment = replace(assignment, practice_is_key=True)

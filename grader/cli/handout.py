@@ -11,7 +11,9 @@ from grader.model.messages import Translator
 
 if TYPE_CHECKING:
     from grader.assignment.folder import Assignment
-    from grader.compat.assignment import SuiteAssignment
+    from grader.assignment.formats import FormatAuthoring
+
+ONE_FILE_SUFFIXES = (".ipynb", ".json")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,31 +30,59 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from grader.assignment.catalogue import find
-    from grader.authoring.public_copy import encode_recording, public_copy, record
-    from grader.authoring.solution import solution_path
-    from grader.compat.assignment import SuiteAssignment
-    from grader.files.disk import write_files
 
     assignment = replace(find(arguments.assignment), other_reference=arguments.reference)
-    if isinstance(assignment, SuiteAssignment):
-        return _write_suite(assignment, arguments)
+    if authoring := assignment.format_authoring:
+        _write_release(assignment, authoring, arguments)
+    else:
+        _write_handout(assignment, arguments)
+    return 0
+
+
+def _write_handout(assignment: "Assignment", arguments: argparse.Namespace) -> None:
+    """Write the reference without its solutions, the given files and the public checks."""
+    from grader.authoring.public_copy import encode_recording, public_copy, record
+    from grader.authoring.solution import solution_path
+
     out, source, options = arguments.out, solution_path(assignment), options_of(arguments)
     if out.suffix == ".json":
         files = {out.name: encode_recording(record(replace(assignment, other_reference=source), options))}
     else:
         files = _blank_files(assignment, source, arguments.lang)
-    if out.suffix in (".ipynb", ".json"):
-        if len(files) > 1:
-            raise InputError("This handout has several files, so --out must be a folder.")
-        out, files = out.parent, {out.name: files.popitem()[1]}
-    else:
+    if out.suffix not in ONE_FILE_SUFFIXES:
         files = assignment.given | files
         if not assignment.is_built_in:
             files |= {
                 f"{assignment.name}/{name}": each for name, each in public_copy(assignment, options).items()
             }
-    own = (source.resolve(), assignment.folder / "assignment.toml", assignment.folder / "given")
-    if any((out / name).resolve().is_relative_to(path) for name in files for path in own):
+    protected = {source.resolve(), assignment.folder / "assignment.toml", assignment.folder / "given"}
+    _write(out, files, protected)
+
+
+def _write_release(
+    assignment: "Assignment", authoring: "FormatAuthoring", arguments: argparse.Namespace
+) -> None:
+    """Write what nbgrader or Otter would release."""
+    from grader.grading.grader import Grader
+
+    files = authoring.handout(Grader(assignment, options_of(arguments)).spec)
+    if arguments.reference or arguments.out.suffix == ".json":
+        raise InputError("An nbgrader or Otter assignment holds its own solution, and has no recorded cases.")
+    _write(arguments.out, files, {path.resolve() for path in assignment.check_files.values()})
+    for path in authoring.withheld_modules():
+        print(f"Left out, as students write it and it has no solution marker: {path}.")
+
+
+def _write(out: Path, files: dict[str, bytes], protected: set[Path]) -> None:
+    """Write the files to the folder or the one file `out`. Refuse to write over, or into, a `protected` path."""
+    from grader.files.disk import write_files
+
+    if out.suffix in ONE_FILE_SUFFIXES:
+        if len(files) > 1:
+            raise InputError("This handout has several files, so --out must be a folder.")
+        out, files = out.parent, {out.name: files.popitem()[1]}
+    targets = ((out / name).resolve() for name in files)
+    if any(not protected.isdisjoint([target, *target.parents]) for target in targets):
         raise InputError("That --out would put the handout over the assignment itself. Choose another.")
     write_files(out, files)
     for name in sorted({name.partition("/")[0] for name in files}):
@@ -61,30 +91,6 @@ def run(arguments: argparse.Namespace) -> int:
             f"Wrote {out / name}"
             + (", the public checks. Students need this folder to check their work." if is_checks else "")
         )
-    return 0
-
-
-def _write_suite(assignment: "SuiteAssignment", arguments: argparse.Namespace) -> int:
-    from grader.compat.authoring import suite_handout
-    from grader.files.disk import write_files
-
-    out, files = arguments.out, suite_handout(assignment, options_of(arguments))
-    if arguments.reference or out.suffix == ".json":
-        raise InputError("An nbgrader or Otter assignment holds its own solution, and has no recorded cases.")
-    if out.suffix == ".ipynb":
-        if len(files) > 1:
-            raise InputError("This handout has several files, so --out must be a folder.")
-        out, files = out.parent, {out.name: files.popitem()[1]}
-    if {(out / name).resolve() for name in files} & {
-        path.resolve() for path in assignment.check_files.values()
-    }:
-        raise InputError("That --out would put the handout over the assignment itself. Choose another.")
-    write_files(out, files)
-    for name in sorted({name.partition("/")[0] for name in files}):
-        print(f"Wrote {out / name}")
-    for path in sorted(assignment.suite.examiners[0].support.answers.keys() - assignment.given.keys()):
-        print(f"Left out, as students write it and it has no solution marker: {path}.")
-    return 0
 
 
 def _blank_files(assignment: "Assignment", source: Path, language: str) -> dict[str, bytes]:

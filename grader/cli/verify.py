@@ -20,14 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from grader.assignment.catalogue import find
     from grader.authoring.verify import verify
-    from grader.compat.assignment import SuiteAssignment
-    from grader.compat.authoring import verify_suite
 
     assignment = replace(find(arguments.assignment), other_reference=arguments.reference)
     problems: list[str] = []
-    options = options_of(arguments)
-    suite = verify_suite(assignment, options) if isinstance(assignment, SuiteAssignment) else None
-    for finding in suite or verify(assignment, options, arguments.seeds):
+    for finding in verify(assignment, options_of(arguments), arguments.seeds):
         print("✗ Not so:" if finding.problems else "✓", finding.summary, flush=True)
         for remark in finding.remarks:
             print("    Note:", log_safe(remark))

@@ -16,6 +16,7 @@ from grader.checks.check import Check, Needs
 from grader.checks.given_code import TeachersCode
 from grader.checks.manual import ManualCheck
 from grader.code.solutions import bare
+from grader.compat.authoring import SuiteAuthoring
 from grader.compat.check import SuiteCheck
 from grader.compat.folder import Suite, TeachersFolder, Tool
 from grader.compat.nbgrader import runner as nbgrader
@@ -105,11 +106,19 @@ class SuiteAssignment(Assignment):
     @property
     def wanted_files(self) -> set[str]:
         examiners = self.suite.examiners
-        return {*(each.worksheet.name for each in examiners if each.others), *examiners[0].support.answers}
+        return {*(each.worksheet.name for each in examiners if each.others), *self.suite.support.answers}
 
     @property
     def nbgrader_notebooks(self) -> list[str]:
         return [each.worksheet.name for each in self.suite.examiners if self.tool == "nbgrader"]
+
+    @property
+    def format_authoring(self) -> SuiteAuthoring:
+        return SuiteAuthoring(self.name, self.suite, self.other_reference)
+
+    def whole_copy(self) -> dict[str, bytes]:
+        paths = self.check_files | {path.name: path for path in self.folder.glob(FILE_NAME)}
+        return {name: path.read_bytes() for name, path in paths.items()}
 
     @cached_property
     def check_files(self) -> dict[str, Path]:
@@ -117,7 +126,7 @@ class SuiteAssignment(Assignment):
 
     @cached_property
     def given(self) -> dict[str, bytes]:
-        return dict(self.suite.examiners[0].support.files)
+        return dict(self.suite.support.files)
 
     @property
     def data_folder(self) -> Path | None:
@@ -132,7 +141,7 @@ class SuiteAssignment(Assignment):
         """None unless the teacher's files solve every notebook that has tests, and every module to fill in."""
         examiners = self.suite.examiners
         solved = [each.solution() for each in examiners if each.worksheet.tests]
-        if not solved or None in solved or None in examiners[0].support.answers.values():
+        if not solved or None in solved or None in self.suite.support.answers.values():
             return None
         parts = list(filter(None, solved))
         files = self._other_notebooks | {path: each for part in parts for path, each in part.files.items()}

@@ -1,64 +1,85 @@
-"""The handout of an nbgrader or Otter assignment, and the proof that its tests can be trusted."""
+"""Release and verify an nbgrader or Otter assignment, for `grade handout` and `grade verify`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from grader.assignment.folder import read_solution
-from grader.authoring.verify import Finding
-from grader.compat.assignment import SuiteAssignment
+from grader.assignment.files import read_solution
+from grader.assignment.formats import Finding, FormatFiles
+from grader.checks.work import Work
 from grader.compat.check import fraction_of
+from grader.compat.folder import Suite
 from grader.compat.runner import SuiteRunner, lost_cases
 from grader.compat.worksheets import Worksheet, document_of
-from grader.grading.grader import Grader
-from grader.grading.options import Options
+from grader.files.notebooks import notebook_of
 from grader.model.errors import AssignmentError
 from grader.model.submission import Submission
+from grader.sandbox.host.protocol import SandboxSpec
 
 
-def suite_handout(assignment: SuiteAssignment, options: Options) -> dict[str, bytes]:
-    """What the assignment's own tool would release, by path. It can be graded against, with its public tests."""
-    examiners, spec = assignment.suite.examiners, Grader(assignment, options).spec
-    scripts = [examiner.scripts(spec) for examiner in examiners]
-    if not all(each.worksheet.handout for each in scripts):
-        raise AssignmentError(
-            f"{assignment.name} has been released already. A handout is made from the master notebook."
-        )
-    hidden = set.intersection(*(each.hidden_files("") for each in scripts))
-    files = {path: content for path, content in assignment.given.items() if path not in hidden}
-    return files | {path: content for each in scripts for path, content in each.worksheet.handout.items()}
+@dataclass(frozen=True)
+class SuiteAuthoring:
+    """The FormatAuthoring of both tools."""
 
+    name: str
+    suite: Suite
+    # The solution that `--reference` names, to be tried in place of the notebook's own.
+    other_reference: Path | None
 
-def verify_suite(assignment: SuiteAssignment, options: Options) -> Iterator[Finding]:
-    grader = Grader(assignment, options).require_confinement()
-    for examiner in assignment.suite.examiners:
-        worksheet = examiner.scripts(grader.spec).worksheet
-        if not worksheet.tests:
-            yield Finding(f"{worksheet.name} is graded by hand alone.")
-            continue
-        named = read_solution(assignment.other_reference) if assignment.other_reference else None
-        if solution := named or examiner.solution():
-            yield Finding(
-                f"The solution of {worksheet.name} gets full marks.",
-                list(_losses(grader, examiner, solution)),
+    def handout(self, spec: SandboxSpec) -> dict[str, bytes]:
+        """Return the release. It keeps the public tests, so it can serve as an assignment itself."""
+        scripts = [examiner.scripts(spec) for examiner in self.suite.examiners]
+        if not all(each.worksheet.handout for each in scripts):
+            raise AssignmentError(
+                f"{self.name} has been released already. A handout is made from the master notebook."
             )
-        else:
-            yield Finding(
-                f"No solution of {worksheet.name} is tried: this copy has none. Pass one with --reference."
-            )
-        if blank := _blank(worksheet):
-            yield Finding("Its handout gets zero.", list(_gains(grader, examiner, blank)))
-        yield _where_tests_run(grader, examiner, worksheet)
+        hidden = set.intersection(*(each.hidden_files("") for each in scripts))
+        files = {path: content for path, content in self.suite.support.files.items() if path not in hidden}
+        return files | {path: content for each in scripts for path, content in each.worksheet.handout.items()}
+
+    def withheld_modules(self) -> list[str]:
+        return sorted(self.suite.support.answers.keys() - self.suite.support.files.keys())
+
+    def verify(self, spec: SandboxSpec, work_on: Callable[[Submission], Work]) -> Iterator[Finding]:
+        for examiner in self.suite.examiners:
+            worksheet = examiner.scripts(spec).worksheet
+            if not worksheet.tests:
+                yield Finding(f"{worksheet.name} is graded by hand alone.")
+                continue
+            solution = read_solution(self.other_reference) if self.other_reference else examiner.solution()
+            if solution:
+                losses = list(_losses(examiner, work_on(solution)))
+                yield Finding(f"The solution of {worksheet.name} gets full marks.", losses)
+            else:
+                yield Finding(
+                    f"No solution of {worksheet.name} is tried: this copy has none. Pass one with --reference."
+                )
+            if worksheet.cells:
+                yield Finding("Its handout gets zero.", list(_gains(examiner, work_on(_blank(worksheet)))))
+            yield _where_tests_run(examiner, worksheet, spec)
+
+    def files(self) -> FormatFiles:
+        files = FormatFiles()
+        for sheet in (each.worksheet for each in self.suite.examiners):
+            if sheet.cells:
+                solved = (replace(each.cell, source=each.solved) for each in sheet.cells)
+                files.handouts.append((sheet.name, notebook_of(each.cell for each in sheet.cells)))
+                files.solution.append((sheet.name, notebook_of(solved)))
+            files.released.extend(sheet.handout.items())
+        files.solution.extend((path, each) for path, each in self.suite.support.answers.items() if each)
+        return files
 
 
-def _blank(worksheet: Worksheet) -> Submission | None:
+def _blank(worksheet: Worksheet) -> Submission:
     content = document_of((each.cell for each in worksheet.cells), {})
-    return Submission.of_notebook("handout", worksheet.name, content) if worksheet.cells else None
+    return Submission.of_notebook("handout", worksheet.name, content)
 
 
-def _losses(grader: Grader, examiner: SuiteRunner, solution: Submission) -> Iterator[str]:
-    """This is for the teacher, so it quotes hidden tests too."""
-    with closing(grader.work_on(solution, None)) as work:
-        marks = examiner.marks(work)
+def _losses(examiner: SuiteRunner, solution: Work) -> Iterator[str]:
+    """Describe each case that the solution fails. Only the teacher reads this, so it quotes hidden tests too."""
+    with closing(solution):
+        marks = examiner.marks(solution)
     if marks is None:
         yield f"{examiner.worksheet.name} is not among its files."
         return
@@ -70,16 +91,19 @@ def _losses(grader: Grader, examiner: SuiteRunner, solution: Submission) -> Iter
             yield f"{test.id} did not run: the solution took too long."
 
 
-def _gains(grader: Grader, examiner: SuiteRunner, blank: Submission) -> Iterator[str]:
-    with closing(grader.work_on(blank, None)) as work:
-        marks = examiner.marks(work)
-    for test in marks.scripts.worksheet.tests if marks else ():
-        if marks and (earned := test.points * fraction_of(test, marks)):
+def _gains(examiner: SuiteRunner, blank: Work) -> Iterator[str]:
+    """Describe each test that gives points to the blank handout."""
+    with closing(blank):
+        marks = examiner.marks(blank)
+    if marks is None:
+        return
+    for test in marks.scripts.worksheet.tests:
+        if earned := test.points * fraction_of(test, marks):
             yield f"{test.id} gives it {earned:g} of {test.points:g}."
 
 
-def _where_tests_run(grader: Grader, examiner: SuiteRunner, worksheet: Worksheet) -> Finding:
-    reasons = examiner.inside(grader.spec)
+def _where_tests_run(examiner: SuiteRunner, worksheet: Worksheet, spec: SandboxSpec) -> Finding:
+    reasons = examiner.inside(spec)
     inside = {test.id: reasons[case] for test in worksheet.tests for case in test.cases if case in reasons}
     remarks = [
         f"{name} runs inside, where it can be read and cheated: it {why}." for name, why in inside.items()

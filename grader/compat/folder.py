@@ -7,6 +7,7 @@ from typing import Literal
 
 from grader.assignment.files import MARKS_OF_OTHER_FOLDERS, files_under, name_in
 from grader.compat.runner import SuiteRunner
+from grader.compat.worksheets import Support
 from grader.files.disk import decode, read_file
 from grader.model.settings import NO_FILE_LIMIT
 
@@ -26,6 +27,11 @@ class Suite:
     cell_seconds: float = 0
     # The total that the tests' points are scaled to.
     total: float | None = None
+
+    @property
+    def support(self) -> Support:
+        """The files around the notebooks, which all the runners share."""
+        return self.examiners[0].support
 
 
 class TeachersFolder:

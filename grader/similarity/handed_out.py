@@ -1,11 +1,12 @@
 """The assignment's own files: those that students are meant to have, and those that they are not."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from grader.assignment.files import CASES_NAME, TEMPLATE_FOLDER, files_under, name_in
-from grader.assignment.folder import PACKAGE, Assignment, read_solution
+from grader.assignment.files import CASES_NAME, TEMPLATE_FOLDER, files_under, name_in, read_solution
+from grader.assignment.folder import PACKAGE, Assignment
+from grader.assignment.formats import FormatFiles
 from grader.code.solutions import regions, without_regions
 from grader.files.notebooks import CODE_SUFFIXES, notebook_of, read_cells
 from grader.model.errors import GraderError
@@ -33,8 +34,9 @@ class TeachersFiles:
 
 
 def teachers_files(assignment: Assignment) -> TeachersFiles:
-    files = _of_suite(assignment) or _of_folder(assignment)
-    files.given += _code(assignment.given)
+    authoring = assignment.format_authoring
+    files = _of_format(authoring.files()) if authoring else _of_folder(assignment)
+    files.given += _code(assignment.given.items())
     if assignment.prediction_task:
         # The sample submission is among them.
         with suppress(GraderError):
@@ -44,21 +46,10 @@ def teachers_files(assignment: Assignment) -> TeachersFiles:
     return files
 
 
-def _of_suite(assignment: Assignment) -> TeachersFiles | None:
-    if type(assignment) is Assignment:
-        return None
-    from grader.compat.assignment import SuiteAssignment
-
-    assert isinstance(assignment, SuiteAssignment)
-    files, examiners = TeachersFiles(), assignment.suite.examiners
-    for sheet in (each.worksheet for each in examiners):
-        if sheet.cells:
-            files.handouts.append(LazyFile.of(sheet.name, notebook_of(each.cell for each in sheet.cells)))
-            solved = (replace(each.cell, source=each.solved) for each in sheet.cells)
-            files.solution.append(LazyFile.of(sheet.name, notebook_of(solved)))
-        files.given += _code(sheet.handout)
-    files.solution += _code({name: each for name, each in examiners[0].support.answers.items() if each})
-    return files
+def _of_format(files: FormatFiles) -> TeachersFiles:
+    return TeachersFiles(
+        handouts=_code(files.handouts), given=_code(files.released), solution=_code(files.solution)
+    )
 
 
 def _of_folder(assignment: Assignment) -> TeachersFiles:
@@ -66,7 +57,7 @@ def _of_folder(assignment: Assignment) -> TeachersFiles:
     handouts = {path.name: path for path in sorted(folder.glob("handout*.ipynb"))}
     for inner in ("handout", TEMPLATE_FOLDER) if CASES_NAME in assignment.check_files else ("handout",):
         handouts |= {name_in(folder / inner, path): path for path in files_under(folder / inner)}
-    solution = _code(_solution(assignment))
+    solution = _code(_solution(assignment).items())
     return TeachersFiles(
         handouts=[
             *(LazyFile.of(name, path.read_bytes()) for name, path in handouts.items() if _is_code(name)),
@@ -101,8 +92,8 @@ def _without_answers(source: LazyFile) -> LazyFile | None:
     return None
 
 
-def _code(files: Mapping[str, bytes]) -> list[LazyFile]:
-    return [LazyFile.of(name, content) for name, content in files.items() if _is_code(name)]
+def _code(files: Iterable[tuple[str, bytes]]) -> list[LazyFile]:
+    return [LazyFile.of(name, content) for name, content in files if _is_code(name)]
 
 
 def _is_code(name: str) -> bool:
