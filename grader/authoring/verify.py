@@ -8,10 +8,10 @@ from functools import partial
 from grader.assignment.folder import Assignment
 from grader.assignment.formats import Finding
 from grader.assignment.modules import HIDDEN_MODULE
+from grader.authoring.equivalence import subtle_mutants
 from grader.authoring.handout import make_handout
 from grader.authoring.mutants import Mutant, mutants
 from grader.authoring.solution import KnownMistake, Solution
-from grader.authoring.witness import subtle_mutants
 from grader.checks.check import UnavailableCheck
 from grader.checks.definitions.declare import Declared
 from grader.classroom.pools import local_pool
