@@ -1,1 +1,1 @@
-"""An assignment is a folder: its settings, its checks and its data, and the tools for its author."""
+"""Find and load an assignment: a folder with settings, checks, data and a reference solution."""

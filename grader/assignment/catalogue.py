@@ -19,7 +19,10 @@ def built_in() -> list[Assignment]:
 
 
 def find(name_or_folder: str | Path) -> Assignment:
-    """A built-in name means the built-in assignment: a folder in a student's repository cannot shadow it."""
+    """Return the built-in assignment with this name, or the assignment at this path.
+
+    A built-in name wins, so that a folder in a student's repository cannot shadow it.
+    """
     is_bare_name = isinstance(name_or_folder, str) and name_or_folder.isidentifier()
     for folder in ([BUILT_IN / name_or_folder] if is_bare_name else []) + [Path(name_or_folder)]:
         if found := assignment_at(folder):
@@ -34,6 +37,7 @@ def find(name_or_folder: str | Path) -> Assignment:
 
 
 def assignment_at(path: Path) -> Assignment | None:
+    """Return the assignment at `path`, in whichever format it is, or None."""
     has_settings = (path / FILE_NAME).is_file()
     if path.exists() and not (has_settings and _has_own_checks(path)):
         from grader.compat.assignment import suite_at
@@ -44,18 +48,21 @@ def assignment_at(path: Path) -> Assignment | None:
 
 
 def _has_own_checks(folder: Path) -> bool:
-    """Otherwise its assignment.toml may only add settings to an nbgrader or Otter assignment."""
+    """Return whether the folder has checks of the grader's own kind.
+
+    If not, its assignment.toml may only add settings to an nbgrader or Otter assignment.
+    """
     lists_checks = re.search(r"(?m)^\W*(checks|hidden_checks|predictions)\b", settings_text(folder))
     return bool(lists_checks) or any(folder.glob("*checks.py")) or any(folder.glob("reference*"))
 
 
 def catalog_folders(name: str, given: str | None) -> list[Path]:
-    """Where the translations for a stored result of the assignment `name` may be."""
+    """Return the folders that may hold translations for a stored result. `given` is `--assignment`."""
     return [find(given).folder] if given else [each.folder for each in built_in() if each.name == name]
 
 
 def recognise(code: str, candidates: Iterable[Assignment]) -> Assignment | None:
-    """The assignment whose words `code` holds, if no other comes close."""
+    """Return the candidate whose `recognise` words `code` holds, if no other comes close."""
     counts = sorted(((_evidence(code, each), each) for each in candidates), key=lambda pair: -pair[0])
     runner_up = counts[1][0] if len(counts) > 1 else 0
     is_sure = counts and counts[0][0] >= max(LEAST_EVIDENCE, 2 * runner_up + 1)
@@ -63,7 +70,7 @@ def recognise(code: str, candidates: Iterable[Assignment]) -> Assignment | None:
 
 
 def recognise_table(table: File, candidates: Iterable[Assignment]) -> Assignment | None:
-    """The one assignment that the table may answer, for a table that comes with no code."""
+    """Return the candidate that a table of predictions answers, if only one is possible."""
     possible = [
         each
         for each in candidates
@@ -73,12 +80,12 @@ def recognise_table(table: File, candidates: Iterable[Assignment]) -> Assignment
 
 
 def is_evident(code: str, assignment: Assignment) -> bool:
-    """Whether `code` holds enough of the assignment's words to be an answer to it."""
+    """Return whether `code` holds enough of the assignment's `recognise` words to be an answer to it."""
     return _evidence(code, assignment) >= LEAST_EVIDENCE
 
 
 def holds(code: str, words: str) -> bool:
-    """Whether `code` has `words` whole, and not as part of a longer name.
+    """Return whether `code` has `words` whole, and not as part of a longer name.
 
     >>> holds("x.grad_fn", "grad_f")
     False
@@ -92,6 +99,7 @@ def _evidence(code: str, assignment: Assignment) -> int:
 
 
 def unrecognised(name: str) -> InputError:
+    """Return the error for a file whose assignment cannot be told."""
     message = text(
         "Cannot tell which assignment {file} answers. Pass --assignment with a folder or one of: {known}.",
         file=name,

@@ -1,4 +1,4 @@
-"""An assignment's data: the real files from a folder, or practice files from its generator."""
+"""Load an assignment's data: the real files from a folder, or practice files from its generator."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ Tables = Mapping[str, Sequence[Mapping[str, Any]]]
 
 @dataclass(frozen=True)
 class PracticeData:
+    """A function that `@practice_data` has marked."""
+
     make: Callable[["Generator"], Tables]
 
     def generate(self, seed: int) -> Data:
@@ -35,7 +37,7 @@ class PracticeData:
 
 
 def practice_data(make: Callable[["Generator"], Tables]) -> PracticeData:
-    """Marks a function that makes up rows for each entry of `[files]`. Test rows keep their label.
+    """Mark a function that makes up rows for each entry of `[files]`. Test rows keep their label.
 
     Example::
 
@@ -47,7 +49,7 @@ def practice_data(make: Callable[["Generator"], Tables]) -> PracticeData:
 
 
 def read_data(folder: Path, wanted: Mapping[str, DataFile]) -> Data:
-    """Those of the wanted files that the folder has, and its key."""
+    """Read those of the wanted files that the folder has, and its answer key. Names match in any case."""
     if not folder.is_dir():
         raise InputError(text("There is no such folder: {folder}", folder=folder))
     present = {path.name.lower(): path for path in folder.iterdir()}

@@ -1,4 +1,4 @@
-"""Which files of an assignment's folder are part of the assignment."""
+"""List and read the files of an assignment's folder."""
 
 import hashlib
 import json
@@ -18,13 +18,17 @@ TEMPLATE_FOLDER = "template"
 RECORDING_NAME, CASES_NAME = "recorded.json", "cases.json"
 # Teachers keep these beside their checks, and no check reads them.
 OTHER_FOLDERS = ("submissions", "handout", "locale")
+# A folder with one of these is a Python environment, a folder of results, or another assignment.
 MARKS_OF_OTHER_FOLDERS = ("pyvenv.cfg", "conda-meta", "overrides.csv", "assignment.toml")
 OTHER_SUFFIXES = (".ipynb", ".md", ".html", ".zip", "assignment.toml", "mistakes.toml")
 LARGEST_HASHED_FILE = 16 * MEGABYTE
 
 
 def files_under(folder: Path, left_out: Collection[Path] = ()) -> Iterator[Path]:
-    """Every file, with links followed, as the teacher's own are trusted. Hidden ones and caches are skipped."""
+    """Yield every file under `folder`, except hidden ones and caches.
+
+    Links are followed, since the teacher's own files are trusted.
+    """
     seen = set()
     for top, folders, names in os.walk(folder, followlinks=True):
         is_repeat = os.path.realpath(top) in seen
@@ -38,6 +42,7 @@ def files_under(folder: Path, left_out: Collection[Path] = ()) -> Iterator[Path]
 
 
 def read_tree(folder: Path) -> dict[str, bytes]:
+    """Return the content of every file under `folder`, by its relative path."""
     return {name_in(folder, path): read_file(path, NO_FILE_LIMIT) for path in files_under(folder)}
 
 
@@ -46,7 +51,7 @@ def name_in(folder: Path, path: Path) -> str:
 
 
 def check_files(folder: Path, left_out: Collection[Path]) -> list[Path]:
-    """The files that a check may import or read: all but the settings, the reference and students' work."""
+    """Return the files that a check may import or read: all but the settings, the reference and students' work."""
     inner = [path for path in folder.iterdir() if path.is_dir()]
     others = [
         path
@@ -60,6 +65,7 @@ def check_files(folder: Path, left_out: Collection[Path]) -> list[Path]:
 
 
 def digest_of(path: Path) -> str:
+    """Return a text that changes when the file does: its hash or, for a large file, its size and time."""
     status = path.stat()
     if status.st_size > LARGEST_HASHED_FILE:
         return f"{status.st_size} bytes at {status.st_mtime_ns}"
@@ -75,7 +81,7 @@ def stored_json(path: Path) -> Any:
 
 
 def read_solution(path: Path) -> Submission:
-    """A notebook, a script, or a folder laid out as a student's would be."""
+    """Read a notebook, a script, or a folder laid out as a student's would be."""
     if not path.is_dir():
         return Submission.of_notebook("reference", path.name, read_file(path, NO_FILE_LIMIT))
     tree = read_tree(path)

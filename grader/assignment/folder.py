@@ -1,4 +1,4 @@
-"""An assignment: a folder in, its settings, checks and files out. Each part is read when it is first needed."""
+"""Load an assignment from its folder. Each part is read when it is first needed."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -39,6 +39,8 @@ BUILT_IN = PACKAGE / "builtin" if (PACKAGE / "builtin").is_dir() else PACKAGE.pa
 
 @dataclass(frozen=True, eq=False)
 class Assignment:
+    """An assignment in the grader's own format. Other formats subclass it, and `catalogue.find` picks the class."""
+
     # Absolute, with links resolved.
     folder: Path
     # In place of the folder's own `data/` and reference solution.
@@ -46,6 +48,7 @@ class Assignment:
     other_reference: Path | None = None
     # Students' work and results, which may lie inside the folder and are no part of it.
     left_out: Sequence[Path] = ()
+    # Whether the practice data's labels may stand in for the answer key.
     practice_is_key: bool = False
 
     @property
@@ -67,7 +70,7 @@ class Assignment:
 
     @cached_property
     def checks(self) -> list[Check]:
-        """Those that assignment.toml lists, then those with points beside them, then the manual items."""
+        """All checks: those that assignment.toml lists, then those that state their own points, then manual items."""
         settings = self.settings
         listed = settings.checks | settings.hidden_checks
         checks = [self._listed_check(check_id, points) for check_id, points in listed.items()]
@@ -89,7 +92,7 @@ class Assignment:
 
     @property
     def metric(self) -> str | None:
-        """The one that most points depend on."""
+        """The metric of the measured check that is worth the most points."""
         measured = (check for check in self.checks if check.metric)
         return next((check.metric for check in sorted(measured, key=lambda check: -check.points)), None)
 
@@ -100,7 +103,7 @@ class Assignment:
 
     @property
     def nbgrader_notebooks(self) -> list[str]:
-        """Their names, if the assignment is nbgrader's, whose submissions have a layout of their own."""
+        """The names of an nbgrader assignment's notebooks, by which its `submitted/` folder is read."""
         return []
 
     @property
@@ -142,7 +145,7 @@ class Assignment:
 
     @cached_property
     def data_for_runs(self) -> dict[str, bytes]:
-        """By their key under [files]. Refuses if one is absent."""
+        """The data files that notebooks get, by their key under [files]. Raises InputError if one is absent."""
         for role, file in self.settings.files.items():
             if role not in self.data.files and not (self.prediction_task and role == TEMPLATE):
                 names = ", ".join(file.names)
@@ -182,18 +185,18 @@ class Assignment:
 
     @property
     def solution(self) -> Submission | None:
-        """What should pass every check, for the control run."""
+        """The submission that should pass every check, for the control run."""
         return self.reference
 
     @property
     def notebooks(self) -> list[str]:
-        """The paths of the notebooks that the assignment consists of, where it says."""
+        """The paths of the notebooks that the checks name or the reference has."""
         paths = {*self.wanted_files, *(self.reference.files if self.reference else ())}
         return sorted(path for path in paths if path.endswith(".ipynb"))
 
     @property
     def teachers_code(self) -> "TeachersCode":
-        """The handout's cells, and the code that checks have run first."""
+        """The handout's cells, and the code that checks run before the student's."""
         from grader.checks.given_code import TeachersCode
 
         sources = [cell.source for cells in self._handouts[:1] for cell in cells if cell.kind == "code"]
@@ -248,23 +251,23 @@ class Assignment:
         return copy
 
     def declared(self, kind: type[T], module: str = PUBLIC_MODULE) -> list[T]:
-        """What the decorators in that module have made."""
-        return list(
-            {id(value): value for value in self.names_in(module).values() if isinstance(value, kind)}.values()
-        )
+        """Return the objects of this kind that the module holds, such as its `@check` functions."""
+        unique = {id(value): value for value in self.names_in(module).values() if isinstance(value, kind)}
+        return list(unique.values())
 
     def names_in(self, module: str) -> dict[str, object]:
-        return (
-            vars(import_from(self.folder, self.digests, module)) if f"{module}.py" in self.check_files else {}
-        )
+        """Import one of the folder's modules, and return its global names. An absent module has none."""
+        if f"{module}.py" not in self.check_files:
+            return {}
+        return vars(import_from(self.folder, self.digests, module))
 
     def is_untouched(self, code: str) -> bool:
-        """Whether `code` is that of the handout, with nothing filled in."""
+        """Return whether `code` is that of the handout, with nothing filled in."""
         return bare(code) in self._handout_codes
 
     @cached_property
     def _handouts(self) -> list[list[Cell]]:
-        """Those that lie in the folder, one for each language."""
+        """The cells of each handout in the folder. There is one for each language."""
         paths = sorted(self.folder.glob("handout*.ipynb"))
         return [read_cells(path.name, path.read_bytes(), Limits()) for path in paths]
 
@@ -289,6 +292,7 @@ class Assignment:
         return None
 
     def _listed_check(self, check_id: str, points: float) -> Check:
+        """Return the check with an id that assignment.toml lists: a prediction, hand-written or derived one."""
         hidden, task = check_id in self.settings.hidden_checks, self.prediction_task
         if task:
             from grader.predictions.checks import prediction_check
@@ -317,6 +321,7 @@ class Assignment:
             )
 
     def _unlisted_checks(self) -> Iterator[Check]:
+        """Yield the checks that state their own points, and placeholders for those cut out of a public copy."""
         found: dict[str, Declared] = {}
         for module in (PUBLIC_MODULE, HIDDEN_MODULE):
             for declared in self.declared(Declared, module):
@@ -350,5 +355,5 @@ class Assignment:
 
 
 def function_name(check_id: str) -> str:
-    """What a hand-written check with this id is called: `Model_fit` for `Model.fit`."""
+    """Return the name of a hand-written check with this id: `Model_fit` for `Model.fit`."""
     return check_id.replace(".", "_")

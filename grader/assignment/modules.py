@@ -19,7 +19,10 @@ _importing = threading.Lock()
 
 
 class _UncachedLoader(SourceFileLoader):
-    """Cached bytecode can outlive a quick edit, and would litter the teacher's folder."""
+    """Loads a module with its code rewritten for checks, and with no cached bytecode.
+
+    Cached bytecode can outlive a quick edit, and would litter the teacher's folder.
+    """
 
     def get_code(self, fullname: str) -> CodeType:
         tree = rewriting.rewritten(ast.parse(Path(self.path).read_bytes(), self.path))
@@ -32,15 +35,14 @@ class _UncachedLoader(SourceFileLoader):
 
 
 def import_from(folder: Path, digests: Mapping[str, str], module: str) -> ModuleType:
-    """`digests` are of the folder's files. After any change to them, everything is imported anew."""
+    """Import a module of the folder. `digests` are those of its files: if any changes, all is imported anew."""
     package = ASSIGNMENT_PACKAGE + hashlib.sha256(repr((folder, digests)).encode()).hexdigest()[:16]
     with _importing:
         if package not in sys.modules:
             sys.modules[package] = ModuleType(package)
             sys.modules[package].__path__ = [str(folder)]
-            for inner in {
-                folder / parent for path in digests if path.endswith(".py") for parent in Path(path).parents
-            }:
+            sources = (Path(path) for path in digests if path.endswith(".py"))
+            for inner in {folder / parent for path in sources for parent in path.parents}:
                 sys.path_importer_cache[str(inner)] = FileFinder(str(inner), (_UncachedLoader, [".py"]))
         try:
             return importlib.import_module(f"{package}.{module}")

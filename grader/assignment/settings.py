@@ -4,7 +4,7 @@ import re
 import tomllib
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -55,6 +55,7 @@ def settings_text(folder: Path) -> str:
 
 
 def read_settings(folder: Path) -> Settings:
+    """Read and validate the folder's assignment.toml. An error names its line."""
     path, source = folder / FILE_NAME, settings_text(folder)
 
     def error(why: object, *keys: str) -> AssignmentError:
@@ -68,16 +69,7 @@ def read_settings(folder: Path) -> Settings:
     except tomllib.TOMLDecodeError as fault:
         raise AssignmentError(f"{path}: {fault}") from None
     except msgspec.ValidationError as fault:
-        keys = re.findall(r"\w+", str(fault).partition("`$")[2]) + re.findall(
-            r"unknown field `(.+?)`", str(fault)
-        )
-        if keys and keys[0] in ("checks", "hidden_checks", "manual") and isinstance(document[keys[0]], dict):
-            keys += [
-                key
-                for key, points in document[keys[0]].items()
-                if type(points) not in (int, float) or points < 0
-            ][:1]
-        raise error(f"{fault}{_choices(str(fault))}", *keys) from None
+        raise error(f"{fault}{_choices(str(fault))}", *_keys_of(str(fault), document)) from None
     ids = [*settings.checks, *settings.hidden_checks, *settings.manual]
     if settings.python and not settings.requirements:
         raise error("python is the version to install `requirements` on, and there are none", "python")
@@ -91,8 +83,18 @@ def read_settings(folder: Path) -> Settings:
     return settings
 
 
+def _keys_of(fault: str, document: dict[str, Any]) -> list[str]:
+    """Return the keys that lead to where msgspec found this fault."""
+    keys = re.findall(r"\w+", fault.partition("`$")[2]) + re.findall(r"unknown field `(.+?)`", fault)
+    # msgspec does not say which entry of a table of points is wrong.
+    if keys and keys[0] in ("checks", "hidden_checks", "manual") and isinstance(document[keys[0]], dict):
+        entries = document[keys[0]].items()
+        keys += [key for key, points in entries if type(points) not in (int, float) or points < 0][:1]
+    return keys
+
+
 def _choices(fault: str) -> str:
-    """The keys or the values that are valid where msgspec found this fault, if there is a list of them."""
+    """Return a sentence that lists the keys or values that are valid where msgspec found this fault, or ""."""
     from msgspec import inspect
 
     kind = inspect.type_info(Settings)
@@ -112,7 +114,7 @@ def _choices(fault: str) -> str:
 
 
 def line_of(source: str, *keys: str) -> int:
-    """The line of the last of `keys`, each looked for after the one before it."""
+    """Return the number of the line that has the last of `keys`. Each key is looked for after the one before it."""
     position = 0
     for key in keys:
         found = re.compile(rf"(?m)^[^#\n]*?(?<![\w\"'])\"?({re.escape(key)})\"?\s*[=\].]").search(

@@ -1,1 +1,1 @@
-"""Tools for the author of an assignment: a starter, handouts and verification."""
+"""Tools for the author of an assignment: a starter folder, the handout, the public copy and `grade verify`."""

@@ -1,4 +1,4 @@
-"""What students fill in: the reference with its solutions taken out."""
+"""Make the files that students fill in: the reference with its solutions taken out."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,10 @@ from grader.model.settings import NO_FILE_LIMIT
 
 
 def make_handout(assignment: Assignment, solution: Solution, _: Translator) -> dict[str, bytes]:
-    """By path. A file with no marker is left out, since all of it may be solution."""
+    """Return the handout's files by path, translated with `_`.
+
+    A file with no marker is left out, since all of it may be solution.
+    """
     if solution.template:
         return {
             path: _notebook(assignment, read_cells(path, content, NO_FILE_LIMIT), _)
@@ -25,6 +28,7 @@ def make_handout(assignment: Assignment, solution: Solution, _: Translator) -> d
         raise AssignmentError(
             f"{solution.path.name} has no ### BEGIN SOLUTION marker, so it would be handed out whole."
         )
+    # An empty file, such as a package's __init__.py, gives nothing away.
     files = {path: b"" for path, content in solution.submission.files.items() if not content.strip()}
     for path in marked:
         cells = solution.files[path]
@@ -36,6 +40,7 @@ def make_handout(assignment: Assignment, solution: Solution, _: Translator) -> d
 
 
 def _notebook(assignment: Assignment, solved: Sequence[Cell], _: Translator) -> bytes:
+    """Return a notebook of these cells with stubs for their solutions, and a self-check cell at its end."""
     import nbformat
     from nbformat import v4
 

@@ -1,4 +1,4 @@
-"""The copy of an assignment that students may read: public checks only, and the reference's recorded answers."""
+"""Make the copy of an assignment that students may read: its public checks, and the reference's answers to them."""
 
 import ast
 import io
@@ -35,6 +35,7 @@ PUBLIC_FILE = f"{PUBLIC_MODULE}.py"
 
 
 def public_copy(assignment: Assignment, options: Options) -> dict[str, bytes]:
+    """Return the files of the public copy, by path."""
     if authoring := assignment.format_authoring:
         own_settings = {path.name: path.read_bytes() for path in assignment.folder.glob(FILE_NAME)}
         return authoring.handout(Grader(assignment, options).spec) | own_settings
@@ -46,13 +47,13 @@ def public_copy(assignment: Assignment, options: Options) -> dict[str, bytes]:
         files[CASES_NAME] = _public_cases(assignment, assignment.derived.stored).to_json()
         files[leniency.FILE_NAME] = (assignment.folder / leniency.FILE_NAME).read_bytes()
     recording = record(assignment, options)
-    return files | (
-        {RECORDING_NAME: encode_recording(recording)} if recording.cases or recording.hidden else {}
-    )
+    if recording.cases or recording.hidden:
+        files[RECORDING_NAME] = encode_recording(recording)
+    return files
 
 
 def record(assignment: Assignment, options: Options) -> Recording:
-    """Run the public checks on the reference, noting what they ask of it as the oracle."""
+    """Run the public checks on the reference, and record what they ask of it and what it answers."""
     secret = _secret_ids(assignment)
     hidden = {check.id: check.points for check in assignment.checks if check.id in secret and check.needs}
     public = [check for check in assignment.checks if check.needs and check.id not in secret]
@@ -85,6 +86,7 @@ def record(assignment: Assignment, options: Options) -> Recording:
 
 
 def _is_derived(check: Check, assignment: Assignment) -> bool:
+    """Return whether the check comes from cases.json. A hand-written check of the same name replaces it."""
     by_hand = {
         each.id for module in (PUBLIC_MODULE, HIDDEN_MODULE) for each in assignment.declared(Declared, module)
     }
@@ -95,7 +97,7 @@ def _is_derived(check: Check, assignment: Assignment) -> bool:
 
 
 def _secret_ids(assignment: Assignment) -> set[str]:
-    """The hidden checks, and the derived ones of variables: their stored value is the answer itself."""
+    """Return the ids of the hidden checks, and of derived checks of variables, whose stored value is the answer."""
     tasks = assignment.derived.stored.tasks if assignment.derived else {}
     return {
         check.id
@@ -105,9 +107,9 @@ def _secret_ids(assignment: Assignment) -> set[str]:
 
 
 def _public_cases(assignment: Assignment, stored: Derived) -> Derived:
-    public = {check.id for check in assignment.checks if _is_derived(check, assignment)} - _secret_ids(
-        assignment
-    )
+    """Return cases.json with only the cases of public derived checks, less those that are held back."""
+    derived = {check.id for check in assignment.checks if _is_derived(check, assignment)}
+    public = derived - _secret_ids(assignment)
     tasks = {
         name: msgspec.structs.replace(
             task, cases=[each for each in task.cases if name in public and not each.get("held_back")]
@@ -118,20 +120,17 @@ def _public_cases(assignment: Assignment, stored: Derived) -> Derived:
 
 
 def encode_recording(recording: Recording) -> bytes:
-    """With the standard library's JSON, which unlike msgspec's keeps NaN and infinity."""
+    """Return recorded.json. The standard library writes it, since msgspec would drop NaN and infinity."""
     return json.dumps(msgspec.to_builtins(recording), separators=(",", ":")).encode() + b"\n"
 
 
 def _public_code(assignment: Assignment) -> dict[str, str]:
-    """checks.py without its hidden checks, and the modules that it then imports."""
+    """Return the source of checks.py without its hidden checks, and of the modules that it then imports."""
     hidden = {function_name(check.id) for check in assignment.checks if check.hidden}
     for declared in assignment.declared(Declared):
         code = declared.function.__code__
-        is_plain = (code.co_qualname, Path(code.co_filename)) == (
-            declared.id,
-            assignment.folder / PUBLIC_FILE,
-        )
-        if declared.id in hidden and not is_plain:
+        is_in_public_file = Path(code.co_filename) == assignment.folder / PUBLIC_FILE
+        if declared.id in hidden and not (is_in_public_file and code.co_qualname == declared.id):
             raise AssignmentError(
                 f"The hidden check {declared.id} cannot be cut out of the handout. Move it to {HIDDEN_MODULE}.py."
             )
@@ -149,7 +148,11 @@ def _public_code(assignment: Assignment) -> dict[str, str]:
 
 
 def _without_hidden(source: str, hidden: Collection[str], assignment: Assignment) -> str:
-    """If it has hidden checks, only what the public ones use is kept, and no comment or unused import."""
+    """Cut the hidden checks out of `source`.
+
+    If there are any, keep only the statements that public checks use, since a comment, a helper or an import could
+    give a hidden check away.
+    """
     statements = split_statements([Cell(None, source)])
     secret = {
         each
@@ -183,7 +186,7 @@ def _with_used_imports(node: ast.stmt, used: set[str]) -> ast.stmt:
 
 
 def _imported_files(name: str, source: str) -> Iterator[str]:
-    """Every path that the relative imports in the file `name` may stand for."""
+    """Yield every path that the relative imports in the file `name` may stand for."""
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.ImportFrom) and node.level:
             folders = name.split("/")[: -node.level]
@@ -195,18 +198,18 @@ def _imported_files(name: str, source: str) -> Iterator[str]:
 
 
 def _catalog_for(content: bytes, sources: Iterable[str], assignment: Assignment) -> bytes:
-    """Only the translations of what the public code says: the rest may be a hidden check's words."""
+    """Return a .po file with only the translations that `sources` use. The rest may be a hidden check's words."""
     from babel.messages import Catalog
     from babel.messages.pofile import read_po, write_po
 
     nodes = (node for source in sources for node in ast.walk(ast.parse(source)))
-    said = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
-    said |= {" ".join(each.strip().partition("\n\n")[0].split()) for each in said} | {
-        assignment.settings.title
-    }
+    texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    # A check's title is the first paragraph of its docstring, on one line.
+    texts |= {" ".join(each.strip().partition("\n\n")[0].split()) for each in texts}
+    texts.add(assignment.settings.title)
     public = Catalog(charset="utf-8")
     for entry in read_po(io.BytesIO(content)):
-        if entry.id and entry.id in said:
+        if entry.id and entry.id in texts:
             public.add(entry.id, entry.string)
     written = io.BytesIO()
     write_po(written, public, omit_header=True)

@@ -1,4 +1,4 @@
-"""An assignment's reference solution as its author works on it: its cells, edits of them, and known mistakes."""
+"""Read an assignment's reference solution and its mistakes.toml, and make edited copies of the solution."""
 
 import tomllib
 from collections.abc import Mapping
@@ -18,6 +18,8 @@ from grader.model.submission import Submission
 
 
 class KnownMistake(Section, frozen=True):
+    """Replacing `old` with `new` in the reference must fail `check`, with the mistake `id`."""
+
     check: str
     id: str
     old: str
@@ -25,12 +27,15 @@ class KnownMistake(Section, frozen=True):
 
 
 class Expectations(Section, frozen=True):
+    """The content of mistakes.toml."""
+
     mistakes: list[KnownMistake] = []
     # Lines that a mutation produces and that mean the same as the reference's.
     equivalent: list[str] = []
 
 
 def solution_path(assignment: Assignment) -> Path:
+    """Return where the reference solution should be. It may not exist."""
     if assignment.is_built_in and not assignment.other_reference:
         # A wheel holds none, but the working folder may be a checkout. Grading never looks there.
         in_checkout = Path("reference_solutions", f"{assignment.name}.ipynb")
@@ -39,6 +44,8 @@ def solution_path(assignment: Assignment) -> Path:
 
 
 class Solution:
+    """The reference solution. `files` holds the cells of each of its notebooks and modules, by path."""
+
     def __init__(self, assignment: Assignment) -> None:
         self.path = solution_path(assignment)
         if assignment.is_built_in and not self.path.exists():
@@ -48,7 +55,7 @@ class Solution:
         self.submission = submission = read_solution(self.path)
         assert submission.main
         self.main = submission.main
-        # The teacher's own blank files, if the assignment was derived from what differs from those.
+        # The teacher's own blank files, if the assignment was derived with `--template`.
         is_derived = CASES_NAME in assignment.check_files
         self.template = read_tree(assignment.folder / TEMPLATE_FOLDER) if is_derived else {}
         self.files = {
@@ -65,7 +72,7 @@ class Solution:
         return any(region.is_solution for cell in self.files[path] for region in regions(cell))
 
     def edited(self, sources: Mapping[Cell, str]) -> Submission:
-        """The solution, with other source in some cells."""
+        """Return the solution as a submission, with new source for the cells in `sources`."""
         files = dict(self.submission.files)
         for path, cells in self.files.items():
             if sources.keys() & cells:
@@ -74,6 +81,7 @@ class Solution:
         return replace(self.submission, files=files)
 
     def replaced(self, old: str, new: str) -> Submission:
+        """Return the solution as a submission, with `new` in place of `old`, which must occur exactly once."""
         places = [cell for cell in self.code_cells for _ in range(cell.source.count(old))]
         if len(places) != 1:
             raise AssignmentError(

@@ -1,6 +1,6 @@
-"""Show that an assignment can be trusted: it accepts what is right, and refuses and names what is wrong."""
+"""Test an assignment for `grade verify`: its checks must accept what is right, and fail and name what is wrong."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -25,7 +25,6 @@ from grader.model.submission import Submission
 
 # A mutant that loops need not be waited for as long as a student.
 MUTANT_SECONDS = 3
-Grade = Callable[[Iterable[Submission]], list[Result]]
 
 
 def verify(assignment: Assignment, options: Options, seeds: int) -> Iterator[Finding]:
@@ -33,75 +32,125 @@ def verify(assignment: Assignment, options: Options, seeds: int) -> Iterator[Fin
     if authoring := assignment.format_authoring:
         grader = Grader(assignment, options).require_confinement()
         return authoring.verify(grader.spec, lambda submission: grader.work_on(submission, None))
-    return _verify_with_reference(assignment, options, seeds)
+    return _Verifier(assignment, options, seeds).findings()
 
 
-def _verify_with_reference(assignment: Assignment, options: Options, seeds: int) -> Iterator[Finding]:
-    solution = Solution(assignment)
-    # Nobody is being graded, so made-up labels can stand in for a key.
-    assignment = replace(assignment, practice_is_key=True)
-    grade = partial(_graded, assignment, solution)
-    for check in assignment.checks:
-        if isinstance(check, UnavailableCheck) and check.cause == "assignment":
-            raise AssignmentError(check.reason)
-    judges_code = any(check.needs for check in assignment.checks)
-    # A file of predictions is judged without random inputs, so one run says all.
-    reference_finding = _reference_passes(partial(grade, options), solution, seeds if judges_code else 1)
-    (in_jupyter,) = grade(replace(options, full=True), [solution.submission])
-    failing = [each for each in in_jupyter.notes if each.id == "cell_fails" and each.place]
-    remarks = [f"{each.place.describe()}: {each.message}" for each in failing if each.place]
-    yield replace(reference_finding, remarks=[*remarks, *_checks_without_points(assignment)])
-    if reference_finding.problems:
-        return
-    has_markers = any(map(solution.has_markers, solution.files))
-    if has_markers:
-        files = make_handout(assignment, solution, ENGLISH)
-        main = solution.main if solution.main in files else max(files, key=lambda path: len(files[path]))
-        (blank,) = grade(options, [Submission("handout", files, main)])
-        yield Finding(
-            "The handout gets zero.", [_describe(c) for c in _automatic(blank) if c.fraction or c.cause]
-        )
-    expectations = solution.expectations()
-    options = replace(options, seeds=seeds)
-    results = grade(
-        options, [solution.replaced(mistake.old, mistake.new) for mistake in expectations.mistakes]
-    )
-    problems = [
-        problem
-        for mistake, result in zip(expectations.mistakes, results, strict=True)
-        for problem in _misjudged(mistake, result, assignment)
-    ]
-    yield Finding(f"Known mistakes fail their own checks, by name ({len(results)} tried).", problems)
-    if not judges_code:
-        yield Finding("Mutants are not tried: any model that predicts well is a right answer.")
-    elif not has_markers:
-        yield Finding("No handout and no mutant is tried: the reference has no ### BEGIN SOLUTION marker.")
-    else:
-        seconds = min(options.limits_for(assignment).check_seconds, MUTANT_SECONDS)
-        hasty = replace(options, limits={**options.limits, "check_seconds": seconds})
+class _Verifier:
+    """Grades the reference, the handout, the known mistakes and the mutants, and reports on each."""
+
+    def __init__(self, assignment: Assignment, options: Options, seeds: int) -> None:
+        self._solution = Solution(assignment)
+        # Nobody is being graded, so made-up labels can stand in for a key.
+        self._assignment = replace(assignment, practice_is_key=True)
+        self._options = options
+        self._seeds = seeds
+
+    def findings(self) -> Iterator[Finding]:
+        for check in self._assignment.checks:
+            if isinstance(check, UnavailableCheck) and check.cause == "assignment":
+                raise AssignmentError(check.reason)
+        judges_code = any(check.needs for check in self._assignment.checks)
+        # A file of predictions is judged without random inputs, so one run says all.
+        reference = self._reference_passes(self._seeds if judges_code else 1)
+        yield reference
+        if reference.problems:
+            return
+        has_markers = any(map(self._solution.has_markers, self._solution.files))
+        if has_markers:
+            yield self._handout_gets_zero()
+        expectations = self._solution.expectations()
+        yield self._mistakes_fail(expectations.mistakes)
+        if not judges_code:
+            yield Finding("Mutants are not tried: any model that predicts well is a right answer.")
+        elif not has_markers:
+            yield Finding(
+                "No handout and no mutant is tried: the reference has no ### BEGIN SOLUTION marker."
+            )
+        else:
+            yield _mutants_fail(self._graded_mutants(self._mutants()), expectations.equivalent)
+
+    def _reference_passes(self, seeds: int) -> Finding:
+        solution = self._solution
+        # Random inputs are seeded from the code, so a comment gives another seed.
+        last = [cell for cell in solution.files[solution.main] if cell.kind == "code"][-1:]
+        submissions = [
+            solution.edited({cell: f"{cell.source}\n# {seed}" for cell in last}) for seed in range(seeds)
+        ]
+        lost = {
+            check.id: _describe(check)
+            for result in self._grade(submissions, self._options)
+            for check in _automatic(result)
+            if check.status != "passed"
+        }
+        remarks = [*self._cells_failing_in_jupyter(), *_checks_without_points(self._assignment)]
+        return Finding(f"The reference gets full marks (seeds tried: {seeds}).", list(lost.values()), remarks)
+
+    def _cells_failing_in_jupyter(self) -> list[str]:
+        (result,) = self._grade([self._solution.submission], replace(self._options, full=True))
+        failing = (note for note in result.notes if note.id == "cell_fails")
+        return [f"{note.place.describe()}: {note.message}" for note in failing if note.place]
+
+    def _handout_gets_zero(self) -> Finding:
+        files, main = make_handout(self._assignment, self._solution, ENGLISH), self._solution.main
+        if main not in files:
+            main = max(files, key=lambda path: len(files[path]))
+        (result,) = self._grade([Submission("handout", files, main)], self._options)
+        problems = [_describe(check) for check in _automatic(result) if check.fraction or check.cause]
+        return Finding("The handout gets zero.", problems)
+
+    def _mistakes_fail(self, mistakes: Sequence[KnownMistake]) -> Finding:
+        submissions = [self._solution.replaced(mistake.old, mistake.new) for mistake in mistakes]
+        results = self._grade(submissions, replace(self._options, seeds=self._seeds))
+        problems = [
+            problem
+            for mistake, result in zip(mistakes, results, strict=True)
+            for problem in _misjudged(mistake, result, self._assignment)
+        ]
+        return Finding(f"Known mistakes fail their own checks, by name ({len(results)} tried).", problems)
+
+    def _mutants(self) -> list[Mutant]:
+        assignment, solution = self._assignment, self._solution
         # Any model that predicts well is right, so the cells that only lead to the predictions are left alone.
         judged = {name for check in assignment.checks if check.needs for name in check.needs.global_names}
-        tried = list(
+        plain = list(
             mutants(solution, judged if assignment.prediction_task else None, assignment.settings.manual)
         )
+        options = replace(self._options, seeds=self._seeds)
         with closing(Grader(assignment, options, secrets=[solution.path])) as grader:
-            tried += subtle_mutants(solution, grader)
-        yield _mutants_fail(_mutants_graded(grade, hasty, assignment, tried), expectations.equivalent)
+            return [*plain, *subtle_mutants(solution, grader)]
 
+    def _graded_mutants(self, tried: list[Mutant]) -> list[tuple[Mutant, Result]]:
+        """Grade each mutant by the checks of what it changes, and by all the checks only if it passes those."""
+        seconds = min(self._options.limits_for(self._assignment).check_seconds, MUTANT_SECONDS)
+        limits = {**self._options.limits, "check_seconds": seconds}
+        options = replace(self._options, seeds=self._seeds, limits=limits)
+        results: dict[int, Result] = {}
+        for check in self._assignment.checks:
+            names = set(check.needs.names if check.needs else ())
+            own = [
+                n for n, mutant in enumerate(tried) if n not in results and names.intersection(mutant.names)
+            ]
+            if not own:
+                continue
+            graded = self._grade((tried[n].submission for n in own), replace(options, only_check=check.id))
+            results |= {n: result for n, result in zip(own, graded, strict=True) if not _passes_all(result)}
+        rest = [n for n in range(len(tried)) if n not in results]
+        results.update(zip(rest, self._grade((tried[n].submission for n in rest), options), strict=True))
+        return [(mutant, results[n]) for n, mutant in enumerate(tried)]
 
-def _reference_passes(grade: Grade, solution: Solution, seeds: int) -> Finding:
-    """Random inputs are seeded from the code, so a comment gives another seed."""
-    last = [cell for cell in solution.files[solution.main] if cell.kind == "code"][-1:]
-    submissions = [
-        solution.edited({cell: f"{cell.source}\n# {seed}" for cell in last}) for seed in range(seeds)
-    ]
-    lost = {
-        c.id: _describe(c)
-        for result in grade(submissions)
-        for c in _automatic(result)
-        if c.status != "passed"
-    }
-    return Finding(f"The reference gets full marks (seeds tried: {seeds}).", list(lost.values()))
+    def _grade(self, submissions: Iterable[Submission], options: Options) -> list[Result]:
+        results: dict[int, Result] = {}
+        # The control run would leave unscored what the reference fails, and that is to be reported here.
+        options = replace(options, has_control=False)
+        grader = Grader(self._assignment, options, secrets=[self._solution.path]).require_confinement()
+        with (
+            closing(grader),
+            Scheduler(partial(local_pool, grader, grader.options.cores), grader) as scheduler,
+        ):
+            for number, submission in enumerate(submissions):
+                scheduler.add(submission, partial(results.__setitem__, number))
+            scheduler.finish()
+        return [results[number] for number in range(len(results))]
 
 
 def _checks_without_points(assignment: Assignment) -> Iterator[str]:
@@ -111,6 +160,7 @@ def _checks_without_points(assignment: Assignment) -> Iterator[str]:
 
 
 def _misjudged(mistake: KnownMistake, result: Result, assignment: Assignment) -> Iterator[str]:
+    """Yield what is amiss in a known mistake's result. It must fail its own check by name, and pass the rest."""
     label = f"{mistake.id} ({mistake.new})"
     yield from (f"{label}: {each}" for each in _seed_problems(result))
     if mistake.check not in assignment.points:
@@ -124,43 +174,29 @@ def _misjudged(mistake: KnownMistake, result: Result, assignment: Assignment) ->
             yield f"{label}: also costs {_describe(check)}"
 
 
-def _mutants_graded(
-    grade: Callable[[Options, Iterable[Submission]], list[Result]],
-    options: Options,
-    assignment: Assignment,
-    tried: list[Mutant],
-) -> list[tuple[Mutant, Result]]:
-    """Most fail the check that judges what they change, and so need no other."""
-    results: dict[int, Result] = {}
-    for check in assignment.checks:
-        names = set(check.needs.names if check.needs else ())
-        own = [n for n, mutant in enumerate(tried) if n not in results and names.intersection(mutant.names)]
-        graded = (
-            grade(replace(options, only_check=check.id), (tried[n].submission for n in own)) if own else []
-        )
-        for number, result in zip(own, graded, strict=True):
-            if any(each.status != "passed" for each in _automatic(result)):
-                results[number] = result
-    rest = [number for number in range(len(tried)) if number not in results]
-    results.update(zip(rest, grade(options, (tried[n].submission for n in rest)), strict=True))
-    return [(mutant, results[number]) for number, mutant in enumerate(tried)]
-
-
 def _mutants_fail(tried: list[tuple[Mutant, Result]], equivalent: list[str]) -> Finding:
-    problems, remarks, harmless = list[str](), list[str](), 0
+    problems, remarks, listed, advice = list[str](), list[str](), 0, ""
     for mutant, result in tried:
         where, code = mutant.place.describe(), mutant.place.code
-        problems += [f"{where} breaks a check: {code}: {_describe(c)}" for c in _automatic(result) if c.cause]
+        unscored = (check for check in _automatic(result) if check.cause)
+        problems += [f"{where} breaks a check: {code}: {_describe(check)}" for check in unscored]
         problems += [f"{where} as {code}: {each}" for each in _seed_problems(result)]
-        if all(check.status == "passed" for check in _automatic(result)):
-            if code in equivalent:
-                harmless += 1
-            else:
-                said = f"{where} still gets full marks as: {code}" + (mutant.lesson and f". {mutant.lesson}")
-                (remarks if mutant.may_be_harmless else problems).append(said)
-    return Finding(
-        f"Mutants lose points ({len(tried)} tried, {harmless} listed as equivalent code).", problems, remarks
-    )
+        if not _passes_all(result):
+            continue
+        survival = f"{where} still gets full marks as: {code}" + (mutant.lesson and f". {mutant.lesson}")
+        if code in equivalent:
+            listed += 1
+        elif mutant.may_be_harmless:
+            remarks.append(survival)
+        else:
+            problems.append(survival)
+            advice = "Make the check stronger or, if the line means the same, list it under `equivalent` in mistakes.toml."
+    summary = f"Mutants lose points ({len(tried)} tried, {listed} listed as equivalent code)."
+    return Finding(summary, problems, remarks, advice)
+
+
+def _passes_all(result: Result) -> bool:
+    return all(check.status == "passed" for check in _automatic(result))
 
 
 def _seed_problems(result: Result) -> list[str]:
@@ -168,21 +204,8 @@ def _seed_problems(result: Result) -> list[str]:
     return [f"{flag.message} {advice}" for flag in result.flags if flag.id == "depends_on_seed"]
 
 
-def _graded(
-    assignment: Assignment, solution: Solution, options: Options, submissions: Iterable[Submission]
-) -> list[Result]:
-    results: dict[int, Result] = {}
-    # What the solution fails is to be reported here, not held.
-    options = replace(options, has_control=False)
-    grader = Grader(assignment, options, secrets=[solution.path]).require_confinement()
-    with closing(grader), Scheduler(partial(local_pool, grader, grader.options.cores), grader) as scheduler:
-        for number, submission in enumerate(submissions):
-            scheduler.add(submission, partial(results.__setitem__, number))
-        scheduler.finish()
-    return [results[number] for number in range(len(results))]
-
-
 def _automatic(result: Result) -> list[CheckResult]:
+    """Return the results of the checks that are not graded by hand."""
     return [check for check in result.checks if check.cause != "manual"]
 
 

@@ -1,4 +1,4 @@
-"""`grade handout NAME`."""
+"""`grade handout NAME`: write the files that students get."""
 
 import argparse
 from dataclasses import replace
@@ -94,6 +94,7 @@ def _write(out: Path, files: dict[str, bytes], protected: set[Path]) -> None:
 
 
 def _blank_files(assignment: "Assignment", source: Path, language: str) -> dict[str, bytes]:
+    """Return the files that students fill in. An installed built-in assignment has them ready-made."""
     from grader.authoring.handout import make_handout
     from grader.authoring.solution import Solution
 

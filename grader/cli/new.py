@@ -1,4 +1,4 @@
-"""`grade new NAME`."""
+"""`grade new NAME`: make an assignment from the starter, or derive one from a solution."""
 
 import argparse
 import shlex
@@ -33,11 +33,8 @@ def run(arguments: argparse.Namespace) -> int:
     is_derived = (folder / CASES_NAME).is_file() and (folder / "tasks.toml").is_file()
     # Settings may be written first, to say which libraries the solution needs.
     allowed = {"assignment.toml", "data"} if arguments.solution else set()
-    if (
-        folder.exists()
-        and not is_derived
-        and (not folder.is_dir() or {each.name for each in folder.iterdir()} - allowed)
-    ):
+    is_free = not folder.exists() or (folder.is_dir() and {each.name for each in folder.iterdir()} <= allowed)
+    if not (is_free or is_derived):
         raise InputError(f"{folder} already exists. Choose another name.")
     if str(folder).isidentifier() and (BUILT_IN / folder).is_dir():
         raise InputError(f"{folder} is the name of a built-in assignment. Choose another name.")
@@ -72,6 +69,7 @@ def _derive(folder: Path, arguments: argparse.Namespace) -> None:
 
 
 def _copy_starter(folder: Path) -> None:
+    """Write the starter assignment, with one right submission and one for each of its known mistakes."""
     from grader.assignment.folder import Assignment
     from grader.authoring.solution import Solution
     from grader.files.disk import write_files

@@ -1,4 +1,4 @@
-"""`grade verify NAME`."""
+"""`grade verify NAME`: test that an assignment's checks accept right work and catch wrong work."""
 
 import argparse
 from dataclasses import replace
@@ -22,16 +22,14 @@ def run(arguments: argparse.Namespace) -> int:
     from grader.authoring.verify import verify
 
     assignment = replace(find(arguments.assignment), other_reference=arguments.reference)
-    problems: list[str] = []
+    has_problems = False
     for finding in verify(assignment, options_of(arguments), arguments.seeds):
         print("✗ Not so:" if finding.problems else "✓", finding.summary, flush=True)
         for remark in finding.remarks:
             print("    Note:", log_safe(remark))
         for problem in finding.problems:
             print("   ", log_safe(problem))
-        problems += finding.problems
-    if any("still gets full marks" in problem for problem in problems):
-        print(
-            "Make the check stronger or, if the line means the same, list it under `equivalent` in mistakes.toml."
-        )
-    return int(bool(problems))
+        if finding.advice:
+            print(finding.advice)
+        has_problems |= bool(finding.problems)
+    return int(has_problems)

@@ -1,4 +1,4 @@
-"""The assignment's own files: those that students are meant to have, and those that they are not."""
+"""Collect the teacher's own files that students' work is compared with: those they get, and those they must not."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,7 +13,7 @@ from grader.model.errors import GraderError
 from grader.model.settings import NO_FILE_LIMIT
 from grader.similarity.authors import Author, LazyFile
 
-# No student's team is called this, as a roster's cell holds one line.
+# The team of the teacher's files. No student's team has this name, as a roster's cell holds one line.
 SHIPPED_TEAM = "\n"
 
 
@@ -28,6 +28,7 @@ class TeachersFiles:
 
     @property
     def shipped(self) -> list[Author]:
+        """The solution and the checks, each as an author whom a student may have copied."""
         return [
             Author("", each, SHIPPED_TEAM, is_shipped=True) for each in (self.solution, self.checks) if each
         ]
@@ -73,7 +74,7 @@ def _of_folder(assignment: Assignment) -> TeachersFiles:
 
 
 def _solution(assignment: Assignment) -> dict[str, bytes]:
-    """A built-in assignment has its own in a checkout, and none in a wheel."""
+    """Return the reference's files, the main one first. A built-in assignment has them only in a checkout."""
     in_checkout = PACKAGE.parent / "reference_solutions" / f"{assignment.name}.ipynb"
     with suppress(GraderError):
         found = read_solution(in_checkout) if assignment.is_built_in and in_checkout.is_file() else None
@@ -83,7 +84,7 @@ def _solution(assignment: Assignment) -> dict[str, bytes]:
 
 
 def _without_answers(source: LazyFile) -> LazyFile | None:
-    """None for a file with no marker, all of which may be solution."""
+    """Return the file without its solution regions. If it has no marker, all may be solution: return None."""
     with suppress(GraderError):
         cells = read_cells(source.name, source.read(), NO_FILE_LIMIT)
         if any(region.is_solution for cell in cells for region in regions(cell)):
