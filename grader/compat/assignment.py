@@ -1,4 +1,4 @@
-"""An assignment written for nbgrader or Otter, graded as it is."""
+"""Present an assignment written for nbgrader or Otter as an Assignment."""
 
 import re
 import sys
@@ -37,6 +37,8 @@ NEVER_NEEDED = {"otter", "nose", "nbgrader", "google", "client", "gofer"}
 
 @dataclass(frozen=True, eq=False)
 class SuiteAssignment(Assignment):
+    """An assignment whose checks, files and solution all come from nbgrader's or Otter's notebooks."""
+
     tool: Tool = "nbgrader"
     # The notebook or zip within the folder, if the teacher named one.
     file_name: str = ""
@@ -47,7 +49,7 @@ class SuiteAssignment(Assignment):
 
     @property
     def name(self) -> str:
-        """Without the time in the name of Otter's zip, so that a new zip regrades the same class."""
+        """The folder's or the file's name, less the time in that of Otter's zip, so a new zip regrades the same class."""
         return re.sub(r"-autograder_[\dT_]+$", "", self.path.stem) if self.file_name else self.folder.name
 
     @cached_property
@@ -57,7 +59,7 @@ class SuiteAssignment(Assignment):
 
     @cached_property
     def settings(self) -> Settings:
-        """An assignment.toml beside the notebooks may add a late rule, limits and requirements."""
+        """Those of an assignment.toml beside the notebooks, if any, with higher limits and the imported packages."""
         own = read_settings(self.folder) if (self.folder / FILE_NAME).is_file() else Settings()
         usual = Limits()
         raised = {
@@ -72,30 +74,28 @@ class SuiteAssignment(Assignment):
 
     @cached_property
     def checks(self) -> list[Check]:
-        """An id that several notebooks use starts with its notebook's name."""
-        examiners, total = self.suite.examiners, self.suite.total
-        graded = {each: [test for test in each.worksheet.tests if test.is_graded] for each in examiners}
+        """A check for each graded test, then the manual items. An id that notebooks share gets the notebook's name."""
+        runners, total = self.suite.runners, self.suite.total
+        graded = {each: [test for test in each.worksheet.tests if test.is_graded] for each in runners}
         uses = Counter(test.id for tests in graded.values() for test in tests)
-        uses.update(item for each in examiners for item in each.worksheet.manual)
+        uses.update(item for each in runners for item in each.worksheet.manual)
         worth = sum(test.points for tests in graded.values() for test in tests)
         scale = total / worth if total is not None and worth else 1
         checks, manual = list[Check](), dict[str, ManualCheck]()
-        for examiner, tests in graded.items():
-            name = examiner.worksheet.name
+        for runner, tests in graded.items():
+            name = runner.worksheet.name
             ids = {each: each if count == 1 else f"{Path(name).stem}/{each}" for each, count in uses.items()}
             checks += [
                 SuiteCheck(
                     id=ids[test.id],
                     points=test.points * scale,
-                    needs=Needs(
-                        file=name if examiner.others else "", open_files=tuple(examiner.support.answers)
-                    ),
-                    examiner=examiner,
+                    needs=Needs(file=name if runner.others else "", open_files=tuple(runner.support.answers)),
+                    runner=runner,
                     test=test,
                 )
                 for test in tests
             ]
-            sheet = examiner.worksheet
+            sheet = runner.worksheet
             for item, points in sheet.manual.items():
                 cells = sheet.manual_cells[item]
                 manual[ids[item]] = ManualCheck(id=ids[item], points=points, worksheet=sheet, cells=cells)
@@ -105,12 +105,12 @@ class SuiteAssignment(Assignment):
 
     @property
     def wanted_files(self) -> set[str]:
-        examiners = self.suite.examiners
-        return {*(each.worksheet.name for each in examiners if each.others), *self.suite.support.answers}
+        runners = self.suite.runners
+        return {*(each.worksheet.name for each in runners if each.others), *self.suite.support.answers}
 
     @property
     def nbgrader_notebooks(self) -> list[str]:
-        return [each.worksheet.name for each in self.suite.examiners if self.tool == "nbgrader"]
+        return [each.worksheet.name for each in self.suite.runners if self.tool == "nbgrader"]
 
     @property
     def format_authoring(self) -> SuiteAuthoring:
@@ -138,9 +138,9 @@ class SuiteAssignment(Assignment):
 
     @cached_property
     def solution(self) -> Submission | None:
-        """None unless the teacher's files solve every notebook that has tests, and every module to fill in."""
-        examiners = self.suite.examiners
-        solved = [each.solution() for each in examiners if each.worksheet.tests]
+        """The teacher's solution. None unless it covers every notebook with tests, and every module to fill in."""
+        runners = self.suite.runners
+        solved = [each.solution() for each in runners if each.worksheet.tests]
         if not solved or None in solved or None in self.suite.support.answers.values():
             return None
         parts = list(filter(None, solved))
@@ -149,17 +149,17 @@ class SuiteAssignment(Assignment):
 
     @property
     def notebooks(self) -> list[str]:
-        return sorted({*(each.worksheet.name for each in self.suite.examiners), *self._other_notebooks})
+        return sorted({*(each.worksheet.name for each in self.suite.runners), *self._other_notebooks})
 
     @cached_property
     def _other_notebooks(self) -> dict[str, bytes]:
-        """nbgrader also runs those that have no tests, and one of them may write what another reads."""
+        """Every notebook of an nbgrader folder. One with no tests is run too, and may write what another reads."""
         paths = self.folder.glob("[!.]*.ipynb") if self.tool == "nbgrader" and not self.file_name else ()
         return {path.name: path.read_bytes() for path in paths}
 
     @property
     def teachers_code(self) -> TeachersCode:
-        sheets = [each.worksheet for each in self.suite.examiners]
+        sheets = [each.worksheet for each in self.suite.runners]
         cells = [[each for each in sheet.cells if each.role not in ("text", "test")] for sheet in sheets]
         cases = [case for sheet in sheets for test in sheet.tests for case in test.cases]
         return TeachersCode(
@@ -169,21 +169,22 @@ class SuiteAssignment(Assignment):
         )
 
     def _is_answer(self, cell: TeacherCell) -> bool:
-        """In an Otter release any cell that can be edited may be one, so only a place to fill in tells."""
+        """Return whether students write in this cell. Otter's releases do not say, so there it needs a placeholder."""
         source = cell.cell.source
         is_open = self.tool == "nbgrader" or not bare(source) or PLACEHOLDER.search(source)
         return cell.role == "answer" and bool(is_open)
 
     @cached_property
     def _handout_codes(self) -> set[str]:
-        return {
-            bare(code_of(each.cell for each in examiner.worksheet.cells)) for examiner in self.suite.examiners
-        }
+        return {bare(code_of(each.cell for each in runner.worksheet.cells)) for runner in self.suite.runners}
 
     def _imported_packages(self) -> Iterator[str]:
-        """A module that the notebook speaks of as a file is the student's to hand in."""
-        worksheets = [each.worksheet for each in self.suite.examiners]
-        said = "\n".join(each.text for each in worksheets)
+        """Yield the third-party packages that the teacher's code imports.
+
+        A module that the notebook mentions as a file, such as `layers.py`, is the student's to hand in.
+        """
+        worksheets = [each.worksheet for each in self.suite.runners]
+        notebook_text = "\n".join(each.text for each in worksheets)
         code = [each.solved for sheet in worksheets for each in sheet.cells if each.role != "text"]
         code += [case.code for sheet in worksheets for test in sheet.tests for case in test.cases]
         code += [decode(content) or "" for path, content in self.given.items() if path.endswith(".py")]
@@ -193,15 +194,21 @@ class SuiteAssignment(Assignment):
         for name in sorted(
             set(IMPORT.findall("\n".join(code))) - own - NEVER_NEEDED - sys.stdlib_module_names
         ):
-            if f"{name}.py" not in said:
+            if f"{name}.py" not in notebook_text:
                 yield name
 
 
 def suite_at(path: Path) -> SuiteAssignment | None:
-    """`path` is absolute: a folder, a notebook or a zip. A notebook that moved to Otter may keep nbgrader's marks."""
+    """Return the nbgrader or Otter assignment at an absolute path, which is a folder, a notebook or a zip, or None."""
     folder = TeachersFolder(path)
-    is_nbgraders = not (is_otters := otter.has_tests(folder)) and nbgrader.graded_notebooks(folder)
-    if not (is_otters or is_nbgraders or otter.autograder_in(folder)):
+    tool: Tool
+    # Otter's tests come first, since a notebook that has moved to Otter may keep nbgrader's metadata.
+    if otter.has_tests(folder):
+        tool = "otter"
+    elif nbgrader.graded_notebooks(folder):
+        tool = "nbgrader"
+    elif otter.autograder_in(folder):
+        tool = "otter"
+    else:
         return None
-    tool: Tool = "nbgrader" if is_nbgraders else "otter"
     return SuiteAssignment(folder.path, tool=tool, file_name="" if path.is_dir() else path.name)

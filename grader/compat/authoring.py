@@ -8,7 +8,6 @@ from pathlib import Path
 from grader.assignment.files import read_solution
 from grader.assignment.formats import Finding, FormatFiles
 from grader.checks.work import Work
-from grader.compat.check import fraction_of
 from grader.compat.folder import Suite
 from grader.compat.runner import SuiteRunner, lost_cases
 from grader.compat.worksheets import Worksheet, document_of
@@ -29,7 +28,7 @@ class SuiteAuthoring:
 
     def handout(self, spec: SandboxSpec) -> dict[str, bytes]:
         """Return the release. It keeps the public tests, so it can serve as an assignment itself."""
-        scripts = [examiner.scripts(spec) for examiner in self.suite.examiners]
+        scripts = [runner.scripts(spec) for runner in self.suite.runners]
         if not all(each.worksheet.handout for each in scripts):
             raise AssignmentError(
                 f"{self.name} has been released already. A handout is made from the master notebook."
@@ -42,26 +41,26 @@ class SuiteAuthoring:
         return sorted(self.suite.support.answers.keys() - self.suite.support.files.keys())
 
     def verify(self, spec: SandboxSpec, work_on: Callable[[Submission], Work]) -> Iterator[Finding]:
-        for examiner in self.suite.examiners:
-            worksheet = examiner.scripts(spec).worksheet
+        for runner in self.suite.runners:
+            worksheet = runner.scripts(spec).worksheet
             if not worksheet.tests:
                 yield Finding(f"{worksheet.name} is graded by hand alone.")
                 continue
-            solution = read_solution(self.other_reference) if self.other_reference else examiner.solution()
+            solution = read_solution(self.other_reference) if self.other_reference else runner.solution()
             if solution:
-                losses = list(_losses(examiner, work_on(solution)))
+                losses = list(_losses(runner, work_on(solution)))
                 yield Finding(f"The solution of {worksheet.name} gets full marks.", losses)
             else:
                 yield Finding(
                     f"No solution of {worksheet.name} is tried: this copy has none. Pass one with --reference."
                 )
             if worksheet.cells:
-                yield Finding("Its handout gets zero.", list(_gains(examiner, work_on(_blank(worksheet)))))
-            yield _where_tests_run(examiner, worksheet, spec)
+                yield Finding("Its handout gets zero.", list(_gains(runner, work_on(_blank(worksheet)))))
+            yield _where_tests_run(runner, worksheet, spec)
 
     def files(self) -> FormatFiles:
         files = FormatFiles()
-        for sheet in (each.worksheet for each in self.suite.examiners):
+        for sheet in (each.worksheet for each in self.suite.runners):
             if sheet.cells:
                 solved = (replace(each.cell, source=each.solved) for each in sheet.cells)
                 files.handouts.append((sheet.name, notebook_of(each.cell for each in sheet.cells)))
@@ -76,12 +75,12 @@ def _blank(worksheet: Worksheet) -> Submission:
     return Submission.of_notebook("handout", worksheet.name, content)
 
 
-def _losses(examiner: SuiteRunner, solution: Work) -> Iterator[str]:
+def _losses(runner: SuiteRunner, solution: Work) -> Iterator[str]:
     """Describe each case that the solution fails. Only the teacher reads this, so it quotes hidden tests too."""
     with closing(solution):
-        marks = examiner.marks(solution)
+        marks = runner.marks(solution)
     if marks is None:
-        yield f"{examiner.worksheet.name} is not among its files."
+        yield f"{runner.worksheet.name} is not among its files."
         return
     for test in marks.scripts.worksheet.tests:
         for marked in lost_cases({test: marks.graded.get(test, {})}).values():
@@ -91,19 +90,19 @@ def _losses(examiner: SuiteRunner, solution: Work) -> Iterator[str]:
             yield f"{test.id} did not run: the solution took too long."
 
 
-def _gains(examiner: SuiteRunner, blank: Work) -> Iterator[str]:
+def _gains(runner: SuiteRunner, blank: Work) -> Iterator[str]:
     """Describe each test that gives points to the blank handout."""
     with closing(blank):
-        marks = examiner.marks(blank)
+        marks = runner.marks(blank)
     if marks is None:
         return
     for test in marks.scripts.worksheet.tests:
-        if earned := test.points * fraction_of(test, marks):
+        if earned := test.points * marks.fraction_of(test):
             yield f"{test.id} gives it {earned:g} of {test.points:g}."
 
 
-def _where_tests_run(examiner: SuiteRunner, worksheet: Worksheet, spec: SandboxSpec) -> Finding:
-    reasons = examiner.inside(spec)
+def _where_tests_run(runner: SuiteRunner, worksheet: Worksheet, spec: SandboxSpec) -> Finding:
+    reasons = runner.inside(spec)
     inside = {test.id: reasons[case] for test in worksheet.tests for case in test.cases if case in reasons}
     remarks = [
         f"{name} runs inside, where it can be read and cheated: it {why}." for name, why in inside.items()

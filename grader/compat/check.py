@@ -1,4 +1,4 @@
-"""An nbgrader test cell or an Otter question, as a check."""
+"""Turn the results of an nbgrader test cell or an Otter question into the result of a check."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -9,7 +9,7 @@ from grader.checks.check import Check, Outcome
 from grader.checks.outside_causes import outside_cause
 from grader.checks.work import Work
 from grader.code.solutions import bare
-from grader.compat.runner import Marks, SuiteRunner, lost_cases
+from grader.compat.runner import SuiteRunner, WorksheetResult, lost_cases
 from grader.compat.worksheets import Test, TestPart
 from grader.files.notebooks import code_of
 from grader.model.messages import Message, joined, text
@@ -17,24 +17,24 @@ from grader.model.result import CheckResult, Status, unscored
 
 if TYPE_CHECKING:
     from grader.code.program import SourceFile
-    from grader.compat.notebook_run import Marked
+    from grader.compat.notebook_run import CaseResult
 
 MOST_CASES_SHOWN = 3
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SuiteCheck(Check):
-    examiner: SuiteRunner
+    runner: SuiteRunner
     test: Test
 
     def run(self, work: Work) -> Outcome:
         if not work.runs_code:
             return Outcome(unscored(self.id, "not_run", text("The notebook was not run.")))
-        marks = self.examiner.marks(work)
+        marks = self.runner.marks(work)
         if marks is None:
-            message = text("{file} was not handed in.", file=self.examiner.worksheet.name)
+            message = text("{file} was not handed in.", file=self.runner.worksheet.name)
             return Outcome(CheckResult(id=self.id, status="missing", text=message))
-        # Where tests are generated, the worksheet that ran is another than the one that was read.
+        # AUTOTEST lines are written out into a new worksheet, whose tests are other objects with the same ids.
         test = next(each for each in marks.scripts.worksheet.tests if each.id == self.test.id)
         work.tests_import |= work.packages & marks.scripts.libraries
         lost = lost_cases({test: marks.graded.get(test, {})}).values()
@@ -42,11 +42,11 @@ class SuiteCheck(Check):
         if outside := outside_cause(faults, work):
             return outside.outcome(self.id)
         result = _result(self.id, test, marks, work)
-        return Outcome(result.changed(fraction=self.examiner.counted(result.fraction, marks)))
+        return Outcome(result.changed(fraction=self.runner.counted(result.fraction, marks)))
 
     def progress_in(self, source: "SourceFile") -> int:
-        """A notebook that defines what the test names, and all the more one that has kept its name too."""
-        worksheet = self.examiner.worksheet
+        """Rate a notebook from 0 to 2: it defines a name that the test uses; it has the worksheet's name, and is edited."""
+        worksheet = self.runner.worksheet
         words = {word for case in self.test.cases for word in re.findall(r"\w+", case.code)}
         defines = any(words & (each.names.binds - each.names.imports.keys()) for each in source.statements)
         is_named = source.path.rpartition("/")[2] == worksheet.name
@@ -55,60 +55,58 @@ class SuiteCheck(Check):
         )
 
 
-def fraction_of(test: Test, marks: Marks) -> float:
-    marked = marks.graded.get(test, {})
-    fractions = {case: marked[case].judgement.fraction if case in marked else 0 for case in test.cases}
-    if all(each == 1 for each in fractions.values()):
-        return 1
-    if test.all_or_nothing or not test.points:
-        return 0
-    return sum(case.points * fraction for case, fraction in fractions.items()) / test.points
+def _result(check_id: str, test: Test, marks: WorksheetResult, work: Work) -> CheckResult:
+    """Return the test's status and message.
 
-
-def _result(check_id: str, test: Test, marks: Marks, work: Work) -> CheckResult:
-    marked, fraction = marks.graded.get(test, {}), fraction_of(test, marks)
+    passed    no case lost anything
+    partial   some points were lost
+    missing   all were lost, each case to an answer that was not attempted
+    failed    all were lost otherwise
+    """
+    outcomes, fraction = marks.graded.get(test, {}), marks.fraction_of(test)
     result = CheckResult(
         id=check_id,
         status="passed",
         fraction=fraction,
-        ran_inside=any(each.is_inside for each in marked.values()),
+        ran_inside=any(each.is_inside for each in outcomes.values()),
     )
-    lost = [case for case in test.cases if case not in marked or marked[case].judgement.fraction < 1]
+    if not test.cases:
+        return result.changed(text=text("This copy of the assignment has no test for it."))
+    lost = [case for case in test.cases if case not in outcomes or outcomes[case].judgement.fraction < 1]
     if not lost:
-        return (
-            result
-            if test.cases
-            else result.changed(text=text("This copy of the assignment has no test for it."))
-        )
+        return result
     status: Status = "partial" if fraction else "failed"
-    if any(case not in marked for case in lost):
+    if any(case not in outcomes for case in lost):
         stopped = text("Your code was stopped: {why}.", why=work.spec.limits.exceeded("submission_seconds"))
         return result.changed(status=status, text=stopped)
-    if not fraction and all(_is_unattempted(marked[case], marks) for case in lost):
+    if not fraction and all(_is_unattempted(outcomes[case], marks) for case in lost):
         status = "missing"
     shown = {case: marks.shown[case] for case in lost if case in marks.shown}
     faults = (
         fault for each in shown.values() for fault in (each.fault, *each.causes) if fault and fault.place
     )
     place = next((each.place for each in faults), None)
-    return result.changed(status=status, text=joined(_told(test, lost, shown), "\n"), place=place)
+    return result.changed(status=status, text=joined(_feedback(test, lost, shown), "\n"), place=place)
 
 
-def _told(test: Test, lost: list[TestPart], shown: Mapping[TestPart, "Marked"]) -> Iterator[Message]:
+def _feedback(test: Test, lost: list[TestPart], shown: Mapping[TestPart, "CaseResult"]) -> Iterator[Message]:
+    """Yield the lines of the message. `shown` holds those of the lost cases that the student may read about."""
     if len(test.cases) > 1:
         total = len(test.cases)
         yield text("Cases passed: {count} of {total}.", count=total - len(lost), total=total)
-    # Cases that fail in the same way are told once.
-    ways: dict[str, Message] = {}
-    for case, marked in shown.items():
-        ways.setdefault(str(marked.judgement.message).partition("\n")[0], _explanation(case, marked))
-    yield from list(ways.values())[:MOST_CASES_SHOWN]
-    cause = next((each for marked in shown.values() for each in marked.causes if each.place), None)
+    # Cases that fail in the same way are explained once.
+    explanations: dict[str, Message] = {}
+    for case, outcome in shown.items():
+        explanations.setdefault(
+            str(outcome.judgement.message).partition("\n")[0], _explanation(case, outcome)
+        )
+    yield from list(explanations.values())[:MOST_CASES_SHOWN]
+    cause = next((each for outcome in shown.values() for each in outcome.causes if each.place), None)
     if cause and cause.place:
         details = {"where": cause.place.describe(), "error": cause.message}
         yield text("An earlier error may be the cause, in {where}: {error}", **details)
-    if untold := [case for case in lost if case not in shown]:
-        is_hidden = not all(case.is_public for case in untold)
+    if unexplained := [case for case in lost if case not in shown]:
+        is_hidden = not all(case.is_public for case in unexplained)
         yield (
             text("A hidden test failed.")
             if is_hidden
@@ -116,16 +114,17 @@ def _told(test: Test, lost: list[TestPart], shown: Mapping[TestPart, "Marked"]) 
         )
 
 
-def _explanation(case: TestPart, marked: "Marked") -> Message:
+def _explanation(case: TestPart, outcome: "CaseResult") -> Message:
     parts = [text("{error}", error=case.failure_message)] if case.failure_message else []
-    parts += [marked.judgement.message] if marked.judgement.message else []
+    parts += [outcome.judgement.message] if outcome.judgement.message else []
     return joined(parts, "\n")
 
 
-def _is_unattempted(marked: "Marked", marks: Marks) -> bool:
-    faults = [each for each in (marked.fault, *marked.causes) if each and each.error]
+def _is_unattempted(outcome: "CaseResult", marks: WorksheetResult) -> bool:
+    """Return whether the case failed on a stub that is still there, or on a name that the notebook never binds."""
+    faults = [each for each in (outcome.fault, *outcome.causes) if each and each.error]
     if any(each.kind == "NotImplementedError" for each in faults):
         return True
-    error = marked.fault.error if marked.fault else None
+    error = outcome.fault.error if outcome.fault else None
     is_undefined = error and error.kind == "NameError" and not error.frames
-    return bool(error and is_undefined and not marked.causes and not marks.source.planner.binds(error.name))
+    return bool(error and is_undefined and not outcome.causes and not marks.source.planner.binds(error.name))

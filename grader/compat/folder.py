@@ -1,4 +1,4 @@
-"""The teacher's folder, which keeps a list of the files that the assignment was read from."""
+"""Read files from the teacher's folder, and keep a list of those that the assignment consists of."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,9 @@ COPY_SUFFIXES = (".ipynb", ".zip", ".pdf", ".html")
 
 @dataclass(frozen=True)
 class Suite:
-    examiners: Sequence[SuiteRunner]
+    """An nbgrader or Otter assignment as it was read: a runner for each notebook, and their common settings."""
+
+    runners: Sequence[SuiteRunner]
     # Every file that was read, by its path in a copy of the assignment.
     paths: Mapping[str, Path]
     cell_seconds: float = 0
@@ -31,11 +33,15 @@ class Suite:
     @property
     def support(self) -> Support:
         """The files around the notebooks, which all the runners share."""
-        return self.examiners[0].support
+        return self.runners[0].support
 
 
 class TeachersFolder:
-    """`named` is the folder, or a notebook or zip in it. `left_out` are students' work and results."""
+    """The folder that holds an assignment.
+
+    `named` is what the teacher named: the folder, or a notebook or zip in it. `left_out` are students' work and
+    results.
+    """
 
     def __init__(self, named: Path, left_out: Collection[Path] = ()) -> None:
         self.named = named
@@ -44,11 +50,12 @@ class TeachersFolder:
         self._left_out = left_out
 
     def files(self, suffix: str) -> list[Path]:
-        """Those at its top, or only the one that was named."""
+        """Return the files with this suffix at the top of the folder, or only the one that was named."""
         paths = sorted(self.path.glob("[!.]*")) if self.named.is_dir() else [self.named]
         return [each for each in paths if each.suffix.lower() == suffix and each.is_file()]
 
     def take(self, path: Path, name: str = "") -> bytes:
+        """Read a file, and note it as part of the assignment under `name`, or else under its relative path."""
         self.taken[name or name_in(self.path, path)] = path
         return content_of(path)
 
@@ -56,7 +63,7 @@ class TeachersFolder:
         return {name: self.take(path, name) for name, path in paths.items()}
 
     def around(self, notebook_text: str) -> dict[str, Path]:
-        """The files that go with the notebooks."""
+        """Return the data and modules that go with the notebooks, by relative path."""
         others = [
             path
             for path in self.path.iterdir()
@@ -67,6 +74,7 @@ class TeachersFolder:
         return {name_in(self.path, path): path for path in paths if self._goes_with(path, notebook_text)}
 
     def _goes_with(self, path: Path, notebook_text: str) -> bool:
+        """Return whether student code may have this file. It never gets settings, or a notebook with a solution."""
         if path.name in SETTINGS or path in self.taken.values():
             return False
         if path.name not in notebook_text:

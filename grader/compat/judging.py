@@ -1,4 +1,4 @@
-"""From what a case did to the share of its points, and to what the student is told."""
+"""Score one case from the reports of its pieces, and write what the student is told about it."""
 
 import ast
 import doctest
@@ -20,6 +20,8 @@ LONGEST_SHOWN = 600
 
 @dataclass(frozen=True)
 class Judgement:
+    """The share of its points that a case earns, and why it lost the rest."""
+
     fraction: float
     # It may quote any of the case's code and values.
     message: Message | None = None
@@ -27,6 +29,11 @@ class Judgement:
 
 
 def judge(script: Script, reports: list[PieceReport], points: float) -> Judgement:
+    """Score a case by its own tool's rules.
+
+    Any case fails on an unexpected error, and a doctest also on wrong output. An nbgrader cell also fails if it
+    reports a failure on standard error, and earns partial credit by ending in a number.
+    """
     if script.style == "doctest":
         failures = (_doctest_failure(*pair) for pair in zip(script.examples, reports, strict=True))
         return next(filter(None, failures), Judgement(1))
@@ -36,22 +43,24 @@ def judge(script: Script, reports: list[PieceReport], points: float) -> Judgemen
         return Judgement(0, _error_message(report, _statement_at(code, line)), report.error)
     if script.style != "cell":
         return Judgement(1)
-    # A warning is no failure. A test that reports a failure on standard error means it.
+    # Standard error also gets warnings, so it counts only if the test itself, or unittest, wrote to it.
     complaint = report.complaints.strip()
     if complaint and ("sys.stderr" in script.reach.targets or UNITTEST_FAILED.search(complaint)):
         return Judgement(0, text("{error}", error=_shown(complaint)))
     if report.number is not None and 0 <= report.number < points:
-        said = [text("{error}", error=_shown(report.printed))] if report.printed.strip() else []
+        printed = [text("{error}", error=_shown(report.printed))] if report.printed.strip() else []
         credit = text("The test gave {score} of {points} points.", score=report.number, points=points)
-        return Judgement(report.number / points, joined([*said, credit], "\n"))
+        return Judgement(report.number / points, joined([*printed, credit], "\n"))
     return Judgement(1)
 
 
 def without_numpy_types(shown: str) -> str:
+    """Rewrite numpy's scalars in printed text as numpy 1 showed them."""
     return NUMPY_SCALAR.sub(lambda found: found[1] or found[2], shown)
 
 
 def _doctest_failure(example: doctest.Example, report: PieceReport) -> Judgement | None:
+    """Compare one example's output or exception as doctest does. Return None if it passes."""
     flags = sum(flag for flag, is_on in example.options.items() if is_on)
     if flags & doctest.SKIP:
         return None
@@ -75,14 +84,17 @@ def _doctest_failure(example: doctest.Example, report: PieceReport) -> Judgement
 
 
 def _error_message(report: PieceReport, code: str) -> Message:
+    """Describe the error that a piece raised at the statement `code`."""
     assert report.error
     error = report.error.origin
-    said = [text("{error}", error=_shown(report.printed[-LONGEST_SHOWN:]))] if report.printed.strip() else []
+    printed = (
+        [text("{error}", error=_shown(report.printed[-LONGEST_SHOWN:]))] if report.printed.strip() else []
+    )
     if error.kind == "AssertionError" and not error.frames and code.startswith("assert "):
         own = [text("{error}", error=_shown(error.message))] if error.message.strip() else []
-        return joined([*own, _does_not_hold(_condition(code), report), *said], "\n")
+        return joined([*own, _does_not_hold(_condition(code), report), *printed], "\n")
     summary = text("{error}", error=_shown(f"{error.kind}: {error.message.strip()}".removesuffix(": ")))
-    # The test's own verdict is no crash, which a class run would take for a fault that many students share.
+    # An error that the test raises on purpose is shown without its kind. A class run would take that for a crash.
     if (
         not error.frames
         and error.message.strip()
@@ -90,7 +102,7 @@ def _error_message(report: PieceReport, code: str) -> Message:
     ):
         summary = text("{error}", error=_shown(error.message))
     where = [text("In the test: {line}", line=_shown(code))] if code else []
-    return joined([summary, *where, *([_operands(report)] if report.operands else []), *said], "\n")
+    return joined([summary, *where, *([_operands(report)] if report.operands else []), *printed], "\n")
 
 
 def _does_not_hold(condition: str, report: PieceReport) -> Message:
@@ -104,6 +116,7 @@ def _operands(report: PieceReport) -> Message:
 
 
 def _condition(statement: str) -> str:
+    """Return the condition of an assert statement. Return any other statement as it is."""
     with suppress(SyntaxError):
         if isinstance(node := ast.parse(statement).body[0], ast.Assert):
             return ast.unparse(node.test)
@@ -111,17 +124,14 @@ def _condition(statement: str) -> str:
 
 
 def _statement_at(code: str, line: int) -> str:
-    """The innermost statement on that line. Of one with a body, only its first line."""
+    """Return the first line of the innermost statement on that line, or "" if the grader wrote that statement."""
     try:
         statements = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.stmt)]
     except SyntaxError:
         return ""
     found = [node for node in statements if node.lineno <= line <= (node.end_lineno or 0)]
-    return (
-        ast.unparse(found[-1]).partition("\n")[0]
-        if found and "_grader_" not in ast.unparse(found[-1])
-        else ""
-    )
+    innermost = ast.unparse(found[-1]) if found else ""
+    return "" if "_grader_" in innermost else innermost.partition("\n")[0]
 
 
 def _shown(content: str) -> str:

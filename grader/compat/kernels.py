@@ -1,4 +1,4 @@
-"""Carries the messages of one case between a tester and a student's kernel, and reads what the case did."""
+"""Run one case: pass messages between the tester and the student's kernel, and validate the final report."""
 
 from typing import Annotated, Any
 
@@ -8,11 +8,13 @@ from grader.model.settings import Limits
 from grader.sandbox.host.kernel import Kernel
 from grader.sandbox.host.protocol import Number, RaisedError
 
-# The tester's own work on what the student's code returns may take as long again.
-TESTERS_SHARE = 2
+# The tester gets this many times the student's time limit, as it also works on what their code returns.
+TESTER_TIME_FACTOR = 2
 
 
 class PieceFailure(msgspec.Struct):
+    """The error that a piece raised."""
+
     # The last line of its traceback.
     summary: str
     # The lines of the piece that it passed through, outermost first.
@@ -21,7 +23,7 @@ class PieceFailure(msgspec.Struct):
 
 
 class PieceReport(msgspec.Struct):
-    """What one piece of a case did."""
+    """What one piece of a case did. A piece is a whole cell or function, or one example of a doctest."""
 
     printed: str
     # What the teacher's code wrote to standard error.
@@ -34,6 +36,8 @@ class PieceReport(msgspec.Struct):
 
 
 class Reports(msgspec.Struct, array_like=True):
+    """What a kernel reports when a case has ended."""
+
     pieces: list[PieceReport]
     # Whether the student's code was handed anything, and whether the test met more than functions and data.
     has_sent: bool = True
@@ -41,15 +45,15 @@ class Reports(msgspec.Struct, array_like=True):
 
 
 def run_case(test: dict[str, Any], student: Kernel, tester: Kernel | None, limits: Limits) -> Reports:
-    """With no tester, it runs inside the student's kernel. Raises KernelLost."""
+    """Run a case in the tester or, with no tester, inside the student's kernel. Raises KernelLost."""
     deadlines = {student: {"check_seconds": student.seconds + limits.check_seconds}}
     if tester:
-        deadlines[tester] = {"check_seconds": tester.seconds + TESTERS_SHARE * limits.check_seconds}
-    judge = tester or student
-    kernel, request = judge, dict[str, Any](do="test", test=test)
+        deadlines[tester] = {"check_seconds": tester.seconds + TESTER_TIME_FACTOR * limits.check_seconds}
+    runs_test = tester or student
+    kernel, request = runs_test, dict[str, Any](do="test", test=test)
     while True:
         match kernel.request(request, deadlines[kernel]).value:
-            case ["done", *reports] if kernel is judge:
+            case ["done", *reports] if kernel is runs_test:
                 return _checked(reports, len(test["pieces"]), kernel)
             case ["ask" | "answer" as kind, str(message)] if tester:
                 request = {"message": message} | ({"do": "answer"} if kind == "ask" else {})

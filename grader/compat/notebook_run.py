@@ -1,4 +1,4 @@
-"""One run of a student's notebook from top to bottom, with each test at its place."""
+"""Run a student's notebook once from top to bottom, with each test at its place."""
 
 import base64
 import re
@@ -16,7 +16,7 @@ from grader.compat.case_setup import CaseSetup
 from grader.compat.inside import TARGETS, uses_files
 from grader.compat.judging import Judgement, judge
 from grader.compat.kernels import Reports, run_case
-from grader.compat.matching import Step, TestRun
+from grader.compat.matching import NotebookStep, TestRun
 from grader.compat.scripts import Script, Scripts
 from grader.compat.worksheets import Support, Test, TestPart
 from grader.files.notebooks import Cell, code_of
@@ -26,8 +26,8 @@ from grader.sandbox.host.protocol import Fault, KernelLost, Run
 from grader.sandbox.host.sandbox import Sandbox
 
 
-def with_statements(source: SourceFile, steps: Sequence[Step]) -> list[list[Statement] | TestRun]:
-    """Replace each cell by its statements. A script has no cells, so each of its statements is one."""
+def _with_statements(source: SourceFile, steps: Sequence[NotebookStep]) -> list[list[Statement] | TestRun]:
+    """Replace each cell by its statements. In a script, each statement counts as a cell."""
     by_cell, own = _by_cell(source), set(source.cells)
     found: list[list[Statement] | TestRun] = []
     for step in steps:
@@ -41,7 +41,7 @@ def with_statements(source: SourceFile, steps: Sequence[Step]) -> list[list[Stat
 
 
 def _by_cell(source: SourceFile) -> dict[Cell, list[Statement]]:
-    """A file that `%run` names is part of that cell."""
+    """Group the statements by cell. Those of a file that `%run` names belong to the cell that runs it."""
     by_cell: dict[Cell, list[Statement]] = defaultdict(list)
     own, running, place = set(source.cells), [cell for cell in source.cells if "%run" in cell.source], 0
     for statement in source.statements:
@@ -55,7 +55,7 @@ def _by_cell(source: SourceFile) -> dict[Cell, list[Statement]]:
 
 
 @dataclass(frozen=True)
-class Marked:
+class CaseResult:
     """How one case went."""
 
     judgement: Judgement
@@ -70,25 +70,26 @@ class Marked:
 
 
 class NotebookRun:
-    """When code takes a kernel down or runs out of time, all of it runs again in new kernels, without that code.
+    """One run of a notebook and its tests.
 
     `chosen` are the cases to run, whole or in their public form. Those in `inside` run in the student's kernel.
+    When code takes a kernel down or runs out of time, everything runs again in new kernels, without that code.
     """
 
     def __init__(
         self,
         work: Work,
         source: SourceFile,
-        steps: Sequence[Step],
+        steps: Sequence[NotebookStep],
         scripts: Scripts,
         support: Support,
         chosen: Mapping[TestPart, Script],
         inside: Collection[TestPart],
     ) -> None:
         self._work, self._scripts, self._chosen, self._inside = work, scripts, chosen, inside
-        self._steps = with_statements(source, steps)
+        self._steps = _with_statements(source, steps)
         statements = [each for step in self._steps if isinstance(step, list) for each in step]
-        self._briefing = CaseSetup(scripts, statements, [chosen[case] for case in inside if case in chosen])
+        self._setup = CaseSetup(scripts, statements, [chosen[case] for case in inside if case in chosen])
         self._hidden_files = {
             path: support.files[path] for path in scripts.hidden_files(code_of(source.cells))
         }
@@ -102,11 +103,14 @@ class NotebookRun:
             written=work.written_before(source),
         )
         self._limits = work.spec.limits
+        # The cases that took a kernel down, by the number of their step.
         self._stopped: dict[tuple[int, TestPart], Fault] = {}
-        self._marks: dict[Test, dict[TestPart, Marked]] = {}
+        self._results: dict[Test, dict[TestPart, CaseResult]] = {}
+        # The notebook's errors from before hidden code first handed it anything. None until then.
         self._shown_faults: dict[Statement, Fault] | None = None
 
-    def run(self) -> dict[Test, dict[TestPart, Marked]]:
+    def run(self) -> dict[Test, dict[TestPart, CaseResult]]:
+        """Return the result of each case. A test that was not reached in time is absent."""
         with closing(self._sandbox):
             while True:
                 self._run = Run([])
@@ -117,15 +121,16 @@ class NotebookRun:
         # The student's code could put what hidden tests handed it into an error of a later cell.
         if self._shown_faults is not None:
             self._sandbox.faults = self._shown_faults
-        return self._marks
+        return self._results
 
     def _run_steps(self) -> bool:
-        """False if it has to start again."""
+        """Run every step in a new kernel. Return False if the kernel died, so that the run has to start again."""
         self._tester: Kernel | None = None
         self._since_last_test: list[Statement] = []
         self._cells_run: list[str] = []
+        # Whether hidden code has handed the student's code anything, or has bound names that later tests can read.
         self._is_exposed = self._has_hidden_names = False
-        _tell(self._sandbox.kernel, "become_student", max_bytes=self._limits.value_mb * MEGABYTE)
+        _give_role(self._sandbox.kernel, "become_student", max_bytes=self._limits.value_mb * MEGABYTE)
         for number, step in enumerate(self._steps):
             if isinstance(step, list):
                 self._run_cell(step)
@@ -136,7 +141,7 @@ class NotebookRun:
         return True
 
     def _run_cell(self, statements: list[Statement]) -> None:
-        """As in Jupyter, an error ends the cell, and a syntax error keeps all of it from running."""
+        """Run a cell as Jupyter does: an error ends it, and a syntax error keeps all of it from running."""
         run, fault = self._run, None
         run.statements = [*run.statements, *statements]
         self._since_last_test += statements
@@ -149,77 +154,77 @@ class NotebookRun:
                 run.faults[each] = fault
             elif self._sandbox.kernel.is_alive:
                 self._sandbox.run_next(each, run)
-                # This machine may lack a package that only a picture needs.
+                # The cell goes on after a failed import: this machine may lack a package that only a plot needs.
                 if each in run.faults and run.faults[each].kind != "ModuleNotFoundError":
                     fault = run.faults[each]
 
     def _run_test(self, number: int, step: TestRun) -> None:
-        earlier = self._marks.get(step.test, {}) if step.is_second_try else {}
+        """Run the chosen cases of a test, and keep their results unless an earlier try earned as much."""
+        earlier = self._results.get(step.test, {}) if step.is_second_try else {}
         if earlier and all(each.judgement.fraction == 1 for each in earlier.values()):
             return
-        marks = {}
+        results = {}
         for case in (case for case in step.test.cases if case in self._chosen):
             if (number, case) not in self._stopped and self._sandbox.kernel.is_alive:
                 try:
-                    marks[case] = self._run_case(case)
+                    results[case] = self._run_case(case)
                 except KernelLost as lost:
                     self._stopped[number, case] = Fault.of_stop(lost, None)
                     self._sandbox.kernel.kill()
             if fault := self._stopped.get((number, case)):
-                marks[case] = Marked(Judgement(0, fault.message), case in self._inside, is_in_doubt=True)
-        if not earlier or _earned(marks) > _earned(earlier):
-            self._marks[step.test] = marks
+                results[case] = CaseResult(
+                    Judgement(0, fault.message), case in self._inside, is_in_doubt=True
+                )
+        if not earlier or _earned(results) > _earned(earlier):
+            self._results[step.test] = results
 
-    def _run_case(self, case: TestPart) -> Marked:
+    def _run_case(self, case: TestPart) -> CaseResult:
+        """Run and judge one case. If it loses points, find the errors in the notebook that may be the cause."""
         script, is_inside = self._chosen[case], case in self._inside
         is_hidden = script is not self._scripts.public.get(case)
-        if is_hidden and self._shown_faults is None:
-            faults_before = dict(self._sandbox.faults)
-            # Until the case has ended, it may have handed over anything.
-            self._shown_faults = faults_before
-            reports = self._reports(case, script, is_inside=is_inside)
-            self._shown_faults = faults_before if reports.has_sent else None
-        else:
-            reports = self._reports(case, script, is_inside=is_inside)
+        may_expose_first = is_hidden and self._shown_faults is None
+        if may_expose_first:
+            # Set beforehand, since a case that is stopped does not report whether it handed anything over.
+            self._shown_faults = dict(self._sandbox.faults)
+        reports = self._run_inside(script) if is_inside else self._run_outside(case, script)
+        if may_expose_first and not reports.has_sent:
+            self._shown_faults = None
         self._is_exposed |= is_hidden and reports.has_sent
         self._has_hidden_names |= is_hidden and script.style == "cell"
         judgement = judge(script, reports.pieces, case.points)
-        marked = Marked(judgement, is_inside, is_in_doubt=reports.has_met_objects)
+        result = CaseResult(judgement, is_inside, is_in_doubt=reports.has_met_objects)
         if judgement.fraction == 1:
-            return marked
+            return result
         origin = judgement.error.origin if judgement.error else None
         blame = Blame(self._run)
         names = [origin.name] if origin and origin.kind == "NameError" else sorted(script.names)
         causes = [self._run.faults[blame.origin(each)] for name in names for each in blame.causes_of(name)]
         return replace(
-            marked,
+            result,
             fault=self._sandbox.fault(origin, None) if origin else None,
             causes=causes,
             may_reveal=is_hidden or self._is_exposed or self._has_hidden_names,
         )
 
-    def _reports(self, case: TestPart, script: Script, *, is_inside: bool) -> Reports:
-        student = self._sandbox.kernel
-        if is_inside:
-            named = "\n".join([*script.reach.strings, *script.reach.targets])
-            needed = (
-                path for path in self._hidden_files if path.rpartition("/")[2].removesuffix(".py") in named
-            )
-            files = {path: base64.b64encode(self._hidden_files[path]).decode() for path in needed}
-            setup = self._briefing.code_for_inside(script, self._cells_run)
-            request = {"style": script.style, "pieces": script.pieces, "files": files, "setup": setup}
-            self._since_last_test += (
-                given_statements("\n".join(script.pieces)) if script.style == "cell" else []
-            )
-            return run_case(request, student, None, self._limits)
-        self._run_given(self._briefing.code_before(script))
-        request, self._since_last_test = (
-            self._briefing.for_tester(script, self._since_last_test, self._cells_run),
-            [],
-        )
-        reports = run_case(request, student, self._tester or self._start_tester(), self._limits)
+    def _run_inside(self, script: Script) -> Reports:
+        """Run a case in the student's kernel, which gets only those hidden files that the case names."""
+        named = "\n".join([*script.reach.strings, *script.reach.targets])
+        needed = (path for path in self._hidden_files if path.rpartition("/")[2].removesuffix(".py") in named)
+        files = {path: base64.b64encode(self._hidden_files[path]).decode() for path in needed}
+        setup = self._setup.code_for_inside(script, self._cells_run)
+        request = {"style": script.style, "pieces": script.pieces, "files": files, "setup": setup}
+        if script.style == "cell":
+            self._since_last_test += given_statements("\n".join(script.pieces))
+        return run_case(request, self._sandbox.kernel, None, self._limits)
+
+    def _run_outside(self, case: TestPart, script: Script) -> Reports:
+        """Run a case in the tester. The student's kernel gets the imports and functions that its cells count on."""
+        self._run_given(self._setup.code_before(script))
+        request = self._setup.for_tester(script, self._since_last_test, self._cells_run)
+        self._since_last_test = []
+        reports = run_case(request, self._sandbox.kernel, self._tester or self._start_tester(), self._limits)
         if public := self._scripts.public.get(case):
-            self._run_given(self._briefing.code_after(public))
+            self._run_given(self._setup.code_after(public))
         return reports
 
     def _run_given(self, code: str) -> None:
@@ -227,6 +232,7 @@ class NotebookRun:
             self._sandbox.run_next(statement, Run())
 
     def _start_tester(self) -> Kernel:
+        """Start the kernel in which tests run outside. It gets files only if some test may use them."""
         scripts, spec = self._scripts, self._sandbox.spec
         needs_files = scripts.modules or any(uses_files(each.reach) for each in self._chosen.values())
         needs_files = needs_files or any(map(scripts.names_a_file, self._chosen.values()))
@@ -247,23 +253,24 @@ class NotebookRun:
             "libraries": [*FAMILIAR - inside_only, *scripts.modules],
             "library_folders": [*spec.python.standard_library, *spec.python.packages],
         }
-        self._tester = _tell(sandbox.kernel, "become_tester", setup=setup)
+        self._tester = _give_role(sandbox.kernel, "become_tester", setup=setup)
         return self._tester
 
 
 def _unnamed_libraries(source: SourceFile) -> set[str]:
-    """pandas imports matplotlib only when it draws, which would take half a second in each kernel."""
+    """Return what to preload although no cell imports it: matplotlib, which pandas takes half a second to import."""
     return {"matplotlib.pyplot"} if re.search(r"\.(plot|hist|boxplot)\b", code_of(source.cells)) else set()
 
 
-def _tell(kernel: Kernel, action: str, **arguments: object) -> Kernel:
-    """For a kernel in which no student code has run yet."""
+def _give_role(kernel: Kernel, action: str, **arguments: object) -> Kernel:
+    """Make a new kernel the student's or the tester. No student code has run in it, so an error is the grader's."""
     reply = kernel.request({"do": action, **arguments}, {})
     if reply.error:
         raise RuntimeError(f"{action}: {reply.error.kind}: {reply.error.message}")
     return kernel
 
 
-def _earned(marks: Mapping[TestPart, Marked]) -> tuple[float, float]:
-    fractions = {case: each.judgement.fraction for case, each in marks.items()}
+def _earned(results: Mapping[TestPart, CaseResult]) -> tuple[float, float]:
+    """Return a key for comparing two tries: the points, and then the cases passed, which may have no points."""
+    fractions = {case: each.judgement.fraction for case, each in results.items()}
     return sum(case.points * fraction for case, fraction in fractions.items()), sum(fractions.values())

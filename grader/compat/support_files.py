@@ -1,4 +1,4 @@
-"""Among the files around a teacher's notebooks, tell the modules that students fill in from those they are given."""
+"""Sort the files around a teacher's notebooks into those that students are given and those that they write."""
 
 import ast
 import re
@@ -19,7 +19,10 @@ def support_of(
     named_answers: Collection[str] = (),
     for_tests: Collection[str] = (),
 ) -> Support:
-    """`without_solutions` takes a module's source and path. `named_answers` are known to be the students'."""
+    """Sort `files` into given ones and answers, and take the solutions out of the given copies.
+
+    `without_solutions` takes a module's source and path. `named_answers` are known to be the students' to write.
+    """
     notebook_text = "\n".join(each.text for each in worksheets)
     cells = (each for worksheet in worksheets for each in worksheet.cells if each.role != "text")
     notebook_code = [(each.role == "answer", line) for each in cells for line in each.solved.split("\n")]
@@ -42,14 +45,17 @@ def support_of(
 
 
 def _is_written_by(code: list[tuple[bool, str]], path: str) -> bool:
-    """Whether the first line to name the file is an answer's, and writes it."""
+    """Return whether the first line to name the file is in an answer, and writes it."""
     name = re.compile(rf"(?<![\w.-]){re.escape(path.rpartition('/')[2])}\b")
     naming = ((is_answer, line) for is_answer, line in code if name.search(line.partition("#")[0]))
     return next((is_answer and bool(WRITING.search(line)) for is_answer, line in naming), False)
 
 
 def _is_unfinished(source: str, *, is_named: bool) -> bool:
-    """A helper may have an abstract method or an old TODO, so those count only where the notebook names the file."""
+    """Return whether a module has places for students to fill in.
+
+    A finished helper may have an abstract method or an old TODO, so those count only if the notebook names the file.
+    """
     if PLACE_TO_FILL.search(source):
         return True
     try:

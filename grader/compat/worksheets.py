@@ -1,4 +1,4 @@
-"""What an assignment of either tool comes down to, and the JSON of a teacher's notebook."""
+"""The model that nbgrader and Otter assignments are both read into, and helpers for a teacher's notebook."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from grader.files.notebooks import Cell
+from grader.model.errors import AssignmentError
 
 # A cell runs among the notebook's names, a doctest in a copy of them, and a function in a module of its own.
 Style = Literal["cell", "doctest", "function"]
@@ -15,7 +16,7 @@ Role = Literal["text", "given", "locked", "answer", "test"]
 
 @dataclass(frozen=True, eq=False)
 class TestPart:
-    """The smallest part of a test that passes or fails."""
+    """A *case*: the smallest part of a test that passes or fails."""
 
     style: Style
     code: str
@@ -46,13 +47,15 @@ class Test:
 
 @dataclass(frozen=True, eq=False)
 class TeacherCell:
+    """One cell of the teacher's notebook."""
+
     # As students get it.
     cell: Cell
     role: Role
     # With its solution, where the teacher's copy has one.
     solved: str
     grade_id: str = ""
-    # Those that run in its place, or after it.
+    # The tests that run in its place, or after it.
     tests: Sequence[Test] = ()
 
 
@@ -73,7 +76,7 @@ class Worksheet:
 
     @property
     def text(self) -> str:
-        """All that it says and does, apart from its tests."""
+        """The source of all its cells except the tests, with their solutions."""
         return "\n".join(each.solved for each in self.cells if each.role != "test")
 
 
@@ -91,7 +94,7 @@ class Support:
 
 
 def metadata_of(content: bytes) -> dict[str, Any]:
-    """Of a notebook that `read_cells` has accepted."""
+    """Return the metadata of a notebook that `read_cells` has accepted."""
     metadata = json.loads(content, strict=False).get("metadata")
     return metadata if isinstance(metadata, dict) else {}
 
@@ -102,7 +105,7 @@ def cell_metadata(cell: Cell) -> dict[str, Any]:
 
 
 def cell_with(source: str, kind: str, metadata: Mapping[str, Any], like: Cell | None = None) -> Cell:
-    """It keeps the id of `like`, and those of its attachments that `source` still shows."""
+    """Make a cell. It keeps the number and id of `like`, and those of its attachments that `source` still shows."""
     saved: dict[str, Any] = {"metadata": dict(metadata)}
     if like and "id" in like.saved:
         saved["id"] = like.saved["id"]
@@ -113,7 +116,7 @@ def cell_with(source: str, kind: str, metadata: Mapping[str, Any], like: Cell | 
 
 
 def document_of(cells: Iterable[Cell], metadata: Mapping[str, Any]) -> bytes:
-    """With no outputs. Of the notebook's metadata, widgets and editors may have saved some too."""
+    """Write a notebook with no outputs. Most of `metadata` is dropped, since widgets and editors save outputs there."""
     saved: list[dict[str, Any]] = [
         {
             "id": f"added-{number}",
@@ -127,3 +130,16 @@ def document_of(cells: Iterable[Cell], metadata: Mapping[str, Any]) -> bytes:
     kept = {name: metadata[name] for name in ("kernelspec", "language_info", "otter") if name in metadata}
     document = {"cells": saved, "metadata": kept, "nbformat": 4, "nbformat_minor": 5}
     return f"{json.dumps(document, indent=1, ensure_ascii=False, sort_keys=True)}\n".encode()
+
+
+def read_yaml(source: str, where: str) -> dict[str, Any]:
+    """Parse a YAML mapping. `where` names it in errors."""
+    import yaml
+
+    try:
+        settings = yaml.safe_load(source) or {}
+    except yaml.YAMLError as error:
+        raise AssignmentError(f"{where}: {' '.join(str(error).split())}") from None
+    if not isinstance(settings, dict):
+        raise AssignmentError(f"{where}: expected lines such as `name: q1`.")
+    return settings

@@ -30,8 +30,8 @@ def test_each_test_runs_after_its_answer_however_the_cells_were_handled(seed):
         cells.insert(rng.randrange(len(cells)), cells.pop(rng.randrange(len(cells))))
     cells.insert(rng.randrange(len(cells)), rng.choice(cells))
     cells = [each | {"metadata": {}} if rng.random() < 0.5 else each for each in cells]
-    examiner = NbgraderRunner(worksheet, Support({}), [], NbgraderConfig(), None)
-    steps = examiner.steps(worksheet, read_cells("hw.ipynb", document(*cells).encode(), Limits()))
+    runner = NbgraderRunner(worksheet, Support({}), [], NbgraderConfig(), None)
+    steps = runner.steps(worksheet, read_cells("hw.ipynb", document(*cells).encode(), Limits()))
     order = [
         each.test.id if isinstance(each, matching.TestRun) else each.source.split("(")[0] for each in steps
     ]

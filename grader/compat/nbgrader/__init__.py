@@ -1,1 +1,1 @@
-"""Reads an nbgrader assignment, and places its tests in a student's notebook."""
+"""Read an nbgrader assignment, and place its tests in a student's notebook."""

@@ -1,4 +1,4 @@
-"""Writes out `### AUTOTEST` lines as asserts, from autotests.yml and the values that the solution gives."""
+"""Write out `### AUTOTEST` lines as asserts, from autotests.yml and the values that the solution gives."""
 
 import hashlib
 import itertools
@@ -11,15 +11,14 @@ from typing import Any
 from grader.code.program import imported_modules
 from grader.code.statements import given_statements
 from grader.compat.kernels import run_case
-from grader.compat.otter.released import read_yaml
-from grader.compat.worksheets import Worksheet
+from grader.compat.worksheets import Worksheet, read_yaml
 from grader.model.errors import AssignmentError
 from grader.model.settings import MEGABYTE
 from grader.sandbox.host.protocol import KernelLost, SandboxSpec
 
 FILE_NAME = "autotests.yml"
 DIRECTIVE = re.compile(r"(?m)^[ \t]*#(.*?)AUTOTEST(.*)")
-# As IPython shows a value.
+# Prints a NUL, and then a value as IPython shows it.
 SHOW = """
 _ = {code}
 print(end=chr(0))
@@ -28,11 +27,15 @@ print((_.__module__ + "." + _.__qualname__).removeprefix("builtins.") if isinsta
 
 
 def are_in(worksheet: Worksheet) -> bool:
+    """Return whether any test cell of the worksheet has an AUTOTEST line."""
     return any(each.role == "test" and DIRECTIVE.search(each.solved) for each in worksheet.cells)
 
 
 def written_out(worksheet: Worksheet, templates: str | None, spec: SandboxSpec) -> dict[int, str]:
-    """The new source of each cell that has such lines, by its number. `spec` holds the solution's files."""
+    """Run the solution, and return the new source of each cell with AUTOTEST lines, by its number.
+
+    `templates` is the text of autotests.yml, and `spec` holds the solution's files.
+    """
     from grader.sandbox.host.sandbox import Sandbox
 
     if templates is None:
@@ -67,6 +70,8 @@ def written_out(worksheet: Worksheet, templates: str | None, spec: SandboxSpec) 
 
 
 class _AssertWriter:
+    """Fills in the templates. `run` runs code among the solution's names, and returns what it printed."""
+
     def __init__(self, by_kernel: dict[str, Any], run: Callable[[str], str]) -> None:
         self._run = run
         self._templates = by_kernel.get("python3") or by_kernel.get("python") or {}
@@ -74,6 +79,7 @@ class _AssertWriter:
             raise AssignmentError(f"{FILE_NAME} has no `{min(absent)}` under `python3`.")
 
     def lines(self, source: str, index: int) -> Iterator[str]:
+        """Yield a test cell's lines with its directives written out, and run the other lines on the way."""
         # The same salts as nbgrader's, so that both write the same handout.
         salts = itertools.count(int(hashlib.sha256(f"{source}{index}".encode()).hexdigest(), 16) % 10**6 + 1)
         unrun, setup = [], [self._templates["setup"]] if self._templates.get("setup") else []
@@ -104,7 +110,7 @@ class _AssertWriter:
             raise AssignmentError(f"{FILE_NAME} has no {error} for {snippet}.") from None
 
     def _value(self, code: str) -> str:
-        """Whatever the code prints comes before a NUL."""
+        """Return an expression's value as IPython would show it. What the code itself prints is dropped."""
         return self._run(SHOW.format(code=code)).rpartition("\0")[2].strip('"').strip("'")
 
 

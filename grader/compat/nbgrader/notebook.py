@@ -1,4 +1,4 @@
-"""An nbgrader notebook, as its author wrote it or as it was released. Every version of its metadata reads alike."""
+"""Read an nbgrader notebook, as its author wrote it or as it was released, with any version of the metadata."""
 
 import ast
 import hashlib
@@ -32,6 +32,8 @@ STUB = re.compile(r"YOUR (CODE|ANSWER) HERE|raise NotImplementedError")
 
 @dataclass(frozen=True)
 class NbgraderConfig:
+    """The settings of nbgrader_config.py that grading depends on, with nbgrader's defaults."""
+
     solution: Markers = ("BEGIN SOLUTION", "END SOLUTION")
     hidden: Markers = ("BEGIN HIDDEN TESTS", "END HIDDEN TESTS")
     mark_scheme: Markers = ("BEGIN MARK SCHEME", "END MARK SCHEME")
@@ -43,8 +45,8 @@ class NbgraderConfig:
 
 
 def read_config(source: str) -> NbgraderConfig:
-    """The settings that nbgrader_config.py spells out. It is not run."""
-    said: dict[str, Any] = {}
+    """Read the literal settings in nbgrader_config.py, without running it."""
+    values: dict[str, Any] = {}
     try:
         tree = ast.parse(source)
     except SyntaxError as error:
@@ -54,31 +56,33 @@ def read_config(source: str) -> NbgraderConfig:
             case ast.Assign(
                 targets=[ast.Attribute(attr=name)], value=ast.Call(func=ast.Name("dict")) as call
             ):
-                said[name] = {each.arg: getattr(each.value, "value", "") for each in call.keywords}
+                values[name] = {each.arg: getattr(each.value, "value", "") for each in call.keywords}
             case ast.Assign(targets=[ast.Attribute(attr=name)], value=value):
                 with suppress(ValueError):
-                    said[name] = ast.literal_eval(value)
-    usual, stub = NbgraderConfig(), said.get("code_stub")
+                    values[name] = ast.literal_eval(value)
+    usual, stub = NbgraderConfig(), values.get("code_stub")
 
     def markers(kind: str, default: Markers) -> Markers:
-        # nbgrader's own spelling.
-        return said.get(f"begin_{kind}_delimeter", default[0]), said.get(f"end_{kind}_delimeter", default[1])
+        # "delimeter" is nbgrader's own spelling.
+        return values.get(f"begin_{kind}_delimeter", default[0]), values.get(
+            f"end_{kind}_delimeter", default[1]
+        )
 
     return NbgraderConfig(
         markers("solution", usual.solution),
         markers("test", usual.hidden),
         markers("mark_scheme", usual.mark_scheme),
         (stub.get("python") if isinstance(stub, dict) else stub) or usual.code_stub,
-        said.get("text_stub", usual.text_stub),
-        said.get("exclude_overwriting", {}),
-        said.get("timeout") or 0,
+        values.get("text_stub", usual.text_stub),
+        values.get("exclude_overwriting", {}),
+        values.get("timeout") or 0,
     )
 
 
 def read_worksheet(
     name: str, content: bytes, config: NbgraderConfig, sources: Mapping[int, str] | None = None
 ) -> Worksheet:
-    """`sources` replaces the source of some cells, by their number."""
+    """Read a notebook into a Worksheet. `sources` replaces the source of some cells, by their number."""
     cells = read_cells(name, content, NO_FILE_LIMIT, is_main=False)
     cells = [replace(cell, source=(sources or {}).get(cell.number or 0, cell.source)) for cell in cells]
     read = [_teacher_cell(cell, config) for cell in cells]
@@ -95,13 +99,15 @@ def read_worksheet(
         handout={name: document_of((each.cell for each in read), metadata_of(content))},
         solution=content if is_solved else None,
         manual_cells={
-            each.grade_id: _with_prompt(read, read.index(each)) for each, _ in graded if each.role != "test"
+            each.grade_id: _prompt_and_answer(read, read.index(each))
+            for each, _ in graded
+            if each.role != "test"
         },
     )
 
 
-def _with_prompt(cells: Sequence[TeacherCell], index: int) -> list[int]:
-    """A task is its own prompt. That of an answer is the nearest text above it."""
+def _prompt_and_answer(cells: Sequence[TeacherCell], index: int) -> list[int]:
+    """Return the positions of a manual item's cells: a task alone, or an answer and the nearest text above it."""
     if nbgrader_metadata(cells[index].cell).get("task"):
         return [index]
     above = (
@@ -112,8 +118,8 @@ def _with_prompt(cells: Sequence[TeacherCell], index: int) -> list[int]:
     return [*islice(above, 1), index]
 
 
-def without(source: str, markers: Markers, stub: str, where: str) -> str:
-    """Each region between the markers gives way to `stub`. As in nbgrader, a marker is anywhere in its line."""
+def without_marked(source: str, markers: Markers, stub: str, where: str) -> str:
+    """Replace each region between the markers with `stub`. As in nbgrader, a marker may be anywhere in its line."""
     begin, end = markers
     lines, is_inside = [], False
     for line in source.split("\n"):
@@ -133,43 +139,49 @@ def without(source: str, markers: Markers, stub: str, where: str) -> str:
 def _teacher_cell(cell: Cell, config: NbgraderConfig) -> TeacherCell:
     metadata, where = nbgrader_metadata(cell), f"{cell.file}, cell {cell.number}"
     stub = config.code_stub if cell.kind == "code" else config.text_stub
-    blank = without(cell.source, config.solution, stub, where)
-    is_answer = bool(metadata.get("solution")) or config.solution[0] in cell.source
+    blank = without_marked(cell.source, config.solution, stub, where)
     if metadata.get("solution") and config.solution[0] not in cell.source and not _is_released(cell):
         blank = stub
-    public = without(without(blank, config.hidden, "", where), config.mark_scheme, "", where)
+    public = without_marked(without_marked(blank, config.hidden, "", where), config.mark_scheme, "", where)
     grade_id = str(metadata.get("grade_id") or "")
     if _has_points(cell) and not grade_id:
         raise AssignmentError(f"{where} has points and no grade_id.")
-    role: Role = "given"
-    tests = []
-    if cell.kind != "code":
-        role = "text"
-    elif metadata.get("solution") or (is_answer and not metadata.get("grade")):
-        role = "answer"
-    elif metadata.get("grade") or config.hidden[0] in cell.source:
-        role = "test"
-        case = TestPart(
-            "cell", cell.source, public if public.strip() or public == cell.source else None, _points(cell)
-        )
+    role, tests = _role(cell, config), []
+    if role == "test":
+        has_public_part = public.strip() or public == cell.source
+        case = TestPart("cell", cell.source, public if has_public_part else None, _points(cell))
         tests = [Test(grade_id or where, [case], is_graded=bool(metadata.get("grade")))]
-    elif metadata.get("locked") and not metadata.get("task"):
-        role = "locked"
     return TeacherCell(_released(cell, public), role, cell.source, grade_id, tests)
 
 
+def _role(cell: Cell, config: NbgraderConfig) -> Role:
+    """Return the cell's role, from its metadata or else from its markers."""
+    metadata = nbgrader_metadata(cell)
+    if cell.kind != "code":
+        return "text"
+    if metadata.get("solution") or (config.solution[0] in cell.source and not metadata.get("grade")):
+        return "answer"
+    if metadata.get("grade") or config.hidden[0] in cell.source:
+        return "test"
+    if metadata.get("locked") and not metadata.get("task"):
+        return "locked"
+    return "given"
+
+
 def _holds_solution(cell: TeacherCell, config: NbgraderConfig) -> bool:
+    """Return whether the cell is an answer that the teacher has solved."""
     if cell.role != "answer" or cell.solved == cell.cell.source:
         return False
     return config.solution[0] in cell.solved or bool(bare(cell.solved) and not STUB.search(cell.solved))
 
 
 def _is_released(cell: Cell) -> bool:
-    """Whether nbgrader has already taken its solution out, and nobody has written in it since."""
+    """Return whether nbgrader has already taken the cell's solution out, and nobody has written in it since."""
     return nbgrader_metadata(cell).get("checksum") == _checksum(cell)
 
 
 def _released(cell: Cell, source: str) -> Cell:
+    """Return the cell with `source`, locked and given a checksum as nbgrader releases it."""
     own = dict(nbgrader_metadata(cell))
     metadata = dict(cell_metadata(cell))
     if any(map(own.get, ("grade", "solution", "locked", "task"))):
@@ -182,7 +194,7 @@ def _released(cell: Cell, source: str) -> Cell:
 
 
 def _checksum(cell: Cell) -> str:
-    """nbgrader's own, by which `nbgrader validate` knows that a cell is unchanged."""
+    """Compute nbgrader's checksum, by which `nbgrader validate` knows that a cell is unchanged."""
     metadata = nbgrader_metadata(cell)
     is_graded, is_solution = bool(metadata.get("grade")), bool(metadata.get("solution"))
     is_locked = not is_solution and (is_graded or bool(metadata.get("locked")))
@@ -196,7 +208,7 @@ def _has_points(cell: Cell) -> bool:
 
 
 def _points(cell: Cell) -> float:
-    """The oldest metadata has them as text, which may be empty."""
+    """Return the cell's points. The oldest metadata has them as text, which may be empty."""
     try:
         return max(0.0, float(nbgrader_metadata(cell).get("points") or 0)) if _has_points(cell) else 0.0
     except (TypeError, ValueError):

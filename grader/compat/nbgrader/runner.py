@@ -1,4 +1,4 @@
-"""Reads an nbgrader folder, and puts its test cells and locked cells back into a student's notebook."""
+"""Read an nbgrader folder, and put its test cells and locked cells back into a student's notebook."""
 
 import re
 from collections import defaultdict
@@ -7,19 +7,26 @@ from dataclasses import replace
 from pathlib import Path
 
 from grader.compat.folder import Suite, TeachersFolder, content_of, text_of
-from grader.compat.matching import CellMatching, Step, TestRun
+from grader.compat.matching import CellMatching, NotebookStep, TestRun
 from grader.compat.nbgrader import autotests
-from grader.compat.nbgrader import notebook as nbgrader
-from grader.compat.nbgrader.notebook import NbgraderConfig, read_worksheet
+from grader.compat.nbgrader.notebook import (
+    CONFIG_NAME,
+    NbgraderConfig,
+    read_config,
+    read_worksheet,
+    without_marked,
+)
 from grader.compat.runner import SuiteRunner
 from grader.compat.support_files import support_of
 from grader.compat.worksheets import Support, Worksheet
 from grader.files.notebooks import Cell
 from grader.sandbox.host.protocol import SandboxSpec
 
+GRADED_CELL = re.compile(rb'"(grade|task)":\s*true')
+
 
 class NbgraderRunner(SuiteRunner):
-    """`templates` is the text of autotests.yml, if there is one."""
+    """Runs an nbgrader notebook. `templates` is the text of autotests.yml, if there is one."""
 
     def __init__(
         self,
@@ -42,15 +49,23 @@ class NbgraderRunner(SuiteRunner):
         sources = autotests.written_out(self.worksheet, self._templates, spec)
         return read_worksheet(self.worksheet.name, solution.files[self.worksheet.name], self._config, sources)
 
-    def steps(self, worksheet: Worksheet, cells: Sequence[Cell]) -> list[Step]:
+    def steps(self, worksheet: Worksheet, cells: Sequence[Cell]) -> list[NotebookStep]:
+        """Return the student's cells, with the teacher's put back.
+
+        A test or a locked cell is missing        it is inserted where it belongs
+        An answer is no longer a code cell        it runs as code
+        A locked cell is edited                   the teacher's runs in its place
+        A test cell is there                      the teacher's runs in its place
+        A test cell is above its answers          it gets a second try below them
+        """
         matching = CellMatching(worksheet.cells, cells)
         # What runs in place of each of the student's cells, and what runs before it.
-        instead: list[list[Step]] = [[cell] for cell in cells]
-        before: dict[int, list[Step]] = defaultdict(list)
+        instead: list[list[NotebookStep]] = [[cell] for cell in cells]
+        before: dict[int, list[NotebookStep]] = defaultdict(list)
         earliest = 0
         for index, each in enumerate(worksheet.cells):
             place = matching.places.get(index)
-            own: list[Step] = [TestRun(test) for test in each.tests]
+            own: list[NotebookStep] = [TestRun(test) for test in each.tests]
             if each.role == "locked":
                 own = [Cell(None, each.cell.source, kind="given")]
             if place is None:
@@ -75,34 +90,30 @@ class NbgraderRunner(SuiteRunner):
         return [step for place, steps in enumerate([*instead, []]) for step in (*before[place], *steps)]
 
 
-GRADED_CELL = re.compile(rb'"(grade|task)":\s*true')
-
-
 def graded_notebooks(folder: TeachersFolder) -> list[Path]:
+    """Return the notebooks that have a cell with points."""
     return [each for each in folder.files(".ipynb") if GRADED_CELL.search(content_of(each))]
 
 
 def read_suite(folder: TeachersFolder) -> Suite:
-    config = nbgrader.read_config(_course_file(folder, nbgrader.CONFIG_NAME) or "")
-    sheets = [
-        nbgrader.read_worksheet(each.name, folder.take(each), config) for each in graded_notebooks(folder)
-    ]
+    config = read_config(_course_file(folder, CONFIG_NAME) or "")
+    sheets = [read_worksheet(each.name, folder.take(each), config) for each in graded_notebooks(folder)]
     templates = _course_file(folder, autotests.FILE_NAME) if any(map(autotests.are_in, sheets)) else None
-    said = "\n".join(cell.solved for each in sheets for cell in each.cells)
+    notebook_text = "\n".join(cell.solved for each in sheets for cell in each.cells)
     support = support_of(
-        folder.take_all(folder.around(said)),
+        folder.take_all(folder.around(notebook_text)),
         sheets,
-        lambda source, where: nbgrader.without(source, config.solution, config.code_stub, where),
+        lambda source, where: without_marked(source, config.solution, config.code_stub, where),
         config.students_files.get(folder.path.name, ()),
     )
-    examiners = [
+    runners = [
         NbgraderRunner(each, support, [other for other in sheets if other is not each], config, templates)
         for each in sheets
     ]
-    return Suite(examiners, folder.taken, config.cell_seconds)
+    return Suite(runners, folder.taken, config.cell_seconds)
 
 
 def _course_file(folder: TeachersFolder, name: str) -> str | None:
-    """It lies in the assignment's folder, or in the course's, which holds source/ and release/."""
+    """Read a file from the assignment's folder, or else from the course's, which holds source/ and release/."""
     places = (each / name for each in (folder.path, *folder.path.parents[1:2]))
     return next((text_of(folder.take(path, name)) for path in places if path.is_file()), None)

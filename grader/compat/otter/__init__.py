@@ -1,1 +1,1 @@
-"""Reads an Otter assignment, and places its tests in a student's notebook."""
+"""Read an Otter assignment, and place its tests in a student's notebook."""

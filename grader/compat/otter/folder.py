@@ -1,4 +1,4 @@
-"""An Otter master, a released notebook with its tests, or an autograder zip."""
+"""Read an Otter assignment in any of its forms: a master, a released notebook with its tests, or an autograder zip."""
 
 import io
 import json
@@ -27,37 +27,41 @@ EXPORTED_FILES = re.compile(r"\.export\(.*files\s*=\s*\[(.*?)\]")
 
 
 def has_tests(folder: TeachersFolder) -> bool:
-    """Whether a notebook, or a folder beside it, holds Otter's tests."""
+    """Return whether a notebook, or a folder beside it, holds Otter's tests."""
     notebooks = map(content_of, folder.files(".ipynb"))
     is_in_notebook = any(QUESTIONS.search(each) or TESTS_IN_METADATA.search(each) for each in notebooks)
     return is_in_notebook or bool((folder.named.is_dir() or folder.files(".ipynb")) and _test_files(folder))
 
 
 def autograder_in(folder: TeachersFolder) -> Path | None:
-    """The latest, since their names end in the time at which they were made."""
+    """Return the latest autograder zip, if there is one. Their names end in the time at which they were made."""
     return max(filter(_is_autograder, folder.files(".zip")), default=None)
 
 
 def read_suite(folder: TeachersFolder) -> Suite:
     cells = {each: read_cells(each.name, content_of(each), NO_FILE_LIMIT) for each in folder.files(".ipynb")}
     masters = [each for each in cells if is_master(cells[each])]
-    examiner = _master(folder, _only(masters)) if masters else _released(folder)
-    if not (examiner.worksheet.tests or examiner.worksheet.manual):
+    runner = _read_master(folder, _only(masters)) if masters else _read_release(folder)
+    if not (runner.worksheet.tests or runner.worksheet.manual):
         raise AssignmentError(
             f"{folder.named} has no tests, in the notebook or in a tests folder beside it. "
             "For a master in the format of Otter 3 or earlier, pass its autograder zip."
         )
-    return Suite([examiner], folder.taken, total=examiner.config.points_possible)
+    return Suite([runner], folder.taken, total=runner.config.points_possible)
 
 
-def _master(folder: TeachersFolder, path: Path) -> OtterRunner:
+def _read_master(folder: TeachersFolder, path: Path) -> OtterRunner:
     master = read_master(path.name, folder.take(path), lambda name: text_of(folder.take(folder.path / name)))
     worksheet, settings = master.worksheet, master.settings
     given, for_tests = (_listed(folder, settings.get(key) or ()) for key in ("files", "autograder_files"))
     answers = {name: folder.path / name for name in map(str, settings.get("student_files") or ())}
-    said = "\n".join([worksheet.text, *(case.code for test in worksheet.tests for case in test.cases)])
+    notebook_text = "\n".join(
+        [worksheet.text, *(case.code for test in worksheet.tests for case in test.cases)]
+    )
     # A master's folder is the teacher's own, so a file that nothing names is not for students.
-    named = {name: each for name, each in folder.around(said).items() if _is_named(name, said)}
+    named = {
+        name: each for name, each in folder.around(notebook_text).items() if _is_named(name, notebook_text)
+    }
     named = {name: each for name, each in named.items() if each not in _test_files(folder)}
     files = folder.take_all(
         named | given | for_tests | {name: each for name, each in answers.items() if each.is_file()}
@@ -66,7 +70,8 @@ def _master(folder: TeachersFolder, path: Path) -> OtterRunner:
     return OtterRunner(worksheet, support, master.config, {test.id: test for test in worksheet.tests})
 
 
-def _released(folder: TeachersFolder) -> OtterRunner:
+def _read_release(folder: TeachersFolder) -> OtterRunner:
+    """Read the tests from an autograder zip, or else from a folder of tests, or else from the notebook's metadata."""
     if autograder := autograder_in(folder):
         entries = zip_entries(io.BytesIO(folder.take(autograder)), autograder.name, NO_FILE_LIMIT)
         packed = {each.path: each.read() for each in entries if each.read}
@@ -90,14 +95,16 @@ def _released(folder: TeachersFolder) -> OtterRunner:
         for name, each in packed.items()
         if name.startswith(("files/", *REQUIREMENTS))
     }
-    said = "\n".join([worksheet.text, *(case.code for test in tests.values() for case in test.cases)])
-    files = files if autograder else folder.take_all(folder.around(said))
+    notebook_text = "\n".join(
+        [worksheet.text, *(case.code for test in tests.values() for case in test.cases)]
+    )
+    files = files if autograder else folder.take_all(folder.around(notebook_text))
     answers = re.findall(r"[^\s,'\"]+", "".join(EXPORTED_FILES.findall(worksheet.text)))
     return OtterRunner(worksheet, support_of(files, [worksheet], without_solutions, answers), config, tests)
 
 
 def _test_files(folder: TeachersFolder) -> list[Path]:
-    """Those in tests/ or, as a notebook may name another folder, in the first with "test" in its name."""
+    """Return the test files in tests/ or, failing that, in the first folder with "test" in its name that has any."""
     for inner in (folder.path / "tests", *sorted(folder.path.glob("*test*"))):
         if found := [each for each in sorted(inner.glob("*.py")) if TEST_FILE.search(content_of(each))]:
             return found
@@ -105,6 +112,7 @@ def _test_files(folder: TeachersFolder) -> list[Path]:
 
 
 def _listed(folder: TeachersFolder, names: Collection[str]) -> dict[str, Path]:
+    """Return the files that a list in the ASSIGNMENT CONFIG names, with those in any folder that it names."""
     found: dict[str, Path] = {}
     for name in map(str, [names] if isinstance(names, str) else names):
         path = folder.path / name
@@ -118,7 +126,7 @@ def _listed(folder: TeachersFolder, names: Collection[str]) -> dict[str, Path]:
 
 
 def _notebook_of(notebooks: list[Path], tests: Mapping[str, Test]) -> Path | None:
-    """The one that the tests belong to. Of a notebook and its solved copies, the release is the shortest."""
+    """Return the notebook that the tests belong to. Among solved copies of it, the release is the shortest."""
     if not tests:
         specs = {each: released.tests_in_metadata(content_of(each)) for each in notebooks}
         notebooks = [each for each in notebooks if specs[each]]
@@ -129,6 +137,7 @@ def _notebook_of(notebooks: list[Path], tests: Mapping[str, Test]) -> Path | Non
 
 
 def _only(notebooks: list[Path]) -> Path:
+    """Return the one notebook. Refuse if there are several."""
     if len(notebooks) > 1:
         names = ", ".join(each.name for each in notebooks)
         raise AssignmentError(f"Each of these is an Otter assignment of its own, so name one: {names}.")
@@ -136,6 +145,7 @@ def _only(notebooks: list[Path]) -> Path:
 
 
 def _is_named(path: str, content: str) -> bool:
+    """Return whether `content` mentions or imports the file, or the top folder of its path."""
     top = path.partition("/")[0]
     return top in content or bool(
         re.search(rf"\b(import|from)\s+{re.escape(top.removesuffix('.py'))}\b", content)

@@ -1,4 +1,4 @@
-"""An Otter master notebook: its questions, solutions and tests, and the notebook that students get."""
+"""Read an Otter master notebook: its questions, solutions and tests, and the notebook that students get."""
 
 import pprint
 import re
@@ -18,6 +18,7 @@ from grader.compat.worksheets import (
     cell_with,
     document_of,
     metadata_of,
+    read_yaml,
 )
 from grader.files.notebooks import Cell, read_cells
 from grader.model.errors import AssignmentError
@@ -51,6 +52,7 @@ class Master:
 
     @property
     def config(self) -> released.OtterConfig:
+        """The settings that `otter assign` would write for the autograder."""
         generate, seed = self.settings.get("generate"), self.settings.get("seed")
         settings = dict(generate) if isinstance(generate, dict) else {}
         if isinstance(seed, dict) and seed.get("variable"):
@@ -63,8 +65,8 @@ def is_master(cells: Sequence[Cell]) -> bool:
 
 
 def read_master(name: str, content: bytes, read_beside: Callable[[str], str]) -> Master:
-    """`read_beside` gives the text of a file that the master names."""
-    reader = _Reader(name, read_beside)
+    """Read a master. `read_beside` returns the text of a file that the master names."""
+    reader = _MasterReader(name, read_beside)
     for cell in _unfenced(read_cells(name, content, NO_FILE_LIMIT)):
         reader.take(cell)
     if reader.blocks:
@@ -72,11 +74,14 @@ def read_master(name: str, content: bytes, read_beside: Callable[[str], str]) ->
     return Master(reader.worksheet(metadata_of(content)), reader.settings)
 
 
-class _Reader:
+class _MasterReader:
+    """Takes a master's cells in order, and builds the released notebook as `otter assign` does."""
+
     def __init__(self, name: str, read_beside: Callable[[str], str]) -> None:
         self._name = name
         self._read_beside = read_beside
         self.settings: dict[str, Any] = {}
+        # The blocks that are open, outermost first, such as QUESTION and TESTS.
         self.blocks: list[str] = []
         self._questions: list[MasterQuestion] = []
         self._cells: list[TeacherCell] = []
@@ -88,13 +93,15 @@ class _Reader:
         if IGNORED_CELL.match(cell.source):
             return
         if cell.kind == "raw" and ASSIGNMENT_CONFIG.match(cell.source):
-            said = released.read_yaml(cell.source, where)
-            if file := said.get("config_file"):
-                self.settings |= released.read_yaml(self._read_beside(str(file)), str(file))
-            self.settings |= said
+            own = read_yaml(cell.source, where)
+            if file := own.get("config_file"):
+                self.settings |= read_yaml(self._read_beside(str(file)), str(file))
+            self.settings |= own
         elif cell.kind == "raw" and (boundary := BOUNDARY.match(cell.source)):
-            step = self._begin if boundary[1].upper() == "BEGIN" else self._end
-            step(boundary[2].upper(), cell, where)
+            if boundary[1].upper() == "BEGIN":
+                self._begin(boundary[2].upper(), cell, where)
+            else:
+                self._end(boundary[2].upper(), where)
         elif self.blocks[-1:] != ["TESTS"]:
             self._add(cell, where)
         elif cell.kind == "code" and cell.source.strip():
@@ -126,7 +133,7 @@ class _Reader:
             )
         self.blocks.append(block)
         if block == "QUESTION":
-            settings = released.read_yaml(cell.source, where)
+            settings = read_yaml(cell.source, where)
             if "name" not in settings or any(each.name == str(settings["name"]) for each in self._questions):
                 raise AssignmentError(f"{where}: each question needs a `name` of its own.")
             self._questions.append(MasterQuestion(settings))
@@ -134,7 +141,7 @@ class _Reader:
             self._bounds[self._questions[-1].name].append(len(self._cells))
         self._questions[-1].has_prompt |= block == "PROMPT"
 
-    def _end(self, block: str, cell: Cell, where: str) -> None:
+    def _end(self, block: str, where: str) -> None:
         if self.blocks[-1:] != [block]:
             raise AssignmentError(f"{where}: END {block} has no BEGIN {block} just before it.")
         self.blocks.pop()
@@ -145,17 +152,17 @@ class _Reader:
             self._mark_for_export("END")
 
     def _mark_for_export(self, boundary: str) -> None:
-        """Otter puts only what lies between these comments in a student's PDF."""
+        """Add a comment around a manual question. Otter puts only what lies between these in a student's PDF."""
         if any(map(self._questions[-1].settings.get, ("manual", "export"))):
             self._cells.append(_locked(f"<!-- {boundary} QUESTION -->", "markdown"))
 
     def _add_check(self, question: MasterQuestion) -> None:
+        """Add a cell that calls `grader.check` or, where Otter would not, name the test in the last cell's metadata."""
         if not question.tests:
             return
         is_public = any(not each.settings["hidden"] for each in question.tests)
-        if self._cells and not (
-            (is_public or question.has_prompt) and question.settings.get("check_cell", True)
-        ):
+        has_check_cell = (is_public or question.has_prompt) and question.settings.get("check_cell", True)
+        if self._cells and not has_check_cell:
             last = self._cells[-1]
             metadata = cell_metadata(last.cell) | {
                 "otter": {"tests": [*released.checks_in(last.cell), question.name]}
@@ -167,6 +174,7 @@ class _Reader:
             self._cells.append(_locked(f'grader.check("{question.name}")'))
 
     def _add(self, cell: Cell, where: str) -> None:
+        """Add an ordinary cell, with its solution taken out."""
         block, metadata = self.blocks[-1] if self.blocks else "", cell_metadata(cell)
         solved = public = without_ignored(cell.source, where)
         role: Role = "text"
@@ -192,6 +200,7 @@ class _Reader:
         return bool(tests.get(name, default)) if isinstance(tests, dict) else default
 
     def _specs(self, *, with_hidden: bool) -> dict[str, Any]:
+        """Return the test of each question that has one, as Otter stores it."""
         as_doctest = self._test_setting("ok_format", True)
         return {
             each.name: spec_of(each.settings, each.tests, as_doctest=as_doctest, with_hidden=with_hidden)
@@ -200,6 +209,7 @@ class _Reader:
         }
 
     def _opening(self) -> list[TeacherCell]:
+        """Return the cells that Otter adds at the top."""
         is_on_colab = self.settings.get("runs_on") == "colab"
         notebook = "" if is_on_colab else f'"{self._name}"'
         cells = [_locked(f"# Initialize Otter\nimport otter\ngrader = otter.Notebook({notebook})")]
@@ -207,22 +217,28 @@ class _Reader:
         return [*installing, *cells] if self.settings.get("init_cell", True) else []
 
     def _closing(self) -> Iterator[TeacherCell]:
+        """Yield the cells that Otter adds at the end."""
         if self.settings.get("check_all_cell"):
             yield _locked("grader.check_all()")
         if (export := self.settings.get("export_cell", True)) is not False:
-            said = export if isinstance(export, dict) else {}
-            files = [*said.get("files", ()), *self.settings.get("student_files", ())]
+            wanted = export if isinstance(export, dict) else {}
+            files = [*wanted.get("files", ()), *self.settings.get("student_files", ())]
             options = {
-                name: said[name] for name in ("filtering", "pdf", "force_save", "ignore_log") if name in said
+                name: wanted[name]
+                for name in ("filtering", "pdf", "force_save", "ignore_log")
+                if name in wanted
             }
-            options |= {"run_tests": said.get("run_tests", True)} | ({"files": files} if files else {})
+            options |= {"run_tests": wanted.get("run_tests", True)} | ({"files": files} if files else {})
             advice = "Run all the cells and save the notebook. The cell below then makes the zip to hand in."
-            yield _locked(f"## Submission\n\n{advice}\n\n{said.get('instructions', '')}".strip(), "markdown")
+            yield _locked(
+                f"## Submission\n\n{advice}\n\n{wanted.get('instructions', '')}".strip(), "markdown"
+            )
             yield _locked(
                 f"grader.export({', '.join(f'{name}={value!r}' for name, value in options.items())})"
             )
 
     def _handout(self, cells: list[Cell], metadata: dict[str, Any]) -> dict[str, bytes]:
+        """Return the released notebook. The public tests are in its metadata, or in files beside it."""
         specs, files = self._specs(with_hidden=False), {}
         own = {"assignment_name": self.settings["name"]} if self.settings.get("name") else {}
         if self._test_setting("files", False):
@@ -241,6 +257,7 @@ def _locked(source: str, kind: str = "code") -> TeacherCell:
 
 
 def _unfenced(cells: Sequence[Cell]) -> Iterator[Cell]:
+    """Yield the cells, with each fenced `otter` block of a text cell split off as a raw cell."""
     for cell in cells:
         parts = FENCED_CELL.split(cell.source)
         if len(parts) == 1:

@@ -1,4 +1,4 @@
-"""A master's test cells, turned into the test that `otter assign` would write for their question."""
+"""Turn a master's test cells into the test that `otter assign` would write for their question."""
 
 import ast
 import re
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from grader.compat.otter.released import read_yaml
+from grader.compat.worksheets import read_yaml
 from grader.files.notebooks import Cell
 from grader.model.errors import AssignmentError
 
@@ -27,21 +27,22 @@ class TestCell:
 
 
 def read_test_cell(cell: Cell, where: str) -> TestCell:
+    """Read a test cell's code, its saved output and the settings in its TEST CONFIG."""
     config = TEST_CONFIG.match(cell.source)
-    said = read_yaml(config[1], where) if config else {}
+    config_values = read_yaml(config[1], where) if config else {}
     try:
         code = ast.parse(cell.source[config.end() if config else 0 :])
     except SyntaxError as error:
         raise AssignmentError(f"{where}: a test must be plain Python. {error.msg}.") from None
-    settings = {name: said[name] for name in CASE_SETTINGS if said.get(name) is not None}
-    is_hidden = bool(said.get("hidden", HIDDEN.match(cell.source)))
+    settings = {name: config_values[name] for name in CASE_SETTINGS if config_values.get(name) is not None}
+    is_hidden = bool(config_values.get("hidden", HIDDEN.match(cell.source)))
     return TestCell(code, _output(cell, code), {"hidden": is_hidden, **settings})
 
 
 def spec_of(
     question: Mapping[str, Any], cells: Sequence[TestCell], *, as_doctest: bool, with_hidden: bool
 ) -> str | dict[str, Any]:
-    """An OK test's dict, or the source of a file of test functions."""
+    """Return a question's test: an OK test's dict, or the source of a file of test functions."""
     points = question.get("points")
     if isinstance(points, dict):
         points = points.get("each", 1) * len(cells)
@@ -69,6 +70,7 @@ def spec_of(
 
 
 def _doctest(cell: TestCell) -> str:
+    """Write the cell as a doctest that expects its saved output."""
     examples = [
         ">>> " + ast.unparse(statement).strip().replace("\n", "\n... ") for statement in cell.code.body
     ]
@@ -77,6 +79,7 @@ def _doctest(cell: TestCell) -> str:
 
 
 def _output(cell: Cell, code: ast.Module) -> str:
+    """Return what the cell printed and showed when the teacher ran it."""
     outputs = cell.saved.get("outputs") or ()
     match code.body[-1:]:
         # A comparison always shows a value, so this cell's output was cleared.

@@ -1,4 +1,4 @@
-"""A released Otter notebook with its tests, and the settings of its autograder."""
+"""Read a released Otter notebook and its autograder's settings, and apply Otter's markers to source."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -9,12 +9,13 @@ from typing import Any
 import msgspec
 
 from grader.compat.otter.tests import read_test
-from grader.compat.worksheets import Role, TeacherCell, Test, Worksheet, cell_metadata, metadata_of
+from grader.compat.worksheets import Role, TeacherCell, Test, Worksheet, cell_metadata, metadata_of, read_yaml
 from grader.files.notebooks import Cell, read_cells
 from grader.model.errors import AssignmentError
 from grader.model.settings import NO_FILE_LIMIT
 
 BEGIN_SOLUTION = re.compile(r"(\s*)# ?BEGIN SOLUTION( NO PROMPT)?")
+END_SOLUTION = re.compile(r"# ?END SOLUTION\s*$")
 SOLVED_LINE = re.compile(r"(\s*).*# ?SOLUTION")
 # Its target stays in the handout. `x == 1` and `x += 1` are no such lines.
 SOLVED_ASSIGNMENT = re.compile(
@@ -22,13 +23,18 @@ SOLVED_ASSIGNMENT = re.compile(
 )
 LEFT_OUT_ENDINGS = ("# SOLUTION NO PROMPT", "# BEGIN PROMPT", "# END PROMPT", "# SEED")
 PROMPT = "..."
+CONFIG_NAME = "otter_config.json"
+CHECK_CALL = re.compile(r"""(?m)^[^#\n]*?\.check\(\s*(?:question\s*=\s*)?["']([^"'\n]+)["']""")
+# Releases made before Otter 4 keep each question's settings in a comment.
+QUESTION_COMMENT = re.compile(r"<!--\s*\nBEGIN QUESTION\s*\n(.*?)-->", re.DOTALL)
 
 
 def without_solutions(source: str, where: str) -> str:
+    """Replace the solutions in `source` with `...`, as `otter assign` does. `where` names it in errors."""
     lines, is_inside = [], False
     for line in source.split("\n"):
         if is_inside:
-            is_inside = not re.search(r"# ?END SOLUTION\s*$", line)
+            is_inside = not END_SOLUTION.search(line)
         elif begin := BEGIN_SOLUTION.match(line):
             is_inside = True
             lines += [] if begin[2] else [begin[1] + PROMPT]
@@ -38,7 +44,7 @@ def without_solutions(source: str, where: str) -> str:
             lines.append(f"{assignment[1]} {PROMPT}")
         elif solved := SOLVED_LINE.match(line):
             lines.append(solved[1] + PROMPT)
-        elif re.search(r"# ?END SOLUTION\s*$", line):
+        elif END_SOLUTION.search(line):
             raise AssignmentError(
                 f"{where}: END SOLUTION has no BEGIN SOLUTION at the start of a line before it."
             )
@@ -50,6 +56,7 @@ def without_solutions(source: str, where: str) -> str:
 
 
 def without_ignored(source: str, where: str) -> str:
+    """Remove the lines and the regions that are marked IGNORE."""
     lines, is_inside = [], False
     for line in source.split("\n"):
         if is_inside:
@@ -61,12 +68,6 @@ def without_ignored(source: str, where: str) -> str:
     if is_inside:
         raise AssignmentError(f"{where}: BEGIN IGNORE has no END IGNORE after it.")
     return "\n".join(lines)
-
-
-CONFIG_NAME = "otter_config.json"
-CHECK_CALL = re.compile(r"""(?m)^[^#\n]*?\.check\(\s*(?:question\s*=\s*)?["']([^"'\n]+)["']""")
-# Releases made before Otter 4 keep each question's settings in a comment.
-QUESTION_COMMENT = re.compile(r"<!--\s*\nBEGIN QUESTION\s*\n(.*?)-->", re.DOTALL)
 
 
 class OtterConfig(msgspec.Struct, frozen=True):
@@ -85,20 +86,8 @@ def read_config(settings: Any, where: str) -> OtterConfig:
         raise AssignmentError(f"{where}: {error}") from None
 
 
-def read_yaml(source: str, where: str) -> dict[str, Any]:
-    import yaml
-
-    try:
-        settings = yaml.safe_load(source) or {}
-    except yaml.YAMLError as error:
-        raise AssignmentError(f"{where}: {' '.join(str(error).split())}") from None
-    if not isinstance(settings, dict):
-        raise AssignmentError(f"{where}: expected lines such as `name: q1`.")
-    return settings
-
-
 def read_tests(specs: Mapping[str, Any]) -> dict[str, Test]:
-    """By the name that `grader.check` is given. `specs` are test files or a notebook's metadata, by that name."""
+    """Read tests from their sources or dicts. Both mappings are keyed by the name that `grader.check` is given."""
     tests = {key: read_test(spec, f"test {key}") for key, spec in sorted(specs.items())}
     found = {key: test for key, test in tests.items() if test}
     ids = [test.id for test in found.values()]
@@ -114,7 +103,7 @@ def tests_in_metadata(content: bytes) -> Mapping[str, Any]:
 
 
 def checks_in(cell: Cell) -> list[str]:
-    """The names of the tests that Otter runs after this cell."""
+    """Return the names of the tests that Otter runs after this cell."""
     called = CHECK_CALL.findall(cell.source) if cell.kind == "code" else []
     match cell_metadata(cell):
         case {"otter": {"tests": list(listed)}}:
@@ -123,6 +112,7 @@ def checks_in(cell: Cell) -> list[str]:
 
 
 def is_ignored(cell: Cell) -> bool:
+    """Return whether Otter skips this cell when it grades."""
     match cell_metadata(cell):
         case {"otter": {"ignore": True}}:
             return True
@@ -132,6 +122,7 @@ def is_ignored(cell: Cell) -> bool:
 
 
 def read_released(name: str, content: bytes | None, tests: Mapping[str, Test]) -> Worksheet:
+    """Return the worksheet of a released notebook. An autograder zip may come with none: `content` is then None."""
     cells = read_cells(name, content, NO_FILE_LIMIT) if content else []
     read = [
         TeacherCell(
@@ -156,7 +147,7 @@ def read_released(name: str, content: bytes | None, tests: Mapping[str, Test]) -
 
 
 def _blank(cell: Cell) -> Cell:
-    """The copy that `otter assign` puts beside the autograder keeps its solutions."""
+    """Return the cell without its solutions. The copy that `otter assign` puts beside the autograder has them."""
     with suppress(AssignmentError):
         if cell.kind == "code" and "SOLUTION" in cell.source:
             return replace(cell, source=without_solutions(cell.source, ""))
@@ -164,18 +155,19 @@ def _blank(cell: Cell) -> Cell:
 
 
 def _role(cell: Cell) -> Role:
-    """A release does not say which cells are answers, so any that can be edited may be one."""
+    """Return the cell's role. A release does not say which cells are answers, so any that can be edited may be one."""
     if cell.kind != "code":
         return "text"
     return "locked" if cell_metadata(cell).get("editable") is False else "answer"
 
 
 def _manual_questions(cells: list[Cell]) -> Iterator[tuple[str, float, range]]:
-    """Each with its points, and the positions of its cells. The comment that ends it starts the next cell."""
+    """Yield each manual question's name, its points and the positions of its cells."""
     for start, cell in enumerate(cells):
         for settings in QUESTION_COMMENT.findall(cell.source) if "manual" in cell.source else ():
             question = read_yaml(settings, f"cell {cell.number}")
             if question.get("manual") and "name" in question:
+                # The comment that ends a question is at the start of the next cell.
                 ends = (at for at in range(start + 1, len(cells)) if " QUESTION" in cells[at].source)
                 end = next(ends, min(start + 2, len(cells)))
                 yield str(question["name"]), manual_points(question), range(start, end)

@@ -1,12 +1,11 @@
-"""Otter's questions: each runs where the notebook calls `grader.check`, or else at its end."""
+"""Place Otter's questions in a student's notebook: each where `grader.check` is called for it, or else at the end."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from grader.compat.check import fraction_of
-from grader.compat.matching import CellMatching, Step, TestRun
+from grader.compat.matching import CellMatching, NotebookStep, TestRun
 from grader.compat.otter.released import OtterConfig, checks_in, is_ignored
-from grader.compat.runner import Marks, SuiteRunner
+from grader.compat.runner import SuiteRunner, WorksheetResult
 from grader.compat.worksheets import Support, Test, Worksheet
 from grader.files.notebooks import Cell
 
@@ -14,7 +13,7 @@ SEED_GENERATORS = "__import__('numpy').random.seed({seed}); __import__('random')
 
 
 class OtterRunner(SuiteRunner):
-    """`tests` are by the name that `grader.check` is given."""
+    """Runs an Otter notebook. `tests` are keyed by the name that `grader.check` is given."""
 
     def __init__(
         self, worksheet: Worksheet, support: Support, config: OtterConfig, tests: Mapping[str, Test]
@@ -23,7 +22,7 @@ class OtterRunner(SuiteRunner):
         self.config = config
         self._tests = tests
 
-    def steps(self, worksheet: Worksheet, cells: Sequence[Cell]) -> list[Step]:
+    def steps(self, worksheet: Worksheet, cells: Sequence[Cell]) -> list[NotebookStep]:
         cells = [cell for cell in cells if not is_ignored(cell)]
         # Of several calls, Otter counts the last.
         places = {
@@ -32,7 +31,7 @@ class OtterRunner(SuiteRunner):
             for key in checks_in(cell)
             if key in self._tests
         }
-        after: dict[int, list[Step]] = defaultdict(list)
+        after: dict[int, list[NotebookStep]] = defaultdict(list)
         for test, place in places.items():
             after[place].append(TestRun(test))
         at_end = {test: TestRun(test) for test in self._tests.values() if test not in places}
@@ -51,15 +50,16 @@ class OtterRunner(SuiteRunner):
             steps += [*(self._seeding() if is_seeded else ()), cell, *after[place]]
         return [*steps, *at_end.values()]
 
-    def counted(self, fraction: float, marks: Marks) -> float:
-        """With a `score_threshold`, the whole assignment is passed or failed."""
+    def counted(self, fraction: float, marks: WorksheetResult) -> float:
+        """Apply any `score_threshold`, with which the whole assignment is passed or failed."""
         if self.config.score_threshold is None:
             return fraction
         tests = marks.scripts.worksheet.tests
-        earned = sum(test.points * fraction_of(test, marks) for test in tests)
+        earned = sum(test.points * marks.fraction_of(test) for test in tests)
         return float(earned >= self.config.score_threshold * sum(test.points for test in tests) - 1e-9)
 
     def _seeding(self) -> list[Cell]:
+        """Return the cell that Otter runs before each of the student's, if a seed is set."""
         seed, variable = self.config.seed, self.config.seed_variable
         code = f"{variable} = {seed}" if variable else SEED_GENERATORS.format(seed=seed)
         return [] if seed is None else [Cell(None, code, kind="given")]

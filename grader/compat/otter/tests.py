@@ -1,4 +1,4 @@
-"""Otter's two kinds of test: OK doctests, and `@test_case` functions. Neither file is run to read it."""
+"""Read Otter's two kinds of test, OK doctests and `@test_case` functions, without running their files."""
 
 import ast
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ PLAIN_FUNCTIONS = {
 
 
 def read_test(spec: str | Mapping[str, Any], where: str) -> Test | None:
-    """`spec` is a test file's source, or an OK test's dict. None for a file that is no test."""
+    """Read a test from a file's source, or from an OK test's dict. Return None for a file that is no test."""
     try:
         if isinstance(spec, Mapping):
             return _ok_test(spec)
@@ -53,7 +53,7 @@ def _ok_test(spec: Mapping[str, Any]) -> Test:
 
 
 def _function_test(tree: ast.Module, constants: Mapping[str, Any]) -> Test:
-    """Each case's code is the file without the other cases, and a call with the notebook's names."""
+    """Read a file of test functions. A case is the file without the other functions, and a call of its own."""
     functions = {
         node.name: node for node in tree.body if isinstance(node, ast.FunctionDef) and _decorator_of(node)
     }
@@ -64,8 +64,10 @@ def _function_test(tree: ast.Module, constants: Mapping[str, Any]) -> Test:
     for function in functions.values():
         decorator = _decorator_of(function)
         assert decorator
-        said = dict(zip(CASE_PARAMETERS, (_value(each, constants) for each in decorator.args), strict=False))
-        said |= {str(each.arg): _value(each.value, constants) for each in decorator.keywords}
+        settings = dict(
+            zip(CASE_PARAMETERS, (_value(each, constants) for each in decorator.args), strict=False)
+        )
+        settings |= {str(each.arg): _value(each.value, constants) for each in decorator.keywords}
         function.decorator_list.remove(decorator)
         arguments = (
             f"{each.arg}={NOTEBOOK_NAMES}" + ("" if each.arg == "env" else f".get({each.arg!r})")
@@ -74,10 +76,14 @@ def _function_test(tree: ast.Module, constants: Mapping[str, Any]) -> Test:
         code = "\n".join([*map(ast.unparse, (*around, function)), f"{function.name}({', '.join(arguments)})"])
         cases.append(
             TestPart(
-                "function", code, None if said.get("hidden") else code, 0, said.get("failure_message") or ""
+                "function",
+                code,
+                None if settings.get("hidden") else code,
+                0,
+                settings.get("failure_message") or "",
             )
         )
-        points.append(said.get("points"))
+        points.append(settings.get("points"))
     return _test(constants, cases, points)
 
 
@@ -88,7 +94,7 @@ def _test(spec: Mapping[str, Any], cases: list[TestPart], points: list[float | N
 
 
 def shared_out(total: Any, own: Sequence[float | None]) -> list[float]:
-    """Each case's points, by Otter's rules. Cases with none of their own share what is left of `total`.
+    """Return each case's points, by Otter's rules. Cases with none of their own share what is left of `total`.
 
     >>> shared_out(3, [2, None, None])
     [2, 0.5, 0.5]
@@ -106,11 +112,13 @@ def shared_out(total: Any, own: Sequence[float | None]) -> list[float]:
 
 
 def _decorator_of(node: ast.stmt) -> ast.Call | None:
+    """Return a function's `@test_case(...)` decorator, if it has one."""
     calls = (each for each in getattr(node, "decorator_list", ()) if isinstance(each, ast.Call))
     return next((each for each in calls if ast.unparse(each.func).endswith("test_case")), None)
 
 
 def _constants(tree: ast.Module) -> dict[str, Any]:
+    """Return the file's top-level variables whose values `_value` can work out."""
     constants: dict[str, Any] = {}
     for node in tree.body:
         match node:
@@ -122,5 +130,5 @@ def _constants(tree: ast.Module) -> dict[str, Any]:
 
 
 def _value(node: ast.expr, constants: Mapping[str, Any]) -> Any:
-    """A literal, or arithmetic on earlier ones, such as `1 / 3`."""
+    """Evaluate a literal, or arithmetic on earlier constants, such as `1 / 3`."""
     return eval(compile(ast.Expression(node), "", "eval"), {"__builtins__": PLAIN_FUNCTIONS, **constants})
