@@ -1,4 +1,4 @@
-"""The requests that make a kernel a tester, or the student's side of one."""
+"""Handle the requests that make a kernel a tester, or the student's side of one."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from collections.abc import Callable
 from typing import Any
 
 from grader.compat.guest import pieces
-from grader.compat.guest.end import Talk
-from grader.compat.guest.hooks import Hooks
-from grader.compat.guest.imports import Imports
+from grader.compat.guest.endpoint import Talk
+from grader.compat.guest.hooks import TesterHooks
+from grader.compat.guest.imports import TesterImports
 from grader.compat.guest.names import TesterNames
-from grader.compat.guest.student import StudentEnd
-from grader.compat.guest.tester import ORIGIN, TesterEnd
+from grader.compat.guest.rewriting import HOOKS
+from grader.compat.guest.student import StudentEndpoint
+from grader.compat.guest.tester import ORIGIN, TesterEndpoint
 from grader.sandbox.guest.interpreter import Interpreter
 from grader.sandbox.guest.patches import when_imported
 from grader.sandbox.guest.paths import Paths
@@ -22,10 +23,10 @@ Action = Callable[..., dict[str, Any]]
 
 
 def install(actions: dict[str, Action], talk: Talk, interpreter: Interpreter, paths: Paths) -> None:
-    """Each of the two requests adds those that its role answers."""
+    """Add the two requests that give a kernel its role. Each then adds the requests that its role answers."""
 
     def become_student(max_bytes: float) -> dict[str, Any]:
-        end = StudentEnd(talk, interpreter, max_bytes)
+        end = StudentEndpoint(talk, interpreter, max_bytes)
         actions.update(test=end.run_inside, answer=end.answer)
         return {}
 
@@ -39,16 +40,19 @@ def install(actions: dict[str, Action], talk: Talk, interpreter: Interpreter, pa
 
 
 class Tester:
+    """The state of a tester kernel, which runs all of one notebook's cases in turn."""
+
     def __init__(self, talk: Talk, interpreter: Interpreter, setup: dict[str, Any]) -> None:
         self._interpreter = interpreter
-        self.end = TesterEnd(talk, setup)
-        imports = Imports(self.end, setup["modules"], setup["library_folders"])
+        self.end = TesterEndpoint(talk, setup)
+        imports = TesterImports(self.end, setup["modules"], setup["library_folders"])
         self._names = TesterNames(self.end, imports.built_in)
-        self._hooks = imports.built_in[pieces.HOOKS] = Hooks(self.end, self._names)
+        self._hooks = imports.built_in[HOOKS] = TesterHooks(self.end, self._names)
         when_imported("unittest.case", lambda module: setattr(module, "isinstance", self._hooks.is_instance))
         sys.stdout = pieces.CappedOutput()
 
     def run(self, test: dict[str, Any]) -> dict[str, Any]:
+        """Run one case, as `CaseSetup.for_tester` describes it. The reply is read as `kernels.Reports`."""
         end, kept = self.end, self._interpreter.namespace
         for name in test["forget"]:
             kept.pop(name, None)
@@ -65,4 +69,5 @@ class Tester:
         return {"value": ["done", reports, end.has_sent, end.has_met_objects]}
 
     def _origin_of(self, error: BaseException) -> Any:
+        """Describe where an error arose: in the student's kernel if it came from there, or else here."""
         return vars(error).get(ORIGIN) or self._interpreter.describe(error)

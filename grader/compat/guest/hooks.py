@@ -1,4 +1,4 @@
-"""What a test's rewritten code calls in a tester, where no Remote could stand in for the object itself."""
+"""The functions that a test's rewritten code calls in a tester, where a Remote cannot imitate its object."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from grader.compat.guest import plain
-from grader.compat.guest.pieces import NOTEBOOK_NAMES, Operands
-from grader.compat.guest.remote import about, copy_of, is_remote, is_same
-from grader.compat.guest.tester import TesterEnd
+from grader.compat.guest.pieces import NOTEBOOK_NAMES, ConditionHooks
+from grader.compat.guest.remote import copy_of, info_of, is_remote, is_same
+from grader.compat.guest.tester import TesterEndpoint
 
 # Their functions compute on data, so they get copies of whatever has one.
 COMPUTING = ("numpy", "pandas", "scipy", "sklearn", "torch", "json", "math", "re", "statistics", "_pytest")
@@ -18,26 +18,27 @@ COMPUTING = ("numpy", "pandas", "scipy", "sklearn", "torch", "json", "math", "re
 INSPECTING = ("inspect", "dataclasses", "dis", "copy", "typing")
 
 
-class Hooks(Operands):
+class TesterHooks(ConditionHooks):
+    """Makes `type`, `is`, `globals` and library calls see through Remotes. `notebook` maps the names a test can read."""
+
     is_outside = True
     is_same = staticmethod(is_same)
 
-    def __init__(self, end: TesterEnd, notebook: Any) -> None:
-        """`notebook` is the mapping of all the names that a test can read."""
+    def __init__(self, end: TesterEndpoint, notebook: Any) -> None:
         super().__init__()
         self._end = end
         self._notebook = notebook
         self.current = end.current
 
     def settle(self) -> None:
-        """Once a statement has changed a copy in place, whatever shares memory with its original follows."""
+        """Send any copy that a statement has changed in place, so that what shares memory with its original follows."""
         if self._end.links.has_changes():
             self._end.ask("settle")
 
     def type_of(self, thing: Any, /, *others: Any) -> Any:
         if not is_remote(thing):
             return type(thing, *others)
-        return plain.class_named(*about(thing).classes[0]) or self._end.apply("builtins", "type", thing)
+        return plain.class_named(*info_of(thing).classes[0]) or self._end.apply("builtins", "type", thing)
 
     def is_instance(self, thing: Any, kinds: Any, /) -> bool:
         if is_remote(thing):
@@ -45,7 +46,7 @@ class Hooks(Operands):
         return isinstance(thing, kinds)
 
     def callee(self, function: Any) -> Any:
-        """What to call in place of `function`."""
+        """Return what to call in place of `function`, so that it treats a Remote as the student's object."""
         if is_remote(function):
             return function
         if function is type or function is isinstance:
@@ -69,11 +70,13 @@ class Hooks(Operands):
         return function
 
     def _inspect(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Call `function` in the student's kernel if its first argument lives there, and otherwise here."""
         if args and is_remote(args[0]) and not hasattr(function, "__func__"):
             return self._end.apply(function.__module__, function.__name__, *args, **kwargs)
         return function(*args, **kwargs)
 
     def _names(self, function: Any, caller: Any, /, *args: Any) -> Any:
+        """Stand in for `globals`, `locals`, `vars` or `dir`, so that a test sees the notebook's names too."""
         if args:
             return (
                 self._end.apply("builtins", function.__name__, *args)

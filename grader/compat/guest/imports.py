@@ -1,4 +1,4 @@
-"""Imports in a tester: libraries and the teacher's modules are loaded there, and the student's stay with them."""
+"""Handle imports in a tester: libraries and the teacher's modules load there, and the student's in their kernel."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ from types import ModuleType
 from typing import Any
 
 from grader.compat.guest import rewriting
-from grader.compat.guest.tester import TesterEnd
+from grader.compat.guest.tester import TesterEndpoint
 
 
-class Imports(MetaPathFinder, Loader):
-    """`modules` gives the path and the source of each of the teacher's modules, by name."""
+class TesterImports(MetaPathFinder, Loader):
+    """Loads the teacher's modules. `modules` gives the path and the source of each, by name."""
 
-    def __init__(self, end: TesterEnd, modules: dict[str, list[str]], libraries: list[str]) -> None:
+    def __init__(self, end: TesterEndpoint, modules: dict[str, list[str]], libraries: list[str]) -> None:
         self._end = end
         self._modules = modules
         self._libraries = tuple(libraries)
@@ -43,12 +43,13 @@ class Imports(MetaPathFinder, Loader):
         exec(compile(tree, path, "exec", dont_inherit=True, optimize=0), vars(module))
 
     def _finder_for(self, entry: str) -> Any:
-        """The folder holds the student's files, so nothing is ever imported from outside the libraries."""
+        """Hide every folder but the libraries' from imports, since the working folder holds the student's files."""
         if os.path.normpath(entry).startswith(self._libraries):
             raise ImportError
         return _NOTHING
 
     def _import(self, name: str, own: Any = None, local: Any = None, wanted: Any = (), level: int = 0) -> Any:
+        """Stand in for `__import__`. What cannot be found here is imported in the student's kernel."""
         full = importlib.util.resolve_name("." * level + name, own["__package__"]) if level else name
         try:
             module = builtins.__import__(name, own, local, wanted, level)
@@ -56,16 +57,14 @@ class Imports(MetaPathFinder, Loader):
             if not f"{full}.".startswith(f"{error.name}."):
                 raise
         else:
-            if not (
-                full in self._packages
-                and not all(hasattr(module, each) for each in wanted or () if each != "*")
-            ):
+            names = (each for each in wanted or () if each != "*")
+            if full not in self._packages or all(hasattr(module, each) for each in names):
                 return module
         return self._end.apply("importlib", "__import__", full, None, None, tuple(wanted or ()))
 
     @property
     def _packages(self) -> set[str]:
-        """A package of the teacher's may hold modules of the student's too."""
+        """The teacher's packages. They may hold modules of the student's too."""
         return {name.rpartition(".")[0] for name in self._modules}
 
 

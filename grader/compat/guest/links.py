@@ -1,4 +1,4 @@
-"""The mutable values of which both kernels hold a copy, each under a number that both know."""
+"""Track the mutable values of which both kernels hold a copy. Each has a number that both know."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from grader.compat.guest.plain import DATA_LIBRARIES, library_of
 
 
 class Links:
+    """One kernel's linked values. One kernel gives out the odd numbers, and the other the even ones."""
+
     def __init__(self, first_number: int) -> None:
-        """One kernel takes the odd numbers, and the other the even ones."""
         self._unused_numbers = itertools.count(first_number, 2)
         self._values: dict[int, Any] = {}
         self._numbers: dict[int, int] = {}
@@ -30,6 +31,7 @@ class Links:
         return self._numbers.get(id(value))
 
     def add(self, value: Any, number: int | None = None) -> int:
+        """Link a value as it now is, under `number` or else a new one. Return the number."""
         number = next(self._unused_numbers) if number is None else number
         self._values[number], self._numbers[id(value)] = value, number
         self._checksums[number] = _checksum(value)
@@ -40,6 +42,7 @@ class Links:
         self._checksums.pop(number, None)
 
     def keep_first(self, count: int) -> None:
+        """Drop all but the `count` oldest links."""
         for number in list(self._values)[count:]:
             self.drop(number)
 
@@ -47,14 +50,15 @@ class Links:
         return any(_checksum(value) != self._checksums[number] for number, value in self._values.items())
 
     def take_changed(self) -> list[int]:
-        """Those that have changed since this was last asked."""
+        """Return the numbers of the values that have changed since the last call."""
         before = self._checksums
         self._checksums = {number: _checksum(value) for number, value in self._values.items()}
         return [number for number, checksum in self._checksums.items() if checksum != before[number]]
 
     def drop_unused(self) -> list[int]:
-        """Those that nothing else refers to. A container comes after its items, so it is dropped before them."""
+        """Drop the values that nothing else refers to, and return their numbers."""
         dropped = []
+        # Newest first: a container is linked after its items, and has to let go of them.
         for number in list(self._values)[::-1]:
             # One reference is the table's, and one is the argument's.
             if sys.getrefcount(self._values[number]) <= 2:
@@ -64,6 +68,8 @@ class Links:
 
 
 class _Checksum:
+    """A file that keeps only a checksum of what is written to it."""
+
     value = 0
 
     def write(self, content: Any) -> None:
@@ -71,7 +77,7 @@ class _Checksum:
 
 
 class _DataPickler(pickle.Pickler):
-    """The quickest way through all of a value's content. What it writes is never read back."""
+    """Walks a value's data quickly, for a checksum. Any other object counts by its id. Nothing is ever unpickled."""
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)

@@ -1,4 +1,4 @@
-"""The names that a test can read in a tester: its own, then the teacher's, then the student's."""
+"""Resolve the names that a test reads in a tester: its own, then the teacher's, then the student's."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from typing import Any
 
 from grader.compat.guest import plain, rewriting
 from grader.compat.guest.remote import is_remote
-from grader.compat.guest.tester import TesterEnd
+from grader.compat.guest.tester import TesterEndpoint
 
 ABSENT = object()
 
 
-class Fallback(dict):  # type: ignore[type-arg]
+class BuiltinsFallback(dict):  # type: ignore[type-arg]
     """Serves as `__builtins__`, which Python asks for any name that the test has not bound itself."""
 
     def __init__(self, names: TesterNames) -> None:
@@ -29,12 +29,15 @@ class Fallback(dict):  # type: ignore[type-arg]
 
 
 class TesterNames(MutableMapping):  # type: ignore[type-arg]
-    """The grader works out whose each name is. `grader.compat.ownership` explains the fields of a test."""
+    """The notebook's names, as a test sees them.
 
-    def __init__(self, end: TesterEnd, built_in: dict[str, Any]) -> None:
+    The grader has worked out whose each name is. `CaseSetup.for_tester` explains the fields of a `test`.
+    """
+
+    def __init__(self, end: TesterEndpoint, built_in: dict[str, Any]) -> None:
         self._end = end
         self._built_in = built_in
-        self.fallback = Fallback(self)
+        self.fallback = BuiltinsFallback(self)
         # What the present test has bound.
         self.own: dict[str, Any] = {}
         # The globals of the teacher's functions, which outlive a test.
@@ -44,10 +47,12 @@ class TesterNames(MutableMapping):  # type: ignore[type-arg]
         self._starred: dict[str, Any] = {}
         # The value that each of the test's names has in the student's kernel, as far as is known.
         self._handed_over: dict[str, Any] = {}
+        # The notebook's names that were copied into the test's, so that it can delete them.
         self._borrowed: set[str] = set()
         end.before_asking = self._hand_over
 
     def begin(self, test: dict[str, Any], own: dict[str, Any]) -> None:
+        """Prepare for a case that runs in the namespace `own`."""
         self._test, self.own = test, own
         own["__builtins__"] = self.fallback
         self._starred = {}
@@ -75,6 +80,7 @@ class TesterNames(MutableMapping):  # type: ignore[type-arg]
                 self._assign(name, self.own[name])
 
     def not_own(self, name: str) -> Any:
+        """Return the value of a name that the test has not bound. Raises KeyError if nobody has it."""
         test = self._test
         is_teachers = name in test["definitions"] or name in self._starred or name in self._built_in
         if not is_teachers or name in test["students"] or name in test["may_be_data"]:
@@ -113,10 +119,11 @@ class TesterNames(MutableMapping):  # type: ignore[type-arg]
 
     @property
     def _own_in_notebook(self) -> dict[str, Any]:
-        """A test function's module has names of its own, such as `points`, which are not the notebook's."""
+        """The test's names that count as the notebook's. A test function's module has its own, such as `points`."""
         return {} if self._test["style"] == "function" else self.own
 
     def _students(self, name: str) -> Any:
+        """Return the value that the name has in the student's kernel, or ABSENT."""
         if name not in self._end.looked_up:
             self._hand_over(())
             try:
@@ -126,6 +133,7 @@ class TesterNames(MutableMapping):  # type: ignore[type-arg]
         return self._end.looked_up[name]
 
     def _definition(self, name: str) -> Any:
+        """Return the teacher's function, class or import of this name. Its code runs on first use."""
         code = self._test["definitions"][name]
         if (name, code) not in self._defined:
             tree = rewriting.rewritten(ast.parse(code), is_outside=True)
@@ -137,7 +145,10 @@ class TesterNames(MutableMapping):  # type: ignore[type-arg]
         return self._defined[name, code]
 
     def _hand_over(self, arguments: tuple[Any, ...]) -> None:
-        """The student's functions may read what the test binds: a name that the notebook shares, or an argument."""
+        """Send the student's kernel those of the test's names that the student's functions may read.
+
+        These are the names that the notebook shares with the test, and any that is among the call's `arguments`.
+        """
         test = self._test
         for name in (*self._borrowed, *test["shared"], *test["read_by_functions"]):
             value, before = self.own.get(name, ABSENT), self._handed_over.get(name, ABSENT)
@@ -156,6 +167,7 @@ class TesterNames(MutableMapping):  # type: ignore[type-arg]
                     del self.own[name], self._handed_over[name]
 
     def _assign(self, name: str, value: Any) -> None:
+        """Bind a name in the student's kernel, unless the value cannot be sent."""
         if is_remote(value) or not isinstance(value, (ModuleType, io.IOBase)):
             self._end.has_sent = True
             with contextlib.suppress(TypeError, ValueError):

@@ -1,4 +1,4 @@
-"""Runs the pieces of a test, such as a cell or a doctest's examples, and says what each did. It gives no points."""
+"""Run the pieces of a case, such as a cell or a doctest's examples, and report what each did. No points are given here."""
 
 from __future__ import annotations
 
@@ -18,10 +18,11 @@ from typing import Any
 from grader.compat.guest import rewriting
 from grader.compat.guest.rewriting import GAP
 
-HOOKS = rewriting.HOOKS
 # The name under which a test function's module finds the notebook's names.
 NOTEBOOK_NAMES = "_grader_notebook"
 MOST_PRINTED, LONGEST_OPERAND, LONGEST_MESSAGE = 1 << 20, 200, 2000
+# The place of a condition that a doctest displays, which raises no error.
+NO_PLACE = ("", 0)
 _piece_numbers = itertools.count()
 
 
@@ -44,8 +45,8 @@ class CappedOutput(io.StringIO):
         pass
 
 
-class Operands:
-    """The hooks that note the values in a condition."""
+class ConditionHooks:
+    """Notes the values in a condition, for the message if it fails. `rewriting.noted` writes the calls to it."""
 
     is_outside = False
 
@@ -69,14 +70,14 @@ class Operands:
     def displayed(self, outcome: Any, text: str, *numbers: int) -> Any:
         operands = [self._values.pop(number, ...) for number in numbers]
         if type(outcome).__name__ in ("bool", "bool_") and not outcome:
-            self._failed = (("", 0), text, operands)
+            self._failed = (NO_PLACE, text, operands)
         return outcome
 
     def settle(self) -> None:
-        """Called after each statement."""
+        """Called after each statement. Only a tester has anything to do."""
 
     def take_failure(self, place: tuple[str, int]) -> str:
-        """The condition that failed at `place`, with its values written in."""
+        """Return the condition that failed at `place`, with its values written in, or ""."""
         failed, self._failed = self._failed, None
         if not failed or failed[0] != place:
             return ""
@@ -85,7 +86,7 @@ class Operands:
 
 
 def scope_for(test: dict[str, Any], shared: dict[str, Any], notebook: Any) -> dict[str, Any]:
-    """A cell runs among the notebook's names, a doctest in a copy of them, and a function in its own module."""
+    """Return a case's namespace: `shared` for a cell, a copy of it for a doctest, and a new one for a function."""
     if test["style"] == "function":
         return {"__name__": "__main__", NOTEBOOK_NAMES: notebook}
     return shared if test["style"] == "cell" else dict(shared)
@@ -94,10 +95,10 @@ def scope_for(test: dict[str, Any], shared: dict[str, Any], notebook: Any) -> di
 def run_all(
     test: dict[str, Any],
     namespace: dict[str, Any],
-    hooks: Operands,
+    hooks: ConditionHooks,
     origin_of: Callable[[BaseException], Any],
 ) -> list[dict[str, Any]]:
-    """`origin_of` says where in the student's code an error arose."""
+    """Run each piece, and return the fields of its `PieceReport`. `origin_of` describes where an error arose."""
     reports = []
     for source in test["pieces"]:
         name, printed, complaints = f"<test {next(_piece_numbers)}>", CappedOutput(), CappedOutput()
@@ -113,7 +114,10 @@ def run_all(
     return reports
 
 
-def _run(source: str, name: str, style: str, namespace: dict[str, Any], hooks: Operands) -> dict[str, Any]:
+def _run(
+    source: str, name: str, style: str, namespace: dict[str, Any], hooks: ConditionHooks
+) -> dict[str, Any]:
+    """Run one piece, statement by statement. Report the number that it ends in, and any displayed condition that fails."""
     tree = ast.parse(source, name)
     last = tree.body[-1] if tree.body else None
     if style == "doctest" and isinstance(last, ast.Expr):
@@ -133,7 +137,7 @@ def _run(source: str, name: str, style: str, namespace: dict[str, Any], hooks: O
             _evaluate(ast.Module([statement], []), name, "exec", namespace)
         hooks.settle()
     is_number = issubclass(type(value), numbers.Real) and type(value) is not bool
-    return {"number": float(value) if is_number else None, "operands": hooks.take_failure(("", 0))}  # type: ignore[arg-type]
+    return {"number": float(value) if is_number else None, "operands": hooks.take_failure(NO_PLACE)}  # type: ignore[arg-type]
 
 
 def _evaluate(tree: Any, name: str, mode: str, namespace: dict[str, Any]) -> Any:
@@ -147,6 +151,8 @@ def _evaluate(tree: Any, name: str, mode: str, namespace: dict[str, Any]) -> Any
 
 
 def _display(code: Any, namespace: dict[str, Any]) -> None:
+    """Run a statement, and print its value as Python's prompt would."""
+
     def display(value: Any) -> None:
         if value is not None:
             print(repr(value))
@@ -159,7 +165,7 @@ def _display(code: Any, namespace: dict[str, Any]) -> None:
         sys.displayhook = own
 
 
-def _failure(error: BaseException, name: str, hooks: Operands) -> dict[str, Any]:
+def _failure(error: BaseException, name: str, hooks: ConditionHooks) -> dict[str, Any]:
     places = [(frame.f_code.co_filename, line or 0) for frame, line in traceback.walk_tb(error.__traceback__)]
     try:
         # As doctest reads it.

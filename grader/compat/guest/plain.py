@@ -1,4 +1,4 @@
-"""Which values can be copied from one kernel to another with nothing lost."""
+"""Recognise plain data, which can be copied from one kernel to another with nothing lost, and update it in place."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def library_of(thing: Any) -> str:
 
 
 def is_plain(value: Any) -> bool:
-    """A subclass is not plain: its copy would lack its own methods."""
+    """Return whether the value's own type is plain. A subclass is not, as its copy would lack its methods."""
     kind = type(value)
     if kind is collections.defaultdict:
         return value.default_factory in (None, *DEFAULT_FACTORIES.values())
@@ -50,14 +50,14 @@ def is_plain(value: Any) -> bool:
 
 
 def is_mutable(value: Any) -> bool:
-    """Of a plain value."""
+    """Return whether a plain value can be changed in place."""
     if type(value) in CONTAINERS:
         return type(value) not in (tuple, frozenset)
     return type(value).__name__ in ("bytearray", "ndarray", "DataFrame", "Series", "Tensor")
 
 
 def with_items(container: Any, change: Callable[[Any], Any]) -> Any:
-    """A container of the same type, with each item, key and value changed."""
+    """Return a container of the same type, with `change` applied to each item, key and value."""
     kind = type(container)
     if kind not in MAPPINGS and set(map(type, container)) <= SCALARS:
         return container
@@ -100,7 +100,7 @@ def replace_content(own: Any, new: Any) -> None:
 
 
 def class_named(module: str, name: str) -> type | None:
-    """The class, if its module is loaded here. Nothing is imported."""
+    """Return the class, if its module is loaded here. Nothing is imported."""
     found: Any = sys.modules.get(module) if module != "__main__" else None
     for part in name.split("."):
         found = getattr(found, "__dict__", {}).get(part)

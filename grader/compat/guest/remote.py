@@ -1,4 +1,4 @@
-"""A `Remote` is an object of the student's, as a test sees it."""
+"""Stand in, within a tester, for an object that stays in the student's kernel."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from grader.compat.guest import plain
-from grader.compat.guest.end import name_of
+from grader.compat.guest.endpoint import name_of
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 ARITHMETIC = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor".split()  # noqa: SIM905
@@ -23,7 +23,7 @@ PROBES = ("__array_", "__pandas_", "__torch_", "_typ")
 
 
 class RemoteAccess(Protocol):
-    """How a Remote reaches its object. `TesterEnd` implements it."""
+    """How a Remote reaches its object. `TesterEndpoint` implements it."""
 
     def ask(self, action: str, *arguments: Any) -> Any: ...
 
@@ -35,8 +35,8 @@ class RemoteAccess(Protocol):
 
 
 @dataclass(eq=False)
-class About:
-    """The student's kernel says all of this, so none of it may earn a point."""
+class RemoteInfo:
+    """What is known of a Remote's object. The student's kernel reports it, so none of it may earn a point."""
 
     end: RemoteAccess
     number: int
@@ -51,40 +51,46 @@ class About:
 
 
 class Remote:
-    """Attributes, calls, indexes and iteration are answered by the student's object. For operators, see `operate`."""
+    """A student's object, as a test sees it.
 
-    def __init__(self, details: About) -> None:
-        object.__setattr__(self, "about", details)
+    The object answers for its attributes, calls, indexes and iteration. For operators, see `operate`. Every
+    attribute is forwarded, so the Remote's own state is read with `info_of`.
+    """
+
+    def __init__(self, details: RemoteInfo) -> None:
+        object.__setattr__(self, "info", details)
 
     def __getattribute__(self, name: str) -> Any:
         if name == "__class__":
             return _library_class(self)
         if name in ("__array__", "__deepcopy__"):
             return object.__getattribute__(self, name)
-        if name == "__signature__" and about(self).name:
+        if name == "__signature__" and info_of(self).name:
             return _signature(self)
         if name.startswith(PROBES):
             raise AttributeError(name)
-        if name in COMPARING_METHODS and not about(self).end.is_task(self):
-            if about(self).has_copy and not is_remote(copy := copy_of(self)):
+        if name in COMPARING_METHODS and not info_of(self).end.is_task(self):
+            if info_of(self).has_copy and not is_remote(copy := copy_of(self)):
                 return getattr(copy, name)
-            if not about(self).name:
-                raise AttributeError(f"{about(self).classes[0][1]!r} object cannot be compared with {name!r}")
+            if not info_of(self).name:
+                raise AttributeError(
+                    f"{info_of(self).classes[0][1]!r} object cannot be compared with {name!r}"
+                )
         return _applied("builtins", "getattr")(self, name)
 
     def __iter__(self) -> Iterator[Any]:
         iterator: Iterator[Any] = (
-            iter(copy_of(self)) if about(self).is_large else _applied("builtins", "iter")(self)
+            iter(copy_of(self)) if info_of(self).is_large else _applied("builtins", "iter")(self)
         )
         return iterator
 
     def __contains__(self, item: Any) -> bool:
-        if about(self).end.is_task(self) or is_remote(item):
+        if info_of(self).end.is_task(self) or is_remote(item):
             return bool(_applied("operator", "contains")(self, item))
         return _holds(self, item)
 
     def __hash__(self) -> int:
-        own = plain.class_named(*name) if (name := about(self).name) else None
+        own = plain.class_named(*name) if (name := info_of(self).name) else None
         return hash(own) if own else int(_applied("builtins", "hash")(self))
 
     def __deepcopy__(self, memo: Any) -> Any:
@@ -100,11 +106,12 @@ class Remote:
         return holder if dtype is None else holder.astype(dtype)
 
     def __instancecheck__(self, thing: Any) -> bool:
-        return bool(about(self).end.apply("builtins", "isinstance", thing, self))
+        return bool(info_of(self).end.apply("builtins", "isinstance", thing, self))
 
     def __subclasscheck__(self, kind: Any) -> bool:
-        return bool(about(self).end.apply("builtins", "issubclass", kind, self))
+        return bool(info_of(self).end.apply("builtins", "issubclass", kind, self))
 
+    # `with` looks these two up on the class. Through `self` they are forwarded, so neither calls itself.
     def __enter__(self) -> Any:
         return self.__enter__()
 
@@ -114,11 +121,11 @@ class Remote:
 
 class CallableRemote(Remote):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return about(self).end.call(self, args, kwargs)
+        return info_of(self).end.call(self, args, kwargs)
 
 
-def about(remote: Any) -> About:
-    details: About = object.__getattribute__(remote, "about")
+def info_of(remote: Any) -> RemoteInfo:
+    details: RemoteInfo = object.__getattribute__(remote, "info")
     return details
 
 
@@ -127,31 +134,37 @@ def is_remote(thing: Any) -> bool:
 
 
 def copy_of(thing: Any) -> Any:
-    """Plain data for an object that holds some, such as a named tuple. Anything else is returned as it is."""
-    if not is_remote(thing) or not about(thing).has_copy:
+    """Return plain data for a Remote that holds some, such as a named tuple. Return anything else as it is."""
+    if not is_remote(thing) or not info_of(thing).has_copy:
         return thing
-    copy = about(thing).end.ask("copy", thing)
+    copy = info_of(thing).end.ask("copy", thing)
     # These two compare as sets do.
-    if about(thing).classes[0][1].endswith(("dict_keys", "KeysView")):
+    if info_of(thing).classes[0][1].endswith(("dict_keys", "KeysView")):
         return dict.fromkeys(copy).keys()
-    return dict(copy).items() if about(thing).classes[0][1].endswith(("dict_items", "ItemsView")) else copy
+    return dict(copy).items() if info_of(thing).classes[0][1].endswith(("dict_items", "ItemsView")) else copy
 
 
 def is_same(left: Any, right: Any) -> bool:
-    """`left is right`, where both kernels may have loaded the same class or function of a library."""
+    """Return `left is right`. A library's class or function is the same in both kernels."""
     if left is right or is_remote(left) == is_remote(right):
         return left is right
     remote, own = (left, right) if is_remote(left) else (right, left)
-    return callable(own) and about(remote).name == name_of(own) and name_of(own)[0] != "__main__"
+    return callable(own) and info_of(remote).name == name_of(own) and name_of(own)[0] != "__main__"
 
 
 def operate(name: str, left: Any, right: Any) -> Any:
-    """An operator between a Remote and the teacher's value works on a copy, so the student cannot answer for it.
+    """Apply an operator to two operands, of which at least one is a Remote.
 
-    The student's object answers only between two of theirs, or where the task is to write such a class.
+    The student's object must not judge itself against the teacher's value. So it answers only between two of the
+    student's objects, or where the task is to write its class:
+
+    Operands                  Comparison                  Arithmetic
+    two Remotes               the object                  the object
+    one, of a task's class    its copy, or the object     the object
+    one, of another class     its copy, or unsupported    its copy, or unsupported
     """
     remotes = [each for each in (left, right) if is_remote(each)]
-    end, is_comparison = about(remotes[0]).end, name in COMPARISONS
+    end, is_comparison = info_of(remotes[0]).end, name in COMPARISONS
     if name in ("eq", "ne") and len(remotes) == 1 and is_same(left, right):
         return name == "eq"
     is_task = end.is_task(remotes[0], right if is_remote(left) else left)
@@ -171,9 +184,10 @@ def _holds(remote: Remote, item: Any) -> bool:
 
 
 def _equals_anything(remotes: list[Remote]) -> bool:
+    """Return whether any of the objects claims to equal even `...`, so that its `==` proves nothing."""
     for remote in remotes:
         try:
-            if about(remote).end.apply("operator", "eq", remote, ...) is True:
+            if info_of(remote).end.apply("operator", "eq", remote, ...) is True:
                 return True
         except Exception:
             continue
@@ -181,24 +195,26 @@ def _equals_anything(remotes: list[Remote]) -> bool:
 
 
 def _signature(function: Remote) -> inspect.Signature:
-    """For a library that counts a function's parameters, as `curve_fit` does."""
+    """Return the function's parameters, for a library that counts them, as `curve_fit` does."""
     parameters = _applied("inspect", "signature")(function).parameters.values()
     own = [inspect.Parameter(each.name, int(each.kind)) for each in parameters]  # type: ignore[arg-type]
     return inspect.Signature(own)
 
 
 def _library_class(remote: Remote) -> type:
-    """Lets a library's own `isinstance` accept an estimator or a figure. It never passes for plain data."""
-    for module, name in about(remote).classes:
+    """Return the `__class__` that lets a library's `isinstance` accept an estimator or a figure, but never data."""
+    for module, name in info_of(remote).classes:
         found = plain.class_named(module, name)
-        if found and plain.library_of(found) not in plain.DATA_LIBRARIES and not about(remote).has_copy:
+        if found and plain.library_of(found) not in plain.DATA_LIBRARIES and not info_of(remote).has_copy:
             return found
     return type(remote)
 
 
 def _applied(module: str, function: str) -> Callable[..., Any]:
+    """Return a method that applies a library's function to the object, in the student's kernel."""
+
     def method(remote: Any, *arguments: Any) -> Any:
-        return about(remote).end.apply(module, function, remote, *arguments)
+        return info_of(remote).end.apply(module, function, remote, *arguments)
 
     return method
 

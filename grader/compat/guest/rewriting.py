@@ -1,4 +1,4 @@
-"""Rewrites a test's code: to note the operands of an assert and, in a tester, to see through Remotes."""
+"""Rewrite a test's code, to note the operands of each assert and, in a tester, to see through Remotes."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def rewritten(tree: ast.Module, *, is_outside: bool) -> ast.Module:
 
 
 def noted(condition: ast.expr, hook: str) -> ast.expr:
-    """`condition`, whose operands are noted as they are worked out, and handed to `hook` with its text."""
+    """Wrap `condition` so that each operand is noted as it is evaluated, and `hook` gets the outcome and the text."""
     numbers: list[int] = []
 
     def operand(node: ast.expr) -> tuple[ast.expr, str]:
@@ -60,6 +60,7 @@ def noted(condition: ast.expr, hook: str) -> ast.expr:
 
 
 def settling(after: ast.stmt) -> ast.stmt:
+    """Return a statement that calls the `settle` hook, placed at `after`."""
     return ast.copy_location(ast.Expr(_hook("settle", after)), after)
 
 
@@ -75,6 +76,8 @@ class _Asserts(ast.NodeTransformer):
 
 
 class _Remotes(ast.NodeTransformer):
+    """Routes names, calls, `is` and `__class__` through the hooks."""
+
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return _hook("current", node, node) if isinstance(node.ctx, ast.Load) and node.id != HOOKS else node
 
@@ -99,6 +102,6 @@ class _Remotes(ast.NodeTransformer):
         )
 
     def visit_match_case(self, node: ast.AST) -> ast.AST:
-        """A pattern holds only plain names."""
+        """Rewrite only the body, since a pattern cannot hold calls."""
         node.body = [self.visit(each) for each in node.body]  # type: ignore[attr-defined]
         return node

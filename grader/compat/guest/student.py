@@ -1,4 +1,4 @@
-"""The student's end: it does what a test asks with the notebook's objects, and judges nothing."""
+"""The student's side: do what a test asks with the notebook's objects, and judge nothing."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from types import ModuleType
 from typing import Any
 
 from grader.compat.guest import pieces, plain
-from grader.compat.guest.end import End, Talk, description, name_of
+from grader.compat.guest.endpoint import Endpoint, Talk, call_with, description, name_of
+from grader.compat.guest.rewriting import HOOKS
 from grader.sandbox.guest import colab
 from grader.sandbox.guest.calls import conversion_of
 from grader.sandbox.guest.channel import MEGABYTE, TooLarge
@@ -33,7 +34,7 @@ class Copied:
         self.value = value
 
 
-class StudentEnd(End):
+class StudentEndpoint(Endpoint):
     def __init__(self, talk: Talk, interpreter: Interpreter, max_bytes: float) -> None:
         super().__init__(talk, is_student=True, protected_files=[])
         self._interpreter = interpreter
@@ -52,8 +53,10 @@ class StudentEnd(End):
             "names": lambda: list(self._namespace),
             "assign": self._namespace.__setitem__,
             "delete": self._namespace.__delitem__,
-            "call": _call,
-            "apply": lambda module, name, *rest: _call(getattr(importlib.import_module(module), name), *rest),
+            "call": call_with,
+            "apply": lambda module, name, *rest: call_with(
+                getattr(importlib.import_module(module), name), *rest
+            ),
             "copy": Copied,
         }
         self.builders.update(
@@ -77,24 +80,27 @@ class StudentEnd(End):
             self._depth -= 1
 
     def run_inside(self, test: dict[str, Any]) -> dict[str, Any]:
+        """Run a case in the notebook's own namespace, with no tester."""
         colab.close_figures()
         self.files.adopt({"files": test["files"], "folder": ""})
         for code in test["setup"]:
             with contextlib.suppress(Exception):
                 exec(code, self._namespace)
         namespace = pieces.scope_for(test, self._namespace, self._namespace)
-        vars(builtins)[pieces.HOOKS] = hooks = pieces.Operands()
+        vars(builtins)[HOOKS] = hooks = pieces.ConditionHooks()
         return {"value": ["done", pieces.run_all(test, namespace, hooks, self._interpreter.describe)]}
 
     def encoded(self, value: Any) -> Any:
+        """Encode a value. Data that is too large goes as an object, unless its copy was asked for."""
         if isinstance(value, Copied):
             return Encoder(self._converted, self._max_bytes).encode(value.value)
         try:
             return self.encoded_within(value, COPY_BYTES)
         except TooLarge:
-            return Encoder(self.other).encode(self._as_object(value))
+            return Encoder(self.encode_object).encode(self._as_object(value))
 
-    def other(self, value: Any) -> Any:
+    def encode_object(self, value: Any) -> Any:
+        """Describe an error, an error's class or a module, so the tester can make its own. Send the rest by number."""
         kind = type(value)
         if issubclass(kind, BaseException):
             arguments = value.__reduce__()[1] if issubclass(kind, OSError) else value.args
@@ -108,7 +114,7 @@ class StudentEnd(End):
             return Parts("module", self._as_object(value), value.__name__)
         return self._as_object(value)
 
-    def own_part(self) -> dict[str, Any]:
+    def extra_fields(self) -> dict[str, Any]:
         namespace = self._namespace
         rebound = [
             name for name, value in self._looked_up.items() if namespace.get(name, ABSENT) is not value
@@ -117,7 +123,7 @@ class StudentEnd(End):
             del self._looked_up[name]
         return {"printed": self._output.take(), "rebound": rebound}
 
-    def take_part(self, message: dict[str, Any]) -> None:
+    def read_extra_fields(self, message: dict[str, Any]) -> None:
         for number in message["dropped"]:
             self.links.drop(number)
 
@@ -135,6 +141,7 @@ class StudentEnd(End):
         return Parts("object", self._number_of(value), description(value))
 
     def _converted(self, value: Any) -> Any:
+        """Return the plain data that an object holds, for a copy, or else what stands for the object."""
         if hasattr(type(value), "__array_interface__"):
             return importlib.import_module("numpy").asarray(value)
         conversion = None if isinstance(value, Iterator) else conversion_of(value)
@@ -142,7 +149,7 @@ class StudentEnd(End):
         with contextlib.suppress(TypeError):
             if conversion:
                 return conversion(value)
-        return self.other(value)
+        return self.encode_object(value)
 
     def _number_of(self, value: Any) -> int:
         if id(value) not in self._numbers:
@@ -150,12 +157,12 @@ class StudentEnd(End):
         return self._numbers[id(value)]
 
     def _keep(self, number: int, value: Any) -> Any:
-        """The tester gives negative numbers to what it sends."""
+        """Remember an object under its number. Those that the tester sends have negative numbers."""
         self._objects[number], self._numbers[id(value)] = value, number
         return value
 
     def _unpickled(self, number: int, content: str, others: list[Any]) -> Any:
-        """Only ever from the tester. `others` are the objects in it that could not be pickled."""
+        """Load a pickle, which only the tester ever sends. `others` are the objects in it that could not be pickled."""
 
         class Unpickler(pickle.Unpickler):
             def persistent_load(self, index: int) -> Any:
@@ -164,6 +171,8 @@ class StudentEnd(End):
         return self._keep(number, Unpickler(io.BytesIO(base64.b64decode(content))).load())
 
     def _callback(self, number: int, name: str, doc: str | None) -> Any:
+        """Return a function that calls the test's own function with this number, while that test runs."""
+
         def callback(*args: Any, **kwargs: Any) -> Any:
             if not self._depth:
                 raise RuntimeError(f"{name} belongs to a test that has ended")
@@ -172,11 +181,6 @@ class StudentEnd(End):
         callback.__name__ = callback.__qualname__ = name
         callback.__doc__ = doc
         return self._objects.get(number) or self._keep(number, callback)
-
-
-def _call(function: Callable[..., Any], keywords: tuple[str, ...], *values: Any) -> Any:
-    count = len(values) - len(keywords)
-    return function(*values[:count], **dict(zip(keywords, values[count:])))
 
 
 def _items(next_item: Callable[[], Any]) -> Iterator[Any]:

@@ -1,4 +1,4 @@
-"""The tester's end: it turns the student's objects into Remotes, and hands the test's own values over."""
+"""The tester's side: turn the student's objects into Remotes, and send the test's own values to their code."""
 
 from __future__ import annotations
 
@@ -17,21 +17,22 @@ from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any
 
 from grader.compat.guest import plain
-from grader.compat.guest.end import End, Talk, description, name_of
-from grader.compat.guest.plain import class_named
-from grader.compat.guest.remote import About, CallableRemote, Remote, about, is_remote
+from grader.compat.guest.endpoint import Endpoint, Talk, call_with, description, name_of
+from grader.compat.guest.remote import CallableRemote, Remote, RemoteInfo, info_of, is_remote
 from grader.sandbox.guest.codec import builtin
 from grader.sandbox.guest.codec.parts import Parts
 
-# Where the error arose in the student's code.
+# The attribute of an error that says where it arose in the student's code.
 ORIGIN = "_grader_origin"
 # Raising one of their exceptions could have a test counted as skipped.
 TEST_RUNNERS = ("unittest", "_pytest", "pytest")
+# A longer text is not taken for the name of a file.
+LONGEST_PATH = 300
 
 
 def error_class(module: str, name: str, bases: list[type], make: Callable[..., Any]) -> type:
-    """The same class where it is loaded here, or else a twin of it. `make` calls the student's class."""
-    own = None if module.startswith(TEST_RUNNERS) else class_named(module, name)
+    """Return the student's exception class if it is loaded here, or else a look-alike. `make` calls the real one."""
+    own = None if module.startswith(TEST_RUNNERS) else plain.class_named(module, name)
     if own and issubclass(own, BaseException):
         return own
     members = {
@@ -45,7 +46,7 @@ def error_class(module: str, name: str, bases: list[type], make: Callable[..., A
 
 
 def error_of(kind: Any, arguments: tuple[Any, ...], attributes: dict[str, Any], origin: Any) -> BaseException:
-    """No constructor runs but Python's own."""
+    """Rebuild an error that the student's code raised. No constructor runs but Python's own."""
     if not issubclass(kind, BaseException):
         raise TypeError("not an exception")
     built_in = next(each for each in kind.__mro__ if each.__module__ == "builtins")
@@ -61,10 +62,7 @@ def error_of(kind: Any, arguments: tuple[Any, ...], attributes: dict[str, Any], 
     return error
 
 
-LONGEST_PATH = 300
-
-
-class TesterEnd(End):
+class TesterEndpoint(Endpoint):
     def __init__(self, talk: Talk, setup: dict[str, Any]) -> None:
         super().__init__(talk, is_student=False, protected_files=setup["protected_files"])
         self._libraries = set(setup["libraries"])
@@ -73,6 +71,7 @@ class TesterEnd(End):
         self.task_classes: Collection[str] = ()
         # By id, the names of the notebook's given functions, which the student's kernel has too.
         self.given_functions: dict[int, str] = {}
+        # The student's names that the present test has read, until the student's code binds them anew.
         self.looked_up: dict[str, Any] = {}
         self.before_asking: Callable[[tuple[Any, ...]], None] = lambda arguments: None
         # Whether the test met more than functions and data.
@@ -84,7 +83,7 @@ class TesterEnd(End):
         self._sent: dict[int, tuple[Any, int]] = {}
         # All that the student's code can call here.
         self._callbacks: dict[int, Callable[..., Any]] = {}
-        self.actions = {"call": self._call_back}
+        self.actions = {"call": lambda number, *rest: call_with(self._callbacks[number], *rest)}
         # A copy with attributes of the student's choosing could answer for `equals`.
         self.builders.update(named_tuple=lambda name, fields, items: tuple(items), namespace=dict)
         self.builders.update(
@@ -92,6 +91,7 @@ class TesterEnd(End):
         )
 
     def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Call a function of the student's. An argument that names a protected file has that file sent along."""
         values = (*args, *kwargs.values())
         self.has_sent |= bool(values)
         for value in values if self.shares_files else ():
@@ -107,8 +107,8 @@ class TesterEnd(End):
         return self.ask("apply", module, function, tuple(kwargs), *args, *kwargs.values())
 
     def is_task(self, remote: Remote, other: Any = None) -> bool:
-        """Whether the teacher's files ask for an object of this class, so that it may answer for its operators."""
-        classes = about(remote).classes
+        """Return whether the teacher's files ask for an object of this class, which may then answer for its operators."""
+        classes = info_of(remote).classes
         if classes[0] == name_of(type(other)) and not plain.is_plain(other):
             return True
         words = {
@@ -117,13 +117,14 @@ class TesterEnd(End):
         return not words.isdisjoint(self.task_classes)
 
     def current(self, value: Any) -> Any:
-        """A library's object that was handed over lives on in the student's kernel, where it may have changed."""
+        """Return the Remote for an object that was sent, as the student's code may have changed it, or else `value`."""
         sent = self._sent.get(id(value))
         return value if sent is None else self._objects[sent[1]]
 
-    def other(self, value: Any) -> Any:
+    def encode_object(self, value: Any) -> Any:
+        """Send a library's object as a pickle, and the teacher's function or iterator as a way to call it here."""
         if is_remote(value):
-            return Parts("object", about(value).number)
+            return Parts("object", info_of(value).number)
         if id(value) in self._sent:
             return Parts("object", self._sent[id(value)][1])
         if id(value) in self.given_functions:
@@ -152,22 +153,23 @@ class TesterEnd(End):
             return parts
         raise TypeError(f"a {type(value).__name__} cannot be handed to the student's code")
 
-    def own_part(self) -> dict[str, Any]:
+    def extra_fields(self) -> dict[str, Any]:
         return {"dropped": self.links.drop_unused()}
 
-    def take_part(self, message: dict[str, Any]) -> None:
+    def read_extra_fields(self, message: dict[str, Any]) -> None:
         sys.stdout.write(message["printed"])
         for name in message["rebound"]:
             self.looked_up.pop(name, None)
 
     def _is_ours(self, value: Any) -> bool:
-        """The teacher's code never goes to the student. Nor does the object behind a method."""
+        """Return whether the value must stay here: it is the teacher's code, or a method bound to an object."""
         if isinstance(value, (MethodType, BuiltinMethodType)):
             return not isinstance(value.__self__, (ModuleType, type(None)))
         is_local = "<" in str(getattr(value, "__qualname__", ""))
         return is_local or getattr(value, "__module__", None) in self._own_modules
 
     def _lend(self, value: Any) -> int:
+        """Give one of the test's objects a number by which the student's kernel knows it."""
         number = next(self._own_numbers)
         self._objects[number], self._sent[id(value)] = value, (value, number)
         return number
@@ -178,6 +180,7 @@ class TesterEnd(End):
         return number
 
     def _pickled(self, value: Any, original: Any) -> Parts:
+        """Pickle `value`, which stands for `original`. Remotes and the teacher's functions in it are sent apart."""
         others: list[Any] = []
         is_ours = self._is_ours
 
@@ -197,14 +200,11 @@ class TesterEnd(End):
             self._objects[number] = self._remote(number, details)
         return Parts("pickle", number, base64.b64encode(content.getvalue()).decode(), others)
 
-    def _call_back(self, number: int, keywords: tuple[str, ...], *values: Any) -> Any:
-        count = len(values) - len(keywords)
-        return self._callbacks[number](*values[:count], **dict(zip(keywords, values[count:])))
-
     def _remote(self, number: int, details: dict[str, Any]) -> Remote:
-        return (CallableRemote if details["is_callable"] else Remote)(About(self, number, **details))
+        return (CallableRemote if details["is_callable"] else Remote)(RemoteInfo(self, number, **details))
 
     def _object(self, number: int, details: dict[str, Any]) -> Any:
+        """Return the Remote with this number. A class of plain data, such as `int`, is this kernel's own."""
         if number not in self._objects:
             own = plain.class_named(*details["name"]) if details["name"] else None
             is_of_data = own and (
@@ -215,7 +215,7 @@ class TesterEnd(End):
         return self._objects[number]
 
     def _module(self, remote: Remote, name: str) -> Any:
-        """The student's copy of a library may have been changed, so the test gets its own."""
+        """Return this kernel's copy of a library, since the student's may have been changed. Other modules stay remote."""
         return importlib.import_module(name) if name.partition(".")[0] in self._libraries else remote
 
     def _error_class(self, number: int, module: str, name: str, bases: list[type]) -> Any:

@@ -1,4 +1,4 @@
-"""One end of the conversation between a tester and a student's kernel. Either may ask, and either may answer."""
+"""Exchange messages between a tester and a student's kernel. Either may ask, and either may answer."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ from typing import Any
 
 from grader.compat.guest import plain
 from grader.compat.guest.files import SharedFiles
+from grader.compat.guest.library_state import LibraryState
 from grader.compat.guest.links import Links
-from grader.compat.guest.surroundings import Surroundings
 from grader.sandbox.guest.channel import TooLarge
 from grader.sandbox.guest.codec import Encoder, builtin, decode
 from grader.sandbox.guest.codec.parts import Parts
 
+# Sends a message to the grader, and returns its answer.
 Talk = Callable[[dict[str, Any]], dict[str, Any]]
 # Every link is checked for changes at each message, so only this many are made for values inside others.
 MOST_LINKS = 300
@@ -22,8 +23,12 @@ MOST_LEVELS = 15
 BYTES_PER_ITEM = 16
 
 
-class End:
-    """A message holds some values, and all that has changed since the last one."""
+class Endpoint:
+    """What the two sides have in common.
+
+    Besides its own values, each message carries all that has changed since the last one: linked values, the state
+    of libraries and, if the test uses them, files.
+    """
 
     def __init__(self, talk: Talk, *, is_student: bool, protected_files: list[str]) -> None:
         self._talk = talk
@@ -32,8 +37,9 @@ class End:
         self.shares_files = False
         # Whether the other kernel was handed anything.
         self.has_sent = False
-        self._surroundings = Surroundings(leads=is_student)
+        self._library_state = LibraryState(leads=is_student)
         self._items_left = 0.0
+        # What the other kernel may ask for, and how to decode each kind of value that it sends.
         self.actions: dict[str, Callable[..., Any]] = {}
         self.builders: dict[str, Callable[..., Any]] = {
             "link": self.links.__getitem__,
@@ -41,6 +47,7 @@ class End:
         }
 
     def ask(self, action: str, *arguments: Any) -> Any:
+        """Have the other kernel perform an action. Return its value, or raise its error."""
         answer = self._talk({"value": ["ask", self._pack(action, arguments)]})
         outcome, (value,) = self._unpack(answer["message"])
         if outcome == "raised":
@@ -48,6 +55,7 @@ class End:
         return value
 
     def answer(self, message: str) -> dict[str, Any]:
+        """Perform the action that the other kernel has asked for, and return the reply."""
         action, arguments = self._unpack(message)
         try:
             outcome, value = "returned", self.actions[action](*arguments)
@@ -55,38 +63,43 @@ class End:
             outcome, value = "raised", error
         return {"value": ["answer", self._pack(outcome, (value,))]}
 
-    def other(self, value: Any) -> Any:
-        """What is sent for a value that is not plain data."""
+    def encode_object(self, value: Any) -> Any:
+        """Return what is sent for a value that is not plain data."""
         raise NotImplementedError
 
-    def own_part(self) -> dict[str, Any]:
-        """What only this end puts in its messages."""
+    def extra_fields(self) -> dict[str, Any]:
+        """Return the fields that only this side puts in its messages."""
         raise NotImplementedError
 
-    def take_part(self, message: dict[str, Any]) -> None:
+    def read_extra_fields(self, message: dict[str, Any]) -> None:
+        """Act on the fields that only the other side puts in its messages."""
         raise NotImplementedError
 
     def encoded(self, value: Any) -> Any:
         return self.encoded_within(value, float("inf"))
 
     def encoded_within(self, value: Any, max_bytes: float, *, is_content: bool = False) -> Any:
-        """With `is_content`, a linked value is spelled out. Raises TooLarge, and then no link is made."""
+        """Encode a value, and link its mutable parts. If that raises TooLarge, no link is made.
+
+        With `is_content`, a value that is linked already is sent in full, and not as its number.
+        """
         known = len(self.links)
         self._items_left = max_bytes / BYTES_PER_ITEM
         try:
             wrapped = self._content(value, 0) if is_content else self._wrapped(value, 0)
-            return Encoder(self.other, max_bytes).encode(wrapped)
+            return Encoder(self.encode_object, max_bytes).encode(wrapped)
         except BaseException:
             self.links.keep_first(known)
             raise
 
     def _wrapped(self, value: Any, level: int) -> Any:
+        """Return the value with links and objects replaced by what stands for them in a message."""
         if type(value) in plain.SCALARS:
             return value
         if (number := self.links.number_of(value)) is not None:
             return Parts("link", number)
         if not plain.is_plain(value):
-            return self.other(value)
+            return self.encode_object(value)
         content = self._content(value, level)
         if plain.is_mutable(value) and (not level or len(self.links) < MOST_LINKS):
             return Parts("new_link", self.links.add(value), content)
@@ -112,29 +125,29 @@ class End:
             "changed": changed,
             "values": [self.encoded(each) for each in values],
         }
-        message["surroundings"] = self._surroundings.take_changes()
+        message["library_state"] = self._library_state.take_changes()
         if self.shares_files:
             message["files"] = self.files.take_changes()
         self.has_sent |= bool(changed or message.get("files", {}).get("files"))
-        return json.dumps({**message, **self.own_part()})
+        return json.dumps({**message, **self.extra_fields()})
 
     def _unpack(self, packed: str) -> tuple[str, list[Any]]:
         message = json.loads(packed)
         for number, content in message["changed"]:
             plain.replace_content(self.links[number], decode(content, self.builders))
-        # Whatever else has changed with them, such as a view of the same array, is news to the other kernel.
+        # Only these count as known. What changed with them, such as a view of the same array, is still to be sent.
         for number, _ in message["changed"]:
             self.links.add(self.links[number], number)
         values = [decode(each, self.builders) for each in message["values"]]
-        self._surroundings.adopt(message["surroundings"])
+        self._library_state.adopt(message["library_state"])
         if "files" in message:
             self.files.adopt(message["files"])
-        self.take_part(message)
+        self.read_extra_fields(message)
         return message["subject"], values
 
 
 def description(value: Any) -> dict[str, Any]:
-    """All that is known of an object without asking its kernel."""
+    """Describe an object, with the fields of `RemoteInfo`."""
     kind = type(value)
     bases = tuple(base for base, _ in builtin.SPLITTERS if base.__name__ != "SimpleNamespace")
     is_named = issubclass(kind, type) or "function" in kind.__name__.lower() or kind.__name__ == "ufunc"
@@ -151,5 +164,12 @@ def description(value: Any) -> dict[str, Any]:
 
 
 def name_of(function_or_class: Any) -> list[str]:
+    """Return the module and the qualified name."""
     name = getattr(function_or_class, "__qualname__", None) or getattr(function_or_class, "__name__", "")
     return [str(getattr(function_or_class, "__module__", "")), str(name)]
+
+
+def call_with(function: Callable[..., Any], keywords: tuple[str, ...], *values: Any) -> Any:
+    """Make a call as a message spells it: the last values belong to `keywords`, and the rest are positional."""
+    count = len(values) - len(keywords)
+    return function(*values[:count], **dict(zip(keywords, values[count:])))

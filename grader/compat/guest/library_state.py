@@ -1,4 +1,4 @@
-"""What a test and the student's code would share if they ran in one process: random numbers and settings."""
+"""Keep the state that one process would share the same in both kernels: random generators and display options."""
 
 from __future__ import annotations
 
@@ -57,13 +57,15 @@ STATES: dict[str, tuple[Callable[[Any], Any], Callable[[Any, Any], None]]] = {
 }
 
 
-class Surroundings:
+class LibraryState:
+    """One kernel's view. The kernel that `leads` sends each state at first; the other sends only its own changes."""
+
     def __init__(self, *, leads: bool) -> None:
-        """The kernel that `leads` sends each state at first. The other sends only its own changes."""
         self._leads = leads
         self._known: dict[str, Any] = {}
 
     def take_changes(self) -> dict[str, Any]:
+        """Return the states that have changed since the last message, by module."""
         before, self._known = self._known, self._read()
         default = {} if self._leads else self._known
         return {
@@ -71,6 +73,7 @@ class Surroundings:
         }
 
     def adopt(self, changes: dict[str, Any]) -> None:
+        """Apply the other kernel's changes, for the modules that are loaded here."""
         for name, state in changes.items():
             with contextlib.suppress(Exception):
                 read, write = STATES[name]
