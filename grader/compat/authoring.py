@@ -49,7 +49,7 @@ class SuiteAuthoring:
             solution = read_solution(self.other_reference) if self.other_reference else runner.solution()
             if solution:
                 losses = list(_losses(runner, work_on(solution)))
-                yield Finding(f"The solution of {worksheet.name} gets full marks.", losses)
+                yield Finding(f"The solution of {worksheet.name} gets full results.", losses)
             else:
                 yield Finding(
                     f"No solution of {worksheet.name} is tried: this copy has none. Pass one with --reference."
@@ -78,26 +78,26 @@ def _blank(worksheet: Worksheet) -> Submission:
 def _losses(runner: SuiteRunner, solution: Work) -> Iterator[str]:
     """Describe each case that the solution fails. Only the teacher reads this, so it quotes hidden tests too."""
     with closing(solution):
-        marks = runner.marks(solution)
-    if marks is None:
+        results = runner.results(solution)
+    if results is None:
         yield f"{runner.worksheet.name} is not among its files."
         return
-    for test in marks.scripts.worksheet.tests:
-        for marked in lost_cases({test: marks.graded.get(test, {})}).values():
-            causes = [f"{each.place.describe()}: {each.message}" for each in marked.causes[:1] if each.place]
-            yield " ".join([f"{test.id} fails.", *str(marked.judgement.message).splitlines(), *causes])
-        if test not in marks.graded:
+    for test in results.scripts.worksheet.tests:
+        for lost in lost_cases({test: results.graded.get(test, {})}).values():
+            causes = [f"{each.place.describe()}: {each.message}" for each in lost.causes[:1] if each.place]
+            yield " ".join([f"{test.id} fails.", *str(lost.judgement.message).splitlines(), *causes])
+        if test not in results.graded:
             yield f"{test.id} did not run: the solution took too long."
 
 
 def _gains(runner: SuiteRunner, blank: Work) -> Iterator[str]:
     """Describe each test that gives points to the blank handout."""
     with closing(blank):
-        marks = runner.marks(blank)
-    if marks is None:
+        results = runner.results(blank)
+    if results is None:
         return
-    for test in marks.scripts.worksheet.tests:
-        if earned := test.points * marks.fraction_of(test):
+    for test in results.scripts.worksheet.tests:
+        if earned := test.points * results.fraction_of(test):
             yield f"{test.id} gives it {earned:g} of {test.points:g}."
 
 

@@ -30,22 +30,25 @@ class SuiteCheck(Check):
     def run(self, work: Work) -> Outcome:
         if not work.runs_code:
             return Outcome(unscored(self.id, "not_run", text("The notebook was not run.")))
-        marks = self.runner.marks(work)
-        if marks is None:
+        results = self.runner.results(work)
+        if results is None:
             message = text("{file} was not handed in.", file=self.runner.worksheet.name)
             return Outcome(CheckResult(id=self.id, status="missing", text=message))
         # AUTOTEST lines are written out into a new worksheet, whose tests are other objects with the same ids.
-        test = next(each for each in marks.scripts.worksheet.tests if each.id == self.test.id)
-        work.tests_import |= work.packages & marks.scripts.libraries
-        lost = lost_cases({test: marks.graded.get(test, {})}).values()
+        test = next(each for each in results.scripts.worksheet.tests if each.id == self.test.id)
+        work.tests_import |= work.packages & results.scripts.libraries
+        lost = lost_cases({test: results.graded.get(test, {})}).values()
         faults = (fault for each in lost for fault in (each.fault, *each.causes) if fault)
         if outside := outside_cause(faults, work):
             return outside.outcome(self.id)
-        result = _result(self.id, test, marks, work)
-        return Outcome(result.changed(fraction=self.runner.counted(result.fraction, marks)))
+        result = _result(self.id, test, results, work)
+        return Outcome(result.changed(fraction=self.runner.counted(result.fraction, results)))
 
     def progress_in(self, source: "SourceFile") -> int:
-        """Rate a notebook from 0 to 2: it defines a name that the test uses; it has the worksheet's name, and is edited."""
+        """Rate how likely a notebook is to hold the answer, from 0 to 2.
+
+        It gets one point if it defines a name that the test uses, and one if it has the worksheet's name and is edited.
+        """
         worksheet = self.runner.worksheet
         words = {word for case in self.test.cases for word in re.findall(r"\w+", case.code)}
         defines = any(words & (each.names.binds - each.names.imports.keys()) for each in source.statements)
@@ -55,7 +58,7 @@ class SuiteCheck(Check):
         )
 
 
-def _result(check_id: str, test: Test, marks: WorksheetResult, work: Work) -> CheckResult:
+def _result(check_id: str, test: Test, results: WorksheetResult, work: Work) -> CheckResult:
     """Return the test's status and message.
 
     passed    no case lost anything
@@ -63,25 +66,25 @@ def _result(check_id: str, test: Test, marks: WorksheetResult, work: Work) -> Ch
     missing   all were lost, each case to an answer that was not attempted
     failed    all were lost otherwise
     """
-    outcomes, fraction = marks.graded.get(test, {}), marks.fraction_of(test)
+    by_case, fraction = results.graded.get(test, {}), results.fraction_of(test)
     result = CheckResult(
         id=check_id,
         status="passed",
         fraction=fraction,
-        ran_inside=any(each.is_inside for each in outcomes.values()),
+        ran_inside=any(each.is_inside for each in by_case.values()),
     )
     if not test.cases:
         return result.changed(text=text("This copy of the assignment has no test for it."))
-    lost = [case for case in test.cases if case not in outcomes or outcomes[case].judgement.fraction < 1]
+    lost = [case for case in test.cases if case not in by_case or by_case[case].judgement.fraction < 1]
     if not lost:
         return result
     status: Status = "partial" if fraction else "failed"
-    if any(case not in outcomes for case in lost):
+    if any(case not in by_case for case in lost):
         stopped = text("Your code was stopped: {why}.", why=work.spec.limits.exceeded("submission_seconds"))
         return result.changed(status=status, text=stopped)
-    if not fraction and all(_is_unattempted(outcomes[case], marks) for case in lost):
+    if not fraction and all(_is_unattempted(by_case[case], results) for case in lost):
         status = "missing"
-    shown = {case: marks.shown[case] for case in lost if case in marks.shown}
+    shown = {case: results.shown[case] for case in lost if case in results.shown}
     faults = (
         fault for each in shown.values() for fault in (each.fault, *each.causes) if fault and fault.place
     )
@@ -96,12 +99,12 @@ def _feedback(test: Test, lost: list[TestPart], shown: Mapping[TestPart, "CaseRe
         yield text("Cases passed: {count} of {total}.", count=total - len(lost), total=total)
     # Cases that fail in the same way are explained once.
     explanations: dict[str, Message] = {}
-    for case, outcome in shown.items():
+    for case, case_result in shown.items():
         explanations.setdefault(
-            str(outcome.judgement.message).partition("\n")[0], _explanation(case, outcome)
+            str(case_result.judgement.message).partition("\n")[0], _explanation(case, case_result)
         )
     yield from list(explanations.values())[:MOST_CASES_SHOWN]
-    cause = next((each for outcome in shown.values() for each in outcome.causes if each.place), None)
+    cause = next((each for case_result in shown.values() for each in case_result.causes if each.place), None)
     if cause and cause.place:
         details = {"where": cause.place.describe(), "error": cause.message}
         yield text("An earlier error may be the cause, in {where}: {error}", **details)
@@ -114,17 +117,19 @@ def _feedback(test: Test, lost: list[TestPart], shown: Mapping[TestPart, "CaseRe
         )
 
 
-def _explanation(case: TestPart, outcome: "CaseResult") -> Message:
+def _explanation(case: TestPart, case_result: "CaseResult") -> Message:
     parts = [text("{error}", error=case.failure_message)] if case.failure_message else []
-    parts += [outcome.judgement.message] if outcome.judgement.message else []
+    parts += [case_result.judgement.message] if case_result.judgement.message else []
     return joined(parts, "\n")
 
 
-def _is_unattempted(outcome: "CaseResult", marks: WorksheetResult) -> bool:
+def _is_unattempted(case_result: "CaseResult", results: WorksheetResult) -> bool:
     """Return whether the case failed on a stub that is still there, or on a name that the notebook never binds."""
-    faults = [each for each in (outcome.fault, *outcome.causes) if each and each.error]
+    faults = [each for each in (case_result.fault, *case_result.causes) if each and each.error]
     if any(each.kind == "NotImplementedError" for each in faults):
         return True
-    error = outcome.fault.error if outcome.fault else None
+    error = case_result.fault.error if case_result.fault else None
     is_undefined = error and error.kind == "NameError" and not error.frames
-    return bool(error and is_undefined and not outcome.causes and not marks.source.planner.binds(error.name))
+    return bool(
+        error and is_undefined and not case_result.causes and not results.source.planner.binds(error.name)
+    )

@@ -50,12 +50,12 @@ class OtterRunner(SuiteRunner):
             steps += [*(self._seeding() if is_seeded else ()), cell, *after[place]]
         return [*steps, *at_end.values()]
 
-    def counted(self, fraction: float, marks: WorksheetResult) -> float:
+    def counted(self, fraction: float, results: WorksheetResult) -> float:
         """Apply any `score_threshold`, with which the whole assignment is passed or failed."""
         if self.config.score_threshold is None:
             return fraction
-        tests = marks.scripts.worksheet.tests
-        earned = sum(test.points * marks.fraction_of(test) for test in tests)
+        tests = results.scripts.worksheet.tests
+        earned = sum(test.points * results.fraction_of(test) for test in tests)
         return float(earned >= self.config.score_threshold * sum(test.points for test in tests) - 1e-9)
 
     def _seeding(self) -> list[Cell]:
