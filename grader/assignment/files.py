@@ -73,7 +73,10 @@ def digest_of(path: Path) -> str:
 
 
 def stored_json(path: Path) -> Any:
-    """Read cases.json or recorded.json. Those of version 0.2 name a module of the kernel that has since moved."""
+    """Read cases.json or recorded.json.
+
+    Those of version 0.2 name a module of the kernel that has since moved.
+    """
     content = path.read_bytes()
     return json.loads(
         content.replace(b'"grader.sandbox.guest.deriving.replay"', b'"grader.derive.guest.replay"')

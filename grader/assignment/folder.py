@@ -39,7 +39,10 @@ BUILT_IN = PACKAGE / "builtin" if (PACKAGE / "builtin").is_dir() else PACKAGE.pa
 
 @dataclass(frozen=True, eq=False)
 class Assignment:
-    """An assignment in the grader's own format. Other formats subclass it, and `catalogue.find` picks the class."""
+    """An assignment in the grader's own format.
+
+    Other formats subclass it, and `catalogue.find` picks the class.
+    """
 
     # Absolute, with links resolved.
     folder: Path
@@ -108,7 +111,10 @@ class Assignment:
 
     @property
     def format_authoring(self) -> FormatAuthoring | None:
-        """How to release and verify an assignment in another tool's format. None for the grader's own format."""
+        """How to release and verify an assignment in another tool's format.
+
+        None for the grader's own format.
+        """
         return None
 
     @cached_property
@@ -241,7 +247,10 @@ class Assignment:
         return copy
 
     def data_copy(self, *, with_key: bool) -> dict[str, bytes]:
-        """Return the files of a folder for `--data`. There are none if the assignment has only practice data."""
+        """Return the files of a folder for `--data`.
+
+        There are none if the assignment has only practice data.
+        """
         data, task = self.data, self.prediction_task
         if data.kind != "real":
             return {}

@@ -114,7 +114,10 @@ def _choices(fault: str) -> str:
 
 
 def line_of(source: str, *keys: str) -> int:
-    """Return the number of the line that has the last of `keys`. Each key is looked for after the one before it."""
+    """Return the number of the line that has the last of `keys`.
+
+    Each key is looked for after the one before it.
+    """
     position = 0
     for key in keys:
         found = re.compile(rf"(?m)^[^#\n]*?(?<![\w\"'])\"?({re.escape(key)})\"?\s*[=\].]").search(

@@ -198,7 +198,10 @@ def _imported_files(name: str, source: str) -> Iterator[str]:
 
 
 def _catalog_for(content: bytes, sources: Iterable[str], assignment: Assignment) -> bytes:
-    """Return a .po file with only the translations that `sources` use. The rest may be a hidden check's words."""
+    """Return a .po file with only the translations that `sources` use.
+
+    The rest may be a hidden check's words.
+    """
     from babel.messages import Catalog
     from babel.messages.pofile import read_po, write_po
 

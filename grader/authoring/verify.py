@@ -160,7 +160,10 @@ def _checks_without_points(assignment: Assignment) -> Iterator[str]:
 
 
 def _misjudged(mistake: KnownMistake, result: Result, assignment: Assignment) -> Iterator[str]:
-    """Yield what is amiss in a known mistake's result. It must fail its own check by name, and pass the rest."""
+    """Yield what is amiss in a known mistake's result.
+
+    It must fail its own check by name, and pass the rest.
+    """
     label = f"{mistake.id} ({mistake.new})"
     yield from (f"{label}: {each}" for each in _seed_problems(result))
     if mistake.check not in assignment.points:

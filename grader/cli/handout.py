@@ -74,7 +74,10 @@ def _write_release(
 
 
 def _write(out: Path, files: dict[str, bytes], protected: set[Path]) -> None:
-    """Write the files to the folder or the one file `out`. Refuse to write over, or into, a `protected` path."""
+    """Write the files to the folder or the one file `out`.
+
+    Refuse to write over, or into, a `protected` path.
+    """
     from grader.files.disk import write_files
 
     if out.suffix in ONE_FILE_SUFFIXES:

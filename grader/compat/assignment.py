@@ -49,7 +49,10 @@ class SuiteAssignment(Assignment):
 
     @property
     def name(self) -> str:
-        """The folder's or the file's name, less the time in that of Otter's zip, so a new zip regrades the same class."""
+        """The name of the folder or file.
+
+        Otter's zips lose the time in theirs, so a new zip regrades the same class.
+        """
         return re.sub(r"-autograder_[\dT_]+$", "", self.path.stem) if self.file_name else self.folder.name
 
     @cached_property
@@ -74,7 +77,10 @@ class SuiteAssignment(Assignment):
 
     @cached_property
     def checks(self) -> list[Check]:
-        """A check for each graded test, then the manual items. An id that notebooks share gets the notebook's name."""
+        """A check for each graded test, then the manual items.
+
+        An id that notebooks share gets the notebook's name.
+        """
         runners, total = self.suite.runners, self.suite.total
         graded = {each: [test for test in each.worksheet.tests if test.is_graded] for each in runners}
         uses = Counter(test.id for tests in graded.values() for test in tests)
@@ -138,7 +144,10 @@ class SuiteAssignment(Assignment):
 
     @cached_property
     def solution(self) -> Submission | None:
-        """The teacher's solution. None unless it covers every notebook with tests, and every module to fill in."""
+        """The teacher's solution.
+
+        None unless it covers every notebook with tests, and every module to fill in.
+        """
         runners = self.suite.runners
         solved = [each.solution() for each in runners if each.worksheet.tests]
         if not solved or None in solved or None in self.suite.support.answers.values():
@@ -153,7 +162,10 @@ class SuiteAssignment(Assignment):
 
     @cached_property
     def _other_notebooks(self) -> dict[str, bytes]:
-        """Every notebook of an nbgrader folder. One with no tests is run too, and may write what another reads."""
+        """Every notebook of an nbgrader folder.
+
+        One with no tests is run too, and may write what another reads.
+        """
         paths = self.folder.glob("[!.]*.ipynb") if self.tool == "nbgrader" and not self.file_name else ()
         return {path.name: path.read_bytes() for path in paths}
 
@@ -169,7 +181,10 @@ class SuiteAssignment(Assignment):
         )
 
     def _is_answer(self, cell: TeacherCell) -> bool:
-        """Return whether students write in this cell. Otter's releases do not say, so there it needs a placeholder."""
+        """Return whether students write in this cell.
+
+        Otter's releases do not say, so there it needs a placeholder.
+        """
         source = cell.cell.source
         is_open = self.tool == "nbgrader" or not bare(source) or PLACEHOLDER.search(source)
         return cell.role == "answer" and bool(is_open)
@@ -199,7 +214,10 @@ class SuiteAssignment(Assignment):
 
 
 def suite_at(path: Path) -> SuiteAssignment | None:
-    """Return the nbgrader or Otter assignment at an absolute path, which is a folder, a notebook or a zip, or None."""
+    """Return the nbgrader or Otter assignment at `path`, or None.
+
+    The path is absolute: a folder, a notebook or a zip.
+    """
     folder = TeachersFolder(path)
     tool: Tool
     # Otter's tests come first, since a notebook that has moved to Otter may keep nbgrader's metadata.

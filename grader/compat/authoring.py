@@ -76,7 +76,10 @@ def _blank(worksheet: Worksheet) -> Submission:
 
 
 def _losses(runner: SuiteRunner, solution: Work) -> Iterator[str]:
-    """Describe each case that the solution fails. Only the teacher reads this, so it quotes hidden tests too."""
+    """Describe each case that the solution fails.
+
+    Only the teacher reads this, so it quotes hidden tests too.
+    """
     with closing(solution):
         results = runner.results(solution)
     if results is None:

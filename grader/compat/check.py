@@ -47,7 +47,8 @@ class SuiteCheck(Check):
     def progress_in(self, source: "SourceFile") -> int:
         """Rate how likely a notebook is to hold the answer, from 0 to 2.
 
-        It gets one point if it defines a name that the test uses, and one if it has the worksheet's name and is edited.
+        It gets one point if it defines a name that the test uses, and one if it has the worksheet's name
+        and is edited.
         """
         worksheet = self.runner.worksheet
         words = {word for case in self.test.cases for word in re.findall(r"\w+", case.code)}

@@ -74,7 +74,10 @@ class TeachersFolder:
         return {name_in(self.path, path): path for path in paths if self._goes_with(path, notebook_text)}
 
     def _goes_with(self, path: Path, notebook_text: str) -> bool:
-        """Return whether student code may have this file. It never gets settings, or a notebook with a solution."""
+        """Return whether student code may have this file.
+
+        It never gets settings, or a notebook with a solution.
+        """
         if path.name in SETTINGS or path in self.taken.values():
             return False
         if path.name not in notebook_text:

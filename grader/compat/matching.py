@@ -78,7 +78,8 @@ class CellMatching:
             by_id[str(nbgrader_metadata(cell).get("grade_id") or "")].append(place)
         for index, each in enumerate(self._teachers):
             if each.grade_id and (copies := by_id.get(each.grade_id)):
-                # A copy keeps the metadata, whatever is then written in it. On a tie, take the last, as nbgrader does.
+                # A copy keeps the metadata, whatever is then written in it.
+                # On a tie, take the last, as nbgrader does.
                 self.places[index] = max(copies, key=lambda place: (self._likeness(index, place), place))
 
     def _unmatched(self) -> tuple[list[int], list[int]]:
@@ -114,7 +115,10 @@ class CellMatching:
                 taken.add(place)
 
     def _likeness(self, index: int, place: int) -> float:
-        """Return the share of their words that two cells have in common. Words added to an answer count for little."""
+        """Return the share of their words that two cells have in common.
+
+        Words added to an answer count for little.
+        """
         own, theirs = set(self._own_words[index]), set(self._words[place])
         if self._teachers[index].role != "answer":
             return len(own & theirs) / len(own | theirs) if own else 0

@@ -124,7 +124,10 @@ class NotebookRun:
         return self._results
 
     def _run_steps(self) -> bool:
-        """Run every step in a new kernel. Return False if the kernel died, so that the run has to start again."""
+        """Run every step in a new kernel.
+
+        Return False if the kernel died, so that the run has to start again.
+        """
         self._tester: Kernel | None = None
         self._since_last_test: list[Statement] = []
         self._cells_run: list[str] = []
@@ -218,7 +221,10 @@ class NotebookRun:
         return run_case(request, self._sandbox.kernel, None, self._limits)
 
     def _run_outside(self, case: TestPart, script: Script) -> Reports:
-        """Run a case in the tester. The student's kernel gets the imports and functions that its cells count on."""
+        """Run a case in the tester.
+
+        The student's kernel gets the imports and functions that its cells count on.
+        """
         self._run_given(self._setup.code_before(script))
         request = self._setup.for_tester(script, self._since_last_test, self._cells_run)
         self._since_last_test = []
@@ -263,7 +269,10 @@ def _unnamed_libraries(source: SourceFile) -> set[str]:
 
 
 def _give_role(kernel: Kernel, action: str, **arguments: object) -> Kernel:
-    """Make a new kernel the student's or the tester. No student code has run in it, so an error is the grader's."""
+    """Make a new kernel the student's or the tester.
+
+    No student code has run in it, so an error is the grader's.
+    """
     reply = kernel.request({"do": action, **arguments}, {})
     if reply.error:
         raise RuntimeError(f"{action}: {reply.error.kind}: {reply.error.message}")

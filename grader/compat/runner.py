@@ -161,7 +161,10 @@ class SuiteRunner(ABC):
         return failing
 
     def _source(self, work: Work) -> SourceFile | None:
-        """Find the student's notebook for this worksheet. Among several, go by its name or else by its cells."""
+        """Find the student's notebook for this worksheet.
+
+        Among several, go by its name or else by its cells.
+        """
         if not self.others:
             return work.program.main
         files, name = work.submission.files, self.worksheet.name

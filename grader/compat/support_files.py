@@ -54,7 +54,8 @@ def _is_written_by(code: list[tuple[bool, str]], path: str) -> bool:
 def _is_unfinished(source: str, *, is_named: bool) -> bool:
     """Return whether a module has places for students to fill in.
 
-    A finished helper may have an abstract method or an old TODO, so those count only if the notebook names the file.
+    A finished helper may have an abstract method or an old TODO, so those count only if the notebook names
+    the file.
     """
     if PLACE_TO_FILL.search(source):
         return True

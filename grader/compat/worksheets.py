@@ -105,7 +105,10 @@ def cell_metadata(cell: Cell) -> dict[str, Any]:
 
 
 def cell_with(source: str, kind: str, metadata: Mapping[str, Any], like: Cell | None = None) -> Cell:
-    """Make a cell. It keeps the number and id of `like`, and those of its attachments that `source` still shows."""
+    """Make a cell.
+
+    It keeps the number and id of `like`, and those of its attachments that `source` still shows.
+    """
     saved: dict[str, Any] = {"metadata": dict(metadata)}
     if like and "id" in like.saved:
         saved["id"] = like.saved["id"]
@@ -116,7 +119,10 @@ def cell_with(source: str, kind: str, metadata: Mapping[str, Any], like: Cell | 
 
 
 def document_of(cells: Iterable[Cell], metadata: Mapping[str, Any]) -> bytes:
-    """Write a notebook with no outputs. Most of `metadata` is dropped, since widgets and editors save outputs there."""
+    """Write a notebook with no outputs.
+
+    Most of `metadata` is dropped, since widgets and editors save outputs there.
+    """
     saved: list[dict[str, Any]] = [
         {
             "id": f"added-{number}",

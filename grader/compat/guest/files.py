@@ -50,7 +50,10 @@ class SharedFiles:
         return {"files": files, "folder": self._working_folder if self._working_folder != was_in else ""}
 
     def adopt(self, changes: dict[str, Any]) -> None:
-        """Apply the other kernel's changes. A file is its base64 content, a folder is True, and a removal is False."""
+        """Apply the other kernel's changes.
+
+        A file is its base64 content, a folder is True, and a removal is False.
+        """
         for name, content in changes["files"].items():
             if name not in self._protected and _is_within_root(name):
                 with contextlib.suppress(OSError):

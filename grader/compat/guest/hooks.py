@@ -19,7 +19,10 @@ INSPECTING = ("inspect", "dataclasses", "dis", "copy", "typing")
 
 
 class TesterHooks(ConditionHooks):
-    """Makes `type`, `is`, `globals` and library calls see through Remotes. `notebook` maps the names a test can read."""
+    """Makes `type`, `is`, `globals` and library calls see through Remotes.
+
+    `notebook` maps the names a test can read.
+    """
 
     is_outside = True
     is_same = staticmethod(is_same)

@@ -58,7 +58,10 @@ STATES: dict[str, tuple[Callable[[Any], Any], Callable[[Any, Any], None]]] = {
 
 
 class LibraryState:
-    """One kernel's view. The kernel that `leads` sends each state at first; the other sends only its own changes."""
+    """One kernel's view.
+
+    The kernel that `leads` sends each state at first; the other sends only its own changes.
+    """
 
     def __init__(self, *, leads: bool) -> None:
         self._leads = leads

@@ -77,7 +77,10 @@ class _Checksum:
 
 
 class _DataPickler(pickle.Pickler):
-    """Walks a value's data quickly, for a checksum. Any other object counts by its id. Nothing is ever unpickled."""
+    """Walks a value's data quickly, for a checksum.
+
+    Any other object counts by its id. Nothing is ever unpickled.
+    """
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)

@@ -119,7 +119,10 @@ class TesterNames(MutableMapping):  # type: ignore[type-arg]
 
     @property
     def _own_in_notebook(self) -> dict[str, Any]:
-        """The test's names that count as the notebook's. A test function's module has its own, such as `points`."""
+        """The test's names that count as the notebook's.
+
+        A test function's module has its own, such as `points`.
+        """
         return {} if self._test["style"] == "function" else self.own
 
     def _students(self, name: str) -> Any:

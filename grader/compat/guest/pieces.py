@@ -1,4 +1,7 @@
-"""Run the pieces of a case, such as a cell or a doctest's examples, and report what each did. No points are given here."""
+"""Run the pieces of a case, such as a cell or a doctest's examples, and report what each did.
+
+No points are given here.
+"""
 
 from __future__ import annotations
 
@@ -46,7 +49,10 @@ class CappedOutput(io.StringIO):
 
 
 class ConditionHooks:
-    """Notes the values in a condition, for the message if it fails. `rewriting.noted` writes the calls to it."""
+    """Notes the values in a condition, for the message if it fails.
+
+    `rewriting.noted` writes the calls to it.
+    """
 
     is_outside = False
 
@@ -98,7 +104,10 @@ def run_all(
     hooks: ConditionHooks,
     origin_of: Callable[[BaseException], Any],
 ) -> list[dict[str, Any]]:
-    """Run each piece, and return the fields of its `PieceReport`. `origin_of` describes where an error arose."""
+    """Run each piece, and return the fields of its `PieceReport`.
+
+    `origin_of` describes where an error arose.
+    """
     reports = []
     for source in test["pieces"]:
         name, printed, complaints = f"<test {next(_piece_numbers)}>", CappedOutput(), CappedOutput()
@@ -117,7 +126,10 @@ def run_all(
 def _run(
     source: str, name: str, style: str, namespace: dict[str, Any], hooks: ConditionHooks
 ) -> dict[str, Any]:
-    """Run one piece, statement by statement. Report the number that it ends in, and any displayed condition that fails."""
+    """Run one piece, statement by statement.
+
+    Report the number that it ends in, and any displayed condition that fails.
+    """
     tree = ast.parse(source, name)
     last = tree.body[-1] if tree.body else None
     if style == "doctest" and isinstance(last, ast.Expr):

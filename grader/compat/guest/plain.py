@@ -1,4 +1,4 @@
-"""Recognise plain data, which can be copied from one kernel to another with nothing lost, and update it in place."""
+"""Recognise plain data, which can be copied between kernels with nothing lost, and update it in place."""
 
 from __future__ import annotations
 

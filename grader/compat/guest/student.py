@@ -100,7 +100,10 @@ class StudentEndpoint(Endpoint):
             return Encoder(self.encode_object).encode(self._as_object(value))
 
     def encode_object(self, value: Any) -> Any:
-        """Describe an error, an error's class or a module, so the tester can make its own. Send the rest by number."""
+        """Describe an error, an error's class or a module, so the tester can make its own.
+
+        Send the rest by number.
+        """
         kind = type(value)
         if issubclass(kind, BaseException):
             arguments = value.__reduce__()[1] if issubclass(kind, OSError) else value.args
@@ -162,7 +165,10 @@ class StudentEndpoint(Endpoint):
         return value
 
     def _unpickled(self, number: int, content: str, others: list[Any]) -> Any:
-        """Load a pickle, which only the tester ever sends. `others` are the objects in it that could not be pickled."""
+        """Load a pickle, which only the tester ever sends.
+
+        `others` are the objects in it that could not be pickled.
+        """
 
         class Unpickler(pickle.Unpickler):
             def persistent_load(self, index: int) -> Any:

@@ -31,7 +31,10 @@ LONGEST_PATH = 300
 
 
 def error_class(module: str, name: str, bases: list[type], make: Callable[..., Any]) -> type:
-    """Return the student's exception class if it is loaded here, or else a look-alike. `make` calls the real one."""
+    """Return the student's exception class if it is loaded here, or else a look-alike.
+
+    `make` calls the real one.
+    """
     own = None if module.startswith(TEST_RUNNERS) else plain.class_named(module, name)
     if own and issubclass(own, BaseException):
         return own
@@ -91,7 +94,10 @@ class TesterEndpoint(Endpoint):
         )
 
     def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Call a function of the student's. An argument that names a protected file has that file sent along."""
+        """Call a function of the student's.
+
+        An argument that names a protected file has that file sent along.
+        """
         values = (*args, *kwargs.values())
         self.has_sent |= bool(values)
         for value in values if self.shares_files else ():
@@ -180,7 +186,10 @@ class TesterEndpoint(Endpoint):
         return number
 
     def _pickled(self, value: Any, original: Any) -> Parts:
-        """Pickle `value`, which stands for `original`. Remotes and the teacher's functions in it are sent apart."""
+        """Pickle `value`, which stands for `original`.
+
+        Remotes and the teacher's functions in it are sent apart.
+        """
         others: list[Any] = []
         is_ours = self._is_ours
 
@@ -215,7 +224,10 @@ class TesterEndpoint(Endpoint):
         return self._objects[number]
 
     def _module(self, remote: Remote, name: str) -> Any:
-        """Return this kernel's copy of a library, since the student's may have been changed. Other modules stay remote."""
+        """Return this kernel's copy of a library, since the student's may have been changed.
+
+        Other modules stay remote.
+        """
         return importlib.import_module(name) if name.partition(".")[0] in self._libraries else remote
 
     def _error_class(self, number: int, module: str, name: str, bases: list[type]) -> Any:

@@ -119,7 +119,10 @@ def _prompt_and_answer(cells: Sequence[TeacherCell], index: int) -> list[int]:
 
 
 def without_marked(source: str, markers: Markers, stub: str, where: str) -> str:
-    """Replace each region between the markers with `stub`. As in nbgrader, a marker may be anywhere in its line."""
+    """Replace each region between the markers with `stub`.
+
+    As in nbgrader, a marker may be anywhere in its line.
+    """
     begin, end = markers
     lines, is_inside = [], False
     for line in source.split("\n"):

@@ -1,4 +1,4 @@
-"""Read an Otter assignment in any of its forms: a master, a released notebook with its tests, or an autograder zip."""
+"""Read an Otter assignment: a master, a released notebook with its tests, or an autograder zip."""
 
 import io
 import json
@@ -34,7 +34,10 @@ def has_tests(folder: TeachersFolder) -> bool:
 
 
 def autograder_in(folder: TeachersFolder) -> Path | None:
-    """Return the latest autograder zip, if there is one. Their names end in the time at which they were made."""
+    """Return the latest autograder zip, if there is one.
+
+    Their names end in the time at which they were made.
+    """
     return max(filter(_is_autograder, folder.files(".zip")), default=None)
 
 

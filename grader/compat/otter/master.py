@@ -152,7 +152,10 @@ class _MasterReader:
             self._mark_for_export("END")
 
     def _mark_for_export(self, boundary: str) -> None:
-        """Add a comment around a manual question. Otter puts only what lies between these in a student's PDF."""
+        """Add a comment around a manual question.
+
+        Otter puts only what lies between these in a student's PDF.
+        """
         if any(map(self._questions[-1].settings.get, ("manual", "export"))):
             self._cells.append(_locked(f"<!-- {boundary} QUESTION -->", "markdown"))
 

@@ -87,7 +87,10 @@ def read_config(settings: Any, where: str) -> OtterConfig:
 
 
 def read_tests(specs: Mapping[str, Any]) -> dict[str, Test]:
-    """Read tests from their sources or dicts. Both mappings are keyed by the name that `grader.check` is given."""
+    """Read tests from their sources or dicts.
+
+    Both mappings are keyed by the name that `grader.check` is given.
+    """
     tests = {key: read_test(spec, f"test {key}") for key, spec in sorted(specs.items())}
     found = {key: test for key, test in tests.items() if test}
     ids = [test.id for test in found.values()]
@@ -122,7 +125,10 @@ def is_ignored(cell: Cell) -> bool:
 
 
 def read_released(name: str, content: bytes | None, tests: Mapping[str, Test]) -> Worksheet:
-    """Return the worksheet of a released notebook. An autograder zip may come with none: `content` is then None."""
+    """Return the worksheet of a released notebook.
+
+    An autograder zip may come with none: `content` is then None.
+    """
     cells = read_cells(name, content, NO_FILE_LIMIT) if content else []
     read = [
         TeacherCell(
@@ -147,7 +153,10 @@ def read_released(name: str, content: bytes | None, tests: Mapping[str, Test]) -
 
 
 def _blank(cell: Cell) -> Cell:
-    """Return the cell without its solutions. The copy that `otter assign` puts beside the autograder has them."""
+    """Return the cell without its solutions.
+
+    The copy that `otter assign` puts beside the autograder has them.
+    """
     with suppress(AssignmentError):
         if cell.kind == "code" and "SOLUTION" in cell.source:
             return replace(cell, source=without_solutions(cell.source, ""))
@@ -155,7 +164,10 @@ def _blank(cell: Cell) -> Cell:
 
 
 def _role(cell: Cell) -> Role:
-    """Return the cell's role. A release does not say which cells are answers, so any that can be edited may be one."""
+    """Return the cell's role.
+
+    A release does not say which cells are answers, so any that can be edited may be one.
+    """
     if cell.kind != "code":
         return "text"
     return "locked" if cell_metadata(cell).get("editable") is False else "answer"

@@ -1,4 +1,4 @@
-"""Place Otter's questions in a student's notebook: each where `grader.check` is called for it, or else at the end."""
+"""Place Otter's questions in a student's notebook: at their `grader.check` calls, or else at the end."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
