@@ -60,6 +60,13 @@ def test_verify_lists_the_mutants_that_a_weak_check_lets_through(starter):
     assert done.returncode == 1
     assert "still gets full marks as: return ((values + values.mean())) / values.std()" in done.stdout
     assert "variance (values.var()): is named None" in done.stdout
+    assert done.stdout.splitlines()[-1].startswith("Make the check stronger")
+
+
+@pytest.mark.parametrize("out", ["reference.ipynb", "given"])
+def test_a_handout_is_not_written_over_the_assignment(starter, out):
+    done = run("handout", starter, "--out", starter / out)
+    assert (done.returncode, "over the assignment itself" in done.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(

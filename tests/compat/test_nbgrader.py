@@ -242,6 +242,13 @@ def test_the_handout_holds_no_solution_and_verify_agrees(tmp_path):
     )
 
 
+def test_the_handout_is_not_written_over_the_source(tmp_path):
+    source = write(tmp_path / "hw", {"hw.ipynb": SOURCE})
+    done = run("handout", source, "--out", source)
+    assert (done.returncode, "over the assignment itself" in done.stderr) == (2, True)
+    assert "BEGIN SOLUTION" in (source / "hw.ipynb").read_text()
+
+
 def test_a_submitted_folder_with_its_timestamps(tmp_path):
     late = "[late]\ndue = 2027-01-10T12:00:00Z\npenalty_per_day = 0.5"
     write(tmp_path / "source/hw", {"hw.ipynb": document(*CELLS[:8]), "assignment.toml": late})
