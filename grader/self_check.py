@@ -56,7 +56,7 @@ def check_open_notebook(named: str | Path | None, data: Path | None, language: s
 
 @contextmanager
 def _output() -> Iterator[Console]:
-    """Coloured text, which a notebook shows as one piece."""
+    """Collect coloured text, and print it at once so that a notebook shows it as one piece."""
     console = Console(
         force_jupyter=False, force_terminal=True, color_system="standard", width=100, highlight=False
     )
@@ -66,7 +66,7 @@ def _output() -> Iterator[Console]:
 
 
 def _colab_notebook() -> bytes | None:
-    """In Colab the notebook is not a file, so the browser is asked for it."""
+    """Ask the browser for the notebook, which in Colab is not a file. Return None elsewhere."""
     try:
         from google.colab import _message
     except ImportError:
@@ -76,7 +76,7 @@ def _colab_notebook() -> bytes | None:
 
 
 def _history_notebook() -> bytes:
-    """What has been run, with cell n for In[n]. A definition that was run again replaces the one before it."""
+    """Make a notebook of what has been run, with cell n for In[n]. Only the last of each definition stays."""
     shell: Any = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if shell is None:
         raise InputError(text("grader.check() works in a notebook. To grade a file, use grader.grade(path)."))
@@ -96,7 +96,7 @@ def _history_notebook() -> bytes:
 
 
 def _with_own_files(content: bytes, code: str, grader: Grader) -> Submission:
-    """Of the working folder: its modules, and the files and folders that the notebook or the checks name."""
+    """Add the working folder's modules, and the files and folders that the notebook or the checks name."""
     wanted = grader.assignment.wanted_files
     words = {*re.findall(r"[\w-]+", code), *(path.partition("/")[0].partition(".")[0] for path in wanted)}
     words.discard(DRIVE)

@@ -1,4 +1,4 @@
-"""Lost points whose cause may not be the student's: one student's, or the same in nearly the whole class."""
+"""Finds lost points whose cause may not be the student's: in one result, or alike in nearly the whole class."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,38 +6,37 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from grader.assignment.folder import Assignment
-from grader.grading.endings import may_have_been_killed
-from grader.model.messages import text
+from grader.model.messages import Failure, text
 from grader.model.result import NO_CODE_RUN, Note, Result, note
 
 SMALLEST_CLASS, NEARLY_ALL = 10, 0.8
-CRASH = re.compile(r"\b\w*(?:Error|Exception): .*|it went over the limit \w+|it (?:shut|crashed) Python")
 NUMBER = re.compile(r"-?\b\d[\d.]*(?:e[-+]?\d+)?")
-LIMIT = re.compile(r"over the limit (\w+)")
-MISSING_PACKAGE = re.compile(r"No module named '([\w.]+)'")
 NOTHING_TO_GRADE = ("nothing_graded", "nothing_attempted", "other_homework", "other_edition")
 
 
 def loss_flags(result: Result, assignment: Assignment) -> Iterator[Note]:
+    """Yield a flag for each cause of lost points that staff should look at."""
     if result.auto_score >= sum(check.max_score for check in result.checks if check.status != "unscored"):
         return
-    told = "\n".join(_complaints(result))
-    if found := LIMIT.search(told):
-        yield note("lost_to_limit", text("Points may have been lost to the limit {limit}.", limit=found[1]))
-    if found := MISSING_PACKAGE.search(told):
-        message = text("Points may have been lost because {package} is not installed.", package=found[1])
+    failures = _costly_failures(result)
+    if limit := next((each.name for each in failures if each.kind == "limit"), None):
+        yield note("lost_to_limit", text("Points may have been lost to the limit {limit}.", limit=limit))
+    if package := next((each.missing_module for each in failures if each.missing_module), None):
+        message = text("Points may have been lost because {package} is not installed.", package=package)
         yield note("lost_to_package", message)
-    if may_have_been_killed(result):
+    if result.may_have_been_killed:
         yield note("lost_to_ending", text("Python ended while the code ran, in two runs out of two."))
     if not result.auto_score and (mistake := _table_mistake(result, assignment)):
         yield note("lost_to_form", text("No valid table of predictions was found: {why}.", why=mistake))
 
 
-def _complaints(result: Result) -> list[str]:
-    """An error that cost no check anything is of no interest, unless nothing at all was earned."""
-    lost = [check.message for check in result.checks if check.status in ("failed", "missing", "partial")]
-    stops = [each.message for each in result.notes if each.id == "limit"]
-    return [*lost, *stops, *(error.message for error in result.errors if not result.auto_score)]
+def _costly_failures(result: Result) -> list[Failure]:
+    """Return the failures behind lost checks, and any stop. If nothing at all was earned, every error counts."""
+    notes = [each for each in result.notes if each.id == "limit"] + (
+        [] if result.auto_score else result.errors
+    )
+    of_checks = [failure for check in result.checks if check.is_lost for failure in check.failures]
+    return of_checks + [failure for each in notes for failure in each.text.failures]
 
 
 def _table_mistake(result: Result, assignment: Assignment) -> str | None:
@@ -52,6 +51,17 @@ def _table_mistake(result: Result, assignment: Assignment) -> str | None:
     )
 
 
+def _way_of(failure: Failure) -> str:
+    """Name a failure in the same words for everyone. class.json stores the names that the teacher has confirmed."""
+    if failure.kind == "limit":
+        return f"it went over the limit {failure.name}"
+    if failure.kind == "ended":
+        return "it crashed Python" if failure.name else "it shut Python"
+    # An error with no message, such as a blank task's NotImplementedError, shows no common cause.
+    summary = f"{failure.name}: {failure.detail}".partition("\n")[0] if failure.detail else ""
+    return re.sub(r"\b\d+\b", "…", summary)[:120]
+
+
 @dataclass(frozen=True)
 class Crashes:
     """The ways in which one submission failed, in words that are the same for everyone who failed so."""
@@ -63,15 +73,11 @@ class Crashes:
 
     @classmethod
     def of(cls, result: Result, assignment: Assignment) -> "Crashes":
-        ways = {
-            re.sub(r"\b\d+\b", "…", crash)[:120]
-            for told in _complaints(result)
-            for crash in CRASH.findall(told)
-        }
+        ways = set(filter(None, map(_way_of, _costly_failures(result))))
         ways |= {flag.id for flag in result.flags if flag.id in NOTHING_TO_GRADE}
         if not ways and (mistake := _table_mistake(result, assignment)):
             ways = {mistake}
-        has_lost = any(check.status in ("failed", "missing", "partial") for check in result.checks)
+        has_lost = any(check.is_lost for check in result.checks)
         attempts = {
             check.id: ""
             if check.status == "passed"
@@ -86,7 +92,7 @@ class Crashes:
 def common_faults(
     crashes: Mapping[str, Crashes], confirmed: Collection[str], *, is_data_odd: bool
 ) -> dict[str, list[str]]:
-    """Each way in which nearly all failed, with those students. Where the data looks odd, any class is large enough."""
+    """Return each way in which nearly all failed, with those students. Where the data looks odd, any class is large enough."""
     common: dict[str, list[str]] = {}
     # A fault of the data spares those who sent only a table, however many they are.
     for group in (crashes, {student: each for student, each in crashes.items() if each.ran_code}):

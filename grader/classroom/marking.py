@@ -16,7 +16,6 @@ from grader.classroom.results import ClassResult, ScoreChange, final_score, with
 from grader.classroom.review import Adjustments, class_warnings
 from grader.classroom.schedule import Scheduler
 from grader.classroom.shared_work_flags import flag_shared_work
-from grader.grading.endings import may_have_been_killed
 from grader.grading.grader import Grader
 from grader.model.messages import joined, text
 from grader.model.result import NOTHING_SUBMITTED, Points, Result, note
@@ -207,7 +206,7 @@ class ClassGrading:
                 Submission(student), work.problem, "assignment" if work.is_lost else None
             )
         is_same = known and known.submission_hash == work.digest and known.fingerprint in self.fingerprints
-        if known and is_same and not (known.has_fault or may_have_been_killed(known)):
+        if known and is_same and not (known.has_fault or known.may_have_been_killed):
             return known
         try:
             if work.result:

@@ -8,8 +8,7 @@ from zipfile import BadZipFile, ZipFile
 from grader.assignment.folder import Assignment
 from grader.files.disk import readable
 from grader.files.tables import is_table, stem_of
-from grader.grading.endings import again_if_killed
-from grader.grading.grader import Grader
+from grader.grading.grader import Grader, again_if_killed
 from grader.grading.named_files import OnScored, grade_files
 from grader.grading.options import Options
 from grader.model.result import Result

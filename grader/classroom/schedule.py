@@ -12,7 +12,6 @@ import msgspec
 from grader.classroom.people import Person
 from grader.classroom.pools import Pool
 from grader.classroom.store import Store
-from grader.grading.endings import may_have_been_killed
 from grader.grading.grader import Grader
 from grader.model.result import Result
 from grader.model.submission import Submission
@@ -152,7 +151,7 @@ class Scheduler(ExitStack):
                     self._submit(pending)
                     continue
                 result = pending.scored or self._grader.failed(pending.submission, error)
-            if pending.tries == 1 and not pending.scored and may_have_been_killed(result):
+            if pending.tries == 1 and not pending.scored and result.may_have_been_killed:
                 self._submit(pending)
                 continue
             if not pending.scored:

@@ -1,19 +1,21 @@
 """The output folder of a class run. One run holds it at a time, and every write is atomic."""
 
 import hashlib
+import json
 import os
 import re
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from grader.classroom.register import FORMAT, Register
 from grader.files.disk import is_abandoned, write_atomically
 from grader.model.errors import InputError
-from grader.model.messages import text
+from grader.model.messages import Failure, error_text, text
 from grader.model.result import SCHEMA, Result
 from grader.similarity.signs import SharedWork
 
@@ -52,12 +54,27 @@ class _Versioned(msgspec.Struct):
     schema: int
 
 
+def _with_failure(fields: dict[str, Any]) -> dict[str, Any]:
+    """Give a message of version 0.2 or earlier its `failure`, from the wording that those versions had."""
+    match fields:
+        case {"id": "it went over the limit {limit} = {setting}", "params": {"limit": limit}}:
+            fields["failure"] = Failure("limit", limit)
+        case {"id": "it shut Python down" | "it crashed Python ({signal})", "params": params}:
+            fields["failure"] = Failure("ended", params.get("signal", ""))
+        case {"id": _, "params": {"error": str(error)}} if re.match(r"\w*(Error|Exception): ", error):
+            fields["failure"] = error_text(error).failure
+    return fields
+
+
 def read_result(path: Path) -> Result:
     try:
         content = path.read_bytes()
         if (schema := msgspec.json.decode(content, type=_Versioned).schema) > SCHEMA:
             raise newer_format(path, schema)
-        return msgspec.json.decode(content, type=Result)
+        result = msgspec.json.decode(content, type=Result)
+        if result.versions.get("grader", "").startswith(("0.1.", "0.2.")):
+            return msgspec.convert(json.loads(content, object_hook=_with_failure), Result)
+        return result
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, OSError) as error:
         raise InputError(text("{file} is not a stored result: {why}.", file=path, why=error)) from None
 

@@ -196,7 +196,7 @@ def _run_one(arguments: argparse.Namespace) -> int:
 def _result_of(
     arguments: argparse.Namespace, on_scored: Callable[["Result", list[Path]], None]
 ) -> tuple["Result", list[Path]]:
-    """The result, and the folders whose catalogs translate it."""
+    """Grade the files or read the stored result. Return it with the folders whose catalogs translate it."""
     first = arguments.paths[0]
     if first.suffix == ".json" and not first.name.lower().endswith(CODE_SUFFIXES):
         from grader.assignment.catalogue import catalog_folders

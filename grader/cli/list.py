@@ -1,10 +1,10 @@
-"""`grade list`."""
+"""`grade list`: show the built-in assignments."""
 
 import argparse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It has none of its own."""
+    """This command takes no arguments."""
 
 
 def run(arguments: argparse.Namespace) -> int:

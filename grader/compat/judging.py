@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from grader.compat.kernels import PieceFailure, PieceReport
 from grader.compat.scripts import Script
-from grader.model.messages import Message, joined, shortened, text
+from grader.model.messages import Message, error_text, joined, shortened, text
 
 # numpy 2 shows `np.True_` and `np.float64(0.5)` where numpy 1 showed `True` and `0.5`.
 NUMPY_SCALAR = re.compile(
@@ -93,7 +93,7 @@ def _error_message(report: PieceReport, code: str) -> Message:
     if error.kind == "AssertionError" and not error.frames and code.startswith("assert "):
         own = [text("{error}", error=_shown(error.message))] if error.message.strip() else []
         return joined([*own, _does_not_hold(_condition(code), report), *printed], "\n")
-    summary = text("{error}", error=_shown(f"{error.kind}: {error.message.strip()}".removesuffix(": ")))
+    summary = error_text(_shown(f"{error.kind}: {error.message.strip()}".removesuffix(": ")))
     # An error that the test raises on purpose is shown without its kind. A class run would take that for a crash.
     if (
         not error.frames

@@ -22,7 +22,7 @@ FIRST_STUB_NUMBER = 1 << 40
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailedCall:
     """A mistake, with the steps of the check that lead to the wrong answer."""
 
     mistake: Mistake
@@ -33,7 +33,7 @@ class Failure:
     expected: Expected | None
 
     @classmethod
-    def of(cls, error: BaseException | None, session: Session) -> "Failure | None":
+    def of(cls, error: BaseException | None, session: Session) -> "FailedCall | None":
         """Return the failure, or None unless `error` is a mistake about something in the transcript."""
         transcript = session.transcript
         if not (isinstance(error, Mistake) and transcript.is_complete):
@@ -58,7 +58,7 @@ class Failure:
 
     def with_expected(
         self, run_check: Callable[[Session], BaseException | None], limits: Limits
-    ) -> "Failure":
+    ) -> "FailedCall":
         """Add the expected value to a failure whose call crashed before the check could compare anything.
 
         The check is run again with no kernel, and this time the call returns None. If the check then finds
@@ -69,7 +69,7 @@ class Failure:
         steps = self.session.transcript.steps
         position = steps.index(self.steps[-1])
         session = Session(lambda: _StubConnection(steps[:position], limits), Place(None, 0))
-        later = Failure.of(run_check(session), session)
+        later = FailedCall.of(run_check(session), session)
         if later is None or later.path is None or len(later.path) > 1:
             return self
         is_same_call = later.steps[-1] in session.transcript.steps[position : position + 1]

@@ -8,7 +8,7 @@ from typing import Any
 from grader.checks.mistakes import Crash
 from grader.checks.transcript import Path, Request, tagged
 from grader.feedback import literals
-from grader.feedback.failure import Failure
+from grader.feedback.failure import FailedCall
 from grader.feedback.literals import (
     INDENT,
     Bracketed,
@@ -44,7 +44,7 @@ def shown_as(source: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def snippet(failure: Failure, module: str = "__main__") -> str:
+def snippet(failure: FailedCall, module: str = "__main__") -> str:
     """Return the snippet, or "" if the input cannot be shown. `module` is where the student's names are."""
     try:
         code = _SnippetWriter(failure, module).program()
@@ -61,7 +61,7 @@ class _CallbackSource(KnownSource):
 class _SnippetWriter:
     """Writes a failure's steps as one function, so that no variable of the notebook is replaced."""
 
-    def __init__(self, failure: Failure, module: str) -> None:
+    def __init__(self, failure: FailedCall, module: str) -> None:
         self._failure, self._module = failure, module
         self._names = {step.arguments[0] for step in failure.steps if step.action == "lookup"}
         # Source for each object in the kernel, by its path.

@@ -23,7 +23,7 @@ NOT_GRADED = text(
 
 
 class Control:
-    """`run` grades the solution. That is done once, and if all goes well, once for every later command too."""
+    """Knows which checks the solution fails here. `run` grades it, and a clean run is remembered between commands."""
 
     def __init__(self, run: Callable[[], dict[Check, Outcome]], fingerprint: str, spec: SandboxSpec) -> None:
         self._run = run
@@ -58,7 +58,8 @@ class Control:
 
     @cached_property
     def _lost(self) -> dict[str, Outcome]:
-        """Only a clean run is kept. Whatever was mended since a failed one may lie outside the fingerprint."""
+        """The checks that the solution does not pass, by id."""
+        # Only a clean run is kept. Whatever was mended since a failed one may lie outside the fingerprint.
         record = self._record_of_success()
         if record.exists():
             return {}

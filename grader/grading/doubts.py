@@ -1,4 +1,4 @@
-"""Lost points that may not be the student's fault: the confinement refused something, or it is other work."""
+"""Flags lost points that may not be the student's fault: the confinement refused something, or it is other work."""
 
 import re
 
@@ -18,13 +18,13 @@ REFUSAL = re.compile(
 
 def with_refusals(result: Result) -> Result:
     """Say so, to the student and to staff, if points were lost in a run that the confinement got in the way of."""
-    lost = [check for check in result.checks if check.status in ("failed", "partial", "missing")]
+    lost = [check for check in result.checks if check.is_lost]
     if not lost:
         return result
-    errors = [(each.message, each.place) for each in result.errors]
-    errors += [(check.message, check.place) for check in lost]
+    errors = [(each.text, each.place) for each in result.errors]
+    errors += [(check.text, check.place) for check in lost if check.text]
     for error, place in errors:
-        if REFUSAL.search(error):
+        if any(REFUSAL.search(f"{each.name} {each.detail}") for each in error.failures):
             message = text(
                 "The code runs with no network and no access outside its own folder. That may have cost points: {error}",
                 error=error,
@@ -57,7 +57,7 @@ def with_other_work(result: Result, assignment: Assignment, work: Work) -> Resul
 
 
 def _flagged(result: Result, kind: str, message: Message) -> Result:
-    """Renaming something would not help here, so the student is not told to."""
+    """Add the flag, and replace any hint to rename something, which would not help here."""
     hint = text("Check that you handed in the right file, made from this course's current handout.")
     checks = [check.changed(hint=hint) if check.hint == KEEP_THE_NAME else check for check in result.checks]
     doubt = note(kind, message)

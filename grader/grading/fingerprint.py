@@ -16,7 +16,7 @@ from grader.model.settings import Limits
 def fingerprint(
     assignment: Assignment, options: Options, limits: Limits, versions: Mapping[str, str], runs_code: bool
 ) -> str:
-    """Reads the data and the key, so faulty ones raise InputError here, before anyone is graded.
+    """Hash the assignment, the options and the grader. Faulty data raises InputError here, before any grading.
 
     The points in assignment.toml, the scale and the late rule are left out: they apply to stored results.
     """
@@ -48,7 +48,7 @@ def _digests(files: Mapping[str, bytes]) -> dict[str, bytes]:
 
 @cache
 def _own_code() -> str:
-    """An install from a repository changes without its version changing."""
+    """Hash the grader's source, since an install from a repository changes without its version changing."""
     digest = hashlib.sha256()
     for folder, inner, names in os.walk(PACKAGE):
         inner[:] = sorted(name for name in inner if name != "__pycache__" and Path(folder, name) != BUILT_IN)

@@ -1,7 +1,7 @@
 """An assignment and a submission in, a result out. Every command and the Python API grade through here."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -63,7 +63,7 @@ class Grader:
         self.fingerprint = fingerprint(self.assignment, options, self.limits, self.versions, self.runs_code)
 
     def grade(self, submission: Submission) -> Result:
-        """Raises InputError for a submission that cannot be graded at all."""
+        """Run every check, and score the result. Raises InputError if the submission cannot be graded at all."""
         checks = [check for check in self.assignment.checks if self.options.only_check in (None, check.id)]
         notes = []
         if not submission.main and not any(check.takes_table for check in checks):
@@ -95,7 +95,7 @@ class Grader:
         return result if self.options.trust else with_refusals(result)
 
     def search(self, submission: Submission, result: Result) -> Result:
-        """`result`, with the lines to fix. It comes after the scores, since it takes longer and changes none."""
+        """Add the lines to fix. This comes after the scores, since it takes longer and changes none."""
         if not result.awaits_search:
             return result
         # Nobody has vouched for edited code, so it runs confined or not at all.
@@ -104,7 +104,7 @@ class Grader:
             return with_lines_to_fix(result, self.assignment.checks, work)
 
     def advance(self, submission: Submission, scored: Result | None) -> Result:
-        """What a worker does: grade the submission or, once it is `scored`, search it."""
+        """Do a worker's next step: grade the submission or, once it is `scored`, search it."""
         return self.search(submission, scored) if scored else self.grade_whatever_happens(submission)
 
     def grade_whatever_happens(self, submission: Submission) -> Result:
@@ -122,7 +122,7 @@ class Grader:
         )
 
     def ungraded(self, submission: Submission, reason: Message, cause: Cause | None = None) -> Result:
-        """The result where nothing could be graded: `missing` throughout, or `unscored` if there is a `cause`."""
+        """Return the result where nothing could be graded: `missing` throughout, or `unscored` if there is a `cause`."""
         checks = [
             unscored(check.id, cause, reason)
             if cause
@@ -133,7 +133,7 @@ class Grader:
         return score(self._result(submission).changed(checks=checks, flags=flags), self.assignment)
 
     def require_confinement(self) -> "Grader":
-        """Refuses where code would run on this machine, and cannot be confined."""
+        """Raise SystemFault if code would run on this machine, and cannot be confined."""
         if self.runs_code:
             protection.describe(trust=self.options.trust)
         return self
@@ -158,7 +158,7 @@ class Grader:
 
     @cached_property
     def reference(self) -> "Reference | None":
-        """Live where the assignment has its solution, and played back where it was handed out without."""
+        """The source of right answers: the solution itself, or its recording in a copy that was handed out."""
         assignment = self.assignment
         if not (self.runs_code and any(check.needs for check in assignment.checks)):
             return None
@@ -215,7 +215,7 @@ class Grader:
         spec: SandboxSpec | None = None,
         needs: Sequence[Needs] = (),
     ) -> Work:
-        """For checks with these `needs`, or else for the assignment's."""
+        """Prepare a submission for checks with these `needs`, or else for the assignment's checks."""
         needs = needs or [check.needs for check in self.assignment.checks if check.needs]
         required = [name.replace("-", "_") for name in self._required_packages]
         packages = [*COLAB_LIBRARIES, *self.assignment.settings.packages, *required]
@@ -265,6 +265,12 @@ class Grader:
         return result.changed(notes=[*result.notes, *failing_cells(work)]) if self.options.full else result
 
 
+def again_if_killed(grade: Callable[[Submission], Result], submission: Submission) -> Result:
+    """Grade twice if a kernel ended unexplained. The second result counts, so ending one's own gains nothing."""
+    result = grade(submission)
+    return grade(submission) if result.may_have_been_killed else result
+
+
 def _outcomes(checks: Sequence[Check], work: Work) -> dict[Check, Outcome]:
     # Tables first: the notebook's files are read before any check calls code that may rewrite them.
     return {check: _outcome(check, work) for check in sorted(checks, key=lambda each: not each.takes_table)}
@@ -285,7 +291,7 @@ def searchable(result: Result, checks: Sequence[Check]) -> list[Check]:
 
 
 def limits_for_search(limits: Limits) -> Limits:
-    """A notebook or a call that is slow would use up the time, with no edit tried."""
+    """Tighten the limits, so that one slow notebook or call cannot use up the search's time."""
     return msgspec.structs.replace(
         limits,
         submission_seconds=min(limits.submission_seconds, limits.search_seconds),

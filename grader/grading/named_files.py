@@ -1,7 +1,6 @@
 """Grade the files that the user names: one student's notebook, its modules and data, and a table."""
 
 import os
-import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
@@ -14,8 +13,7 @@ from grader.files.disk import check_size, read_file, readable
 from grader.files.notebooks import CODE_SUFFIXES, code_of, read_cells
 from grader.files.tables import is_table, stem_of
 from grader.files.trees import lay_out
-from grader.grading.endings import again_if_killed
-from grader.grading.grader import Grader
+from grader.grading.grader import Grader, again_if_killed
 from grader.grading.options import Options, preload
 from grader.model.errors import InputError
 from grader.model.messages import text
@@ -24,11 +22,10 @@ from grader.model.settings import Limits
 from grader.model.submission import File, Submission
 
 OnScored = Callable[[Result, Assignment], None]
-MODULE_NOT_FOUND = re.compile(r"No module named '(\w+)")
 
 
 def grade_files(paths: Sequence[Path], options: Options, on_scored: OnScored) -> tuple[Result, Assignment]:
-    """The main file is the notebook that the assignment names, or else the first file that is not a table."""
+    """Grade one student. The main file is the notebook that the assignment names, or else the first code file."""
     named = options.named_assignment()
     limits = options.limits_for(named)
     contents = {path: read_file(path, limits) for path in paths}
@@ -84,9 +81,10 @@ def _submission(
 
 
 def _refuse_if_modules_were_forgotten(result: Result, main: Path) -> None:
-    """The files around a notebook are not taken unasked: they may be other students' work."""
+    """Name a module that lies beside the notebook. It is not taken unasked: it may be another student's work."""
     failed = [check for check in result.checks if check.status in ("failed", "missing")]
-    for name in MODULE_NOT_FOUND.findall(" ".join(check.message for check in failed)):
+    missing = (failure.missing_module.partition(".")[0] for check in failed for failure in check.failures)
+    for name in filter(None, missing):
         for path in (main.with_name(f"{name}.py"), main.with_name(name)):
             if path != main and os.path.exists(path) and (path.is_dir() or path.suffix in CODE_SUFFIXES):  # noqa: PTH110
                 message = text(

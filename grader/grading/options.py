@@ -25,7 +25,7 @@ def usable_cores() -> int:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Each has the name of its command-line option."""
+    """The options of a run. Each field has the name of its command-line option."""
 
     assignment: str | Path | None = None
     data: Path | None = None
@@ -41,7 +41,7 @@ class Options:
 
     @property
     def cores(self) -> int:
-        """How many the run may keep busy on this machine."""
+        """How many cores the run may keep busy on this machine."""
         return usable_cores()
 
     def named_assignment(self) -> Assignment | None:
@@ -62,12 +62,9 @@ IMPORTS_TORCH = re.compile(rb"(?:import|from) torch\b")
 
 
 def preload(assignment: Assignment, options: Options) -> None:
-    """Call it before the checks are loaded, and only where code is sure to run.
+    """Start importing torch here and in the fork server side by side, since it takes each of them seconds.
 
-    Example::
-
-        preload(assignment, options)
-        grader = Grader(assignment, options)
+    Call it before the checks are loaded, and only where code is sure to run.
     """
     if options.python or options.csv_only or assignment.settings.requirements:
         return

@@ -1,4 +1,4 @@
-"""What a result tells of the runs themselves: the cells that ran, their errors, and the `--full` run."""
+"""Adds what happened in the runs to a result: the cells that ran, their errors and order, and `--full`."""
 
 from grader.checks.work import Work
 from grader.code.program import SourceFile
@@ -24,11 +24,17 @@ def record_of_runs(result: Result, work: Work) -> Result:
     stops = {
         fault.place: note("limit", fault.message, fault.place) for fault in faults.values() if fault.limit
     }
-    floods = {statement: each for sandbox in work.sandboxes for statement, each in sandbox.notes.items()}
+    dropped_output = {
+        statement: each for sandbox in work.sandboxes for statement, each in sandbox.notes.items()
+    }
     return result.changed(
         cells_run=sorted({each.cell.number for each in ran if each.cell.number and not each.cell.file}),
         errors=[note("error", fault.message, fault.place) for fault in faults.values()][:MOST_ERRORS],
-        notes=[*result.notes, *list(stops.values())[:MOST_ERRORS], *list(floods.values())[:MOST_ERRORS]],
+        notes=[
+            *result.notes,
+            *list(stops.values())[:MOST_ERRORS],
+            *list(dropped_output.values())[:MOST_ERRORS],
+        ],
     )
 
 
@@ -44,7 +50,7 @@ def run_in_jupyter(work: Work, source: SourceFile) -> Run:
 
 
 def failing_cells(work: Work) -> list[Note]:
-    """A note for each cell of the main file that fails in Jupyter."""
+    """Return a note for each cell of the main file that fails in Jupyter."""
     try:
         run = run_in_jupyter(work, work.program.main)
     except SystemFault as error:
@@ -60,7 +66,8 @@ def failing_cells(work: Work) -> list[Note]:
 
 
 def with_cell_order(result: Result, work: Work) -> Result:
-    """A check's place is the statement that it judged: a definition, the saving of a file, or an error."""
+    """Tell the student and staff if the saved run was in another order, in a way that bears on what is graded."""
+    # A check's place is the statement that it judged: a definition, the saving of a file, or an error.
     places = [check.place for check in result.checks if check.place and not check.hidden]
     ends = {
         each

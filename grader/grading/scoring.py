@@ -10,7 +10,7 @@ from grader.model.result import NOTHING_SUBMITTED, CheckResult, Override, Result
 
 
 def score(result: Result, assignment: Assignment, overrides: Mapping[str, Override] | None = None) -> Result:
-    """`overrides`, by check, replace those that the result has."""
+    """Work out each check's points and the totals. `overrides`, by check, replace those that the result has."""
     stored = {check.id: check for check in result.checks}
     if overrides is None:
         overrides = {check.id: check.override for check in result.checks if check.override}

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -15,21 +16,64 @@ LANGUAGES = ("en", "ru")
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
+class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Why code did not finish: it raised an `error`, passed a `limit`, or its Python `ended` for no known reason.
+
+    Whatever decides on a failure reads these fields, so that a message can be reworded freely.
+    """
+
+    kind: Literal["error", "limit", "ended"]
+    # The exception's class, the limit, or the signal that ended Python.
+    name: str = ""
+    # The exception's own message.
+    detail: str = ""
+
+    @property
+    def missing_module(self) -> str:
+        """The module that Python says it cannot find, or ""."""
+        found = re.search(r"No module named '([\w.]+)'", self.detail)
+        return found[1] if found else ""
+
+
 class Message(msgspec.Struct, frozen=True):
     id: str
     params: "dict[str, str | int | Message | list[Message]]" = {}
+    # The failure that this sentence tells of. It stays with it, in whatever longer message it is quoted.
+    failure: Failure | msgspec.UnsetType = msgspec.UNSET
+
+    @property
+    def failures(self) -> list[Failure]:
+        """Its own failure, and those of the messages that it quotes."""
+        parts = (
+            each for value in self.params.values() for each in (value if isinstance(value, list) else [value])
+        )
+        quoted = [failure for each in parts if isinstance(each, Message) for failure in each.failures]
+        return [self.failure, *quoted] if self.failure else quoted
+
+    def telling_of(self, failure: Failure) -> "Message":
+        return msgspec.structs.replace(self, failure=failure)
 
     def __str__(self) -> str:
         return ENGLISH(self)
 
 
 def text(template: str, /, **params: object) -> Message:
-    """A sentence with values in it, kept so that it can still be translated.
+    """Return a sentence with values in it, in a form that can still be translated.
 
     >>> str(text("Got {count} rows.", count=3))
     'Got 3 rows.'
     """
     return Message(template, {name: _parameter(value) for name, value in params.items()})
+
+
+def error_text(summary: str) -> Message:
+    """Return the message for an exception, from its last line in a traceback.
+
+    >>> error_text("KeyError: 'age'").failures
+    [Failure(kind='error', name='KeyError', detail="'age'")]
+    """
+    name, _, detail = shortened(summary, 1000).partition(": ")
+    return text("{error}", error=summary).telling_of(Failure("error", name, detail))
 
 
 def language_of_locale() -> str:
@@ -47,7 +91,7 @@ def joined(sentences: Iterable[Message], separator: str = " ") -> Message:
 
 
 def shortened(content: str, length: int) -> str:
-    """At most `length` characters, without the lone surrogates that UTF-8 cannot hold."""
+    """Cut text to `length` characters, and replace the lone surrogates that UTF-8 cannot hold."""
     kept = content if len(content) <= length else content[: length - 1] + "…"
     return kept.encode(errors="replace").decode()
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from grader.model.messages import Message, joined, text
+from grader.model.messages import Failure, Message, joined, text
 
 __version__ = "0.3.0"
 SCHEMA = 1
@@ -122,6 +122,15 @@ class CheckResult(msgspec.Struct, kw_only=True, frozen=True):
         return self.status == "unscored" and self.override is None
 
     @property
+    def is_lost(self) -> bool:
+        """Whether it was judged, and did not earn all its points."""
+        return self.status in ("failed", "missing", "partial")
+
+    @property
+    def failures(self) -> list[Failure]:
+        return self.text.failures if self.text else []
+
+    @property
     def final_status(self) -> Status:
         """`status`, or what the teacher's points make of it."""
         if self.override is None:
@@ -133,7 +142,7 @@ class CheckResult(msgspec.Struct, kw_only=True, frozen=True):
             msgspec.structs.force_setattr(self, "message", str(self.text))
 
     def changed(self, **fields: Any) -> "CheckResult":
-        """A copy with other values in some fields."""
+        """Return a copy with other values in some fields."""
         return CheckResult(**msgspec.structs.asdict(self) | fields)
 
 
@@ -193,12 +202,19 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
         return any(check.cause in ("environment", "assignment") for check in self.checks)
 
     @property
+    def may_have_been_killed(self) -> bool:
+        """Whether a kernel ended unexplained. Only a second run tells if it was killed from outside."""
+        failures = [failure for check in self.checks for failure in check.failures]
+        failures += [failure for error in self.errors for failure in error.text.failures]
+        return any(each.kind == "ended" for each in failures)
+
+    @property
     def is_absent(self) -> bool:
         """Whether the student is on the roster, and handed in nothing."""
         return any(flag.text == NOTHING_SUBMITTED for flag in self.flags)
 
     def changed(self, **fields: object) -> "Result":
-        """A copy with other values in some fields."""
+        """Return a copy with other values in some fields."""
         return msgspec.structs.replace(self, **fields)
 
     def to_json(self) -> bytes:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from grader.model.messages import Message, text
+from grader.model.messages import Failure, Message, text
 
 Worth = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -26,6 +26,8 @@ Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 
 
 class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What one submission may use. `[limits]` in assignment.toml and `--limit NAME=VALUE` set these."""
+
     # Seconds are CPU time plus time spent asleep, so waiting for a busy processor is free.
     statement_seconds: Positive = 60
     check_seconds: Positive = 10
@@ -45,7 +47,8 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     nesting: Positive = 100
 
     def exceeded(self, name: str) -> Message:
-        return text("it went over the limit {limit} = {setting}", limit=name, setting=getattr(self, name))
+        message = text("it went over the limit {limit} = {setting}", limit=name, setting=getattr(self, name))
+        return message.telling_of(Failure("limit", name))
 
 
 # For the teacher's own files, which may be of any size.

@@ -43,7 +43,7 @@ class Submission:
 
     @cached_property
     def digest(self) -> str:
-        """Changes with any of the files. For a single file, it is that file's SHA-256."""
+        """A hash of all the files. For a single file, it is that file's SHA-256."""
         others = [f"{path}:{_digest(self.files[path])}" for path in sorted(self.files) if path != self.main]
         return _combined([self.chosen_digest, *others])
 
@@ -61,6 +61,8 @@ KEY_NAME = "answers.csv"
 
 @dataclass(frozen=True)
 class Data:
+    """An assignment's data files, and its answer key."""
+
     kind: Literal["real", "practice", "none"] = "none"
     # By their key under [files].
     files: Mapping[str, bytes] = field(default_factory=dict)

@@ -24,7 +24,7 @@ from grader.code.inspection import syntax_error
 from grader.code.plan import Plan
 from grader.code.program import SourceFile, module_name
 from grader.code.skipping import Skipping
-from grader.feedback.failure import Failure
+from grader.feedback.failure import FailedCall
 from grader.feedback.snippets import snippet
 from grader.model.errors import AssignmentError, SystemFault
 from grader.model.messages import text
@@ -85,7 +85,7 @@ class Attempt:
         reference = self._reference(references)
         return self._error_of(self._student_in(session, reference), reference)
 
-    def with_expected(self, failure: Failure) -> Failure:
+    def with_expected(self, failure: FailedCall) -> FailedCall:
         """Return `failure` with what this check expects of its call, if that can be found."""
 
         def run_check(session: Session) -> BaseException | None:
@@ -94,7 +94,7 @@ class Attempt:
 
         return failure.with_expected(run_check, self.work.spec.limits)
 
-    def snippet(self, failure: Failure) -> str:
+    def snippet(self, failure: FailedCall) -> str:
         """Return Python with which the student can repeat the failure."""
         file = self.subject.definition.cell.file if self.subject.definition else ""
         module = self.source.package_module or (module_name(file) if file == self.source.path else "")
@@ -129,7 +129,7 @@ class Attempt:
             references.close()
             run_on_reference = self._error_on_reference if self.work.reference else None
             mistake, flags = students_mistake(error, session, self.check, run_on_reference)
-            failure, subject = Failure.of(mistake, session), self._blamed_subject(mistake, session)
+            failure, subject = FailedCall.of(mistake, session), self._blamed_subject(mistake, session)
             verdict = subject.failed(mistake, run)
             return replace(
                 verdict,

@@ -15,7 +15,7 @@ from grader.code.inspection import is_stub, judged_node, stale_variable
 from grader.code.plan import Plan
 from grader.code.program import SourceFile
 from grader.code.statements import Statement, first_line
-from grader.feedback.failure import Failure
+from grader.feedback.failure import FailedCall
 from grader.feedback.undefined_names import why_absent
 from grader.model.messages import joined, shortened, text
 from grader.model.result import CheckResult, Note, Place, Status
@@ -43,7 +43,7 @@ class Verdict:
     is_beyond_recording: bool = False
     # For a wrong answer: the code that gave it, and the steps that show it.
     subject: "Subject | None" = None
-    failure: Failure | None = None
+    failure: FailedCall | None = None
 
     @property
     def was_stopped(self) -> bool:

@@ -18,7 +18,7 @@ from grader.checks.session import ReferenceFailed, Session
 from grader.checks.values import Value, handle_of
 from grader.feedback.crashes import reword_refusal
 from grader.model.errors import AssignmentError, SystemFault
-from grader.model.messages import shortened, text
+from grader.model.messages import error_text, shortened, text
 from grader.model.result import Note, note
 
 # Runs the check with the reference in the student's place, and returns what it raises.
@@ -40,7 +40,9 @@ def students_mistake(
         if _is_bug(error) or not session.was_read_unchecked or (run_on_reference and run_on_reference()):
             raise AssignmentError.at(error, check.folder)
         summary = shortened(f"{type(error).__name__}: {error}", 200)
-        mistake = Mistake(None, text("The check could not use your answer: {error}", error=summary))
+        mistake = Mistake(
+            None, text("The check could not use your answer: {error}", error=error_text(summary))
+        )
         return mistake, [_check_raised(error, check)]
     _require_fair(error, check.folder, run_on_reference)
     failure = session.callbacks.error

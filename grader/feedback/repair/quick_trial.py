@@ -12,7 +12,7 @@ from grader.checks.connection import KernelConnection
 from grader.checks.mistakes import Mistake
 from grader.checks.values import Value, copy_of, handle_of
 from grader.code.edits import Edit
-from grader.feedback.failure import Failure
+from grader.feedback.failure import FailedCall
 from grader.feedback.repair.functions import Function
 from grader.model.errors import AssignmentError
 
@@ -35,7 +35,7 @@ class TrialAnswer:
 class QuickTrial:
     """Repeats the failing call alone, which rules out most edits far sooner than the whole check would."""
 
-    def __init__(self, failure: Failure, connection: KernelConnection) -> None:
+    def __init__(self, failure: FailedCall, connection: KernelConnection) -> None:
         self._failure, self._connection, self._expected = failure, connection, failure.expected
         self._session = failure.session
         self._session.reconnect(connection)

@@ -14,7 +14,7 @@ from grader.checks.definitions.verdict import Subject
 from grader.checks.mistakes import Crash
 from grader.checks.session import Session
 from grader.code.edits import Edit
-from grader.feedback.failure import Failure
+from grader.feedback.failure import FailedCall
 from grader.feedback.repair.candidates import Candidates
 from grader.feedback.repair.functions import Definitions, Function
 from grader.feedback.repair.quick_trial import QuickTrial
@@ -71,7 +71,7 @@ class Search:
         with ExitStack() as kernel, ExitStack() as references:
             connection, _ = kernel.enter_context(self._attempt.connected())
             session = Session(lambda: connection, self._subject.place)
-            failure = Failure.of(self._attempt.error_in(session, references), session)
+            failure = FailedCall.of(self._attempt.error_in(session, references), session)
             if failure is None:
                 self._guesses += self._pending
                 self._pending.clear()

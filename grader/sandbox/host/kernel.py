@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from grader.model.errors import SystemFault
-from grader.model.messages import Message, text
+from grader.model.messages import Failure, Message, text
 from grader.model.settings import MEGABYTE
 from grader.sandbox.guest.channel import Channel, TooLarge
 from grader.sandbox.host import protection
@@ -260,5 +260,6 @@ class Kernel:
 
 def _why_it_exited(status: int) -> Message:
     if status < 0 and -status != signal.SIGKILL:
-        return text("it crashed Python ({signal})", signal=signal.strsignal(-status))
-    return text("it shut Python down")
+        name = signal.strsignal(-status) or str(-status)
+        return text("it crashed Python ({signal})", signal=name).telling_of(Failure("ended", name))
+    return text("it shut Python down").telling_of(Failure("ended"))

@@ -12,7 +12,7 @@ import msgspec
 
 from grader.code.program import SourceFile
 from grader.code.statements import BadSyntax, Statement
-from grader.model.messages import Message, text
+from grader.model.messages import Message, error_text, text
 from grader.model.result import Place
 from grader.model.settings import Limits
 from grader.sandbox.host.python import Python
@@ -135,7 +135,7 @@ class Fault:
 
     @classmethod
     def of_syntax(cls, statement: Statement, bad: BadSyntax) -> "Fault":
-        return cls(text("{error}", error=f"SyntaxError: {bad.reason}"), statement.place(bad.line))
+        return cls(error_text(f"SyntaxError: {bad.reason}"), statement.place(bad.line))
 
     @classmethod
     def of_stop(cls, lost: KernelLost, place: Place | None) -> "Fault":

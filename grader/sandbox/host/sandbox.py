@@ -11,7 +11,7 @@ import msgspec
 
 from grader.code.statements import CellInput, Statement
 from grader.files.notebooks import Cell
-from grader.model.messages import shortened, text
+from grader.model.messages import error_text, shortened, text
 from grader.model.result import Note, Place, note
 from grader.model.settings import MEGABYTE
 from grader.sandbox.guest.codec import decode
@@ -124,7 +124,7 @@ class Sandbox:
         """Turn a kernel's error into a Fault, placed at the innermost line of the student's own."""
         places = (self.place(cell, line) for cell, line, _ in reversed(error.frames))
         summary = shortened(" ".join(f"{error.kind}: {error.message}".removesuffix(": ").split()), 300)
-        return Fault(text("{error}", error=summary), next(filter(None, places), fallback), error)
+        return Fault(error_text(summary), next(filter(None, places), fallback), error)
 
     def place(self, cell_number: int, line: int) -> Place | None:
         """Return the place that a kernel has named, or None if there is no such line."""
