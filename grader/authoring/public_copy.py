@@ -18,6 +18,7 @@ from grader.checks.check import Check
 from grader.checks.definitions.check import DefinitionCheck
 from grader.checks.definitions.declare import Declared
 from grader.checks.reference import Exchange, Recorder, Recording
+from grader.code.imports import imports_under
 from grader.code.names import ANY_NAME
 from grader.code.statements import Statement, split_statements
 from grader.derive.checks import leniency
@@ -169,7 +170,7 @@ def _without_hidden(source: str, hidden: Collection[str], assignment: Assignment
     kept: set[Statement] = set()
     while more := {each for each in statements if _touches(each, used)} - kept - secret:
         kept |= more
-        used = used.union(*(each.names.scopes.reads_now | each.names.scopes.reads_later for each in more))
+        used = used.union(*(each.names.reads for each in more))
     nodes = [_with_used_imports(node, used) for each in statements if each in kept for node in each.tree]
     return "\n\n".join(map(ast.unparse, nodes)) + "\n"
 
@@ -187,14 +188,13 @@ def _with_used_imports(node: ast.stmt, used: set[str]) -> ast.stmt:
 
 def _imported_files(name: str, source: str) -> Iterator[str]:
     """Yield every path that the relative imports in the file `name` may stand for."""
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.ImportFrom) and node.level:
-            folders = name.split("/")[: -node.level]
-            for alias in node.names:
-                parts = [*folders, *filter(None, (node.module or "").split(".")), alias.name]
-                for length in range(len(folders) + 1, len(parts) + 1):
-                    yield "/".join(parts[:length]) + ".py"
-                    yield "/".join(parts[:length]) + "/__init__.py"
+    for each in imports_under(ast.parse(source)):
+        if each.level:
+            folders = name.split("/")[: -each.level]
+            parts = [*folders, *filter(None, each.module.split(".")), each.member]
+            for length in range(len(folders) + 1, len(parts) + 1):
+                yield "/".join(parts[:length]) + ".py"
+                yield "/".join(parts[:length]) + "/__init__.py"
 
 
 def _catalog_for(content: bytes, sources: Iterable[str], assignment: Assignment) -> bytes:

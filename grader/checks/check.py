@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from grader.checks.work import Needs as Needs
 from grader.model.messages import Message, text
 from grader.model.result import Cause, CheckResult, Note, unscored
 from grader.model.submission import File
 
 if TYPE_CHECKING:
-    from grader.checks.work import Work
+    from grader.checks.work import Needs, Work
     from grader.code.program import SourceFile
 
 # An assignment's folder is imported as a package whose name starts with this.

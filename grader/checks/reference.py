@@ -13,8 +13,7 @@ import msgspec
 
 from grader.checks.comparison import Comparison
 from grader.checks.connection import Connection, KernelConnection
-from grader.checks.work import Needs, Work, with_given
-from grader.checks.work import Reference as Reference
+from grader.checks.work import Needs, Reference, Work, with_given
 from grader.code.plan import last_change
 from grader.code.program import SourceFile, imported_modules
 from grader.model.messages import text

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from grader.assignment.catalogue import find
-from grader.assignment.copies import data_files, whole_copy
 from grader.classroom.pools import Pool
 from grader.files.disk import write_files
 from grader.grading.grader import Grader
@@ -37,7 +36,7 @@ def cluster_pool(grader: Grader, address: str) -> Iterator[Pool]:
         raise SystemFault(f"No Dask scheduler answers at {address}: {error}") from None
     with client:
         assignment = grader.assignment
-        files = (whole_copy(assignment), data_files(assignment, with_key=True))
+        files = (assignment.whole_copy(), assignment.data_copy(with_key=True))
         # A task, unlike scattered data, is computed again when the worker that held it dies.
         packed = client.submit(
             bytes, pickle.dumps((assignment.name, *files, grader.options, grader.runs_code))

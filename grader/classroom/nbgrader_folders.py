@@ -11,7 +11,7 @@ from dateutil import tz
 from grader.classroom.layouts import Arrival
 from grader.files.archives import FileEntry
 from grader.files.disk import decode
-from grader.files.tables import parse_time
+from grader.files.times import parse_time
 from grader.model.errors import InputError
 from grader.model.messages import text
 from grader.model.result import note

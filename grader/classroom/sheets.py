@@ -10,7 +10,8 @@ from grader.assignment.settings import Late
 from grader.classroom.identity import Identity
 from grader.classroom.register import Member
 from grader.files.disk import read_file
-from grader.files.tables import Table, error_at, heading_key, parse_time, read_table, workbook_as_csv
+from grader.files.tables import Table, error_at, heading_key, read_table, workbook_as_csv
+from grader.files.times import parse_time
 from grader.model.errors import InputError
 from grader.model.settings import NO_FILE_LIMIT
 

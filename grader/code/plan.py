@@ -33,9 +33,6 @@ class Planner:
         self._binders = index.binders
         self._changers = index.changers
 
-    def binds(self, name: str) -> bool:
-        return name in self._binders
-
     def plans(self, name: str, also: Sequence[str] = ()) -> list[Plan]:
         """Return a plan for each definition of `name` worth judging: the first and the last two that differ.
 

@@ -12,9 +12,10 @@ import msgspec
 
 from grader.assignment.folder import Assignment
 from grader.assignment.settings import FILE_NAME, Settings, read_settings
-from grader.checks.check import Check, Needs
+from grader.checks.check import Check
 from grader.checks.given_code import TeachersCode
 from grader.checks.manual import ManualCheck
+from grader.checks.work import Needs
 from grader.code.solutions import bare
 from grader.compat.authoring import SuiteAuthoring
 from grader.compat.check import SuiteCheck

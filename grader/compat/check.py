@@ -132,5 +132,5 @@ def _is_unattempted(case_result: "CaseResult", results: WorksheetResult) -> bool
     error = case_result.fault.error if case_result.fault else None
     is_undefined = error and error.kind == "NameError" and not error.frames
     return bool(
-        error and is_undefined and not case_result.causes and not results.source.planner.binds(error.name)
+        error and is_undefined and not case_result.causes and not results.source.index.binds(error.name)
     )

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from grader.checks.blame import Blame
 from grader.checks.work import Work
 from grader.code.program import SourceFile, imported_modules
+from grader.code.reach import FAMILIAR
 from grader.code.statements import Statement, given_statements, split_statements
-from grader.compat.bindings import FAMILIAR
 from grader.compat.case_setup import CaseSetup
 from grader.compat.inside import TARGETS, uses_files
 from grader.compat.judging import Judgement, judge

@@ -158,13 +158,6 @@ class MarkedSolution:
                 found.setdefault(names[-1], {}).update(dict.fromkeys(words))
         return {name: list(words) for name, words in found.items()}
 
-    def functions(self, holder: str) -> Iterator[tuple[str, ast.FunctionDef]]:
-        """Yield the methods of the class `holder` or, with "", the functions."""
-        for top in (top for each in self._all_statements for top in each.tree):
-            for name, node in _definitions(top):
-                if name.rpartition(".")[0] == holder and isinstance(node, ast.FunctionDef):
-                    yield node.name, node
-
     def defined_in(self, path: str) -> tuple[str, ...]:
         """Return the names of the functions and classes that a file defines."""
         return tuple(sorted(NameIndex(self.statements[path]).definitions))

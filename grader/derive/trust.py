@@ -8,11 +8,11 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from grader.assignment.folder import Assignment
+from grader.authoring.equivalence import subtle_mutants
 from grader.authoring.handout import make_handout
 from grader.authoring.mutants import Mutant, mutants
 from grader.authoring.solution import Solution
 from grader.authoring.verify import MUTANT_SECONDS
-from grader.authoring.witness import subtle_mutants
 from grader.checks.definitions.attempt import Attempt
 from grader.checks.definitions.check import DefinitionCheck
 from grader.checks.student import NeedsWholeRun

@@ -114,9 +114,7 @@ class VariableChooser:
             names = statement.names
             if names.defines:
                 continue
-            if (draws(answer) and not self._has_told_seed(answer)) or names.scopes.reads_now & (
-                drawn | random
-            ):
+            if (draws(answer) and not self._has_told_seed(answer)) or names.reads_now & (drawn | random):
                 drawn |= names.binds | names.patches | names.calls_on
             else:
                 drawn -= names.replaces

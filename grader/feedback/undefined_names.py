@@ -18,7 +18,7 @@ def why_absent(name: str, source: SourceFile) -> HintAndPlace:
     Example: for `def main():` with `def softmax` inside it, the hint says to move softmax out of main().
     """
     name, _, method = name.partition(".")
-    if method and source.planner.binds(name):
+    if method and source.index.binds(name):
         return _outside_its_class(name, method, source) or (KEEP_THE_NAME, None)
     found = (
         _with_cyrillic_letter(name, source)

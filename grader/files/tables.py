@@ -17,7 +17,6 @@ import msgspec
 from grader.files.archives import decompressed
 from grader.files.disk import refuse_web_page, text_of
 from grader.files.notebooks import CODE_SUFFIXES
-from grader.files.times import parse_time as parse_time
 from grader.model.errors import InputError
 from grader.model.messages import text
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from grader.assignment.folder import Assignment
-from grader.checks.check import Check, Needs, Outcome, assignment_fault
-from grader.checks.work import Work
+from grader.checks.check import Check, Outcome, assignment_fault
+from grader.checks.work import Needs, Work
 from grader.grading.control import Control
 from grader.grading.doubts import with_other_work, with_refusals
 from grader.grading.fingerprint import fingerprint
@@ -31,7 +31,7 @@ from grader.sandbox.host.python import Python, own_python, python_at
 
 if TYPE_CHECKING:
     from grader.checks.given_code import GivenCode
-    from grader.checks.reference import Reference
+    from grader.checks.work import Reference
 
 # Colab has these, so any notebook may count on them. Each import name is paired with its package.
 COLAB_LIBRARIES = {

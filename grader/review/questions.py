@@ -145,7 +145,7 @@ class Questions:
             if (reference := self._assignment.reference) and reference.main:
                 program = Program(reference.files, reference.main, NO_FILE_LIMIT)
                 owner = name.partition(".")[0]
-                return any(source.planner.binds(owner) for source in program.holders(owner))
+                return any(source.index.binds(owner) for source in program.holders(owner))
         return False
 
     @cached_property

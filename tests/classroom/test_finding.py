@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import grader
 from grader.assignment.catalogue import find
 from grader.classroom.store import file_stem
-from grader.files.tables import parse_time
+from grader.files.times import parse_time
 from tests.helpers import (
     PREDICT,
     RIGHT_GRAD_F,

@@ -7,7 +7,6 @@ import tomllib
 import pytest
 
 import grader
-from grader.assignment.copies import whole_copy
 from grader.assignment.folder import Assignment
 from grader.cli import main
 from grader.model.messages import Translator
@@ -124,7 +123,7 @@ def test_students_get_a_self_check_and_no_solution(lesson_of, tmp_path):
 
 def test_a_bundles_copy_grades_as_the_folder_does(lesson_of, tmp_path):
     lesson = lesson_of(TABLES)
-    bundled = write(tmp_path / "hw", whole_copy(Assignment(lesson.folder)))
+    bundled = write(tmp_path / "hw", Assignment(lesson.folder).whole_copy())
     result = graded(tmp_path, lesson.work(("groups.area.mean()", "groups.area.max()")), assignment=bundled)
     assert list(statuses(result).values()) == ["passed", "failed", "passed", "passed"]
     assert "right_after_earlier_mistake" in ids(result.notes)

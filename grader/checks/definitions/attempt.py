@@ -206,7 +206,7 @@ class Attempt:
         assert self.plan and self.skipping
         if any(name in statement.names.defines for statement in self.plan.statements):
             return False
-        return self.source.planner.binds(name) or self.skipping.may_rebind(name)
+        return self.source.index.binds(name) or self.skipping.may_rebind(name)
 
     @cached_property
     def _seed(self) -> int:

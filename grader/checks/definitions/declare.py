@@ -9,7 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from grader.checks.check import Check, Needs
+from grader.checks.check import Check
+from grader.checks.work import Needs
 from grader.model.messages import Message
 
 CheckFunction = Callable[..., Any]

@@ -4,13 +4,13 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from grader.checks.check import Needs, Outcome
+from grader.checks.check import Outcome
 from grader.checks.connection import KernelConnection
 from grader.checks.definitions.verdict import source_line_of, source_of
 from grader.checks.session import ReferenceFailed, Session
 from grader.checks.student import Student
 from grader.checks.values import copy_of
-from grader.checks.work import Work
+from grader.checks.work import Needs, Work
 from grader.code.bindings import Code, Files
 from grader.code.flow import Flow, FoundOrigin
 from grader.code.shortcuts import NUMERIC_DERIVATIVES, finite_differences, library_used

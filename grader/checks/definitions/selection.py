@@ -9,12 +9,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from grader.checks.check import Needs
 from grader.checks.definitions.attempt import Attempt
 from grader.checks.definitions.declare import DeclaredCheck
 from grader.checks.definitions.verdict import Verdict, not_defined
 from grader.checks.student import NeedsWholeRun, parts_clash
-from grader.checks.work import Work
+from grader.checks.work import Needs, Work
 from grader.code.inspection import is_unfinished
 from grader.code.plan import Plan
 from grader.code.program import SourceFile
@@ -56,7 +55,7 @@ def _attempts_in(source: SourceFile, check: DeclaredCheck, work: Work) -> list[J
     skipping = work.shared((source, Skipping), lambda: Skipping(source.statements))
     name, plans = check.needs.global_names[0], work.plans(source, check.needs)
     whole = Attempt(check, work, source)
-    if name and not (source.planner.binds(name) or skipping.may_rebind(name)):
+    if name and not (source.index.binds(name) or skipping.may_rebind(name)):
         return [JudgedAttempt(whole, not_defined(check.id, check.needs.judged, source))]
     if not plans:
         return [_with_best_helpers(whole)]

@@ -11,9 +11,9 @@ from typing import Protocol
 import msgspec
 
 from grader.assignment.files import CASES_NAME, stored_json
-from grader.checks.check import Needs
 from grader.checks.definitions.check import DefinitionCheck
 from grader.checks.definitions.declare import Declared
+from grader.checks.work import Needs
 from grader.derive.checks import leniency
 from grader.derive.checks.cases import Derived, Task
 from grader.derive.checks.judging import check_function

@@ -4,12 +4,11 @@ import ast
 import hashlib
 from dataclasses import dataclass, replace
 
-from grader.checks.check import Needs
 from grader.checks.definitions.attempt import Attempt
 from grader.checks.definitions.declare import DeclaredCheck
 from grader.checks.definitions.selection import best_of, judged_attempts
 from grader.checks.definitions.verdict import Verdict
-from grader.checks.work import Work
+from grader.checks.work import Needs, Work
 from grader.feedback.repair.search import CandidateEdit, Search
 from grader.feedback.repair.wording import with_repair
 from grader.model.result import CheckResult

@@ -9,6 +9,7 @@ from typing import Any
 
 from grader.checks.connection import KernelConnection
 from grader.code.edits import Edit
+from grader.code.index import NameIndex
 from grader.code.statements import Statement, first_line
 
 MOST_FUNCTIONS = 12
@@ -75,7 +76,7 @@ class Definitions:
     def __init__(self, statements: Sequence[Statement]) -> None:
         self.functions: dict[str, Function] = {}
         self.classes: dict[str, tuple[Statement, ast.ClassDef]] = {}
-        self.imports = {name: module for each in statements for name, module in each.names.imports.items()}
+        self.imports = NameIndex(statements).imports
         for statement in (each for each in statements if not each.bad_syntax):
             for top in statement.tree:
                 if isinstance(top, ast.FunctionDef):

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import msgspec
 
-from grader.assignment.copies import data_files, whole_copy
 from grader.assignment.folder import BUILT_IN, PACKAGE, Assignment
 from grader.authoring.public_copy import public_copy
 from grader.classroom.gather import check_course_data
@@ -50,7 +49,7 @@ def classroom50(
     assignment: Assignment, options: Options, language: str, *, public_only: bool
 ) -> dict[str, bytes]:
     """Return a Classroom 50 bundle's files. Anyone can read them, so they hold no key and no hidden check."""
-    has_key = KEY_NAME in data_files(replace(assignment, other_data=options.data), with_key=True)
+    has_key = KEY_NAME in replace(assignment, other_data=options.data).data_copy(with_key=True)
     if not public_only and (has_key or any(check.hidden for check in assignment.checks)):
         raise InputError(
             "Anyone can read a Classroom 50 bundle, so it cannot hold an answer key or hidden checks. "
@@ -105,10 +104,10 @@ def _common_files(
     files = {
         f"grader/{p.relative_to(PACKAGE).as_posix()}": p.read_bytes() for p in own_files if p.suffix != ".pyc"
     }
-    copy = whole_copy(assignment) if with_secrets else public_copy(assignment, options)
+    copy = assignment.whole_copy() if with_secrets else public_copy(assignment, options)
     files |= {f"assignment/{assignment.name}/{name}": content for name, content in copy.items()}
     files |= {
-        f"data/{name}": content for name, content in data_files(assignment, with_key=with_secrets).items()
+        f"data/{name}": content for name, content in assignment.data_copy(with_key=with_secrets).items()
     }
     settings = BundleSettings(assignment.name, language, dict(options.limits), options.trust)
     return files | {
@@ -132,7 +131,7 @@ def _requirements(assignment: Assignment) -> list[str]:
 
 def _extras_for(assignment: Assignment) -> list[str]:
     """Return the grader's extras that student code or the checks may need."""
-    code = [content for name, content in whole_copy(assignment).items() if name.endswith((".py", ".ipynb"))]
+    code = [content for name, content in assignment.whole_copy().items() if name.endswith((".py", ".ipynb"))]
     is_needed = {"colab": assignment.prediction_task, "torch": any(b"import torch" in each for each in code)}
     return [extra for extra, needed in is_needed.items() if needed]
 

@@ -1,1 +1,0 @@
-from grader.authoring.equivalence import subtle_mutants as subtle_mutants

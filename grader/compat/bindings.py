@@ -1,1 +1,0 @@
-from grader.code.reach import FAMILIAR as FAMILIAR
