@@ -14,9 +14,8 @@ from grader.assignment.data import PracticeData, read_data
 from grader.assignment.formats import FormatAuthoring
 from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE, import_from
 from grader.assignment.settings import FILE_NAME, Settings, line_of, read_settings, settings_text
-from grader.checks.check import Check, UnavailableCheck, assignment_fault
+from grader.checks.check import Check, ManualCheck, UnavailableCheck, assignment_fault
 from grader.checks.definitions.declare import Declared
-from grader.checks.manual import ManualCheck
 from grader.code.solutions import STUB, bare, stubbed
 from grader.files.notebooks import Cell, code_of, read_cells
 from grader.model.errors import AssignmentError, GraderError, InputError

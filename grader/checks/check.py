@@ -97,3 +97,14 @@ class UnavailableCheck(Check):
 
 def assignment_fault(why: Message) -> Message:
     return text("The assignment has a fault, which is not yours: {why}", why=why)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ManualCheck(Check):
+    """An item that a teacher grades by hand. It stays unscored until an override gives it points."""
+
+    def run(self, work: "Work") -> Outcome:
+        return Outcome(self.result_without_work())
+
+    def result_without_work(self) -> CheckResult:
+        return unscored(self.id, "manual", text("Your teacher grades this by hand."))

@@ -12,13 +12,12 @@ import msgspec
 
 from grader.assignment.folder import Assignment
 from grader.assignment.settings import FILE_NAME, Settings, read_settings
-from grader.checks.check import Check
+from grader.checks.check import Check, ManualCheck
 from grader.checks.given_code import TeachersCode
-from grader.checks.manual import ManualCheck
 from grader.checks.work import Needs
 from grader.code.solutions import bare
 from grader.compat.authoring import SuiteAuthoring
-from grader.compat.check import SuiteCheck
+from grader.compat.check import SuiteCheck, WorksheetItem
 from grader.compat.folder import Suite, TeachersFolder, Tool
 from grader.compat.nbgrader import runner as nbgrader
 from grader.compat.otter import folder as otter
@@ -105,7 +104,7 @@ class SuiteAssignment(Assignment):
             sheet = runner.worksheet
             for item, points in sheet.manual.items():
                 cells = sheet.manual_cells[item]
-                manual[ids[item]] = ManualCheck(id=ids[item], points=points, worksheet=sheet, cells=cells)
+                manual[ids[item]] = WorksheetItem(id=ids[item], points=points, worksheet=sheet, cells=cells)
         for item, points in self.settings.manual.items():
             manual[item] = replace(manual.get(item, ManualCheck(id=item, points=0)), points=points)
         return [*checks, *manual.values()]

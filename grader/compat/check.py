@@ -1,16 +1,16 @@
 """Turn the results of an nbgrader test cell or an Otter question into the result of a check."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from grader.checks.check import Check, Outcome
+from grader.checks.check import Check, ManualCheck, Outcome
 from grader.checks.outside_causes import outside_cause
 from grader.checks.work import Work
 from grader.code.solutions import bare
 from grader.compat.runner import SuiteRunner, WorksheetResult, lost_cases
-from grader.compat.worksheets import Test, TestPart
+from grader.compat.worksheets import Test, TestPart, Worksheet
 from grader.files.notebooks import code_of
 from grader.model.messages import Message, joined, text
 from grader.model.result import CheckResult, Status, unscored
@@ -134,3 +134,12 @@ def _is_unattempted(case_result: "CaseResult", results: WorksheetResult) -> bool
     return bool(
         error and is_undefined and not case_result.causes and not results.source.index.binds(error.name)
     )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class WorksheetItem(ManualCheck):
+    """An item of an nbgrader or Otter notebook that is graded by hand."""
+
+    worksheet: Worksheet
+    # The positions of its prompt and its answer in that notebook.
+    cells: Sequence[int]

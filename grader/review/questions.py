@@ -7,10 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from grader.checks.manual import ManualCheck
+from grader.checks.check import ManualCheck
 from grader.classroom.journal import Prompt
 from grader.code.program import Program
 from grader.code.solutions import nbgrader_metadata
+from grader.compat.check import WorksheetItem
 from grader.compat.matching import words_of
 from grader.compat.worksheets import TeacherCell
 from grader.files.notebooks import Cell, headings, read_cells
@@ -62,7 +63,7 @@ class Questions:
     def __init__(self, opened: OpenClass) -> None:
         self._opened, self._assignment = opened, opened.assignment
         manual = [check for check in opened.assignment.checks if isinstance(check, ManualCheck)]
-        sheets = {check.worksheet for check in manual if check.worksheet}
+        sheets = {check.worksheet for check in manual if isinstance(check, WorksheetItem)}
         self._of_sheets = {sheet: BlankNotebook(sheet.cells, sheet.name) for sheet in sheets}
         self.by_id = {check.id: self._question(check) for check in manual}
 
@@ -106,7 +107,7 @@ class Questions:
         definition of that name, or under a text cell that names the check.
         """
         chosen = self._opened.journal.value(Prompt, [check.id])
-        if check.worksheet and not chosen:
+        if isinstance(check, WorksheetItem) and not chosen:
             return Question(in_templates=[(self._of_sheets[check.worksheet], check.cells)])
         if not chosen and self._is_definition(check.id):
             return Question(definition=check.id.partition(".")[0])
