@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from grader.checks.revealing import revealing_lists, revealing_table
     from grader.checks.student import Student
     from grader.checks.values import Value, arguments_of, read
-    from grader.classroom.results import ClassResult
+    from grader.classroom.class_result import ClassResult
     from grader.feedback.snippets import shown_as
     from grader.gradients import Inputs, Suspect, expect_gradient, numeric_gradient
     from grader.model.errors import GraderError
@@ -68,7 +68,7 @@ _MODULES = {
     "feedback.snippets": "shown_as",
     "checks.student": "Student",
     "checks.values": "Value arguments_of read",
-    "classroom.results": "ClassResult",
+    "classroom.class_result": "ClassResult",
     "predictions.settings": "feature",
     "model.errors": "GraderError",
     "model.messages": "text",

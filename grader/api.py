@@ -9,7 +9,7 @@ from grader.checks.definitions.declare import CheckFunction, Declared, declare
 from grader.model.result import Result
 
 if TYPE_CHECKING:
-    from grader.classroom.results import ClassResult
+    from grader.classroom.class_result import ClassResult
 
 AnyPath = str | os.PathLike[str]
 

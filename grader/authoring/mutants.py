@@ -1,6 +1,6 @@
 """Make mutants: copies of the reference with one small edit in a solution region. A good check fails each.
 
-There are two families of edit. The plain ones, from `code.edits.slips`, change an operator, a sign, a number or a
+There are two families of edit. The plain ones, from `code.edits.small_mistakes`, change an operator, a sign, a number or a
 bound. The subtle ones imitate mistakes that ordinary inputs hide. They often change nothing, as `abs` does around
 a square, so `equivalence.py` tries each before it counts.
 """
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import msgspec
 
 from grader.authoring.solution import Solution
-from grader.code.edits import Edit, changed, slips
+from grader.code.edits import Edit, changed, small_mistakes
 from grader.code.inspection import judged_node
 from grader.code.solutions import regions
 from grader.code.statements import split_statements
@@ -91,7 +91,7 @@ def mutants(
                 and node not in spared
                 and any(region.begin + 1 < node.lineno <= region.end for region in answers)
             ):
-                yield from (Mutation(edit).applied(solution, cell) for edit in slips(node))
+                yield from (Mutation(edit).applied(solution, cell) for edit in small_mistakes(node))
 
 
 def subtle_mutations(function: Function, notebook_variables: Collection[str]) -> Iterator[Mutation]:

@@ -129,7 +129,7 @@ class Student:
             student.with_working(["sigmoid"], lambda: expect_same(student.predict(X), reference.predict(X)))
         """
         try:
-            with lending(self, helpers):
+            with using_helpers(self, helpers):
                 judge()
         except Mistake as mistake:
             mistake.about = self.__session.latest if mistake.about is None else mistake.about
@@ -172,7 +172,7 @@ def parts_clash(error: Message, place: Place | None) -> Note:
 
 
 @contextmanager
-def lending(student: Student, helpers: Helpers) -> Iterator[None]:
+def using_helpers(student: Student, helpers: Helpers) -> Iterator[None]:
     """Have the student's code call working helpers in place of its own, within the block."""
     session, reference, definitions = (
         _private(student, name) for name in ("session", "reference", "definitions")

@@ -6,17 +6,17 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from grader.classroom.adjustments import Adjustments
+from grader.classroom.class_grading import ClassGrading, Progress, Publisher
+from grader.classroom.class_result import ClassResult
 from grader.classroom.decisions import HEADERS, blank_sheet
 from grader.classroom.gather import GatheredClass, check_course_data, gather, holds_code
 from grader.classroom.input_signatures import signatures, submission_signatures
 from grader.classroom.intake import enrol, take_in
-from grader.classroom.marking import ClassGrading, Progress, Publisher
 from grader.classroom.old_folders import register_of, rescue_decisions
 from grader.classroom.options import ClassOptions
 from grader.classroom.pools import Pool, local_pool
 from grader.classroom.register import LastRun, Register
-from grader.classroom.results import ClassResult
-from grader.classroom.review import Adjustments
 from grader.classroom.schedule import Durations, OnRunning, Scheduler
 from grader.classroom.sheets import read_roster
 from grader.classroom.store import Store

@@ -15,7 +15,7 @@ from grader.model.errors import InputError
 from grader.model.messages import Translator
 
 if TYPE_CHECKING:
-    from grader.classroom.results import ClassResult
+    from grader.classroom.class_result import ClassResult
     from grader.grading.options import Options
     from grader.model.result import Result
 

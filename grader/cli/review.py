@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
         port=arguments.port,
         language=arguments.lang,
         trust=arguments.trust,
-    ) as (link, desk):
+    ) as (link, context):
         print(
             _("Open {link}", link=link),
             _("Every decision is saved at once. Press Ctrl+C to stop."),
@@ -62,5 +62,5 @@ def run(arguments: argparse.Namespace) -> int:
             # On Windows, a wait with no end does not notice Ctrl+C.
             while not threading.Event().wait(1):
                 pass
-    print(log_safe(_(desk.upkeep.status)))
+    print(log_safe(_(context.updater.status)))
     return 0

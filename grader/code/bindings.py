@@ -18,14 +18,14 @@ ADDING_METHODS = ("append", "extend", "insert", "add", "update")
 
 
 @dataclass(frozen=True)
-class Code:
+class ScopedNode:
     """A node, with the statement and the scope that it stands in. An import is an `ast.alias` with the full dotted name."""
 
     node: ast.AST
     statement: Statement
     scope: "Scope"
 
-    def at(self, node: ast.AST) -> "Code":
+    def at(self, node: ast.AST) -> "ScopedNode":
         """Return another node in the same statement and scope."""
         return replace(self, node=node)
 
@@ -33,7 +33,7 @@ class Code:
     def place(self) -> Place:
         return self.statement.place(getattr(self.node, "lineno", None))
 
-    def meanings(self) -> list["Code"]:
+    def meanings(self) -> list["ScopedNode"]:
         """Return every value that is bound to this name, or to this attribute of `self`."""
         scope: Scope | None = self.scope
         name = _bound_name(self.node)
@@ -50,7 +50,7 @@ class Code:
                 return [f"{name}.{attribute}" for name in self.at(owner).library_names()]
         return [each.node.name for each in self.meanings() if isinstance(each.node, ast.alias)]
 
-    def results(self) -> list["Code"]:
+    def results(self) -> list["ScopedNode"]:
         """Return the expressions that this function returns or yields. For a class, return its methods."""
         inside = replace(self, scope=self.scope.inside(self))
         if isinstance(self.node, ast.Lambda):
@@ -67,10 +67,10 @@ class Scope:
 
     def __init__(self, parent: "Scope | None" = None) -> None:
         self.parent = parent
-        self.bound: dict[str, list[Code]] = defaultdict(list)
+        self.bound: dict[str, list[ScopedNode]] = defaultdict(list)
         self._inner: dict[ast.AST, Scope] = {}
 
-    def inside(self, definition: Code) -> "Scope":
+    def inside(self, definition: ScopedNode) -> "Scope":
         """Return the scope of a function or a class that is defined in this one."""
         node = definition.node
         if node not in self._inner:
@@ -88,9 +88,9 @@ class Scope:
         for node in _own_nodes(body):
             for name, value in _bindings(node):
                 owner = self.parent if name.startswith("self.") and self.parent else self
-                owner.bound[name].append(Code(value, statement, self))
+                owner.bound[name].append(ScopedNode(value, statement, self))
 
-    def _add_parameters(self, function: Code, parameters: ast.arguments) -> None:
+    def _add_parameters(self, function: ScopedNode, parameters: ast.arguments) -> None:
         positional = [*parameters.posonlyargs, *parameters.args]
         for each in filter(None, [*positional, *parameters.kwonlyargs, parameters.vararg, parameters.kwarg]):
             self.bound[each.arg].append(function.at(each))
@@ -111,7 +111,7 @@ class Scope:
                 self.inside(member)
 
 
-class Files:
+class FileScopes:
     """The scopes of a submission's files. `exports` gives the names that `from library import *` binds."""
 
     def __init__(self, sources: Sequence[SourceFile], exports: Callable[[str], Collection[str]]) -> None:
@@ -131,7 +131,7 @@ class Files:
             for name in list(own.bound) if own else exports(module):
                 scope.bound[name].append(star.at(ast.copy_location(ast.alias(f"{module}.{name}"), star.node)))
 
-    def definitions(self, name: str, source: SourceFile | None = None) -> list[Code]:
+    def definitions(self, name: str, source: SourceFile | None = None) -> list[ScopedNode]:
         """Return all that "function" or "Class.method" is bound to: in `source`, or in any of the files."""
         owner, _, method = name.partition(".")
         scopes = [self._scopes[source.path]] if source else self._scopes.values()
@@ -141,7 +141,7 @@ class Files:
         classes = (each.scope.inside(each) for each in found if isinstance(each.node, ast.ClassDef))
         return [each for scope in classes for each in scope.bound.get(f"self.{method}", ())]
 
-    def imported(self, dotted: str) -> list[Code]:
+    def imported(self, dotted: str) -> list[ScopedNode]:
         """Return what "helpers.mae" is, if `helpers` is one of the files."""
         module, _, name = dotted.rpartition(".")
         return self._modules[module].bound.get(name, []) if module and module in self._modules else []

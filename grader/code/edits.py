@@ -77,7 +77,7 @@ def changed(node: Node, **fields: object) -> Node:
     return duplicate
 
 
-def slips(node: Part, *, all_kinds: bool = False) -> Iterator[Edit]:
+def small_mistakes(node: Part, *, all_kinds: bool = False) -> Iterator[Edit]:
     """Yield edits that change the node's operator, sign, number or bound. Without `all_kinds`, only the likeliest."""
 
     def edits(kind: str, *replacements: Part) -> Iterator[Edit]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from grader.code.bindings import Code, Files, Function
+from grader.code.bindings import FileScopes, Function, ScopedNode
 
 EMPTY_ARRAYS = ("zeros", "zeros_like", "empty", "empty_like")
 
@@ -18,7 +18,7 @@ class FoundOrigin:
     """Code that was looked for and that a result comes from, with its description."""
 
     what: str
-    code: Code
+    code: ScopedNode
     # Whether every way to the result leads through it.
     is_certain: bool = True
 
@@ -34,12 +34,14 @@ class Flow:
     `sought` describes the code that is looked for, and gives "" for any other. `ends` are not followed.
     """
 
-    def __init__(self, files: Files, sought: Callable[[Code], str], ends: Collection[ast.AST]) -> None:
+    def __init__(
+        self, files: FileScopes, sought: Callable[[ScopedNode], str], ends: Collection[ast.AST]
+    ) -> None:
         self._files = files
         self._sought = sought
         self._traces: dict[ast.AST, Trace] = dict.fromkeys(ends, "other")
 
-    def behind(self, definitions: Iterable[Code]) -> FoundOrigin | None:
+    def behind(self, definitions: Iterable[ScopedNode]) -> FoundOrigin | None:
         """Return the sought code that a function's results come from, if any, given all its definitions."""
         try:
             trace = _of_alternatives(map(self._trace, definitions))
@@ -47,7 +49,7 @@ class Flow:
             return None
         return trace if isinstance(trace, FoundOrigin) else None
 
-    def _trace(self, code: Code) -> Trace:
+    def _trace(self, code: ScopedNode) -> Trace:
         if code.node not in self._traces:
             # For `total = total + x`, which leads back to itself.
             self._traces[code.node] = "other"
@@ -55,7 +57,7 @@ class Flow:
             self._traces[code.node] = FoundOrigin(what, code) if what else self._follow(code)
         return self._traces[code.node]
 
-    def _follow(self, code: Code) -> Trace:
+    def _follow(self, code: ScopedNode) -> Trace:
         def traces(nodes: Iterable[ast.AST]) -> list[Trace]:
             return [self._trace(code.at(node)) for node in nodes]
 
@@ -87,7 +89,7 @@ class Flow:
                 return _of_parts([*traces([called]), _doubtful(given) if is_own else given])
         return _of_parts(traces(part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)))
 
-    def _of_meaning(self, meaning: Code) -> Trace:
+    def _of_meaning(self, meaning: ScopedNode) -> Trace:
         is_code = isinstance(meaning.node, Function | ast.ClassDef | ast.alias | ast.Name | ast.Attribute)
         # A variable of the notebook may be mere data that a library loaded.
         is_data = meaning.scope.parent is None and not is_code

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from grader.code.bindings import Code
+from grader.code.bindings import ScopedNode
 from grader.code.flow import is_blank
 
 NUMERIC_DERIVATIVES = (
@@ -15,7 +15,7 @@ LARGEST_STEP = 0.02
 DEPTH = 3
 
 
-def library_used(code: Code, libraries: Sequence[str]) -> str:
+def library_used(code: ScopedNode, libraries: Sequence[str]) -> str:
     """Return the full name of `code` if it can only be one of `libraries` or a part of one, and otherwise ""."""
     names = code.library_names()
     is_only_imported = all(isinstance(each.node, ast.alias) for each in code.meanings())
@@ -23,7 +23,7 @@ def library_used(code: Code, libraries: Sequence[str]) -> str:
     return names[0] if names and is_only_imported and is_listed else ""
 
 
-def finite_differences(code: Code) -> str:
+def finite_differences(code: ScopedNode) -> str:
     """Return the source of a quotient such as `(f(x + h) - f(x)) / h`, or the name of a library's numeric derivative.
 
     For any other code, return "".
@@ -36,7 +36,7 @@ def finite_differences(code: Code) -> str:
     return library_used(code, NUMERIC_DERIVATIVES)
 
 
-def _differences(code: Code, depth: int) -> Iterator[tuple[ast.expr, ast.expr]]:
+def _differences(code: ScopedNode, depth: int) -> Iterator[tuple[ast.expr, ast.expr]]:
     """Yield both sides of each subtraction that the value of `code` is computed from."""
     match code.node:
         case ast.BinOp(left=left, op=ast.Sub(), right=right):
@@ -65,7 +65,7 @@ def _names(node: ast.AST) -> set[str]:
     return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
 
 
-def _is_tiny(code: Code, depth: int) -> bool:
+def _is_tiny(code: ScopedNode, depth: int) -> bool:
     """Return whether `code` is a small step, such as `1e-6`, `10**-5`, `2 * eps` or a name for one."""
     match code.node:
         case ast.Constant(value=float(value)):

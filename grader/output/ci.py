@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 from xml.etree import ElementTree
 
+from grader.classroom.class_result import ClassResult
 from grader.classroom.concerns import attention
-from grader.classroom.results import ClassResult
 from grader.model.messages import ENGLISH, Translator, shortened
 from grader.model.result import Result
 from grader.output import view

@@ -4,7 +4,7 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-from grader.classroom.results import ClassResult
+from grader.classroom.class_result import ClassResult
 from grader.model.messages import Translator
 from grader.model.result import Result
 from grader.output.html import TEMPLATES, class_page, student_page

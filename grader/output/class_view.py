@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from grader.assignment.folder import Assignment
-from grader.classroom.review import CLASS_NOTES
+from grader.classroom.adjustments import CLASS_NOTES
 from grader.derive.checks.leniency import NOTE_PREFIX
 from grader.model.messages import Message, as_message, text
 from grader.model.result import Repair, Result

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from grader.classroom.class_result import ClassResult
 from grader.classroom.concerns import GROUP_TITLES, queue
-from grader.classroom.results import ClassResult
 from grader.classroom.store import file_stem
 from grader.model.messages import Translator
 from grader.model.result import Result

@@ -7,8 +7,8 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+from grader.classroom.class_result import ClassResult, is_unmatched
 from grader.classroom.concerns import attention
-from grader.classroom.results import ClassResult, is_unmatched
 from grader.model.messages import ENGLISH, Translator, shortened
 from grader.model.result import Result
 from grader.output import view

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from grader.assignment.catalogue import find
 from grader.assignment.folder import Assignment
+from grader.classroom.adjustments import Adjustments, class_warnings
+from grader.classroom.class_result import ClassResult
 from grader.classroom.decisions import HEADERS
 from grader.classroom.identity import name_key
 from grader.classroom.intake import submission_of
@@ -15,8 +17,6 @@ from grader.classroom.journal import Correction, Journal, Mark
 from grader.classroom.options import ClassOptions, assignment_in, path_from
 from grader.classroom.people import Person
 from grader.classroom.register import Register
-from grader.classroom.results import ClassResult
-from grader.classroom.review import Adjustments, class_warnings
 from grader.classroom.store import REGISTER_NAME, Store
 from grader.model.errors import InputError
 from grader.model.messages import text

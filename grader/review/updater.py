@@ -4,11 +4,11 @@ import threading
 import time
 from collections.abc import Callable
 
+from grader.classroom.adjustments import Adjustments
+from grader.classroom.class_grading import ClassGrading
+from grader.classroom.class_result import ClassResult
 from grader.classroom.input_signatures import decision_signatures
-from grader.classroom.marking import ClassGrading
 from grader.classroom.register import Register
-from grader.classroom.results import ClassResult
-from grader.classroom.review import Adjustments
 from grader.classroom.store import InUse, Store
 from grader.grading.grader import Grader
 from grader.model.errors import GraderError, InputError

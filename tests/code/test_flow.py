@@ -2,7 +2,7 @@ from textwrap import dedent
 
 import pytest
 
-from grader.code.bindings import Files
+from grader.code.bindings import FileScopes
 from grader.code.flow import Flow
 from grader.code.program import Program
 from grader.code.shortcuts import finite_differences, library_used
@@ -17,7 +17,7 @@ HELPERS = b"from sklearn import metrics\ndef wrapped(a, b):\n    return metrics.
 def found(code, sought, name="f"):
     files = {"hw.py": (IMPORTS + dedent(code)).encode(), "helpers.py": HELPERS}
     program = Program(files, "hw.py", Limits(), {})
-    read = Files([program.main, program.source("helpers.py")], lambda module: ["mean_absolute_error"])
+    read = FileScopes([program.main, program.source("helpers.py")], lambda module: ["mean_absolute_error"])
     return Flow(read, sought, ()).behind(read.definitions(name, program.main))
 
 

@@ -121,7 +121,7 @@ def test_a_class_has_its_gradebook_before_the_search_and_searches_once(tmp_path,
         return grader.grade_class(tmp_path / "class", out, assignment=assignment(tmp_path, CHECKS))
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("grader.classroom.marking.ClassGrading.search_everyone", interrupt)
+        patch.setattr("grader.classroom.class_grading.ClassGrading.search_everyone", interrupt)
         grade()
     gradebook = (out / "gradebook.csv").read_text("utf-8")
     assert "bob,0" in gradebook

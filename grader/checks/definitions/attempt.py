@@ -17,7 +17,7 @@ from grader.checks.guard import TookTooLong
 from grader.checks.mistakes import Crash, FailedAssert, Mistake, failed_assert
 from grader.checks.reference import NotRecorded
 from grader.checks.session import Session
-from grader.checks.student import NeedsWholeRun, Student, flags_of, lending, notes_of
+from grader.checks.student import NeedsWholeRun, Student, flags_of, notes_of, using_helpers
 from grader.checks.values import copy_of, label_of
 from grader.checks.work import Work, with_given
 from grader.code.inspection import syntax_error
@@ -162,7 +162,7 @@ class Attempt:
         rng = np.random.default_rng([self._seed, zlib.crc32(self.check.id.encode())])
         # Where the reference stands in for the student, it has its own helpers already.
         lends = self.lends_helpers and not (student is reference and isinstance(declared.working, Sequence))
-        with np.errstate(all="ignore"), lending(student, declared.working) if lends else nullcontext():
+        with np.errstate(all="ignore"), using_helpers(student, declared.working) if lends else nullcontext():
             try:
                 returned = declared.call(student, reference, rng)
             except _assertion_errors() as error:

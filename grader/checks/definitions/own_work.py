@@ -11,7 +11,7 @@ from grader.checks.session import ReferenceFailed, Session
 from grader.checks.student import Student
 from grader.checks.values import copy_of
 from grader.checks.work import Needs, Work
-from grader.code.bindings import Code, Files
+from grader.code.bindings import FileScopes, ScopedNode
 from grader.code.flow import Flow, FoundOrigin
 from grader.code.shortcuts import NUMERIC_DERIVATIVES, finite_differences, library_used
 from grader.code.statements import given_statements
@@ -88,7 +88,7 @@ def _find_origin(
     names: Sequence[str],
     needs: Needs,
     work: Work,
-    sought: Callable[[Code], str],
+    sought: Callable[[ScopedNode], str],
     libraries: Sequence[str],
     counted: Place | None = None,
 ) -> tuple[str, FoundOrigin] | None:
@@ -103,7 +103,7 @@ def _find_origin(
             return []
         return work.shared((_exports_of, module), lambda: _exports_of(module, work))
 
-    files = work.shared((Files, packages), lambda: Files(work.sources, exports))
+    files = work.shared((FileScopes, packages), lambda: FileScopes(work.sources, exports))
     findings = []
     for name in names:
         others = {other for each in work.needs for other in _own_names(each, work)} - {name}

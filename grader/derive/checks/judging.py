@@ -7,7 +7,7 @@ from typing import Any
 from grader.checks.comparison import Comparison
 from grader.checks.expectations import expect_unchanged
 from grader.checks.mistakes import Crash, Mistake
-from grader.checks.student import Student, flag, lending
+from grader.checks.student import Student, flag, using_helpers
 from grader.checks.values import Value, copy_of, label_of
 from grader.derive.checks.cases import Case, Chance, Step, Task, decoded
 from grader.derive.checks.chance import ROW_FAULTS, expect_likely
@@ -104,7 +104,7 @@ class CaseJudge:
             return False
         if helper not in self._can_lend:
             try:
-                with lending(self._student, [helper]):
+                with using_helpers(self._student, [helper]):
                     CaseJudge(self._id, self._task, self._student, self._reference, Leniency(Rules()))._play(
                         self._first_passed
                     )

@@ -15,7 +15,7 @@ class TooSlow(BaseException):
     """An edit ran too long. The student's `except Exception` must not swallow this."""
 
 
-class Edits:
+class FunctionPatcher:
     """Swaps a function's code in place, so every class, import and decorator that holds it sees the edit."""
 
     def __init__(self, cell_of: Callable[[str], int | None]) -> None:

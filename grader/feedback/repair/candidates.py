@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 
-from grader.code.edits import Edit, Part, changed, slips
+from grader.code.edits import Edit, Part, changed, small_mistakes
 from grader.feedback.repair.functions import Definitions, Function, is_self
 
 # Functions and methods that are taken for one another.
@@ -59,7 +59,9 @@ class Candidates:
         yield from self._renamed_everywhere()
         yield from self._rearranged(self._function.node)
         for part in self._parts:
-            yield from ((1 + rank / 2, edit) for rank, edit in enumerate(slips(part, all_kinds=True)))
+            yield from (
+                (1 + rank / 2, edit) for rank, edit in enumerate(small_mistakes(part, all_kinds=True))
+            )
             for changes in (self._renamed, self._constants, _swapped, _shortened, _axes, _assignments):
                 yield from ((cost, Edit(kind, [(part, new)])) for cost, kind, new in changes(part))
             for value in _values_in(part):

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grader.assignment.settings import Late
+from grader.classroom.class_result import is_unmatched, without_evidence
 from grader.classroom.decisions import Decisions, blank_sheet
 from grader.classroom.input_signatures import changed_inputs, signatures, submission_signatures
 from grader.classroom.old_folders import identity_of
 from grader.classroom.people import Person
 from grader.classroom.register import Register
-from grader.classroom.results import is_unmatched, without_evidence
 from grader.classroom.roster_matching import Claimant
 from grader.classroom.sheets import read_sheet, without_guard
 from grader.classroom.store import Store, read_result

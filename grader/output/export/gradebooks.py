@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from grader.classroom.class_result import check_scores, final_score
 from grader.classroom.identity import Identity
-from grader.classroom.results import check_scores, final_score
 from grader.classroom.roster_matching import match
 from grader.model.errors import InputError
 from grader.model.messages import Translator, shortened

@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from grader.compat.guest import actions as compat_actions
-from grader.feedback.guest.edit_trials import Edits
+from grader.feedback.guest.edit_trials import FunctionPatcher
 from grader.sandbox.guest import colab, processes
 from grader.sandbox.guest.calls import Calls
 from grader.sandbox.guest.channel import Channel, ForkSafeLock, TooLarge
@@ -67,7 +67,9 @@ class Agent:
         self._watcher = None
         if setup["watch"] and Watcher is not None:
             self._watcher = Watcher(setup["watch"], self.colab.course_files)
-        self._calls = Calls(self._ask_grader, Randomness(setup["seed"]), Edits(self._interpreter.cell_of))
+        self._calls = Calls(
+            self._ask_grader, Randomness(setup["seed"]), FunctionPatcher(self._interpreter.cell_of)
+        )
         self._actions: dict[str, Action] = {"fork": self._fork, "leave": self._leave}
         compat_actions.install(self._actions, self._ask_grader, self._interpreter, self.colab.paths)
         processes.let_torch_workers_run()

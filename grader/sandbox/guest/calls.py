@@ -16,7 +16,7 @@ import sys
 from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, MappingView, Set
 from typing import Any
 
-from grader.feedback.guest.edit_trials import Edits, at_most
+from grader.feedback.guest.edit_trials import FunctionPatcher, at_most
 from grader.sandbox.guest.channel import TooLarge
 from grader.sandbox.guest.codec import Encoder, decode
 from grader.sandbox.guest.codec.parts import Parts, Stream
@@ -55,7 +55,7 @@ class Calls:
     """Does the actions that `checks.session.Session` asks for. `ask` sends a callback to the grader."""
 
     def __init__(
-        self, ask: Callable[[dict[str, Any]], dict[str, Any]], randomness: Randomness, edits: Edits
+        self, ask: Callable[[dict[str, Any]], dict[str, Any]], randomness: Randomness, edits: FunctionPatcher
     ) -> None:
         self._ask = ask
         self._objects: list[Any] = []

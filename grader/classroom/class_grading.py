@@ -7,13 +7,13 @@ from typing import Protocol
 
 import msgspec
 
+from grader.classroom.adjustments import Adjustments, class_warnings
+from grader.classroom.class_result import ClassResult, ScoreChange, final_score, without_evidence
 from grader.classroom.identity import name_key
 from grader.classroom.intake import submission_of
 from grader.classroom.losses import Crashes, common_faults
 from grader.classroom.people import Person
 from grader.classroom.register import Register, StoredWork
-from grader.classroom.results import ClassResult, ScoreChange, final_score, without_evidence
-from grader.classroom.review import Adjustments, class_warnings
 from grader.classroom.schedule import Scheduler
 from grader.classroom.shared_work_flags import flag_shared_work
 from grader.grading.grader import Grader
