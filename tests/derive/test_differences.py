@@ -27,6 +27,8 @@ PRICES = pd.Series({"mint": 4.5, "vanilla": 1.75})
         (W[:1], W[0], ["other_shape"]),
         (W[:1] * 1.001, W[0], ["other_shape", "rounding"]),
         (W * 1.01, W, [None]),
+        (np.array([1.5, 0]), np.array([1.5, -np.inf]), [None]),
+        (np.array([1.5, -1e9]), np.array([1.5, -np.inf]), []),
         (W > 0, (W > 0) * 1.0, ["other_type"]),
         (PRICES.to_numpy(), PRICES, ["other_labels"]),
         ({"w": W, "steps": 3}, {"w": W}, ["extra_keys"]),

@@ -205,8 +205,12 @@ def _is_plainly_same(got: Any, expected: Any, tolerance: float) -> bool:
         return False
     if (own.shape, own.dtype) != (right.shape, right.dtype):
         return False
-    is_close = np.abs(own - right) <= tolerance * np.abs(right) if right.dtype.kind == "f" else own == right
-    return bool(is_close.all())
+    if right.dtype.kind != "f":
+        return bool((own == right).all())
+    is_close = np.abs(own - right) <= tolerance * np.abs(right)
+    # Masks are often written with -1e4 or -1e9 in place of minus infinity.
+    stands_for_infinity = own * np.sign(right) >= 1e4
+    return bool(np.where(np.isinf(right), stands_for_infinity, is_close).all())
 
 
 def _is_noise(value: Any, whole: Any, room: float = 1) -> bool:
