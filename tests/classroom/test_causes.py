@@ -10,7 +10,11 @@ import psutil
 import pytest
 
 import grader
+from grader.assignment.catalogue import find
+from grader.classroom.losses import Crashes, loss_flags
 from grader.files.archives import zip_of
+from grader.model.messages import Failure, text
+from grader.model.result import CheckResult, Result
 from tests.classroom.course import Course, worth
 from tests.helpers import (
     GRADE,
@@ -47,6 +51,48 @@ def test_a_crash_that_nearly_all_share_is_held_until_it_is_confirmed(course):
     assert course.grade().changes == []
     assert course.scores(confirm=True)["s0"] == 0
     assert course.grade().alarm is None
+
+
+@pytest.mark.parametrize(
+    ("failure", "way", "flags"),
+    [
+        (Failure("error", "KeyError", "'row 7'"), "KeyError: 'row …'", []),
+        (
+            Failure("error", "ImportError", "No module named 'a'"),
+            "ImportError: No module named 'a'",
+            ["lost_to_package"],
+        ),
+        (Failure("limit", "memory_mb"), "it went over the limit memory_mb", ["lost_to_limit"]),
+        (Failure("ended"), "it shut Python", ["lost_to_ending"]),
+    ],
+)
+def test_a_cause_is_read_from_fields_and_not_from_words(failure, way, flags):
+    def failed_with(message):
+        check = CheckResult(id="grad_f", status="failed", max_score=1, text=text("So: {why}", why=message))
+        result, assignment = Result(student="ann", assignment="hw", checks=[check]), find("linear_models")
+        return Crashes.of(result, assignment).ways, [flag.id for flag in loss_flags(result, assignment)]
+
+    assert failed_with(text("any other words").telling_of(failure)) == ({way}, flags)
+    assert failed_with(text(way)) == (set(), [])
+
+
+@pytest.mark.parametrize(
+    ("code", "kind"),
+    [("{}['z']", "error"), ("import os; os._exit(1)", "ended"), ("while True: pass", "limit")],
+)
+def test_an_old_result_gets_the_failures_that_a_new_one_has(tmp_path, code, kind):
+    write(tmp_path, {"ann.py": f"def grad_f(r):\n    {code}"})
+    result = grader.grade(
+        tmp_path / "ann.py", assignment="linear_models", limits={"check_seconds": 0.3, "search_seconds": 0}
+    )
+    as_released = json.loads(
+        result.changed(versions={"grader": "0.2.0"}).to_json(),
+        object_hook=lambda fields: {name: value for name, value in fields.items() if name != "failure"},
+    )
+    write(tmp_path, {"ann.json": json.dumps(as_released)})
+    opened = grader.load_result(tmp_path / "ann.json")
+    assert [each.kind for each in opened.checks_by_id["grad_f"].failures] == [kind]
+    assert opened.checks == result.checks
 
 
 def test_odd_data_holds_a_common_crash_in_a_class_of_any_size(course):
