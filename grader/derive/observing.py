@@ -126,7 +126,10 @@ class Observer:
 
         answer: dict[str, Any] = {"result": copy_of(result)}
         if task.is_variable and step.action == "get" and data.count(answer["result"]) > MOST_ITEMS:
-            answer = {"digest": copy_of(player.part("digest"))}
+            digest = copy_of(player.part("digest"))
+            answer = {"digest": digest}
+            if isinstance(digest, dict):
+                digest.pop("sums", None)
         if not is_quick and step.action == "call":
             function = player.function_of_last_step()
             words, generators = copy_of(player.replay.drawing(function, list(self._marked.tasks)))

@@ -141,7 +141,6 @@ STUDENTS = {
             "standard",
             "column by column",
             "standard = visits.apply(lambda column: (column - column.mean()) / column.std())",
-            misjudged="the sums of a large table's centred columns are rounding noise, and are compared",
         ),
         right("preview", "other rows", "preview = sales.sample(5)"),
         right("best_bins", "another number", "best_bins = 12"),
