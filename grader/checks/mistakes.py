@@ -62,6 +62,8 @@ class Mistake(Exception):
         self.about = about
         self.picture = picture
         self.expected: Expected | None = None
+        # Why the answer may be right all the same. A person then decides.
+        self.doubt: Message | None = None
         # From a comparison: (got, expected, name) for the part that differs, then for each part that holds it.
         self.differences: list[tuple[Any, Any, str]] = []
 

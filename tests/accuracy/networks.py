@@ -173,15 +173,17 @@ STUDENTS = {
             self.drop = nn.Dropout(0.5)
             """,
         ),
-        wrong(
-            "Classifier.forward",
-            "a softmax at the end",
-            "return self.output(self.drop(torch.tanh(self.hidden(x)))).softmax(1)",
-        ),
         right(
             "validation_loss",
             "given a wrong network",
             "model.train(False)\nreturn F.nll_loss(model(x).log_softmax(1), y).item()",
+        ),
+    ],
+    "fay": [
+        wrong(
+            "Classifier.forward",
+            "a softmax at the end",
+            "return self.output(self.drop(torch.tanh(self.hidden(x)))).softmax(1)",
         ),
     ],
 }

@@ -1,6 +1,7 @@
 """Derived checks pass every right answer and fail every wrong one, in four courses of different styles."""
 
 import os
+from dataclasses import replace
 from importlib.util import find_spec
 
 import pytest
@@ -9,6 +10,7 @@ from filelock import FileLock
 import grader
 from grader.cli import main
 from tests.accuracy import classes, modules, networks, tables
+from tests.accuracy.course import right, wrong
 from tests.derive.conftest import no_mutants  # noqa: F401 (a fixture that every test here uses)
 from tests.helpers import check, write
 
@@ -78,4 +80,21 @@ def test_the_solutions_own_code_passes_beside_any_mistake(result_of, course):
         for each in result.checks:
             if each.id not in answered and each.status != "passed" and each.cause != "manual":
                 lost[student, each.id] = each.message
-    assert lost == {}
+    # This network has other layers than the solution's, so a person must look at its method.
+    assert list(lost) == ([("dan", "Classifier.forward")] if course is networks.COURSE else []), lost
+
+
+def test_a_network_with_other_layers_is_left_to_a_person(result_of):
+    layers = "self.hidden, self.output = nn.Linear(n_in, 11), nn.Linear(11, n_out)"
+    wider = [
+        right("Classifier.__init__", "wider", layers),
+        right("Classifier.forward", "", "return self.output(self.hidden(x).tanh())"),
+    ]
+    misfit = [
+        wrong("Classifier.forward", "a layer on the wrong input", "return self.output(x.repeat(1, 13))")
+    ]
+    course = replace(networks.COURSE, name="other_layers", students={"ann": wider, "bob": misfit})
+    assert check(result_of(course, "ann"), "Classifier.forward").status == "unscored"
+    crashed = check(result_of(course, "bob"), "Classifier.forward")
+    assert crashed.status == "failed"
+    assert "has_other_layers" not in crashed.snippet

@@ -150,6 +150,8 @@ class Subject:
         gave_nothing = mistake.id in (None, "returns_none", "wrong_type") and is_stub(self.node)
         if gave_nothing or any(cause.kind == "NotImplementedError" for cause in causes):
             return self.lost(Mistake(None, "It is not written yet."), "missing")
+        if mistake.doubt:
+            return self._unscored(OutsideCause("assignment", joined([mistake.message, mistake.doubt], "\n")))
         if earlier:
             _add_cause(mistake, earlier[0], is_certain=earlier[0] is causes[0] and bool(crash))
         if mistake.id in (None, "wrong_shape") and (stale := self._stale_name(crash)):

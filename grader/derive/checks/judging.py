@@ -61,11 +61,22 @@ class CaseJudge:
         try:
             self._play(case)
         except Crash as crash:
+            # torch raises this for an input that does not fit a layer.
+            if crash.kind == "RuntimeError":
+                self._doubt_if_other_layers(crash)
             self._on_crash(crash, case)
         except Mistake as mistake:
+            self._doubt_if_other_layers(mistake)
             self._on_mistake(mistake, case)
         else:
             self._first_passed = self._first_passed or case
+
+    def _doubt_if_other_layers(self, mistake: Mistake) -> None:
+        """The solution's inputs and numbers prove nothing about a method of another network."""
+        if not self._task.name.endswith(".__init__") and self._player.has_other_layers():
+            mistake.doubt = text(
+                "The network has other layers than the solution's, so it may still be right."
+            )
 
     def _on_crash(self, crash: Crash, case: Case) -> None:
         is_deliberate = (

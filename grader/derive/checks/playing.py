@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from grader.checks.student import Student
-from grader.checks.values import Value, arguments_of, handle_of
+from grader.checks.values import Value, arguments_of, copy_of, handle_of
 from grader.derive.checks.cases import Library, Made, Named, Scaled, Source, Step
 from grader.derive.checks.parts import at, with_leaves
 
@@ -41,6 +41,14 @@ class Player:
     def step(self) -> Step:
         """The latest step, even if it did not finish."""
         return self._steps[-1]
+
+    def has_other_layers(self) -> bool:
+        """Return whether a network of this case could not be given the reference's weights."""
+        return any(
+            copy_of(self.replay.has_other_layers(model, step.arguments["weights"])) is True
+            for step, model in zip(self._steps[:-1], self._targets, strict=False)
+            if step.action == "weights" and step.arguments["weights"]
+        )
 
     def function_of_last_step(self) -> Value:
         step, target = self._steps[-1], self._targets[-1]

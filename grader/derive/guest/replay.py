@@ -74,6 +74,13 @@ def matched_weights(model: Any, wanted: list[Any]) -> list[Any]:
     return found
 
 
+def has_other_layers(model: Any, wanted: list[Any]) -> bool:
+    """Return whether the model is a torch module whose parameters do not pair up with the reference's."""
+    if not is_module(model):
+        return False
+    return len(weights(model)) != len(wanted) or any(each is None for each in matched_weights(model, wanted))
+
+
 def set_weights(model: Any, wanted: list[Any]) -> None:
     """Give the model the same weights as any other of its design. Each is `[name, shape, mean, spread]`."""
     import numpy as np
@@ -140,13 +147,12 @@ def digest(value: Any) -> Any:
     if np.prod(value.shape) <= MOST_ITEMS:
         return value
     if hasattr(value, "iloc"):
-        numbers = value.to_frame(0) if value.ndim == 1 else value
+        numbers = (value.to_frame(0) if value.ndim == 1 else value).select_dtypes(["number", "bool"])
         sample = value.iloc[:: max(1, len(value) // SAMPLE)]
-        return {
-            "shape": value.shape,
-            "sample": sample,
-            "sums": numbers.select_dtypes(["number", "bool"]).sum(),
-        }
+        sums, sizes = numbers.sum(), numbers.astype(float).abs().sum()
+        # The sum of a centred column is only rounding. Cases of version 0.2 hold the plain sums.
+        totals = sums.astype(float).mask(sums.abs() < 1e-6 * sizes, 0)
+        return {"shape": value.shape, "sample": sample, "totals": totals, "sums": sums}
     flat = np.asarray(_dense(value)).ravel()
     sample = flat[np.random.mtrand.RandomState(0).randint(len(flat), size=SAMPLE * 10)]
     total = np.nansum(np.abs(flat.astype(float))) if flat.dtype.kind in "biuf" else None
