@@ -5,6 +5,7 @@ import io
 import itertools
 import math
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -176,19 +177,26 @@ def _plain_numbers(cells: Sequence[str]) -> list[Scalar] | None:
 
 
 def read_table(
-    name: str, content: bytes, headings: Sequence[str], *, delimiters: str = DELIMITERS, strict: bool = False
+    name: str,
+    content: bytes,
+    headings: Sequence[str],
+    *,
+    delimiters: str = DELIMITERS,
+    strict: bool = False,
+    most_rows: int = sys.maxsize,
 ) -> Table:
     """Read a CSV, which may be compressed. Raises InputError if it is not one.
 
     The header is the row that holds most of `headings`, or the first row if none holds any.
 
     `strict` refuses a quote that is not closed, where the rows after it would otherwise vanish into one cell.
+    Rows after the first `most_rows` are not read.
     """
     content = decompressed(name, content)
     source = _csv_text(name, content)
     wanted = set(map(heading_key, headings))
     delimiter, header_at = _find_header(name, source, delimiters, wanted)
-    rows, lines = _all_rows(name, source, delimiter, strict=strict)
+    rows, lines = _first_rows(name, source, delimiter, min(header_at + 1 + most_rows, sys.maxsize), strict=strict)
     if not rows:
         raise InputError(text("{file} is empty.", file=name))
     header, body = list(rows[header_at]), slice(header_at + 1, None)
@@ -254,16 +262,16 @@ def _csv_text(name: str, content: bytes) -> str:
     return LONE_MISSING_VALUE.sub("nan", source) if '""' in source else source
 
 
-def _all_rows(name: str, source: str, delimiter: str, *, strict: bool) -> tuple[list[Row], Sequence[int]]:
-    """Return the rows that are not blank, and the line on which each starts."""
+def _first_rows(name: str, source: str, delimiter: str, count: int, *, strict: bool) -> tuple[list[Row], Sequence[int]]:
+    """Return the first `count` rows that are not blank, and the line on which each starts."""
     # Most files have one row on each line. Not counting their lines halves the time that a long one takes.
     with suppress(csv.Error):
         reader = _reader(source, delimiter, strict=strict)
-        rows = list(map(tuple, reader))
+        rows = list(map(tuple, itertools.islice(reader, count)))
         if len(rows) == reader.line_num and all(map(str.strip, map("".join, rows))):
             return rows, range(1, len(rows) + 1)
     rows, lines = [], []
-    for line, row in _rows(name, source, delimiter, strict=strict):
+    for line, row in itertools.islice(_rows(name, source, delimiter, strict=strict), count):
         rows.append(tuple(row))
         lines.append(line)
     return rows, lines

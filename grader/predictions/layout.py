@@ -8,10 +8,13 @@ from dataclasses import dataclass, field, replace
 
 from grader.checks.mistakes import Mistake
 from grader.files.tables import Scalar, Table, cell_value, read_table, values_of
+from grader.model.errors import InputError
 from grader.model.messages import Message, shortened, text
 from grader.predictions.expected import ExpectedForm, positions_of
 
 INDEX_HEADING = re.compile(r"(unnamed: ?\d+|index|id|level_0)?", re.IGNORECASE)
+# A table that is longer than the test set by more than this is not read to its end.
+MOST_EXTRA_ROWS = 1_000_000
 OTHER_SEPARATORS = re.compile(r"[;\t|]")
 
 
@@ -43,7 +46,11 @@ class Layout:
 
 def find_layout(name: str, content: bytes, expected: ExpectedForm) -> Layout:
     """Read a table and find its columns. Raises InputError for a file that is no table."""
-    table = read_table(name, content, expected.header)
+    most_rows = len(expected.ids) + MOST_EXTRA_ROWS
+    table = read_table(name, content, expected.header, most_rows=most_rows + 1)
+    if len(table.rows) > most_rows:
+        message = "{file} has over {most} rows, and the test set has {rows}."
+        raise InputError(text(message, file=name, most=most_rows, rows=len(expected.ids)))
     if len(table.header) == 1 and not table.positions(*expected.header):
         # With no known heading, the reader had nothing to choose the separator by.
         headings = OTHER_SEPARATORS.split(table.header[0])

@@ -154,12 +154,13 @@ class PredictionTask:
     def is_for_another_task(self, file: File) -> bool:
         """Whether a table's headings are words, none of them this task's, and it has another number of rows."""
         headings = [self.settings.id_column, *self.settings.targets]
+        test_rows = len(self.tables[TEST].rows)
         try:
-            table = read_table(file.name, file.content, headings)
+            table = read_table(file.name, file.content, headings, most_rows=test_rows + 1)
         except InputError:
             return False
         has_words = len(table.header) > 1 and all(isinstance(cell_value(each), str) for each in table.header)
-        return has_words and not table.positions(*headings) and len(table.rows) != len(self.tables[TEST].rows)
+        return has_words and not table.positions(*headings) and len(table.rows) != test_rows
 
     def _training_ids(self) -> Sequence[Scalar]:
         train, column = self._train, self.settings.id_column

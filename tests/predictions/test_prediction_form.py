@@ -173,3 +173,10 @@ def test_a_comma_that_may_mark_thousands_is_not_guessed():
 def test_a_point_may_mark_thousands_only_as_a_spreadsheet_would_write_it():
     assert ids(judge("id;y\n0;1.250\n1;980\n2;2.400", COUNTED).problems) == ["ambiguous_number"]
     assert judge("id;y\n0;1.250\n1;980.000\n2;2.400", COUNTED).labels == [1.25, 980, 2.4]
+
+
+def test_a_table_far_longer_than_the_test_set_is_refused_without_reading_the_rest():
+    unreadable_end = b"x" * 200_000
+    content = b"id,y\n" + b"1,2\n" * 1_000_003 + unreadable_end
+    (problem,) = judge_predictions("log.csv", content, ExpectedForm("id", ["y"], ids=[7, 8])).problems
+    assert str(problem.message) == "log.csv has over 1000002 rows, and the test set has 2."
