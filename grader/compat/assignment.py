@@ -1,5 +1,6 @@
 """Present an assignment written for nbgrader or Otter as an Assignment."""
 
+import hashlib
 import re
 import sys
 from collections import Counter
@@ -124,7 +125,12 @@ class SuiteAssignment(Assignment):
 
     def whole_copy(self) -> dict[str, bytes]:
         paths = self.check_files | {path.name: path for path in self.folder.glob(FILE_NAME)}
-        return {name: path.read_bytes() for name, path in paths.items()}
+        return {name: path.read_bytes() for name, path in paths.items()} | dict(self.suite.made)
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        made = {name: hashlib.sha256(content).hexdigest() for name, content in self.suite.made.items()}
+        return super().digests | made
 
     @cached_property
     def check_files(self) -> dict[str, Path]:

@@ -1,7 +1,7 @@
 """Read files from the teacher's folder, and keep a list of those that the assignment consists of."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +14,17 @@ from grader.model.settings import NO_FILE_LIMIT
 Tool = Literal["nbgrader", "otter"]
 # Students' work, solutions and results, which the two tools keep beside an assignment.
 OTHER_FOLDERS = "submissions submitted autograded feedback handout dist autograder student".split()  # noqa: SIM905
-SETTINGS = ("assignment.toml", "nbgrader_config.py", "autotests.yml", "otter_config.json", "gradebook.db")
+# nbgrader's settings, in a copy of the assignment. Its config files stay behind, as they may hold passwords.
+COPIED_CONFIG = "nbgrader_settings.json"
+SETTINGS = (
+    "assignment.toml",
+    "nbgrader_config.py",
+    "nbgrader_config.json",
+    COPIED_CONFIG,
+    "autotests.yml",
+    "otter_config.json",
+    "gradebook.db",
+)
 # These are often copies of a solution, so students get them only if the notebook names them.
 COPY_SUFFIXES = (".ipynb", ".zip", ".pdf", ".html")
 
@@ -29,6 +39,8 @@ class Suite:
     cell_seconds: float = 0
     # The total that the tests' points are scaled to.
     total: float | None = None
+    # The files that a copy needs besides, which are on no disk here.
+    made: Mapping[str, bytes] = field(default_factory=dict)
 
     @property
     def support(self) -> Support:

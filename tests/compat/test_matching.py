@@ -3,7 +3,8 @@ import random
 import pytest
 
 from grader.compat import matching
-from grader.compat.nbgrader.notebook import NbgraderConfig, read_worksheet
+from grader.compat.nbgrader.config import NbgraderConfig
+from grader.compat.nbgrader.notebook import read_worksheet
 from grader.compat.nbgrader.runner import NbgraderRunner
 from grader.compat.worksheets import Support
 from grader.files.notebooks import read_cells

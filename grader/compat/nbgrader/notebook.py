@@ -1,15 +1,13 @@
 """Read an nbgrader notebook, as its author wrote it or as it was released, with any version of the metadata."""
 
-import ast
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 from grader.code.solutions import bare, nbgrader_metadata
+from grader.compat.nbgrader.config import Markers, NbgraderConfig
 from grader.compat.worksheets import (
     Role,
     TeacherCell,
@@ -25,58 +23,7 @@ from grader.files.notebooks import Cell, read_cells
 from grader.model.errors import AssignmentError
 from grader.model.settings import NO_FILE_LIMIT
 
-CONFIG_NAME = "nbgrader_config.py"
-Markers = tuple[str, str]
 STUB = re.compile(r"YOUR (CODE|ANSWER) HERE|raise NotImplementedError")
-
-
-@dataclass(frozen=True)
-class NbgraderConfig:
-    """The settings of nbgrader_config.py that grading depends on, with nbgrader's defaults."""
-
-    solution: Markers = ("BEGIN SOLUTION", "END SOLUTION")
-    hidden: Markers = ("BEGIN HIDDEN TESTS", "END HIDDEN TESTS")
-    mark_scheme: Markers = ("BEGIN MARK SCHEME", "END MARK SCHEME")
-    code_stub: str = "# YOUR CODE HERE\nraise NotImplementedError()"
-    text_stub: str = "YOUR ANSWER HERE"
-    # By assignment, the files of which the student's copy counts.
-    students_files: Mapping[str, list[str]] = field(default_factory=dict)
-    cell_seconds: float = 0
-
-
-def read_config(source: str) -> NbgraderConfig:
-    """Read the literal settings in nbgrader_config.py, without running it."""
-    values: dict[str, Any] = {}
-    try:
-        tree = ast.parse(source)
-    except SyntaxError as error:
-        raise AssignmentError(f"{CONFIG_NAME}, line {error.lineno}: {error.msg}") from None
-    for node in ast.walk(tree):
-        match node:
-            case ast.Assign(
-                targets=[ast.Attribute(attr=name)], value=ast.Call(func=ast.Name("dict")) as call
-            ):
-                values[name] = {each.arg: getattr(each.value, "value", "") for each in call.keywords}
-            case ast.Assign(targets=[ast.Attribute(attr=name)], value=value):
-                with suppress(ValueError):
-                    values[name] = ast.literal_eval(value)
-    usual, stub = NbgraderConfig(), values.get("code_stub")
-
-    def markers(kind: str, default: Markers) -> Markers:
-        # "delimeter" is nbgrader's own spelling.
-        return values.get(f"begin_{kind}_delimeter", default[0]), values.get(
-            f"end_{kind}_delimeter", default[1]
-        )
-
-    return NbgraderConfig(
-        markers("solution", usual.solution),
-        markers("test", usual.hidden),
-        markers("mark_scheme", usual.mark_scheme),
-        (stub.get("python") if isinstance(stub, dict) else stub) or usual.code_stub,
-        values.get("text_stub", usual.text_stub),
-        values.get("exclude_overwriting", {}),
-        values.get("timeout") or 0,
-    )
 
 
 def read_worksheet(

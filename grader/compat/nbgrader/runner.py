@@ -6,16 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from grader.compat.folder import Suite, TeachersFolder, content_of, text_of
+import msgspec
+
+from grader.compat.folder import COPIED_CONFIG, Suite, TeachersFolder, content_of, text_of
 from grader.compat.matching import CellMatching, NotebookStep, TestRun
 from grader.compat.nbgrader import autotests
-from grader.compat.nbgrader.notebook import (
-    CONFIG_NAME,
-    NbgraderConfig,
-    read_config,
-    read_worksheet,
-    without_marked,
-)
+from grader.compat.nbgrader.config import NbgraderConfig, config_for
+from grader.compat.nbgrader.notebook import read_worksheet, without_marked
 from grader.compat.runner import SuiteRunner
 from grader.compat.support_files import support_of
 from grader.compat.worksheets import Support, Worksheet
@@ -96,7 +93,7 @@ def graded_notebooks(folder: TeachersFolder) -> list[Path]:
 
 
 def read_suite(folder: TeachersFolder) -> Suite:
-    config = read_config(_course_file(folder, CONFIG_NAME) or "")
+    config = config_for(folder.path)
     sheets = [read_worksheet(each.name, folder.take(each), config) for each in graded_notebooks(folder)]
     templates = _course_file(folder, autotests.FILE_NAME) if any(map(autotests.are_in, sheets)) else None
     notebook_text = "\n".join(cell.solved for each in sheets for cell in each.cells)
@@ -110,7 +107,9 @@ def read_suite(folder: TeachersFolder) -> Suite:
         NbgraderRunner(each, support, [other for other in sheets if other is not each], config, templates)
         for each in sheets
     ]
-    return Suite(runners, folder.taken, config.cell_seconds)
+    return Suite(
+        runners, folder.taken, config.cell_seconds, made={COPIED_CONFIG: msgspec.json.encode(config)}
+    )
 
 
 def _course_file(folder: TeachersFolder, name: str) -> str | None:
