@@ -116,6 +116,11 @@ class Assignment:
         """
         return None
 
+    @property
+    def without_hidden_cases(self) -> "Assignment | None":
+        """This assignment with only the public cases, if its nbgrader or Otter tests have hidden ones."""
+        return None
+
     @cached_property
     def check_files(self) -> dict[str, Path]:
         paths = files.check_files(self.folder, [path.resolve() for path in self.left_out])

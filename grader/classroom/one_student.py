@@ -41,10 +41,19 @@ def grade_one(
     """
     if len(paths) != 1 or not (paths[0].is_dir() or paths[0].suffix.lower() == ".zip"):
         return grade_files(paths, options, on_scored)
+    return grade_folder(paths[0].resolve(), options.named_assignment(), options, on_scored)
+
+
+def grade_folder(
+    source: Path,
+    named: Assignment | None,
+    options: Options,
+    on_scored: OnScored = lambda result, assignment: None,
+) -> tuple[Result, Assignment]:
+    """Grade the work in a folder or zip, against the `named` assignment or else the one that is recognised."""
     from grader.classroom.choose import choose
     from grader.classroom.gather import entries_of, holds_code, recognised
 
-    source, named = paths[0].resolve(), options.named_assignment()
     with ExitStack() as stack:
         own = (options.data, named.path if named else None)
         entries = [entry for entry in entries_of(source, options.limits_for(named), own, stack) if entry.read]

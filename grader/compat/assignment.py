@@ -43,6 +43,7 @@ class SuiteAssignment(Assignment):
     tool: Tool = "nbgrader"
     # The notebook or zip within the folder, if the teacher named one.
     file_name: str = ""
+    runs_hidden_cases: bool = True
 
     @property
     def path(self) -> Path:
@@ -86,7 +87,7 @@ class SuiteAssignment(Assignment):
         graded = {each: [test for test in each.worksheet.tests if test.is_graded] for each in runners}
         uses = Counter(test.id for tests in graded.values() for test in tests)
         uses.update(item for each in runners for item in each.worksheet.manual)
-        worth = sum(test.points for tests in graded.values() for test in tests)
+        worth = sum(each.worksheet.points_of(test) for each, tests in graded.items() for test in tests)
         scale = total / worth if total is not None and worth else 1
         checks, manual = list[Check](), dict[str, ManualCheck]()
         for runner, tests in graded.items():
@@ -95,10 +96,11 @@ class SuiteAssignment(Assignment):
             checks += [
                 SuiteCheck(
                     id=ids[test.id],
-                    points=test.points * scale,
+                    points=runner.worksheet.points_of(test) * scale,
                     needs=Needs(file=name if runner.others else "", open_files=tuple(runner.support.answers)),
                     runner=runner,
                     test=test,
+                    runs_hidden_cases=self.runs_hidden_cases,
                 )
                 for test in tests
             ]
@@ -122,6 +124,11 @@ class SuiteAssignment(Assignment):
     @property
     def format_authoring(self) -> SuiteAuthoring:
         return SuiteAuthoring(self.name, self.suite, self.other_reference)
+
+    @property
+    def without_hidden_cases(self) -> "SuiteAssignment | None":
+        tests = (test for each in self.suite.runners for test in each.worksheet.tests)
+        return None if all(test.is_public for test in tests) else replace(self, runs_hidden_cases=False)
 
     def whole_copy(self) -> dict[str, bytes]:
         paths = self.check_files | {path.name: path for path in self.folder.glob(FILE_NAME)}

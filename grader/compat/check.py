@@ -26,11 +26,12 @@ MOST_CASES_SHOWN = 3
 class SuiteCheck(Check):
     runner: SuiteRunner
     test: Test
+    runs_hidden_cases: bool = True
 
     def run(self, work: Work) -> Outcome:
         if not work.runs_code:
             return Outcome(unscored(self.id, "not_run", text("The notebook was not run.")))
-        results = self.runner.results(work)
+        results = self.runner.results(work, runs_hidden_cases=self.runs_hidden_cases)
         if results is None:
             message = text("{file} was not handed in.", file=self.runner.worksheet.name)
             return Outcome(CheckResult(id=self.id, status="missing", text=message))
@@ -41,7 +42,10 @@ class SuiteCheck(Check):
         faults = (fault for each in lost for fault in (each.fault, *each.causes) if fault)
         if outside := outside_cause(faults, work):
             return outside.outcome(self.id)
-        result = _result(self.id, test, results, work)
+        cases = [case for case in test.cases if self.runs_hidden_cases or case in results.scripts.public]
+        result = _result(self.id, test, cases, results, work)
+        if self.runner.worksheet.lacks_cases(self.test) or not (self.runs_hidden_cases or test.is_public):
+            return Outcome(_without_hidden_cases(result, test, cases))
         return Outcome(result.changed(fraction=self.runner.counted(result.fraction, results)))
 
     def progress_in(self, source: "SourceFile") -> int:
@@ -59,8 +63,25 @@ class SuiteCheck(Check):
         )
 
 
-def _result(check_id: str, test: Test, results: WorksheetResult, work: Work) -> CheckResult:
-    """Return the test's status and message.
+def _without_hidden_cases(result: CheckResult, test: Test, cases: Sequence[TestPart]) -> CheckResult:
+    """Return the result of a test of which only the public `cases` ran.
+
+    They earn no points. They settle the score only if they fail, and the test is passed or failed as a whole.
+    """
+    is_whole = test.all_or_nothing or any(case.style == "cell" for case in cases)
+    if is_whole and result.status in ("failed", "missing"):
+        return result
+    lines = [result.text] if result.is_lost and result.text else []
+    if not result.is_lost and any(bare(case.public_code or "") for case in cases):
+        lines = [text("The public part of this test passes.")]
+    lines.append(text("This test has hidden cases. Your teacher will run them."))
+    return unscored(result.id, "hidden", joined(lines, "\n")).changed(place=result.place)
+
+
+def _result(
+    check_id: str, test: Test, cases: Sequence[TestPart], results: WorksheetResult, work: Work
+) -> CheckResult:
+    """Return the status and message of a test, of which `cases` were to run.
 
     passed    no case lost anything
     partial   some points were lost
@@ -76,7 +97,7 @@ def _result(check_id: str, test: Test, results: WorksheetResult, work: Work) -> 
     )
     if not test.cases:
         return result.changed(text=text("This copy of the assignment has no test for it."))
-    lost = [case for case in test.cases if case not in by_case or by_case[case].judgement.fraction < 1]
+    lost = [case for case in cases if case not in by_case or by_case[case].judgement.fraction < 1]
     if not lost:
         return result
     status: Status = "partial" if fraction else "failed"
@@ -90,13 +111,12 @@ def _result(check_id: str, test: Test, results: WorksheetResult, work: Work) -> 
         fault for each in shown.values() for fault in (each.fault, *each.causes) if fault and fault.place
     )
     place = next((each.place for each in faults), None)
-    return result.changed(status=status, text=joined(_feedback(test, lost, shown), "\n"), place=place)
+    return result.changed(status=status, text=joined(_feedback(len(cases), lost, shown), "\n"), place=place)
 
 
-def _feedback(test: Test, lost: list[TestPart], shown: Mapping[TestPart, "CaseResult"]) -> Iterator[Message]:
+def _feedback(total: int, lost: list[TestPart], shown: Mapping[TestPart, "CaseResult"]) -> Iterator[Message]:
     """Yield the lines of the message. `shown` holds those of the lost cases that the student may read about."""
-    if len(test.cases) > 1:
-        total = len(test.cases)
+    if total > 1:
         yield text("Cases passed: {count} of {total}.", count=total - len(lost), total=total)
     # Cases that fail in the same way are explained once.
     explanations: dict[str, Message] = {}

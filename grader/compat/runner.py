@@ -78,29 +78,30 @@ class SuiteRunner(ABC):
         reasons = _known_to_run_inside(self.scripts(spec))
         return reasons | dict.fromkeys(self._cases_failing_outside(spec), FAILS_OUTSIDE)
 
-    def results(self, work: Work) -> WorksheetResult | None:
+    def results(self, work: Work, *, runs_hidden_cases: bool = True) -> WorksheetResult | None:
         """Run the notebook, once for all its checks. Return None if the student has not handed it in."""
-        return work.shared(self, lambda: self._results(work))
+        return work.shared(self, lambda: self._results(work, runs_hidden_cases))
 
     def solution(self) -> Submission | None:
         name, content = self.worksheet.name, self.worksheet.solution
         answers = {path: each for path, each in self.support.answers.items() if each is not None}
         return Submission("solution", {name: content, **answers}, name) if content else None
 
-    def _results(self, work: Work) -> WorksheetResult | None:
+    def _results(self, work: Work, runs_hidden_cases: bool) -> WorksheetResult | None:
         if (source := self._source(work)) is None:
             return None
         scripts = self.scripts(work.spec)
         steps = self.steps(scripts.worksheet, source.cells)
         inside = {*_known_to_run_inside(scripts), *(self._failing_outside or ())}
-        graded = self._run(work, source, steps, scripts.whole, inside)
+        chosen = scripts.whole if runs_hidden_cases else scripts.public
+        graded = self._run(work, source, steps, chosen, inside)
         lost = lost_cases(graded)
         # Trying the solution costs a run, so it waits until points may depend on it.
         if any(each.is_in_doubt and not each.is_inside for each in lost.values()):
             failing_outside = self._cases_failing_outside(work.spec)
             if (failing_outside - inside) & lost.keys():
                 inside |= failing_outside
-                graded = self._run(work, source, steps, scripts.whole, inside)
+                graded = self._run(work, source, steps, chosen, inside)
         shown = self._safe_to_show(work, source, steps, lost_cases(graded), inside)
         return WorksheetResult(scripts, source, graded, shown)
 

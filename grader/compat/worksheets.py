@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from grader.code.solutions import bare
 from grader.files.notebooks import Cell
 from grader.model.errors import AssignmentError
 
@@ -44,6 +45,10 @@ class Test:
     def points(self) -> float:
         return sum(case.points for case in self.cases)
 
+    @property
+    def is_public(self) -> bool:
+        return all(case.is_public for case in self.cases)
+
 
 @dataclass(frozen=True, eq=False)
 class TeacherCell:
@@ -73,6 +78,23 @@ class Worksheet:
     solution: bytes | None = None
     # For each item that is graded by hand, the positions in `cells` of its prompt and its answer.
     manual_cells: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    # In a handout, the tests that had hidden cases, each with its full points.
+    had_hidden: Mapping[str, float] = field(default_factory=dict)
+
+    def points_of(self, test: Test) -> float:
+        """Return what the test is worth, with any cases that were cut out."""
+        return self.had_hidden.get(test.id, test.points) if self.lacks_cases(test) else test.points
+
+    def lacks_cases(self, test: Test) -> bool:
+        """Return whether this is a release, from which hidden cases of the test were cut out.
+
+        nbgrader's own releases do not say so, but there a test that was all hidden is empty.
+        """
+        if self.solution or not test.is_public:
+            return False
+        return test.id in self.had_hidden or any(
+            case.style == "cell" and not bare(case.code) for case in test.cases
+        )
 
     @property
     def text(self) -> str:
@@ -97,6 +119,20 @@ def metadata_of(content: bytes) -> dict[str, Any]:
     """Return the metadata of a notebook that `read_cells` has accepted."""
     metadata = json.loads(content, strict=False).get("metadata")
     return metadata if isinstance(metadata, dict) else {}
+
+
+def note_of_hidden(tests: Iterable[Test]) -> dict[str, Any]:
+    """Return the metadata by which a handout tells which of its tests are incomplete."""
+    points = {test.id: test.points for test in tests if not test.is_public}
+    return {"grader": {"had_hidden": points}} if points else {}
+
+
+def had_hidden_in(content: bytes | None) -> dict[str, float]:
+    """Read what `note_of_hidden` put in a notebook."""
+    match metadata_of(content) if content else {}:
+        case {"grader": {"had_hidden": dict(points)}}:
+            return {name: each for name, each in points.items() if isinstance(each, int | float)}
+    return {}
 
 
 def cell_metadata(cell: Cell) -> dict[str, Any]:
@@ -133,7 +169,11 @@ def document_of(cells: Iterable[Cell], metadata: Mapping[str, Any]) -> bytes:
         | ({"outputs": [], "execution_count": None} if cell.kind == "code" else {})
         for number, cell in enumerate(cells, 1)
     ]
-    kept = {name: metadata[name] for name in ("kernelspec", "language_info", "otter") if name in metadata}
+    kept = {
+        name: metadata[name]
+        for name in ("kernelspec", "language_info", "otter", "grader")
+        if name in metadata
+    }
     document = {"cells": saved, "metadata": kept, "nbformat": 4, "nbformat_minor": 5}
     return f"{json.dumps(document, indent=1, ensure_ascii=False, sort_keys=True)}\n".encode()
 

@@ -125,7 +125,9 @@ def test_the_handout_is_a_release_with_only_the_public_tests(tmp_path):
         word for word in ("x * x", "square(31)", "95", "= 90", "Because", "[1, 2]") if word in handout
     ] == []
     result = grader.grade(tmp_path / "ann.ipynb", assignment=tmp_path / "out/hw.ipynb")
-    assert scores(result) == {"q1": (4, 4), "q2": (0, 0), "q3": (1, 1)}
+    whole = grader.grade(tmp_path / "ann.ipynb", assignment=tmp_path / "master/hw.ipynb")
+    assert [(each.cause, each.score) for each in result.checks] == [("hidden", 0), ("hidden", 0), (None, 1)]
+    assert [each.max_score for each in result.checks] == [each.max_score for each in whole.checks[:3]]
     assert run("verify", tmp_path / "master/hw.ipynb").returncode == 0
 
 

@@ -17,7 +17,9 @@ from grader.compat.worksheets import (
     cell_metadata,
     cell_with,
     document_of,
+    had_hidden_in,
     metadata_of,
+    note_of_hidden,
 )
 from grader.files.notebooks import Cell, read_cells
 from grader.model.errors import AssignmentError
@@ -38,12 +40,16 @@ def read_worksheet(
     if repeated := [grade_id for grade_id in ids if ids.count(grade_id) > 1]:
         raise AssignmentError(f"{name}: two cells have the grade_id {repeated[0]}. Rename one.")
     is_solved = any(_holds_solution(each, config) for each in read)
+    tests = [test for each in read for test in each.tests]
     return Worksheet(
         name,
         read,
-        tests=[test for each in read for test in each.tests],
+        tests=tests,
+        had_hidden=had_hidden_in(content),
         manual={each.grade_id: _points(cell) for each, cell in graded if each.role != "test"},
-        handout={name: document_of((each.cell for each in read), metadata_of(content))},
+        handout={
+            name: document_of((each.cell for each in read), metadata_of(content) | note_of_hidden(tests))
+        },
         solution=content if is_solved else None,
         manual_cells={
             each.grade_id: _prompt_and_answer(read, read.index(each))

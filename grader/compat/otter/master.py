@@ -18,6 +18,7 @@ from grader.compat.worksheets import (
     cell_with,
     document_of,
     metadata_of,
+    note_of_hidden,
     read_yaml,
 )
 from grader.files.notebooks import Cell, read_cells
@@ -121,7 +122,7 @@ class _MasterReader:
             cells,
             [tests[each.name] for each in self._questions if each.tests],
             {each.name: released.manual_points(each.settings) for each in manual},
-            self._handout([each.cell for each in cells], metadata),
+            self._handout([each.cell for each in cells], metadata | note_of_hidden(tests.values())),
             document_of((replace(each.cell, source=each.solved) for each in cells), metadata),
             {each.name: range(*(len(opening) + at for at in self._bounds[each.name])) for each in manual},
         )

@@ -9,7 +9,16 @@ from typing import Any
 import msgspec
 
 from grader.compat.otter.tests import read_test
-from grader.compat.worksheets import Role, TeacherCell, Test, Worksheet, cell_metadata, metadata_of, read_yaml
+from grader.compat.worksheets import (
+    Role,
+    TeacherCell,
+    Test,
+    Worksheet,
+    cell_metadata,
+    had_hidden_in,
+    metadata_of,
+    read_yaml,
+)
 from grader.files.notebooks import Cell, read_cells
 from grader.model.errors import AssignmentError
 from grader.model.settings import NO_FILE_LIMIT
@@ -148,6 +157,7 @@ def read_released(name: str, content: bytes | None, tests: Mapping[str, Test]) -
         list(in_order),
         {key: points for key, points, _ in manual},
         solution=content if is_solved else None,
+        had_hidden=had_hidden_in(content),
         manual_cells={key: positions for key, _, positions in manual},
     )
 

@@ -50,7 +50,8 @@ def classroom50(
 ) -> dict[str, bytes]:
     """Return a Classroom 50 bundle's files. Anyone can read them, so they hold no key and no hidden check."""
     has_key = KEY_NAME in replace(assignment, other_data=options.data).data_copy(with_key=True)
-    if not public_only and (has_key or any(check.hidden for check in assignment.checks)):
+    has_hidden = assignment.without_hidden_cases or any(check.hidden for check in assignment.checks)
+    if not public_only and (has_key or has_hidden):
         raise InputError(
             "Anyone can read a Classroom 50 bundle, so it cannot hold an answer key or hidden checks. "
             "Pass --public-only to leave them out: they then show as not graded yet."

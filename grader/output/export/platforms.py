@@ -4,6 +4,7 @@ import json
 import math
 import os
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from typing import Any
 import msgspec
 
 from grader.assignment.catalogue import find
+from grader.assignment.folder import Assignment
 from grader.assignment.settings import Late
-from grader.classroom.one_student import grade_one
+from grader.classroom.one_student import grade_folder, grade_one
 from grader.files.disk import write_files
 from grader.grading.options import Options
 from grader.grading.scoring import totalled
@@ -39,29 +41,26 @@ class BundleSettings(msgspec.Struct):
         return Path("assignment", self.assignment)
 
 
-def gradescope_results(result: Result, _: Translator, *, lower_is_better: bool) -> dict[str, Any]:
-    """Return the content of Gradescope's results.json."""
+def gradescope_results(
+    result: Result, public: Result | None, _: Translator, *, lower_is_better: bool
+) -> dict[str, Any]:
+    """Return the content of Gradescope's results.json.
+
+    If tests have hidden cases, `public` is the result of a run without them. Students then see only that until
+    grades are published: even a public test's score could tell of the hidden cases that ran before it.
+    """
     if not result.final and not any(check.max_score for check in result.checks if not check.is_pending):
         raise GraderError("Nothing could be scored, and Gradescope would show that as a zero.")
-    tests = []
+    tests = [
+        _gradescope_test(item, _("{check} (public cases)", check=item.id), "visible")
+        for item in (view.items(public, _) if public else ())
+    ]
     for item in view.items(result, _):
-        scored = {
-            "score": item.score,
-            "max_score": item.max_score,
-            "status": "passed" if item.status == "passed" else "failed",
-        }
-        visibility = "after_published" if item.is_hidden else "visible"
-        tests.append(
-            {
-                "name": _test_name(item, _),
-                "output": item.explanation,
-                "output_format": "text",
-                "visibility": visibility,
-            }
-            | ({} if item.is_pending else scored)
-        )
-    has_hidden = any(check.hidden for check in result.checks)
-    remarks = [f"{each.message} {each.where}".strip() for each in view.remarks(result.notes, _)]
+        visibility = "after_published" if public or item.is_hidden else "visible"
+        scored = {} if item.is_pending else {"score": item.score, "max_score": item.max_score}
+        tests.append(_gradescope_test(item, _test_name(item, _), visibility) | scored)
+    has_hidden = public is not None or any(check.hidden for check in result.checks)
+    remarks = [f"{each.message} {each.where}".strip() for each in view.remarks((public or result).notes, _)]
     if has_hidden and result.due and result.submitted_at and result.submitted_at > result.due:
         remarks.append(_("This was handed in after the deadline, so the late rule applies to the score."))
     metrics = [
@@ -82,6 +81,11 @@ def gradescope_results(result: Result, _: Translator, *, lower_is_better: bool) 
             for name, value in metrics
         ],
     }
+
+
+def _gradescope_test(item: view.Item, name: str, visibility: str) -> dict[str, Any]:
+    test = {"name": name, "output": item.explanation, "output_format": "text", "visibility": visibility}
+    return test if item.is_pending else test | {"status": "passed" if item.status == "passed" else "failed"}
 
 
 def with_gradescope_times(result: Result, metadata: Path, late: Late) -> Result:
@@ -154,12 +158,12 @@ def main(platform: str, submission: Path, output: Path) -> int:
         late = assignment.settings.late if platform == "gradescope" else None
         if late:
             result = with_gradescope_times(result, submission.with_name("submission_metadata.json"), late)
-        # Each platform has its own way to grade by hand.
-        result = totalled(result.changed(checks=[c for c in result.checks if c.cause != "manual"]), late)
+        result = totalled(_without_manual(result), late)
         translator = Translator(settings.language, [assignment.folder])
         if platform == "gradescope":
             lower_is_better = any(check.lower_is_better for check in assignment.checks)
-            content = gradescope_results(result, translator, lower_is_better=lower_is_better)
+            public = _public_result(submission, assignment, options)
+            content = gradescope_results(result, public, translator, lower_is_better=lower_is_better)
         else:
             content = classroom50_result(result, translator)
         files = {output.name: json.dumps(content, indent=2).encode()}
@@ -170,6 +174,19 @@ def main(platform: str, submission: Path, output: Path) -> int:
         return 1
     write_files(output.parent, files)
     return 0
+
+
+def _public_result(submission: Path, assignment: Assignment, options: Options) -> Result | None:
+    """Grade again without the hidden cases of nbgrader or Otter tests. Return None if there are none."""
+    if (public := assignment.without_hidden_cases) is None:
+        return None
+    result, _ = grade_folder(submission.resolve(), public, replace(options, has_control=False))
+    return _without_manual(result)
+
+
+def _without_manual(result: Result) -> Result:
+    """Drop the manual items. Each platform has its own way to grade by hand."""
+    return result.changed(checks=[check for check in result.checks if check.cause != "manual"])
 
 
 def install_requirements() -> None:
