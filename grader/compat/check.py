@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from grader.checks.check import Check, ManualCheck, Outcome
-from grader.checks.outside_causes import outside_cause
+from grader.checks.outside_causes import OutsideCause, outside_cause
 from grader.checks.work import Work
 from grader.code.solutions import bare
 from grader.compat.runner import SuiteRunner, WorksheetResult, lost_cases
@@ -42,6 +42,12 @@ class SuiteCheck(Check):
         faults = (fault for each in lost for fault in (each.fault, *each.causes) if fault)
         if outside := outside_cause(faults, work):
             return outside.outcome(self.id)
+        if names := sorted({name for case in test.cases for name in results.undecided.get(case, ())}):
+            message = text(
+                "This passes only after your changes to {names}, which a locked cell sets. Your teacher will look at it.",
+                names=", ".join(names),
+            )
+            return OutsideCause("no_key", message, message).outcome(self.id)
         cases = [case for case in test.cases if self.runs_hidden_cases or case in results.scripts.public]
         result = _result(self.id, test, cases, results, work)
         if self.runner.worksheet.lacks_cases(self.test) or not (self.runs_hidden_cases or test.is_public):

@@ -42,19 +42,26 @@ class Reports(msgspec.Struct, array_like=True):
     # Whether the student's code was handed anything, and whether the test met more than functions and data.
     has_sent: bool = True
     has_met_objects: bool = False
+    # The variables of locked cells that no longer had their values.
+    changed: list[str] = []
 
 
-def run_case(test: dict[str, Any], student: Kernel, tester: Kernel | None, limits: Limits) -> Reports:
-    """Run a case in the tester or, with no tester, inside the student's kernel. Raises KernelLost."""
+def run_case(
+    test: dict[str, Any], student: Kernel, tester: Kernel | None, limits: Limits, action: str = "test"
+) -> Reports:
+    """Run a case in the tester or, with no tester, inside the student's kernel. Raises KernelLost.
+
+    A tester's other actions are run in the same way, and have no pieces.
+    """
     deadlines = {student: {"check_seconds": student.seconds + limits.check_seconds}}
     if tester:
         deadlines[tester] = {"check_seconds": tester.seconds + TESTER_TIME_FACTOR * limits.check_seconds}
     runs_test = tester or student
-    kernel, request = runs_test, dict[str, Any](do="test", test=test)
+    kernel, request = runs_test, dict[str, Any](do=action, test=test)
     while True:
         match kernel.request(request, deadlines[kernel]).value:
             case ["done", *reports] if kernel is runs_test:
-                return _checked(reports, len(test["pieces"]), kernel)
+                return _checked(reports, len(test.get("pieces", ())), kernel)
             case ["ask" | "answer" as kind, str(message)] if tester:
                 request = {"message": message} | ({"do": "answer"} if kind == "ask" else {})
                 kernel = student if kernel is tester else tester

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
@@ -24,7 +24,15 @@ class TestRun:
     is_second_try: bool = False
 
 
-NotebookStep = Cell | TestRun
+@dataclass(frozen=True)
+class KeepValues:
+    """A step that has the tester keep the values of a locked cell's variables."""
+
+    # Each name, with code that computes its value, or "" to copy it from the student's kernel.
+    recipes: Mapping[str, str]
+
+
+NotebookStep = Cell | TestRun | KeepValues
 
 
 class CellMatching:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from typing import Any
 
 from grader.checks.blame import Blame
 from grader.checks.work import Work
@@ -16,7 +17,8 @@ from grader.compat.case_setup import CaseSetup
 from grader.compat.inside import TARGETS, uses_files
 from grader.compat.judging import Judgement, judge
 from grader.compat.kernels import Reports, run_case
-from grader.compat.matching import NotebookStep, TestRun
+from grader.compat.locked_values import LockedNames
+from grader.compat.matching import KeepValues, NotebookStep, TestRun
 from grader.compat.scripts import Script, Scripts
 from grader.compat.worksheets import Support, Test, TestPart
 from grader.files.notebooks import Cell, code_of
@@ -26,12 +28,14 @@ from grader.sandbox.host.protocol import Fault, KernelLost, Run
 from grader.sandbox.host.sandbox import Sandbox
 
 
-def _with_statements(source: SourceFile, steps: Sequence[NotebookStep]) -> list[list[Statement] | TestRun]:
+def _with_statements(
+    source: SourceFile, steps: Sequence[NotebookStep]
+) -> list[list[Statement] | TestRun | KeepValues]:
     """Replace each cell by its statements. In a script, each statement counts as a cell."""
     by_cell, own = _by_cell(source), set(source.cells)
-    found: list[list[Statement] | TestRun] = []
+    found: list[list[Statement] | TestRun | KeepValues] = []
     for step in steps:
-        if isinstance(step, TestRun):
+        if not isinstance(step, Cell):
             found.append(step)
         elif step in own and step.number is None:
             found += [[each] for each in by_cell[step]]
@@ -67,12 +71,15 @@ class CaseResult:
     may_reveal: bool = False
     # Whether running outside may be why it failed: it met more than plain data, or it was stopped.
     is_in_doubt: bool = False
+    # The variables of locked cells that it read with other values.
+    changed: frozenset[str] = frozenset()
 
 
 class NotebookRun:
     """One run of a notebook and its tests.
 
     `chosen` are the cases to run, whole or in their public form. Those in `inside` run in the student's kernel.
+    `locked` names each case's locked variables. Of those, it reads the `restored` ones with their first values.
     When code takes a kernel down or runs out of time, everything runs again in new kernels, without that code.
     """
 
@@ -85,7 +92,10 @@ class NotebookRun:
         support: Support,
         chosen: Mapping[TestPart, Script],
         inside: Collection[TestPart],
+        locked: Mapping[TestPart, LockedNames],
+        restored: Mapping[TestPart, Collection[str]],
     ) -> None:
+        self._locked, self._restored = locked, restored
         self._work, self._scripts, self._chosen, self._inside = work, scripts, chosen, inside
         self._steps = _with_statements(source, steps)
         statements = [each for step in self._steps if isinstance(step, list) for each in step]
@@ -105,6 +115,8 @@ class NotebookRun:
         self._limits = work.spec.limits
         # The cases that took a kernel down, by the number of their step.
         self._stopped: dict[tuple[int, TestPart], Fault] = {}
+        # The numbers of the steps that did so while keeping values.
+        self._not_kept: set[int] = set()
         self._results: dict[Test, dict[TestPart, CaseResult]] = {}
         # The notebook's errors from before hidden code first handed it anything. None until then.
         self._shown_faults: dict[Statement, Fault] | None = None
@@ -137,6 +149,8 @@ class NotebookRun:
         for number, step in enumerate(self._steps):
             if isinstance(step, list):
                 self._run_cell(step)
+            elif isinstance(step, KeepValues):
+                self._keep_values(number, step)
             else:
                 self._run_test(number, step)
             if not self._sandbox.kernel.is_alive:
@@ -160,6 +174,14 @@ class NotebookRun:
                 # The cell goes on after a failed import: this machine may lack a package that only a plot needs.
                 if each in run.faults and run.faults[each].kind != "ModuleNotFoundError":
                     fault = run.faults[each]
+
+    def _keep_values(self, number: int, step: KeepValues) -> None:
+        try:
+            if number not in self._not_kept:
+                self._ask_tester({"recipes": dict(step.recipes)}, "keep")
+        except KernelLost:
+            self._not_kept.add(number)
+            self._sandbox.kernel.kill()
 
     def _run_test(self, number: int, step: TestRun) -> None:
         """Run the chosen cases of a test, and keep their results unless an earlier try earned as much."""
@@ -189,13 +211,15 @@ class NotebookRun:
         if may_expose_first:
             # Set beforehand, since a case that is stopped does not report whether it handed anything over.
             self._shown_faults = dict(self._sandbox.faults)
-        reports = self._run_inside(script) if is_inside else self._run_outside(case, script)
+        reports = self._run_inside(case, script) if is_inside else self._run_outside(case, script)
         if may_expose_first and not reports.has_sent:
             self._shown_faults = None
         self._is_exposed |= is_hidden and reports.has_sent
         self._has_hidden_names |= is_hidden and script.style == "cell"
         judgement = judge(script, reports.pieces, case.points)
-        result = CaseResult(judgement, is_inside, is_in_doubt=reports.has_met_objects)
+        result = CaseResult(
+            judgement, is_inside, is_in_doubt=reports.has_met_objects, changed=frozenset(reports.changed)
+        )
         if judgement.fraction == 1:
             return result
         origin = judgement.error.origin if judgement.error else None
@@ -209,7 +233,7 @@ class NotebookRun:
             may_reveal=is_hidden or self._is_exposed or self._has_hidden_names,
         )
 
-    def _run_inside(self, script: Script) -> Reports:
+    def _run_inside(self, case: TestPart, script: Script) -> Reports:
         """Run a case in the student's kernel, which gets only those hidden files that the case names."""
         named = "\n".join([*script.reach.strings, *script.reach.targets])
         needed = (path for path in self._hidden_files if path.rpartition("/")[2].removesuffix(".py") in named)
@@ -218,7 +242,11 @@ class NotebookRun:
         request = {"style": script.style, "pieces": script.pieces, "files": files, "setup": setup}
         if script.style == "cell":
             self._since_last_test += given_statements("\n".join(script.pieces))
-        return run_case(request, self._sandbox.kernel, None, self._limits)
+        locked = self._locked_names(case)
+        changed = self._ask_tester(locked, "inspect_kept").changed if locked["watched"] else []
+        reports = run_case(request, self._sandbox.kernel, None, self._limits)
+        reports.changed = changed
+        return reports
 
     def _run_outside(self, case: TestPart, script: Script) -> Reports:
         """Run a case in the tester.
@@ -228,10 +256,23 @@ class NotebookRun:
         self._run_given(self._setup.code_before(script))
         request = self._setup.for_tester(script, self._since_last_test, self._cells_run)
         self._since_last_test = []
-        reports = run_case(request, self._sandbox.kernel, self._tester or self._start_tester(), self._limits)
+        reports = self._ask_tester(request | self._locked_names(case), "test")
         if public := self._scripts.public.get(case):
             self._run_given(self._setup.code_after(public))
         return reports
+
+    def _locked_names(self, case: TestPart) -> dict[str, list[str]]:
+        """Return the fields of a request that say which kept values to compare, to restore and to keep."""
+        names = self._locked.get(case, LockedNames())
+        return {
+            "watched": list(names.read),
+            "restored": list(self._restored.get(case, ())),
+            "left": list(names.left),
+        }
+
+    def _ask_tester(self, request: dict[str, Any], action: str) -> Reports:
+        tester = self._tester or self._start_tester()
+        return run_case(request, self._sandbox.kernel, tester, self._limits, action)
 
     def _run_given(self, code: str) -> None:
         for statement in given_statements(code):

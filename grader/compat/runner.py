@@ -16,11 +16,13 @@ from grader.model.submission import Submission
 from grader.sandbox.host.protocol import SandboxSpec
 
 if TYPE_CHECKING:
+    from grader.compat.locked_values import LockedValues
     from grader.compat.notebook_run import CaseResult
     from grader.compat.scripts import Script, Scripts
 
 FAILS_OUTSIDE = "fails the teacher's own solution when it runs outside"
 MOST_FILES_COMPARED = 50
+NamesByCase = Mapping[TestPart, Collection[str]]
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class WorksheetResult:
     # What the points come from, and what may be shown of a case that lost some.
     graded: Mapping[Test, Mapping[TestPart, "CaseResult"]]
     shown: Mapping[TestPart, "CaseResult"]
+    # The cases whose points hang on whether the student was meant to change these locked variables.
+    undecided: NamesByCase
 
     def fraction_of(self, test: Test) -> float:
         """Return the share of its points that a test earns. A case that did not run earns nothing."""
@@ -53,6 +57,8 @@ class SuiteRunner(ABC):
         self.others = others
         self._scripts: Scripts | None = None
         self._failing_outside: set[TestPart] | None = None
+        self._locked: LockedValues | None = None
+        self._teachers_names: dict[TestPart, frozenset[str]] | None = None
 
     @abstractmethod
     def steps(self, worksheet: Worksheet, cells: Sequence[Cell]) -> list[NotebookStep]:
@@ -91,7 +97,7 @@ class SuiteRunner(ABC):
         if (source := self._source(work)) is None:
             return None
         scripts = self.scripts(work.spec)
-        steps = self.steps(scripts.worksheet, source.cells)
+        steps = self._all_steps(work.spec, source)
         inside = {*_known_to_run_inside(scripts), *(self._failing_outside or ())}
         chosen = scripts.whole if runs_hidden_cases else scripts.public
         graded = self._run(work, source, steps, chosen, inside)
@@ -102,8 +108,75 @@ class SuiteRunner(ABC):
             if (failing_outside - inside) & lost.keys():
                 inside |= failing_outside
                 graded = self._run(work, source, steps, chosen, inside)
-        shown = self._safe_to_show(work, source, steps, lost_cases(graded), inside)
-        return WorksheetResult(scripts, source, graded, shown)
+        restored, undecided = self._undo_changes(work, source, steps, chosen, inside, graded)
+        shown = self._safe_to_show(work, source, steps, lost_cases(graded), inside, restored)
+        return WorksheetResult(scripts, source, graded, shown, undecided)
+
+    def _locked_values(self, spec: SandboxSpec) -> "LockedValues":
+        from grader.compat.locked_values import LockedValues
+
+        if self._locked is None:
+            self._locked = LockedValues(self.scripts(spec))
+        return self._locked
+
+    def _all_steps(self, spec: SandboxSpec, source: SourceFile) -> list[NotebookStep]:
+        steps = self.steps(self.scripts(spec).worksheet, source.cells)
+        return self._locked_values(spec).placed(steps, source.cells)
+
+    def _undo_changes(
+        self,
+        work: Work,
+        source: SourceFile,
+        steps: Sequence[NotebookStep],
+        chosen: Mapping[TestPart, "Script"],
+        inside: Collection[TestPart],
+        graded: dict[Test, dict[TestPart, "CaseResult"]],
+    ) -> tuple[NamesByCase, NamesByCase]:
+        """Where the student changed a locked variable, run again with the teacher's value, and update `graded`.
+
+        The new result counts, with two exceptions. If the case tests the variable itself, the worse one does. If
+        the new one is worse and there is no solution to say what the task was, a person decides.
+
+        Return what was restored for the results that count, and the changed names of the undecided cases.
+        """
+        first = {case: (test, each) for test, cases in graded.items() for case, each in cases.items()}
+        changed = {case: each.changed for case, (_, each) in first.items() if each.changed}
+        teachers = self._names_of_teacher(work.spec) if changed else {}
+        changed = {case: own for case, names in changed.items() if (own := names & teachers.get(case, set()))}
+        if not changed:
+            return {}, {}
+        wanted = {case: teachers[case] for case in changed}
+        again = self._run(work, source, _up_to(steps, wanted), chosen, inside, wanted)
+        restored, undecided = {}, {}
+        for case, names in changed.items():
+            test, before = first[case]
+            after = again.get(test, {}).get(case)
+            gain = (after.judgement.fraction if after else 0) - before.judgement.fraction
+            if gain < 0 and not (after and self.worksheet.solution):
+                undecided[case] = names
+            elif after and (gain < 0 or names.isdisjoint(self._locked_values(work.spec).names[case].tested)):
+                graded[test][case], restored[case] = after, wanted[case]
+        return restored, undecided
+
+    def _names_of_teacher(self, spec: SandboxSpec) -> dict[TestPart, frozenset[str]]:
+        """Return, for each case, the locked variables that it is no part of the task to change.
+
+        These are the ones that the solution leaves alone or, with no solution, that no case tests for themselves.
+        """
+        if self._teachers_names is not None:
+            return self._teachers_names
+        locked = self._locked_values(spec).names
+        if solution := self.solution():
+            with closing(Work(solution, replace(spec, given=self.support.files), ())) as work:
+                source, whole = work.program.main, self.scripts(spec).whole
+                graded = self._run(work, source, self._all_steps(spec, source), whole, self.inside(spec))
+            results = {case: each for cases in graded.values() for case, each in cases.items()}
+            names = {case: locked[case].read - results[case].changed for case in locked.keys() & results}
+        else:
+            tested = {name for each in locked.values() for name in each.tested}
+            names = {case: each.read - tested for case, each in locked.items()}
+        self._teachers_names = names
+        return names
 
     def _safe_to_show(
         self,
@@ -112,6 +185,7 @@ class SuiteRunner(ABC):
         steps: Sequence[NotebookStep],
         lost: Mapping[TestPart, "CaseResult"],
         inside: Collection[TestPart],
+        restored: NamesByCase,
     ) -> dict[TestPart, "CaseResult"]:
         """Return results of the lost cases that give no hidden code away.
 
@@ -124,11 +198,10 @@ class SuiteRunner(ABC):
         }
         if not wanted:
             return shown
-        last = max(
-            at for at, step in enumerate(steps) if isinstance(step, TestRun) and wanted & {*step.test.cases}
-        )
         public_inside = {case for case in inside if case in scripts.public}
-        again = lost_cases(self._run(work, source, steps[: last + 1], scripts.public, public_inside))
+        again = lost_cases(
+            self._run(work, source, _up_to(steps, wanted), scripts.public, public_inside, restored)
+        )
         return shown | {case: again[case] for case in wanted & again.keys()}
 
     def _run(
@@ -138,10 +211,14 @@ class SuiteRunner(ABC):
         steps: Sequence[NotebookStep],
         chosen: Mapping[TestPart, "Script"],
         inside: Collection[TestPart],
+        restored: NamesByCase | None = None,
     ) -> dict[Test, dict[TestPart, "CaseResult"]]:
         from grader.compat.notebook_run import NotebookRun
 
-        return NotebookRun(work, source, steps, self.scripts(work.spec), self.support, chosen, inside).run()
+        scripts, locked = self.scripts(work.spec), self._locked_values(work.spec).names
+        return NotebookRun(
+            work, source, steps, scripts, self.support, chosen, inside, locked, restored or {}
+        ).run()
 
     def _cases_failing_outside(self, spec: SandboxSpec) -> set[TestPart]:
         """Return the cases that the teacher's solution passes inside its own process, and not outside."""
@@ -184,6 +261,14 @@ class SuiteRunner(ABC):
             if all(_likeness(each, source) < likeness for each in self.others):
                 found[source] = likeness
         return max(found, key=found.__getitem__, default=None)
+
+
+def _up_to(steps: Sequence[NotebookStep], cases: Collection[TestPart]) -> Sequence[NotebookStep]:
+    """Return the steps up to the last one that runs any of these cases."""
+    running = (
+        at for at, step in enumerate(steps) if isinstance(step, TestRun) and {*cases} & {*step.test.cases}
+    )
+    return steps[: max(running) + 1]
 
 
 def _known_to_run_inside(scripts: "Scripts") -> dict[TestPart, str]:

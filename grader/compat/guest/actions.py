@@ -11,7 +11,8 @@ from grader.compat.guest import pieces
 from grader.compat.guest.endpoint import Talk
 from grader.compat.guest.hooks import TesterHooks
 from grader.compat.guest.imports import TesterImports
-from grader.compat.guest.names import TesterNames
+from grader.compat.guest.kept_values import KeptValues
+from grader.compat.guest.names import ABSENT, TesterNames, look_up
 from grader.compat.guest.rewriting import HOOKS
 from grader.compat.guest.student import StudentEndpoint
 from grader.compat.guest.tester import ORIGIN, TesterEndpoint
@@ -33,7 +34,9 @@ def install(actions: dict[str, Action], talk: Talk, interpreter: Interpreter, pa
     def become_tester(setup: dict[str, Any]) -> dict[str, Any]:
         paths.stop_finding_by_name()
         tester = Tester(talk, interpreter, setup)
-        actions.update(test=tester.run, answer=tester.end.answer)
+        actions.update(
+            test=tester.run, keep=tester.keep, inspect_kept=tester.inspect_kept, answer=tester.end.answer
+        )
         return {}
 
     actions.update(become_student=become_student, become_tester=become_tester)
@@ -46,7 +49,8 @@ class Tester:
         self._interpreter = interpreter
         self.end = TesterEndpoint(talk, setup)
         imports = TesterImports(self.end, setup["modules"], setup["library_folders"])
-        self._names = TesterNames(self.end, imports.built_in)
+        self._kept = KeptValues()
+        self._names = TesterNames(self.end, imports.built_in, self._kept)
         self._hooks = imports.built_in[HOOKS] = TesterHooks(self.end, self._names)
         when_imported("unittest.case", lambda module: setattr(module, "isinstance", self._hooks.is_instance))
         sys.stdout = pieces.CappedOutput()
@@ -61,12 +65,31 @@ class Tester:
         end.shares_files = test["uses_files"]
         end.ask("begin", test["uses_files"])
         own = pieces.scope_for(test, kept, self._names)
+        self._kept.begin(test["watched"], test["restored"])
         self._names.begin(test, own)
         reports = pieces.run_all(test, own, self._hooks, self._origin_of)
         with contextlib.suppress(Exception):
             self._names.finish()
             end.ask("settle")
-        return {"value": ["done", reports, end.has_sent, end.has_met_objects]}
+        self._kept.compare(end.looked_up)
+        for name in test["left"]:
+            self._kept.keep(name, own.get(name, ABSENT))
+        return {"value": ["done", reports, end.has_sent, end.has_met_objects, list(self._kept.changed)]}
+
+    def keep(self, test: dict[str, Any]) -> dict[str, Any]:
+        """Keep the values of a locked cell: computed here where that is possible, or else copied from the student's."""
+        for name, code in test["recipes"].items():
+            if not self._kept.compute(name, code):
+                self._kept.keep(name, look_up(self.end, name))
+        return {"value": ["done", []]}
+
+    def inspect_kept(self, test: dict[str, Any]) -> dict[str, Any]:
+        """Before a case that runs in the student's kernel, compare the kept values with those there, or restore them."""
+        self._kept.begin(test["watched"], test["restored"])
+        self._kept.compare({name: look_up(self.end, name) for name in test["watched"]})
+        for name in self._kept.changed & self._kept.restored.keys():
+            self.end.ask("assign", name, self._kept.restored[name])
+        return {"value": ["done", [], False, False, list(self._kept.changed)]}
 
     def _origin_of(self, error: BaseException) -> Any:
         """Describe where an error arose: in the student's kernel if it came from there, or else here."""

@@ -11,10 +11,19 @@ from types import ModuleType
 from typing import Any
 
 from grader.compat.guest import plain, rewriting
+from grader.compat.guest.kept_values import KeptValues
 from grader.compat.guest.remote import is_remote
 from grader.compat.guest.tester import TesterEndpoint
 
 ABSENT = object()
+
+
+def look_up(end: TesterEndpoint, name: str) -> Any:
+    """Ask the student's kernel for the value of a name. Return ABSENT if it has none."""
+    try:
+        return end.ask("lookup", name)
+    except NameError:
+        return ABSENT
 
 
 class BuiltinsFallback(dict):  # type: ignore[type-arg]
@@ -34,7 +43,7 @@ class TesterNames(MutableMapping):  # type: ignore[type-arg]
     The grader has worked out whose each name is. `CaseSetup.for_tester` explains the fields of a `test`.
     """
 
-    def __init__(self, end: TesterEndpoint, built_in: dict[str, Any]) -> None:
+    def __init__(self, end: TesterEndpoint, built_in: dict[str, Any], kept: KeptValues) -> None:
         self._end = end
         self._built_in = built_in
         self.fallback = BuiltinsFallback(self)
@@ -49,7 +58,9 @@ class TesterNames(MutableMapping):  # type: ignore[type-arg]
         self._handed_over: dict[str, Any] = {}
         # The notebook's names that were copied into the test's, so that it can delete them.
         self._borrowed: set[str] = set()
+        self._kept = kept
         end.before_asking = self._hand_over
+        end.after_change = lambda: kept.compare(end.looked_up)
 
     def begin(self, test: dict[str, Any], own: dict[str, Any]) -> None:
         """Prepare for a case that runs in the namespace `own`."""
@@ -126,13 +137,16 @@ class TesterNames(MutableMapping):  # type: ignore[type-arg]
         return {} if self._test["style"] == "function" else self.own
 
     def _students(self, name: str) -> Any:
-        """Return the value that the name has in the student's kernel, or ABSENT."""
+        """Return the value that the name has in the student's kernel, or ABSENT. A restored value takes its place."""
+        if name in self._kept.restored:
+            return self._kept.restored[name]
         if name not in self._end.looked_up:
             self._hand_over(())
-            try:
-                self._end.looked_up[name] = self._end.ask("lookup", name)
-            except NameError:
+            value = look_up(self._end, name)
+            self._kept.compare({name: value})
+            if value is ABSENT:
                 return ABSENT
+            self._end.looked_up[name] = value
         return self._end.looked_up[name]
 
     def _definition(self, name: str) -> Any:

@@ -77,6 +77,7 @@ class TesterEndpoint(Endpoint):
         # The student's names that the present test has read, until the student's code binds them anew.
         self.looked_up: dict[str, Any] = {}
         self.before_asking: Callable[[tuple[Any, ...]], None] = lambda arguments: None
+        self.after_change: Callable[[], None] = lambda: None
         # Whether the test met more than functions and data.
         self.has_met_objects = False
         self._own_numbers = itertools.count(-1, -1)
@@ -164,6 +165,8 @@ class TesterEndpoint(Endpoint):
 
     def read_extra_fields(self, message: dict[str, Any]) -> None:
         sys.stdout.write(message["printed"])
+        if message["changed"]:
+            self.after_change()
         for name in message["rebound"]:
             self.looked_up.pop(name, None)
 
