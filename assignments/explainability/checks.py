@@ -1,4 +1,4 @@
-"""ICE, PDP, ALE, permutation importance, exact SHAP values and a local line, each against the reference."""
+"""ICE, PDP, ALE, permutation importance, exact SHAP values and a local line."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,6 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from grader import Mistake, Student, Value, as_array, check, expect_same, expect_unchanged, revealing_table
+
+from .answers import accuracy, ale, ice, line, pdp, shap
 
 GRID = np.array([-1.0, 0.0, 0.5, 2.5, 4.0])
 READY_MADE = ["sklearn.inspection", "shap", "lime", "alibi", "PyALE", "eli5"]
@@ -36,13 +38,8 @@ def expect_arrays_kept(answers: list[Value]) -> None:
         expect_unchanged(answer, credit=0.5, id="data_changed")
 
 
-def working_ice(predict: Any, X: Any, feature: int, grid: Any) -> Any:
-    is_feature = np.arange(np.shape(X)[1]) == feature
-    return np.transpose([predict(np.where(is_feature, value, X)) for value in grid])
-
-
 @check(needs="ice_curves", points=1, forbidden=READY_MADE)
-def ice_curves(student: Student, reference: Student, rng: Generator) -> None:
+def ice_curves(student: Student, rng: Generator) -> None:
     """One curve for each row"""
     answers = []
     for predict, X, feature, grid in problems(rng):
@@ -50,28 +47,28 @@ def ice_curves(student: Student, reference: Student, rng: Generator) -> None:
         flat = np.outer(predict(X), np.ones(len(grid)))
         expect_same(
             curves,
-            reference.ice_curves(predict, X, feature, grid),
+            ice(predict, X, feature, grid),
             (flat, "feature_not_set", "The curves are flat: the model never sees the grid values."),
         )
         answers.append(curves)
     expect_arrays_kept(answers)
 
 
-@check(needs="pdp_curve", points=1, working={"ice_curves": working_ice}, forbidden=READY_MADE)
-def pdp_curve(student: Student, reference: Student, rng: Generator) -> None:
+@check(needs="pdp_curve", points=1, working={"ice_curves": ice}, forbidden=READY_MADE)
+def pdp_curve(student: Student, rng: Generator) -> None:
     """Partial dependence"""
     message = "This is the curve of the average row, not the average of the curves."
     answers = []
     for predict, X, feature, grid in problems(rng):
         curve = student.pdp_curve(predict, X, feature=feature, grid=grid)
-        right, of_mean = (reference.pdp_curve(predict, rows, feature, grid) for rows in (X, X.mean(0)[None]))
+        right, of_mean = (pdp(predict, rows, feature, grid) for rows in (X, X.mean(0)[None]))
         expect_same(curve, right, (of_mean, "mean_row", message, AVERAGE_PREDICTIONS))
         answers.append(curve)
     expect_arrays_kept(answers)
 
 
 @check(needs="ale_curve", points=2, forbidden=READY_MADE)
-def ale_curve(student: Student, reference: Student, rng: Generator) -> None:
+def ale_curve(student: Student, rng: Generator) -> None:
     """Accumulated local effects"""
     everywhere = "Every row is used in every interval, which gives the PDP again."
     # The edges, and the feature's values in each interval. Some repeat, and some lie exactly on an edge.
@@ -90,9 +87,7 @@ def ale_curve(student: Student, reference: Student, rng: Generator) -> None:
         predict, X = model(rng, features), revealing_table(rng, sum(counts), features)
         X[:, feature] = np.roll(np.concatenate(groups), 2)
         curve = student.ale_curve(predict, X, feature=feature, edges=edges)
-        right, pdp = (
-            as_array(reference[name](predict, X, feature, edges)) for name in ("ale_curve", "pdp_curve")
-        )
+        right = centred(ale(predict, X, feature, edges))
         expect_same(
             curve,
             right,
@@ -102,14 +97,19 @@ def ale_curve(student: Student, reference: Student, rng: Generator) -> None:
                 "not_accumulated",
                 "The intervals' effects are not accumulated.",
             ),
-            (centred(pdp), "not_local", everywhere, "Use only the rows inside the interval."),
+            (
+                centred(pdp(predict, X, feature, edges)),
+                "not_local",
+                everywhere,
+                "Use only the rows inside the interval.",
+            ),
         )
         answers.append(curve)
     expect_arrays_kept(answers)
 
 
 @check(needs="permutation_drop", points=2, forbidden=READY_MADE)
-def permutation_drop(student: Student, reference: Student, rng: Generator) -> None:
+def permutation_drop(student: Student, rng: Generator) -> None:
     """Permutation importance"""
     # Rounding takes away what the seed adds, so that no two accuracies are equal by chance.
     predict: Any = lambda X: 1 * (np.dot(np.round(X), [3, 2, -4]) > 0.5)
@@ -120,10 +120,8 @@ def permutation_drop(student: Student, reference: Student, rng: Generator) -> No
         X, order = revealing_table(rng, rows, 3), (7 * np.arange(rows) + 3) % rows
         y = np.where((np.arange(rows) % period > 0) == is_good, predict(X), 1 - predict(X))
         drop = student.permutation_drop(predict, X, y, feature=feature, order=order)
-        right, moved = (
-            reference.permutation_drop(predict, X, labels, feature, order) for labels in (y, y[order])
-        )
-        moved = as_array(moved) + np.mean(predict(X) == y) - np.mean(predict(X) == y[order])
+        shuffled = np.where(np.arange(3) == feature, X[order], X)
+        right, moved = (accuracy(predict, X, y) - accuracy(predict, shuffled, each) for each in (y, y[order]))
         expect_same(
             drop,
             right,
@@ -135,7 +133,7 @@ def permutation_drop(student: Student, reference: Student, rng: Generator) -> No
 
 
 @check(needs="shap_values", points=2, forbidden=READY_MADE)
-def shap_values(student: Student, reference: Student, rng: Generator) -> None:
+def shap_values(student: Student, rng: Generator) -> None:
     """Exact SHAP values"""
     message = "Absent features are set to the background's mean."
     answers = []
@@ -144,15 +142,11 @@ def shap_values(student: Student, reference: Student, rng: Generator) -> None:
         # Far from the background on both sides, so that contributions of both signs occur, and then a zero.
         x = np.array([6.5, -7.0, 0.0, 6.5][:features]) * (-1) ** rows
         values = student.shap_values(predict, x, background)
-        right, of_mean = (
-            reference.shap_values(predict, x, each) for each in (background, background.mean(0)[None])
-        )
+        right, of_mean = (shap(predict, x, each) for each in (background, background.mean(0)[None]))
         try:
             expect_same(values, right, (of_mean, "mean_row", message, AVERAGE_PREDICTIONS))
         except Mistake as mistake:
-            if mistake.id in (None, "wrong_scale") and not np.isclose(
-                as_array(values).sum(), as_array(right).sum()
-            ):
+            if mistake.id in (None, "wrong_scale") and not np.isclose(as_array(values).sum(), right.sum()):
                 wrong_sum = "The values do not add up to the prediction minus the base value."
                 raise Mistake(
                     "does_not_add_up", wrong_sum, "Check the weight of each subset of features."
@@ -163,7 +157,7 @@ def shap_values(student: Student, reference: Student, rng: Generator) -> None:
 
 
 @check(needs="local_line", points=2, forbidden=READY_MADE)
-def local_line(student: Student, reference: Student, rng: Generator) -> None:
+def local_line(student: Student, rng: Generator) -> None:
     """A locally weighted line"""
     hint = "Least squares squares whatever you multiply a row by."
     # It falls along the first feature, and rises along the others.
@@ -172,16 +166,16 @@ def local_line(student: Student, reference: Student, rng: Generator) -> None:
     for rows, features, width in ((25, 2, 0.8), (110, 1, 1.5), (25, 3, 1.3)):
         x = revealing_table(rng, 1, features)[0]
         samples = (x + revealing_table(rng, rows, features) / 4).round(2)
-        line = student.local_line(predict, x, samples, width=width)
+        fitted = student.local_line(predict, x, samples, width=width)
         right, unweighted, squared = (
-            reference.local_line(predict, x, samples, each) for each in (width, 1e6, width / 2**0.5)
+            line(predict, x, samples, each) for each in (width, 1e6, width / 2**0.5)
         )
         expect_same(
-            line,
+            fitted,
             right,
             (unweighted, "unweighted", "Far samples count as much as near ones."),
             (squared, "weights_squared", "The weights end up squared.", hint),
             tolerance=1e-3,
         )
-        answers.append(line)
+        answers.append(fitted)
     expect_arrays_kept(answers)

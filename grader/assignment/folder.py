@@ -1,5 +1,6 @@
 """Load an assignment from its folder. Each part is read when it is first needed."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ from grader.model.messages import text
 from grader.model.settings import Limits
 from grader.model.submission import KEY_NAME, Data, Submission
 from grader.predictions.settings import TEMPLATE, Feature
+from grader.sandbox.host.environments import machine_seed
 
 if TYPE_CHECKING:
     from grader.checks.given_code import TeachersCode
@@ -192,6 +194,18 @@ class Assignment:
     @cached_property
     def reference(self) -> Submission | None:
         return files.read_solution(self.reference_path) if self.reference_path else None
+
+    @cached_property
+    def secret_seed(self) -> str:
+        """The seed of the inputs that are in no handout. A copy that was handed out has none.
+
+        It is made from what only the teacher has, so every copy of their folder asks the same inputs.
+        """
+        if self.recording or (files.CASES_NAME in self.check_files and not self.reference):
+            return ""
+        secrets = [self.reference and self.reference.digest, self.digests.get(f"{HIDDEN_MODULE}.py")]
+        is_public = self.is_built_in or not any(secrets)
+        return machine_seed() if is_public else hashlib.sha256(repr(secrets).encode()).hexdigest()
 
     @property
     def solution(self) -> Submission | None:

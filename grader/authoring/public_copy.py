@@ -15,6 +15,7 @@ from grader.assignment.folder import Assignment, function_name
 from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE
 from grader.assignment.settings import FILE_NAME
 from grader.checks.check import Check
+from grader.checks.definitions.attempt import PUBLIC_SEEDS
 from grader.checks.definitions.check import DefinitionCheck
 from grader.checks.definitions.declare import Declared
 from grader.checks.reference import Exchange, Recorder, Recording
@@ -30,8 +31,6 @@ from grader.grading.options import Options
 from grader.model.errors import AssignmentError
 from grader.predictions.settings import Feature
 
-# A submission is given the inputs of one of these.
-RECORDED_SEEDS = 3
 PUBLIC_FILE = f"{PUBLIC_MODULE}.py"
 
 
@@ -67,11 +66,12 @@ def record(assignment: Assignment, options: Options) -> Recording:
     cases: dict[str, list[list[Exchange]]] = {}
     with closing(Grader(assignment, options).require_confinement()) as grader:
         assert grader.reference
-        for seed in range(RECORDED_SEEDS):
+        for seed in range(PUBLIC_SEEDS):
             # A derived check makes the same calls under every seed.
             public = [check for check in public if not (seed and _is_derived(check, assignment))]
-            recorder = Recorder(grader.reference, seed)
+            recorder = Recorder(grader.reference)
             with closing(grader.work_on(assignment.reference, recorder)) as work:
+                work.secret_seed, work.seed = "", seed
                 # Helpers are lent only where the student's own have failed, and have to be recorded too.
                 declared = (check.declared for check in public if isinstance(check, DefinitionCheck))
                 work.not_passed.update(*(each.working for each in declared))
@@ -81,9 +81,7 @@ def record(assignment: Assignment, options: Options) -> Recording:
                         raise AssignmentError(f"The reference does not pass {check.id}: {result.message}")
             for check in public:
                 cases.setdefault(check.id, []).append(recorder.cases.get(check.id, []))
-    return Recording(
-        seeds=RECORDED_SEEDS, cases={name: each for name, each in cases.items() if any(each)}, hidden=hidden
-    )
+    return Recording(cases={name: each for name, each in cases.items() if any(each)}, hidden=hidden)
 
 
 def _is_derived(check: Check, assignment: Assignment) -> bool:
@@ -98,12 +96,12 @@ def _is_derived(check: Check, assignment: Assignment) -> bool:
 
 
 def _secret_ids(assignment: Assignment) -> set[str]:
-    """Return the ids of the hidden checks, and of derived checks of variables, whose stored value is the answer."""
+    """Return the ids of the hidden checks, and of the derived checks that have no case to hand out."""
     tasks = assignment.derived.stored.tasks if assignment.derived else {}
     return {
         check.id
         for check in assignment.checks
-        if check.hidden or (_is_derived(check, assignment) and tasks[check.id].is_variable)
+        if check.hidden or (_is_derived(check, assignment) and not tasks[check.id].public_cases)
     }
 
 
@@ -112,9 +110,7 @@ def _public_cases(assignment: Assignment, stored: Derived) -> Derived:
     derived = {check.id for check in assignment.checks if _is_derived(check, assignment)}
     public = derived - _secret_ids(assignment)
     tasks = {
-        name: msgspec.structs.replace(
-            task, cases=[each for each in task.cases if name in public and not each.get("held_back")]
-        )
+        name: msgspec.structs.replace(task, cases=task.public_cases if name in public else [])
         for name, task in stored.tasks.items()
     }
     return Derived(open_files=stored.open_files, tasks=tasks)

@@ -66,6 +66,8 @@ class Mistake(Exception):
         self.doubt: Message | None = None
         # From a comparison: (got, expected, name) for the part that differs, then for each part that holds it.
         self.differences: list[tuple[Any, Any, str]] = []
+        # The part of the message that tells how many wrong numbers relate to the right ones, without those.
+        self.relation: Message | None = None
 
 
 class FailedAssert(Mistake):

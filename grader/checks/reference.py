@@ -37,9 +37,6 @@ class LiveReference:
         self._make_work = make_work
         self._by_thread: dict[int, Work] = {}
 
-    def seed_for(self, seed: int) -> int:
-        return seed
-
     @contextmanager
     def connect(self, check_id: str, needs: Needs, seed: int) -> Iterator[Connection]:
         if threading.get_ident() not in self._by_thread:
@@ -85,8 +82,7 @@ class Recording(msgspec.Struct, frozen=True):
     """What `recorded.json` holds."""
 
     format: int = 1
-    seeds: int = 1
-    # For each check that asks the reference anything, its exchanges under each seed.
+    # For each check that asks the reference anything, its exchanges under each public seed.
     cases: dict[str, list[list[Exchange]]] = {}
     # The points of the hidden checks that were taken out.
     hidden: dict[str, float] = {}
@@ -97,13 +93,9 @@ class Recorder:
 
     is_recorded = False
 
-    def __init__(self, reference: Reference, seed: int) -> None:
+    def __init__(self, reference: Reference) -> None:
         self.cases: dict[str, list[Exchange]] = {}
         self._reference = reference
-        self._seed = seed
-
-    def seed_for(self, seed: int) -> int:
-        return self._seed
 
     @contextmanager
     def connect(self, check_id: str, needs: Needs, seed: int) -> Iterator[Connection]:
@@ -139,9 +131,6 @@ class RecordedReference:
     def __init__(self, recording: Recording, limits: Limits) -> None:
         self._recording = recording
         self._limits = limits
-
-    def seed_for(self, seed: int) -> int:
-        return seed % self._recording.seeds
 
     @contextmanager
     def connect(self, check_id: str, needs: Needs, seed: int) -> Iterator[Connection]:

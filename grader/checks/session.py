@@ -47,6 +47,8 @@ class Session:
         self.is_reference = place is None
         # The answer to the latest call.
         self.latest: Value | None = None
+        # Whether the check has passed data of its own. If not, the right answer is one that could be pasted in.
+        self.has_inputs = False
         # The next three help to tell whose fault an error in the teacher's code is.
         # Whether the check has used a value without a reader that would have checked its type.
         self.was_read_unchecked = False
@@ -71,6 +73,7 @@ class Session:
 
     def ask(self, action: str, *arguments: object, handle: Handle | None = None) -> Value:
         """Have the kernel do one of its actions. `handle` says what the result is called."""
+        self.has_inputs |= action in ("keep", "set") and not isinstance(arguments[-1], Value)
         return self._request_value(action, self._encode(list(arguments)), handle or Handle(action))
 
     def get(self, owner: Value, name: str) -> Value:
@@ -104,6 +107,7 @@ class Session:
         handle = Handle(handle_of(function).label)
         self.latest = Value(handle)
         self.handed_over = [*args, *kwargs.values(), *self.handed_over[:20]]
+        self.has_inputs |= not all(isinstance(each, Value) for each in self.handed_over)
         return self._request_value("call", self._encode([function, list(args), kwargs]), handle)
 
     def fetch(self, value: Value, room: float) -> Any:

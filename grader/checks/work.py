@@ -67,9 +67,6 @@ class Reference(Protocol):
     # Whether it is a recording. The checks are then known to have passed on the reference.
     is_recorded: bool
 
-    def seed_for(self, seed: int) -> int:
-        """Return the seed of a check's inputs, given the submission's own."""
-
     def connect(self, check_id: str, needs: Needs, seed: int) -> AbstractContextManager["Connection"]:
         """Open the connection that answers one check's requests to the reference."""
 
@@ -113,6 +110,8 @@ class Work:
         self.not_passed: set[str] = set()
         # On how many seeds a check that fails is tried. Only the first counts.
         self.seeds = 1
+        # The assignment's. With none, checks ask only their public inputs.
+        self.secret_seed = ""
         # The allowed packages that the teacher's tests import, where those run beside the student's code.
         self.tests_import: set[str] = set()
         self.sandboxes: list[Sandbox] = []
@@ -189,7 +188,7 @@ class Work:
 
     @cached_property
     def seed(self) -> int:
-        """The seed of the checks' inputs: the same code gets the same inputs, and other code gets others."""
+        """The submission's part in the seed of its inputs: the same code gets the same, and other code gets others."""
         code = "\0".join(
             cell.source for source in self.sources for cell in source.cells if cell.kind == "code"
         )

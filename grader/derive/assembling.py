@@ -10,7 +10,7 @@ from grader.checks.comparison import Comparison
 from grader.derive.checks.cases import Case, Library, Made, Named, Source, Step
 from grader.derive.checks.parts import with_leaves
 from grader.derive.checks.playing import REPLAY
-from grader.derive.reading import MarkedSolution, Method
+from grader.derive.reading import MarkedSolution, Method, is_hidden_test
 from grader.derive.recording import NotebookCalls, NotedCall
 from grader.derive.tasks import RESULT_ATTRIBUTE, TaskCode
 from grader.model.result import Place
@@ -87,9 +87,9 @@ class Assembler:
     def case(self, number: int) -> Case:
         """Return the case for the note of that number. Raises CannotBeRepeated."""
         self._call(number)
-        return Case(
-            where(self._recording.statements[self._recording.notes[number].statement].place()), self._steps
-        )
+        notes, statements = self._recording.notes, self._recording.statements
+        is_hidden = any(is_hidden_test(statements[notes[each].statement]) for each in self._made)
+        return Case(where(statements[notes[number].statement].place()), self._steps, held_back=is_hidden)
 
     def _call(self, number: int, *, is_history: bool = False) -> int:
         """Add the steps for that note, unless they are there already, and return the number of the last."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
+from numpy.random import Generator
 
 from grader.checks.comparison import is_table
 from grader.derive import data, sizes
@@ -18,6 +19,7 @@ from grader.derive.guest.descriptions import summary
 from grader.derive.observing import FittedArguments
 from grader.derive.reading import MarkedSolution
 from grader.derive.recording import NotebookCalls, NotedCall
+from grader.derive.secret_cases import secret_pool
 from grader.derive.tasks import RESULT_ATTRIBUTE, TaskCode, written_attributes
 from grader.derive.trials import Trials, Unusable
 from grader.derive.variations import Variation, Variations, identity
@@ -25,8 +27,6 @@ from grader.derive.variations import Variation, Variations, identity
 MOST_KINDS, MOST_RECORDED, MOST_VARIED = 10, 6, 24
 # A call within these limits is kept as it was. A larger one is cut down, to at most ROOM times the limits.
 SMALL_NUMBERS, SMALL_CALLS, ROOM = 1000, 2500, 20
-# What shrinking or varying may raise on data of an unusual kind.
-UNUSUAL_DATA = (ValueError, TypeError, IndexError, AttributeError, RuntimeError)
 NEVER_CALLED = "it is never called"
 # A recorded call: its notebook's recording, and the number of its note.
 Example = tuple[NotebookCalls, int]
@@ -39,6 +39,13 @@ class Chosen:
     obstacle: str = NEVER_CALLED
     # The calls that the cases were made from.
     examples: list[Example] = field(default_factory=list)
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether no case passes any data or setting, and the answer is not random."""
+        is_random = any(step.chance for case in self.cases for step in case.steps)
+        values = (value for case in self.cases for _, value in data.values_in(case))
+        return bool(self.cases) and not is_random and not any(True for _ in values)
 
 
 class Chooser:
@@ -54,7 +61,8 @@ class Chooser:
         self.result = Chosen()
         self._seen: set[str] = set()
 
-    def chosen(self) -> Chosen:
+    def chosen(self, rng: Generator) -> Chosen:
+        """Choose all the cases. `rng` comes from the secret seed."""
         bases = self.recorded()
         signatures = {
             task.id: note
@@ -65,6 +73,7 @@ class Chooser:
         variations = Variations(self._task, self._marked, signatures)
         if bases:
             self._vary(bases, variations)
+            self._add_pool(bases, rng)
         cases = self.result.cases
         if cases and all(case.on_boundary for case in cases):
             return Chosen(obstacle="its result jumps at the slightest change of the input, or hangs on a tie")
@@ -165,7 +174,7 @@ class Chooser:
             self._add(each, SMALL_CALLS * ROOM, fitted, is_kept=not whole or len(self.result.cases) == 1)
             for each in smaller
         )
-        with suppress(*UNUSUAL_DATA):
+        with suppress(*data.UNUSUAL_DATA):
             return next(filter(None, cut), whole)
         return whole
 
@@ -183,7 +192,6 @@ class Chooser:
         for base, variation in self._planned(bases, best, variations):
             if len(self.result.cases) < before + MOST_VARIED:
                 self._add_varied(base, variation)
-        self._hold_one_back(best)
 
     def _planned(self, bases: list[Case], best: Case, variations: Variations) -> list[tuple[Case, Variation]]:
         """Return the variations to try, in order, each with the case that it varies. Most are of `best`."""
@@ -195,7 +203,7 @@ class Chooser:
         planned: list[tuple[Case, Variation]] = []
 
         def plan(base: Case, more: Iterator[Variation]) -> None:
-            with suppress(*UNUSUAL_DATA):
+            with suppress(*data.UNUSUAL_DATA):
                 planned.extend((base, each) for each in more)
 
         for base in random[:3]:
@@ -210,29 +218,29 @@ class Chooser:
         # Each kind of call gets other values before any gets a second variation.
         return sorted(planned, key=lambda each: each[1][0] not in ("other values", "size: larger"))
 
-    def _hold_one_back(self, base: Case) -> None:
-        """Keep one case out of the self-check: a new one if possible, or else the last varied one."""
-        with suppress(*UNUSUAL_DATA):
-            if self._add_varied(base, ("other values", [data.fresh(base, 10)]), held_back=True):
-                return
-        cases = self.result.cases
-        cases[-1] = replace(cases[-1], held_back=len(cases) > 2 and bool(cases[-1].change))
+    def _add_pool(self, bases: list[Case], rng: Generator) -> None:
+        """Add the secret cases of the first base that gives any."""
+        for base in sorted(bases, key=_fitness_to_vary, reverse=True)[:3]:
+            fitted = self._trials.fitted_arguments(base)
 
-    def _add_varied(self, base: Case, variation: Variation, *, held_back: bool = False) -> bool:
-        """Add the first way of the variation that the reference accepts. Return whether one was added."""
+            def answered(case: Case, fitted: FittedArguments = fitted) -> Case | None:
+                is_new = identity(case) not in self._seen
+                return self._add(case, SMALL_CALLS * ROOM, fitted, is_kept=False) if is_new else None
+
+            if pool := secret_pool(base, self._marked.choices, answered, rng):
+                self.result.cases += pool
+                return
+
+    def _add_varied(self, base: Case, variation: Variation) -> None:
+        """Add the first way of the variation that the reference accepts."""
         change, ways = variation
         for way in ways:
             if data.size_of(way) > max(5 * SMALL_NUMBERS, 2 * data.size_of(base)):
                 continue
-            if identity(way) in self._seen:
-                return False
-            if self._add(
-                replace(way, change=change, held_back=held_back),
-                SMALL_CALLS * ROOM,
-                self._trials.fitted_arguments(base),
+            if identity(way) in self._seen or self._add(
+                replace(way, change=change), SMALL_CALLS * ROOM, self._trials.fitted_arguments(base)
             ):
-                return True
-        return False
+                return
 
     def _add(
         self,
@@ -280,9 +288,9 @@ def _kind(case: Case) -> object:
     return tuple(step.name for step in case.steps), values
 
 
-def _fitness_to_vary(case: Case) -> tuple[bool, bool, int, int]:
+def _fitness_to_vary(case: Case) -> tuple[bool, bool, bool, int, int]:
     size = _stored_size(case)
-    return not case.on_boundary, size < SMALL_NUMBERS, _richness(case), -size
+    return not case.on_boundary, not case.held_back, size < SMALL_NUMBERS, _richness(case), -size
 
 
 def _richness(case: Case) -> int:

@@ -6,7 +6,7 @@ Labels stay labels, and shares that add up to 1 still do.
 import dataclasses
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ from grader.sandbox.guest.codec.arrays import is_tensor_copy
 
 # A list of integers as short as this is a setting, such as the widths of the layers.
 LONGEST_SETTING = 6
+# What shrinking or varying may raise on data of an unusual kind.
+UNUSUAL_DATA = (ValueError, TypeError, IndexError, AttributeError, RuntimeError)
 LABELS = re.compile(r"^[yYtT](_|\d|$)|label|target|true|class|mask|ind(ex|ices)|idx|ids?$|count")
 MAY_BE_NEGATIVE = re.compile(r"^([xXzZwWbrah]|theta)(_|\d|$)|score|logit|input|point|coef")
 
@@ -163,6 +165,41 @@ def reals_in(path: Path, value: Any) -> Any:
     )
     is_cache = any("cache" in str(key) for key in path[1:]) and len(path) > 2 and name_of(path) != "cache"
     return None if is_coded or is_symmetric or is_cache else array
+
+
+def are_labels(array: Any) -> bool:
+    """Return whether these numbers look like classes: -1 and 1, or a few that count from 0 or 1 and repeat."""
+    levels = np.unique(array).tolist()
+    is_range = (
+        bool(levels)
+        and levels[0] in (0, 1)
+        and levels == list(range(int(levels[0]), int(levels[0]) + len(levels)))
+    )
+    is_one_column = array.size == max(array.shape, default=0)
+    return levels in ([0, 1], [-1, 1]) or (is_range and is_one_column and 1 < len(levels) < array.size)
+
+
+def with_letters_swapped(case: Case, options: Collection[str], rng: np.random.Generator) -> Case:
+    """Swap the letters of the case's texts among themselves, so that case, spaces and repeats stay.
+
+    The parameters in `options` are left alone.
+    """
+
+    def is_text(path: Path, value: Any) -> bool:
+        items = value if isinstance(value, list) else [value]
+        return name_of(path) not in options and all(isinstance(each, str) for each in items)
+
+    texts = "".join("".join(value) for path, value in values_in(case) if is_text(path, value))
+    letters = sorted({each for each in texts.lower() if each.isalpha() and len(each.upper()) == 1})
+    old, new = "".join(letters), "".join(rng.permutation(letters)) if letters else ""
+    table = str.maketrans(old + old.upper(), new + new.upper())
+
+    def swapped(path: Path, value: Any) -> Any:
+        if not is_text(path, value):
+            return value
+        return value.translate(table) if isinstance(value, str) else [each.translate(table) for each in value]
+
+    return changed(case, swapped)
 
 
 def fresh(case: Case, seed: int) -> Case:

@@ -261,6 +261,12 @@ class MarkedSolution:
         return False
 
 
+def is_hidden_test(statement: Statement) -> bool:
+    """Return whether some of it lies in a marked region that students neither get nor write."""
+    hidden = (region for region in regions(statement.cell) if not region.is_solution)
+    return any(region.begin < statement.last_line and statement.line <= region.end for region in hidden)
+
+
 def _between_markers(statement: Statement) -> Iterator[ast.AST]:
     spans = [region for region in regions(statement.cell) if region.is_solution]
     for node in statement.walk() if spans else ():

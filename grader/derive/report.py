@@ -18,6 +18,10 @@ from grader.derive.trust import Trust
 from grader.model.messages import shortened
 
 SURVIVORS_IN_TERMINAL, FAULTS_ON_PAGE = 2, 15
+NO_SECRET_CASES = (
+    "No secret input could be made: your solution refuses other values, or gives the same answer for them. "
+    "A table of the self-check's answers would pass. Add calls between HIDDEN TESTS markers."
+)
 
 
 @dataclass(frozen=True)
@@ -71,11 +75,12 @@ class DeriveReport:
             obstacle = self.chosen[check_id].obstacle
             advice = f"To have it checked, add a call to {EXAMPLES_NAME}: {_signature(task)}"
             return "?", f"Left to a person: {obstacle}", [advice] if obstacle == NEVER_CALLED else []
-        varied = sum(bool(case.change) for case in cases)
+        secret = sum(case.in_pool for case in cases)
+        varied = sum(bool(case.change) for case in cases) - secret
         verdict = (
             "Compared with your value"
             if task.is_variable
-            else f"Cases: {len(cases) - varied} recorded, {varied} varied"
+            else f"Cases: {len(cases) - varied - secret} recorded, {varied} varied, {secret} secret"
         )
         if trust.tried:
             verdict += f". Mutants caught: {trust.tried - len(trust.survivors)} of {trust.tried}"
@@ -86,7 +91,12 @@ class DeriveReport:
             details.append(
                 f"Still passes with {where(mutant.place)} as `{mutant.place.code}`. {_advice(mutant, task)}"
             )
-        return "!" if trust.survivors else "✓", verdict, details
+        can_be_looked_up = not (
+            any(case.held_back for case in cases) or task.is_variable or self.chosen[check_id].is_constant
+        )
+        if can_be_looked_up:
+            details.append(NO_SECRET_CASES)
+        return "!" if trust.survivors or can_be_looked_up else "✓", verdict, details
 
 
 def _fault_lines(recording: NotebookCalls) -> Iterator[str]:
@@ -135,7 +145,7 @@ def _signature(task: TaskCode) -> str:
 def _row(case: Case) -> str:
     remarks = [
         case.change,
-        "held back from the self-check" * case.held_back,
+        "secret" * case.held_back,
         "on a boundary" * case.on_boundary,
     ]
     calls = "; ".join(_call(step) for step in case.steps if step.action != "weights")

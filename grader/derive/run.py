@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from grader.assignment.files import CASES_NAME, stored_json
 from grader.assignment.folder import Assignment, function_name
@@ -29,6 +30,7 @@ from grader.derive.helpers import helpers_of, inputs_of, names_used_by
 from grader.derive.reading import MarkedSolution
 from grader.derive.recording import NotebookCalls, paths_to_run, record
 from grader.derive.report import DeriveReport
+from grader.derive.secret_cases import gives_away
 from grader.derive.sources import CODE, gather
 from grader.derive.tasks import TaskCode
 from grader.derive.trials import Trials
@@ -102,6 +104,7 @@ class _Deriver:
         self.recordings: list[NotebookCalls] = []
         self._assignment, self._options, self._kept, self._progress = assignment, options, kept, progress
         self._solution = Solution(assignment)
+        self._rng = np.random.default_rng(int(assignment.secret_seed, 16))
         self.marked = MarkedSolution(
             self._solution.files, _cells_of(assignment.given), _cells_of(self._solution.template)
         )
@@ -141,6 +144,7 @@ class _Deriver:
                     # One task of an unforeseen kind must not cost the teacher all the others.
                     why = f"the grader failed to derive its cases ({type(error).__name__}: {error})"
                     self.chosen.setdefault(task.id, Chosen(obstacle=why))
+        self._hold_back_variables_values()
         tasks = {name: self._task(each) for name, each in found.items()}
         return msgspec.structs.replace(self._kept, code_digest=code_digest(self._assignment), tasks=tasks)
 
@@ -154,7 +158,18 @@ class _Deriver:
             self.chosen[task.id] = variables.chosen(task)
             return
         trials = Trials(task, self.marked, connect)
-        self.chosen[task.id] = Chooser(task, self.marked, self.recordings, trials).chosen()
+        self.chosen[task.id] = Chooser(task, self.marked, self.recordings, trials).chosen(self._rng)
+
+    def _hold_back_variables_values(self) -> None:
+        tasks = self.marked.tasks
+        values = [
+            case for name, each in self.chosen.items() if tasks[name].is_variable for case in each.cases
+        ]
+        for chosen in (each for name, each in self.chosen.items() if not tasks[name].is_variable):
+            chosen.cases = [
+                msgspec.structs.replace(case, held_back=case.held_back or gives_away(case, values))
+                for case in chosen.cases
+            ]
 
     def rejected_kinds(self) -> dict[str, list[str]]:
         """Return, by task, the kinds of difference that an assert in or beside its calls would reject."""
@@ -235,6 +250,7 @@ class _Deriver:
             inputs=list(inputs_of(found, self.marked)),
             uses=[name for name in names_used_by(cases) if name != found.name.partition(".")[0]],
             cases=list(map(encoded, cases)),
+            is_constant=self.chosen[found.id].is_constant,
         )
 
 

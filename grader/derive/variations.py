@@ -42,7 +42,7 @@ class Variations:
 
     def of_values(self, case: Case) -> Iterator[Variation]:
         reals = data.fresh(_as_reals(case), 1)
-        other = _other_coefficients(reals)
+        other = with_other_coefficients(reals, FACTORS)
         yield "other values", [other, reals]
         changes: dict[str, Callable[[Case], Case]] = {
             "both signs": lambda each: data.changed(each, _with_both_signs),
@@ -226,7 +226,7 @@ def _as_reals(case: Case) -> Case:
     return data.changed(case, converted)
 
 
-def _other_coefficients(case: Case) -> Case:
+def with_other_coefficients(case: Case, scales: Sequence[float]) -> Case:
     """Make the coefficients unequal, not zero, and large enough to show. An epsilon is left alone."""
     factors: dict[str, float] = {}
     shares = [value for _, value in data.values_in(case) if isinstance(value, float) and 0 < value < 1]
@@ -242,7 +242,7 @@ def _other_coefficients(case: Case) -> Case:
             value = float(value)
         if not isinstance(value, float) or 0 < abs(value) < 1e-4 or not np.isfinite(value):
             return value
-        factor = factors.setdefault(data.name_of(path), FACTORS[len(factors) % len(FACTORS)])
+        factor = factors.setdefault(data.name_of(path), scales[len(factors) % len(scales)])
         if value == 0 or 0 < value < 0.05:
             return type(value)(round(0.15 * factor, 4))
         return type(value)(

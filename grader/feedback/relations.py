@@ -37,7 +37,11 @@ def related(difference: Mistake, comparison: Comparison, sizes: Collection[int])
         relations = _Relations(got, expected, name, comparison)
         holding = relations.of_values(sizes) if got.shape == expected.shape else relations.of_shapes()
         if found := next(holding, None):
-            return Mistake(found.id, joined([difference.message, found.message]), found.hint)
+            mistake = Mistake(found.id, joined([difference.message, found.message]), found.hint)
+            mistake.differences = difference.differences
+            # Of a single number, "too large by 1" tells the right value.
+            mistake.relation = found.message if expected.size > 1 else None
+            return mistake
     return difference
 
 

@@ -19,10 +19,9 @@ from grader.feedback.literals import (
     laid_out,
     prefixed,
 )
-from grader.sandbox.guest.codec import Encoder, decode
+from grader.sandbox.guest.codec import decode
 
 LONGEST_SNIPPET, MOST_ITEMS_SHOWN = 100_000, 1000
-NO_ARGUMENTS: list[Any] = [[], Encoder(str).encode({})]
 IMPORTS = {
     **literals.IMPORTS,
     "islice(": "from itertools import islice",
@@ -83,9 +82,8 @@ class _SnippetWriter:
 
     def _print_expected(self) -> None:
         """Print it first, as the call may crash. A variable's would give the answer away."""
-        expected, steps = self._failure.expected, self._failure.steps
-        is_computed = any(step.action == "call" and step.arguments[1:] != NO_ARGUMENTS for step in steps)
-        if expected and is_computed:
+        expected = self._failure.expected
+        if expected and self._failure.session.has_inputs:
             try:
                 value = literals.literal(expected.value)
             except CannotBeWritten:

@@ -196,7 +196,9 @@ def read_table(
     source = _csv_text(name, content)
     wanted = set(map(heading_key, headings))
     delimiter, header_at = _find_header(name, source, delimiters, wanted)
-    rows, lines = _first_rows(name, source, delimiter, min(header_at + 1 + most_rows, sys.maxsize), strict=strict)
+    rows, lines = _first_rows(
+        name, source, delimiter, min(header_at + 1 + most_rows, sys.maxsize), strict=strict
+    )
     if not rows:
         raise InputError(text("{file} is empty.", file=name))
     header, body = list(rows[header_at]), slice(header_at + 1, None)
@@ -262,7 +264,9 @@ def _csv_text(name: str, content: bytes) -> str:
     return LONE_MISSING_VALUE.sub("nan", source) if '""' in source else source
 
 
-def _first_rows(name: str, source: str, delimiter: str, count: int, *, strict: bool) -> tuple[list[Row], Sequence[int]]:
+def _first_rows(
+    name: str, source: str, delimiter: str, count: int, *, strict: bool
+) -> tuple[list[Row], Sequence[int]]:
     """Return the first `count` rows that are not blank, and the line on which each starts."""
     # Most files have one row on each line. Not counting their lines halves the time that a long one takes.
     with suppress(csv.Error):

@@ -220,7 +220,9 @@ class Grader:
         required = [name.replace("-", "_") for name in self._required_packages]
         packages = [*COLAB_LIBRARIES, *self.assignment.settings.packages, *required]
         spec = (spec or self.spec) if self.runs_code else None
-        return Work(submission, spec, needs, reference, packages, self._given_code, self.assignment.notebooks)
+        work = Work(submission, spec, needs, reference, packages, self._given_code, self.assignment.notebooks)
+        work.secret_seed = self.assignment.secret_seed if work.runs_code else ""
+        return work
 
     @cached_property
     def _required_packages(self) -> list[str]:

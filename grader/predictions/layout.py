@@ -49,8 +49,8 @@ def find_layout(name: str, content: bytes, expected: ExpectedForm) -> Layout:
     most_rows = len(expected.ids) + MOST_EXTRA_ROWS
     table = read_table(name, content, expected.header, most_rows=most_rows + 1)
     if len(table.rows) > most_rows:
-        message = "{file} has over {most} rows, and the test set has {rows}."
-        raise InputError(text(message, file=name, most=most_rows, rows=len(expected.ids)))
+        too_long = "{file} has over {most} rows, and the test set has {rows}."
+        raise InputError(text(too_long, file=name, most=most_rows, rows=len(expected.ids)))
     if len(table.header) == 1 and not table.positions(*expected.header):
         # With no known heading, the reader had nothing to choose the separator by.
         headings = OTHER_SEPARATORS.split(table.header[0])

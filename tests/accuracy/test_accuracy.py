@@ -8,7 +8,10 @@ import pytest
 from filelock import FileLock
 
 import grader
+from grader.assignment.catalogue import find
 from grader.cli import main
+from grader.derive.checks.cases import decoded
+from grader.derive.variations import identity
 from tests.accuracy import classes, modules, networks, tables
 from tests.accuracy.course import right, wrong
 from tests.derive.conftest import no_mutants  # noqa: F401 (a fixture that every test here uses)
@@ -28,21 +31,28 @@ def derive_and_grade(course, folder):
 
 
 @pytest.fixture(scope="session")
-def result_of(tmp_path_factory):
-    """Return a student's result. Each course is derived and graded once, even when several workers share the tests."""
+def folder_of(tmp_path_factory):
+    """Return a course's folder. Each course is derived and graded once, even when several workers share the tests."""
     root = tmp_path_factory.getbasetemp()
     shared = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
 
-    def result(course, student):
+    def folder_of(course):
         if not find_spec(course.needs):
             pytest.skip(f"needs {course.needs}")
         folder = shared / f"accuracy_{course.name}"
         with FileLock(f"{folder}.lock"):
             if not folder.exists():
                 derive_and_grade(course, folder)
-        return grader.load_result(folder / "grades" / "results" / f"{student}.json")
+        return folder
 
-    return result
+    return folder_of
+
+
+@pytest.fixture(scope="session")
+def result_of(folder_of):
+    return lambda course, student: grader.load_result(
+        folder_of(course) / "grades" / "results" / f"{student}.json"
+    )
 
 
 def rows(course):
@@ -82,6 +92,16 @@ def test_the_solutions_own_code_passes_beside_any_mistake(result_of, course):
                 lost[student, each.id] = each.message
     # This network has other layers than the solution's, so a person must look at its method.
     assert list(lost) == ([("dan", "Classifier.forward")] if course is networks.COURSE else []), lost
+
+
+@pytest.mark.parametrize("course", COURSES, ids=lambda course: course.name)
+def test_each_task_that_takes_inputs_is_asked_some_that_are_in_no_handout(folder_of, course):
+    for name, task in find(str(folder_of(course) / "hw")).derived.stored.tasks.items():
+        public = {identity(decoded(case)) for case in task.public_cases}
+        secret = [
+            case for case in map(decoded, task.cases) if case.held_back and identity(case) not in public
+        ]
+        assert secret or not public, name
 
 
 def test_a_network_with_other_layers_is_left_to_a_person(result_of):

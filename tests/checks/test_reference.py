@@ -6,9 +6,7 @@ import re
 import pytest
 
 import grader
-from grader.assignment.catalogue import find
-from grader.assignment.folder import BUILT_IN
-from tests.helpers import assignment, check, graded, losses, notebook, real_path, run, statuses, write
+from tests.helpers import assignment, check, graded, notebook, real_path, run, write
 
 SOLUTION = """
 import numpy as np
@@ -161,15 +159,3 @@ def test_a_folder_called_reference_solutions_in_the_students_repository_is_no_or
         json.loads(run("hw.ipynb", "--json", "--assignment", "explainability", cwd=tmp_path).stdout)["score"]
         == 0
     )
-
-
-@pytest.mark.parametrize("name", [path.parent.name for path in BUILT_IN.glob("*/recorded.json")])
-def test_the_shipped_recordings_cover_every_seed(tmp_path, name):
-    solution = (BUILT_IN.parent / f"reference_solutions/{name}.ipynb").read_text("utf-8")
-    seen = set()
-    while len(seen) < find(name).recording.seeds:
-        solution = solution.replace("import numpy as np", "import numpy as np #", 1)
-        result = graded(tmp_path, solution, assignment=name)
-        assert losses(result) == {}, f"run: grade handout {name} --out {BUILT_IN / name / 'recorded.json'}"
-        seen.add(result.seed % find(name).recording.seeds)
-    assert set(statuses(result).values()) == {"passed"}

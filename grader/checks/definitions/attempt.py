@@ -1,5 +1,6 @@
 """Run a check's function once, on one run of the student's code."""
 
+import hashlib
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ import numpy as np
 
 from grader.checks.connection import Connection, KernelConnection, RequestFailed
 from grader.checks.definitions.declare import DeclaredCheck
+from grader.checks.definitions.secrecy import without_right_value
 from grader.checks.definitions.verdict import Subject, Verdict
 from grader.checks.definitions.whose_fault import students_mistake
 from grader.checks.guard import TookTooLong
@@ -31,6 +33,9 @@ from grader.model.messages import text
 from grader.model.result import unscored
 from grader.sandbox.host.protocol import Fault, Run
 
+# The public inputs are those of this many seeds. A self-check asks no others, and feedback shows no others.
+PUBLIC_SEEDS = 3
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -48,6 +53,12 @@ class Attempt:
     lends_helpers: bool = False
     # Gives the check other random inputs.
     seed_shift: int = 0
+    # Whether the check is kept to the public inputs, even where the assignment has a secret seed.
+    is_public: bool = False
+
+    @property
+    def has_secret_inputs(self) -> bool:
+        return bool(self.work.secret_seed) and self.check.declared.has_secret_inputs and not self.is_public
 
     def verdict(self) -> Verdict:
         """Run the student's code, then the check. May raise AssignmentError, SystemFault or NeedsWholeRun."""
@@ -130,7 +141,7 @@ class Attempt:
             run_on_reference = self._error_on_reference if self.work.reference else None
             mistake, flags = students_mistake(error, session, self.check, run_on_reference)
             failure, subject = FailedCall.of(mistake, session), self._blamed_subject(mistake, session)
-            verdict = subject.failed(mistake, run)
+            verdict = subject.failed(mistake if session.has_inputs else without_right_value(mistake), run)
             return replace(
                 verdict,
                 definition=self.subject.definition,
@@ -164,7 +175,7 @@ class Attempt:
         lends = self.lends_helpers and not (student is reference and isinstance(declared.working, Sequence))
         with np.errstate(all="ignore"), using_helpers(student, declared.working) if lends else nullcontext():
             try:
-                returned = declared.call(student, reference, rng)
+                returned = declared.call(student, reference, rng, is_secret=self.has_secret_inputs)
             except _assertion_errors() as error:
                 raise failed_assert(error).with_traceback(error.__traceback__) from None
         if returned is False or returned is np.False_:
@@ -210,8 +221,10 @@ class Attempt:
 
     @cached_property
     def _seed(self) -> int:
-        reference, seed = self.work.reference, self.work.seed + self.seed_shift
-        return reference.seed_for(seed) if reference and self.check.declared.uses_reference else seed
+        seed = self.work.seed + self.seed_shift
+        if not self.has_secret_inputs:
+            return seed % PUBLIC_SEEDS
+        return int.from_bytes(hashlib.sha256(f"{self.work.secret_seed} {seed}".encode()).digest())
 
 
 def _assertion_errors() -> tuple[type[BaseException], ...]:

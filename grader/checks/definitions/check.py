@@ -9,6 +9,7 @@ from grader.checks.check import Outcome
 from grader.checks.definitions.attempt import Attempt
 from grader.checks.definitions.declare import DeclaredCheck
 from grader.checks.definitions.own_work import flag_finite_differences, penalise_forbidden_libraries
+from grader.checks.definitions.secrecy import without_inputs
 from grader.checks.definitions.selection import JudgedAttempt, best_of, judged_attempts
 from grader.checks.definitions.verdict import Verdict
 from grader.checks.work import Work
@@ -60,8 +61,9 @@ class DefinitionCheck(DeclaredCheck):
             return Outcome(unscored(self.id, "not_run", text("The notebook was not run.")))
         judged = judged_attempts(self, work)
         attempt, verdict = best_of(judged)
-        result = _explained(attempt, verdict)
-        notes, flags = list(verdict.notes), [*verdict.flags, *_seed_flags(attempt, verdict)]
+        seed_flags = _seed_flags(attempt, verdict)
+        verdict = _told(attempt, verdict)
+        result, notes, flags = verdict.result, list(verdict.notes), [*verdict.flags, *seed_flags]
         if verdict.definition and _definitions_disagree(judged):
             place = verdict.definition.place()
             message = text(
@@ -72,6 +74,19 @@ class DefinitionCheck(DeclaredCheck):
             notes.append(note("several_definitions", message))
             flags.append(note("definitions_disagree", message, place))
         return Outcome(result, notes, flags)
+
+
+def _told(attempt: Attempt, verdict: Verdict) -> Verdict:
+    """Return the verdict as the student is told it: a failure is shown on a public input, or on none."""
+    is_about_inputs = verdict.subject is not None and verdict.result.status != "missing"
+    if not (attempt.has_secret_inputs and is_about_inputs) or attempt.check.hidden:
+        return replace(verdict, result=_explained(attempt, verdict))
+    public = replace(attempt, is_public=True)
+    shown = public.verdict()
+    if (shown.result.status, shown.result.fraction) == (verdict.result.status, verdict.result.fraction):
+        return replace(shown, result=_explained(public, shown))
+    result, flag = without_inputs(verdict.result)
+    return replace(verdict, result=result, notes=(), flags=[flag])
 
 
 def _explained(attempt: Attempt, verdict: Verdict) -> CheckResult:

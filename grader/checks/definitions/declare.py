@@ -28,6 +28,8 @@ class Declared:
     points: float | None
     hidden: bool
     forbidden: tuple[str, ...] = ()
+    # Takes the place of `function` in the official run. It is for a check whose secret inputs are stored.
+    secret_function: CheckFunction | None = None
 
     def __post_init__(self) -> None:
         is_number = isinstance(self.points, int | float) and not isinstance(self.points, bool)
@@ -67,7 +69,13 @@ class Declared:
     def uses_rng(self) -> bool:
         return "rng" in self._roles.values() or self._takes_varargs
 
-    def call(self, student: object, reference: object, rng: object) -> Any:
+    @property
+    def has_secret_inputs(self) -> bool:
+        return self.uses_rng or self.secret_function is not None
+
+    def call(self, student: object, reference: object, rng: object, *, is_secret: bool) -> Any:
+        if is_secret and self.secret_function:
+            return self.secret_function(student, reference, rng)
         if self._takes_varargs:
             return self.function(student, rng)
         arguments = {"student": student, "reference": reference, "rng": rng}

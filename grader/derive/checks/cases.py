@@ -119,8 +119,10 @@ class Case(msgspec.Struct, frozen=True, omit_defaults=True):
     change: str = ""
     # Its answer jumps at the slightest change of the input, or depends on how a tie is broken.
     on_boundary: bool = False
-    # Kept out of what students receive, so that answers cannot be written into the code.
+    # Students neither receive it nor see it in feedback, so that its answer cannot be written into their code.
     held_back: bool = False
+    # One of the held-back cases of which each student meets only a few.
+    in_pool: bool = False
 
 
 class Task(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -140,6 +142,14 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True):
     uses: list[str] = []
     # Encoded, as decoding a tensor imports torch. A task with none is left to a person.
     cases: list[Any] = []
+    # Whether its cases pass no argument, so that their answer is all that there is to write.
+    is_constant: bool = False
+
+    @property
+    def public_cases(self) -> list[Any]:
+        """The cases that the self-check may hold."""
+        is_secret = self.is_variable or self.is_constant
+        return [] if is_secret else [each for each in self.cases if not each.get("held_back")]
 
 
 class Derived(msgspec.Struct, frozen=True):

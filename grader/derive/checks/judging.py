@@ -1,8 +1,10 @@
 """Play a task's cases on the student's code, and judge the answers."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
+
+from numpy.random import Generator
 
 from grader.checks.comparison import Comparison
 from grader.checks.expectations import expect_unchanged
@@ -19,23 +21,47 @@ from grader.model.messages import text
 
 # Another choice at a tie or a threshold does not explain these mistakes.
 NOT_DUE_TO_BOUNDARY = ("not_finite", "wrong_shape", "wrong_type", "returns_none")
+# How many cases of the pool one student meets.
+SECRET_CASES = 3
 
 
-def check_function(check_id: str, task: Task, rules: Rules) -> Callable[[Student, Student], None]:
-    """Return the function of the derived check, as a teacher might have written it in checks.py."""
-    cases = cache(lambda: list(map(decoded, task.cases)))
+class TaskCheck:
+    """The functions of a derived check, as a teacher might have written them in checks.py."""
 
-    def derived_check(student: Student, reference: Student) -> None:
-        judge = CaseJudge(check_id, task, student, reference, Leniency(rules, task.freedoms))
-        for case in cases():
-            judge.judge(case)
+    def __init__(self, check_id: str, task: Task, rules: Rules) -> None:
+        self._id = check_id
+        self._task = task
+        self._rules = rules
+
+    def public(self, student: Student, reference: Student) -> None:
+        self._judge(student, reference, [])
+
+    def official(self, student: Student, reference: Student, rng: Generator) -> None:
+        held_back = [each for each in self._cases if each.held_back]
+        pool = [each for each in held_back if each.in_pool]
+        drawn = [pool[number] for number in rng.permutation(len(pool))[:SECRET_CASES]]
+        self._judge(student, reference, [each for each in held_back if not each.in_pool] + drawn)
+
+    @cached_property
+    def _cases(self) -> list[Case]:
+        return list(map(decoded, self._task.cases))
+
+    def _judge(self, student: Student, reference: Student, secret: Sequence[Case]) -> None:
+        leniency = Leniency(self._rules, self._task.freedoms)
+        judge = CaseJudge(self._id, self._task, student, reference, leniency)
+        for case in self._cases:
+            if not case.held_back:
+                judge.judge(case)
         if judge.wrong_statistic:
             raise judge.wrong_statistic
-        for note_id, message in judge.leniency.notes(check_id).items():
+        notes = leniency.notes(self._id)
+        crashes = [judge.judge(case) for case in secret]
+        # To crash on a few inputs may be excused. Code that crashes on all the secret ones knows only the rest.
+        if mistake := judge.wrong_statistic or (crashes and all(crashes) and crashes[0]):
+            raise mistake
+        on_secret_input = text("On a secret input, it differs a little from the solution.")
+        for note_id, message in (leniency.notes(self._id, on_secret_input) | notes).items():
             student.note(note_id, message)
-
-    derived_check.__name__ = check_id
-    return derived_check
 
 
 class CaseJudge:
@@ -56,8 +82,8 @@ class CaseJudge:
         self._first_passed: Case | None = None
         self._can_lend: dict[str, bool] = {}
 
-    def judge(self, case: Case) -> None:
-        """Play one case, and raise its mistake unless that is excused."""
+    def judge(self, case: Case) -> Crash | None:
+        """Play one case, and raise its mistake unless that is excused. Return a crash that is excused."""
         try:
             self._play(case)
         except Crash as crash:
@@ -65,11 +91,13 @@ class CaseJudge:
             if crash.kind == "RuntimeError":
                 self._doubt_if_other_layers(crash)
             self._on_crash(crash, case)
+            return crash
         except Mistake as mistake:
             self._doubt_if_other_layers(mistake)
             self._on_mistake(mistake, case)
         else:
             self._first_passed = self._first_passed or case
+        return None
 
     def _doubt_if_other_layers(self, mistake: Mistake) -> None:
         """The solution's inputs and numbers prove nothing about a method of another network."""
@@ -125,7 +153,7 @@ class CaseJudge:
 
     def _flagged(self, mistake: Mistake, case: Case) -> Mistake:
         """Return `mistake`, and flag the student if the case is a varied one. Recorded cases are played first."""
-        if case.change and not self.wrong_statistic:
+        if case.change and not (case.held_back or self.wrong_statistic):
             message = text(
                 "{check} passes every call from the solution, and fails a varied one ({change}). See that the task asks for that.",
                 check=self._id,

@@ -77,13 +77,13 @@ class Leniency:
         if getattr(self._rules, kind) is None and difference.is_worth_a_note:
             self.undecided.setdefault(kind, mistake.message)
 
-    def notes(self, task: str) -> dict[str, Message]:
-        """Return a note for each undecided kind of difference, by the note's id."""
+    def notes(self, task: str, instead: Message | None = None) -> dict[str, Message]:
+        """Return a note for each undecided kind of difference, by the note's id. `instead` replaces its details."""
         return {
             NOTE_PREFIX + kind: text(
                 "{task}: {difference} That is accepted, unless your teacher decides otherwise.",
                 task=task,
-                difference=difference,
+                difference=instead or difference,
             )
             for kind, difference in self.undecided.items()
         }

@@ -16,7 +16,7 @@ from grader.checks.definitions.declare import Declared
 from grader.checks.work import Needs
 from grader.derive.checks import leniency
 from grader.derive.checks.cases import Derived, Task
-from grader.derive.checks.judging import check_function
+from grader.derive.checks.judging import TaskCheck
 from grader.derive.checks.variables import VariableCheck
 from grader.files.disk import decode
 from grader.files.notebooks import CODE_SUFFIXES, code_of, read_cells
@@ -61,9 +61,15 @@ class DerivedChecks:
             raise AssignmentError(
                 f"{check_id} has no cases. Add a call to {EXAMPLES_NAME} and derive again, or list it under [manual]."
             )
-        function = check_function(check_id, task, self.settings.rules_for(check_id))
+        judge = TaskCheck(check_id, task, self.settings.rules_for(check_id))
+        has_secrets = any(case.get("held_back") for case in task.cases)
         declared = Declared(
-            function, needs_of(task, self.stored), () if task.is_variable else task.helpers, None, hidden
+            judge.public,
+            needs_of(task, self.stored),
+            () if task.is_variable else task.helpers,
+            None,
+            hidden,
+            secret_function=judge.official if has_secrets else None,
         )
         variables = [each.name for each in self.stored.tasks.values() if each.is_variable and each.cases]
         kind = partial(VariableCheck, task=task, variables=variables) if task.is_variable else DefinitionCheck

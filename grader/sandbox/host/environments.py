@@ -2,10 +2,13 @@
 
 import hashlib
 import os
+import secrets
 import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from grader.model.errors import SystemFault
@@ -23,6 +26,19 @@ def cache_folder() -> Path:
 def fonts_folder() -> Path:
     """Return where matplotlib keeps its list of fonts, which takes seconds to make."""
     return cache_folder() / "matplotlib"
+
+
+@cache
+def machine_seed() -> str:
+    """Return a random text that stays the same on this machine, if the cache can be written."""
+    path, seed = cache_folder() / "seed", secrets.token_hex(16)
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x") as file:
+            file.write(seed)
+    with suppress(OSError):
+        return path.read_text() or seed
+    return seed
 
 
 def python_with(requirements: Sequence[str], version: str = "") -> Python:
