@@ -11,8 +11,10 @@ __version__ = "0.3.0"
 SCHEMA = 1
 Status = Literal["passed", "partial", "failed", "missing", "unscored"]
 # Why a check is unscored. A student checking their own work normally has no key and no hidden checks.
-Cause = Literal["no_key", "hidden", "manual", "not_run", "environment", "assignment"]
+Cause = Literal["no_key", "hidden", "manual", "not_run", "environment", "assignment", "question"]
 Points = int | float
+# With a check's id after it, the flag that shows staff both answers, even where the student is told less.
+QUESTION_FLAG = "question:"
 NO_CODE_RUN = "no code run"
 NOTHING_SUBMITTED = text("Nothing was submitted.")
 

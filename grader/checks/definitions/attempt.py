@@ -30,7 +30,7 @@ from grader.feedback.failure import FailedCall
 from grader.feedback.snippets import snippet
 from grader.model.errors import AssignmentError, SystemFault
 from grader.model.messages import text
-from grader.model.result import unscored
+from grader.model.result import QUESTION_FLAG, note, unscored
 from grader.sandbox.host.protocol import Fault, Run
 
 # The public inputs are those of this many seeds. A self-check asks no others, and feedback shows no others.
@@ -141,6 +141,8 @@ class Attempt:
             run_on_reference = self._error_on_reference if self.work.reference else None
             mistake, flags = students_mistake(error, session, self.check, run_on_reference)
             failure, subject = FailedCall.of(mistake, session), self._blamed_subject(mistake, session)
+            if mistake.question:
+                flags = [*flags, note(f"{QUESTION_FLAG}{self.check.id}", mistake.message)]
             verdict = subject.failed(mistake if session.has_inputs else without_right_value(mistake), run)
             return replace(
                 verdict,

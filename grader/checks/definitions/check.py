@@ -86,13 +86,15 @@ def _told(attempt: Attempt, verdict: Verdict) -> Verdict:
     if (shown.result.status, shown.result.fraction) == (verdict.result.status, verdict.result.fraction):
         return replace(shown, result=_explained(public, shown))
     result, flag = without_inputs(verdict.result)
-    return replace(verdict, result=result, notes=(), flags=[flag])
+    return replace(
+        verdict, result=result, notes=(), flags=verdict.flags if result.cause == "question" else [flag]
+    )
 
 
 def _explained(attempt: Attempt, verdict: Verdict) -> CheckResult:
     """Return the result with a snippet and a name for a crash. Only the verdict that counts needs them."""
     result = verdict.result
-    if result.status not in ("failed", "partial") or verdict.subject is None:
+    if verdict.subject is None or (result.status not in ("failed", "partial") and result.cause != "question"):
         return result
     if verdict.crash and not result.mistake and (kind := kind_of(verdict.crash, verdict.subject.definition)):
         mistake, hint = kind

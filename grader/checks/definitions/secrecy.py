@@ -21,6 +21,10 @@ def without_inputs(result: CheckResult) -> tuple[CheckResult, Note]:
     message = text(
         "It does not give the right answer on inputs that the self-check does not have. They are kept secret."
     )
+    if result.cause == "question":
+        return result.changed(
+            text=text("It differs from the solution on a secret input."), picture=None
+        ), flag
     return result.changed(text=message, mistake="secret_input", hint=None, picture=None), flag
 
 
@@ -35,5 +39,5 @@ def without_right_value(mistake: Mistake) -> Mistake:
     if mistake.relation:
         told.id, told.hint = mistake.id, mistake.hint
         told.message = joined([told.message, mistake.relation])
-    told.doubt = mistake.doubt
+    told.doubt, told.question = mistake.doubt, mistake.question
     return told

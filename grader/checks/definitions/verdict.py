@@ -22,6 +22,7 @@ from grader.model.result import CheckResult, Note, Place, Status
 from grader.sandbox.host.protocol import Fault, Run
 
 LONGEST_SOURCE = 6000
+WILL_BE_DECIDED = text("That may be right too. Your teacher will decide.")
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,7 @@ class Subject:
             an error behind it is not the student's doing               unscored
             the check asked for a name that the code lacks              missing
             the code is a stub, or raises NotImplementedError           missing
+            a person has to look at it, or to answer a question         unscored
             anything else                                               failed, or partial with credit
         """
         crash = mistake if isinstance(mistake, Crash) else None
@@ -152,6 +154,10 @@ class Subject:
             return self.lost(Mistake(None, "It is not written yet."), "missing")
         if mistake.doubt:
             return self._unscored(OutsideCause("assignment", joined([mistake.message, mistake.doubt], "\n")))
+        if mistake.question:
+            verdict = self.lost(mistake, "unscored")
+            asked = verdict.result.changed(cause="question", mistake=mistake.question, hint=WILL_BE_DECIDED)
+            return replace(verdict, result=asked)
         if earlier:
             _add_cause(mistake, earlier[0], is_certain=earlier[0] is causes[0] and bool(crash))
         if mistake.id in (None, "wrong_shape") and (stale := self._stale_name(crash)):

@@ -36,6 +36,8 @@ def expect_match(answer: Value, expected: Any, leniency: Leniency, *, may_hold_m
     finder = DifferenceFinder(answer, expected, leniency.tolerance, leniency.freedoms, may_hold_more)
     try:
         for difference in finder.differences():
+            mistake = difference.mistake
+            mistake.about = answer if mistake.about is None else mistake.about
             leniency.apply(difference)
     except Mistake as mistake:
         mistake.about = answer if mistake.about is None else mistake.about

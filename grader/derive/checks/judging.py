@@ -57,7 +57,7 @@ class TaskCheck:
         notes = leniency.notes(self._id)
         crashes = [judge.judge(case) for case in secret]
         # To crash on a few inputs may be excused. Code that crashes on all the secret ones knows only the rest.
-        if mistake := judge.wrong_statistic or (crashes and all(crashes) and crashes[0]):
+        if mistake := judge.wrong_statistic or (crashes and all(crashes) and crashes[0]) or leniency.asked:
             raise mistake
         on_secret_input = text("On a secret input, it differs a little from the solution.")
         for note_id, message in (leniency.notes(self._id, on_secret_input) | notes).items():

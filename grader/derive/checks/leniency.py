@@ -26,11 +26,13 @@ DifferenceKind = Literal[
 class Difference:
     """One way in which a student's answer differs from the reference's."""
 
-    # None if it is simply wrong, so that no rule can accept it.
+    # None if it is not one of the harmless kinds.
     kind: DifferenceKind | None
     # What the student is told if it is rejected.
     mistake: Mistake
     is_worth_a_note: bool = True
+    # If it may or may not be a mistake: the id under which the teacher is asked. With neither, it is simply wrong.
+    question: str = ""
 
 
 class Rules(Section, frozen=True):
@@ -48,6 +50,8 @@ class Rules(Section, frozen=True):
     other_draws: Decision = None
     other_signs: Decision = None
     other_order: Decision = None
+    # The teacher's answers, by the id of the question.
+    answers: dict[str, Literal["accept", "reject"]] = {}
 
 
 class TaskSettings(Section, frozen=True):
@@ -56,6 +60,7 @@ class TaskSettings(Section, frozen=True):
 
     def rules_for(self, task: str) -> Rules:
         own = msgspec.structs.asdict(self.tasks.get(task, Rules()))
+        own["answers"] = self.all.answers | own["answers"]
         return msgspec.structs.replace(self.all, **{key: value for key, value in own.items() if value})
 
 
@@ -66,11 +71,17 @@ class Leniency:
         self.freedoms = freedoms
         self.tolerance = rules.tolerance or TOLERANCE
         self.undecided: dict[str, Message] = {}
+        # The first difference that waits for the teacher's answer. It counts only if nothing is plainly wrong.
+        self.asked: Mistake | None = None
         self._rules = rules
 
     def apply(self, difference: Difference) -> None:
-        """Raise the difference's mistake if it is rejected. If the teacher has not decided, accept and note it."""
+        """Raise the difference's mistake if it is rejected. If the teacher has not decided, note it or ask."""
         kind, mistake = difference.kind, difference.mistake
+        if difference.question and self._rules.answers.get(difference.question) != "reject":
+            if difference.question not in self._rules.answers and self.asked is None:
+                self.asked, mistake.question = mistake, difference.question
+            return
         if kind is None or getattr(self._rules, kind) == "reject":
             mistake.id = mistake.id or kind
             raise mistake
