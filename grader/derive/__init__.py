@@ -1,7 +1,7 @@
 """Turn a solution into an assignment. `run.derive` is the entry point, and uses the others in this order:
 
 1. `sources` sorts the teacher's files, and `marking` puts solution markers around what a template lacks.
-2. `reading` finds the `tasks` in the marked code, and what students are told.
+2. `finding` finds the `tasks` in the marked code, and `reading` what students are told.
 3. `recording` runs the notebooks, and `assembling` turns the calls that they made into cases.
 4. `choosing` picks among those cases and their `variations`, which change `data` and `sizes`. `variables` makes
    the case of a variable.

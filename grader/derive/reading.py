@@ -1,16 +1,15 @@
-"""Read a marked solution: which definitions are tasks, and which of its names students are told."""
+"""Read a marked solution: which of its code is given, and which of its names students are told."""
 
 import ast
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from grader.code.index import NameIndex, reachable
-from grader.code.inspection import judged_node
 from grader.code.solutions import regions, without_regions
 from grader.code.statements import Statement, split_statements
+from grader.derive.finding import TaskFinder
 from grader.derive.tasks import (
     CACHE,
     RESULT_ATTRIBUTE,
@@ -20,15 +19,6 @@ from grader.derive.tasks import (
     written_attributes,
 )
 from grader.files.notebooks import Cell
-
-INVITES_CODE = re.compile(
-    r"^\s*(pass|\.\.\.)\s*$|TODO|YOUR CODE|CODE HERE|NotImplemented", re.MULTILINE | re.IGNORECASE
-)
-ALWAYS_CALLED = ("__init__", "__call__", "forward", "__len__", "__getitem__", "__iter__")
-# Blanks for a name or a folder, which are no exercise.
-PERSONAL = re.compile(
-    r"^(.*(student|author|collaborator|e_?mail|folder|drive|path|dir).*|(full_?|your_?)?name|.*_?id)$", re.I
-)
 
 
 @dataclass
@@ -55,11 +45,11 @@ class MarkedSolution:
             for cells in files.values()
             for cell in cells
         ]
-        self._template = split_statements(template)
         # All the text and code that students see.
         self.told = "\n".join(cell.source for cell in (*blank, *given))
         self.told_words = set(re.findall(r"\w+", self.told))
         self._answers = {node for each in self._all_statements for node in _between_markers(each)}
+        self.finder = TaskFinder(self.statements, self._answers, split_statements(template), self.told)
 
     def is_answer(self, node: ast.AST) -> bool:
         return node in self._answers
@@ -76,17 +66,7 @@ class MarkedSolution:
 
     @cached_property
     def tasks(self) -> dict[str, TaskCode]:
-        """The tasks by id, in the order of the files. If a file defines a name more than once, the last counts."""
-        found = {(each.file, each.name): each for path in self.statements for each in self._tasks_in(path)}
-        files = Counter(name for _, name in found)
-        # Two files may each have a task of one name.
-        renamed = [
-            replace(each, id=f"{each.file.rpartition('/')[2].partition('.')[0]}.{each.name}")
-            if files[each.name] > 1
-            else each
-            for each in found.values()
-        ]
-        return {each.id: each for each in renamed}
+        return self.finder.tasks()
 
     @cached_property
     def methods(self) -> dict[str, Method]:
@@ -185,15 +165,6 @@ class MarkedSolution:
             allowed.append("other_order")
         return allowed
 
-    def is_finished_in_template(self, task: TaskCode) -> bool:
-        """Return whether the template has this definition with no blank. Then the teacher may only have touched it up."""
-        own = [each for each in self._template if task.name.partition(".")[0] in each.names.binds]
-        nodes = [
-            (each, judged_node(each, task.name)) for each in own if not (each.bad_syntax or each.bad_methods)
-        ]
-        sources = [each.cell.excerpt(node.lineno, node.end_lineno or 0) for each, node in nodes if node]
-        return bool(sources) and not any(INVITES_CODE.search(each) for each in sources)
-
     def given_function(self, name: str) -> ast.FunctionDef | None:
         functions = (node for each in (*self._all_statements, *self._given_statements) for node in each.tree)
         return next(
@@ -209,57 +180,6 @@ class MarkedSolution:
         statements = (*self._all_statements, *self._given_statements)
         return [node for each in statements for node in each.walk()]
 
-    def _tasks_in(self, path: str) -> Iterator[TaskCode]:
-        for statement in self.statements[path]:
-            for top in statement.tree:
-                yield from self._function_tasks(path, statement, top)
-                if not statement.names.defines:
-                    yield from self._variable_tasks(path, statement, top)
-
-    def _function_tasks(self, path: str, statement: Statement, top: ast.stmt) -> Iterator[TaskCode]:
-        for name, node in _definitions(top):
-            answer = [each for each in ast.walk(node) if each in self._answers]
-            is_told = all(part in self.told_words or part in ALWAYS_CALLED for part in name.split("."))
-            if answer and is_told:
-                yield TaskCode(name, name, path, statement, node, answer)
-
-    def _variable_tasks(self, path: str, statement: Statement, top: ast.stmt) -> Iterator[TaskCode]:
-        answer = [each for each in ast.walk(top) if each in self._answers]
-        changed = statement.names.binds | statement.names.patches
-        for name in _assigned(answer):
-            if name in changed and self._is_asked_for(name, path):
-                yield TaskCode(name, name, path, statement, top, answer, is_variable=True)
-
-    def _is_asked_for(self, name: str, path: str) -> bool:
-        """Return whether students are to compute a variable that the solution assigns.
-
-        It may instead be one that the teacher happened to use on the way, or a setting that they changed.
-        """
-        if PERSONAL.match(name) or name.startswith("_"):
-            return False
-        assignments = [
-            top
-            for each in self._template
-            for top in each.tree
-            if name in each.names.replaces and not each.bad_syntax
-        ]
-        if assignments:
-            return any(_is_placeholder(getattr(each, "value", None)) for each in assignments)
-        quoted_or_blank = rf"`{name}`|^[ \t#]*(\w+, *)*{name}(, *\w+)* *= *(#.*|\.\.\..*|None.*|_+.*|<.*)?$"
-        return bool(re.search(quoted_or_blank, self.told, re.M)) or self._is_read_by_given_code(name, path)
-
-    def _is_read_by_given_code(self, name: str, path: str) -> bool:
-        """Return whether code outside the markers reads the variable after an answer has assigned it."""
-        is_answered = False
-        for statement in self.statements[path]:
-            nodes = list(statement.walk())
-            given = (each for each in nodes if isinstance(each, ast.Name) and each not in self._answers)
-            if is_answered and name in statement.names.reads_now and any(each.id == name for each in given):
-                return True
-            if name in statement.names.binds:
-                is_answered = name in _assigned([each for each in nodes if each in self._answers])
-        return False
-
 
 def is_hidden_test(statement: Statement) -> bool:
     """Return whether some of it lies in a marked region that students neither get nor write."""
@@ -272,34 +192,3 @@ def _between_markers(statement: Statement) -> Iterator[ast.AST]:
     for node in statement.walk() if spans else ():
         if any(region.begin + 1 < getattr(node, "lineno", 0) <= region.end for region in spans):
             yield node
-
-
-def _definitions(top: ast.stmt) -> Iterator[tuple[str, ast.AST]]:
-    """Yield the function that a statement defines, or each method of its class as "Class.method"."""
-    match top:
-        case ast.FunctionDef(name=name) | ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda()):
-            yield name, top
-        case ast.ClassDef():
-            yield from (
-                (f"{top.name}.{each.name}", each) for each in top.body if isinstance(each, ast.FunctionDef)
-            )
-
-
-def _assigned(nodes: Sequence[ast.AST]) -> list[str]:
-    """Return the names that `x = ...`, `x, y = ...` and `x["column"] = ...` assign, but not a loop's variable."""
-    targets: list[ast.expr] = []
-    for node in nodes:
-        if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):
-            targets += node.targets if isinstance(node, ast.Assign) else [node.target]
-    flat = [each for target in targets for each in getattr(target, "elts", [target])]
-    return list(dict.fromkeys(re.split(r"\W", ast.unparse(each))[0] for each in flat))
-
-
-def _is_placeholder(value: ast.expr | None) -> bool:
-    if isinstance(value, ast.Tuple | ast.List):
-        return all(map(_is_placeholder, value.elts))
-    if isinstance(value, ast.Constant):
-        return value.value in (None, ..., "", 0)
-    return (isinstance(value, ast.Dict) and not value.keys) or (
-        isinstance(value, ast.Name) and not value.id.strip("_")
-    )

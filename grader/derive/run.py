@@ -75,7 +75,7 @@ def derive(
     chosen |= {check_id: Chosen(obstacle=each.fault) for check_id, each in trust.items() if each.fault}
     tasks = {check_id: _after_testing(task, trust.get(check_id)) for check_id, task in derived.tasks.items()}
     for check_id in [name for name, each in trust.items() if each.fault == BLANK_PASSES]:
-        if deriver.marked.is_finished_in_template(deriver.marked.tasks[check_id]):
+        if deriver.marked.finder.is_finished_in_template(deriver.marked.tasks[check_id]):
             del tasks[check_id]
     _write(folder, derived, msgspec.structs.replace(derived, tasks=tasks), deriver)
     report = DeriveReport(
