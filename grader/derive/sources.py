@@ -12,8 +12,8 @@ from grader.assignment.files import GIVEN_FOLDER, REFERENCE_FOLDER, TEMPLATE_FOL
 from grader.code.program import imported_modules
 from grader.code.solutions import MARKER, bare, regions, without_regions
 from grader.code.statements import split_statements
+from grader.derive.finding import INVITES_CODE
 from grader.derive.marking import BlankFile, with_usual_markers
-from grader.derive.reading import INVITES_CODE
 from grader.files.disk import read_file
 from grader.files.notebooks import Cell, code_of, read_cells
 from grader.model.errors import InputError
