@@ -4,8 +4,10 @@ import ast
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
+from grader.code.markers import where
 from grader.code.statements import split_statements
 from grader.files.notebooks import Cell
 from grader.model.errors import AssignmentError
@@ -29,10 +31,11 @@ def regions(cell: Cell) -> list[Region]:
     """Return the cell's marked regions. Raises AssignmentError if its markers do not pair up."""
     lines = enumerate(cell.source.split("\n"))
     markers = [(index, found) for index, line in lines if (found := MARKER.match(line))]
-    pairs = list(zip(markers[::2], markers[1::2], strict=False))
-    if len(markers) % 2 or any((a[1], b[1], a[2]) != ("BEGIN", "END", b[2]) for (_, a), (_, b) in pairs):
-        raise AssignmentError(f"In {_name(cell)} of the reference, the BEGIN and END markers do not pair up.")
-    marked = [Region(begin, end, marker[2] == "SOLUTION") for (begin, marker), (end, _) in pairs]
+    marked = []
+    for (begin, marker), (end, partner) in zip_longest(markers[::2], markers[1::2], fillvalue=(0, None)):
+        if not (marker and partner and (marker[1], partner[1], marker[2]) == ("BEGIN", "END", partner[2])):
+            raise AssignmentError(f"{where(cell, begin)}: the BEGIN and END markers do not pair up.")
+        marked.append(Region(begin, end, marker[2] == "SOLUTION"))
     if nbgrader_metadata(cell).get("solution") and not any(region.is_solution for region in marked):
         # In nbgrader, a solution cell with no markers is a solution as a whole.
         return [Region(-1, cell.source.count("\n") + 1, is_solution=True)]
@@ -63,7 +66,8 @@ def stubbed(cell: Cell, comment: str) -> str:
     for statement in split_statements([Cell(cell.number, code)]) if code != cell.source else ():
         if statement.bad_syntax or statement.bad_methods:
             raise AssignmentError(
-                f"Without its solution, {_name(cell)} does not compile. Put the markers around whole statements."
+                f"Without its solution, the code at {where(cell, statement.line - 1)} does not compile. "
+                "Put the markers around whole statements."
             )
         # Raising in a class body would take the given methods with it.
         for node in (node for top in statement.tree if isinstance(top, ast.ClassDef) for node in top.body):
@@ -75,7 +79,3 @@ def stubbed(cell: Cell, comment: str) -> str:
 def bare(code: str) -> str:
     """Return the code without comments, spaces and the self-check, which may differ between copies of a handout."""
     return re.sub(r"#.*|import grader\b|grader\.check\(.*|\s", "", code)
-
-
-def _name(cell: Cell) -> str:
-    return ", ".join(filter(None, [cell.file, f"cell {cell.number}" if cell.number else ""])) or "the file"

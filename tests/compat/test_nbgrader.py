@@ -274,7 +274,10 @@ def test_a_submitted_folder_with_its_timestamps(tmp_path):
     ("cells", "cause"),
     [
         ([graded_cell("pass"), graded_cell("pass")], "two cells have the grade_id test"),
-        ([graded_cell("### BEGIN HIDDEN TESTS\npass")], "cell 1: BEGIN HIDDEN TESTS has no END HIDDEN TESTS"),
+        (
+            [graded_cell("### BEGIN HIDDEN TESTS\npass")],
+            "cell 1, line 1: the marker BEGIN HIDDEN TESTS has no END",
+        ),
         ([graded_cell("pass", points="many")], "its points are not a number"),
     ],
 )

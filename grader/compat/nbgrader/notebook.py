@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
+from grader.code.markers import MarkedCell, refuse_false_markers
 from grader.code.solutions import bare, nbgrader_metadata
 from grader.compat.nbgrader.config import Markers, NbgraderConfig
 from grader.compat.worksheets import (
@@ -40,6 +41,10 @@ def read_worksheet(
     if repeated := [grade_id for grade_id in ids if ids.count(grade_id) > 1]:
         raise AssignmentError(f"{name}: two cells have the grade_id {repeated[0]}. Rename one.")
     is_solved = any(_holds_solution(each, config) for each in read)
+    for each, cell in zip(read, cells, strict=True):
+        # Feedback would quote a test that was meant to be hidden.
+        if is_solved and each.role == "test":
+            refuse_false_markers(MarkedCell(cell, each.cell.source))
     tests = [test for each in read for test in each.tests]
     return Worksheet(
         name,
@@ -77,27 +82,32 @@ def without_marked(source: str, markers: Markers, stub: str, where: str) -> str:
     As in nbgrader, a marker may be anywhere in its line.
     """
     begin, end = markers
-    lines, is_inside = [], False
-    for line in source.split("\n"):
-        if begin in line and not is_inside:
-            is_inside = True
+    lines, opened = [], 0
+    for number, line in enumerate(source.split("\n"), 1):
+        if begin in line and not opened:
+            opened = number
             margin = line.removesuffix(line.lstrip())
             lines += [margin + each for each in stub.split("\n") if stub]
         elif end in line:
-            is_inside = False
-        elif not is_inside:
+            if not opened:
+                raise AssignmentError(f"{where}, line {number}: the marker {end} has no {begin} before it.")
+            opened = 0
+        elif begin in line:
+            break
+        elif not opened:
             lines.append(line)
-    if is_inside:
-        raise AssignmentError(f"{where}: {begin} has no {end} after it.")
+    if opened:
+        raise AssignmentError(f"{where}, line {opened}: the marker {begin} has no {end} after it.")
     return "\n".join(lines)
 
 
 def _teacher_cell(cell: Cell, config: NbgraderConfig) -> TeacherCell:
     metadata, where = nbgrader_metadata(cell), f"{cell.file}, cell {cell.number}"
     stub = config.code_stub if cell.kind == "code" else config.text_stub
-    blank = without_marked(cell.source, config.solution, stub, where)
-    if metadata.get("solution") and config.solution[0] not in cell.source and not _is_released(cell):
-        blank = stub
+    if metadata.get("solution") and config.solution[0] not in cell.source:
+        blank = cell.source if _is_released(cell) else stub
+    else:
+        blank = without_marked(cell.source, config.solution, stub, where)
     public = without_marked(without_marked(blank, config.hidden, "", where), config.mark_scheme, "", where)
     grade_id = str(metadata.get("grade_id") or "")
     if _has_points(cell) and not grade_id:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from grader.code.markers import LABELS, MarkedCell, refuse_false_markers
 from grader.compat.otter import released
 from grader.compat.otter.questions import TestCell, read_test_cell, spec_of
 from grader.compat.otter.released import without_ignored, without_solutions
@@ -106,7 +107,12 @@ class _MasterReader:
         elif self.blocks[-1:] != ["TESTS"]:
             self._add(cell, where)
         elif cell.kind == "code" and cell.source.strip():
-            self._questions[-1].tests.append(read_test_cell(cell, where))
+            test = read_test_cell(cell, where)
+            if not test.settings["hidden"]:
+                refuse_false_markers(
+                    MarkedCell(replace(cell, file=self._name), cell.source), (*LABELS, "HIDDEN")
+                )
+            self._questions[-1].tests.append(test)
 
     def worksheet(self, metadata: dict[str, Any]) -> Worksheet:
         tests = released.read_tests(self._specs(with_hidden=True))
