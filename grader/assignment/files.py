@@ -15,6 +15,8 @@ from grader.model.submission import Submission
 
 GIVEN_FOLDER, DATA_FOLDER, REFERENCE_FOLDER = "given", "data", "reference"
 TEMPLATE_FOLDER = "template"
+# Runs get its files as they get those of given/, and students do not.
+GRADING_ONLY_FOLDER = "given_when_grading"
 RECORDING_NAME, CASES_NAME = "recorded.json", "cases.json"
 # Teachers keep these beside their checks, and no check reads them.
 OTHER_FOLDERS = ("submissions", "handout", "locale")
@@ -42,8 +44,17 @@ def files_under(folder: Path, left_out: Collection[Path] = ()) -> Iterator[Path]
 
 
 def read_tree(folder: Path) -> dict[str, bytes]:
-    """Return the content of every file under `folder`, by its relative path."""
-    return {name_in(folder, path): read_file(path, NO_FILE_LIMIT) for path in files_under(folder)}
+    """Return the content of every file under `folder`, by its relative path. given/ includes given_when_grading/."""
+    tops = [folder.with_name(GRADING_ONLY_FOLDER), folder] if folder.name == GIVEN_FOLDER else [folder]
+    return {name_in(top, path): read_file(path, NO_FILE_LIMIT) for top in tops for path in files_under(top)}
+
+
+def grading_only(folder: Path) -> set[str]:
+    """Return the paths of an assignment's given files that are not handed out."""
+    names = (
+        name_in(folder / GRADING_ONLY_FOLDER, path) for path in files_under(folder / GRADING_ONLY_FOLDER)
+    )
+    return {name for name in names if not (folder / GIVEN_FOLDER / name).is_file()}
 
 
 def name_in(folder: Path, path: Path) -> str:
@@ -56,7 +67,7 @@ def check_files(folder: Path, left_out: Collection[Path]) -> list[Path]:
     others = [
         path
         for path in inner
-        if path.name in (*OTHER_FOLDERS, GIVEN_FOLDER, REFERENCE_FOLDER)
+        if path.name in (*OTHER_FOLDERS, GIVEN_FOLDER, GRADING_ONLY_FOLDER, REFERENCE_FOLDER)
         or (path.name == TEMPLATE_FOLDER and (folder / CASES_NAME).exists())
         or any((path / mark).exists() for mark in MARKS_OF_OTHER_FOLDERS)
     ]

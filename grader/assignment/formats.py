@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+from grader.code.markers import MarkedCell
 from grader.model.submission import Submission
 
 if TYPE_CHECKING:
@@ -41,8 +42,8 @@ class FormatAuthoring(Protocol):
     def handout(self, spec: "SandboxSpec") -> dict[str, bytes]:
         """Return the files that the format's own tool would release, by path."""
 
-    def withheld_modules(self) -> list[str]:
-        """Return the modules that students write, and that the handout lacks as they have no solution marker."""
+    def marked_cells(self) -> list[MarkedCell]:
+        """Return the teacher's cells, tests and modules, each with what students get of it."""
 
     def verify(self, spec: "SandboxSpec", work_on: Callable[[Submission], "Work"]) -> Iterator[Finding]:
         """Try the tests on the solution and on the handout. `work_on` prepares a submission for running."""

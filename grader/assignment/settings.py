@@ -38,6 +38,8 @@ class Settings(Section, frozen=True):
     # Student code runs on a Python that has just these, as pip spells them, and of this version if one is given.
     requirements: list[Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9]")]] = []
     python: Annotated[str, msgspec.Meta(pattern=r"^(3\.\d+(\.\d+)?)?$")] = ""
+    # Lines of the solution, and values, that students may see.
+    not_secret: list[str] = []
     checks: dict[str, Worth] = {}
     hidden_checks: dict[str, Worth] = {}
     manual: dict[str, Worth] = {}

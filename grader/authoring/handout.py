@@ -1,6 +1,7 @@
 """Make the files that students fill in: the reference with its solutions taken out."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 
 from grader.assignment.folder import Assignment
 from grader.authoring.solution import Solution
@@ -18,7 +19,7 @@ def make_handout(assignment: Assignment, solution: Solution, _: Translator) -> d
     """
     if solution.template:
         return {
-            path: _notebook(assignment, read_cells(path, content, NO_FILE_LIMIT), _)
+            path: _notebook(assignment, read_cells(path, content, NO_FILE_LIMIT), _, is_blank=True)
             if path.endswith(".ipynb")
             else content
             for path, content in solution.template.items()
@@ -39,23 +40,30 @@ def make_handout(assignment: Assignment, solution: Solution, _: Translator) -> d
     return files
 
 
-def _notebook(assignment: Assignment, solved: Sequence[Cell], _: Translator) -> bytes:
-    """Return a notebook of these cells with stubs for their solutions, and a self-check cell at its end."""
+def _notebook(
+    assignment: Assignment, solved: Sequence[Cell], _: Translator, *, is_blank: bool = False
+) -> bytes:
+    """Return a notebook of these cells with stubs for their solutions, and a self-check cell at its end.
+
+    In one that `is_blank` already, markers that do not pair up are only comments.
+    """
     import nbformat
     from nbformat import v4
 
     cells = []
     for cell in solved:
-        if cell.kind == "code":
-            cells.append(v4.new_code_cell(stubbed(cell, _("Your code here"))))
-        else:
-            statement = without_regions(cell, lambda margin: [_("Your answer here")])
-            attachments = {
-                name: file for name, file in cell.saved.get("attachments", {}).items() if name in statement
-            }
-            cells.append(
-                v4.new_markdown_cell(_(statement), **({"attachments": attachments} if attachments else {}))
+        source, is_code = cell.source, cell.kind == "code"
+        with suppress(AssignmentError) if is_blank else nullcontext():
+            source = (
+                stubbed(cell, _("Your code here"))
+                if is_code
+                else without_regions(cell, lambda margin: [_("Your answer here")])
             )
+        if is_code:
+            cells.append(v4.new_code_cell(source))
+        else:
+            shown = {name: file for name, file in cell.saved.get("attachments", {}).items() if name in source}
+            cells.append(v4.new_markdown_cell(_(source), **({"attachments": shown} if shown else {})))
     invitation = _(
         "## Check yourself\n\nThis cell grades the notebook as it stands. The result is unofficial."
     )

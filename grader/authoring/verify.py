@@ -16,6 +16,7 @@ from grader.checks.check import UnavailableCheck
 from grader.checks.definitions.declare import Declared
 from grader.classroom.pools import local_pool
 from grader.classroom.schedule import Scheduler
+from grader.gate.gate import Gate
 from grader.grading.grader import Grader
 from grader.grading.options import Options
 from grader.model.errors import AssignmentError
@@ -29,6 +30,7 @@ MUTANT_SECONDS = 3
 
 def verify(assignment: Assignment, options: Options, seeds: int) -> Iterator[Finding]:
     """Test the assignment's checks, and yield each finding as soon as it is known."""
+    Gate(assignment).check_markers()
     if authoring := assignment.format_authoring:
         grader = Grader(assignment, options).require_confinement()
         return authoring.verify(grader.spec, lambda submission: grader.work_on(submission, None))

@@ -16,6 +16,7 @@ from grader.classroom.people import Person
 from grader.classroom.register import Register, StoredWork
 from grader.classroom.schedule import Scheduler
 from grader.classroom.shared_work_flags import flag_shared_work
+from grader.gate.gate import Gate
 from grader.grading.grader import Grader
 from grader.model.messages import joined, text
 from grader.model.result import NOTHING_SUBMITTED, Points, Result, note
@@ -62,6 +63,7 @@ class ClassGrading:
         self._graded, self._store = graded, graded.store
         self._grader, self._adjustments, self._register = grader, adjustments, register
         self._publisher, self._progress = publisher, progress
+        self._gate = Gate(grader.assignment)
         self._counts_best = counts_best
         self._people = {person.label: person for person in adjustments.decisions.people}
         self._rows: dict[str, Result] = {}
@@ -137,7 +139,7 @@ class ClassGrading:
             attempts = self._people[row.student].senders[0].attempts
             work = next(each for each in attempts if each.digest == row.submission_hash)
             if isinstance(found := self._result_or_submission(work, row.student, None), Submission):
-                scheduler.add(found, arrived, self._graded[row.student])
+                scheduler.add(found, self._through_gate(work, arrived), self._graded[row.student])
         scheduler.finish()
         if waiting:
             self._graded.rows = [self._rows[row.student] for row in self._graded.rows]
@@ -185,7 +187,20 @@ class ClassGrading:
                 arrived(number, found)
             else:
                 self._graded.graded += 1
-                scheduler.add(found, partial(arrived, number, old_digest=found.chosen_digest))
+                when_done = partial(arrived, number, old_digest=found.chosen_digest)
+                scheduler.add(found, self._through_gate(work, when_done))
+
+    def _through_gate(
+        self, work: StoredWork, when_done: Callable[[Result], None]
+    ) -> Callable[[Result], None]:
+        """Screen a new result before it is stored, since pages and exported comments are made from the store."""
+
+        def screened(result: Result) -> None:
+            when_done(
+                self._gate.screened(result, lambda: submission_of(work, result.student, self._store).files)
+            )
+
+        return screened
 
     def _stored(self, person: Person) -> Result | None:
         """Return a person's stored result, which may lie under a label that they had before."""

@@ -49,6 +49,7 @@ KINDS = {
     "file_skipped": (ConcernGroup.FLAG, text("A file was skipped")),
     "definitions_disagree": (ConcernGroup.FLAG, text("Several definitions that disagree")),
     "other_edition": (ConcernGroup.FLAG, text("Another year's handout")),
+    "feedback_withheld": (ConcernGroup.FLAG, text("Feedback would have given an answer away")),
     OTHER: (ConcernGroup.FLAG, text("{name}")),
     "marked_late": (ConcernGroup.FLAG, text("Marked late")),
     "no_longer_sent": (ConcernGroup.FLAG, text("No longer in the download")),

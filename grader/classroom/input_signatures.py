@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from grader.assignment.catalogue import find
-from grader.assignment.files import GIVEN_FOLDER, digest_of, files_under
+from grader.assignment.files import GIVEN_FOLDER, GRADING_ONLY_FOLDER, digest_of, files_under
 from grader.assignment.settings import FILE_NAME
 from grader.classroom import journal
 from grader.classroom.decisions import HEADERS
@@ -36,6 +36,7 @@ def signatures(out: Path, register: Register) -> dict[str, str]:
         found |= {f"assignment:{name}": digest for name, digest in assignment.digests.items()}
         files = list(assignment.folder.glob(FILE_NAME))
         files += files_under(assignment.folder / GIVEN_FOLDER)
+        files += files_under(assignment.folder / GRADING_ONLY_FOLDER)
         if reference := assignment.reference_path:
             files += files_under(reference) if reference.is_dir() else [reference]
         found |= {f"assignment:{p.relative_to(assignment.folder).as_posix()}": digest_of(p) for p in files}

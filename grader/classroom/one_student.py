@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from grader.assignment.folder import Assignment
 from grader.files.disk import readable
 from grader.files.tables import is_table, stem_of
+from grader.gate.gate import Gate
 from grader.grading.grader import Grader, again_if_killed
 from grader.grading.named_files import OnScored, grade_files
 from grader.grading.options import Options
@@ -40,7 +42,14 @@ def grade_one(
     `on_scored` is called between the two, since the search may take some seconds.
     """
     if len(paths) != 1 or not (paths[0].is_dir() or paths[0].suffix.lower() == ".zip"):
-        return grade_files(paths, options, on_scored)
+
+        def screened(result: Result, assignment: Assignment) -> Result:
+            return Gate(assignment).screened(result, lambda: {path.name: path.read_bytes() for path in paths})
+
+        result, assignment = grade_files(
+            paths, options, lambda scored, own: on_scored(screened(scored, own), own)
+        )
+        return screened(result, assignment), assignment
     return grade_folder(paths[0].resolve(), options.named_assignment(), options, on_scored)
 
 
@@ -68,5 +77,6 @@ def grade_folder(
         else:
             result = again_if_killed(grader.grade_whatever_happens, choice.submission)
             result = result.changed(notes=[*result.notes, *choice.notes])
-        on_scored(result, assignment)
-        return grader.search(choice.submission, result), assignment
+        screened = partial(Gate(grader.assignment).screened, own_files=lambda: choice.submission.files)
+        on_scored(screened(result), assignment)
+        return screened(grader.search(choice.submission, result)), assignment

@@ -3,15 +3,19 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from grader.assignment.files import read_solution
 from grader.assignment.formats import Finding, FormatFiles
 from grader.checks.work import Work
-from grader.compat.folder import Suite
+from grader.code.markers import MarkedCell
+from grader.compat.folder import Suite, content_of, text_of
+from grader.compat.otter.master import read_master
+from grader.compat.otter.runner import OtterRunner
 from grader.compat.runner import SuiteRunner, lost_cases
 from grader.compat.worksheets import Worksheet, document_of
-from grader.files.notebooks import notebook_of
+from grader.files.notebooks import Cell, notebook_of
+from grader.gate.file_uses import Use, file_uses, is_named
 from grader.model.errors import AssignmentError
 from grader.model.submission import Submission
 from grader.sandbox.host.protocol import SandboxSpec
@@ -34,11 +38,68 @@ class SuiteAuthoring:
                 f"{self.name} has been released already. A handout is made from the master notebook."
             )
         hidden = set.intersection(*(each.hidden_files("") for each in scripts))
+        hidden |= self._files_of_solution(spec)
         files = {path: content for path, content in self.suite.support.files.items() if path not in hidden}
         return files | {path: content for each in scripts for path, content in each.worksheet.handout.items()}
 
-    def withheld_modules(self) -> list[str]:
-        return sorted(self.suite.support.answers.keys() - self.suite.support.files.keys())
+    def marked_cells(self) -> list[MarkedCell]:
+        marked = []
+        for sheet in (each.worksheet for each in self.suite.runners):
+            marked += [
+                MarkedCell(replace(each.cell, source=each.solved, file=sheet.name), each.cell.source)
+                for each in sheet.cells
+            ]
+            # Otter's tests are in no cell.
+            marked += [
+                MarkedCell(Cell(None, case.code, f"the test {test.id}"), case.public_code or "")
+                for test in sheet.tests
+                for case in test.cases
+                if case.style != "cell"
+            ]
+        support = self.suite.support
+        return marked + [
+            MarkedCell(Cell(None, text_of(content), path), text_of(support.files[path]))
+            for path, content in support.answers.items()
+            if content and path in support.files
+        ]
+
+    def _files_of_solution(self, spec: SandboxSpec) -> set[str]:
+        """Return the data files that a run of the solution shows not to be the students'."""
+        support, marked = self.suite.support, self.marked_cells()
+        data = [path for path in support.files if not path.endswith(".py")]
+        told, whole = (
+            "\n".join(each.public for each in marked),
+            "\n".join(each.cell.source for each in marked),
+        )
+        code = "\n".join(each.cell.source for each in marked if each.cell.kind == "code")
+        solutions = [each for runner in self.suite.runners if (each := runner.solution())]
+        files = {**support.files, **{path: each for part in solutions for path, each in part.files.items()}}
+        if not (data and solutions):
+            return set()
+        uses = file_uses(replace(solutions[0], files=files), spec, data, told, whole)
+        listed = self._listed_files()
+
+        def is_students(path: str) -> bool:
+            if uses[path] is not Use.SOLUTION:
+                return uses[path] in (Use.GIVEN, Use.UNUSED)
+            # For nbgrader, the folder is the teacher's list of data. A picture in a written answer is no data.
+            if listed is None:
+                return is_named(path, code) or not is_named(path, whole)
+            return any(PurePosixPath(path).is_relative_to(each) for each in listed)
+
+        return {path for path in data if not is_students(path)}
+
+    def _listed_files(self) -> list[str] | None:
+        """Return the files and folders that an Otter master lists for students. Return None for nbgrader."""
+        runner, paths = self.suite.runners[0], self.suite.paths
+        if not isinstance(runner, OtterRunner):
+            return None
+        name = runner.worksheet.name
+        master = read_master(name, content_of(paths[name]), lambda other: text_of(content_of(paths[other])))
+        listed = master.settings.get("files") or []
+        names = map(str, [listed] if isinstance(listed, str) else listed)
+        # A folder is handed out under its last name.
+        return [each for name in names for each in (name, PurePosixPath(name).name)]
 
     def verify(self, spec: SandboxSpec, work_on: Callable[[Submission], Work]) -> Iterator[Finding]:
         for runner in self.suite.runners:

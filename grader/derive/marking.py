@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from grader.code.lines import TOKEN, logical_lines
+from grader.code.solutions import MARKER
 from grader.code.statements import HEADER, first_line, split_statements
 from grader.files.notebooks import Cell
 
@@ -13,6 +14,9 @@ from grader.files.notebooks import Cell
 OTHER_BEGIN = re.compile(r"^([ \t]*)#.*(?:(?:START|BEGIN)\b.*\bCODE\b|CODE STARTS HERE).*$", re.MULTILINE)
 OTHER_END = re.compile(r"^([ \t]*)#.*(?:\bEND\b.*\bCODE\b|CODE ENDS HERE).*$", re.MULTILINE)
 BEGIN, END = "### BEGIN SOLUTION", "### END SOLUTION"
+HIDDEN_TESTS = re.compile(
+    r"(?m)(^#+ *BEGIN HIDDEN TESTS\b.*\n(?:(?!.*\b(?:BEGIN|END) [A-Z]).*\n)*#+ *END HIDDEN TESTS\b.*)"
+)
 Span = tuple[int, int]
 
 
@@ -26,6 +30,10 @@ def with_usual_markers(source: str) -> str:
             lines[opened] = OTHER_BEGIN.sub(rf"\1{BEGIN}", lines[opened])
             lines[index], opened = OTHER_END.sub(rf"\1{END}", line), None
     return "\n".join(lines)
+
+
+def without_markers(source: str) -> str:
+    return "\n".join(line for line in source.split("\n") if not MARKER.match(line))
 
 
 class BlankFile:
@@ -43,7 +51,15 @@ class BlankFile:
                         scopes.append((len(line.margin.expandtabs()), header[2]))
 
     def marked(self, cell: Cell) -> str:
-        """Return the source of a solved cell, with markers around what this file lacks."""
+        """Return the source of a solved cell, with markers around what this file lacks.
+
+        The teacher's own markers are dropped, except those of hidden tests at the top level.
+        """
+        parts = HIDDEN_TESTS.split(cell.source)
+        parts[::2] = [self._marked(Cell(cell.number, without_markers(each))) for each in parts[::2]]
+        return "".join(parts)
+
+    def _marked(self, cell: Cell) -> str:
         lines = cell.source.split("\n")
         normalised = {line.number: _normalised(line.code) for line in logical_lines(cell.source)}
         sound = [each for each in split_statements([cell]) if not (each.bad_syntax or each.bad_methods)]

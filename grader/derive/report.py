@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from grader.assignment.files import grading_only
 from grader.assignment.folder import Assignment
 from grader.authoring.mutants import Mutant
 from grader.derive import data
@@ -15,6 +16,7 @@ from grader.derive.choosing import NEVER_CALLED, Chosen
 from grader.derive.recording import NotebookCalls
 from grader.derive.tasks import TaskCode
 from grader.derive.trust import Trust
+from grader.gate.file_uses import Use
 from grader.model.messages import shortened
 
 SURVIVORS_IN_TERMINAL, FAULTS_ON_PAGE = 2, 15
@@ -32,6 +34,7 @@ class DeriveReport:
     trust: Mapping[str, Trust]
     recordings: Sequence[NotebookCalls]
     written_by_hand: Collection[str]
+    withheld: Mapping[str, Use]
 
     def summary(self) -> Iterator[str]:
         """Yield the lines for the terminal."""
@@ -42,6 +45,11 @@ class DeriveReport:
             yield from (f"    {line}" for line in details)
         if count := sum(len(each.faults) for each in self.recordings):
             yield f"Statements that failed or ran long, and were passed over: {count}."
+        for use in Use:
+            if paths := [path for path in self.withheld if self.withheld[path] is use]:
+                yield f"Not handed out, as {use.value}: {shortened(', '.join(paths), 200)}"
+        if self.withheld:
+            yield "To hand one out, copy it into given/."
 
     def page(self) -> str:
         """Return the text of report.md."""
@@ -60,9 +68,9 @@ class DeriveReport:
         for recording in self.recordings:
             if recording.faults:
                 lines += ["", f"## Passed over in {recording.path}", "", *_fault_lines(recording)]
-        if self.assignment.given:
+        if given := sorted(self.assignment.given.keys() - grading_only(self.assignment.folder)):
             lines += ["", "## Given to every run, and in the handout", ""]
-            lines += [f"- {path}" for path in self.assignment.given]
+            lines += [f"- {path}" for path in given]
         return "\n".join(lines) + "\n"
 
     def _about(self, check_id: str, most_survivors: int | None) -> tuple[str, str, list[str]]:

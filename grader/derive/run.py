@@ -38,6 +38,7 @@ from grader.derive.trust import BLANK_PASSES, Trust, try_checks
 from grader.derive.variables import VariableChooser
 from grader.files.disk import write_files
 from grader.files.notebooks import Cell, read_cells
+from grader.gate.file_uses import Use
 from grader.grading.grader import Grader
 from grader.grading.options import Options
 from grader.model.errors import AssignmentError, InputError, SystemFault
@@ -58,8 +59,10 @@ def derive(
     """Derive the assignment in `folder`. With no `solution`, use the reference that the folder already has."""
     before = _stored(folder)
     kept = before
+    withheld: Mapping[str, Use] = {}
     if solution and not solution.resolve().is_relative_to(folder):
-        sources = gather(solution, template, folder)
+        sources = gather(solution, template, folder, options)
+        withheld = sources.withheld
         copied = writing.copy_in(folder, sources.files, before.copied)
         kept = msgspec.structs.replace(before, copied=copied, open_files=sources.open_files)
     writing.start(folder, folder.name)
@@ -85,6 +88,7 @@ def derive(
         trust,
         deriver.recordings,
         _written_by_hand(folder, derived),
+        withheld,
     )
     write_files(folder, {REPORT_NAME: report.page().encode()})
     return report

@@ -5,22 +5,40 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from grader.assignment.files import GIVEN_FOLDER, REFERENCE_FOLDER, TEMPLATE_FOLDER, files_under, name_in
+from grader.assignment.files import (
+    GIVEN_FOLDER,
+    GRADING_ONLY_FOLDER,
+    REFERENCE_FOLDER,
+    TEMPLATE_FOLDER,
+    files_under,
+    name_in,
+)
+from grader.assignment.folder import Assignment
+from grader.assignment.settings import FILE_NAME, Settings, read_settings
+from grader.checks.check import Check
+from grader.code.markers import refuse_false_markers
 from grader.code.program import imported_modules
-from grader.code.solutions import MARKER, bare, regions, without_regions
+from grader.code.solutions import bare, regions, without_regions
 from grader.code.statements import split_statements
 from grader.derive.finding import INVITES_CODE
-from grader.derive.marking import BlankFile, with_usual_markers
+from grader.derive.marking import BlankFile, with_usual_markers, without_markers
 from grader.files.disk import read_file
 from grader.files.notebooks import Cell, code_of, read_cells
+from grader.gate.file_uses import Use, file_uses
+from grader.gate.secrets import marked_cells
+from grader.grading.grader import Grader
+from grader.grading.options import Options
 from grader.model.errors import InputError
 from grader.model.settings import MEGABYTE, NO_FILE_LIMIT
+from grader.model.submission import Submission
 
 CODE = (".ipynb", ".py")
 LARGEST_FILE = 100 * MEGABYTE
+NEEDED_BY_RUNS = (Use.SOLUTION, Use.HIDDEN_CALL, Use.CHANGED)
 
 
 @dataclass(frozen=True)
@@ -29,11 +47,23 @@ class Sources:
     files: dict[str, bytes]
     # Given modules that a student may have added to.
     open_files: list[str]
+    # The files that students do not get.
+    withheld: Mapping[str, Use]
 
 
-def gather(solution: Path, template: Path | None, left_out: Path) -> Sources:
-    """Read and sort the files. `left_out` is the assignment's own folder, which may lie inside the solution's."""
-    solved, blank = _read(solution, left_out), _read(template, left_out) if template else {}
+class _Unfinished(Assignment):
+    """An assignment whose folder has no checks yet, and perhaps no settings."""
+
+    checks: list[Check] = []
+
+    @cached_property
+    def settings(self) -> Settings:
+        return read_settings(self.folder) if (self.folder / FILE_NAME).is_file() else Settings()
+
+
+def gather(solution: Path, template: Path | None, folder: Path, options: Options) -> Sources:
+    """Read and sort the files. `folder` is the assignment's own, which may lie inside the solution's."""
+    solved, blank = _read(solution, folder), _read(template, folder) if template else {}
     if template and not (solution.is_dir() and template.is_dir()):
         if solution.is_dir() or template.is_dir():
             raise InputError("--from and --template must both be folders, or both be files.")
@@ -45,7 +75,7 @@ def gather(solution: Path, template: Path | None, left_out: Path) -> Sources:
         for path in solved
         if path.endswith(CODE)
     }
-    with_tasks = [path for path, content in marked.items() if _has_solution(path, content, blank.get(path))]
+    with_tasks = [path for path in marked if _has_solution(path, marked[path], blank.get(path))]
     if not with_tasks:
         why = (
             "is the same as its template"
@@ -61,6 +91,16 @@ def gather(solution: Path, template: Path | None, left_out: Path) -> Sources:
         }
     else:
         given = _given_without_template(solved, marked, with_tasks)
+        for cell in (each for path in with_tasks for each in marked_cells(_cells(path, marked[path]))):
+            refuse_false_markers(cell)
+    # A template's folder is the teacher's own choice of files.
+    data = (
+        {}
+        if template and template.is_dir()
+        else {p: each for p, each in given.items() if not p.endswith(CODE)}
+    )
+    uses = _uses(data, solved | marked, with_tasks, given | blank, folder, options) if data else {}
+    withheld = {path: use for path, use in uses.items() if use is not Use.GIVEN}
     reference = {
         path: marked.get(path, content)
         for path, content in solved.items()
@@ -72,7 +112,34 @@ def gather(solution: Path, template: Path | None, left_out: Path) -> Sources:
         if path.endswith(".py")
         and (path in reference or INVITES_CODE.search(code_of(_cells(path, given[path]))))
     ]
-    return Sources(_laid_out(reference, given, blank), open_files)
+    # Students' code has no need of what a hidden test opens itself.
+    reference |= {path: data[path] for path, use in withheld.items() if use is Use.HIDDEN}
+    given, blank = ({p: each for p, each in files.items() if p not in withheld} for files in (given, blank))
+    files = _laid_out(reference, given, blank)
+    files |= {
+        f"{GRADING_ONLY_FOLDER}/{path}": data[path] for path in withheld if uses[path] in NEEDED_BY_RUNS
+    }
+    return Sources(files, open_files, withheld)
+
+
+def _uses(
+    data: Mapping[str, bytes],
+    solved: Mapping[str, bytes],
+    with_tasks: list[str],
+    public: Mapping[str, bytes],
+    folder: Path,
+    options: Options,
+) -> dict[str, Use]:
+    """Run the solution, to see who needs each data file. `public` has the template and the given modules."""
+    marked = [each for path in with_tasks for each in marked_cells(_cells(path, solved[path]))]
+    given = [cell.source for path in public if path.endswith(CODE) for cell in _cells(path, public[path])]
+    told = "\n".join([*given, *(each.public for each in marked if each.cell.file not in public)])
+    whole = "\n".join([told, *(each.cell.source for each in marked)])
+    # Another notebook may be an old copy, or the one that made the data.
+    files = {path: each for path, each in solved.items() if path in with_tasks or not path.endswith(".ipynb")}
+    folder.mkdir(parents=True, exist_ok=True)
+    spec = Grader(_Unfinished(folder), options).require_confinement().spec
+    return file_uses(Submission("solution", {**files, **data}, with_tasks[0]), spec, data, told, whole)
 
 
 def _laid_out(
@@ -137,27 +204,34 @@ def _with_names_of(blank: Mapping[str, bytes], solved: Mapping[str, bytes]) -> d
 def _marked(path: str, content: bytes, blank: Mapping[str, bytes] | None) -> bytes:
     """Return the file with solution markers: by its template if there is one, and otherwise from its own markers."""
     cells = _cells(path, content)
-    if blank is None and not any(regions(cell) for cell in cells):
+    if blank is None and not marked_cells(cells):
         return _rewritten(path, content, lambda cell: with_usual_markers(cell.source))
-    if blank is None or path not in blank:
+    if blank is None:
         return _rewritten(path, content, lambda cell: cell.source)
+    if path not in blank:
+        return _rewritten(path, content, lambda cell: without_markers(cell.source), without_markers)
     template = BlankFile(_cells(path, blank[path]))
 
-    def marked(cell: Cell) -> str:
-        lines = (line for line in cell.source.split("\n") if not MARKER.match(line))
-        return template.marked(Cell(cell.number, "\n".join(lines)))
-
-    return _rewritten(path, content, marked)
+    return _rewritten(path, content, template.marked, without_markers)
 
 
-def _rewritten(path: str, content: bytes, source_of: Callable[[Cell], str]) -> bytes:
-    """Return the file with `source_of` each code cell. A notebook loses its outputs, which may run to megabytes."""
+def _rewritten(
+    path: str, content: bytes, source_of: Callable[[Cell], str], text_of: Callable[[str], str] = str
+) -> bytes:
+    """Return the file with `source_of` each code cell and `text_of` any other.
+
+    A notebook loses its outputs, which may run to megabytes.
+    """
     cells = _cells(path, content)
     if path.endswith(".py"):
         return source_of(cells[0]).encode()
     saved: list[dict[str, Any]] = [
         {**cell.saved, "cell_type": cell.kind, "metadata": cell.saved.get("metadata", {})}
-        | {"source": (source_of(cell) if cell.kind == "code" else cell.source).splitlines(keepends=True)}
+        | {
+            "source": (source_of(cell) if cell.kind == "code" else text_of(cell.source)).splitlines(
+                keepends=True
+            )
+        }
         | ({"outputs": [], "execution_count": None} if cell.kind == "code" else {})
         for cell in cells
     ]

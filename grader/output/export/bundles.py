@@ -16,6 +16,7 @@ from grader.authoring.public_copy import public_copy
 from grader.classroom.gather import check_course_data
 from grader.files.archives import zip_of
 from grader.files.disk import write_files
+from grader.gate.gate import Gate
 from grader.grading.options import Options
 from grader.model.errors import InputError
 from grader.model.settings import MEGABYTE
@@ -105,11 +106,13 @@ def _common_files(
     files = {
         f"grader/{p.relative_to(PACKAGE).as_posix()}": p.read_bytes() for p in own_files if p.suffix != ".pyc"
     }
-    copy = assignment.whole_copy() if with_secrets else public_copy(assignment, options)
-    files |= {f"assignment/{assignment.name}/{name}": content for name, content in copy.items()}
-    files |= {
-        f"data/{name}": content for name, content in assignment.data_copy(with_key=with_secrets).items()
-    }
+    data = {f"data/{name}": content for name, content in assignment.data_copy(with_key=with_secrets).items()}
+    if with_secrets:
+        copy = assignment.whole_copy()
+    else:
+        gate = Gate(assignment)
+        copy, data = gate.released(public_copy(assignment, options)), gate.released(data)
+    files |= {f"assignment/{assignment.name}/{name}": content for name, content in copy.items()} | data
     settings = BundleSettings(assignment.name, language, dict(options.limits), options.trust)
     return files | {
         SETTINGS_NAME: msgspec.json.encode(settings),

@@ -1,0 +1,1 @@
+"""Watches which files the teacher's solution reads and writes, inside its kernel."""
