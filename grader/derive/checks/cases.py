@@ -163,6 +163,8 @@ class Derived(msgspec.Struct, frozen=True):
     # Modules that hold no task, and that a student may still have added to.
     open_files: list[str] = []
     tasks: dict[str, Task] = {}
+    # How many submissions the cases were calibrated on.
+    samples: int = 0
 
     @property
     def has_several_notebooks(self) -> bool:
