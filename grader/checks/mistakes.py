@@ -66,6 +66,8 @@ class Mistake(Exception):
         self.doubt: Message | None = None
         # The id of a question whose answer decides whether this is a mistake, for everyone who does the same.
         self.question = ""
+        # Whether it is a mistake because the teacher has said so.
+        self.is_rejected = False
         # From a comparison: (got, expected, name) for the part that differs, then for each part that holds it.
         self.differences: list[tuple[Any, Any, str]] = []
         # The part of the message that tells how many wrong numbers relate to the right ones, without those.

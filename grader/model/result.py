@@ -43,6 +43,15 @@ class Place(msgspec.Struct, frozen=True):
         return text("{where} ({signs})", where=where, signs=joined(signs, "; ")) if signs else where
 
 
+class Disagreement(msgspec.Struct, frozen=True):
+    """What a question to the teacher shows. It is for staff, so its input may be a secret one."""
+
+    snippet: str
+    # The solution's answer and the student's, as Python prints them. Empty unless two values were compared.
+    expected: str
+    got: str
+
+
 class Note(msgspec.Struct, kw_only=True, frozen=True):
     """Something worth knowing that changes no score."""
 
@@ -50,6 +59,7 @@ class Note(msgspec.Struct, kw_only=True, frozen=True):
     message: str
     text: Message
     place: Place | None = None
+    disagreement: Disagreement | msgspec.UnsetType = msgspec.UNSET
 
 
 def note(kind: str, message: Message, place: Place | None = None) -> Note:
@@ -104,6 +114,8 @@ class CheckResult(msgspec.Struct, kw_only=True, frozen=True):
     auto_score: Points = 0
     override: Override | None = None
     cause: Cause | None = None
+    # Whether it fails by a difference that tasks.toml rejects, and so by the teacher's own decision.
+    is_rejected: bool = False
     hidden: bool = False
     # Whether an nbgrader or Otter test had to run in the student's own process, where it can be cheated.
     ran_inside: bool = False

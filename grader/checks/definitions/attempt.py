@@ -4,10 +4,12 @@ import hashlib
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pprint import pformat
 
+import msgspec
 import numpy as np
 
 from grader.checks.connection import Connection, KernelConnection, RequestFailed
@@ -29,12 +31,13 @@ from grader.code.skipping import Skipping
 from grader.feedback.failure import FailedCall
 from grader.feedback.snippets import snippet
 from grader.model.errors import AssignmentError, SystemFault
-from grader.model.messages import text
-from grader.model.result import QUESTION_FLAG, note, unscored
+from grader.model.messages import shortened, text
+from grader.model.result import QUESTION_FLAG, Disagreement, Note, note, unscored
 from grader.sandbox.host.protocol import Fault, Run
 
 # The public inputs are those of this many seeds. A self-check asks no others, and feedback shows no others.
 PUBLIC_SEEDS = 3
+LONGEST_ANSWER = 2000
 
 
 @dataclass(frozen=True)
@@ -142,7 +145,7 @@ class Attempt:
             mistake, flags = students_mistake(error, session, self.check, run_on_reference)
             failure, subject = FailedCall.of(mistake, session), self._blamed_subject(mistake, session)
             if mistake.question:
-                flags = [*flags, note(f"{QUESTION_FLAG}{self.check.id}", mistake.message)]
+                flags = [*flags, self._question_flag(mistake, failure)]
             verdict = subject.failed(mistake if session.has_inputs else without_right_value(mistake), run)
             return replace(
                 verdict,
@@ -153,6 +156,20 @@ class Attempt:
                 failure=failure,
             )
         return replace(self.subject.passed(), notes=notes_of(student))
+
+    def _question_flag(self, mistake: Mistake, failure: FailedCall | None) -> Note:
+        """Return the flag that shows staff the input and both answers, of which the student may be told less."""
+        expected = got = code = ""
+        # These are made from what the student's process sent, which must not be able to undo a verdict.
+        with suppress(Exception):
+            if mistake.differences:
+                got, expected = (
+                    shortened(pformat(each, width=60, compact=True), LONGEST_ANSWER)
+                    for each in mistake.differences[-1][:2]
+                )
+            code = self.snippet(failure) if failure else ""
+        flag = note(QUESTION_FLAG + self.check.id, mistake.message)
+        return msgspec.structs.replace(flag, disagreement=Disagreement(code, expected, got))
 
     def _require_defined(self, run: Run) -> None:
         """Raise a Crash if the statement that defines the name failed."""

@@ -39,5 +39,5 @@ def without_right_value(mistake: Mistake) -> Mistake:
     if mistake.relation:
         told.id, told.hint = mistake.id, mistake.hint
         told.message = joined([told.message, mistake.relation])
-    told.doubt, told.question = mistake.doubt, mistake.question
+    told.doubt, told.question, told.is_rejected = mistake.doubt, mistake.question, mistake.is_rejected
     return told

@@ -123,6 +123,7 @@ class Subject:
             text=mistake.message,
             hint=mistake.hint,
             picture=mistake.picture,
+            is_rejected=mistake.is_rejected,
             **({"place": crash.place} if crash and crash.place.line else {}),
         )
         return replace(verdict, crash=crash)

@@ -84,6 +84,7 @@ class Leniency:
             return
         if kind is None or getattr(self._rules, kind) == "reject":
             mistake.id = mistake.id or kind
+            mistake.is_rejected = bool(kind or difference.question)
             raise mistake
         if getattr(self._rules, kind) is None and difference.is_worth_a_note:
             self.undecided.setdefault(kind, mistake.message)
