@@ -1,30 +1,32 @@
 """Choose the cases of one function or method: the teacher's own calls first, and then variations of them."""
 
-import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 from numpy.random import Generator
 
 from grader.checks.comparison import is_table
-from grader.derive import data, sizes
+from grader.derive import data, sizes, variations
 from grader.derive.assembling import Assembler, CannotBeRepeated, history_of, task_of
-from grader.derive.checks.cases import Case
+from grader.derive.checks.cases import Case, Fairness
 from grader.derive.checks.loading import EXAMPLES_NAME
 from grader.derive.guest.descriptions import summary
 from grader.derive.observing import FittedArguments
 from grader.derive.reading import MarkedSolution
 from grader.derive.recording import NotebookCalls, NotedCall
-from grader.derive.secret_cases import secret_pool
+from grader.derive.secret_cases import has_same_answers, is_random, secret_pool
+from grader.derive.settings import Settings
 from grader.derive.tasks import RESULT_ATTRIBUTE, TaskCode, written_attributes
 from grader.derive.trials import Trials, Unusable
-from grader.derive.variations import Variation, Variations, identity
+from grader.derive.variations import Variation, identity
 
-MOST_KINDS, MOST_RECORDED, MOST_VARIED = 10, 6, 24
+MOST_KINDS, MOST_RECORDED = 10, 6
+MOST_VARIED: dict[Fairness, int] = {"fair": 24, "doubtful": 8, "bold": 6}
 # A call within these limits is kept as it was. A larger one is cut down, to at most ROOM times the limits.
 SMALL_NUMBERS, SMALL_CALLS, ROOM = 1000, 2500, 20
 NEVER_CALLED = "it is never called"
@@ -43,9 +45,8 @@ class Chosen:
     @property
     def is_constant(self) -> bool:
         """Whether no case passes any data or setting, and the answer is not random."""
-        is_random = any(step.chance for case in self.cases for step in case.steps)
         values = (value for case in self.cases for _, value in data.values_in(case))
-        return bool(self.cases) and not is_random and not any(True for _ in values)
+        return bool(self.cases) and not any(map(is_random, self.cases)) and not any(True for _ in values)
 
 
 class Chooser:
@@ -60,9 +61,10 @@ class Chooser:
         self._trials = trials
         self.result = Chosen()
         self._seen: set[str] = set()
+        self._fitted: dict[str, FittedArguments] = {}
 
-    def chosen(self, rng: Generator) -> Chosen:
-        """Choose all the cases. `rng` comes from the secret seed."""
+    def chosen(self, rng: Generator, *, is_bold: bool = False) -> Chosen:
+        """Choose all the cases. `rng` comes from the secret seed. `is_bold` adds those that need samples."""
         bases = self.recorded()
         signatures = {
             task.id: note
@@ -70,9 +72,8 @@ class Chooser:
             for note in recording.notes.values()
             if (task := task_of(note, recording, self._marked))
         }
-        variations = Variations(self._task, self._marked, signatures)
         if bases:
-            self._vary(bases, variations)
+            self._vary(bases, Settings(self._marked, signatures), is_bold)
             self._add_pool(bases, rng)
         cases = self.result.cases
         if cases and all(case.on_boundary for case in cases):
@@ -159,17 +160,19 @@ class Chooser:
             for stands_in in (True, False)
             for repeated in dict.fromkeys([tuple(history), whole_history])
         ]
-        return list({identity(each): each for each in ways}.values())
+        return list(_distinct(ways))
 
     def _add_recorded(self, case: Case, has_room: bool) -> Case | None:
         """Add the case whole, cut down, or both. Return its base, or None if it is unusable."""
         has_table = any(is_table(value) for _, value in data.values_in(case))
         is_small = data.size_of(case) <= SMALL_NUMBERS * (5 if has_table else 1) and has_room
         whole = self._add(case, SMALL_CALLS) if is_small else None
-        if whole and _stored_size(whole) <= SMALL_NUMBERS / 4 and not self._has_many_iterations(whole):
+        if whole and _stored_size(whole) <= SMALL_NUMBERS / 4 and not _may_repeat_often(whole):
             return whole
         fitted = self._trials.fitted_arguments(case)
-        smaller = (each for each in sizes.smaller(case) if data.size_of(each) <= SMALL_NUMBERS * ROOM)
+        smaller = (
+            each for each in _distinct(sizes.smaller(case)) if data.size_of(each) <= SMALL_NUMBERS * ROOM
+        )
         cut = (
             self._add(each, SMALL_CALLS * ROOM, fitted, is_kept=not whole or len(self.result.cases) == 1)
             for each in smaller
@@ -178,69 +181,66 @@ class Chooser:
             return next(filter(None, cut), whole)
         return whole
 
-    def _has_many_iterations(self, case: Case) -> bool:
-        counts = (
-            value
-            for path, value in data.values_in(case)
-            if sizes.is_count(path, value) and sizes.ITERATIONS.search(data.name_of(path))
-        )
-        return any(count > sizes.FEW_ITERATIONS for count in counts)
-
-    def _vary(self, bases: list[Case], variations: Variations) -> None:
+    def _vary(self, bases: list[Case], settings: Settings, is_bold: bool) -> None:
+        """Give each kind of call other values, and then vary the best one in every other way."""
         best = max(bases, key=_fitness_to_vary)
-        before = len(self.result.cases)
-        for base, variation in self._planned(bases, best, variations):
-            if len(self.result.cases) < before + MOST_VARIED:
-                self._add_varied(base, variation)
-
-    def _planned(self, bases: list[Case], best: Case, variations: Variations) -> list[tuple[Case, Variation]]:
-        """Return the variations to try, in order, each with the case that it varies. Most are of `best`."""
-        lengths = [sizes.lengths_in(each) for each in bases]
-        own = sizes.lengths_in(best)
-        varying = [n for axis, n in own.items() if any(other.get(axis, n) != n for other in lengths)]
         kinds = list({_kind(each): each for each in (*reversed(bases), best)}.values())
-        random = [each for each in bases if self._task.draws and any(step.chance for step in each.steps)]
-        planned: list[tuple[Case, Variation]] = []
+        room = MOST_VARIED | ({} if is_bold else {"bold": 0})
 
-        def plan(base: Case, more: Iterator[Variation]) -> None:
+        def add(base: Case, proposed: Callable[[Case], Iterable[Variation]]) -> Case | None:
+            added = None
             with suppress(*data.UNUSUAL_DATA):
-                planned.extend((base, each) for each in more)
+                for variation in proposed(base):
+                    if room[variation.fairness] and (added := self._add_varied(base, variation)):
+                        room[variation.fairness] -= 1
+            return added
 
-        for base in random[:3]:
-            plan(base, variations.larger(base))
-        plan(best, variations.of_values(best))
+        for base in [each for each in bases if self._task.draws and is_random(each)][:3]:
+            add(base, lambda each: [variations.larger(each)])
+        redrawn = [add(base, lambda each: [variations.other_values(each)]) or base for base in kinds]
+        # The teacher's own numbers may be zeros and ones, which hide the effect of a change.
+        rich = next(new for old, new in zip(kinds, redrawn, strict=True) if old is best)
+        add(rich, lambda each: variations.of_values(each, self._marked))
         for base in kinds[:3]:
-            plan(base, variations.of_state(base))
-        plan(best, variations.of_sizes(best, varying))
-        plan(best, variations.of_settings(best))
-        for base in (each for each in kinds if each is not best):
-            plan(base, itertools.islice(variations.of_values(base), 1))
-        # Each kind of call gets other values before any gets a second variation.
-        return sorted(planned, key=lambda each: each[1][0] not in ("other values", "size: larger"))
+            add(base, variations.of_state)
+        own, others = sizes.lengths_in(best), [sizes.lengths_in(each) for each in bases]
+        varying = [n for axis, n in own.items() if any(other.get(axis, n) != n for other in others)]
+        add(best, lambda each: variations.of_sizes(each, varying))
+        add(rich, settings.variations)
 
     def _add_pool(self, bases: list[Case], rng: Generator) -> None:
         """Add the secret cases of the first base that gives any."""
         for base in sorted(bases, key=_fitness_to_vary, reverse=True)[:3]:
-            fitted = self._trials.fitted_arguments(base)
-
-            def answered(case: Case, fitted: FittedArguments = fitted) -> Case | None:
-                is_new = identity(case) not in self._seen
-                return self._add(case, SMALL_CALLS * ROOM, fitted, is_kept=False) if is_new else None
-
+            answered = partial(self._new_case, base)
             if pool := secret_pool(base, self._marked.choices, answered, rng):
                 self.result.cases += pool
                 return
 
-    def _add_varied(self, base: Case, variation: Variation) -> None:
-        """Add the first way of the variation that the reference accepts."""
-        change, ways = variation
-        for way in ways:
-            if data.size_of(way) > max(5 * SMALL_NUMBERS, 2 * data.size_of(base)):
+    def _add_varied(self, base: Case, variation: Variation) -> Case | None:
+        """Add the first way of the variation that the reference accepts, and return it."""
+        for way in _distinct(variation.ways):
+            case = self._new_case(base, replace(way, change=variation.change, fairness=variation.fairness))
+            if case is None or (variation.must == "be exact" and is_random(case)):
                 continue
-            if identity(way) in self._seen or self._add(
-                replace(way, change=change), SMALL_CALLS * ROOM, self._trials.fitted_arguments(base)
-            ):
-                return
+            if variation.must != "differ" or not has_same_answers(case, base):
+                self._keep(case, way)
+                return case
+        return None
+
+    def _new_case(self, base: Case, case: Case) -> Case | None:
+        """Return a variation of `base` with its answers, or None if it is unusable or there already."""
+        if identity(case) in self._seen or data.size_of(case) > max(
+            5 * SMALL_NUMBERS, 2 * data.size_of(base)
+        ):
+            return None
+        if (key := identity(base)) not in self._fitted:
+            self._fitted[key] = self._trials.fitted_arguments(base)
+        return self._add(case, SMALL_CALLS * ROOM, self._fitted[key], is_kept=False)
+
+    def _keep(self, answered: Case, asked: Case) -> None:
+        if identity(answered) not in self._seen:
+            self.result.cases.append(answered)
+        self._seen |= {identity(asked), identity(answered)}
 
     def _add(
         self,
@@ -259,14 +259,28 @@ class Chooser:
             return None
         if answered.on_boundary and case.change not in ("", "exact zeros"):
             return None
-        if is_kept and identity(answered) not in self._seen:
-            self.result.cases.append(answered)
-            self._seen |= {identity(case), identity(answered)}
+        if is_kept:
+            self._keep(answered, case)
         return answered
 
 
 def _note(example: Example) -> NotedCall:
     return example[0].notes[example[1]]
+
+
+def _distinct(cases: Iterable[Case]) -> Iterator[Case]:
+    seen = set()
+    for case in cases:
+        # Encoding a large one takes longer than it saves.
+        key = identity(case) if data.size_of(case) <= SMALL_NUMBERS * ROOM else object()
+        if key not in seen:
+            seen.add(key)
+            yield case
+
+
+def _may_repeat_often(case: Case) -> bool:
+    """Return whether a large count stands beside other inputs. After many steps, wrong code may converge too."""
+    return bool(sizes.loose_counts(case)) and any(type(value) is not int for _, value in data.values_in(case))
 
 
 def _stored_size(case: Case) -> int:

@@ -14,7 +14,8 @@ from grader.derive import data, sizes
 from grader.derive.checks.cases import Case, Path
 from grader.derive.checks.differences import is_same
 from grader.derive.checks.parts import as_numbers, leaves
-from grader.derive.variations import identity, with_other_coefficients
+from grader.derive.redrawing import fresh, with_letters_swapped, with_other_coefficients
+from grader.derive.variations import identity
 
 POOL_SIZE, MOST_DRAWS = 6, 12
 # Whole numbers up to this one turn up everywhere, so that seeing one tells nothing.
@@ -34,7 +35,7 @@ def secret_pool(
     for redraw in (_other_reals, _other_rows, _other_wholes, _texts_other_than(options), _other_counts):
         tried = [*redraws, redraw]
         pool = _drawn(base, tried, answered, rng)
-        if pool and any(_is_random(each) or not _has_same_answers(each, base) for each in pool):
+        if pool and any(is_random(each) or not has_same_answers(each, base) for each in pool):
             return [replace(each, held_back=True, in_pool=True) for each in pool]
         # A kind of change that the solution refuses would spoil the kinds after it.
         redraws = tried if pool else redraws
@@ -50,29 +51,30 @@ def _drawn(
     for draw in range(MOST_DRAWS):
         if len(pool) == POOL_SIZE or (draw == 3 and not pool):
             break
-        case = replace(base, change="size or setting" if _other_counts in redraws else "other values")
+        case = replace(base, change="setting: secret" if _other_counts in redraws else "other values")
         with suppress(*data.UNUSUAL_DATA):
             for redraw in redraws:
                 case = redraw(case, rng)
         if identity(case) not in seen:
             seen.add(identity(case))
             new = answered(case)
-            if new and (_is_random(new) or sum(_has_same_answers(new, each) for each in pool) < 2):
+            if new and (is_random(new) or sum(has_same_answers(new, each) for each in pool) < 2):
                 pool.append(new)
     return pool
 
 
-def _is_random(case: Case) -> bool:
+def is_random(case: Case) -> bool:
     return any(step.chance for step in case.steps)
 
 
-def _has_same_answers(one: Case, other: Case) -> bool:
+def has_same_answers(one: Case, other: Case) -> bool:
     return is_same([step.answer for step in one.steps], [step.answer for step in other.steps])
 
 
 def _other_reals(case: Case, rng: Generator) -> Case:
-    fresh = data.fresh(case, int(rng.integers(1 << 32)))
-    return with_other_coefficients(fresh, rng.uniform(0.6, 0.95, 5).round(3).tolist())
+    return with_other_coefficients(
+        fresh(case, int(rng.integers(1 << 32))), rng.uniform(0.6, 0.95, 5).round(3).tolist()
+    )
 
 
 def _other_rows(case: Case, rng: Generator) -> Case:
@@ -90,8 +92,8 @@ def _other_wholes(case: Case, rng: Generator) -> Case:
     """Stretch the whole numbers in arrays and lists. Their order, signs, zeros and repeats stay."""
 
     def stretched(path: Path, value: Any) -> Any:
-        array = as_numbers(value) if data.is_data(value) and not is_table(value) else None
-        if array is None or array.dtype.kind != "i" or data.are_labels(array):
+        array = data.numbers_of(value, "i")
+        if array is None or data.are_labels(array):
             return value
         levels, places = np.unique(np.abs(array), return_inverse=True)
         shifts = rng.integers(0, 4, len(levels)).cumsum()
@@ -102,7 +104,7 @@ def _other_wholes(case: Case, rng: Generator) -> Case:
 
 def _texts_other_than(options: Collection[str]) -> Redraw:
     def other_texts(case: Case, rng: Generator) -> Case:
-        return data.with_letters_swapped(case, options, rng)
+        return with_letters_swapped(case, options, rng)
 
     return other_texts
 
@@ -113,7 +115,7 @@ def _other_counts(case: Case, rng: Generator) -> Case:
     A large one only goes down, as a student's right code may be far slower than the solution.
     """
     lengths = set(sizes.lengths_in(case).values())
-    old = sorted({value for _, value in data.values_in(case) if type(value) is int} | lengths | {1})
+    old = sorted(sizes.counts_in(case) | lengths | {1})
     new = dict(zip(old, old, strict=True))
     for below, value, above in zip(old, old[1:], [*old[2:], np.inf], strict=False):
         if value > 1 and value not in lengths:

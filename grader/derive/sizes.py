@@ -4,8 +4,7 @@ Axes of one length are taken to belong together. Where that guess is wrong, the 
 """
 
 import itertools
-import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,15 +16,20 @@ from grader.derive.checks.cases import Case, Path
 
 # A shorter axis may have a meaning of its own: ten digits, three colours.
 LONGEST_KEPT = 12
-FEW_ITERATIONS, TABLE_ROWS = 3, 40
-ITERATIONS = re.compile(r"iter|epoch|steps|rounds")
-SEED = re.compile(r"seed|random_state")
-LENGTH = re.compile(r"^[nmdNMDC]$|^n_|^num_|dim|len|feature|channel|(input|output|hidden|vocab)_size")
+FEW_REPEATS, TABLE_ROWS = 3, 40
 Axis = tuple[Path, int]
 
 
-def is_count(path: Path, value: Any) -> bool:
-    return type(value) is int and not SEED.search(data.name_of(path))
+def counts_in(case: Case) -> set[int]:
+    """Return the whole numbers among the settings. Each may be a length, a number of repeats or anything else."""
+    return {value for _, value in data.values_in(case) if type(value) is int}
+
+
+def loose_counts(case: Case) -> list[int]:
+    """Return the large counts that are no length of the data, such as a number of epochs, the largest first."""
+    return sorted(
+        (each for each in counts_in(case) - {*lengths_in(case).values()} if each > LONGEST_KEPT), reverse=True
+    )
 
 
 def lengths_in(case: Case) -> dict[Axis, int]:
@@ -42,35 +46,18 @@ def rows_in(case: Case) -> int:
     return [0, *firsts.values()][-1]
 
 
-def is_length(path: Path, value: Any, lengths: Collection[int]) -> bool:
-    """Return whether that setting says how long an axis is."""
-    name = data.name_of(path)
-    return (
-        is_count(path, value)
-        and value in lengths
-        and bool(LENGTH.search(name))
-        and not ITERATIONS.search(name)
-    )
-
-
 def smaller(case: Case) -> Iterator[Case]:
     """Yield ways to cut the case down, the most thorough first."""
-    long = [each for each in _sizes_in(case) if each > LONGEST_KEPT]
-    rows = rows_in(case)
-    shortest = _short_lengths(case, long)
-    in_eights = {length: min(length, 8 * number) for number, length in enumerate(long, 1)}
-    for mapping in (shortest, in_eights, {rows: min(rows, 13)}, {rows: 3}, {max(long, default=0): 13}, {}):
-        yield with_lengths(case, mapping, iterations=FEW_ITERATIONS)
-
-
-def _sizes_in(case: Case) -> list[int]:
-    """Return, in order, the lengths of the axes and the integer settings that may be lengths."""
-    counts = {
-        value
-        for path, value in data.values_in(case)
-        if is_count(path, value) and not ITERATIONS.search(data.name_of(path))
-    }
-    return sorted({*lengths_in(case).values(), *counts})
+    long = sorted(each for each in {*lengths_in(case).values(), *counts_in(case)} if each > LONGEST_KEPT)
+    rows, loose = rows_in(case), loose_counts(case)
+    yield with_lengths(case, _short_lengths(case, long))
+    yield with_lengths(case, {length: min(length, 8 * number) for number, length in enumerate(long, 1)})
+    # Some count has to stay as it is, as the size of a picture may.
+    cut_counts = dict.fromkeys([tuple(loose), *((each,) for each in loose[:3]), ()])
+    longest = max(lengths_in(case).values(), default=0)
+    for mapping in ({rows: min(rows, 13)}, {rows: min(rows, 3)}, {longest: min(longest, 13)}, {}):
+        for counts in cut_counts:
+            yield with_lengths(case, dict.fromkeys(counts, FEW_REPEATS) | mapping)
 
 
 def _short_lengths(case: Case, long: list[int]) -> dict[int, int]:
@@ -99,26 +86,16 @@ def _short_lengths(case: Case, long: list[int]) -> dict[int, int]:
 
 def larger(case: Case) -> Case:
     """Return the case in a size at which the statistics of a random result tell something."""
-    old = [each for each in _sizes_in(case) if each > 1]
-    return with_lengths(case, {length: 30 + 7 * number for number, length in enumerate(old)}, shortest=2)
+    old = sorted(each for each in {*lengths_in(case).values()} or counts_in(case) if each > 1)
+    return with_lengths(case, {length: 30 + 7 * number for number, length in enumerate(old)})
 
 
-def with_lengths(
-    case: Case, mapping: Mapping[int, int], *, iterations: int | None = None, shortest: int = LONGEST_KEPT
-) -> Case:
-    """Change each length by `mapping`, and cap the counts of iterations.
-
-    A setting of `shortest` or more follows the mapping even where nothing shows that it is a length.
-    """
-    lengths = set(lengths_in(case).values())
+def with_lengths(case: Case, mapping: Mapping[int, int], *, with_counts: bool = True) -> Case:
+    """Change each length by `mapping` and, `with_counts`, each equal count along with it."""
 
     def resized(path: Path, value: Any) -> Any:
-        if is_count(path, value) and ITERATIONS.search(data.name_of(path)):
-            return min(value, iterations or value)
-        if is_count(path, value):
-            return (
-                mapping.get(value, value) if value >= shortest or is_length(path, value, lengths) else value
-            )
+        if type(value) is int and with_counts:
+            return mapping.get(value, value)
         if not data.is_data(value):
             return value
         for axis, length in enumerate(data.shape_of(value)):
@@ -129,18 +106,16 @@ def with_lengths(
     return data.changed(case, resized)
 
 
-def with_more_rows(case: Case, varying: Collection[int]) -> Iterator[Case]:
-    """Yield the case with more rows, and with more of a length that is `varying` among the teacher's calls.
-
-    A short vector may be a point, so it keeps its length.
-    """
-    lengths = lengths_in(case)
-    is_vector = all(axis == 0 for _, axis in lengths)
-    rows = [] if is_vector and rows_in(case) <= 4 else [rows_in(case)]
-    candidates = dict.fromkeys(each for each in (*rows, *varying) if each > 1 and each in lengths.values())
-    for length in list(candidates)[:2]:
-        longer = next(each for each in itertools.count(length + 2, 2) if each not in lengths.values())
-        yield with_lengths(case, {length: longer}, shortest=10**9)
+def lengthened(case: Case, length: int, multiple_of: int = 0) -> list[Case]:
+    """Return the ways to lengthen the axes of that length, to one that the case does not have yet."""
+    taken = {*lengths_in(case).values(), *counts_in(case)}
+    longer = (
+        itertools.count(length - length % multiple_of + multiple_of, multiple_of)
+        if multiple_of
+        else itertools.count(length + 2, 2)
+    )
+    mapping = {length: next(each for each in longer if each not in taken)}
+    return [with_lengths(case, mapping, with_counts=each) for each in (True, False)]
 
 
 def not_square(case: Case) -> Iterator[list[Case]]:
@@ -157,14 +132,14 @@ def not_square(case: Case) -> Iterator[list[Case]]:
             or (rank > 2 and axis < 2)
         ):
             continue
-        if data.reals_in(path, values[path]) is None:
+        if data.reals_in(values[path]) is None:
             continue
         others = [each for each, other in lengths.items() if other == length and each[0] != path][:5]
         groups = (group for size in range(len(others) + 1) for group in itertools.combinations(others, size))
-        yield [_lengthened(case, {(path, axis), *group}, length + 2) for group in groups]
+        yield [_with_axes(case, {(path, axis), *group}, length + 2) for group in groups]
 
 
-def _lengthened(case: Case, axes: set[Axis], length: int) -> Case:
+def _with_axes(case: Case, axes: set[Axis], length: int) -> Case:
     def resized(path: Path, value: Any) -> Any:
         for axis in sorted(axis for owner, axis in axes if owner == path):
             value = data.resized(value, axis, length)

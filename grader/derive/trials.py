@@ -1,6 +1,5 @@
 """Try a case on the reference, to find its answers and whether it is fair to put to students."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
@@ -22,6 +21,7 @@ from grader.derive.checks.parts import as_numbers, at, leaves, with_leaves
 from grader.derive.checks.playing import SEED
 from grader.derive.observing import FittedArguments, Observer
 from grader.derive.reading import MarkedSolution
+from grader.derive.redrawing import nudged
 from grader.derive.tasks import TaskCode
 
 # How many seeds to try for a task that draws its own numbers, and for one that is random only through other code.
@@ -29,7 +29,6 @@ SEEDS, FEW_SEEDS = 30, 9
 # An answer with more numbers than this is not stored.
 MOST_NUMBERS = 6000
 MOST_ROWS_UNTIED = 16
-UPSTREAM = re.compile(r"^d[A-Z_oyza]|grad|upstream|delta")
 Answers = list[dict[str, Any]]
 
 
@@ -78,7 +77,7 @@ class Trials:
             if data.count(answers) > 4 * MOST_NUMBERS and not self._task.is_variable:
                 raise Unusable("its result is too large")
             is_unsteady = bool(seen["ties"]) or not all(
-                is_same(self._answers(observer, data.nudged(case, sign), SEED), answers) for sign in (1, -1)
+                is_same(self._answers(observer, nudged(case, sign), SEED), answers) for sign in (1, -1)
             )
             played = self._with_chance(observer, played)
         is_random = any(step.chance for step in played.steps)
@@ -93,8 +92,7 @@ class Trials:
         """Find the upstream gradient of a backward pass: an argument in the shape of the forward pass's result."""
         last = case.steps[-1]
         forward = _forward_step(case)
-        may_be_backward = len(last.arguments) > 1 or "back" in last.name or "grad" in last.name.lower()
-        if forward is None or not may_be_backward:
+        if forward is None:
             return {}
         try:
             with self._observer() as observer:
@@ -104,9 +102,11 @@ class Trials:
                 shape = data.first_array(copy_of(results[forward])).shape
         except (Unusable, ValueError):
             return {}
-        for name, value in sorted(last.arguments.items(), key=lambda pair: not UPSTREAM.search(pair[0])):
-            has_that_shape = shape and tuple(getattr(value, "shape", ())) == shape
-            if has_that_shape and data.reals_in((0, name), value) is not None:
+        inputs = list(case.steps[forward].arguments.values())
+        for name, value in last.arguments.items():
+            array = data.reals_in(value)
+            is_new = not any(np.array_equal(array, data.reals_in(each)) for each in inputs)
+            if array is not None and array.shape == shape and is_new:
                 return {(len(case.steps) - 1, name): forward}
         return {}
 

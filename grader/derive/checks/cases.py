@@ -112,6 +112,11 @@ class Step(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.answer or (self.chance.outline if self.chance else {})
 
 
+# Whether a varied case may be put to students. A doubtful one that they fail is a question to the teacher, and
+# a bold one is kept only if samples of their work show it to be fair.
+Fairness = Literal["fair", "doubtful", "bold"]
+
+
 class Case(msgspec.Struct, frozen=True, omit_defaults=True):
     # Where the call was recorded, and what was then changed about it.
     origin: str
@@ -123,6 +128,14 @@ class Case(msgspec.Struct, frozen=True, omit_defaults=True):
     held_back: bool = False
     # One of the held-back cases of which each student meets only a few.
     in_pool: bool = False
+    fairness: Fairness = "fair"
+    # What groups of samples gave in place of the reference's answer, by the id of the question about each group.
+    others: dict[str, Any] = {}
+
+    @property
+    def kind(self) -> str:
+        """What was varied, as tasks.toml spells it. Empty for a recorded case."""
+        return self.change.partition(":")[0].replace(" ", "_")
 
 
 class Task(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -144,6 +157,8 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True):
     cases: list[Any] = []
     # Whether its cases pass no argument, so that their answer is all that there is to write.
     is_constant: bool = False
+    # Whether most samples failed it, so that any other answer is a question.
+    is_contested: bool = False
 
     @property
     def public_cases(self) -> list[Any]:
@@ -200,4 +215,5 @@ def _converted(case: Case, convert: Callable[[Any], Any]) -> Case:
             chance=step.chance and msgspec.structs.replace(step.chance, outline=convert(step.chance.outline)),
         )
 
-    return msgspec.structs.replace(case, steps=list(map(of_step, case.steps)))
+    others = {question: convert(answer) for question, answer in case.others.items()}
+    return msgspec.structs.replace(case, steps=list(map(of_step, case.steps)), others=others)
