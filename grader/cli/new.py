@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE|DIR",
         help="its blank version, where it has no solution markers",
     )
+    add("--samples", type=Path, metavar="DIR|ZIP", help="real submissions, which show which inputs are fair")
     add_running_arguments(parser)
 
 
@@ -40,6 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"{folder} is the name of a built-in assignment. Choose another name.")
     if arguments.template and not arguments.solution:
         raise InputError("--template needs --from, with the solution.")
+    if arguments.samples and not (arguments.solution or is_derived):
+        raise InputError("--samples needs --from, or a folder that was derived before.")
     if arguments.solution or is_derived:
         _derive(folder, arguments)
     else:
@@ -56,7 +59,12 @@ def _derive(folder: Path, arguments: argparse.Namespace) -> None:
 
     try:
         report = derive(
-            folder.resolve(), arguments.solution, arguments.template, options_of(arguments), progress
+            folder.resolve(),
+            arguments.solution,
+            arguments.template,
+            options_of(arguments),
+            progress,
+            arguments.samples,
         )
     finally:
         progress("")

@@ -34,6 +34,18 @@ NEVER_CALLED = "it is never called"
 Example = tuple[NotebookCalls, int]
 
 
+@dataclass(frozen=True)
+class Question:
+    """A way in which samples differ from the solution, and which the teacher is to accept or reject."""
+
+    id: str
+    students: int
+    # Of one of them: how it differs, its code, and the case that shows it.
+    difference: str
+    code: str
+    case: Case | None = None
+
+
 @dataclass
 class Chosen:
     cases: list[Case] = field(default_factory=list)
@@ -41,6 +53,9 @@ class Chosen:
     obstacle: str = NEVER_CALLED
     # The calls that the cases were made from.
     examples: list[Example] = field(default_factory=list)
+    # How many samples attempted the task, and what they raised.
+    attempts: int = 0
+    questions: list[Question] = field(default_factory=list)
 
     @property
     def is_constant(self) -> bool:
@@ -200,7 +215,7 @@ class Chooser:
         redrawn = [add(base, lambda each: [variations.other_values(each)]) or base for base in kinds]
         # The teacher's own numbers may be zeros and ones, which hide the effect of a change.
         rich = next(new for old, new in zip(kinds, redrawn, strict=True) if old is best)
-        add(rich, lambda each: variations.of_values(each, self._marked))
+        add(rich, lambda each: variations.of_values(each, self._task, self._marked))
         for base in kinds[:3]:
             add(base, variations.of_state)
         own, others = sizes.lengths_in(best), [sizes.lengths_in(each) for each in bases]

@@ -9,7 +9,7 @@ import tomlkit
 
 from grader.assignment.settings import FILE_NAME, settings_text
 from grader.derive.checks import leniency
-from grader.derive.checks.cases import Derived
+from grader.derive.checks.cases import Derived, Task, kind_of
 from grader.derive.checks.loading import EXAMPLES_NAME
 from grader.files.disk import decode, write_files
 from grader.model.errors import InputError
@@ -90,7 +90,21 @@ def list_rules(
         for kind in kinds:
             decision = tomlkit.item("reject").comment("an assert in the solution asks for that")
             tasks.setdefault(check_id, tomlkit.table()).setdefault(kind, decision)
+    for check_id, task in after.tasks.items():
+        _list_varied(tasks, check_id, task)
     write_files(folder, {leniency.FILE_NAME: tomlkit.dumps(document).encode()})
+
+
+def _list_varied(tasks: Any, check_id: str, task: Task) -> None:
+    """List the kinds of variation that a task has. One that the teacher has turned off stays off."""
+    turned_off = {
+        kind: False for kind, is_on in tasks.get(check_id, {}).get("varied", {}).items() if not is_on
+    }
+    kinds = dict.fromkeys(filter(None, (kind_of(case.get("change", "")) for case in task.cases)), True)
+    if kinds or turned_off:
+        table = tomlkit.inline_table()
+        table.update(kinds | turned_off)
+        tasks.setdefault(check_id, tomlkit.table())["varied"] = table
 
 
 def _digest(content: bytes) -> str:

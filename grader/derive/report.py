@@ -2,6 +2,7 @@
 
 import ast
 import re
+import textwrap
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from grader.derive import data
 from grader.derive.assembling import where
 from grader.derive.checks.cases import Case, Library, Made, Named, Scaled, Source, Step
 from grader.derive.checks.loading import EXAMPLES_NAME
-from grader.derive.choosing import NEVER_CALLED, Chosen
+from grader.derive.choosing import NEVER_CALLED, Chosen, Question
 from grader.derive.recording import NotebookCalls
 from grader.derive.tasks import TaskCode
 from grader.derive.trust import Trust
@@ -43,6 +44,12 @@ class DeriveReport:
             sign, verdict, details = self._about(check_id, SURVIVORS_IN_TERMINAL)
             yield f"{sign} {check_id:<{width}}  {verdict}"
             yield from (f"    {line}" for line in details)
+        for check_id, question in self._questions():
+            share = f"{question.students} of {self.chosen[check_id].attempts} samples"
+            difference = shortened(" ".join(question.difference.split()), 200)
+            yield f"Question {question.id} in {check_id} ({share}): {difference}"
+        if self._questions():
+            yield "report.md shows their code. Answer in tasks.toml, or in `grade review` after grading."
         if count := sum(len(each.faults) for each in self.recordings):
             yield f"Statements that failed or ran long, and were passed over: {count}."
         for use in Use:
@@ -58,6 +65,8 @@ class DeriveReport:
             "",
             "`grade new` writes this page afresh each time.",
         ]
+        for check_id, question in self._questions():
+            lines += _question_lines(check_id, question)
         for check_id in self.tasks:
             _, verdict, details = self._about(check_id, None)
             lines += ["", f"## {check_id}", "", f"{verdict}."]
@@ -72,6 +81,13 @@ class DeriveReport:
             lines += ["", "## Given to every run, and in the handout", ""]
             lines += [f"- {path}" for path in given]
         return "\n".join(lines) + "\n"
+
+    def _questions(self) -> list[tuple[str, Question]]:
+        """Return the questions that tasks.toml does not answer yet, each with its task."""
+        assert self.assignment.derived
+        rules_for = self.assignment.derived.settings.rules_for
+        asked = ((check_id, each) for check_id in self.tasks for each in self.chosen[check_id].questions)
+        return [(check_id, each) for check_id, each in asked if each.id not in rules_for(check_id).answers]
 
     def _about(self, check_id: str, most_survivors: int | None) -> tuple[str, str, list[str]]:
         """Return the sign of a task, its one-line verdict, and further lines of detail."""
@@ -105,6 +121,18 @@ class DeriveReport:
         if can_be_looked_up:
             details.append(NO_SECRET_CASES)
         return "!" if trust.survivors or can_be_looked_up else "✓", verdict, details
+
+
+def _question_lines(check_id: str, question: Question) -> list[str]:
+    """Students' text is indented as code, so that it stays text."""
+    shown = [_calls(question.case) if question.case else "", question.difference, question.code]
+    answer = f'[tasks."{check_id}".answers]\n{question.id} = "accept"   # or "reject"'
+    return [
+        *("", f"## Question: is this right in {check_id}?", ""),
+        *(f"Samples that differ in this way: {question.students}. Here is one.", ""),
+        textwrap.indent("\n\n".join(filter(None, shown)), "    "),
+        *("", "To answer, add to tasks.toml:", "", textwrap.indent(answer, "    ")),
+    ]
 
 
 def _fault_lines(recording: NotebookCalls) -> Iterator[str]:
@@ -154,10 +182,14 @@ def _row(case: Case) -> str:
     remarks = [
         case.change,
         "secret" * case.held_back,
+        "a question if failed" * (case.fairness == "doubtful"),
         "on a boundary" * case.on_boundary,
     ]
-    calls = "; ".join(_call(step) for step in case.steps if step.action != "weights")
-    return f"| {case.origin} | {', '.join(filter(None, remarks))} | `{shortened(calls, 300).replace('|', '/')}` |"
+    return f"| {case.origin} | {', '.join(filter(None, remarks))} | `{_calls(case).replace('|', '/')}` |"
+
+
+def _calls(case: Case) -> str:
+    return shortened("; ".join(_call(step) for step in case.steps if step.action != "weights"), 300)
 
 
 def _call(step: Step) -> str:

@@ -1,6 +1,7 @@
 """Carry out `grade new NAME --from SOLUTION`: from the teacher's files to a folder and a report."""
 
 import ast
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
@@ -23,6 +24,7 @@ from grader.checks.work import Work
 from grader.code.statements import Statement, split_statements
 from grader.derive import folder as writing
 from grader.derive.assembling import task_named, task_of
+from grader.derive.calibration import calibrate, samples_to_use
 from grader.derive.checks.cases import Derived, Task, encoded
 from grader.derive.checks.loading import EXAMPLES_NAME, code_digest, needs_of
 from grader.derive.choosing import Chooser, Chosen
@@ -54,24 +56,35 @@ ASSERTED = {
 
 
 def derive(
-    folder: Path, solution: Path | None, template: Path | None, options: Options, progress: Progress
+    folder: Path,
+    solution: Path | None,
+    template: Path | None,
+    options: Options,
+    progress: Progress,
+    samples: Path | None = None,
 ) -> DeriveReport:
-    """Derive the assignment in `folder`. With no `solution`, use the reference that the folder already has."""
+    """Derive the assignment in `folder`. With no `solution` or `samples`, use those of the last time."""
     before = _stored(folder)
-    kept = before
+    samples = samples_to_use(folder, samples, before)
+    kept = msgspec.structs.replace(
+        before, samples=0, samples_path=os.path.relpath(samples, folder) if samples else ""
+    )
     withheld: Mapping[str, Use] = {}
     if solution and not solution.resolve().is_relative_to(folder):
         sources = gather(solution, template, folder, options)
         withheld = sources.withheld
         copied = writing.copy_in(folder, sources.files, before.copied)
-        kept = msgspec.structs.replace(before, copied=copied, open_files=sources.open_files)
+        kept = msgspec.structs.replace(kept, copied=copied, open_files=sources.open_files)
     writing.start(folder, folder.name)
     _mark_out_of_date(folder, kept)
     deriver = _Deriver(Assignment(folder), options, kept, progress)
     derived, chosen = deriver.run(), deriver.chosen
     _write(folder, before, derived, deriver)
-    progress("Trying the checks on the solution, the blank version and mutants")
     try:
+        if samples:
+            uncalibrated, derived = derived, calibrate(folder, samples, derived, chosen, options, progress)
+            _write(folder, uncalibrated, derived, deriver)
+        progress("Trying the checks on the solution, the blank version and mutants")
         trust = try_checks(Assignment(folder), options, deriver.marked.tasks)
     finally:
         _mark_out_of_date(folder, derived)
@@ -162,7 +175,8 @@ class _Deriver:
             self.chosen[task.id] = variables.chosen(task)
             return
         trials = Trials(task, self.marked, connect)
-        self.chosen[task.id] = Chooser(task, self.marked, self.recordings, trials).chosen(self._rng)
+        chooser = Chooser(task, self.marked, self.recordings, trials)
+        self.chosen[task.id] = chooser.chosen(self._rng, is_bold=bool(self._kept.samples_path))
 
     def _hold_back_variables_values(self) -> None:
         tasks = self.marked.tasks

@@ -1,5 +1,6 @@
 """Vary a recorded call's data and history. Not all that the reference accepts is fair to ask, so each says how sure it is."""
 
+import ast
 import json
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -14,10 +15,13 @@ from grader.derive import data, sizes
 from grader.derive.checks.cases import Case, Fairness, Made, Named, Path, Scaled, Source, Step, encoded
 from grader.derive.reading import MarkedSolution
 from grader.derive.redrawing import fresh, with_other_coefficients
+from grader.derive.tasks import TaskCode
 from grader.gradients.inputs import is_tensor
 from grader.sandbox.guest.codec.arrays import is_tensor_copy
 
 FACTORS = (0.7, 1.3, 0.45, 0.85, 1.6)
+# A solution that calls one of these functions of a library expects negative numbers.
+ABOUT_SIGNS = ("abs", "absolute", "fabs", "sign", "relu")
 
 
 class Variation(NamedTuple):
@@ -48,7 +52,7 @@ def larger(case: Case) -> Variation:
     return Variation("size: larger", [fresh(sizes.larger(case), 9)])
 
 
-def of_values(case: Case, marked: MarkedSolution) -> Iterator[Variation]:
+def of_values(case: Case, task: TaskCode, marked: MarkedSolution) -> Iterator[Variation]:
     def another_function(path: Path, value: Any) -> Any:
         is_given = isinstance(value, Source) or (
             isinstance(value, Named) and marked.given_function(value.name)
@@ -59,12 +63,18 @@ def of_values(case: Case, marked: MarkedSolution) -> Iterator[Variation]:
     yield Variation("repeated rows", [_with_rows_repeated(case, every=False)])
     yield Variation("another function", [data.changed(case, another_function)])
     linked = data.linked_paths(case)
+    called = (node.func for node in task.answer if isinstance(node, ast.Call))
+    expects_signs = any(getattr(each, "attr", getattr(each, "id", "")) in ABOUT_SIGNS for each in called)
     for path, value in data.values_in(case):
         array = data.reals_in(value)
         if array is not None and path not in linked and not array.min() < 0 < array.max() and np.ptp(array):
             # Numbers from 0 to 1 may well be probabilities.
             fairness: Fairness = "bold" if 0 <= array.min() <= array.max() <= 1 else "doubtful"
-            yield Variation(f"both signs: {data.name_of(path)}", [_with_both_signs(case, array)], fairness)
+            yield Variation(
+                f"both signs: {data.name_of(path)}",
+                [_with_both_signs(case, array)],
+                "fair" if expects_signs else fairness,
+            )
     fractions = _as_fractions(case, lambda array: not data.are_labels(array))
     if identity(fractions) != identity(case):
         yield Variation("fractions", [fresh(fractions, 2)], "doubtful")
@@ -187,7 +197,9 @@ def _with_dtype(value: Any, floats: Any, for_tensor: str) -> Any:
             value.detach().to(getattr(sys.modules["torch"], for_tensor)).requires_grad_(value.requires_grad)
         )
     if is_tensor_copy(value):
-        return value.astype(for_tensor)
+        twin = value.astype(for_tensor)
+        twin.tensor_dtype = for_tensor
+        return twin
     return floats.tolist() if isinstance(value, list) else floats
 
 

@@ -1,6 +1,6 @@
 """Save a version's verdicts on labelled real work, and list what another version changes.
 
-    python -m tests.benchmarks.verdicts save TABLES WORK OUT [--grade PATH] [--only TEXT ...]
+    python -m tests.benchmarks.verdicts save TABLES WORK OUT [--grade PATH] [--samples] [--only TEXT ...]
     python -m tests.benchmarks.verdicts changes BEFORE AFTER
 
 TABLES holds the tables of labels. WORK holds each table's files, in a folder of the table's name. A course that
@@ -73,7 +73,7 @@ def labels_of(student):
     }
 
 
-def save(course, grade, out):
+def save(course, grade, out, with_samples):
     def run(*arguments):
         command = ["unshare", "--map-root-user", "--net", grade, *arguments, *course.options]
         with (scratch / "log").open("a") as log:
@@ -83,12 +83,15 @@ def save(course, grade, out):
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir(parents=True)
     assignment = course.assignment or scratch / "derived"
+    deriving = 0
     try:
+        samples = ["--samples", course.students] if with_samples else []
         if course.derived_from:
-            run("new", assignment, *course.derived_from)
+            run("new", assignment, *course.derived_from, *([] if course.examples else samples))
         if course.examples and assignment.exists():
             (assignment / "examples.py").write_text(course.examples, "utf-8")
-            run("new", assignment)
+            run("new", assignment, *samples)
+        deriving = time.monotonic() - started
         run(course.students, "--assignment", assignment, "--out", "grades", "--limit", "search_seconds=0")
     except subprocess.TimeoutExpired:
         print(f"{course.name}: stopped after {MOST_SECONDS} s")
@@ -99,11 +102,15 @@ def save(course, grade, out):
             verdicts[f"{result['student']} {check['id']}"] = {
                 "verdict": [check["status"], check["score"], check["mistake"]],
                 "label": course.labels.get(result["student"], {}).get(check["id"], "unlabelled"),
+                "is_question": check["cause"] == "question",
                 "is_held": result["held"],
                 "message": check["message"],
             }
     (out / f"{course.name}.json").write_text(json.dumps(verdicts, indent=1), "utf-8")
-    print(f"{course.name}, {time.monotonic() - started:.0f} s: {summary(verdicts)}", flush=True)
+    print(
+        f"{course.name}, {deriving:.0f} s to derive, {time.monotonic() - started:.0f} s in all: {summary(verdicts)}",
+        flush=True,
+    )
 
 
 def standing(entry):
@@ -118,7 +125,17 @@ def standing(entry):
 def summary(verdicts):
     counts = Counter(map(standing, verdicts.values()))
     held = {key.partition(" ")[0] for key, entry in verdicts.items() if entry["is_held"]}
-    return ", ".join([*(f"{count} {name}" for name, count in sorted(counts.items())), f"{len(held)} held"])
+    questions = {
+        (key.partition(" ")[2], each["verdict"][2])
+        for key, each in verdicts.items()
+        if each.get("is_question")
+    }
+    by_label = []
+    for label in ("correct", "wrong", "missing"):
+        own = Counter(standing(each) for each in verdicts.values() if each["label"] == label)
+        by_label += [f"{label} {own['right']}/{own['open']}/{own['WRONG']}"] if own else []
+    totals = [f"{count} {name}" for name, count in sorted(counts.items())]
+    return f"{', '.join(totals)}, {len(held)} held, {len(questions)} questions (right/open/WRONG: {', '.join(by_label)})"
 
 
 def changes(before, after):
@@ -144,6 +161,7 @@ def main():
     parser.add_argument("folders", nargs="+", type=lambda name: Path(name).resolve())
     parser.add_argument("--grade", default=Path(sys.executable).with_name("grade"))
     parser.add_argument("--only", nargs="+", default=[""], help="parts of a table's or an assignment's name")
+    parser.add_argument("--samples", action="store_true", help="derive with the students as samples")
     given = parser.parse_args()
     if given.action == "changes":
         return bool(changes(*given.folders))
@@ -152,7 +170,7 @@ def main():
         for course in (courses_of_notebooks if table.suffix == ".tsv" else courses_of_folders)(table, work):
             is_chosen = any(part in f"{table.stem}/{course.name}" for part in given.only)
             if is_chosen and not (out / f"{course.name}.json").exists():
-                save(course, given.grade, out)
+                save(course, given.grade, out, given.samples)
     return 0
 
 

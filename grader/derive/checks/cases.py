@@ -134,8 +134,12 @@ class Case(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def kind(self) -> str:
-        """What was varied, as tasks.toml spells it. Empty for a recorded case."""
-        return self.change.partition(":")[0].replace(" ", "_")
+        return kind_of(self.change)
+
+
+def kind_of(change: str) -> str:
+    """Return what was varied, as tasks.toml spells it. It is empty for a recorded case."""
+    return change.partition(":")[0].replace(" ", "_")
 
 
 class Task(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -178,8 +182,9 @@ class Derived(msgspec.Struct, frozen=True):
     # Modules that hold no task, and that a student may still have added to.
     open_files: list[str] = []
     tasks: dict[str, Task] = {}
-    # How many submissions the cases were calibrated on.
+    # How many submissions the cases were calibrated on, and where they lie from this folder.
     samples: int = 0
+    samples_path: str = ""
 
     @property
     def has_several_notebooks(self) -> bool:

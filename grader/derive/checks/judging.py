@@ -1,67 +1,25 @@
-"""Play a task's cases on the student's code, and judge the answers."""
+"""Play one case on the student's code, and judge the answers."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from contextlib import suppress
 from typing import Any
-
-from numpy.random import Generator
 
 from grader.checks.comparison import Comparison
 from grader.checks.expectations import expect_unchanged
 from grader.checks.mistakes import Crash, Mistake
 from grader.checks.student import Student, flag, using_helpers
 from grader.checks.values import Value, copy_of, label_of
-from grader.derive.checks.cases import Case, Chance, Step, Task, decoded
+from grader.derive.checks.cases import Case, Chance, Private, Step, Task
 from grader.derive.checks.chance import ROW_FAULTS, expect_likely
 from grader.derive.checks.differences import expect_match
 from grader.derive.checks.leniency import Difference, Leniency, Rules
-from grader.derive.checks.parts import as_numbers, leaves
+from grader.derive.checks.parts import as_numbers, leaves, with_leaves
 from grader.derive.checks.playing import SEED, Player
 from grader.model.messages import text
 
 # Another choice at a tie or a threshold does not explain these mistakes.
 NOT_DUE_TO_BOUNDARY = ("not_finite", "wrong_shape", "wrong_type", "returns_none")
-# How many cases of the pool one student meets.
-SECRET_CASES = 3
-
-
-class TaskCheck:
-    """The functions of a derived check, as a teacher might have written them in checks.py."""
-
-    def __init__(self, check_id: str, task: Task, rules: Rules) -> None:
-        self._id = check_id
-        self._task = task
-        self._rules = rules
-
-    def public(self, student: Student, reference: Student) -> None:
-        self._judge(student, reference, [])
-
-    def official(self, student: Student, reference: Student, rng: Generator) -> None:
-        held_back = [each for each in self._cases if each.held_back]
-        pool = [each for each in held_back if each.in_pool]
-        drawn = [pool[number] for number in rng.permutation(len(pool))[:SECRET_CASES]]
-        self._judge(student, reference, [each for each in held_back if not each.in_pool] + drawn)
-
-    @cached_property
-    def _cases(self) -> list[Case]:
-        return list(map(decoded, self._task.cases))
-
-    def _judge(self, student: Student, reference: Student, secret: Sequence[Case]) -> None:
-        leniency = Leniency(self._rules, self._task.freedoms)
-        judge = CaseJudge(self._id, self._task, student, reference, leniency)
-        for case in self._cases:
-            if not case.held_back:
-                judge.judge(case)
-        if judge.wrong_statistic:
-            raise judge.wrong_statistic
-        notes = leniency.notes(self._id)
-        crashes = [judge.judge(case) for case in secret]
-        # To crash on a few inputs may be excused. Code that crashes on all the secret ones knows only the rest.
-        if mistake := judge.wrong_statistic or (crashes and all(crashes) and crashes[0]) or leniency.asked:
-            raise mistake
-        on_secret_input = text("On a secret input, it differs a little from the solution.")
-        for note_id, message in (leniency.notes(self._id, on_secret_input) | notes).items():
-            student.note(note_id, message)
+MAY_BE_REFUSED = ("size", "setting", "text", "columns", "one_row")
 
 
 class CaseJudge:
@@ -71,8 +29,6 @@ class CaseJudge:
         self, check_id: str, task: Task, student: Student, reference: Student, leniency: Leniency
     ) -> None:
         self.leniency = leniency
-        # A wrong statistic says little, so the other cases get their turn to show the mistake.
-        self.wrong_statistic: Mistake | None = None
         self._id = check_id
         self._task = task
         self._student = student
@@ -99,6 +55,17 @@ class CaseJudge:
             self._first_passed = self._first_passed or case
         return None
 
+    def behaviour(self, mistake: Mistake) -> Any:
+        """Return what the code did in the case that it has just failed, as plain data to compare with other code's."""
+        step = self._player.step
+        if isinstance(mistake, Crash):
+            return [mistake.kind, str(mistake.fault.message)]
+        if not step.chance:
+            with suppress(Mistake):
+                parts = {part: copy_of(self._player.part(part)) for part in step.expected}
+                return with_leaves(parts, lambda path, leaf: Private() if isinstance(leaf, Value) else leaf)
+        return mistake.id or ""
+
     def _doubt_if_other_layers(self, mistake: Mistake) -> None:
         """The solution's inputs and numbers prove nothing about a method of another network."""
         if not self._task.name.endswith(".__init__") and self._player.has_other_layers():
@@ -118,18 +85,15 @@ class CaseJudge:
                 other=self._player.step.task,
             )
             flag(self._student, "case_not_tried", message)
-        elif is_deliberate and case.change.startswith(("size", "setting")):
+        elif is_deliberate and case.kind in MAY_BE_REFUSED:
             self.leniency.apply(Difference("refuses_input", crash))
         else:
-            raise self._flagged(crash, case) from None
+            raise crash
 
     def _on_mistake(self, mistake: Mistake, case: Case) -> None:
-        if mistake.id == "wrong_distribution" and not self._task.draws:
-            self.wrong_statistic = self.wrong_statistic or self._flagged(mistake, case)
-        elif case.on_boundary and mistake.id not in NOT_DUE_TO_BOUNDARY:
-            self.leniency.apply(Difference("boundary", mistake))
-        else:
-            raise self._flagged(mistake, case) from None
+        if not case.on_boundary or mistake.id in NOT_DUE_TO_BOUNDARY:
+            raise mistake
+        self.leniency.apply(Difference("boundary", mistake))
 
     def _is_irreplaceable_helper(self, step: Step) -> bool:
         """Return whether the step is another task's, and the reference's version cannot stand in for it.
@@ -150,17 +114,6 @@ class CaseJudge:
             except Mistake:
                 self._can_lend[helper] = False
         return not self._can_lend.setdefault(helper, True)
-
-    def _flagged(self, mistake: Mistake, case: Case) -> Mistake:
-        """Return `mistake`, and flag the student if the case is a varied one. Recorded cases are played first."""
-        if case.change and not (case.held_back or self.wrong_statistic):
-            message = text(
-                "{check} passes every call from the solution, and fails a varied one ({change}). See that the task asks for that.",
-                check=self._id,
-                change=case.change,
-            )
-            flag(self._student, "fails_only_varied", message)
-        return mistake
 
     def _play(self, case: Case) -> None:
         player, is_random = self._player, any(step.chance for step in case.steps)

@@ -50,6 +50,8 @@ class Rules(Section, frozen=True):
     other_draws: Decision = None
     other_signs: Decision = None
     other_order: Decision = None
+    # Whether each kind of variation is asked.
+    varied: dict[str, bool] = {}
     # The teacher's answers, by the id of the question.
     answers: dict[str, Literal["accept", "reject"]] = {}
 
@@ -61,6 +63,7 @@ class TaskSettings(Section, frozen=True):
     def rules_for(self, task: str) -> Rules:
         own = msgspec.structs.asdict(self.tasks.get(task, Rules()))
         own["answers"] = self.all.answers | own["answers"]
+        own["varied"] |= {kind: False for kind, is_asked in self.all.varied.items() if not is_asked}
         return msgspec.structs.replace(self.all, **{key: value for key, value in own.items() if value})
 
 

@@ -16,7 +16,7 @@ from grader.checks.definitions.declare import Declared
 from grader.checks.work import Needs
 from grader.derive.checks import leniency
 from grader.derive.checks.cases import Derived, Task
-from grader.derive.checks.judging import TaskCheck
+from grader.derive.checks.task_check import TaskCheck
 from grader.derive.checks.variables import VariableCheck
 from grader.files.disk import decode
 from grader.files.notebooks import CODE_SUFFIXES, code_of, read_cells
