@@ -31,7 +31,11 @@ LONGEST_RANGES, MOST_RANGES = 10**7, 10_000
 
 
 class ReferenceFailed(Exception):
-    """The reference raised an error, or was stopped."""
+    """The reference raised an error, or was stopped. `kind` is the name of the error's class."""
+
+    def __init__(self, message: str, kind: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 class Session:
@@ -192,7 +196,7 @@ class Session:
     def _failure(self, fault: Fault, action: str = "") -> Exception:
         if self._place is None:
             where = f"{fault.place.describe()}: " if fault.place else ""
-            return ReferenceFailed(f"{where}{fault.message}")
+            return ReferenceFailed(f"{where}{fault.message}", fault.kind)
         # An AttributeError lets a check ask `hasattr(student.model, "coef_")`.
         kinds = {"call": EXPECTED_OF_CALLS, "get": (AttributeError,)}.get(action, ())
         return crash_of(fault, self._place, kinds)

@@ -3,6 +3,7 @@
 import argparse
 import shlex
 import sys
+import time
 from pathlib import Path
 
 from grader.cli.grade import add_running_arguments, options_of
@@ -10,6 +11,8 @@ from grader.model.errors import InputError
 from grader.output.view import log_safe
 
 STARTER = Path(__file__).parent.parent / "authoring" / "starter"
+# Away from a terminal, progress is one line at most this often.
+PROGRESS_SECONDS = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="its blank version, where it has no solution markers",
     )
     add("--samples", type=Path, metavar="DIR|ZIP", help="real submissions, which show which inputs are fair")
+    add("--minutes", type=float, default=2, help="the processor time that deriving may take (default: 2)")
     add_running_arguments(parser)
 
 
@@ -43,6 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("--template needs --from, with the solution.")
     if arguments.samples and not (arguments.solution or is_derived):
         raise InputError("--samples needs --from, or a folder that was derived before.")
+    if not 0 < arguments.minutes < 10_000:
+        raise InputError("--minutes must be a number above 0, and under 10000.")
     if arguments.solution or is_derived:
         _derive(folder, arguments)
     else:
@@ -53,9 +59,15 @@ def run(arguments: argparse.Namespace) -> int:
 def _derive(folder: Path, arguments: argparse.Namespace) -> None:
     from grader.derive.run import REPORT_NAME, derive
 
+    shown_at = time.monotonic()
+
     def progress(doing: str) -> None:
+        nonlocal shown_at
         if sys.stderr.isatty():
             print(f"\r\033[K{log_safe(doing)}", end="", file=sys.stderr, flush=True)
+        elif doing and time.monotonic() > shown_at + PROGRESS_SECONDS:
+            print(log_safe(doing), file=sys.stderr, flush=True)
+            shown_at = time.monotonic()
 
     try:
         report = derive(
@@ -65,6 +77,7 @@ def _derive(folder: Path, arguments: argparse.Namespace) -> None:
             options_of(arguments),
             progress,
             arguments.samples,
+            arguments.minutes,
         )
     finally:
         progress("")

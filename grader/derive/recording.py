@@ -16,6 +16,7 @@ from grader.checks.values import copy_of
 from grader.checks.work import Work, with_given
 from grader.code.program import SourceFile, module_name
 from grader.code.statements import Statement, given_statements
+from grader.derive.budget import Budget
 from grader.derive.reading import MarkedSolution
 from grader.model.errors import AssignmentError
 from grader.model.submission import Submission
@@ -102,6 +103,7 @@ def record(
     source: SourceFile,
     examples: Sequence[Statement],
     marked: MarkedSolution,
+    budget: Budget,
     seconds: float = STATEMENT_SECONDS,
 ) -> NotebookCalls:
     """Run the file and then the examples, giving each statement `seconds`, and return the calls that they made."""
@@ -111,7 +113,10 @@ def record(
     interleaved = given_statements(start)
     for number, statement in enumerate(statements):
         interleaved += [*given_statements(f"_before_statement({number})"), statement]
-    limits = msgspec.structs.replace(work.spec.limits, statement_seconds=seconds, check_seconds=60)
+    budget.allow_again(statements)
+    limits = msgspec.structs.replace(
+        work.spec.limits, statement_seconds=seconds * budget.scale, check_seconds=60
+    )
     sandbox = work.sandbox_for(source, interleaved, limits=limits)
     try:
         run = sandbox.run_base()

@@ -25,6 +25,7 @@ NO_SECRET_CASES = (
     "No secret input could be made: your solution refuses other values, or gives the same answer for them. "
     "A table of the self-check's answers would pass. Add calls between HIDDEN TESTS markers."
 )
+CUT_SHORT = "Its time ran out, so it has fewer cases or mutants. Add a smaller example, or pass --minutes 10."
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class DeriveReport:
     recordings: Sequence[NotebookCalls]
     written_by_hand: Collection[str]
     withheld: Mapping[str, Use]
+    cut_short: Collection[str]
 
     def summary(self) -> Iterator[str]:
         """Yield the lines for the terminal."""
@@ -108,7 +110,7 @@ class DeriveReport:
         )
         if trust.tried:
             verdict += f". Mutants caught: {trust.tried - len(trust.survivors)} of {trust.tried}"
-        details = []
+        details = [CUT_SHORT] if check_id in self.cut_short else []
         if task.draws and any(step.chance for case in cases for step in case.steps):
             details.append("It is random, so it is judged by what holds under every seed.")
         for mutant in trust.survivors[:most_survivors]:
@@ -120,7 +122,7 @@ class DeriveReport:
         )
         if can_be_looked_up:
             details.append(NO_SECRET_CASES)
-        return "!" if trust.survivors or can_be_looked_up else "✓", verdict, details
+        return "!" if CUT_SHORT in details or trust.survivors or can_be_looked_up else "✓", verdict, details
 
 
 def _question_lines(check_id: str, question: Question) -> list[str]:

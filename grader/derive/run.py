@@ -24,6 +24,14 @@ from grader.checks.work import Work
 from grader.code.statements import Statement, split_statements
 from grader.derive import folder as writing
 from grader.derive.assembling import task_named, task_of
+from grader.derive.budget import (
+    CHOOSING_SECONDS,
+    MINUTES,
+    RECORDING_SECONDS,
+    STATEMENT_SECONDS,
+    TRYING_SECONDS,
+    Budget,
+)
 from grader.derive.calibration import calibrate, samples_to_use
 from grader.derive.checks.cases import Derived, Task, encoded
 from grader.derive.checks.loading import EXAMPLES_NAME, code_digest, needs_of
@@ -62,8 +70,12 @@ def derive(
     options: Options,
     progress: Progress,
     samples: Path | None = None,
+    minutes: float = MINUTES,
 ) -> DeriveReport:
     """Derive the assignment in `folder`. With no `solution` or `samples`, use those of the last time."""
+    budget = Budget(minutes)
+    budget.begin_stage(RECORDING_SECONDS)
+    paced = replace(options, pace=budget)
     before = _stored(folder)
     samples = samples_to_use(folder, samples, before)
     kept = msgspec.structs.replace(
@@ -71,13 +83,13 @@ def derive(
     )
     withheld: Mapping[str, Use] = {}
     if solution and not solution.resolve().is_relative_to(folder):
-        sources = gather(solution, template, folder, options)
+        sources = gather(solution, template, folder, paced)
         withheld = sources.withheld
         copied = writing.copy_in(folder, sources.files, before.copied)
         kept = msgspec.structs.replace(kept, copied=copied, open_files=sources.open_files)
     writing.start(folder, folder.name)
     _mark_out_of_date(folder, kept)
-    deriver = _Deriver(Assignment(folder), options, kept, progress)
+    deriver = _Deriver(Assignment(folder), paced, kept, progress, budget)
     derived, chosen = deriver.run(), deriver.chosen
     _write(folder, before, derived, deriver)
     try:
@@ -85,7 +97,8 @@ def derive(
             uncalibrated, derived = derived, calibrate(folder, samples, derived, chosen, options, progress)
             _write(folder, uncalibrated, derived, deriver)
         progress("Trying the checks on the solution, the blank version and mutants")
-        trust = try_checks(Assignment(folder), options, deriver.marked.tasks)
+        budget.begin_stage(TRYING_SECONDS)
+        trust = try_checks(Assignment(folder), paced, deriver.marked.tasks, budget)
     finally:
         _mark_out_of_date(folder, derived)
     chosen |= {check_id: Chosen(obstacle=each.fault) for check_id, each in trust.items() if each.fault}
@@ -102,6 +115,7 @@ def derive(
         deriver.recordings,
         _written_by_hand(folder, derived),
         withheld,
+        budget.cut_short,
     )
     write_files(folder, {REPORT_NAME: report.page().encode()})
     return report
@@ -116,7 +130,10 @@ class _WithoutChecks(Assignment):
 class _Deriver:
     """Records the solution's calls, and chooses the cases of every task."""
 
-    def __init__(self, assignment: Assignment, options: Options, kept: Derived, progress: Progress) -> None:
+    def __init__(
+        self, assignment: Assignment, options: Options, kept: Derived, progress: Progress, budget: Budget
+    ) -> None:
+        self._budget = budget
         self.chosen: dict[str, Chosen] = {}
         self.recordings: list[NotebookCalls] = []
         self._assignment, self._options, self._kept, self._progress = assignment, options, kept, progress
@@ -146,10 +163,13 @@ class _Deriver:
         with closing(make_work()) as work, closing(LiveReference(make_work)) as reference:
             self._record(work)
             variables = {
-                path: VariableChooser(work, work.program.source(path), self.marked, self.recordings)
+                path: VariableChooser(
+                    work, work.program.source(path), self.marked, self.recordings, self._budget
+                )
                 for path in self._solution.files
             }
-            for number, task in enumerate(found.values(), 1):
+            self._budget.begin_stage(CHOOSING_SECONDS)
+            for number, task in enumerate(map(found.__getitem__, self._budget.shared_among([*found])), 1):
                 self._progress(f"Choosing cases for {task.id} ({number} of {len(found)})")
                 needs = needs_of(outline.tasks[task.id], outline)
                 needs = replace(needs, of_reference=self.marked.defined_in(task.file))
@@ -174,7 +194,7 @@ class _Deriver:
         if task.is_variable:
             self.chosen[task.id] = variables.chosen(task)
             return
-        trials = Trials(task, self.marked, connect)
+        trials = Trials(task, self.marked, connect, self._budget)
         chooser = Chooser(task, self.marked, self.recordings, trials)
         self.chosen[task.id] = chooser.chosen(self._rng, is_bold=bool(self._kept.samples_path))
 
@@ -220,7 +240,9 @@ class _Deriver:
         examples = split_statements(read_cells(EXAMPLES_NAME, content, NO_FILE_LIMIT, is_main=False))
         for path in paths_to_run(self._solution.submission, self._assignment.given, self.marked):
             self._progress(f"Running {path}")
-            self.recordings.append(record(work, work.program.source(path), examples, self.marked))
+            self.recordings.append(
+                record(work, work.program.source(path), examples, self.marked, self._budget)
+            )
         if self._has_uncalled_task():
             self._record_with_more_time(work, examples)
         for example in examples:
@@ -238,10 +260,13 @@ class _Deriver:
     def _record_with_more_time(self, work: Work, examples: Sequence[Statement]) -> None:
         """Run again each file in which a statement was stopped, as that may have led to a task's only call."""
         for number, recording in enumerate(self.recordings):
-            if any(fault.limit == "statement_seconds" for fault in recording.faults.values()):
+            was_stopped = any(fault.limit == "statement_seconds" for fault in recording.faults.values())
+            if was_stopped and self._budget.stage_seconds_left > STATEMENT_SECONDS * self._budget.scale:
                 self._progress(f"Running {recording.path} again, with more time")
-                source, seconds = work.program.source(recording.path), work.spec.limits.statement_seconds
-                self.recordings[number] = record(work, source, examples, self.marked, seconds)
+                source = work.program.source(recording.path)
+                self.recordings[number] = record(
+                    work, source, examples, self.marked, self._budget, STATEMENT_SECONDS
+                )
 
     def _task(self, found: TaskCode) -> Task:
         cases = self.chosen[found.id].cases

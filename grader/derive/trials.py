@@ -14,6 +14,7 @@ from grader.checks.session import ReferenceFailed, Session
 from grader.checks.student import Student
 from grader.checks.values import copy_of
 from grader.derive import data, sizes
+from grader.derive.budget import Budget
 from grader.derive.checks.cases import Case, Chance, Made, Path, Private, Step, Varying
 from grader.derive.checks.chance import measures, ranges_of
 from grader.derive.checks.differences import is_same
@@ -29,6 +30,9 @@ SEEDS, FEW_SEEDS = 30, 9
 # An answer with more numbers than this is not stored.
 MOST_NUMBERS = 6000
 MOST_ROWS_UNTIED = 16
+# For all the plays of one case. It stops loops that make no calls, and long work inside a library.
+CASE_SECONDS = 3
+TOO_LONG = "it takes too long"
 Answers = list[dict[str, Any]]
 
 
@@ -44,23 +48,31 @@ class Trials:
         task: TaskCode,
         marked: MarkedSolution,
         connect: Callable[[], AbstractContextManager[Connection]],
+        budget: Budget,
     ) -> None:
         self._task = task
         self._marked = marked
         self._connect = connect
+        self._budget = budget
 
     @contextmanager
-    def _observer(self) -> Iterator[Observer]:
+    def _observer(self, most_calls: float = np.inf) -> Iterator[Observer]:
         """Connect to a fresh copy of the reference's kernel. Raises Unusable if the reference fails."""
+        if not (self._task.is_variable or self._budget.has_time()):
+            raise Unusable("there was no time left")
         try:
             with self._connect() as connection, np.errstate(all="ignore"):
-                yield Observer(Student(Session(lambda: connection, None)), self._task, self._marked)
+                observer = Observer(Student(Session(lambda: connection, None)), self._task, self._marked)
+                observer.probes.stop_after(most_calls, CASE_SECONDS * self._budget.scale)
+                yield observer
         except (ReferenceFailed, Mistake) as failure:
+            if isinstance(failure, ReferenceFailed) and failure.kind == "TooLong":
+                raise Unusable(TOO_LONG) from None
             raise Unusable(f"the solution fails on it: {failure}") from None
 
     def answered(self, case: Case, most_calls: float = np.inf, fitted: FittedArguments | None = None) -> Case:
         """Return the case with the reference's answers. Raises Unusable, also after more than `most_calls` calls."""
-        with self._observer() as observer:
+        with self._observer(most_calls) as observer:
             case = observer.completed(case, fitted or {})
             played, seen = observer.watched(case)
             if (
@@ -71,7 +83,7 @@ class Trials:
                 case = untied
                 played, seen = observer.watched(case)
             if seen["calls"] > most_calls:
-                raise Unusable("it takes too long")
+                raise Unusable(TOO_LONG)
             answers = [step.answer for step in played.steps]
             _require_comparable(played, self._task)
             if data.count(answers) > 4 * MOST_NUMBERS and not self._task.is_variable:

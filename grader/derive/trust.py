@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from grader.assignment.folder import Assignment
 from grader.authoring.equivalence import subtle_mutants
@@ -18,6 +19,7 @@ from grader.checks.definitions.check import DefinitionCheck
 from grader.checks.student import NeedsWholeRun
 from grader.checks.work import Work
 from grader.code.skipping import Skipping
+from grader.derive.budget import Budget
 from grader.derive.tasks import TaskCode
 from grader.grading.grader import Grader
 from grader.grading.options import Options
@@ -45,7 +47,9 @@ class Trust:
     survivors: list[Mutant] = field(default_factory=list)
 
 
-def try_checks(assignment: Assignment, options: Options, tasks: Mapping[str, TaskCode]) -> dict[str, Trust]:
+def try_checks(
+    assignment: Assignment, options: Options, tasks: Mapping[str, TaskCode], budget: Budget
+) -> dict[str, Trust]:
     """Try the check of each task that has cases, wherever assignment.toml lists it."""
     assert assignment.derived
     solution = Solution(assignment)
@@ -67,11 +71,12 @@ def try_checks(assignment: Assignment, options: Options, tasks: Mapping[str, Tas
 
     quick = replace(options, limits={**options.limits, "check_seconds": MUTANT_SECONDS})
     with closing(Grader(assignment, quick)) as grader:
-        for check_id in functions:
+        for check_id in budget.shared_among(functions):
             task, check = tasks[check_id], _with_helpers(checks[check_id], ())
             chosen = within(task, subtle)[: share // 2] + _sample(within(task, ordinary), share)
-            trust[check_id].tried = len(chosen)
-            trust[check_id].survivors = [each for each in chosen if _survives(each, check, grader)]
+            for mutant in takewhile(lambda _: budget.has_time(), chosen):
+                trust[check_id].tried += 1
+                trust[check_id].survivors += [mutant] if _survives(mutant, check, grader) else []
     return trust
 
 

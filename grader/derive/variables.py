@@ -12,6 +12,7 @@ from grader.code.plan import last_change
 from grader.code.program import SourceFile
 from grader.code.statements import Statement
 from grader.derive.assembling import where
+from grader.derive.budget import Budget
 from grader.derive.checks.cases import Case, Named, Step
 from grader.derive.checks.differences import is_same
 from grader.derive.choosing import Chooser, Chosen
@@ -29,8 +30,14 @@ class VariableChooser:
     """Chooses for the variables of one file. It runs the file as far as the last of them, under two seeds."""
 
     def __init__(
-        self, work: Work, source: SourceFile, marked: MarkedSolution, recordings: Sequence[NotebookCalls]
+        self,
+        work: Work,
+        source: SourceFile,
+        marked: MarkedSolution,
+        recordings: Sequence[NotebookCalls],
+        budget: Budget,
     ) -> None:
+        self._budget = budget
         self._work = work
         self._source = source
         self._marked = marked
@@ -50,7 +57,9 @@ class VariableChooser:
             )
         if fault := self._fault_before(task):
             return Chosen(obstacle=fault)
-        trials = [Trials(task, self._marked, partial(self._connect, each)) for each in self._sandboxes]
+        trials = [
+            Trials(task, self._marked, partial(self._connect, each), self._budget) for each in self._sandboxes
+        ]
         try:
             chosen = (
                 self._by_use(task, trials[0]) if self._is_model(task) else self._by_value(task, trials[0])
@@ -141,6 +150,7 @@ class VariableChooser:
 
     @cached_property
     def _sandboxes(self) -> list[Sandbox]:
+        self._budget.allow_again(self._statements)
         seeds = (self._work.spec.seed, self._work.spec.seed ^ 1)
         return [self._work.sandbox_for(self._source, self._statements, seed=seed) for seed in seeds]
 

@@ -243,6 +243,7 @@ class Grader:
                 for role, file in settings.files.items()
             ],
             given=assignment.given,
+            pace=self.options.pace,
         )
 
     def _result(self, submission: Submission) -> Result:

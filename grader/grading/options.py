@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -17,6 +18,9 @@ from grader.model.errors import InputError
 from grader.model.messages import text
 from grader.model.settings import Limits
 from grader.sandbox.host.python import own_python
+
+if TYPE_CHECKING:
+    from grader.sandbox.host.protocol import Pace
 
 
 def usable_cores() -> int:
@@ -34,10 +38,12 @@ class Options:
     trust: bool = False
     full: bool = False
     csv_only: bool = False
-    # The last three serve `grade verify`. A check that fails is tried on this many seeds, and flagged if that varies.
+    # The next three serve `grade verify`. A check that fails is tried on this many seeds, and flagged if that varies.
     seeds: int = 1
     only_check: str | None = None
     has_control: bool = True
+    # While deriving: what limits the time of the solution's statements.
+    pace: "Pace | None" = None
 
     @property
     def cores(self) -> int:

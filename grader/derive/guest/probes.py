@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import random
+import signal
 import sys
 import zlib
 from collections.abc import Callable
@@ -14,6 +15,27 @@ from typing import Any
 _shift: list[int] = []
 _max, _min = max, min
 _seen = {"ties": 0, "calls": 0}
+_limits = {"calls": float("inf")}
+
+
+class TooLong(BaseException):
+    """The solution has passed a limit of `stop_after`. Its own `except Exception` must not swallow this."""
+
+
+def stop_after(calls: float, seconds: float) -> None:
+    """Have the solution raise TooLong after so many calls while it is watched, or so much processor time from now."""
+
+    def on_timer(number: int, frame: FrameType | None) -> None:
+        # Between two calls of the solution, the error would end the kernel.
+        while frame and not _is_solution(frame):
+            frame = frame.f_back
+        if frame:
+            raise TooLong
+
+    _limits["calls"] = calls
+    if hasattr(signal, "setitimer"):
+        signal.signal(signal.SIGVTALRM, on_timer)
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds, 0.05)
 
 
 def shift_seeds(shift: int, in_libraries: bool) -> None:
@@ -97,6 +119,8 @@ def _is_solution(frame: FrameType | None) -> bool:
 
 
 def _on_call(frame: FrameType, event: str, called: Callable[..., Any]) -> None:
+    if _seen["calls"] > _limits["calls"] and _is_solution(frame):
+        raise TooLong
     if event == "call" and _is_solution(frame.f_back):
         _seen["calls"] += 1
         name = frame.f_code.co_name

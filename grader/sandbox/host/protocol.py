@@ -6,7 +6,7 @@ All that a kernel says is untrusted, so a reply that does not fit these types en
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Protocol
 
 import msgspec
 
@@ -25,6 +25,15 @@ class CourseFile:
     names: Sequence[str]
     drive_id: str
     content: bytes
+
+
+class Pace(Protocol):
+    """Limits the time of statements across many sandboxes. It is for the teacher's own code only."""
+
+    def seconds_for(self, statement: Statement) -> float:
+        """Return how long the statement may take. With 0, it is not run."""
+
+    def note_stopped(self, statement: Statement) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,7 @@ class SandboxSpec:
     watch: dict[str, Any] | None = None
     # Whether code is run by nbclient in an IPython kernel.
     in_jupyter: bool = False
+    pace: Pace | None = None
 
 
 Text = Annotated[str, msgspec.Meta(max_length=1000)]

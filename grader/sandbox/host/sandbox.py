@@ -1,6 +1,7 @@
 """A sandbox runs some statements once, then lends each check a fresh copy of the state that they left."""
 
 import ast
+import math
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -172,6 +173,12 @@ class Sandbox:
         return True
 
     def _run_one(self, statement: Statement, run: Run) -> None:
+        only_defines = statement.tree and all(isinstance(node, DEFINITIONS) for node in statement.tree)
+        pace = None if only_defines or statement.cell.kind == "given" else self.spec.pace
+        seconds = min(self.spec.limits.statement_seconds, pace.seconds_for(statement) if pace else math.inf)
+        if not seconds:
+            lost = KernelLost(self.spec.limits.exceeded("statement_seconds"), "statement_seconds")
+            self._stopped[statement] = Fault.of_stop(lost, statement.place())
         if statement in self._stopped:
             run.faults[statement] = self._stopped[statement]
             return
@@ -182,9 +189,8 @@ class Sandbox:
         started = self.kernel.seconds
         deadlines = {
             "submission_seconds": started + self._seconds_left,
-            "statement_seconds": started + self.spec.limits.statement_seconds,
+            "statement_seconds": started + seconds,
         }
-        only_defines = statement.tree and all(isinstance(node, DEFINITIONS) for node in statement.tree)
         # The reading after the base's last statement decides whether the kernel can be forked.
         then_measure = (self._measures_each and not only_defines) or statement in self._base[-1:]
         try:
@@ -192,6 +198,8 @@ class Sandbox:
             self._record(run, statement, reply)
         except KernelLost as lost:
             run.faults[statement] = self._stopped[statement] = Fault.of_stop(lost, statement.place())
+            if pace and lost.limit:
+                pace.note_stopped(statement)
             if not self.kernel.is_alive:
                 self._seconds_left -= RESTART_SECONDS
         self._seconds_left -= self.kernel.seconds - started
