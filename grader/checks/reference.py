@@ -44,7 +44,7 @@ class LiveReference:
         work = self._by_thread[threading.get_ident()]
         source = work.holders(needs)[0]
         if (needs.of_reference or needs.stops_before) and not source.package_module:
-            key = (source, needs.of_reference, needs.stops_before)
+            key = (source, needs.of_reference, needs.stops_before, needs.libraries)
             sandbox = work.shared(key, lambda: _partial_sandbox(source, work, needs))
         else:
             sandbox = work.in_order(source, needs.given)
@@ -67,7 +67,9 @@ def _partial_sandbox(source: SourceFile, work: Work, needs: Needs) -> Sandbox:
     plans = (plan for name in needs.of_reference for plan in source.planner.plans(name)[-1:])
     wanted = {statement for plan in plans for statement in plan.statements}
     statements = [statement for statement in source.statements if statement in wanted]
-    return work.new_sandbox(imported_modules(statements), with_given(source, "", statements))
+    return work.new_sandbox(
+        {*imported_modules(statements), *needs.libraries}, with_given(source, "", statements)
+    )
 
 
 class Exchange(msgspec.Struct, array_like=True, frozen=True):

@@ -51,6 +51,8 @@ class Needs:
     of_reference: tuple[str, ...] = ()
     # If there is one, the reference stops before this variable gets its value.
     stops_before: str = ""
+    # Those that the check's inputs need. They are imported once, and not in each copy of the kernel.
+    libraries: tuple[str, ...] = ()
 
     @property
     def judged(self) -> str:
@@ -281,6 +283,7 @@ class Work:
             plan for needs in self.needs for each in self.holders(needs) for plan in self.plans(each, needs)
         ]
         libraries = imported_modules({statement for plan in plans for statement in plan.statements})
+        libraries.update(*(needs.libraries for needs in self.needs))
         own = {path.partition("/")[0].removesuffix(".py") for path in (*self.spec.files, *self.spec.given)}
         quick = {"numpy", *sys.stdlib_module_names, *own}
         slow = sorted(name for name in libraries if name.partition(".")[0] not in quick)[:MOST_LIBRARIES]

@@ -33,7 +33,7 @@ from grader.derive.budget import (
     Budget,
 )
 from grader.derive.calibration import calibrate, samples_to_use
-from grader.derive.checks.cases import Derived, Task, encoded
+from grader.derive.checks.cases import Derived, Task, encoded, libraries_in
 from grader.derive.checks.loading import EXAMPLES_NAME, code_digest, needs_of
 from grader.derive.choosing import Chooser, Chosen
 from grader.derive.helpers import helpers_of, inputs_of, names_used_by
@@ -162,6 +162,8 @@ class _Deriver:
         )
         with closing(make_work()) as work, closing(LiveReference(make_work)) as reference:
             self._record(work)
+            noted = [note.values for each in self.recordings for note in each.notes.values()]
+            libraries = tuple(sorted(libraries_in(noted)))
             variables = {
                 path: VariableChooser(
                     work, work.program.source(path), self.marked, self.recordings, self._budget
@@ -172,7 +174,7 @@ class _Deriver:
             for number, task in enumerate(map(found.__getitem__, self._budget.shared_among([*found])), 1):
                 self._progress(f"Choosing cases for {task.id} ({number} of {len(found)})")
                 needs = needs_of(outline.tasks[task.id], outline)
-                needs = replace(needs, of_reference=self.marked.defined_in(task.file))
+                needs = replace(needs, of_reference=self.marked.defined_in(task.file), libraries=libraries)
                 try:
                     self._choose(task, variables[task.file], partial(reference.connect, task.id, needs, 0))
                 except SystemFault:
@@ -270,6 +272,7 @@ class _Deriver:
 
     def _task(self, found: TaskCode) -> Task:
         cases = self.chosen[found.id].cases
+        stored = list(map(encoded, cases))
         beneath = {
             (outer.id, inner.id)
             for recording in self.recordings
@@ -292,7 +295,8 @@ class _Deriver:
             freedoms=self.marked.freedoms(found),
             inputs=list(inputs_of(found, self.marked)),
             uses=[name for name in names_used_by(cases) if name != found.name.partition(".")[0]],
-            cases=list(map(encoded, cases)),
+            libraries=sorted(libraries_in(stored)),
+            cases=stored,
             is_constant=self.chosen[found.id].is_constant,
         )
 

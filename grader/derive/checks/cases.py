@@ -16,6 +16,7 @@ from grader.sandbox.guest.codec.parts import Parts
 
 # The keys that lead to a part of a value.
 Path = tuple[Any, ...]
+LIBRARY_OF_TAG = {"frame": "pandas", "series": "pandas", "tensor": "torch", "sparse": "scipy.sparse"}
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,8 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True):
     inputs: list[str] = []
     # Definitions that its cases use.
     uses: list[str] = []
+    # The large libraries that decoding its cases imports.
+    libraries: list[str] = []
     # Encoded, as decoding a tensor imports torch. A task with none is left to a person.
     cases: list[Any] = []
     # Whether its cases pass no argument, so that their answer is all that there is to write.
@@ -204,6 +207,15 @@ def encoded(case: Case) -> Any:
         return Parts(type(mark).__name__, *(getattr(mark, each.name) for each in dataclasses.fields(mark)))
 
     return msgspec.to_builtins(_converted(case, Encoder(marked).encode))
+
+
+def libraries_in(encoded: Any) -> set[str]:
+    """Return the large libraries that decoding these values imports."""
+    if not isinstance(encoded, dict | list):
+        return set()
+    # A dict of parameters may have such a key too, but only a tag stands alone.
+    own = {name for tag, name in LIBRARY_OF_TAG.items() if isinstance(encoded, dict) and [*encoded] == [tag]}
+    return own.union(*map(libraries_in, encoded.values() if isinstance(encoded, dict) else encoded))
 
 
 def decoded(stored: Any) -> Case:

@@ -94,6 +94,7 @@ def needs_of(task: Task, stored: Derived) -> Needs:
         task.file if task.file.endswith(".py") or stored.has_several_notebooks else "",
         open_files=tuple(stored.open_files),
         of_reference=() if task.is_variable else tuple(sorted(definitions)),
+        libraries=tuple(task.libraries),
     )
 
 
