@@ -1,6 +1,5 @@
 """Adjust a graded result for what grading does not know: overrides, deadlines, the class's flags, and holds."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +11,6 @@ from grader.classroom.losses import loss_flags
 from grader.classroom.options import ClassOptions
 from grader.classroom.people import Person, departed, people_of
 from grader.classroom.register import Register, StoredWork
-from grader.derive.checks.leniency import FILE_NAME, NOTE_PREFIX
 from grader.grading.scoring import is_set_by_teacher, score, totalled
 from grader.model.messages import Message, joined, text
 from grader.model.result import Note, Override, Result, note
@@ -143,29 +141,6 @@ class Adjustments:
         return overrides
 
 
-def _leniency_warnings(rows: Sequence[Result]) -> Iterator[Message]:
-    """Yield a warning for each kind of difference that derived checks accepted without being told to."""
-    by_setting: dict[str, list[tuple[str, Note]]] = defaultdict(list)
-    for row in sorted(rows, key=lambda each: each.student):
-        for each in row.notes:
-            if each.id.startswith(NOTE_PREFIX):
-                by_setting[each.id.removeprefix(NOTE_PREFIX)].append((row.student, each))
-    for setting, found in sorted(by_setting.items()):
-        student, first = found[0]
-        yield text(
-            "A matter of taste was accepted in {tasks} (students: {count}). For {student}: {difference} {advice}",
-            advice=text(
-                'To settle it for everyone, set {matter} to "accept" or "reject" in {file}.',
-                matter=setting,
-                file=FILE_NAME,
-            ),
-            tasks=", ".join(sorted({str(note.text.params["task"]) for _, note in found})),
-            count=len({name for name, _ in found}),
-            student=student,
-            difference=first.text.params["difference"],
-        )
-
-
 def class_warnings(rows: Sequence[Result], register: Register, adjustments: Adjustments) -> Iterator[Message]:
     """Yield the warnings that concern the whole class."""
     if register.last_run and (unassigned_files := register.last_run.unassigned_files):
@@ -177,4 +152,3 @@ def class_warnings(rows: Sequence[Result], register: Register, adjustments: Adju
         yield text("No late rule was applied to {count} submissions whose time is unknown.", count=untimed)
     if inside := {check.id: None for row in rows for check in row.checks if check.ran_inside}:
         yield text("These tests ran inside students' own processes: {tests}.", tests=", ".join(inside))
-    yield from _leniency_warnings(rows)

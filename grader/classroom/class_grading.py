@@ -60,6 +60,8 @@ class ClassGrading:
     ) -> None:
         # A stored result with one of these fingerprints is still valid.
         self.fingerprints = {grader.fingerprint}
+        # The hashes of submissions whose stored results are not valid all the same.
+        self.outdated: set[str] = set()
         self._graded, self._store = graded, graded.store
         self._grader, self._adjustments, self._register = grader, adjustments, register
         self._publisher, self._progress = publisher, progress
@@ -221,7 +223,11 @@ class ClassGrading:
                 Submission(student), work.problem, "assignment" if work.is_lost else None
             )
         is_same = known and known.submission_hash == work.digest and known.fingerprint in self.fingerprints
-        if known and is_same and not (known.has_fault or known.may_have_been_killed):
+        if (
+            known
+            and is_same
+            and not (known.has_fault or known.may_have_been_killed or work.digest in self.outdated)
+        ):
             return known
         try:
             if work.result:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from grader.assignment.folder import Assignment
 from grader.classroom.concerns import attention
+from grader.classroom.open_questions import OpenQuestion, open_questions
 from grader.classroom.store import Store, read_result
-from grader.model.messages import Message, joined
+from grader.model.messages import Message, joined, text
 from grader.model.result import Points, Result
 
 if TYPE_CHECKING:
@@ -54,6 +55,11 @@ class ClassResult:
             raise KeyError(student)
         return read_result(self.store.result_path(student))
 
+    @property
+    def questions(self) -> list[OpenQuestion]:
+        """What derived checks ask the teacher to accept or reject."""
+        return open_questions(self.rows, self.assignment)
+
     def table(self) -> list[dict[str, object]]:
         """Return the gradebook's rows. A score that is not final is None, so it cannot pass for a grade."""
         metric = self.assignment.metric
@@ -71,7 +77,7 @@ class ClassResult:
                 "auto_score": _auto_score(row),
                 "late_penalty": row.late_penalty,
                 **({metric: row.metrics.get(metric)} if metric else {}),
-                "attention": str(joined(attention(row))),
+                "attention": str(joined([*attention(row), *_waiting(row)])),
             }
             scores = check_scores(row)
             checks = {
@@ -95,6 +101,14 @@ def final_score(result: Result) -> Points | None:
 def check_scores(result: Result) -> dict[str, Points]:
     """Return the scores that a gradebook may show, by check. Pending checks and held results have none."""
     return {check.id: check.score for check in result.checks if not (check.is_pending or result.held)}
+
+
+def _waiting(result: Result) -> list[Message]:
+    """Return the reason for a blank score that waits for the answer to a question."""
+    checks = [check.id for check in result.checks if check.is_pending and check.cause == "question"]
+    return (
+        [text("Waits for your answer to a question on: {items}.", items=", ".join(checks))] if checks else []
+    )
 
 
 def _auto_score(result: Result) -> Points | None:

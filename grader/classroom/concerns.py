@@ -8,7 +8,7 @@ from enum import IntEnum
 
 from grader.checks.check import STAFF_CAUSE
 from grader.model.messages import Message, text
-from grader.model.result import NOTHING_SUBMITTED, Note, Result, note
+from grader.model.result import NOTHING_SUBMITTED, QUESTION_FLAG, Note, Result, note
 
 
 class ConcernGroup(IntEnum):
@@ -118,11 +118,13 @@ def concerns(result: Result) -> list[Concern]:
     """Return a result's concerns, most serious first. Dismissed ones are included."""
     reasons: dict[str, dict[str, Note]] = defaultdict(dict)
     for check in result.checks:
-        if check.is_pending and check.text and not result.final:
+        if check.is_pending and check.text and not result.final and check.cause != "question":
             name = f"manual:{check.id}" if check.cause == "manual" else STAFF_CAUSE
             reasons[name][check.message] = note(name, check.text)
+    # A question concerns the whole class, and is listed once.
+    flags = (each for each in result.flags if not each.id.startswith(QUESTION_FLAG))
     # A flag that explains an unscored check matters only while some check is still unscored.
-    for flag in (each for each in result.flags if each.id != STAFF_CAUSE or STAFF_CAUSE in reasons):
+    for flag in (each for each in flags if each.id != STAFF_CAUSE or STAFF_CAUSE in reasons):
         reasons["absent" if flag.text == NOTHING_SUBMITTED else flag.id].setdefault(flag.message, flag)
     found = (
         Concern(result.student, name, list(own.values()), result.submission_hash, name in result.dismissed)

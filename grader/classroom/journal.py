@@ -1,6 +1,7 @@
 """review.jsonl: every decision made in `grade review`, one line each. Lines are only ever added.
 
-Points and comments also go into overrides.csv, and answers into matches.csv. Those sheets have the last word.
+Points and comments also go into overrides.csv, answers into matches.csv, and rulings into the assignment's
+tasks.toml. Those files have the last word.
 The journal adds what they cannot hold: rubrics, dismissals, and what each decision replaced.
 """
 
@@ -10,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -63,7 +64,13 @@ class Prompt(Decided, frozen=True, kw_only=True):
     source: str
 
 
-AnyValue = Mark | RubricItem | Dismissal | Owners | Prompt
+class Ruling(Decided, frozen=True, kw_only=True):
+    """The answer to a derived check's question, as in tasks.toml. Its key is the check and the question's key."""
+
+    decision: Literal["accept", "reject"]
+
+
+AnyValue = Mark | RubricItem | Dismissal | Owners | Prompt | Ruling
 V = TypeVar("V", bound=Decided)
 
 

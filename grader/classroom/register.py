@@ -85,6 +85,8 @@ class LastRun(msgspec.Struct, kw_only=True):
     is_data_odd: bool
     # What each check is worth. Empty until everyone has a result.
     points: dict[str, float] = {}
+    # What tasks.toml said of each derived check when the results were made.
+    rules: dict[str, dict[str, str]] = {}
 
 
 class Register(msgspec.Struct, kw_only=True):

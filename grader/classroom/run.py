@@ -14,6 +14,7 @@ from grader.classroom.gather import GatheredClass, check_course_data, gather, ho
 from grader.classroom.input_signatures import signatures, submission_signatures
 from grader.classroom.intake import enrol, take_in
 from grader.classroom.old_folders import register_of, rescue_decisions
+from grader.classroom.open_questions import rules_in_force
 from grader.classroom.options import ClassOptions
 from grader.classroom.pools import Pool, local_pool
 from grader.classroom.register import LastRun, Register
@@ -22,7 +23,7 @@ from grader.classroom.sheets import read_roster
 from grader.classroom.store import Store
 from grader.grading.grader import Grader
 from grader.grading.options import preload
-from grader.model.errors import GraderError, InputError
+from grader.model.errors import AssignmentError, GraderError, InputError
 from grader.model.messages import text
 
 
@@ -83,6 +84,8 @@ def run_class(
         grading.hold_common_faults(is_confirmed=options.confirm, is_data_odd=is_data_odd)
         grading.publish()
         register.is_complete, register.last_run.points = True, grader.assignment.points
+        with suppress(AssignmentError):
+            register.last_run.rules = rules_in_force(grader.assignment)
         store.save(register)
         grading.search_everyone(scheduler, on_scored(graded))
         return graded

@@ -61,7 +61,13 @@ def report_class(graded: ClassResult) -> None:
         lines += ["", f"### {heading}", "", *table]
     _write_summary(lines)
     _annotate("error", [str(graded.alarm)] if graded.alarm else [])
-    _annotate("warning", [*map(ENGLISH, graded.warnings), *(f"{student}: {why}" for student, why in flagged)])
+    _annotate(
+        "warning",
+        [
+            *map(ENGLISH, [*graded.warnings, *(each.summary for each in graded.questions)]),
+            *(f"{student}: {why}" for student, why in flagged),
+        ],
+    )
 
 
 def _table(headings: list[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:

@@ -66,7 +66,7 @@ def common_mistakes(rows: Sequence[Result]) -> list[CommonMistake]:
 def mistakes_of(row: Result) -> Iterator[tuple[str, Message, str, Repair | None]]:
     """Yield (id, message, check, repair) for each mistake in a result."""
     for check in row.checks:
-        if check.mistake:
+        if check.mistake and check.cause != "question":
             yield check.mistake, as_message(check.text or check.message), check.id, check.repair
     for note in row.notes:
         if note.id not in ABOUT_GRADING and not note.id.startswith(NOTE_PREFIX):

@@ -62,7 +62,13 @@ def class_page(graded: ClassResult, translator: Translator) -> str:
     return (
         templates()
         .get_template("class.html")
-        .render(overview, _=translator, language=translator.language, queue=queue(graded.rows))
+        .render(
+            overview,
+            _=translator,
+            language=translator.language,
+            queue=queue(graded.rows),
+            questions=graded.questions,
+        )
     )
 
 

@@ -24,6 +24,7 @@ SYMBOLS = {
 MOST_LINES = 15
 # The class's page shows each warning in full.
 LONGEST_WARNING = 600
+LONGEST_QUESTION = 200
 
 
 def print_report(result: Result, _: Translator, console: Console | None = None) -> None:
@@ -112,7 +113,13 @@ def print_summary(graded: ClassResult) -> None:
         )
     for line in islice(flagged, MOST_LINES):
         say(line)
-    if flagged:
+    if questions := graded.questions:
+        say(
+            f'Questions: {len(questions)}. Answer each with "accept" or "reject", in the review or in tasks.toml.'
+        )
+    for question in islice(questions, MOST_LINES):
+        say(f"  {shortened(str(question.summary), LONGEST_QUESTION)}")
+    if flagged or questions:
         say(f"To settle these, run: grade review {shlex.quote(str(graded.store.folder))}")
     for warning in graded.warnings:
         say(f"Warning: {shortened(str(warning), LONGEST_WARNING)}")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from grader.model.messages import Translator, text
+from grader.model.messages import Translator, joined, text
 from grader.model.result import CheckResult, Note, Picture, Place, Points, Result, Status, points
 
 TAB_WIDTH = 4
@@ -50,7 +50,7 @@ def listing(check: CheckResult) -> list[ListedLine]:
             first + index if first else None,
             max(indents[index] - shared, 0),
             line.lstrip(),
-            index in highlighted and check.status != "passed",
+            index in highlighted and check.is_lost,
         )
         for index, line in enumerate(lines)
     ]
@@ -127,7 +127,8 @@ def items(result: Result, _: Translator) -> list[Item]:
         return public
     score, worth = points(sum(c.score for c in hidden)), points(sum(c.max_score for c in hidden))
     if any(check.is_pending for check in hidden):
-        message = _("These have not been run, so nothing is known about them yet.")
+        is_asked = any(check.cause == "question" for check in hidden)
+        message = "" if is_asked else _("These have not been run, so nothing is known about them yet.")
         return [
             *public,
             Item(
@@ -141,6 +142,9 @@ def items(result: Result, _: Translator) -> list[Item]:
 
 
 def item(check: CheckResult, _: Translator) -> Item:
+    if check.cause == "question" and check.text and check.hint:
+        # It is no mistake yet, so there is nothing to hint at and no line to point to.
+        check = check.changed(text=joined([check.text, check.hint], "\n"), hint=None, place=None)
     return Item(
         id=check.id,
         status=check.final_status,

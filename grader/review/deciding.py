@@ -1,4 +1,4 @@
-"""Record a teacher's decisions. Each is written whole to the journal and the sheets, or not at all."""
+"""Record a teacher's decisions. Each is written whole to the journal and the teacher's files, or not at all."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,12 +8,22 @@ from msgspec.structs import replace
 
 from grader.classroom.concerns import concerns
 from grader.classroom.decisions import NOBODY
-from grader.classroom.journal import AnyValue, Change, Dismissal, Entry, Mark, Owners, Prompt, RubricItem
+from grader.classroom.journal import (
+    AnyValue,
+    Change,
+    Dismissal,
+    Entry,
+    Mark,
+    Owners,
+    Prompt,
+    RubricItem,
+    Ruling,
+)
 from grader.classroom.people import Person
 from grader.model.errors import InputError
 from grader.model.messages import text
 from grader.model.result import Result
-from grader.review import sheets
+from grader.review import rulings, sheets
 from grader.review.open_class import OpenClass
 
 LONGEST_WAIT_SECONDS = 20
@@ -90,6 +100,13 @@ class Decider:
             after = Prompt(source=source) if source else None
             return self._commit([Change((check,), self._current(Prompt, (check,)), after)])
 
+    def answer(self, check: str, key: str, ruling: Ruling) -> int | None:
+        """Answer an open question of a derived check, for everyone."""
+        with self._deciding():
+            if not any((each.check, each.key) == (check, key) for each in self._opened.graded().questions):
+                raise Outdated(text("This has changed since the page was opened. Look at it again."))
+            return self._commit([Change((check, key), self._current(Ruling, (check, key)), ruling)])
+
     def settle_overruled(self, pairs: Sequence[tuple[str, str]], *, puts_back: bool) -> int | None:
         """For each student and check, write again what was decided here, or accept what the sheet says."""
         with self._deciding():
@@ -135,12 +152,14 @@ class Decider:
             return opened.mark(self._person(key[0]), key[1]) if key[1] in opened.assignment.points else None
         if kind is Owners:
             return sheets.owners_of(opened, key[0])
+        if kind is Ruling:
+            return rulings.read_ruling(opened.assignment, *key)
         names = opened.adjustments.decisions.labels_of(self._person(key[0])) if kind is Dismissal else key[:1]
         found: AnyValue | None = opened.journal.value(kind, names, *key[1:])
         return found
 
     def _commit(self, changes: Sequence[Change], undoes: int | None = None) -> int | None:
-        """Add the changes to the journal, and write the rows that they affect into the sheets."""
+        """Add the changes to the journal, and write what they affect into the sheets and tasks.toml."""
         opened = self._opened
         changes = [each for each in changes if each.before != each.after]
         if not changes:
@@ -157,6 +176,9 @@ class Decider:
             for change in (each for each in changes if each.kind is Owners):
                 students = change.after.students if isinstance(change.after, Owners) else ()
                 sheets.write_owners(opened, change.key[0], students)
+            for change in (each for each in changes if each.kind is Ruling):
+                ruling = change.after if isinstance(change.after, Ruling) else None
+                rulings.write_ruling(opened.assignment, change.key[0], change.key[1], ruling)
         opened.catch_up()
         return len(opened.journal.entries)
 

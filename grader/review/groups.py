@@ -126,6 +126,8 @@ def _group_by_verdict(result: Result, check: CheckResult) -> tuple[Message, str]
 
     Students with the same mistake but different points are in different groups.
     """
+    if check.cause == "question":
+        return text("A question"), check.mistake or ""
     if check.mistake:
         return text("One mistake: {name}", name=check.mistake), f"{check.mistake} {check.auto_score}"
     if check.status == "missing":

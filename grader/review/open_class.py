@@ -18,6 +18,7 @@ from grader.classroom.options import ClassOptions, assignment_in, path_from
 from grader.classroom.people import Person
 from grader.classroom.register import Register
 from grader.classroom.store import REGISTER_NAME, Store
+from grader.derive.checks.leniency import FILE_NAME as RULES_NAME
 from grader.model.errors import InputError
 from grader.model.messages import text
 from grader.model.result import Result
@@ -27,6 +28,8 @@ from grader.model.submission import Submission
 Stamp = tuple[int, int, int] | None
 # Grades are read and decided without these, which may be on another machine.
 FOR_RUNS_ONLY = ("python", "manifest", "roster")
+# The key in `Register.inputs` of the tasks.toml that the results were made under.
+RULES_INPUT = f"assignment:{RULES_NAME}"
 
 
 class OpenClass:
@@ -37,21 +40,25 @@ class OpenClass:
         self.journal = Journal(folder)
         self._named_assignment = assignment
         self._stamps: list[Stamp] = []
-        self._run = -1
         self._stored: dict[Path, tuple[Stamp, Result | None]] = {}
         self._results: dict[str, tuple[Result, Result]] = {}
         self.options = ClassOptions(out=folder)
+        register = read_register(self.store)
+        self.assignment, self._run = self._find_assignment(register), register.run
         self.catch_up()
 
     def catch_up(self) -> None:
-        """Read the register, the journal and the sheets again if any has changed. A bad sheet raises InputError."""
+        """Read the register, the journal, the sheets and tasks.toml again if any has changed. A bad sheet raises InputError."""
         stamps = list(map(stamp_of, self._watched_files()))
         if stamps == self._stamps:
             return
         self.register = read_register(self.store)
         self.options = self.remembered(self.register, forget=(*FOR_RUNS_ONLY, "data"))
         if self.register.run != self._run:
-            self.assignment, self._run = self._find_assignment(), self.register.run
+            self.assignment, self._run = self._find_assignment(self.register), self.register.run
+        elif self._stamps and stamps[-1] != self._stamps[-1]:
+            # A copy reads its files afresh.
+            self.assignment = replace(self.assignment)
         self.journal.catch_up()
         self.adjustments = Adjustments.read(self.assignment, self.register, self.options, self.journal)
         people = sorted(
@@ -67,9 +74,10 @@ class OpenClass:
 
     @property
     def version(self) -> str:
-        """A string that changes with every decision, and at the start and the end of every run."""
+        """A string that changes with every decision, and at the start and the end of every run or regrade."""
         is_graded = bool(self.register.last_run and self.register.last_run.points)
-        return f"{self._run} {is_graded} {hash(tuple(self._stamps[1:]))}"
+        rules = self.register.inputs.get(RULES_INPUT)
+        return f"{self._run} {is_graded} {rules} {hash(tuple(self._stamps[1:]))}"
 
     def result(self, student: str) -> Result | None:
         """Return a student's result with every decision so far, or None if a run has not reached them yet."""
@@ -142,10 +150,15 @@ class OpenClass:
 
     def _watched_files(self) -> list[Path]:
         sheets = (path for name in HEADERS for path in self.options.sheets(name))
-        return [self.store.folder / REGISTER_NAME, self.journal.path, *sheets]
+        return [
+            self.store.folder / REGISTER_NAME,
+            self.journal.path,
+            *sheets,
+            self.assignment.folder / RULES_NAME,
+        ]
 
-    def _find_assignment(self) -> Assignment:
-        folder, register = self.store.folder, self.register
+    def _find_assignment(self, register: Register) -> Assignment:
+        folder = self.store.folder
         try:
             found = find(self._named_assignment or assignment_in(folder, register))
         except InputError as error:

@@ -100,7 +100,9 @@ def test_an_accepted_difference_is_asked_about_once_and_settled_for_everyone(les
     work = lesson_of(LAYERS).work(IN_PLACE)
     folder = write(tmp_path / "class", {"ann.ipynb": work, "bob.ipynb": work + b"\n"})
     first = grader.grade_class(folder, tmp_path / "grades", assignment=copy, jobs=1)
-    assert [str(each).count("changes_argument") for each in first.warnings] == [1]
+    assert [(each.check, each.key, len(each.results)) for each in first.questions] == [
+        ("softmax", "changes_argument", 2)
+    ]
     assert check(first["ann"], "softmax").status == "passed"
     assert "преподаватель" in Translator("ru")(first["ann"].notes[-1].text)
     edit(copy / "tasks.toml", '# changes_argument = "accept"', 'changes_argument = "reject"')
@@ -108,7 +110,7 @@ def test_an_accepted_difference_is_asked_about_once_and_settled_for_everyone(les
         folder, tmp_path / "grades", assignment=copy, jobs=1, limits={"search_seconds": 0}
     )
     assert [check(second[name], "softmax").mistake for name in ("ann", "bob")] == ["argument_changed"] * 2
-    assert not second.warnings
+    assert not second.questions
 
 
 def test_students_get_a_self_check_and_no_solution(lesson_of, tmp_path):

@@ -1,12 +1,12 @@
 """The routes that make decisions. Each replies with the number by which its decision can be undone."""
 
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from flask import Blueprint, abort, g, request
 from msgspec.structs import replace
 
-from grader.classroom.journal import Mark, RubricItem
+from grader.classroom.journal import Mark, RubricItem, Ruling
 from grader.files.tables import cell_value
 from grader.model.errors import InputError
 from grader.model.messages import shortened, text
@@ -54,6 +54,12 @@ class AssignRequest(msgspec.Struct):
 class PromptRequest(msgspec.Struct):
     check: str
     source: str
+
+
+class RulingRequest(msgspec.Struct):
+    check: str
+    key: str
+    decision: Literal["accept", "reject"]
 
 
 class SettleRequest(msgspec.Struct):
@@ -113,6 +119,12 @@ def assign() -> Reply:
 def set_prompt() -> Reply:
     asked = _body(PromptRequest)
     return _decided(context().decider.set_prompt(context().check(asked.check).id, asked.source))
+
+
+@routes.post("/ruling")
+def answer_question() -> Reply:
+    asked = _body(RulingRequest)
+    return _decided(context().decider.answer(asked.check, asked.key, Ruling(decision=asked.decision)))
 
 
 @routes.post("/overruled")

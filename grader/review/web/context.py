@@ -27,7 +27,7 @@ class ReviewContext:
     def __init__(self, opened: OpenClass, *, trust: bool) -> None:
         self.opened = opened
         self.decider = Decider(opened)
-        self.updater = Updater(opened)
+        self.updater = Updater(opened, trust=trust)
         self.runs = BackgroundRuns(opened, trust=trust)
         self.groups = Groups(opened, self.runs)
         # Requests take turns, so that none sees half a decision.

@@ -7,7 +7,18 @@ import msgspec
 from flask import Blueprint, Response, request
 
 from grader.classroom.concerns import concerns, queue
-from grader.classroom.journal import Change, Correction, Dismissal, Entry, Mark, Owners, Prompt, RubricItem
+from grader.classroom.journal import (
+    Change,
+    Correction,
+    Dismissal,
+    Entry,
+    Mark,
+    Owners,
+    Prompt,
+    RubricItem,
+    Ruling,
+)
+from grader.classroom.open_questions import words_of
 from grader.model.messages import Message, joined, shortened, text
 from grader.model.result import points
 from grader.output import class_view, view
@@ -32,8 +43,12 @@ SIGN_TITLES = {
 def to_do() -> str:
     opened = context().opened
     graded = opened.graded()
+    asked = graded.questions
     return render(
         "queue.html",
+        waiting=[each for each in asked if each.is_blocking],
+        accepted=[each for each in asked if not each.is_blocking],
+        listing=view.listing,
         queue=queue(graded.rows),
         dismissed=queue(graded.rows, dismissed=True),
         warnings=graded.warnings,
@@ -171,5 +186,9 @@ def _outcome(change: Change) -> Iterator[Message]:
                 if change.after
                 else text("Back in the queue")
             )
+        case Ruling(decision=decision):
+            yield text("{name}", name=words_of(change.key[1]))
+            answer = text("Accepted") if decision == "accept" else text("Rejected")
+            yield answer if change.after else text("Back in the queue")
         case _:
             yield text("Where the answer is looked for")
