@@ -1,7 +1,8 @@
 """Give each person in a class a result: the stored one while it is still valid, or else a new one."""
 
 import itertools
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -11,14 +12,15 @@ from grader.classroom.adjustments import Adjustments, class_warnings
 from grader.classroom.class_result import ClassResult, ScoreChange, final_score, without_evidence
 from grader.classroom.identity import name_key
 from grader.classroom.intake import submission_of
-from grader.classroom.losses import Crashes, common_faults
+from grader.classroom.losses import CommonFault, Crashes, common_faults
+from grader.classroom.options import path_from
 from grader.classroom.people import Person
 from grader.classroom.register import Register, StoredWork
 from grader.classroom.schedule import Scheduler
 from grader.classroom.shared_work_flags import flag_shared_work
 from grader.gate.gate import Gate
 from grader.grading.grader import Grader
-from grader.model.messages import joined, text
+from grader.model.messages import Message, joined, text
 from grader.model.result import NOTHING_SUBMITTED, Points, Result, note
 from grader.model.submission import Submission
 
@@ -86,23 +88,13 @@ class ClassGrading:
         scheduler.finish()
 
     def hold_common_faults(self, *, is_confirmed: bool, is_data_odd: bool) -> None:
-        """Hold the scores of those who failed as nearly everyone did, unless the teacher confirmed it."""
+        """Hold the scores of those who failed as much of the class did, unless the teacher confirmed it."""
         common = common_faults(self._crashes, self._register.confirmed, is_data_odd=is_data_odd)
         if is_confirmed or not common:
-            self._register.confirmed += common
+            self._register.confirmed += [fault.way for fault in common]
             return
-        way, students = max(common.items(), key=lambda fault: len(fault[1]))
-        found = text(
-            "{count} of {total} submissions fail in the same way, so their scores are held: {way}.",
-            count=len(students),
-            total=len(self._crashes),
-            way=way.rstrip("."),
-        )
-        advice = text(
-            "Check the data and the assignment. If the fault is the students' own, run again with --confirm."
-        )
-        message = joined([found, advice])
-        for student in {student for each in common.values() for student in each}:
+        message = joined(self._why_held(common))
+        for student in {student for fault in common for student in fault.students}:
             person = self._people[student]
             holds = [*person.holds, note("common_fault", message)]
             self._write(result := self._adjustments.with_holds(self._graded[student], person, holds))
@@ -146,6 +138,32 @@ class ClassGrading:
         if waiting:
             self._graded.rows = [self._rows[row.student] for row in self._graded.rows]
             self._publisher.publish_class(self._graded)
+
+    def _why_held(self, common: Sequence[CommonFault]) -> Iterator[Message]:
+        """Yield the sentences that say what is held, and what to do about it."""
+        if alike := [fault for fault in common if not fault.disputed_check]:
+            largest = max(alike, key=lambda fault: len(fault.students))
+            yield text(
+                "{count} of {total} submissions fail in the same way, so their scores are held: {way}.",
+                count=len(largest.students),
+                total=len(self._crashes),
+                way=largest.way.rstrip("."),
+            )
+            yield text("Check the data and the assignment.")
+        if disputed := [fault for fault in common if fault.disputed_check]:
+            source = path_from(self._store.folder, self._register.settings["source"])
+            yield text(
+                "A third or more of the attempts disagree with the solution on {checks}, so the scores of those students ({count}) are held.",
+                checks=", ".join(fault.disputed_check for fault in disputed),
+                count=len({student for fault in disputed for student in fault.students}),
+            )
+            yield text(
+                "A derived check may be unfair. Calibrate it with `{command}`, and grade again.",
+                command=shlex.join(
+                    ["grade", "new", str(self._grader.assignment.folder), "--samples", str(source)]
+                ),
+            )
+        yield text("If the fault is the students' own, run again with --confirm.")
 
     def _start(self, person: Person, scheduler: ResultSource) -> None:
         """Start on one person's result. It is written once each attempt that may count has been graded."""

@@ -29,7 +29,7 @@ KINDS = {
     "may_be_meant": (ConcernGroup.IDENTITY, text("A row of your sheets may mean this student")),
     "name_clash": (ConcernGroup.IDENTITY, text("Two submissions have one name")),
     "unscored": (ConcernGroup.HELD, text("Could not be scored")),
-    "common_fault": (ConcernGroup.HELD, text("Most of the class fails in the same way")),
+    "common_fault": (ConcernGroup.HELD, text("Much of the class fails at the same point")),
     "may_be_unmatched": (ConcernGroup.HELD, text("An unmatched submission may be theirs")),
     "confinement_refused": (ConcernGroup.FLAG, text("The code tried something that is not allowed")),
     "implausibly_good": (ConcernGroup.FLAG, text("Too good to be likely")),
