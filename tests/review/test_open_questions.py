@@ -2,7 +2,6 @@
 
 import shutil
 import tomllib
-from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
@@ -10,7 +9,6 @@ from playwright.sync_api import expect
 import grader
 from grader.assignment.folder import Assignment
 from grader.classroom.journal import Ruling
-from grader.derive.checks.leniency import Leniency
 from grader.model.errors import AssignmentError, InputError
 from grader.model.messages import Translator
 from grader.output.export.current import current_grades
@@ -31,37 +29,25 @@ CELLS = [
     "def double(x):\n    ### BEGIN SOLUTION\n    return 2 * x\n    ### END SOLUTION",
     "double(np.array([1.5, 0.25, 4.0]))",
 ]
-ANSWERS = {"ann": "x + x", "bob": "-2 * x", "cat": "-x - x", "dan": "2 * x[:, None]"}
+ANSWERS = {"ann": "x + x", "bob": "2 * abs(x)", "cat": "np.abs(x + x)", "dan": "2 * x[:, None]"}
 KEY, ACCEPT, REJECT = "answers.both_signs", Ruling(decision="accept"), Ruling(decision="reject")
-
-
-def ask_about_every_mistake(patch):
-    apply = Leniency.apply
-    patch.setattr(
-        Leniency,
-        "apply",
-        lambda self, each: apply(self, each if each.kind else replace(each, question="both_signs")),
-    )
 
 
 @pytest.fixture(scope="module")
 def graded_once(tmp_path_factory):
     lesson = Lesson(tmp_path_factory.mktemp("asked"), CELLS)
     work = {f"{name}.ipynb": lesson.work(("2 * x", code)) for name, code in ANSWERS.items()}
-    with pytest.MonkeyPatch.context() as patch:
-        ask_about_every_mistake(patch)
-        return grader.grade_class(
-            write(lesson.root / "class", work),
-            lesson.root / "grades",
-            assignment=lesson.folder,
-            jobs=1,
-            limits={"search_seconds": 0},
-        )
+    return grader.grade_class(
+        write(lesson.root / "class", work),
+        lesson.root / "grades",
+        assignment=lesson.folder,
+        jobs=1,
+        limits={"search_seconds": 0},
+    )
 
 
 @pytest.fixture
-def course(graded_once, tmp_path, monkeypatch):
-    ask_about_every_mistake(monkeypatch)
+def course(graded_once, tmp_path):
     return Homework(shutil.copytree(graded_once.store.folder.parent, tmp_path / "course"))
 
 
@@ -153,7 +139,12 @@ def test_a_question_is_one_item_of_the_queue(browser, course):
         item = page.locator(f"[data-kind='question:double:{KEY}']")
         expect(page.locator("[data-kind]")).to_have_count(2)
         expect(item.locator(".sides pre")).to_have_count(2)
-        for words in ("double: both signs", "answer = double(", "return -2 * x", "These students (2) get 0"):
+        for words in (
+            "double: both signs",
+            "answer = double(",
+            "return 2 * abs(x)",
+            "These students (2) get 0",
+        ):
             expect(item).to_contain_text(words)
         item.get_by_role("button", name="Reject").click()
         expect(item).to_have_count(0)
