@@ -77,6 +77,10 @@ class Comparison:
             self._mappings(got, expected, name)
         elif isinstance(expected, Set):
             self._sets(got, expected, name)
+        elif _fields(expected) and (_fields(got) or isinstance(got, Mapping)):
+            self._mappings(_fields(got) or got, _fields(expected), name)
+        elif _fields(expected):
+            self.expect(got, expected.tolist(), name)
         elif is_sparse(expected):
             self._sparse(got, expected, name)
         elif _is_numeric(expected) and (self.ordered or np.ndim(without_tensors(expected)) == 0):
@@ -239,6 +243,12 @@ def _may_both_be_rounding(got: NDArray[Any], expected: NDArray[Any]) -> bool:
 def is_table(value: Any) -> bool:
     """Return whether it is a Series or a DataFrame."""
     return is_pandas(value) and hasattr(value, "iloc")
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    """Return the columns of a structured array by name, and an empty dict for anything else."""
+    names = value.dtype.names if isinstance(value, np.ndarray | np.void) else None
+    return {name: value[name] for name in names or ()}
 
 
 def _is_missing(value: Any) -> bool:
