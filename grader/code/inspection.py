@@ -48,6 +48,12 @@ def is_stub(node: ast.stmt | None) -> bool:
     )
 
 
+def always_returns_value(node: ast.FunctionDef) -> bool:
+    """Return whether the function ends in a `return`, and none of its returns is empty."""
+    returns = [part for part in ast.walk(node) if isinstance(part, ast.Return)]
+    return node.body[-1] in returns and all(each.value for each in returns)
+
+
 def stale_variable(node: ast.stmt | None, plan: Plan) -> str | None:
     """Return a notebook variable that the judged code reads where it most likely meant an argument."""
     if not isinstance(node, ast.FunctionDef):

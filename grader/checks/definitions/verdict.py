@@ -10,8 +10,9 @@ from grader.checks.blame import Blame, root_cause
 from grader.checks.definitions.declare import DeclaredCheck
 from grader.checks.mistakes import Crash, MaybeRounding, Mistake
 from grader.checks.outside_causes import OutsideCause, outside_cause
+from grader.checks.values import Value, handle_of
 from grader.checks.work import Work
-from grader.code.inspection import is_stub, judged_node, stale_variable
+from grader.code.inspection import always_returns_value, is_stub, judged_node, stale_variable
 from grader.code.plan import Plan
 from grader.code.program import SourceFile
 from grader.code.statements import Statement, first_line
@@ -159,6 +160,8 @@ class Subject:
             verdict = self.lost(mistake, "unscored")
             asked = verdict.result.changed(cause="question", mistake=mistake.question, hint=WILL_BE_DECIDED)
             return replace(verdict, result=asked)
+        if mistake.id == "returns_none" and not self._may_lack_return(mistake):
+            mistake.hint = None
         if earlier:
             _add_cause(mistake, earlier[0], is_certain=earlier[0] is causes[0] and bool(crash))
         if mistake.id in (None, "wrong_shape") and (stale := self._stale_name(crash)):
@@ -191,6 +194,13 @@ class Subject:
             blame = Blame(run)
             causes += [run.faults[blame.origin(statement)] for statement in blame.causes_of(self.global_name)]
         return causes
+
+    def _may_lack_return(self, mistake: Mistake) -> bool:
+        """Return whether a None is what a call gave, of code that may end without returning a value."""
+        is_of_call = not isinstance(mistake.about, Value) or handle_of(mistake.about).call is not None
+        if isinstance(self.node, ast.FunctionDef):
+            return is_of_call and not always_returns_value(self.node)
+        return is_of_call and self.node is not None
 
     def _absent_name(self, crash: Crash) -> str:
         """Return the name that the check asked for and the student's code lacks, or an empty string."""
