@@ -5,8 +5,16 @@ from grader.checks.mistakes import MaybeRounding, Mistake
 from grader.model.messages import joined, text
 from grader.model.result import CheckResult, Note, note
 
-# The message of such a mistake names a shape or a type, and no value.
-ABOUT_FORM = ("wrong_shape", "wrong_type", "returns_none", "not_finite")
+# The message of such a mistake names a shape, a type or an arrangement, and no value.
+ABOUT_FORM = (
+    "wrong_shape",
+    "wrong_type",
+    "returns_none",
+    "not_finite",
+    "other_numbering",
+    "other_layout",
+    "other_parts",
+)
 
 
 def without_inputs(result: CheckResult) -> tuple[CheckResult, Note]:

@@ -1,7 +1,7 @@
 """Find the differences between an answer and the reference's, and say of what kind each one is.
 
 `Comparison` decides whether two leaves are equal. This module adds what stored answers need: it skips their
-private and random parts, and names the differences that `Leniency` may accept.
+private and random parts, and names the differences that `Leniency` may accept or ask about.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -13,9 +13,10 @@ import numpy as np
 
 from grader.checks.comparison import Comparison, is_table
 from grader.checks.expectations import expect_same
-from grader.checks.mistakes import Mistake
-from grader.checks.readers import expect_shape, is_pandas, items_in, wrong_count
+from grader.checks.mistakes import Expected, Mistake
+from grader.checks.readers import expect_shape, gives_instead, is_pandas, items_in, wrong_count
 from grader.checks.values import Value, copy_of, label_of, value_of, wrong_type
+from grader.derive.checks.arrangements import arrangement_of, question_about
 from grader.derive.checks.cases import Path, Private, Varying
 from grader.derive.checks.leniency import TOLERANCE, Difference, DifferenceKind, Leniency
 from grader.derive.checks.parts import as_numbers, at, is_container, leaves, path_name
@@ -29,6 +30,8 @@ NOISE = {"float32": 1e-6, "float64": 1e-12}
 # A student's way of computing may leave this many times as much.
 STUDENT_NOISE = 1e3
 TYPE_NAMES = {"b": "bool", "i": "int", "u": "int", "f": "float"}
+SAVED_INDEX = "Unnamed: 0"
+TO_PYTHON_NUMBER = text("Its method .item() gives a Python number.")
 
 
 def expect_match(answer: Value, expected: Any, leniency: Leniency, *, may_hold_more: bool = False) -> None:
@@ -37,7 +40,10 @@ def expect_match(answer: Value, expected: Any, leniency: Leniency, *, may_hold_m
     try:
         for difference in finder.differences():
             mistake = difference.mistake
-            mistake.about = answer if mistake.about is None else mistake.about
+            if mistake.about is None:
+                mistake.about = answer
+            if difference.question and mistake.expected is None:
+                mistake.expected = Expected(expected)
             leniency.apply(difference)
     except Mistake as mistake:
         mistake.about = answer if mistake.about is None else mistake.about
@@ -74,9 +80,21 @@ class DifferenceFinder:
         return self._in_part(copy_of(self.answer), self.expected, ())
 
     def _in_part(self, got: Any, expected: Any, path: Path) -> Iterator[Difference]:
+        """Yield the differences or, if another arrangement of the same numbers accounts for them, one question."""
         if isinstance(expected, Private) or _is_plainly_same(got, expected, self.tolerance):
             return
         name = path_name(label_of(self.answer), path)
+        found = list(_up_to_first_mistake(self._by_form(got, expected, path, name)))
+        is_wrong = not all(each.kind or each.question for each in found)
+        if is_wrong and (
+            question := arrangement_of(got, expected, Comparison(self.tolerance), self.freedoms)
+        ):
+            found = [question_about(got, expected, name, question)]
+        elif not is_wrong and "other_layout" in self.freedoms and _is_tuple_for_array(got, expected):
+            found.append(question_about(got, expected, name, "other_layout"))
+        yield from found
+
+    def _by_form(self, got: Any, expected: Any, path: Path, name: str) -> Iterator[Difference]:
         if isinstance(expected, Varying):
             yield from _in_random_part(got, expected, name)
         elif isinstance(expected, Mapping):
@@ -114,6 +132,13 @@ class DifferenceFinder:
 
     def _in_leaf(self, got: Any, expected: Any, path: Path, name: str) -> Iterator[Difference]:
         """Allow for other labels or another shape first, and then compare the values."""
+        if is_table(got) and is_table(expected) and got.ndim == expected.ndim == 2:
+            kept = without_saved_index(got), without_saved_index(expected)
+            has_index = kept[0].shape != got.shape or kept[1].shape != expected.shape
+            if has_index and (mistake := Comparison(self.tolerance).difference(got, expected, name)):
+                if not Comparison().is_same(got.get(SAVED_INDEX, []), expected.get(SAVED_INDEX, [])):
+                    yield Difference("saved_index", mistake)
+                got, expected = kept
         numbers, right, as_stored = as_numbers(got), as_numbers(expected), expected
         is_real = right is not None and right.dtype.kind == "f"
         comparison = Comparison(self.tolerance if is_real or is_pandas(expected) else None)
@@ -127,7 +152,7 @@ class DifferenceFinder:
                     comparison = unlabelled
         elif numbers is not None and right is not None:
             if _differ_only_in_unit_axes(numbers.shape, right.shape):
-                yield from _in_shape(numbers.shape, right.shape, name)
+                yield from in_shape(numbers.shape, right.shape, name)
                 expected = right = right.reshape(numbers.shape)
             if numbers.shape == right.shape and self._are_both_noise(numbers, right):
                 return
@@ -138,6 +163,9 @@ class DifferenceFinder:
             # This also looks for a name for the mistake, such as a flipped sign.
             expect_same(self._value_at(path, got, name), expected, tolerance=comparison.tolerance)
         except Mistake as mistake:
+            # Labels that are accepted are not the mistake.
+            if is_pandas(expected) and mistake.id in ("wrong_labels", "wrong_type"):
+                mistake = comparison.difference(got, expected, name) or mistake
             yield Difference(self._kind_of(got, expected, comparison, is_real=is_real), mistake)
 
     def _kind_of(
@@ -165,14 +193,22 @@ class DifferenceFinder:
         return value_of(got, name)
 
 
+def without_saved_index(table: Any) -> Any:
+    """Drop the column that `to_csv` and `read_csv` make of the rows' numbers, or its entry in the columns' sums."""
+    if not is_table(table) or SAVED_INDEX not in table:
+        return table
+    is_row_number = table.ndim == 1 or getattr(table[SAVED_INDEX], "dtype", None) == np.int64
+    return table.drop(SAVED_INDEX, axis=table.ndim - 1) if is_row_number else table
+
+
 def _in_random_part(got: Any, expected: Varying, name: str) -> Iterator[Difference]:
     if got is None or isinstance(got, Value):
         yield Difference(None, wrong_type(None, got, text("plain data"), name))
     elif (numbers := as_numbers(got)) is not None and expected.shape is not None:
-        yield from _in_shape(numbers.shape, expected.shape, name)
+        yield from in_shape(numbers.shape, expected.shape, name)
 
 
-def _in_shape(got: tuple[int, ...], expected: tuple[int, ...], name: str) -> Iterator[Difference]:
+def in_shape(got: tuple[int, ...], expected: tuple[int, ...], name: str) -> Iterator[Difference]:
     try:
         expect_shape(got, expected, name)
     except Mistake as mistake:
@@ -192,6 +228,20 @@ def _in_type(got: Any, expected: Any, name: str) -> Iterator[Difference]:
         mistake = wrong_type(None, numbers.dtype.type(0).item(), wanted, name)
         # A lone 0 for 0.0 is not worth anyone's attention.
         yield Difference("other_type", mistake, is_worth_a_note=bool(numbers.ndim))
+    if type(expected) in (int, float) and hasattr(got, "shape") and not isinstance(got, np.generic):
+        kind = "Tensor" if is_tensor_copy(got) else type(got).__name__
+        mistake = Mistake(None, gives_instead(name, kind, type(expected).__name__), TO_PYTHON_NUMBER)
+        yield Difference("array_for_number", mistake, is_worth_a_note=False)
+    if right.ndim and hasattr(got, "dtype") and hasattr(expected, "dtype") and numbers.dtype != right.dtype:
+        mistake = Mistake(None, gives_instead(name, numbers.dtype.name, right.dtype.name))
+        yield Difference("other_dtype", mistake, is_worth_a_note=False)
+
+
+def _up_to_first_mistake(differences: Iterator[Difference]) -> Iterator[Difference]:
+    for difference in differences:
+        yield difference
+        if not (difference.kind or difference.question):
+            return
 
 
 def _key_mistake(got: Collection[Any], expected: Collection[Any], name: str) -> Mistake | None:
@@ -236,7 +286,7 @@ def _differ_only_in_unit_axes(got: tuple[int, ...], expected: tuple[int, ...]) -
 def _has_other_signs(got: Any, expected: Any, comparison: Comparison) -> bool:
     """Return whether flipping whole rows, or whole columns, makes the two equal."""
     own, right = as_numbers(got), as_numbers(expected)
-    if own is None or own.shape != right.shape or not own.ndim:
+    if own is None or own.shape != right.shape or not own.ndim or not np.isfinite(right).all():
         return False
     signs = (np.sign((own * right).sum(axis, keepdims=True)) for axis in range(own.ndim))
     return any(comparison.is_same(own * each, right) for each in signs)
@@ -248,6 +298,10 @@ def _is_numbered(*tables: Any) -> bool:
     return all(each.dtype.kind in "iu" for each in indexes) and any(
         each.tolist() == list(range(len(each))) and each.name is None for each in indexes
     )
+
+
+def _is_tuple_for_array(got: Any, expected: Any) -> bool:
+    return isinstance(got, tuple) and bool(getattr(expected, "ndim", None))
 
 
 def _is_record(got: Mapping[Any, Any], expected: Mapping[Any, Any]) -> bool:

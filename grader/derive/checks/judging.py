@@ -12,6 +12,7 @@ from grader.checks.values import Value, copy_of, label_of
 from grader.derive.checks.cases import Case, Chance, Private, Step, Task
 from grader.derive.checks.chance import ROW_FAULTS, expect_likely
 from grader.derive.checks.differences import expect_match
+from grader.derive.checks.digests import expect_digest
 from grader.derive.checks.leniency import Difference, Leniency, Rules
 from grader.derive.checks.parts import as_numbers, leaves, with_leaves
 from grader.derive.checks.playing import SEED, Player
@@ -148,7 +149,11 @@ class CaseJudge:
 
     def _expect(self, answer: Mapping[str, Any]) -> None:
         for part, expected in answer.items():
-            expect_match(self._player.part(part), expected, self.leniency, may_hold_more=part != "result")
+            got = self._player.part(part)
+            if part == "digest":
+                expect_digest(self._player.part("result"), got, expected, self.leniency)
+            else:
+                expect_match(got, expected, self.leniency, may_hold_more=part != "result")
 
     def _judge_as_random(
         self, step: Step, chance: Chance, mismatch: Mistake, has_drawn_otherwise: bool

@@ -18,7 +18,7 @@ Decision = Literal["accept", "reject"] | None
 # Each is a key of tasks.toml, and starter/tasks.toml explains it.
 DifferenceKind = Literal[
     "other_shape", "other_type", "other_labels", "extra_keys", "rounding", "changes_argument", "boundary",
-    "refuses_input", "other_draws", "other_signs", "other_order",
+    "refuses_input", "other_draws", "other_signs", "other_order", "other_dtype", "array_for_number", "saved_index",
 ]  # fmt: skip
 
 
@@ -50,6 +50,9 @@ class Rules(Section, frozen=True):
     other_draws: Decision = None
     other_signs: Decision = None
     other_order: Decision = None
+    other_dtype: Decision = None
+    array_for_number: Decision = None
+    saved_index: Decision = None
     # Whether each kind of variation is asked.
     varied: dict[str, bool] = {}
     # The teacher's answers, by the id of the question.

@@ -138,25 +138,41 @@ def _is_real_array(value: Any) -> bool:
 
 
 def digest(value: Any) -> Any:
-    """Reduce a large array or table to its shape, a sample and its sums. Return anything else as it is."""
-    if not isinstance(getattr(value, "shape", None), tuple) or not hasattr(value, "sum"):
-        is_long = isinstance(value, (list, tuple)) and len(value) > MOST_ITEMS
-        return {"length": len(value), "sample": value[:: len(value) // SAMPLE]} if is_long else value
+    """Return the summary of a large array, table or list, and anything else as it is."""
+    shape = (len(value),) if isinstance(value, (list, tuple)) else getattr(value, "shape", None)
+    is_large = isinstance(shape, tuple) and math.prod(shape) > MOST_ITEMS
+    return (summary(value) or value) if is_large else value
+
+
+def summary(value: Any) -> dict[str, Any] | None:
+    """Reduce an array, a table or a list to its shape, a sample and its sums. Return None for anything else.
+
+    One that holds only numbers is also summarised as an array, to be compared with an answer of another type.
+    """
     import numpy as np
 
-    if np.prod(value.shape) <= MOST_ITEMS:
-        return value
-    if hasattr(value, "iloc"):
-        numbers = (value.to_frame(0) if value.ndim == 1 else value).select_dtypes(["number", "bool"])
+    if isinstance(value, (list, tuple)):
+        found = {"length": len(value), "sample": value[:: max(1, len(value) // SAMPLE)]}
+        is_numeric = all(isinstance(each, (int, float, np.number)) for each in value)
+    elif not isinstance(getattr(value, "shape", None), tuple) or not hasattr(value, "sum"):
+        return None
+    elif hasattr(value, "iloc"):
+        table = value.to_frame(0) if value.ndim == 1 else value
+        numbers = table.select_dtypes(["number", "bool"])
         sample = value.iloc[:: max(1, len(value) // SAMPLE)]
         sums, sizes = numbers.sum(), numbers.astype(float).abs().sum()
         # The sum of a centred column is only rounding. Cases of version 0.2 hold the plain sums.
         totals = sums.astype(float).mask(sums.abs() < 1e-6 * sizes, 0)
-        return {"shape": value.shape, "sample": sample, "totals": totals, "sums": sums}
-    flat = np.asarray(_dense(value)).ravel()
-    sample = flat[np.random.mtrand.RandomState(0).randint(len(flat), size=SAMPLE * 10)]
-    total = np.nansum(np.abs(flat.astype(float))) if flat.dtype.kind in "biuf" else None
-    return {"shape": tuple(value.shape), "sample": sample, "sum of sizes": total}
+        found = {"shape": value.shape, "sample": sample, "totals": totals, "sums": sums}
+        is_numeric = numbers.shape == table.shape
+    else:
+        flat = np.asarray(_dense(value)).ravel()
+        sample = (
+            flat[np.random.mtrand.RandomState(0).randint(len(flat), size=SAMPLE * 10)] if len(flat) else flat
+        )
+        total = np.nansum(np.abs(flat.astype(float))) if flat.dtype.kind in "biuf" else None
+        return {"shape": tuple(value.shape), "sample": sample, "sum of sizes": total}
+    return {**found, "as array": summary(np.asarray(value))} if is_numeric else found
 
 
 def _dense(value: Any) -> Any:
