@@ -21,6 +21,7 @@ from grader.files.notebooks import Cell
 from grader.model.result import Place
 from grader.model.submission import Submission
 
+EXPECT_UNCHANGED = "Use expect_unchanged."
 NUMPY = "__import__('numpy')"
 EARLY_STOP = f"""
 if 'previous_' in locals() and {NUMPY}.allclose({{name}}, previous_, atol=1e-3): break
@@ -177,7 +178,7 @@ def _changed_arguments(node: ast.AST, function: Function) -> Iterator[Mutation]:
             return
     if name in function.parameters:
         description = f"{ast.unparse(new)} in place of {ast.unparse(node)}"
-        yield Mutation(Edit("argument_changed", [(node, new)]), description, "Use expect_unchanged.")
+        yield Mutation(Edit("argument_changed", [(node, new)]), description, EXPECT_UNCHANGED)
 
 
 def _stale_globals(function: Function, notebook_variables: Collection[str]) -> Iterator[Mutation]:

@@ -78,7 +78,7 @@ def list_tasks(folder: Path, before: Derived, after: Derived, written_by_hand: C
 def list_rules(
     folder: Path, before: Derived, after: Derived, rejected: Mapping[str, Collection[str]]
 ) -> None:
-    """Update tasks.toml. `rejected` gives, by task, the kinds of difference that the teacher's asserts reject."""
+    """Update tasks.toml. `rejected` gives, by task, the kinds of difference that the text or asserts reject."""
     document = tomlkit.parse(decode((folder / leniency.FILE_NAME).read_bytes()) or "")
     tasks: Any = document.setdefault("tasks", tomlkit.table(is_super_table=True))
     for check_id in [each for each in tasks if each in before.tasks and each not in after.tasks]:
@@ -88,7 +88,7 @@ def list_rules(
         if check_id in before.tasks and before.tasks[check_id].cases:
             continue
         for kind in kinds:
-            decision = tomlkit.item("reject").comment("an assert in the solution asks for that")
+            decision = tomlkit.item("reject").comment("your text or an assert asks for that")
             tasks.setdefault(check_id, tomlkit.table()).setdefault(kind, decision)
     for check_id, task in after.tasks.items():
         _list_varied(tasks, check_id, task)

@@ -8,19 +8,22 @@ from dataclasses import dataclass
 
 from grader.assignment.files import grading_only
 from grader.assignment.folder import Assignment
-from grader.authoring.mutants import Mutant
+from grader.authoring.mutants import EXPECT_UNCHANGED, Mutant
 from grader.derive import data
 from grader.derive.assembling import where
 from grader.derive.checks.cases import Case, Library, Made, Named, Scaled, Source, Step
+from grader.derive.checks.differences import is_same
 from grader.derive.checks.loading import EXAMPLES_NAME
 from grader.derive.choosing import NEVER_CALLED, Chosen, Question
 from grader.derive.recording import NotebookCalls
 from grader.derive.tasks import TaskCode
+from grader.derive.text_rules import TextRules
 from grader.derive.trust import Trust
 from grader.gate.file_uses import Use
 from grader.model.messages import shortened
 
 SURVIVORS_IN_TERMINAL, FAULTS_ON_PAGE = 2, 15
+FEWEST_CASES = 3
 NO_SECRET_CASES = (
     "No secret input could be made: your solution refuses other values, or gives the same answer for them. "
     "A table of the self-check's answers would pass. Add calls between HIDDEN TESTS markers."
@@ -38,6 +41,7 @@ class DeriveReport:
     written_by_hand: Collection[str]
     withheld: Mapping[str, Use]
     cut_short: Collection[str]
+    rules: Mapping[str, TextRules]
 
     def summary(self) -> Iterator[str]:
         """Yield the lines for the terminal."""
@@ -110,19 +114,36 @@ class DeriveReport:
         )
         if trust.tried:
             verdict += f". Mutants caught: {trust.tried - len(trust.survivors)} of {trust.tried}"
-        details = [CUT_SHORT] if check_id in self.cut_short else []
+        details = []
         if task.draws and any(step.chance for case in cases for step in case.steps):
             details.append("It is random, so it is judged by what holds under every seed.")
+        warnings = [CUT_SHORT] if check_id in self.cut_short else []
+        warnings += self.rules[check_id].warnings()
+        if not (task.is_variable or self.chosen[check_id].is_constant):
+            warnings += _weaknesses(cases)
         for mutant in trust.survivors[:most_survivors]:
-            details.append(
+            warnings.append(
                 f"Still passes with {where(mutant.place)} as `{mutant.place.code}`. {_advice(mutant, task)}"
             )
-        can_be_looked_up = not (
-            any(case.held_back for case in cases) or task.is_variable or self.chosen[check_id].is_constant
+        return "!" if warnings else "✓", verdict, details + warnings
+
+
+def _weaknesses(cases: Sequence[Case]) -> Iterator[str]:
+    """Say where the cases of a function are too thin to tell right from wrong, however many mutants they catch."""
+    last = [case.steps[-1] for case in cases]
+    if len(cases) < FEWEST_CASES:
+        yield f"So few cases prove little. Add calls with other inputs to {EXAMPLES_NAME}."
+    elif all(step.answer and is_same(step.answer, last[0].answer) for step in last):
+        yield f"Every case has the same answer, so a constant would pass. Add other calls to {EXAMPLES_NAME}."
+    if all(case.on_boundary for case in cases):
+        yield (
+            "Every case lies at a tie or a threshold, where other numbers are accepted. "
+            f'Add a call without one to {EXAMPLES_NAME}, or set boundary = "reject" in tasks.toml.'
         )
-        if can_be_looked_up:
-            details.append(NO_SECRET_CASES)
-        return "!" if CUT_SHORT in details or trust.survivors or can_be_looked_up else "✓", verdict, details
+    if all(step.chance and not step.chance.ranges and not step.answer for step in last):
+        yield "Nothing but the shape of its random result could be checked."
+    if not any(case.held_back for case in cases):
+        yield NO_SECRET_CASES
 
 
 def _question_lines(check_id: str, question: Question) -> list[str]:
@@ -147,6 +168,8 @@ def _fault_lines(recording: NotebookCalls) -> Iterator[str]:
 
 def _advice(mutant: Mutant, task: TaskCode) -> str:
     """Suggest an example that would catch the mutant, from the code around its change."""
+    if mutant.lesson == EXPECT_UNCHANGED:
+        return 'Set changes_argument = "reject" in tasks.toml, if that matters.'
     if mutant.lesson:
         return mutant.lesson
     own = task.statement.cell.place(mutant.place.line).code

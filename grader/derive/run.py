@@ -37,12 +37,15 @@ from grader.derive.checks.cases import Derived, Task, encoded, libraries_in
 from grader.derive.checks.loading import EXAMPLES_NAME, code_digest, needs_of
 from grader.derive.choosing import Chooser, Chosen
 from grader.derive.helpers import helpers_of, inputs_of, names_used_by
+from grader.derive.open_choices import open_choices
 from grader.derive.reading import MarkedSolution
 from grader.derive.recording import NotebookCalls, paths_to_run, record
 from grader.derive.report import DeriveReport
 from grader.derive.secret_cases import gives_away
 from grader.derive.sources import CODE, gather
+from grader.derive.task_text import TaskText
 from grader.derive.tasks import TaskCode
+from grader.derive.text_rules import TextRules
 from grader.derive.trials import Trials
 from grader.derive.trust import BLANK_PASSES, Trust, try_checks
 from grader.derive.variables import VariableChooser
@@ -60,6 +63,7 @@ Progress = Callable[[str], None]
 ASSERTED = {
     "other_shape": r"\.shape\b",
     "other_type": r"\b(type|isinstance)\(.*\b(float|int|bool)\b|\.dtype\b",
+    "array_for_number": r"\b(type\(.*\) (==|is)|isinstance\(.*,) (float|int)\b",
 }
 
 
@@ -116,6 +120,7 @@ def derive(
         _written_by_hand(folder, derived),
         withheld,
         budget.cut_short,
+        {check_id: deriver.text_rules(check_id) for check_id in tasks},
     )
     write_files(folder, {REPORT_NAME: report.page().encode()})
     return report
@@ -223,8 +228,14 @@ class _Deriver:
             ]
             rejected[check_id] = [
                 kind for kind, words in ASSERTED.items() if any(re.search(words, line) for line in asserts)
-            ]
+            ] + self.text_rules(check_id).rejected_kinds
         return rejected
+
+    def text_rules(self, check_id: str) -> TextRules:
+        task = self.marked.tasks[check_id]
+        return TextRules(
+            TaskText(task, self.marked, self._solution.files[task.file]), self.chosen[check_id].cases
+        )
 
     def _asserts_beside(self, recording: NotebookCalls, number: int) -> list[str]:
         """Return the conditions that are asserted in the function that made a call, or else in its cell."""
@@ -281,6 +292,7 @@ class _Deriver:
             and (inner := task_named(pair[1], recording, self.marked))
         }
         helpers = helpers_of(found, self.marked, self.chosen, beneath)
+        rules = self.text_rules(found.id)
         return Task(
             found.name,
             found.file,
@@ -292,7 +304,9 @@ class _Deriver:
                 if any(step.chance for case in self.chosen[each.id].cases for step in case.steps)
             ],
             draws=found.draws,
-            freedoms=self.marked.freedoms(found),
+            freedoms=self.marked.freedoms(found) + open_choices(rules.text, cases),
+            title=rules.text.title,
+            bans=rules.bans,
             inputs=list(inputs_of(found, self.marked)),
             uses=[name for name in names_used_by(cases) if name != found.name.partition(".")[0]],
             libraries=sorted(libraries_in(stored)),

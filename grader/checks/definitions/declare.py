@@ -30,6 +30,8 @@ class Declared:
     forbidden: tuple[str, ...] = ()
     # Takes the place of `function` in the official run. It is for a check whose secret inputs are stored.
     secret_function: CheckFunction | None = None
+    # Takes the place of the docstring as the title.
+    given_title: str | None = None
 
     def __post_init__(self) -> None:
         is_number = isinstance(self.points, int | float) and not isinstance(self.points, bool)
@@ -54,7 +56,8 @@ class Declared:
     @cached_property
     def title(self) -> Message:
         """The first paragraph of the function's docstring."""
-        return Message(" ".join((inspect.getdoc(self.function) or "").partition("\n\n")[0].split()))
+        source = inspect.getdoc(self.function) if self.given_title is None else self.given_title
+        return Message(" ".join((source or "").partition("\n\n")[0].split()))
 
     @cached_property
     def parameters(self) -> list[inspect.Parameter]:

@@ -152,7 +152,7 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True):
     random_helpers: list[str] = []
     # Whether the solution's own code draws random numbers.
     draws: bool = False
-    # The kinds of difference that only some tasks may accept: `other_signs` and `other_order`.
+    # The kinds of difference that only some tasks may accept, and the questions that only some may ask.
     freedoms: list[str] = []
     # For a variable: the variables that it is made from, and that depend on other tasks.
     inputs: list[str] = []
@@ -166,6 +166,9 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True):
     is_constant: bool = False
     # Whether most samples failed it, so that any other answer is a question.
     is_contested: bool = False
+    title: str = ""
+    # What its text bans: names as they are written there, and `bans.LOOPS`.
+    bans: list[str] = []
 
     @property
     def public_cases(self) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from grader.checks.definitions.check import DefinitionCheck
 from grader.checks.definitions.declare import Declared
 from grader.checks.work import Needs
 from grader.derive.checks import leniency
+from grader.derive.checks.bans import CheckWithBans
 from grader.derive.checks.cases import Derived, Task
 from grader.derive.checks.task_check import TaskCheck
 from grader.derive.checks.variables import VariableCheck
@@ -70,9 +71,14 @@ class DerivedChecks:
             None,
             hidden,
             secret_function=judge.official if has_secrets else None,
+            given_title=task.title,
         )
         variables = [each.name for each in self.stored.tasks.values() if each.is_variable and each.cases]
-        kind = partial(VariableCheck, task=task, variables=variables) if task.is_variable else DefinitionCheck
+        kind: Callable[..., DefinitionCheck] = (
+            partial(VariableCheck, task=task, variables=variables) if task.is_variable else DefinitionCheck
+        )
+        if task.bans:
+            kind = partial(CheckWithBans, bans=task.bans, answers=self.settings.rules_for(check_id).answers)
         return kind(
             id=check_id,
             points=points,
