@@ -61,7 +61,7 @@ def calibrate_task(chosen: Chosen, attempts: Sequence[Attempted]) -> bool:
         number: replace(cases[number], fairness=each) for number, each in verdicts.items() if each != "unfair"
     }
     fair = {number for number, case in kept.items() if case.fairness == "fair"}
-    failing = [each for each in attempts if fair & each.behaviours.keys()]
+    failing = [each for each in attempts if fair & each.behaviours.keys() and not each.is_rejected]
     groups = _alike(failing, fair) if _is_large(len(failing), len(attempts)) else []
     asked = _asked_anyway([each for each in attempts if not fair & each.behaviours.keys()], kept)
     for group in (each for each in groups if len(each) >= SMALLEST_GROUP):

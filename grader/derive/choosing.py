@@ -15,6 +15,7 @@ from grader.derive import data, sizes, variations
 from grader.derive.assembling import Assembler, CannotBeRepeated, history_of, task_of
 from grader.derive.checks.cases import Case, Fairness
 from grader.derive.checks.loading import EXAMPLES_NAME
+from grader.derive.checks.parts import as_numbers, leaves
 from grader.derive.guest.descriptions import summary
 from grader.derive.observing import FittedArguments
 from grader.derive.reading import MarkedSolution
@@ -317,9 +318,18 @@ def _kind(case: Case) -> object:
     return tuple(step.name for step in case.steps), values
 
 
-def _fitness_to_vary(case: Case) -> tuple[bool, bool, bool, int, int]:
+def _fitness_to_vary(case: Case) -> tuple[int, ...]:
     size = _stored_size(case)
-    return not case.on_boundary, not case.held_back, size < SMALL_NUMBERS, _richness(case), -size
+    numbers = (as_numbers(leaf) for _, leaf in leaves(case.steps[-1].expected))
+    is_empty = all(each is not None and not each.size for each in numbers)
+    return (
+        not case.on_boundary,
+        not case.held_back,
+        not is_empty,
+        size < SMALL_NUMBERS,
+        _richness(case),
+        -size,
+    )
 
 
 def _richness(case: Case) -> int:

@@ -206,7 +206,7 @@ def _signature(task: TaskCode) -> str:
 def _row(case: Case) -> str:
     remarks = [
         case.change,
-        "secret" * case.held_back,
+        "secret" * (case.held_back and "secret" not in case.change),
         "a question if failed" * (case.fairness == "doubtful"),
         "on a boundary" * case.on_boundary,
     ]

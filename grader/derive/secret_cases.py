@@ -78,14 +78,17 @@ def _other_reals(case: Case, rng: Generator) -> Case:
 
 
 def _other_rows(case: Case, rng: Generator) -> Case:
-    """Leave out about a quarter of the rows, the same ones wherever data has that many."""
+    """Leave out about a quarter of the rows, the same ones wherever data has that many. Add some to a short table."""
     rows = sizes.rows_in(case)
-    kept = np.sort(rng.permutation(rows)[max(1, rows // 4) :])
+    if rows <= 4:
+        is_table_of_rows = rows > 1 and any(axis for _, axis in sizes.lengths_in(case))
+        return sizes.with_lengths(case, {rows: rows + int(rng.integers(3, 9))}) if is_table_of_rows else case
+    kept = np.sort(rng.permutation(rows)[int(rng.integers(1, 2 + rows // 4)) :])
 
     def picked(path: Path, value: Any) -> Any:
         return data.picked(value, 0, kept) if data.is_data(value) and len(value) == rows else value
 
-    return data.changed(case, picked) if rows > 4 else case
+    return data.changed(case, picked)
 
 
 def _other_wholes(case: Case, rng: Generator) -> Case:

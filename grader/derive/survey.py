@@ -46,6 +46,8 @@ class Attempted:
     messages: dict[int, str]
     # The id and the words of a question that its answers raise by themselves.
     asked: list[str]
+    # Whether it fails by a difference that the teacher has rejected, so that there is nothing to ask.
+    is_rejected: bool = False
 
     def has_crashed(self, numbers: Collection[int]) -> bool:
         """Return whether it crashed in one of these cases. Only a crash is noted as a list."""
@@ -89,7 +91,12 @@ def _attempts(check_id: str, results: list[Result]) -> list[Attempted]:
             behaviours = {int(number): each for number, each in decoded(stored).others.items()}
             code = bare(check.source)
             attempt = Attempted(
-                check.source, played, behaviours, dict(zip(behaviours, messages, strict=True)), asked
+                check.source,
+                played,
+                behaviours,
+                dict(zip(behaviours, messages, strict=True)),
+                asked,
+                check.is_rejected,
             )
             attempts[code if len(code) >= SHORTEST_COPY else result.seed] = attempt
     return list(attempts.values())

@@ -120,7 +120,8 @@ class _Tally:
             self._groups &= {group for group, other in case.others.items() if is_same(behaviour, other)}
         self._mistakes.append(mistake)
         self._mistakes.sort(key=self._says_little)
-        may_be_right = self._groups or (self._task.is_contested and not isinstance(mistake, Crash))
+        is_plain = isinstance(mistake, Crash) or mistake.is_rejected
+        may_be_right = self._groups or (self._task.is_contested and not is_plain)
         if not (may_be_right or self._says_little(mistake)):
             raise self._mistakes[0] from None
 
