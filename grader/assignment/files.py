@@ -44,9 +44,8 @@ def files_under(folder: Path, left_out: Collection[Path] = ()) -> Iterator[Path]
 
 
 def read_tree(folder: Path) -> dict[str, bytes]:
-    """Return the content of every file under `folder`, by its relative path. given/ includes given_when_grading/."""
-    tops = [folder.with_name(GRADING_ONLY_FOLDER), folder] if folder.name == GIVEN_FOLDER else [folder]
-    return {name_in(top, path): read_file(path, NO_FILE_LIMIT) for top in tops for path in files_under(top)}
+    """Return the content of every file under `folder`, by its relative path."""
+    return {name_in(folder, path): read_file(path, NO_FILE_LIMIT) for path in files_under(folder)}
 
 
 def grading_only(folder: Path) -> set[str]:

@@ -135,7 +135,8 @@ class Assignment:
     @cached_property
     def given(self) -> dict[str, bytes]:
         """The helper modules and data that every run gets."""
-        return files.read_tree(self.folder / files.GIVEN_FOLDER)
+        for_grading = files.read_tree(self.folder / files.GRADING_ONLY_FOLDER)
+        return for_grading | files.read_tree(self.folder / files.GIVEN_FOLDER)
 
     @property
     def data_folder(self) -> Path | None:

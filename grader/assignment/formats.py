@@ -24,7 +24,7 @@ class Finding:
     problems: Sequence[str] = ()
     # Worth knowing, and no reason to distrust the checks.
     remarks: Sequence[str] = ()
-    # What to do about the problems.
+    # What to do about the problems. With none, it makes the finding a warning.
     advice: str = ""
 
 

@@ -3,7 +3,7 @@
 import ast
 import io
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -30,7 +30,9 @@ from grader.grading.grader import Grader
 from grader.grading.options import Options
 from grader.model.errors import AssignmentError
 from grader.predictions.settings import Feature
+from grader.sandbox.guest.codec import Encoder
 
+NO_ARGUMENTS: list[object] = [[], Encoder(str).encode({})]
 PUBLIC_FILE = f"{PUBLIC_MODULE}.py"
 
 
@@ -81,7 +83,14 @@ def record(assignment: Assignment, options: Options) -> Recording:
                         raise AssignmentError(f"The reference does not pass {check.id}: {result.message}")
             for check in public:
                 cases.setdefault(check.id, []).append(recorder.cases.get(check.id, []))
-    return Recording(cases={name: each for name, each in cases.items() if any(each)}, hidden=hidden)
+    return Recording(
+        cases={name: each for name, each in cases.items() if any(map(_has_inputs, each))}, hidden=hidden
+    )
+
+
+def _has_inputs(exchanges: Sequence[Exchange]) -> bool:
+    """Return whether a check passed the reference anything. If not, what it read there is the answer itself."""
+    return any(each.action in ("call", "set") and each.arguments[1:] != NO_ARGUMENTS for each in exchanges)
 
 
 def _is_derived(check: Check, assignment: Assignment) -> bool:

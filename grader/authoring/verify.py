@@ -13,9 +13,11 @@ from grader.authoring.handout import make_handout
 from grader.authoring.mutants import Mutant, mutants
 from grader.authoring.solution import KnownMistake, Solution
 from grader.checks.check import UnavailableCheck
-from grader.checks.definitions.declare import Declared
+from grader.checks.definitions.declare import Declared, DeclaredCheck
 from grader.classroom.pools import local_pool
 from grader.classroom.schedule import Scheduler
+from grader.code.index import NameIndex
+from grader.code.statements import split_statements
 from grader.gate.gate import Gate
 from grader.grading.grader import Grader
 from grader.grading.options import Options
@@ -57,6 +59,9 @@ class _Verifier:
         yield reference
         if reference.problems:
             return
+        if fixed := self._checks_with_fixed_inputs():
+            advice = "A table of the self-check's answers would pass. Draw some inputs from `rng`, or add a hidden check."
+            yield Finding(f"No secret input is asked in: {', '.join(fixed)}.", advice=advice)
         has_markers = any(map(self._solution.has_markers, self._solution.files))
         if has_markers:
             yield self._handout_gets_zero()
@@ -86,6 +91,21 @@ class _Verifier:
         }
         remarks = [*self._cells_failing_in_jupyter(), *_checks_without_points(self._assignment)]
         return Finding(f"The reference gets full marks (seeds tried: {seeds}).", list(lost.values()), remarks)
+
+    def _checks_with_fixed_inputs(self) -> list[str]:
+        """Return the ids of the checks of a function or a class that no check gives secret inputs."""
+        checks = [each for each in self._assignment.checks if isinstance(each, DeclaredCheck)]
+        covered = {each.needs.judged for each in checks if each.hidden or each.declared.has_secret_inputs}
+        derived = self._assignment.derived
+        covered |= (
+            {each.name for each in derived.stored.tasks.values() if each.is_constant} if derived else set()
+        )
+        defined = NameIndex(split_statements(self._solution.code_cells)).definitions
+        return [
+            each.id
+            for each in checks
+            if each.needs.global_names[0] in defined and each.needs.judged not in covered
+        ]
 
     def _cells_failing_in_jupyter(self) -> list[str]:
         (result,) = self._grade([self._solution.submission], replace(self._options, full=True))

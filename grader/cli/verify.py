@@ -24,7 +24,9 @@ def run(arguments: argparse.Namespace) -> int:
     assignment = replace(find(arguments.assignment), other_reference=arguments.reference)
     has_problems = False
     for finding in verify(assignment, options_of(arguments), arguments.seeds):
-        print("✗ Not so:" if finding.problems else "✓", finding.summary, flush=True)
+        print(
+            "✗ Not so:" if finding.problems else "!" if finding.advice else "✓", finding.summary, flush=True
+        )
         for remark in finding.remarks:
             print("    Note:", log_safe(remark))
         for problem in finding.problems:

@@ -10,6 +10,7 @@ from grader.assignment.catalogue import built_in, find
 from grader.authoring.solution import Solution
 from grader.checks.connection import KernelConnection
 from grader.checks.definitions.attempt import PUBLIC_SEEDS, Attempt
+from grader.cli import main
 from grader.code.skipping import Skipping
 from grader.grading.grader import Grader
 from grader.grading.options import Options
@@ -106,3 +107,25 @@ def test_each_built_in_check_asks_something_that_no_self_check_or_report_has(nam
             )
             public = [replace(official, is_public=True, seed_shift=n) for n in range(PUBLIC_SEEDS)]
             assert inputs(official).difference(*map(inputs, public)), each.id
+
+
+def test_a_self_check_holds_no_variable_that_a_check_reads_from_the_reference(tmp_path):
+    checks = CHECKS.replace("def total(student)", "def total(student, reference)").replace(
+        "361.75", "reference.total"
+    )
+    marked = f"### BEGIN SOLUTION\n{REFERENCE}\n### END SOLUTION"
+    folder = write(tmp_path / "hw", {"assignment.toml": "", "checks.py": checks, "reference.py": marked})
+    assert main(["handout", str(folder), "--out", str(tmp_path / "out")]) == 0
+    assert "361.75" not in (tmp_path / "out/hw/recorded.json").read_text()
+    result = graded(tmp_path, REFERENCE, name="hw.py", assignment=tmp_path / "out/hw")
+    assert [each.status for each in result.checks] == ["passed", "unscored", "passed"]
+
+
+def test_a_teacher_is_told_where_a_table_would_pass(tmp_path, capsys):
+    files = {"assignment.toml": "", "checks.py": CHECKS, "reference.py": REFERENCE}
+    assert (
+        main(["export", "classroom50", str(write(tmp_path / "hw", files)), "--out", str(tmp_path / "b")]) == 2
+    )
+    fixed = CHECKS.replace(", rng)", ")").replace("int(rng.integers(10**9))", "4")
+    assert main(["verify", str(write(tmp_path / "hw", {"checks.py": fixed})), "--seeds", "1"]) == 0
+    assert "! No secret input is asked in: double." in capsys.readouterr().out

@@ -13,6 +13,7 @@ import msgspec
 
 from grader.assignment.folder import BUILT_IN, PACKAGE, Assignment
 from grader.authoring.public_copy import public_copy
+from grader.checks.definitions.declare import DeclaredCheck
 from grader.classroom.gather import check_course_data
 from grader.files.archives import zip_of
 from grader.files.disk import write_files
@@ -56,6 +57,13 @@ def classroom50(
         raise InputError(
             "Anyone can read a Classroom 50 bundle, so it cannot hold an answer key or hidden checks. "
             "Pass --public-only to leave them out: they then show as not graded yet."
+        )
+    declared = (check.declared for check in assignment.checks if isinstance(check, DeclaredCheck))
+    if not public_only and any(each.uses_reference and each.has_secret_inputs for each in declared):
+        raise InputError(
+            "Anyone can read a Classroom 50 bundle, so it cannot hold your solution, or ask secret inputs. "
+            "A table of its answers would pass. Pass --public-only to give students feedback there, "
+            "and take the grades from a run of your own."
         )
     if any(
         worth != int(worth)
