@@ -1,5 +1,6 @@
 """Vary a recorded call's settings: its whole numbers, switches, options and texts."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -104,6 +105,7 @@ def _other_counts(value: int, case: Case) -> Iterator[Other]:
     0 or 1                                       one more or less, a fraction
     even                      one more or less   0 for 2
     odd, as a kernel may be   two more or less   one more or less
+    the size of each batch    all the rows
     """
     lengths = set(sizes.lengths_in(case).values()) - {1}
     near = [each for each in (value + 1, value - 1) if each >= 0]
@@ -117,6 +119,10 @@ def _other_counts(value: int, case: Case) -> Iterator[Other]:
         fair, doubtful = ([value + 2, value - 2], near) if value % 2 else (near, [0] * (value == 2))
         yield from ((each, "fair") for each in fair if each <= most)
         yield from ((each, "doubtful") for each in doubtful)
+        if value < (rows := sizes.rows_in(case)):
+            result = case.steps[-1].expected.get("result")
+            cuts_rows = isinstance(result, list) and len(result) in (rows // value, math.ceil(rows / value))
+            yield rows, "fair" if cuts_rows else "bold"
 
 
 def _bounds(value: int, case: Case) -> Iterator[Other]:

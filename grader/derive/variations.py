@@ -68,13 +68,9 @@ def of_values(case: Case, task: TaskCode, marked: MarkedSolution) -> Iterator[Va
     for path, value in data.values_in(case):
         array = data.reals_in(value)
         if array is not None and path not in linked and not array.min() < 0 < array.max() and np.ptp(array):
-            # Numbers from 0 to 1 may well be probabilities.
-            fairness: Fairness = "bold" if 0 <= array.min() <= array.max() <= 1 else "doubtful"
-            yield Variation(
-                f"both signs: {data.name_of(path)}",
-                [_with_both_signs(case, array)],
-                "fair" if expects_signs else fairness,
-            )
+            may_be_probabilities = 0 <= array.min() <= array.max() <= 1
+            fairness: Fairness = "bold" if may_be_probabilities else "fair" if expects_signs else "doubtful"
+            yield Variation(f"both signs: {data.name_of(path)}", [_with_both_signs(case, array)], fairness)
     fractions = _as_fractions(case, lambda array: not data.are_labels(array))
     if identity(fractions) != identity(case):
         yield Variation("fractions", [fresh(fractions, 2)], "doubtful")

@@ -70,7 +70,8 @@ def _is_laid_out_otherwise(got: Any, expected: Any, comparison: Comparison) -> b
     own, right = as_numbers(got), as_numbers(expected)
     if own is not None and right is not None:
         # In the same shape, a transposed answer is far more often a wrong product than a choice.
-        if own.shape == right.shape:
+        # An array that has lost an axis has lost its rows.
+        if own.shape == right.shape or own.ndim < right.ndim:
             return False
         orders = itertools.permutations(range(own.ndim)) if own.ndim <= MOST_AXES else ()
         if any(comparison.is_same(own.transpose(order), right) for order in orders):

@@ -90,8 +90,6 @@ class DifferenceFinder:
             question := arrangement_of(got, expected, Comparison(self.tolerance), self.freedoms)
         ):
             found = [question_about(got, expected, name, question)]
-        elif not is_wrong and "other_layout" in self.freedoms and _is_tuple_for_array(got, expected):
-            found.append(question_about(got, expected, name, "other_layout"))
         yield from found
 
     def _by_form(self, got: Any, expected: Any, path: Path, name: str) -> Iterator[Difference]:
@@ -298,10 +296,6 @@ def _is_numbered(*tables: Any) -> bool:
     return all(each.dtype.kind in "iu" for each in indexes) and any(
         each.tolist() == list(range(len(each))) and each.name is None for each in indexes
     )
-
-
-def _is_tuple_for_array(got: Any, expected: Any) -> bool:
-    return isinstance(got, tuple) and bool(getattr(expected, "ndim", None))
 
 
 def _is_record(got: Mapping[Any, Any], expected: Mapping[Any, Any]) -> bool:
