@@ -29,7 +29,7 @@ def open_choices(text: TaskText, cases: Sequence[Case]) -> list[str]:
         "other_layout": not (
             text.saying(STATES_SHAPE)
             or any(".shape" in each for each in text.asserts)
-            or _has_shape_of_argument(cases)
+            or _has_rows_of_input(cases)
         ),
         "other_parts": not (text.saying(r"\b(tuple|pair)\b") or _are_parts_given(text)),
     }
@@ -47,11 +47,11 @@ def _numbers_groups(text: TaskText) -> bool:
     return any(_last_name(node.func) in NUMBERS_GROUPS for node in nodes if isinstance(node, ast.Call))
 
 
-def _has_shape_of_argument(cases: Sequence[Case]) -> bool:
-    """Return whether every answer holds a matrix in the shape of an input, as a gradient or a scaled table is."""
+def _has_rows_of_input(cases: Sequence[Case]) -> bool:
+    """Return whether every answer holds rows as wide as an input's, as a gradient or a batch does."""
 
     def shapes(values: object) -> set[tuple[int, ...]]:
-        return {tuple(leaf.shape) for _, leaf in leaves(values) if getattr(leaf, "ndim", 0) > 1}
+        return {tuple(leaf.shape[1:]) for _, leaf in leaves(values) if getattr(leaf, "ndim", 0) > 1}
 
     return all(
         shapes(case.steps[-1].expected) & shapes([step.arguments for step in case.steps]) for case in cases

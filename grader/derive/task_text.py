@@ -15,6 +15,10 @@ from grader.model.messages import shortened
 LONGEST_TITLE = 100
 # A paragraph ends at an empty line, an item of a list, or a docstring's heading such as "Returns:".
 PARAGRAPH_BREAK = re.compile(r"\n\s*\n|\n\s*(?:[-*]|\d\.)\s+|\n(?=\s*\w+:\s*$)", re.MULTILINE)
+# Emphasis, or the bullet that a text starts with.
+MARKUP = re.compile(r"(?<![\w*])\*{1,2}(\w[^*]*)\*{1,2}|^\s*[-*] ")
+# The points in a heading are not those of the check.
+POINTS = re.compile(r"\s*[(\[][\d.,]+ ?(points?|pts?|балл\w*)\.?[)\]]", re.IGNORECASE)
 SENTENCE_BREAK = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<=[.!?;])\s+")
 # The part of a docstring that describes the arguments, up to the next heading.
 ARGUMENTS = re.compile(
@@ -37,7 +41,7 @@ class TaskText:
         first = next(_sentences(ARGUMENTS.sub("", self._docstring)), "")
         heading = self.task.statement.cell.heading
         is_told = set(re.findall(r"\w+", heading)) <= self.marked.told_words
-        return shortened(first or (heading if is_told else ""), LONGEST_TITLE)
+        return shortened(first or (POINTS.sub("", heading) if is_told else ""), LONGEST_TITLE)
 
     @cached_property
     def sentences(self) -> list[str]:
@@ -95,4 +99,4 @@ def _names(paragraph: str, task: TaskCode) -> bool:
 
 def _sentences(source: str) -> Iterator[str]:
     for paragraph in PARAGRAPH_BREAK.split(source):
-        yield from filter(None, SENTENCE_BREAK.split(" ".join(paragraph.replace("*", "").split())))
+        yield from filter(None, SENTENCE_BREAK.split(" ".join(MARKUP.sub(r"\1", paragraph).split())))

@@ -26,8 +26,8 @@ LIBRARIES = r"numpy|scipy|sklearn|scikit-learn|pandas|torch|statsmodels"
 CODE_NAME = rf"`([\w.]+)[^`]*`|\b(?!e\.g|i\.e)([a-zA-Z_]\w*(?:\.[a-zA-Z_]\w+)+|\w+(?=\()|(?:{LIBRARIES})\b)"
 NO_LOOPS = rf"(?:{NOT}|\bno)(?: [\w`/-]+){{0,5}}?[ -]loops?\b|без цикл|не использ\w+ цикл"
 OTHER_RULE = (
-    r"\b(?:may|must|should|can) only\b|\bonly use|\bus(?:e|ing) (?:only|a single|at most|exactly|<)"
-    r"|\bmust use|\b(?:in|take) (?:one|a single) line"
+    r"\bonly (?:use|call|import)\b|\b(?:may|must|should|can) only\b.*\busing\b|\bmust use"
+    r"|\bus(?:e|ing) (?:only|a single|at most|exactly (?:one|two|\d)|<)|\b(?:in|take) (?:one|a single) line"
 )
 IN_PLACE = r"\bin[- ]place\b(?! of)"
 KEEPS_INPUT = (

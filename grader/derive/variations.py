@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
@@ -16,6 +17,7 @@ from grader.derive.checks.cases import Case, Fairness, Made, Named, Path, Scaled
 from grader.derive.reading import MarkedSolution
 from grader.derive.redrawing import fresh, with_other_coefficients
 from grader.derive.tasks import TaskCode
+from grader.derive.text_rules import SAME_DTYPE
 from grader.gradients.inputs import is_tensor
 from grader.sandbox.guest.codec.arrays import is_tensor_copy
 
@@ -74,7 +76,10 @@ def of_values(case: Case, task: TaskCode, marked: MarkedSolution) -> Iterator[Va
     fractions = _as_fractions(case, lambda array: not data.are_labels(array))
     if identity(fractions) != identity(case):
         yield Variation("fractions", [fresh(fractions, 2)], "doubtful")
-    yield Variation("another dtype", [data.changed(case, _with_other_precision)], "bold")
+    keeps_dtype = re.search(SAME_DTYPE, " ".join(ast.unparse(task.node).split()))
+    yield Variation(
+        "another dtype", [data.changed(case, _with_other_precision)], "fair" if keeps_dtype else "bold"
+    )
 
 
 def of_sizes(case: Case, varying: Collection[int]) -> Iterator[Variation]:

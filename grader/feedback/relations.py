@@ -111,7 +111,7 @@ class _Relations:
         if got.any() and any(
             self._answer_is(rounded(expected)) for rounded in (np.trunc, np.floor, np.round)
         ):
-            hint = "Look for // in place of /, or an array of integers."
+            hint = "Look for // in place of /, int() or round(), or an array of integers."
             yield Mistake(
                 "rounded", text("{what} is the right answer, rounded to whole numbers.", what=name), hint
             )

@@ -48,6 +48,7 @@ SAVED = TABLE.reset_index(names="Unnamed: 0")
         (RECORDS.copy(), RECORDS, []),
         (RECORDS[::-1], RECORDS, [None]),
         (PRICES.to_numpy(), PRICES, ["other_labels"]),
+        (PRICES.to_numpy() * 2, PRICES, ["other_labels", None]),
         ({"w": W, "steps": 3}, {"w": W}, ["extra_keys"]),
         ({"the": 2, "a": 0}, {"the": 2}, [None]),
         ({}, {"w": W}, [None]),

@@ -46,7 +46,7 @@ def verdicts(result):
 def test_a_difference_is_judged_by_what_the_text_says(lesson_of):
     result = lesson_of(CELLS).grade(
         (VARIANCE, "return x.var()"),
-        ("x / 2", "x.astype(float) / 2"),
+        ("x / 2", "x.astype('float32') / 2"),
         ("x * 2", "x.astype(float) * 2"),
         ("int((x > 0).sum())", "np.array((x > 0).sum())"),
         ("x**3])", "x**3]).T"),

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from grader.checks.check import Outcome
 from grader.checks.definitions.check import DefinitionCheck
-from grader.checks.definitions.verdict import WILL_BE_DECIDED
 from grader.checks.work import Work
 from grader.code.statements import Statement
 from grader.feedback.repair.functions import Definitions, Function, is_self
@@ -47,7 +46,8 @@ class CheckWithBans(DefinitionCheck):
             result = result.changed(place=place)
         if _question(ban) in self.answers:
             return replace(outcome, result=result.changed(is_rejected=True))
-        asked = result.changed(status="unscored", cause="question", hint=WILL_BE_DECIDED)
+        hint = text("Your teacher will decide whether that costs points.")
+        asked = result.changed(status="unscored", cause="question", hint=hint)
         flag = note(QUESTION_FLAG + self.id, message, place)
         return replace(outcome, result=asked, flags=[*outcome.flags, flag])
 

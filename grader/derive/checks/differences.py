@@ -20,7 +20,7 @@ from grader.derive.checks.arrangements import arrangement_of, question_about
 from grader.derive.checks.cases import Path, Private, Varying
 from grader.derive.checks.leniency import TOLERANCE, Difference, DifferenceKind, Leniency
 from grader.derive.checks.parts import as_numbers, at, is_container, leaves, path_name
-from grader.model.messages import text
+from grader.model.messages import Message, text
 from grader.sandbox.guest.codec.arrays import is_tensor_copy
 
 # A difference of up to this many tolerances is of the kind `rounding`.
@@ -145,9 +145,14 @@ class DifferenceFinder:
                 unlabelled = replace(
                     comparison, labels_optional=True, row_labels=not _is_numbered(expected, got)
                 )
-                if unlabelled.is_same(got, expected):
+                real = unlabelled.difference(got, expected, name)
+                # Labels that would be accepted are never named as the mistake.
+                if real is None or real.message != mistake.message:
                     yield Difference("other_labels", mistake)
                     comparison = unlabelled
+                if real and comparison is unlabelled:
+                    yield Difference(self._kind_of(got, expected, comparison, is_real=is_real), real)
+                    return
         elif numbers is not None and right is not None:
             if _differ_only_in_unit_axes(numbers.shape, right.shape):
                 yield from in_shape(numbers.shape, right.shape, name)
@@ -161,9 +166,6 @@ class DifferenceFinder:
             # This also looks for a name for the mistake, such as a flipped sign.
             expect_same(self._value_at(path, got, name), expected, tolerance=comparison.tolerance)
         except Mistake as mistake:
-            # Labels that are accepted are not the mistake.
-            if is_pandas(expected) and mistake.id in ("wrong_labels", "wrong_type"):
-                mistake = comparison.difference(got, expected, name) or mistake
             yield Difference(self._kind_of(got, expected, comparison, is_real=is_real), mistake)
 
     def _kind_of(
@@ -224,6 +226,8 @@ def _in_type(got: Any, expected: Any, name: str) -> Iterator[Difference]:
         return
     if TYPE_NAMES[numbers.dtype.kind] != (wanted := TYPE_NAMES[right.dtype.kind]):
         mistake = wrong_type(None, numbers.dtype.type(0).item(), wanted, name)
+        if numbers.ndim:
+            mistake.message = _holds_other_type(name, TYPE_NAMES[numbers.dtype.kind], wanted)
         # A lone 0 for 0.0 is not worth anyone's attention.
         yield Difference("other_type", mistake, is_worth_a_note=bool(numbers.ndim))
     if type(expected) in (int, float) and hasattr(got, "shape") and not isinstance(got, np.generic):
@@ -231,8 +235,12 @@ def _in_type(got: Any, expected: Any, name: str) -> Iterator[Difference]:
         mistake = Mistake(None, gives_instead(name, kind, type(expected).__name__), TO_PYTHON_NUMBER)
         yield Difference("array_for_number", mistake, is_worth_a_note=False)
     if right.ndim and hasattr(got, "dtype") and hasattr(expected, "dtype") and numbers.dtype != right.dtype:
-        mistake = Mistake(None, gives_instead(name, numbers.dtype.name, right.dtype.name))
+        mistake = Mistake(None, _holds_other_type(name, numbers.dtype.name, right.dtype.name))
         yield Difference("other_dtype", mistake, is_worth_a_note=False)
+
+
+def _holds_other_type(name: str, got: str, wanted: str) -> Message:
+    return text("{name} holds numbers of type {got}. Expected: {wanted}.", name=name, got=got, wanted=wanted)
 
 
 def _up_to_first_mistake(differences: Iterator[Difference]) -> Iterator[Difference]:
