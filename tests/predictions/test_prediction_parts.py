@@ -44,7 +44,7 @@ def test_what_a_student_sees_is_the_same_whatever_the_private_answers(tmp_path):
         return (
             view.items(result, ENGLISH),
             result.notes,
-            platforms.gradescope_results(result, ENGLISH, lower_is_better=False),
+            platforms.gradescope_results(result, None, ENGLISH, lower_is_better=False),
         )
 
     assert seen("right", LABELS) == seen("wrong", WRONG_IN_PRIVATE)
