@@ -2,13 +2,13 @@
 
 import ast
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
 from grader.code.markers import where
-from grader.code.statements import split_statements
+from grader.code.statements import Statement, split_statements
 from grader.files.notebooks import Cell
 from grader.model.errors import AssignmentError
 
@@ -65,6 +65,7 @@ def stubbed(cell: Cell, comment: str) -> str:
     lines = code.split("\n")
     for statement in split_statements([Cell(cell.number, code)]) if code != cell.source else ():
         if statement.bad_syntax or statement.bad_methods:
+            require_compiles(split_statements([cell]))
             raise AssignmentError(
                 f"Without its solution, the code at {where(cell, statement.line - 1)} does not compile. "
                 "Put the markers around whole statements."
@@ -74,6 +75,15 @@ def stubbed(cell: Cell, comment: str) -> str:
             if isinstance(node, ast.Raise):
                 lines[node.lineno - 1] = lines[node.lineno - 1].replace(STUB, "pass")
     return "\n".join(lines)
+
+
+def require_compiles(statements: Iterable[Statement]) -> None:
+    """Raise AssignmentError at the first syntax error."""
+    for statement in statements:
+        for bad in filter(None, [statement.bad_syntax, *statement.bad_methods.values()]):
+            raise AssignmentError(
+                f"The code at {where(statement.cell, bad.line - 1)} does not compile: {bad.reason}."
+            )
 
 
 def bare(code: str) -> str:

@@ -4,7 +4,7 @@ import difflib
 import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,8 +22,8 @@ from grader.assignment.settings import FILE_NAME, Settings, read_settings
 from grader.checks.check import Check
 from grader.code.markers import refuse_false_markers
 from grader.code.program import imported_modules
-from grader.code.solutions import bare, regions, without_regions
-from grader.code.statements import split_statements
+from grader.code.solutions import bare, regions, require_compiles, without_regions
+from grader.code.statements import Statement, split_statements
 from grader.derive.finding import INVITES_CODE
 from grader.derive.marking import BlankFile, with_usual_markers, without_markers
 from grader.files.disk import read_file
@@ -67,9 +67,11 @@ def gather(solution: Path, template: Path | None, folder: Path, options: Options
     if template and not (solution.is_dir() and template.is_dir()):
         if solution.is_dir() or template.is_dir():
             raise InputError("--from and --template must both be folders, or both be files.")
-        solved[template.name] = solved.pop(solution.name)
+        solved[_usual_name(template.name)] = solved.pop(_usual_name(solution.name))
     elif template:
         solved = _with_names_of(blank, solved)
+    for path in (each for each in solved if each.endswith(CODE)):
+        require_compiles(_broken_answers(path, solved[path], blank if template else None))
     marked = {
         path: _marked(path, solved[path], blank if template else None)
         for path in solved
@@ -165,12 +167,13 @@ def _read(path: Path, left_out: Path) -> dict[str, bytes]:
     """Read a whole folder, or one file with those beside it that its code names."""
     if path.is_dir():
         paths = list(files_under(path.resolve(), {left_out}))
-        if not any(each.name.endswith(CODE) for each in paths):
+        if not any(each.name.lower().endswith(CODE) for each in paths):
             raise InputError(f"{path} holds no notebook and no Python file.")
-        return {name_in(path.resolve(), each): _content(each) for each in paths}
-    if not path.name.endswith(CODE):
+        return {_usual_name(name_in(path.resolve(), each)): _content(each) for each in paths}
+    main = _usual_name(path.name)
+    if not main.endswith(CODE):
         raise InputError(f"{path} is not a notebook, a Python file or a folder.")
-    files, pending = {path.name: read_file(path, NO_FILE_LIMIT)}, [path.name]
+    files, pending = {main: read_file(path, NO_FILE_LIMIT)}, [main]
     while pending:
         cells = _cells(pending[-1], files[pending.pop()])
         tops = {name.partition(".")[0] for name in imported_modules(split_statements(cells))} - {""}
@@ -181,6 +184,12 @@ def _read(path: Path, left_out: Path) -> dict[str, bytes]:
                 files[name] = _content(path.parent / name)
                 pending += [name] if name.endswith(CODE) else []
     return files
+
+
+def _usual_name(path: str) -> str:
+    """Return HW.ipynb for HW.IPYNB. A data file keeps its name, by which code opens it."""
+    stem, dot, suffix = path.rpartition(".")
+    return stem + dot + suffix.lower() if path.lower().endswith(CODE) else path
 
 
 def _content(path: Path) -> bytes:
@@ -199,6 +208,27 @@ def _with_names_of(blank: Mapping[str, bytes], solved: Mapping[str, bytes]) -> d
         for twin in difflib.get_close_matches(path, unpaired, 1, 0):
             renamed[path] = renamed.pop(twin)
     return renamed
+
+
+def _broken_answers(path: str, content: bytes, blank: Mapping[str, bytes] | None) -> list[Statement]:
+    """Return the statements that do not compile, and that would cost the assignment a task."""
+    statements = split_statements(_cells(path, content))
+    broken = [each for each in statements if each.bad_syntax or each.bad_methods]
+    if blank is None:
+        return [
+            each
+            for each in broken
+            if regions(replace(each.cell, source=with_usual_markers(each.cell.source)))
+        ]
+    told = code_of(_cells(path, blank[path])) if broken and path in blank else ""
+    sound = {name for each in statements if each not in broken for name in each.names.binds}
+    lacking = set(re.findall(r"\w+", told)) - sound
+    return [
+        each
+        for each in broken
+        if each.changed_names & lacking
+        and bare(each.cell.excerpt(each.line, each.last_line)) not in bare(told)
+    ]
 
 
 def _marked(path: str, content: bytes, blank: Mapping[str, bytes] | None) -> bytes:
