@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,15 +10,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import msgspec
 
 from grader.assignment import files
+from grader.assignment.blanks import Blanks
 from grader.assignment.data import PracticeData, read_data
 from grader.assignment.formats import FormatAuthoring
 from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE, import_from
 from grader.assignment.settings import FILE_NAME, Settings, line_of, read_settings, settings_text
 from grader.checks.check import Check, ManualCheck, UnavailableCheck, assignment_fault
 from grader.checks.definitions.declare import Declared
-from grader.code.solutions import STUB, bare, stubbed
-from grader.files.notebooks import Cell, code_of, read_cells
-from grader.model.errors import AssignmentError, GraderError, InputError
+from grader.code.solutions import STUB, bare
+from grader.files.notebooks import Cell, read_cells
+from grader.model.errors import AssignmentError, InputError
 from grader.model.messages import text
 from grader.model.settings import Limits
 from grader.model.submission import KEY_NAME, Data, Submission
@@ -291,24 +291,18 @@ class Assignment:
 
     def is_untouched(self, code: str) -> bool:
         """Return whether `code` is that of the handout, with nothing filled in."""
-        return bare(code) in self._handout_codes
+        return bare(code) in self.blanks.codes
+
+    @cached_property
+    def blanks(self) -> Blanks:
+        template = files.read_tree(self.folder / files.TEMPLATE_FOLDER) if self.derived else {}
+        return Blanks(self._handouts, template, self.reference.files if self.reference else {})
 
     @cached_property
     def _handouts(self) -> list[list[Cell]]:
         """The cells of each handout in the folder. There is one for each language."""
         paths = sorted(self.folder.glob("handout*.ipynb"))
         return [read_cells(path.name, path.read_bytes(), Limits()) for path in paths]
-
-    @cached_property
-    def _handout_codes(self) -> set[str]:
-        shipped = self._handouts
-        codes = {bare(code_of(cells)) for cells in shipped}
-        with suppress(GraderError):
-            if not shipped and self.reference and self.reference.main:
-                cells = read_cells(self.reference.main, self.reference.files[self.reference.main], Limits())
-                blank = "\n".join(stubbed(cell, "") for cell in cells if cell.kind == "code")
-                codes |= {bare(blank)} - {bare(code_of(cells))}
-        return codes
 
     @cached_property
     def _practice(self) -> Data | None:

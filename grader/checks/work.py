@@ -114,6 +114,8 @@ class Work:
         self.seeds = 1
         # The assignment's. With none, checks ask only their public inputs.
         self.secret_seed = ""
+        # Whether some statements make a function or a variable just as the handout does.
+        self.is_untouched: Callable[[str, Sequence[Statement]], bool] = lambda name, statements: False
         # The allowed packages that the teacher's tests import, where those run beside the student's code.
         self.tests_import: set[str] = set()
         self.sandboxes: list[Sandbox] = []

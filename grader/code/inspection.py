@@ -4,9 +4,14 @@ This shapes feedback, and never gives points.
 """
 
 import ast
+import re
 
 from grader.code.plan import Plan
 from grader.code.statements import BadSyntax, Statement
+
+INVITES_CODE = re.compile(
+    r"^\s*(pass|\.\.\.)\s*$|TODO|YOUR CODE|CODE HERE|NotImplemented", re.MULTILINE | re.IGNORECASE
+)
 
 
 def judged_node(definition: Statement, name: str) -> ast.stmt | None:

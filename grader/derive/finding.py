@@ -6,13 +6,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from grader.code.inspection import judged_node
+from grader.code.inspection import INVITES_CODE, judged_node
 from grader.code.statements import Statement
 from grader.derive.tasks import TaskCode
 
-INVITES_CODE = re.compile(
-    r"^\s*(pass|\.\.\.)\s*$|TODO|YOUR CODE|CODE HERE|NotImplemented", re.MULTILINE | re.IGNORECASE
-)
 ALWAYS_CALLED = ("__init__", "__call__", "forward", "__len__", "__getitem__", "__iter__")
 # Blanks for a name or a folder, which are no exercise.
 PERSONAL = re.compile(

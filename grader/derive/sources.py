@@ -20,11 +20,11 @@ from grader.assignment.files import (
 from grader.assignment.folder import Assignment
 from grader.assignment.settings import FILE_NAME, Settings, read_settings
 from grader.checks.check import Check
+from grader.code.inspection import INVITES_CODE
 from grader.code.markers import refuse_false_markers
 from grader.code.program import imported_modules
 from grader.code.solutions import bare, regions, require_compiles, without_regions
 from grader.code.statements import Statement, split_statements
-from grader.derive.finding import INVITES_CODE
 from grader.derive.marking import BlankFile, with_usual_markers, without_markers
 from grader.files.disk import read_file
 from grader.files.notebooks import Cell, code_of, read_cells

@@ -222,6 +222,7 @@ class Grader:
         spec = (spec or self.spec) if self.runs_code else None
         work = Work(submission, spec, needs, reference, packages, self._given_code, self.assignment.notebooks)
         work.secret_seed = self.assignment.secret_seed if work.runs_code else ""
+        work.is_untouched = lambda name, statements: self.assignment.blanks.is_untouched(name, statements)
         return work
 
     @cached_property

@@ -111,8 +111,20 @@ class Subject:
             return Place(None, 0)
         return self.definition.place(self.node.lineno if self.node else None)
 
+    @cached_property
+    def is_untouched(self) -> bool:
+        """Whether it is still as it was handed out."""
+        statements = (self.plan or self.source).statements
+        is_in_module = self.definition and self.definition not in statements
+        return self.work.is_untouched(
+            self.name, [self.definition] if self.definition and is_in_module else statements
+        )
+
     def passed(self) -> Verdict:
         return self._verdict(status="passed", fraction=1)
+
+    def not_written(self) -> Verdict:
+        return self.lost(Mistake(None, "It is not written yet."), "missing")
 
     def lost(self, mistake: Mistake, status: Status) -> Verdict:
         """Return a verdict that reports `mistake` as it stands."""
@@ -137,7 +149,7 @@ class Subject:
             the numbers may differ only by rounding                     unscored
             an error behind it is not the student's doing               unscored
             the check asked for a name that the code lacks              missing
-            the code is a stub, or raises NotImplementedError           missing
+            it is as handed out, a stub, or raises NotImplementedError  missing
             a person has to look at it, or to answer a question         unscored
             anything else                                               failed, or partial with credit
         """
@@ -152,8 +164,9 @@ class Subject:
         if crash and not crash.functions and not earlier and (absent := self._absent_name(crash)):
             return not_defined(self.check.id, absent, self.source)
         gave_nothing = mistake.id in (None, "returns_none", "wrong_type") and is_stub(self.node)
-        if gave_nothing or any(cause.kind == "NotImplementedError" for cause in causes):
-            return self.lost(Mistake(None, "It is not written yet."), "missing")
+        is_untouched = not mistake.credit and self.is_untouched
+        if is_untouched or gave_nothing or any(cause.kind == "NotImplementedError" for cause in causes):
+            return self.not_written()
         if mistake.doubt:
             return self._unscored(OutsideCause("assignment", joined([mistake.message, mistake.doubt], "\n")))
         if mistake.question:
