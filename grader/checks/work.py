@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -53,6 +53,8 @@ class Needs:
     stops_before: str = ""
     # Those that the check's inputs need. They are imported once, and not in each copy of the kernel.
     libraries: tuple[str, ...] = ()
+    # More files that may each have the right definition.
+    copies: tuple[str, ...] = ()
 
     @property
     def judged(self) -> str:
@@ -201,7 +203,14 @@ class Work:
     def holders(self, needs: Needs) -> list[SourceFile]:
         """Return the files in which to look for the judged name."""
         name = needs.global_names[0]
-        return self.shared((name, needs.file), lambda: self.program.holders(name, needs.file)[:MOST_HOLDERS])
+
+        def find() -> list[SourceFile]:
+            found = (
+                each for file in (needs.file, *needs.copies) for each in self.program.holders(name, file)
+            )
+            return list(dict.fromkeys(found))[:MOST_HOLDERS]
+
+        return self.shared((name, needs.file, needs.copies), find)
 
     def plans(self, source: SourceFile, needs: Needs) -> list[Plan]:
         """Return the selections of statements from `source` that may be enough to define what is needed."""
@@ -220,13 +229,19 @@ class Work:
         Checks share it, and it has the `settings` of the first one to ask.
         """
         if source.package_module:
-            statements = given_statements(f"__import__({source.package_module!r})")
+            # A folder that is no package, such as src/, is on the path when its modules import each other.
+            folder = source.path.rpartition("/")[0]
+            is_package = f"{folder}/__init__.py" in {*self.spec.files, *self.spec.given}
+            on_path = "" if is_package else f"__import__('sys').path.append({folder!r})\n"
+            statements = given_statements(f"{on_path}__import__({source.package_module!r})")
         else:
             statements = with_given(source, given, source.statements)
         return self.shared((source, given), lambda: self.sandbox_for(source, statements, **settings))
 
     def sandbox_for(self, source: SourceFile, statements: Sequence[Statement], **settings: Any) -> "Sandbox":
         """Make a sandbox for `statements` of a notebook, with the files that the notebooks before it write."""
+        if "written" in settings:
+            return self.new_sandbox(source.libraries, statements, **settings)
         earlier = self.written_before(source)
         sandbox = self.new_sandbox(source.libraries, statements, written=earlier, **settings)
         others = tuple(path for path in self._notebooks if path != source.path)
@@ -243,28 +258,29 @@ class Work:
 
     def written_before(self, source: SourceFile) -> dict[str, bytes]:
         """Run the assignment's notebooks that come before `source`, and return the files that they write."""
+        return self._written_by(self.notebooks_before(source))
+
+    def notebooks_before(self, source: SourceFile) -> tuple[str, ...]:
         is_one_of_them = source.path in self._notebooks
-        return self._written_by(
-            tuple(self._notebooks[: self._notebooks.index(source.path)] if is_one_of_them else ())
-        )
+        return tuple(self._notebooks[: self._notebooks.index(source.path)] if is_one_of_them else ())
 
     def _written_by(self, notebooks: tuple[str, ...]) -> dict[str, bytes]:
-        """Return the files that `notebooks` write.
+        """Return the files that `notebooks` write, each in the folder as the one before it left it."""
+        written: dict[str, bytes] = {}
+        for path in notebooks:
+            with suppress(InputError):
+                written = self.written_after(self.program.source(path), written)
+        return written
 
-        Each runs in a kernel of its own, in the folder as the one before it left it.
-        """
+    def written_after(self, source: SourceFile, earlier: dict[str, bytes]) -> dict[str, bytes]:
+        """Run `source` in a kernel of its own that has the `earlier` files. Return those with all that it writes."""
 
-        def run_last() -> dict[str, bytes]:
-            earlier = self._written_by(notebooks[:-1])
-            try:
-                source = self.program.source(notebooks[-1])
-            except InputError:
-                return earlier
+        def run() -> dict[str, bytes]:
             statements = with_given(source, "", source.statements)
             with closing(self.new_sandbox(source.libraries, statements, written=earlier)) as sandbox:
                 return earlier | sandbox.written_files()
 
-        return self.shared(notebooks, run_last) if notebooks else {}
+        return self.shared((source, frozenset(earlier.items())), run)
 
     def modules_of(self, source: SourceFile) -> list[str]:
         """Return where a name of the student's is looked up: in `source`, then in the modules around it."""

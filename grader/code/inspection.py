@@ -1,4 +1,4 @@
-"""Tell by reading a definition whether it is unfinished, or reads a stale variable.
+"""Tell by reading a definition whether it is unfinished, is a literal, or reads a stale variable.
 
 This shapes feedback, and never gives points.
 """
@@ -57,6 +57,24 @@ def always_returns_value(node: ast.FunctionDef) -> bool:
     """Return whether the function ends in a `return`, and none of its returns is empty."""
     returns = [part for part in ast.walk(node) if isinstance(part, ast.Return)]
     return node.body[-1] in returns and all(each.value for each in returns)
+
+
+def literal_of(name: str, node: ast.stmt) -> ast.expr | None:
+    """Return what the statement assigns to `name`, if that is typed in, as `2**8` is, or is just another name."""
+    match node:
+        case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):
+            pairs = list(zip(targets, values, strict=False))
+        case ast.Assign():
+            pairs = [(target, node.value) for target in node.targets]
+        case ast.AnnAssign(value=ast.expr() as assigned):
+            pairs = [(node.target, assigned)]
+        case _:
+            return None
+    for value in (value for target, value in pairs if ast.unparse(target) == name):
+        parts = {type(part) for part in ast.walk(value)}
+        if isinstance(value, ast.Name) or (ast.Constant in parts and not parts & {ast.Name, ast.Call}):
+            return value
+    return None
 
 
 def stale_variable(node: ast.stmt | None, plan: Plan) -> str | None:

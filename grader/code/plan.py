@@ -176,6 +176,18 @@ def last_change(statements: Sequence[Statement], name: str) -> int | None:
     return max((index for index, each in enumerate(statements) if changes(each)), default=None)
 
 
+def names_behind(statements: Sequence[Statement], name: str) -> set[str]:
+    """Return the names that a variable's last value may be made from. A bare call may change all that it is given."""
+    index, needed, behind = NameIndex(statements), {name}, set[str]()
+    for position in reversed(range((last_change(statements, name) or 0) + 1)):
+        statement = statements[position]
+        is_bare_call = isinstance(statement.tree[0], ast.Expr) and not statement.code.startswith("print")
+        if needed & (statement.changed_names | (statement.names.reads_now if is_bare_call else set())):
+            reads = set(index.reachable(statement.names.reads_now, position))
+            needed, behind = (needed - statement.names.replaces) | reads, behind | reads
+    return behind - {name}
+
+
 def _first_and_last_two(indexes: list[int]) -> list[int]:
     return sorted({*indexes[:1], *indexes[-2:]})
 

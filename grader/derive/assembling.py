@@ -43,9 +43,7 @@ def task_of(note: NotedCall, recording: NotebookCalls, marked: MarkedSolution) -
 def task_named(name: str, recording: NotebookCalls, marked: MarkedSolution) -> TaskCode | None:
     module, _, own = name.partition(":")
     for task in marked.tasks.values():
-        if task.name == own and (
-            task.file == recording.path if module == "__main__" else task.module == module
-        ):
+        if task.name == own and task.is_in(module, recording.path):
             return task
     return None
 
@@ -223,9 +221,7 @@ class Assembler:
         raise CannotBeRepeated(f"a {described.parts[0]}, which cannot be stored as plain data")
 
     def _named(self, module: str, name: str) -> Named:
-        is_in_own_file = (
-            self._task.file == self._recording.path if module == "__main__" else module == self._task.module
-        )
+        is_in_own_file = self._task.is_in(module, self._recording.path)
         if module == "__main__" and not is_in_own_file:
             raise CannotBeRepeated(f"{name}, which only the notebook defines")
         return Named(name, "" if is_in_own_file else module)

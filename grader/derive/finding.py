@@ -3,18 +3,19 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from grader.code.inspection import INVITES_CODE, judged_node
+from grader.code.index import NameIndex
+from grader.code.inspection import INVITES_CODE, judged_node, literal_of
+from grader.code.plan import last_change
 from grader.code.statements import Statement
 from grader.derive.tasks import TaskCode
 
 ALWAYS_CALLED = ("__init__", "__call__", "forward", "__len__", "__getitem__", "__iter__")
-# Blanks for a name or a folder, which are no exercise.
-PERSONAL = re.compile(
-    r"^(.*(student|author|collaborator|e_?mail|folder|drive|path|dir).*|(full_?|your_?)?name|.*_?id)$", re.I
-)
+# Text that looks like a path, and the libraries' functions that take one.
+PATH = re.compile(r"[\w .:~-]*(?:[a-zA-Z:.~][/\\]|^/)[\w .:/\\?=&%-]*")
+TAKES_PATH = re.compile(r"\b(os|sys)\.path\b|\b(chdir|listdir|Path|open|read_csv|read_excel|get_ipython)\(")
 
 
 class TaskFinder:
@@ -36,13 +37,14 @@ class TaskFinder:
     def tasks(self) -> dict[str, TaskCode]:
         """Return the tasks by id, in the order of the files. If a file defines a name more than once, the last counts."""
         found = {(each.file, each.name): each for path in self.statements for each in self._tasks_in(path)}
-        files = Counter(name for _, name in found)
+        distinct = _with_copies_joined(found.values())
+        files = Counter(each.name for each in distinct)
         # Two files may each have a task of one name.
         renamed = [
             replace(each, id=f"{each.file.rpartition('/')[2].partition('.')[0]}.{each.name}")
             if files[each.name] > 1
             else each
-            for each in found.values()
+            for each in distinct
         ]
         return {each.id: each for each in renamed}
 
@@ -67,21 +69,75 @@ class TaskFinder:
             answer = [each for each in ast.walk(node) if each in self._answers]
             is_told = all(part in self.told_words or part in ALWAYS_CALLED for part in name.split("."))
             if answer and is_told:
-                yield TaskCode(name, name, path, statement, node, answer)
+                yield TaskCode(name, name, path, statement, node, answer, is_choice=_returns_literals(node))
 
     def _variable_tasks(self, path: str, statement: Statement, top: ast.stmt) -> Iterator[TaskCode]:
         answer = [each for each in ast.walk(top) if each in self._answers]
         changed = statement.names.binds | statement.names.patches
-        for name in _assigned(answer):
-            if name in changed and self._is_asked_for(name, path):
-                yield TaskCode(name, name, path, statement, top, answer, is_variable=True)
+        asked = [name for name in _assigned(answer) if name in changed and self._is_asked_for(name, path)]
+        names = [name for name in asked if not self._is_temporary(name, path, statement)]
+        if asked and not names:
+            names = [self._result_of_loop(path, statement, answer) or asked[-1]]
+        for name in names:
+            statements = self.statements[path]
+            is_last = statements[last_change(statements, name) or 0] is statement
+            literal = literal_of(name, top) if is_last else None
+            if not (literal and self._is_path(name, literal, path)):
+                yield TaskCode(
+                    name, name, path, statement, top, answer, is_variable=True, is_choice=bool(literal)
+                )
+
+    def _is_temporary(self, name: str, path: str, statement: Statement) -> bool:
+        """Return whether only loops give the variable a value, and this one uses it while no code after it does."""
+        loops = [node for node in statement.walk() if isinstance(node, ast.For | ast.While)]
+        inside = [node for loop in loops for node in ast.walk(loop)]
+        is_used = any(
+            isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load)
+            for node in inside
+        )
+        earlier = self.statements[path][: self.statements[path].index(statement)]
+        is_carried_in = any(name in each.names.replaces for each in earlier)
+        return (
+            is_used
+            and name in _assigned(inside)
+            and not (is_carried_in or self._is_read_after(name, path, statement))
+        )
+
+    def _result_of_loop(self, path: str, statement: Statement, answer: Sequence[ast.AST]) -> str | None:
+        """Return the first variable that the loop changes from its first answer on, and that given code then reads."""
+        start = min(getattr(node, "lineno", statement.last_line) for node in answer)
+        changed = statement.changed_names - NameIndex(self.statements[path]).imports.keys()
+        nodes = [node for node in statement.walk() if isinstance(node, ast.Name) and node.lineno >= start]
+        names = (node.id for node in sorted(nodes, key=lambda node: (node.lineno, node.col_offset)))
+        return next(
+            (name for name in names if name in changed and self._is_read_after(name, path, statement)), None
+        )
+
+    def _is_read_after(self, name: str, path: str, statement: Statement) -> bool:
+        """Return whether code outside the markers reads the value that `statement` leaves in the variable."""
+        for later in self.statements[path][self.statements[path].index(statement) + 1 :]:
+            given = (
+                node for node in later.walk() if isinstance(node, ast.Name) and node not in self._answers
+            )
+            if name in later.names.reads_now and any(node.id == name for node in given):
+                return True
+            if name in later.names.binds:
+                break
+        return False
+
+    def _is_path(self, name: str, literal: ast.expr, path: str) -> bool:
+        """Return whether the blank is for a place on the student's own machine, which is no exercise."""
+        if not (isinstance(literal, ast.Constant) and isinstance(literal.value, str)):
+            return False
+        users = (each.code for each in self.statements[path] if re.search(rf"\b{name}\b", each.code))
+        return bool(PATH.fullmatch(literal.value)) or any(map(TAKES_PATH.search, users))
 
     def _is_asked_for(self, name: str, path: str) -> bool:
         """Return whether students are to compute a variable that the solution assigns.
 
         It may instead be one that the teacher happened to use on the way, or a setting that they changed.
         """
-        if PERSONAL.match(name) or name.startswith("_"):
+        if name == "_":
             return False
         assignments = [
             top
@@ -92,19 +148,42 @@ class TaskFinder:
         if assignments:
             return any(_is_placeholder(getattr(each, "value", None)) for each in assignments)
         quoted_or_blank = rf"`{name}`|^[ \t#]*(\w+, *)*{name}(, *\w+)* *= *(#.*|\.\.\..*|None.*|_+.*|<.*)?$"
-        return bool(re.search(quoted_or_blank, self.told, re.M)) or self._is_read_by_given_code(name, path)
+        binders = (each for each in self.statements[path] if name in each.names.binds)
+        answered = (
+            each for each in binders if name in _assigned([n for n in each.walk() if n in self._answers])
+        )
+        return bool(re.search(quoted_or_blank, self.told, re.M)) or any(
+            self._is_read_after(name, path, each) for each in answered
+        )
 
-    def _is_read_by_given_code(self, name: str, path: str) -> bool:
-        """Return whether code outside the markers reads the variable after an answer has assigned it."""
-        is_answered = False
-        for statement in self.statements[path]:
-            nodes = list(statement.walk())
-            given = (each for each in nodes if isinstance(each, ast.Name) and each not in self._answers)
-            if is_answered and name in statement.names.reads_now and any(each.id == name for each in given):
-                return True
-            if name in statement.names.binds:
-                is_answered = name in _assigned([each for each in nodes if each in self._answers])
-        return False
+
+def _with_copies_joined(tasks: Iterable[TaskCode]) -> list[TaskCode]:
+    """Make one task of a function that has the same name and code in several files."""
+    joined: dict[object, TaskCode] = {}
+    for task in tasks:
+        nodes = task.node.body if isinstance(task.node, ast.FunctionDef) else [task.node]
+        code = [
+            ast.dump(each)
+            for each in nodes
+            if not (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant))
+        ]
+        key = task if task.is_variable else (task.name, *code)
+        joined[key] = replace(joined[key], copies=(*joined[key].copies, task.file)) if key in joined else task
+    return list(joined.values())
+
+
+def _returns_literals(function: ast.AST) -> bool:
+    """Return whether the function only hands back values that are typed into it."""
+    nodes = (
+        [node for each in function.body for node in ast.walk(each)]
+        if isinstance(function, ast.FunctionDef)
+        else []
+    )
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    own = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    is_plain = not any(isinstance(node, ast.Call | ast.For | ast.While | ast.AugAssign) for node in nodes)
+    has_parameters = any(isinstance(node, ast.arg) and node.arg != "self" for node in ast.walk(function))
+    return bool(nodes) and is_plain and not has_parameters and all(node.id in own for node in names)
 
 
 def _definitions(top: ast.stmt) -> Iterator[tuple[str, ast.AST]]:

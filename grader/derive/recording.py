@@ -1,9 +1,7 @@
 """Run each of the teacher's notebooks, confined, and bring back the calls that the recorder noted."""
 
-import ast
 import json
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,15 +15,14 @@ from grader.checks.work import Work, with_given
 from grader.code.program import SourceFile, module_name
 from grader.code.statements import Statement, given_statements
 from grader.derive.budget import Budget
+from grader.derive.callers import preparation, test_calls
 from grader.derive.reading import MarkedSolution
 from grader.model.errors import AssignmentError
-from grader.model.submission import Submission
 from grader.sandbox.host.protocol import Fault
 
 RECORDER = "grader.derive.guest.recorder"
 # A call is noted as it begins, so a statement that trains for long has shown all that it will by then.
 STATEMENT_SECONDS = 4
-TEST_FILE = re.compile(r"(^|/)(test\w*|\w*_test)\.py$")
 
 
 class NotedCall(msgspec.Struct, frozen=True):
@@ -69,35 +66,6 @@ class NotebookCalls:
     faults: dict[Statement, Fault] = field(default_factory=dict)
 
 
-def paths_to_run(solution: Submission, given: Mapping[str, bytes], marked: MarkedSolution) -> list[str]:
-    """Return the notebooks, and the scripts and test files that use a module with tasks."""
-    assert solution.main
-    notebooks = [path for path in solution.files if path.endswith(".ipynb")]
-    modules = "|".join({each.module.rpartition(".")[2] for each in marked.tasks.values()})
-    imports_task = re.compile(rf"^\s*(from|import) .*\b({modules})\b".encode(), re.MULTILINE)
-    scripts = [
-        path
-        for path, content in {**given, **solution.files}.items()
-        if path.endswith(".py") and (imports_task.search(content) or path in marked.statements)
-        if TEST_FILE.search(path) or ("/" not in path and (b"__main__" in content or not notebooks))
-    ]
-    return sorted([*notebooks, *scripts] or [solution.main], key=lambda path: (path != solution.main, path))
-
-
-def _test_calls(source: SourceFile) -> list[Statement]:
-    """Return statements that run a test file's tests, as pytest or unittest would."""
-    if not TEST_FILE.search(source.path):
-        return []
-    calls: list[tuple[ast.stmt, str]] = []
-    for node in (node for each in source.statements for node in each.tree):
-        if isinstance(node, ast.FunctionDef) and node.name.startswith("test") and not node.args.args:
-            calls.append((node, f"{node.name}()"))
-        elif isinstance(node, ast.ClassDef) and "TestCase" in "".join(map(ast.unparse, node.bases)):
-            suite = f"__import__('unittest').defaultTestLoader.loadTestsFromTestCase({node.name})"
-            calls.append((node, f"{suite}.run(__import__('unittest').TestResult())"))
-    return [Statement(source.cells[0], node.lineno, code, ast.parse(code).body) for node, code in calls]
-
-
 def record(
     work: Work,
     source: SourceFile,
@@ -108,7 +76,8 @@ def record(
 ) -> NotebookCalls:
     """Run the file and then the examples, giving each statement `seconds`, and return the calls that they made."""
     settings = _recorder_settings(work, source, marked)
-    statements = [*with_given(source, "", source.statements), *_test_calls(source), *examples]
+    statements = [*preparation(source, work), *with_given(source, "", source.statements), *examples]
+    statements += test_calls(source, work, marked)
     start = f"_before_statement = __import__('sys').modules[{RECORDER!r}].start({settings!r})"
     interleaved = given_statements(start)
     for number, statement in enumerate(statements):
@@ -133,12 +102,11 @@ def record(
 
 
 def _recorder_settings(work: Work, source: SourceFile, marked: MarkedSolution) -> str:
-    tasks = [each for each in marked.tasks.values() if each.file == source.path or each.module != "__main__"]
     modules = {module_name(path) for path in (*work.submission.files, *work.spec.given)} - {""}
-    names = {module: [each.name for each in tasks if each.module == module] for module in modules}
-    names["__main__"] = [each.name for each in tasks if each.file == source.path]
-    caches = {
-        f"{'__main__' if each.file == source.path else each.module}:{each.name}": each.caches
-        for each in tasks
+    tasks = {
+        module: [each for each in marked.tasks.values() if each.is_in(module, source.path)]
+        for module in (*sorted(modules), "__main__")
     }
+    names = {module: [each.name for each in tasks[module]] for module in tasks}
+    caches = {f"{module}:{each.name}": each.caches for module in tasks for each in tasks[module]}
     return json.dumps({"tasks": names, "caches": caches, "public": sorted(marked.public_attributes)})

@@ -21,6 +21,7 @@ from grader.checks.connection import Connection
 from grader.checks.definitions.declare import Declared
 from grader.checks.reference import LiveReference
 from grader.checks.work import Work
+from grader.code.plan import names_behind
 from grader.code.statements import Statement, split_statements
 from grader.derive import folder as writing
 from grader.derive.assembling import task_named, task_of
@@ -33,13 +34,14 @@ from grader.derive.budget import (
     Budget,
 )
 from grader.derive.calibration import calibrate, samples_to_use
+from grader.derive.callers import sources_to_run
 from grader.derive.checks.cases import Derived, Task, encoded, libraries_in
 from grader.derive.checks.loading import EXAMPLES_NAME, code_digest, needs_of
 from grader.derive.choosing import Chooser, Chosen
 from grader.derive.helpers import helpers_of, inputs_of, names_used_by
 from grader.derive.open_choices import open_choices
 from grader.derive.reading import MarkedSolution
-from grader.derive.recording import NotebookCalls, paths_to_run, record
+from grader.derive.recording import NotebookCalls, record
 from grader.derive.report import DeriveReport
 from grader.derive.secret_cases import gives_away
 from grader.derive.sources import CODE, gather
@@ -251,11 +253,9 @@ class _Deriver:
     def _record(self, work: Work) -> None:
         content = (self._assignment.folder / EXAMPLES_NAME).read_bytes()
         examples = split_statements(read_cells(EXAMPLES_NAME, content, NO_FILE_LIMIT, is_main=False))
-        for path in paths_to_run(self._solution.submission, self._assignment.given, self.marked):
-            self._progress(f"Running {path}")
-            self.recordings.append(
-                record(work, work.program.source(path), examples, self.marked, self._budget)
-            )
+        for source in sources_to_run(work, self.marked):
+            self._progress(f"Running {source.path}")
+            self.recordings.append(record(work, source, examples, self.marked, self._budget))
         if self._has_uncalled_task():
             self._record_with_more_time(work, examples)
         for example in examples:
@@ -280,6 +280,11 @@ class _Deriver:
                 self.recordings[number] = record(
                     work, source, examples, self.marked, self._budget, STATEMENT_SECONDS
                 )
+
+    def _choices_behind(self, task: TaskCode) -> list[str]:
+        behind = names_behind(self.marked.statements[task.file], task.name) if task.is_variable else set()
+        others = (each for each in self.marked.tasks.values() if each.file == task.file and each.is_variable)
+        return [each.name for each in others if each.is_choice and each.name in behind]
 
     def _task(self, found: TaskCode) -> Task:
         cases = self.chosen[found.id].cases
@@ -309,6 +314,9 @@ class _Deriver:
             bans=rules.bans,
             inputs=list(inputs_of(found, self.marked)),
             uses=[name for name in names_used_by(cases) if name != found.name.partition(".")[0]],
+            is_choice=found.is_choice,
+            choices=self._choices_behind(found),
+            copies=list(found.copies),
             libraries=sorted(libraries_in(stored)),
             cases=stored,
             is_constant=self.chosen[found.id].is_constant,

@@ -29,6 +29,18 @@ class TaskCode:
     node: ast.AST
     answer: Sequence[ast.AST]
     is_variable: bool = False
+    # Whether its value is typed in, and so may be a free choice.
+    is_choice: bool = False
+    # The other files that have this same function.
+    copies: tuple[str, ...] = ()
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (self.file, *self.copies)
+
+    def is_in(self, module: str, main: str) -> bool:
+        """Return whether `module` has it or a copy, while the file `main` runs as `__main__`."""
+        return main in self.files if module == "__main__" else module in map(module_name, self.files)
 
     @property
     def module(self) -> str:

@@ -2,9 +2,11 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
+
+from msgspec.structs import replace
 
 from grader.checks.connection import Connection, KernelConnection
 from grader.checks.work import Work, with_given
@@ -23,7 +25,8 @@ from grader.derive.trials import Trials, Unusable
 from grader.sandbox.host.sandbox import Sandbox
 
 LONGEST_EXACT_TEXT = 40
-TUNED = re.compile(r"^(best|lr$|alpha$|reg$)|learning_rate|epoch|hidden|batch_size|_iter|weight_scale|decay")
+# For one run up to the last variable. Deriving makes three.
+RUN_SECONDS = 18
 
 
 class VariableChooser:
@@ -49,11 +52,9 @@ class VariableChooser:
     def chosen(self, task: TaskCode) -> Chosen:
         if task.name in self._drawn:
             return Chosen(obstacle="it depends on random numbers that the solution draws in its own way")
-        if TUNED.search(task.name) and not any(
-            isinstance(node, ast.Call | ast.Subscript) for node in task.answer
-        ):
+        if task.name in self._unfinished:
             return Chosen(
-                obstacle="it is a setting that was tuned by hand, so another value may be right too"
+                obstacle="the code that it depends on takes too long. Pass --minutes 10 to wait for it"
             )
         if fault := self._fault_before(task):
             return Chosen(obstacle=fault)
@@ -78,7 +79,7 @@ class VariableChooser:
         own = self._source.statements[last_change(self._source.statements, task.name) or 0]
         for statement, fault in faults.items():
             is_on_the_way = statement.cell is own.cell and statement.line <= own.line
-            may_change_data = statement.names.calls_on - statement.names.imports.keys() - {"plt"}
+            may_change_data = statement.names.calls_on - self._source.index.imports.keys()
             if task.name in statement.names.binds or (is_on_the_way and may_change_data):
                 return f"{where(statement.place())} fails here: {fault.message}"
         return ""
@@ -129,6 +130,25 @@ class VariableChooser:
                 drawn -= names.replaces
         return drawn
 
+    @cached_property
+    def _unfinished(self) -> set[str]:
+        """The names that depend on a statement which was stopped."""
+        faults = (pair for sandbox in self._sandboxes for pair in sandbox.run_base().faults.items())
+        return self._depending_on({statement for statement, fault in faults if fault.limit})
+
+    def _depending_on(self, stopped: Collection[Statement]) -> set[str]:
+        """Return the names that depend on these statements, which may have been changing any data that they read."""
+        index, unfinished = self._source.index, set[str]()
+        for position, statement in enumerate(self._source.statements):
+            reads = set(index.reachable(statement.names.reads_now, position))
+            if statement in stopped:
+                unfinished |= statement.changed_names | (reads & index.assigned - index.definitions.keys())
+            elif reads & unfinished:
+                unfinished |= statement.changed_names
+            else:
+                unfinished -= statement.names.replaces
+        return unfinished
+
     def _has_told_seed(self, nodes: Sequence[ast.AST]) -> bool:
         """Return whether the code passes `random_state`, and students are told each number that it passes."""
         seeds = [
@@ -150,9 +170,13 @@ class VariableChooser:
 
     @cached_property
     def _sandboxes(self) -> list[Sandbox]:
-        self._budget.allow_again(self._statements)
+        stopped = [each for each in self._statements if not self._budget.seconds_for(each)]
+        self._budget.allow_again(each for each in stopped if self._depending_on([each]) & self._names)
         seeds = (self._work.spec.seed, self._work.spec.seed ^ 1)
-        return [self._work.sandbox_for(self._source, self._statements, seed=seed) for seed in seeds]
+        limits = replace(self._work.spec.limits, submission_seconds=RUN_SECONDS * self._budget.scale)
+        return [
+            self._work.sandbox_for(self._source, self._statements, seed=seed, limits=limits) for seed in seeds
+        ]
 
     @contextmanager
     def _connect(self, sandbox: Sandbox) -> Iterator[Connection]:

@@ -100,10 +100,10 @@ conclusion = "A missing discount most likely means that none was given, so I wou
 ### END SOLUTION
 '''
 
-BY_HAND = ("preview", "best_bins", "conclusion")
+BY_HAND = ("preview", "conclusion")
 TASKS = [
     *("with_revenue", "revenue_by_shop", "dearest", "fill_discounts", "rescaled", "shop_counts", "holdout"),
-    *("missing_share", "standard", "outliers", *BY_HAND),
+    *("missing_share", "standard", "outliers", "preview", "best_bins", "conclusion"),
 ]
 
 STUDENTS = {
@@ -143,7 +143,7 @@ STUDENTS = {
             "standard = visits.apply(lambda column: (column - column.mean()) / column.std())",
         ),
         right("preview", "other rows", "preview = sales.sample(5)"),
-        right("best_bins", "another number", "best_bins = 12"),
+        right("best_bins", "the same number", "best_bins = 2 ** 3"),
         right("conclusion", "other words", "conclusion = 'Treat them as zero.'"),
     ],
     "bob": [

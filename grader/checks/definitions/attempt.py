@@ -72,6 +72,8 @@ class Attempt:
                 "{name} is unfinished, or does not compile. {error}", name=subject.name, error=fault.message
             )
             return subject.lost(Crash(replace(fault, message=message), subject.place), "missing")
+        if self.check.declared.accepts_any and subject.is_untouched:
+            return subject.not_written()
         with self.connected() as (connection, run), ExitStack() as references:
             session = Session(lambda: connection, subject.place)
             verdict = self._judged(session, run, references)

@@ -32,6 +32,8 @@ class Declared:
     secret_function: CheckFunction | None = None
     # Takes the place of the docstring as the title.
     given_title: str | None = None
+    # Whether it may accept any value, and so cannot itself tell an untouched blank from an answer.
+    accepts_any: bool = False
 
     def __post_init__(self) -> None:
         is_number = isinstance(self.points, int | float) and not isinstance(self.points, bool)

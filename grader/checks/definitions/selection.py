@@ -30,7 +30,9 @@ def judged_attempts(check: DeclaredCheck, work: Work) -> list[JudgedAttempt]:
     first, *others = work.holders(check.needs)
     judged = _attempts_in(first, check, work)
     # Another file may hold the right definition of a function. A variable gets one guess only.
-    if any(each.verdict.is_of_plan for each in judged):
+    if check.needs.copies:
+        judged += [each for other in others for each in _attempts_in(other, check, work)]
+    elif any(each.verdict.is_of_plan for each in judged):
         for other in others:
             judged += [each for each in _attempts_in(other, check, work) if each.verdict.is_of_plan]
     return judged

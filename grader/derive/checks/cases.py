@@ -156,6 +156,11 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True):
     freedoms: list[str] = []
     # For a variable: the variables that it is made from, and that depend on other tasks.
     inputs: list[str] = []
+    # Whether its value is typed in, so that another one is a question. For a variable: the choices it is made from.
+    is_choice: bool = False
+    choices: list[str] = []
+    # The other files that have this function. It passes if any copy is right.
+    copies: list[str] = []
     # Definitions that its cases use.
     uses: list[str] = []
     # The large libraries that decoding its cases imports.

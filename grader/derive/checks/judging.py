@@ -92,9 +92,12 @@ class CaseJudge:
             raise crash
 
     def _on_mistake(self, mistake: Mistake, case: Case) -> None:
-        if not case.on_boundary or mistake.id in NOT_DUE_TO_BOUNDARY:
+        if self._task.is_choice and mistake.id != "returns_none":
+            self.leniency.apply(Difference(None, mistake, question="free_choice"))
+        elif case.on_boundary and mistake.id not in NOT_DUE_TO_BOUNDARY:
+            self.leniency.apply(Difference("boundary", mistake))
+        else:
             raise mistake
-        self.leniency.apply(Difference("boundary", mistake))
 
     def _is_irreplaceable_helper(self, step: Step) -> bool:
         """Return whether the step is another task's, and the reference's version cannot stand in for it.

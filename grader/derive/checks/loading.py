@@ -72,8 +72,9 @@ class DerivedChecks:
             hidden,
             secret_function=judge.official if has_secrets else None,
             given_title=task.title,
+            accepts_any=task.is_choice,
         )
-        variables = [each.name for each in self.stored.tasks.values() if each.is_variable and each.cases]
+        variables = [each for each in self.stored.tasks.values() if each.is_variable and each.cases]
         kind: Callable[..., DefinitionCheck] = (
             partial(VariableCheck, task=task, variables=variables) if task.is_variable else DefinitionCheck
         )
@@ -101,6 +102,7 @@ def needs_of(task: Task, stored: Derived) -> Needs:
         open_files=tuple(stored.open_files),
         of_reference=() if task.is_variable else tuple(sorted(definitions)),
         libraries=tuple(task.libraries),
+        copies=(task.file, *task.copies) if task.copies else (),
     )
 
 

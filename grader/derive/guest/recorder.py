@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any
 
-from grader.derive.guest import descriptions
+from grader.derive.guest import descriptions, interception
 from grader.derive.guest.descriptions import NotPlain, plain, summary
 from grader.derive.guest.replay import is_module
 from grader.sandbox.guest.channel import TooLarge
@@ -72,13 +72,15 @@ class CallRecorder:
     def before_statement(self, number: int) -> None:
         """Wrap what the statements so far have defined, under every name that it goes by."""
         self._statement, self._running = number, []
+        interception.adopt_modules(self._tasks)
         spaces = {name: vars(sys.modules[name]) for name in self._tasks if name in sys.modules}
         for module, space in spaces.items():
             for name, value in list(space.items()):
                 if isinstance(value, type) and value.__module__ == module:
                     self._wrap_class(value, f"{module}:{name}.")
                 elif name in self._tasks[module] and isinstance(value, FunctionType):
-                    self._wrapper_of(value, f"{module}:{name}")
+                    wrap = functools.partial(self._wrapper_of, name=f"{module}:{name}")
+                    self._wrappers[value] = interception.divert(value, wrap)
         for name in self._tasks["__main__"]:
             value = spaces["__main__"].get(name)
             is_new = not (id(value) in self._histories and self._histories[id(value)].is_variable)
