@@ -16,6 +16,7 @@ NUMBERS_GROUPS = {
     "GaussianMixture", "BayesianGaussianMixture", "fcluster", "cut_tree", "connected_components", "factorize",
 }  # fmt: skip
 ANY_NUMBERING = r"numbered in any|up to (a )?(permutation|relabel|renumber)|numbering (is|does not)"
+STATES_PARTS = r"\b(tuple|pair)\b|\breturns?\b.*\band\b"
 STATES_SHAPE = (
     r"(?<![`.])\bshape\b|dimension|размер|\b(one|a|each) (row|column) (per|for|is|holds)"
     r"|(\(\w+, ?\w*\)|\b\w{1,2} ?(x|×|by) ?\w{1,2})\W+(array|matrix|tensor)"
@@ -31,7 +32,7 @@ def open_choices(text: TaskText, cases: Sequence[Case]) -> list[str]:
             or any(".shape" in each for each in text.asserts)
             or _has_rows_of_input(cases)
         ),
-        "other_parts": not (text.saying(r"\b(tuple|pair)\b") or _are_parts_given(text)),
+        "other_parts": not (text.saying(STATES_PARTS) or _are_parts_given(text)),
     }
     return [question for question, holds in is_open.items() if holds]
 

@@ -131,7 +131,7 @@ class DeriveReport:
 def _weaknesses(cases: Sequence[Case]) -> Iterator[str]:
     """Say where the cases of a function are too thin to tell right from wrong, however many mutants they catch."""
     last = [case.steps[-1] for case in cases]
-    if sum(case.fairness == "fair" and not case.in_pool for case in cases) < FEWEST_CASES:
+    if sum(not case.in_pool for case in cases) < FEWEST_CASES:
         yield f"So few cases prove little. Add calls with other inputs to {EXAMPLES_NAME}."
     elif all(step.answer and is_same(step.answer, last[0].answer) for step in last):
         yield f"Every case has the same answer, so a constant would pass. Add other calls to {EXAMPLES_NAME}."

@@ -89,7 +89,11 @@ class _Relations:
             message = text(
                 "{what} is {factor} times what it should be.", what=name, factor=float(f"{factor:.4g}")
             )
-            yield Mistake("wrong_scale", message, "Look for a constant factor, or a sum in place of a mean.")
+            yield Mistake(
+                "wrong_scale",
+                message,
+                "Look for a constant factor, a lost sign, or a sum mixed up with a mean.",
+            )
 
     def _of_many_values(self, shift: float) -> Iterator[Mistake]:
         got, expected, name = self._got, self._expected, self._name

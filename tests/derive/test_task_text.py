@@ -2,6 +2,8 @@
 
 import pytest
 
+from grader.code.statements import given_statements
+from grader.derive.checks.bans import LOOPS, first_breach
 from tests.helpers import check, write
 
 
@@ -97,6 +99,30 @@ def test_a_broken_ban_waits_for_the_teachers_answer(lesson_of, answer, lost):
         assert verdicts(lesson.grade(LOOP)) == lost
     finally:
         write(lesson.folder, {"tasks.toml": rules})
+
+
+@pytest.mark.parametrize(
+    ("ban", "code", "is_broken"),
+    [
+        ("np.var", "from numpy import var\ndef f(x): return var(x)", True),
+        ("np.var", "def var(x): return 0\ndef f(x): return var(x)", False),
+        ("sklearn", "from sklearn.metrics import r2_score as r\ndef f(x): return r(x, x)", True),
+        ("sklearn", "def f(x):\n import sklearn.metrics as m\n return m.r2_score(x, x)", True),
+        ("sklearn", "import sklearn\ndef f(x): return x", False),
+        (LOOPS, "def own(x): return [y for y in x]\ndef f(x): return own(x)", True),
+        (LOOPS, "def other_task(x): return [y for y in x]\ndef f(x): return other_task(x)", False),
+    ],
+)
+def test_a_ban_is_followed_into_imports_and_helpers(ban, code, is_broken):
+    assert bool(first_breach([ban], "f", given_statements(code), ["other_task"])) == is_broken
+
+
+def test_the_report_marks_a_task_whose_cases_prove_little(lesson_of):
+    summary = lesson_of(
+        [task("def is_text(x):", "Tell.", "return isinstance(x, str)", "is_text(None)")]
+    ).summary
+    assert summary.startswith("! is_text")
+    assert "So few cases prove little" in summary
 
 
 def test_the_report_names_each_rule_that_is_not_checked(lesson_of):

@@ -203,7 +203,8 @@ def without_saved_index(table: Any) -> Any:
 
 def _in_random_part(got: Any, expected: Varying, name: str) -> Iterator[Difference]:
     if got is None or isinstance(got, Value):
-        yield Difference(None, wrong_type(None, got, text("plain data"), name))
+        wanted = text("plain data") if expected.shape is None else text("numbers")
+        yield Difference(None, wrong_type(None, got, wanted, name))
     elif (numbers := as_numbers(got)) is not None and expected.shape is not None:
         yield from in_shape(numbers.shape, expected.shape, name)
 
