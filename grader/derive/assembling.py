@@ -1,5 +1,6 @@
 """Turn a noted call into a case: the steps that make its objects and caches again, and then the call itself."""
 
+import ast
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -7,12 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from grader.checks.comparison import Comparison
-from grader.derive.checks.cases import Case, Library, Made, Named, Source, Step
+from grader.derive.checks.cases import Case, Library, Made, Named, Path, Source, Step
 from grader.derive.checks.parts import with_leaves
 from grader.derive.checks.playing import REPLAY
+from grader.derive.given_objects import is_given, maker_of
 from grader.derive.reading import MarkedSolution, Method, is_hidden_test
 from grader.derive.recording import NotebookCalls, NotedCall
-from grader.derive.tasks import RESULT_ATTRIBUTE, TaskCode
+from grader.derive.tasks import TaskCode, called_name
 from grader.model.result import Place
 from grader.sandbox.guest.codec import decode
 
@@ -81,6 +83,8 @@ class Assembler:
         self._made: dict[int, int] = {}
         # What the steps so far have set, by object and attribute. The attribute "" is the training mode.
         self._state: dict[tuple[int, str], Any] = {}
+        # The step that makes each library object, by its code.
+        self._given_objects: dict[str, Made] = {}
 
     def case(self, number: int) -> Case:
         """Return the case for the note of that number. Raises CannotBeRepeated."""
@@ -106,7 +110,9 @@ class Assembler:
         if note.is_variable:
             return Step("get", Named(name), task=task_id)
         owner, arguments = decode(note.values, {tag: _builder(tag) for tag in TAGS})
-        arguments = self._value(arguments)
+        arguments = self._value(
+            with_leaves(arguments, lambda path, leaf: self._given_object(note, arguments, path, leaf) or leaf)
+        )
         if task and task.has_given_header:
             # So that a student who has changed a default is still asked the same question.
             arguments |= {key: each for key, each in note.defaults.items() if type(each) in (int, float)}
@@ -122,6 +128,24 @@ class Assembler:
             method = "" if is_called else _mangled(holder, method)
         is_property = task is not None and _is_property(task)
         return Step("get" if is_property else "call", target, method, arguments, note.positional, task_id)
+
+    def _given_object(self, note: NotedCall, arguments: dict[str, Any], path: Path, leaf: Any) -> Made | None:
+        """Add a step that makes a library's object as given code did, if `leaf` is one and that code is found."""
+        if not (isinstance(leaf, _Described) and leaf.tag == "unknown"):
+            return None
+        *earlier, own = self._recording.statements[: note.statement + 1]
+        bound = {name for each in earlier for name in each.names.binds} - own.names.binds
+        found: list[ast.expr] = [ast.Name(name) for name in leaf.parts[1] if name in bound]
+        function = note.name.partition(":")[2].removesuffix(".__init__").rpartition(".")[2]
+        calls = [each for each in own.walk() if isinstance(each, ast.Call) and called_name(each) == function]
+        if len(calls) == len(path) == 1 and note.caller == "<module>" and is_given(own):
+            written = dict(zip(arguments, calls[0].args, strict=False))
+            written |= {each.arg or "": each.value for each in calls[0].keywords}
+            found += [written[path[0]]] if path[0] in written else []
+        maker = maker_of(found[0], earlier) if found else None
+        if maker and maker.source not in self._given_objects:
+            self._given_objects[maker.source] = self._add(Step("call", maker))
+        return self._given_objects[maker.source] if maker else None
 
     def _small_model(self, note: NotedCall, holder: str) -> Step | None:
         """Return a step that makes a plain network, if the note makes a network that is another task."""
@@ -150,13 +174,16 @@ class Assembler:
             raise CannotBeRepeated("an object whose making was not seen")
         made_by, calls, state_json, is_training = described.parts
         is_new = made_by not in self._made
-        made, state = Made(self._call(made_by)), json.loads(state_json)
+        made, kind = Made(self._call(made_by)), self._class_made_by(made_by)
+        settable = self._marked.visibility.settable(kind)
+        state = {name: each for name, each in json.loads(state_json).items() if name in settable}
         if is_new:
             self._add(Step("weights", made, arguments={"weights": []}))
-        # Weights are set as they were. Anything else that a call left is left again by repeating that call.
-        weights = {name for name in state if RESULT_ATTRIBUTE.search(name)}
+        # What many calls have added up to is set as it was. Anything else that a call left is left again by
+        # repeating that call, so that it stays true to the call's arguments when those are varied.
+        weights = state.keys() & self._marked.visibility.accumulated(kind)
         left: set[str] = set()
-        for number in () if is_history else self._needed(calls, method, weights):
+        for number in () if is_history else self._needed(calls, method, weights, is_training is False):
             self._call(number, is_history=True)
             left |= self._method_of(number).writes - (set() if number in self._repeated else weights)
         for name, encoded in ((name, each) for name, each in state.items() if name not in left):
@@ -171,15 +198,23 @@ class Assembler:
             self._add(Step("call", made, "train" if is_training else "eval"))
         return made
 
-    def _needed(self, calls: list[int], method: str | None, settable: set[str]) -> Iterator[int]:
+    def _class_made_by(self, number: int) -> str:
+        match self._recording.notes[number].values:
+            case [{"named": [_, str(name)]}, _]:
+                return name
+        return ""
+
+    def _needed(
+        self, calls: list[int], method: str | None, settable: set[str], in_eval_mode: bool
+    ) -> Iterator[int]:
         """Yield the earlier calls that left something private which `method` reads. With no method, any may be read."""
         for number in calls:
             earlier = self._method_of(number)
             left = earlier.writes - settable
             is_read = left & self._marked.methods.get(method, Method()).reads if method else left
-            # The earlier call is of the same method, or of one that calls it.
+            # The earlier call is of the same method, or of one that calls it. In eval mode, that one trained.
             is_same_call = earlier is self._marked.methods.get(method or "") or method in earlier.reads
-            if number in self._repeated or (is_read and not is_same_call):
+            if number in self._repeated or (is_read and (in_eval_mode or not is_same_call)):
                 yield number
 
     def _method_of(self, number: int) -> Method:

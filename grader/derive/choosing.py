@@ -16,13 +16,14 @@ from grader.derive.assembling import Assembler, CannotBeRepeated, history_of, ta
 from grader.derive.checks.cases import Case, Fairness
 from grader.derive.checks.loading import EXAMPLES_NAME
 from grader.derive.checks.parts import as_numbers, leaves
+from grader.derive.checks.privacy import without
 from grader.derive.guest.descriptions import summary
 from grader.derive.observing import FittedArguments
 from grader.derive.reading import MarkedSolution
 from grader.derive.recording import NotebookCalls, NotedCall
 from grader.derive.secret_cases import has_same_answers, is_random, secret_pool
 from grader.derive.settings import Settings
-from grader.derive.tasks import RESULT_ATTRIBUTE, TaskCode, written_attributes
+from grader.derive.tasks import TaskCode
 from grader.derive.trials import Trials, Unusable
 from grader.derive.variations import Variation, identity
 
@@ -100,19 +101,28 @@ class Chooser:
         """Add the teacher's own calls to `result`, and return the bases."""
         bases = self._add_examples(self._own_examples())
         # A network's `__init__` is also judged by what the network does, unless `forward` is a task of its own.
-        is_network = any("shapes" in each.steps[-1].answer for each in bases)
+        is_network = any(part.startswith("shapes") for each in bases for part in each.steps[-1].answer)
         forward = self._task.id.replace("__init__", "forward")
         is_forward_a_task = forward != self._task.id and forward in self._marked.tasks
-        if not bases or self._leaves_private_result or (is_network and not is_forward_a_task):
+        if (
+            not any(map(_has_sure_answer, bases))
+            or self._leaves_private_weights
+            or (is_network and not is_forward_a_task)
+        ):
             bases += self._add_examples(self._uses())
         # The first case to fail is the one that a student is shown.
         self.result.cases.sort(key=_stored_size)
         return bases
 
     @property
-    def _leaves_private_result(self) -> bool:
-        written = set(written_attributes(self._task.answer)) - self._marked.public_attributes
-        return not self._task.name.endswith("__init__") and any(map(RESULT_ATTRIBUTE.search, written))
+    def _leaves_private_weights(self) -> bool:
+        """Whether it updates an attribute that is not compared, and that another method reads."""
+        visibility, own = self._marked.visibility, self._task.name.rpartition(".")[2]
+        others = (each for name, each in self._marked.methods.items() if name != own)
+        read = {name for each in others for name in each.reads - each.writes}
+        hidden = visibility.parts(self._task, "private") + visibility.parts(self._task, "unsure")
+        updated = read & visibility.accumulated(self._task.holder)
+        return own != "__init__" and any(f"self.{name}" in hidden for name in updated)
 
     def _own_examples(self) -> Iterator[tuple[Example, Sequence[int]]]:
         """Yield the calls to the task, and those from within other tasks only if there is no direct one.
@@ -278,6 +288,10 @@ class Chooser:
         if is_kept:
             self._keep(answered, case)
         return answered
+
+
+def _has_sure_answer(case: Case) -> bool:
+    return bool(without(case.steps[-1], case.steps[-1].unsure).expected)
 
 
 def _note(example: Example) -> NotedCall:

@@ -1,7 +1,7 @@
 """Write the assignment's folder. Whatever the teacher has edited there stays as it is."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,8 @@ import tomlkit
 from grader.assignment.settings import FILE_NAME, settings_text
 from grader.derive.checks import leniency
 from grader.derive.checks.cases import Derived, Task, kind_of
-from grader.derive.checks.loading import EXAMPLES_NAME
+from grader.derive.checks.loading import EXAMPLES_NAME, read_settings
+from grader.derive.tasks import Privacy
 from grader.files.disk import decode, write_files
 from grader.model.errors import InputError
 
@@ -80,6 +81,7 @@ def list_rules(
 ) -> None:
     """Update tasks.toml. `rejected` gives, by task, the kinds of difference that the text or asserts reject."""
     document = tomlkit.parse(decode((folder / leniency.FILE_NAME).read_bytes()) or "")
+    edits = privacy_edits(folder, before)
     tasks: Any = document.setdefault("tasks", tomlkit.table(is_super_table=True))
     for check_id in [each for each in tasks if each in before.tasks and each not in after.tasks]:
         del tasks[check_id]
@@ -91,8 +93,28 @@ def list_rules(
             decision = tomlkit.item("reject").comment("your text or an assert asks for that")
             tasks.setdefault(check_id, tomlkit.table()).setdefault(kind, decision)
     for check_id, task in after.tasks.items():
+        _list_private(tasks, check_id, task.private, edits.get(check_id, {}))
         _list_varied(tasks, check_id, task)
     write_files(folder, {leniency.FILE_NAME: tomlkit.dumps(document).encode()})
+
+
+def privacy_edits(folder: Path, before: Derived) -> dict[str, dict[str, Privacy]]:
+    """Return, by task, what the teacher has added to its `private` list in tasks.toml or taken from it."""
+    settings = read_settings(folder / leniency.FILE_NAME)
+    edits: dict[str, dict[str, Privacy]] = {}
+    for check_id, rules in settings.tasks.items():
+        if rules.private is not None:
+            found = before.tasks[check_id].private if check_id in before.tasks else []
+            edits[check_id] = {name: "compared" for name in found if name not in rules.private}
+            edits[check_id] |= {name: "private" for name in rules.private if name not in found}
+    return edits
+
+
+def _list_private(tasks: Any, check_id: str, found: Sequence[str], edits: Mapping[str, Privacy]) -> None:
+    levels = {**dict.fromkeys(found, "private"), **edits}
+    private = [name for name, level in levels.items() if level == "private"]
+    if tasks.get(check_id, {}).get("private", None if levels else []) != private:
+        tasks.setdefault(check_id, tomlkit.table())["private"] = private
 
 
 def _list_varied(tasks: Any, check_id: str, task: Task) -> None:

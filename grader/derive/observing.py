@@ -1,8 +1,7 @@
 """Play a case on the reference, and read all that each call gave or changed, apart from what is private."""
 
-import re
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,20 +9,28 @@ from msgspec.structs import replace
 from grader.checks.student import Student
 from grader.checks.values import Value, copy_of, handle_of, without_tensors
 from grader.derive import data
-from grader.derive.checks.cases import Case, Made, Path, Private, Step
+from grader.derive.checks.cases import Case, Made, Private, Step
 from grader.derive.checks.differences import is_same
-from grader.derive.checks.parts import leaves
+from grader.derive.checks.parts import as_numbers, leaves
 from grader.derive.checks.playing import SEED, Player
-from grader.derive.guest.replay import MOST_ITEMS
+from grader.derive.checks.privacy import answer_without, is_named
+from grader.derive.guest.replay import MOST_ITEMS, summary
+from grader.derive.guest.watching import MOST_PARTS
 from grader.derive.reading import MarkedSolution, Method
-from grader.derive.tasks import RESULT_ATTRIBUTE, TaskCode, written_attributes
+from grader.derive.tasks import TaskCode, own_attributes, written_attributes
 
 PROBES = "grader.derive.guest.probes"
-SHIFT_OR_SCALE = re.compile(r"(^|[._])(b|bias|beta|gamma)[\d_]*($|\.)")
+# An answer with more numbers than this is not stored whole.
+MOST_NUMBERS = 6000
 # The tolerance within which a value counts as unchanged by a call.
 UNCHANGED = 1e-12
 # For an argument, by step and parameter: the earlier step whose result has the shape that it must have.
 FittedArguments = dict[tuple[int, str], int]
+
+
+class Attribute(NamedTuple):
+    level: str
+    value: Any
 
 
 class Observer:
@@ -104,9 +111,9 @@ class Observer:
 
     def _observed(self, case: Case, number: int, is_quick: bool) -> Step:
         """Play one step, and return it with an answer that holds all that it gave or changed."""
-        step, player = case.steps[number], self.player
+        step, player = replace(case.steps[number], answer={}, chance=None), self.player
         task = self._marked.tasks.get(step.task, self._task)
-        is_method = isinstance(step.target, Made) and bool(step.name)
+        is_method = step.is_method
         models = {
             name: each
             for name, each in {"self": step.target, **step.arguments}.items()
@@ -118,10 +125,10 @@ class Observer:
             if each.action == "weights" and each.target != step.target
         ]
 
-        attributes_before = self._attributes(player.built(step.target)) if is_method else {}
+        attributes_before = self._attributes(player.built(step.target), task) if is_method else {}
         weights_before = {name: self._parameters(model) for name, model in models.items()}
         generators_before = [] if is_quick else copy_of(player.replay.drawing(None, []))[1]
-        learnt_before = self._learnt(other_objects)
+        inner_before = self._inner(other_objects, task)
         result = player.play(step)
 
         answer: dict[str, Any] = {"result": copy_of(result)}
@@ -136,30 +143,58 @@ class Observer:
             self.drawings[number] = (words, [generators_before, generators])
         changed = self._changed_arguments(step, answer.get("result")) if step.action == "call" else {}
         answer |= {f"argument {name}": now for name, now in changed.items() if now is not None}
-        if is_method or handle_of(result).class_name:
-            answer |= self._changed_attributes(task, attributes_before)
+        attributes = self._attributes(player.owner, task) if is_method or handle_of(result).class_name else {}
+        changes = _changed_attributes(task, attributes_before, attributes)
+        answer |= {f"attribute {path}": attributes[path].value for path in changes}
         if not is_method and handle_of(result).class_name and copy_of(player.replay.is_module(result)):
-            answer["shapes"] = copy_of(player.part("shapes"))
-        for part, now in self._learnt(other_objects).items():
-            if not is_same(now, learnt_before.get(part), UNCHANGED):
+            part = "shapes turned" if copy_of(player.replay.own_matrices(result)) else "shapes"
+            answer[part] = copy_of(player.part(part))
+        for part, now in self._inner(other_objects, task).items():
+            if not is_same(now, inner_before.get(part), UNCHANGED):
                 answer[part] = now
         for name, model in models.items():
             if not is_same(self._parameters(model), weights_before[name], UNCHANGED):
                 answer[f"weights {name}"] = copy_of(player.part(f"weights {name}"))
 
-        keeps_arguments = any(map(_is_mutable, step.arguments.values())) and not changed
+        private = self._marked.visibility.parts(task, "private")
+        unsure = [each for each in self._marked.visibility.parts(task, "unsure") if each.startswith("result")]
+        unsure += [f"self.{path}" for path in changes if attributes[path].level == "unsure"]
+        if task is not self._task:
+            # That is a question about the other task.
+            private, unsure = private + unsure, []
+        answer = answer_without(answer, private)
+        if step.action == "call" and not task.draws and data.count(answer.get("result")) > MOST_NUMBERS:
+            answer |= self._digests(answer.pop("result"), task)
+        read = set(own_attributes(task.answer)) - set(changes)
         return replace(
-            step, answer=self._public_parts(answer, task), chance=None, keeps_arguments=keeps_arguments
+            step,
+            answer=self._public_parts(answer, task),
+            unsure=[name for name in unsure if name.startswith("result") or not is_named(name, private)],
+            keeps_arguments=any(map(_is_mutable, step.arguments.values())) and not changed,
+            keeps_attributes=[
+                name
+                for name, (level, value) in attributes_before.items()
+                if name in read and level == "compared" and as_numbers(value) is not None
+            ],
         )
 
-    def _changed_attributes(self, task: TaskCode, before: dict[str, Any]) -> dict[str, Any]:
-        """Return the public attributes that the task's code assigns or, outside `__init__`, that the call changed."""
-        written = set(written_attributes(task.answer))
+    def _digests(self, result: Any, task: TaskCode) -> dict[str, Any]:
+        """Return the parts of an answer that stand for a large result. A tuple's items have a digest each."""
+
+        def digest_of(value: Any) -> dict[str, Any] | None:
+            digest = summary(value) if data.count(value) > MOST_NUMBERS / 10 else None
+            if digest and {"other_order", "other_signs"}.intersection(self._marked.freedoms(task)):
+                digest |= {"sample": Private(), "as array": None}
+            return digest and {key: each for key, each in digest.items() if key != "sums"}
+
+        if not isinstance(result, tuple) or len(result) > MOST_PARTS:
+            return {"digest": digest} if (digest := digest_of(result)) else {"result": result}
+        digests = list(map(digest_of, result))
         return {
-            f"attribute {name}": now
-            for name, now in self._attributes(self.player.owner).items()
-            if name in written
-            or not (task.name.endswith("__init__") or is_same(now, before.get(name), UNCHANGED))
+            "result": tuple(
+                Private() if digest else each for each, digest in zip(result, digests, strict=True)
+            ),
+            **{f"digest {place}": digest for place, digest in enumerate(digests) if digest},
         }
 
     def _public_parts(self, answer: dict[str, Any], task: TaskCode) -> dict[str, Any]:
@@ -195,17 +230,18 @@ class Observer:
                 changed[name] = now if result is None or (isinstance(now, dict) and not is_returned) else None
         return changed
 
-    def _attributes(self, thing: Value) -> dict[str, Any]:
-        names = sorted(self._marked.public_attributes)
-        return dict(copy_of(self.probes.attributes(thing, names))) if names else {}
+    def _attributes(self, thing: Value, task: TaskCode) -> dict[str, Attribute]:
+        levels = self._marked.visibility.attributes(task)
+        found = copy_of(self.probes.attributes(thing, levels)) if any(levels.values()) else {}
+        return {path: Attribute(*each) for path, each in found.items()}
 
-    def _learnt(self, objects: list[Made]) -> dict[str, Any]:
-        """Return the weights and gradients of those objects, such as the layers of a network."""
+    def _inner(self, objects: list[Made], task: TaskCode) -> dict[str, Any]:
+        """Return what is compared of the other objects of a case, such as the layers of a network."""
         return {
-            f"inner {made.step} {name}": value
+            f"inner {made.step} {path}": each.value
             for made in objects
-            for name, value in self._attributes(self.player.built(made)).items()
-            if RESULT_ATTRIBUTE.search(name)
+            for path, each in self._attributes(self.player.built(made), task).items()
+            if each.level == "compared"
         }
 
     def _parameters(self, model: Made) -> Any:
@@ -217,24 +253,21 @@ class Observer:
         )
 
     def _masked(self, value: Any, task: TaskCode, part: str) -> Any:
-        """Return the value with `Private` in place of objects, caches, and keys that students are not told."""
-        private_keys = self._marked.private_keys(task)
+        """Return the value with `Private` in place of objects, and of keys that students are not told."""
+        private_keys = set() if part.startswith("digest") else self._marked.private_keys(task)
 
-        def masked(inner: Any, path: Path) -> Any:
-            if isinstance(inner, Value) or (part == "result" and path in task.caches):
+        def masked(inner: Any) -> Any:
+            if isinstance(inner, Value):
                 return Private()
             if isinstance(inner, dict):
                 hidden = private_keys if inner.keys() - private_keys or part != "result" else ()
-                return {
-                    key: Private() if key in hidden else masked(item, (*path, key))
-                    for key, item in inner.items()
-                }
+                return {key: Private() if key in hidden else masked(item) for key, item in inner.items()}
             if isinstance(inner, list | tuple):
-                items = [masked(item, (*path, index)) for index, item in enumerate(inner)]
+                items = list(map(masked, inner))
                 return items if isinstance(inner, list) else tuple(items)
             return without_tensors(inner) if part.startswith("weights") else inner
 
-        return masked(value, ())
+        return masked(value)
 
     def _weights(self, earlier: list[Step], step: Step) -> list[Any]:
         """Return `[name, shape, mean, spread]` for each weight to be set.
@@ -255,13 +288,26 @@ class Observer:
             twin = Player(self._reference)
             other = copy_of(player.replay.weights([twin.play(each) for each in earlier][step.target.step]))
             self.probes.shift_seeds(0, False)
-            drawn = {name for name in own if not is_same(other.get(name), own[name])}
+            drawn = [name for name in own if not is_same(other.get(name), own[name])]
             own = {
                 name: each
                 for name, each in own.items()
-                if name in drawn or (drawn and SHIFT_OR_SCALE.search(name))
+                if name in drawn
+                or (drawn and len(np.unique(each)) == 1 and self._marked.is_weight(name, drawn))
             }
         return [[name, list(each.shape), *_mean_and_spread(each)] for name, each in own.items() if each.size]
+
+
+def _changed_attributes(task: TaskCode, before: dict[str, Attribute], now: dict[str, Attribute]) -> list[str]:
+    """Return the paths of those that the task's code assigns or, outside `__init__`, that the call changed."""
+    written = set(written_attributes(task.answer))
+    if task.name.endswith("__init__"):
+        return [path for path in now if is_named(path, written)]
+    return [
+        path
+        for path, each in now.items()
+        if path in written or path not in before or not is_same(each.value, before[path].value, UNCHANGED)
+    ]
 
 
 def _is_mutable(value: Any) -> bool:

@@ -10,15 +10,11 @@ from grader.code.index import NameIndex, reachable
 from grader.code.solutions import regions, without_regions
 from grader.code.statements import Statement, split_statements
 from grader.derive.finding import TaskFinder
-from grader.derive.tasks import (
-    CACHE,
-    RESULT_ATTRIBUTE,
-    TaskCode,
-    is_own_attribute,
-    own_attributes,
-    written_attributes,
-)
+from grader.derive.tasks import TaskCode, draws, own_attributes, written_attributes, written_chains
+from grader.derive.visibility import Visibility
 from grader.files.notebooks import Cell
+
+COMMENT_OR_DOCSTRING = re.compile(r"""#.*|(?s:\"{3}.*?\"{3}|'{3}.*?'{3})""")
 
 
 @dataclass
@@ -48,6 +44,11 @@ class MarkedSolution:
         # All the text and code that students see.
         self.told = "\n".join(cell.source for cell in (*blank, *given))
         self.told_words = set(re.findall(r"\w+", self.told))
+        self._prose = "\n".join(
+            part
+            for cell in (*blank, *given)
+            for part in (COMMENT_OR_DOCSTRING.findall(cell.source) if cell.kind == "code" else [cell.source])
+        )
         self._answers = {node for each in self._all_statements for node in _between_markers(each)}
         self.finder = TaskFinder(self.statements, self._answers, split_statements(template), self.told)
 
@@ -66,7 +67,27 @@ class MarkedSolution:
 
     @cached_property
     def tasks(self) -> dict[str, TaskCode]:
-        return self.finder.tasks()
+        return {
+            name: replace(each, draws=self.draws(each.answer)) for name, each in self.finder.tasks().items()
+        }
+
+    @cached_property
+    def visibility(self) -> Visibility:
+        files = [*self.statements.values(), self._given_statements]
+        return Visibility(files, self._answers, self.tasks, self._prose)
+
+    def draws(self, nodes: Sequence[ast.AST]) -> bool:
+        """Return whether that code calls for random numbers itself."""
+        return draws(nodes, self._own_names)
+
+    @cached_property
+    def _own_names(self) -> set[str]:
+        methods = {each for node in self._nodes if isinstance(node, ast.ClassDef) for each in node.body}
+        return {
+            node.arg if isinstance(node, ast.arg) else "." * (node in methods) + node.name
+            for node in self._nodes
+            if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.arg)
+        }
 
     @cached_property
     def methods(self) -> dict[str, Method]:
@@ -89,31 +110,22 @@ class MarkedSolution:
                 method.writes |= direct[called].writes
         return methods
 
-    @cached_property
-    def public_attributes(self) -> set[str]:
-        """The attributes whose values are judged: those that given code relies on, and those that students are told of.
+    def is_weight(self, path: str, drawn: Sequence[str]) -> bool:
+        """Return whether an array that starts constant is a weight, as a bias is, beside those that are `drawn`.
 
-        One that another task reads is judged through that task instead, unless it holds a result.
+        It is if some method only reads it, and no method writes it that does not write a drawn one too. Each is
+        named by the attributes and keys that lead to it, such as "params.b1".
         """
-        given = [node for node in self._nodes if node not in self._answers]
-        called = {node.func for node in given if isinstance(node, ast.Call)}
-        used = {
-            node.attr
-            for node in given
-            if isinstance(node, ast.Attribute) and node not in called
-            if isinstance(node.ctx, ast.Load) or not is_own_attribute(node)
-        }
-        written = set(written_attributes(self._nodes))
-        read_by_another_task = {
-            name
-            for task in self.tasks.values()
-            for name in set(own_attributes(task.answer)) - set(written_attributes(task.answer))
-        }
-        named = {
-            name for name in written if re.search(rf"(self\.|`){name}\b|^\s*{name}\s*:", self.told, re.M)
-        }
-        named = {name for name in named if name not in read_by_another_task or RESULT_ATTRIBUTE.search(name)}
-        return {name for name in (used & written) | named if not (name.startswith("_") or CACHE.search(name))}
+        parts, drawn_parts = set(path.split(".")), {part for each in drawn for part in each.split(".")}
+        name, is_only_read = path.partition(".")[0], False
+        for node in self._nodes:
+            if isinstance(node, ast.FunctionDef) and node.name != "__init__":
+                nodes = list(ast.walk(node))
+                written = {chain[0].attr for chain in written_chains(nodes)}
+                if written & parts and not written & drawn_parts:
+                    return False
+                is_only_read |= name in own_attributes(nodes) and not written & parts
+        return is_only_read
 
     def private_keys(self, task: TaskCode) -> set[str]:
         """Return the keys of dicts that the teacher made up, and that students are never told."""
@@ -144,12 +156,7 @@ class MarkedSolution:
 
     def family_of(self, task: TaskCode) -> set[str]:
         """Return the class of a method, and those that it derives from."""
-        bases = {
-            node.name: [ast.unparse(each) for each in node.bases]
-            for node in self._nodes
-            if isinstance(node, ast.ClassDef)
-        }
-        return set(reachable([task.name.rpartition(".")[0]], lambda name: bases.get(name, ())))
+        return self.visibility.ancestors(task.holder)
 
     def is_torch_module(self, task: TaskCode) -> bool:
         return any(name.endswith(("nn.Module", "nn.Sequential")) for name in self.family_of(task))

@@ -17,6 +17,7 @@ from grader.code.statements import Statement, given_statements
 from grader.derive.budget import Budget
 from grader.derive.callers import preparation, test_calls
 from grader.derive.reading import MarkedSolution
+from grader.derive.tasks import TaskCode
 from grader.model.errors import AssignmentError
 from grader.sandbox.host.protocol import Fault
 
@@ -50,6 +51,8 @@ class _Report(msgspec.Struct):
     notes: dict[int, NotedCall]
     examples: list[int]
     beneath: list[tuple[str, str]]
+    reads: list[tuple[str, str]]
+    facts: list[tuple[str, int, str]]
 
 
 @dataclass
@@ -75,7 +78,10 @@ def record(
     seconds: float = STATEMENT_SECONDS,
 ) -> NotebookCalls:
     """Run the file and then the examples, giving each statement `seconds`, and return the calls that they made."""
-    settings = _recorder_settings(work, source, marked)
+    by_module = _tasks_by_module(work, source, marked)
+    tasks = {f"{module}:{each.name}": each for module, own in by_module.items() for each in own}
+    names = {module: [each.name for each in own] for module, own in by_module.items()}
+    settings = json.dumps({"tasks": names, **marked.visibility.to_watch(tasks)})
     statements = [*preparation(source, work), *with_given(source, "", source.statements), *examples]
     statements += test_calls(source, work, marked)
     start = f"_before_statement = __import__('sys').modules[{RECORDER!r}].start({settings!r})"
@@ -97,16 +103,14 @@ def record(
         raise AssignmentError(f"{source.path} could not be run: {failure}") from None
     finally:
         sandbox.close()
+    marked.visibility.add_seen(report.reads, [(tasks[name].id, at, fact) for name, at, fact in report.facts])
     faults = {each: run.faults[each] for each in statements if each in run.faults}
     return NotebookCalls(source.path, statements, report.notes, report.examples, report.beneath, faults)
 
 
-def _recorder_settings(work: Work, source: SourceFile, marked: MarkedSolution) -> str:
+def _tasks_by_module(work: Work, source: SourceFile, marked: MarkedSolution) -> dict[str, list[TaskCode]]:
     modules = {module_name(path) for path in (*work.submission.files, *work.spec.given)} - {""}
-    tasks = {
+    return {
         module: [each for each in marked.tasks.values() if each.is_in(module, source.path)]
         for module in (*sorted(modules), "__main__")
     }
-    names = {module: [each.name for each in tasks[module]] for module in tasks}
-    caches = {f"{module}:{each.name}": each.caches for module in tasks for each in tasks[module]}
-    return json.dumps({"tasks": names, "caches": caches, "public": sorted(marked.public_attributes)})

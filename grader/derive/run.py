@@ -96,6 +96,7 @@ def derive(
     writing.start(folder, folder.name)
     _mark_out_of_date(folder, kept)
     deriver = _Deriver(Assignment(folder), paced, kept, progress, budget)
+    deriver.marked.visibility.edits = writing.privacy_edits(folder, before)
     derived, chosen = deriver.run(), deriver.chosen
     _write(folder, before, derived, deriver)
     try:
@@ -312,6 +313,7 @@ class _Deriver:
             freedoms=self.marked.freedoms(found) + open_choices(rules.text, cases),
             title=rules.text.title,
             bans=rules.bans,
+            private=self.marked.visibility.found_private(found),
             inputs=list(inputs_of(found, self.marked)),
             uses=[name for name in names_used_by(cases) if name != found.name.partition(".")[0]],
             is_choice=found.is_choice,

@@ -23,7 +23,7 @@ from grader.derive.checks.cases import Case, Task, decoded, encoded
 from grader.derive.checks.judging import CaseJudge
 from grader.derive.checks.leniency import Leniency, Rules
 from grader.derive.checks.task_check import is_stopped
-from grader.derive.trials import MOST_NUMBERS
+from grader.derive.observing import MOST_NUMBERS
 from grader.grading.grader import Grader
 from grader.grading.options import Options
 from grader.model.errors import InputError

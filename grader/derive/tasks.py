@@ -1,21 +1,16 @@
 """One task, and what can be told from reading its code."""
 
 import ast
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Literal
 
 from grader.code.program import module_name
 from grader.code.statements import Statement
-from grader.derive.checks.cases import Path
-from grader.derive.guest.replay import DRAWS
+from grader.derive.guest.replay import RANDOM_FUNCTIONS
 
-CACHE = re.compile(r"cache|ctx|memo|saved")
-# What is learnt, or a gradient: worth judging wherever the task names it.
-RESULT_ATTRIBUTE = re.compile(
-    r"^d(_\w+|[A-Z]\w*|[wbxz]\d?|gamma|beta)$|^[wWb]\d?$|grad|weight|bias|coef|theta|param|[a-z]_$"
-)
+# Whether a part of a task's work is compared, is compared with any difference left to the teacher, or is not.
+Privacy = Literal["compared", "unsure", "private"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +28,8 @@ class TaskCode:
     is_choice: bool = False
     # The other files that have this same function.
     copies: tuple[str, ...] = ()
+    # Whether its answer calls for random numbers itself.
+    draws: bool = False
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -43,6 +40,11 @@ class TaskCode:
         return main in self.files if module == "__main__" else module in map(module_name, self.files)
 
     @property
+    def holder(self) -> str:
+        """The class of a method, and otherwise ""."""
+        return self.name.rpartition(".")[0]
+
+    @property
     def module(self) -> str:
         return module_name(self.file) or "__main__"
 
@@ -51,41 +53,47 @@ class TaskCode:
         """Whether students are given its `def` line."""
         return self.node not in self.answer
 
-    @cached_property
-    def draws(self) -> bool:
-        return draws(self.answer)
 
-    @cached_property
-    def caches(self) -> list[Path]:
-        """The parts of its result that are called a cache, or that are bundled as in `return out, (x, w)`."""
-        results = (each.value for each in ast.walk(self.node) if isinstance(each, ast.Return))
-        found = (
-            (index,)
-            for result in results
-            for index, part in enumerate(result.elts if isinstance(result, ast.Tuple) else ())
-            if CACHE.search(getattr(part, "id", ""))
-            or (index and "forward" in self.name and isinstance(part, ast.Tuple | ast.Dict | ast.List))
-        )
-        return list(dict.fromkeys(found))
+def called_name(node: ast.AST) -> str:
+    """Return "f" for `f(x)` and for `thing.f(x)`, and "" for a node that is no call."""
+    called = getattr(node, "func", None)
+    return getattr(called, "attr", None) or getattr(called, "id", "")
 
 
-def draws(nodes: Sequence[ast.AST]) -> bool:
-    """Return whether that code calls for random numbers itself."""
-    called = (each.func for each in nodes if isinstance(each, ast.Call))
-    names = (getattr(each, "attr", None) or getattr(each, "id", "") for each in called)
-    return any(DRAWS.search(name) or name in ("train_test_split", "Dropout") for name in names)
+def draws(nodes: Sequence[ast.AST], defined: Collection[str]) -> bool:
+    """Return whether that code calls a library's random function.
+
+    `defined` are the solution's own functions, classes and parameters, and its methods with a dot in front.
+    """
+    for call in (each for each in nodes if isinstance(each, ast.Call)):
+        *owners, name = ast.unparse(call.func).split(".")
+        is_own = owners == ["self"] or (f".{name}" if owners else name) in defined
+        if (name in RANDOM_FUNCTIONS and not is_own) or (owners[-1:] == ["random"] and name != "seed"):
+            return True
+    return False
 
 
 def written_attributes(nodes: Sequence[ast.AST]) -> Iterator[str]:
     """Yield "x" for each `self.x = ...`, `self.x[i] += ...` and `self.x.append(...)` among `nodes`."""
+    return (node.attr for node in written_nodes(nodes))
+
+
+def written_nodes(nodes: Sequence[ast.AST]) -> Iterator[ast.Attribute]:
+    return (chain[-1] for chain in written_chains(nodes) if is_own_attribute(chain[-1]))
+
+
+def written_chains(nodes: Sequence[ast.AST]) -> Iterator[list[ast.Attribute]]:
+    """Yield the attributes in each target that is written, last first: `grad` and `w` for `self.w.grad += ...`."""
     for node in nodes:
         is_stored = isinstance(getattr(node, "ctx", None), ast.Store)
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
             node, is_stored = getattr(node.value.func, "value", node), True
+        chain = []
         while is_stored and isinstance(node, ast.Attribute | ast.Subscript):
-            if isinstance(node, ast.Attribute) and is_own_attribute(node):
-                yield node.attr
+            chain += [node] if isinstance(node, ast.Attribute) else []
             node = node.value
+        if chain:
+            yield chain
 
 
 def own_attributes(nodes: Sequence[ast.AST]) -> Iterator[str]:

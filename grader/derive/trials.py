@@ -20,15 +20,13 @@ from grader.derive.checks.chance import measures, ranges_of
 from grader.derive.checks.differences import is_same
 from grader.derive.checks.parts import as_numbers, at, leaves, with_leaves
 from grader.derive.checks.playing import SEED
-from grader.derive.observing import FittedArguments, Observer
+from grader.derive.observing import MOST_NUMBERS, FittedArguments, Observer
 from grader.derive.reading import MarkedSolution
 from grader.derive.redrawing import nudged
 from grader.derive.tasks import TaskCode
 
 # How many seeds to try for a task that draws its own numbers, and for one that is random only through other code.
 SEEDS, FEW_SEEDS = 30, 9
-# An answer with more numbers than this is not stored.
-MOST_NUMBERS = 6000
 MOST_ROWS_UNTIED = 16
 # For all the plays of one case. It stops loops that make no calls, and long work inside a library.
 CASE_SECONDS = 3

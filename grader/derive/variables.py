@@ -20,7 +20,7 @@ from grader.derive.checks.differences import is_same
 from grader.derive.choosing import Chooser, Chosen
 from grader.derive.reading import MarkedSolution
 from grader.derive.recording import NotebookCalls
-from grader.derive.tasks import TaskCode, draws
+from grader.derive.tasks import TaskCode
 from grader.derive.trials import Trials, Unusable
 from grader.sandbox.host.sandbox import Sandbox
 
@@ -124,7 +124,9 @@ class VariableChooser:
             names = statement.names
             if names.defines:
                 continue
-            if (draws(answer) and not self._has_told_seed(answer)) or names.reads_now & (drawn | random):
+            if (self._marked.draws(answer) and not self._has_told_seed(answer)) or names.reads_now & (
+                drawn | random
+            ):
                 drawn |= names.binds | names.patches | names.calls_on
             else:
                 drawn -= names.replaces

@@ -235,7 +235,6 @@ STUDENTS = {
             "Sigmoid.forward",
             "through tanh",
             "return (1 + np.tanh(z / 2)) / 2",
-            misjudged="the calls of a class with no __init__ are not recorded, so it is left to a person",
         ),
         wrong(
             "Regression.epoch",
@@ -263,7 +262,6 @@ STUDENTS = {
             "Regression.penalty",
             "zeroes the model's own intercept",
             "w = self.w\nw[0] = 0\nreturn w @ w",
-            misjudged="a change to an attribute goes unseen while it holds what __init__ stored",
         ),
         wrong(
             "Regression.without_intercept", "zeroes the trained intercept", "w = self.w\nw[0] = 0\nreturn w"

@@ -110,7 +110,6 @@ STUDENTS = {
             self.w1, self.b1 = nn.Parameter(torch.randn(n_in, n_hidden) / 2), nn.Parameter(torch.zeros(n_hidden))
             self.w2, self.b2 = nn.Parameter(torch.randn(n_hidden, n_out) / 3), nn.Parameter(torch.zeros(n_out))
             """,
-            misjudged="the parameters' shapes must be the solution's, though forward accepts them transposed",
         ),
         right(
             "Classifier.forward",

@@ -106,6 +106,15 @@ class Step(msgspec.Struct, frozen=True, omit_defaults=True):
     chance: Chance | None = None
     # Whether the reference leaves all the arguments as they were.
     keeps_arguments: bool = False
+    # The attributes that the reference reads and leaves as they were.
+    keeps_attributes: list[str] = []
+    # The parts in which a difference is a question to the teacher, such as "result[1]" or "self.w".
+    unsure: list[str] = []
+
+    @property
+    def is_method(self) -> bool:
+        """Whether it uses an object that an earlier step made. A torch module's `forward` has no `name`."""
+        return isinstance(self.target, Made) and bool(self.name or "." in self.task)
 
     @property
     def expected(self) -> dict[str, Any]:
@@ -161,6 +170,8 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True):
     choices: list[str] = []
     # The other files that have this function. It passes if any copy is right.
     copies: list[str] = []
+    # The parts that were found to be private. Where tasks.toml lists others, the teacher has edited it.
+    private: list[str] = []
     # Definitions that its cases use.
     uses: list[str] = []
     # The large libraries that decoding its cases imports.

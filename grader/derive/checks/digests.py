@@ -50,7 +50,7 @@ def _differences(
     if is_table(expected["sample"]):
         # The sample has every column, and tells which one is missing.
         shape, right_shape = (shape, right_shape) if shape[0] != right_shape[0] else ((), ())
-    sums = [key for key in ("sum of sizes", "totals", "sums") if expected.get(key) is not None]
+    sums = [key for key in ("sum of sizes", "checksum", "totals", "sums") if expected.get(key) is not None]
     for difference in in_shape(shape, right_shape, name):
         has_same_numbers = math.prod(shape) == math.prod(right_shape) and all(
             Comparison(leniency.tolerance).is_same(own[key], expected[key]) for key in sums
@@ -83,7 +83,7 @@ def _is_digest(value: Any) -> bool:
 
 def _form(digest: Mapping[str, Any]) -> str:
     if "length" in digest:
-        return "list"
+        return next((each.__name__ for each in (dict, set) if isinstance(digest["sample"], each)), "list")
     return type(digest["sample"]).__name__ if is_table(digest["sample"]) else "array"
 
 

@@ -16,6 +16,7 @@ from grader.derive.checks.digests import expect_digest
 from grader.derive.checks.leniency import Difference, Leniency, Rules
 from grader.derive.checks.parts import as_numbers, leaves, with_leaves
 from grader.derive.checks.playing import SEED, Player
+from grader.derive.checks.privacy import question_id, without
 from grader.model.messages import text
 
 # Another choice at a tie or a threshold does not explain these mistakes.
@@ -50,6 +51,8 @@ class CaseJudge:
             self._on_crash(crash, case)
             return crash
         except Mistake as mistake:
+            if self._passes_with_squares_turned(case):
+                return None
             self._doubt_if_other_layers(mistake)
             self._on_mistake(mistake, case)
         else:
@@ -66,6 +69,17 @@ class CaseJudge:
                 parts = {part: copy_of(self._player.part(part)) for part in step.expected}
                 return with_leaves(parts, lambda path, leaf: Private() if isinstance(leaf, Value) else leaf)
         return mistake.id or ""
+
+    def _passes_with_squares_turned(self, case: Case) -> bool:
+        if not self._player.may_turn_squares():
+            return False
+        judge = CaseJudge(self._id, self._task, self._student, self._reference, self.leniency)
+        judge._player.turns_squares = True
+        try:
+            judge._play(case)
+        except Mistake:
+            return False
+        return True
 
     def _doubt_if_other_layers(self, mistake: Mistake) -> None:
         """The solution's inputs and numbers prove nothing about a method of another network."""
@@ -129,32 +143,48 @@ class CaseJudge:
                 # A working helper draws its numbers in the reference's kernel.
                 if self._task.random_helpers:
                     self._reference.reseed(SEED + number)
+            step = without(step, self.leniency.private if step.task == self._id else ())
+            is_own_call = step.task == self._id and step.action == "call"
+            kept = self._attributes_to_keep(step, case.steps[:number]) if is_own_call else {}
             result = player.play(step)
             if not (step.answer or step.chance):
                 continue
             is_judged = step.task == self._id or number == len(case.steps) - 1
-            try:
-                self._expect(step.expected)
-                if step.chance and not step.answer:
-                    self._expect_likely(step, step.chance)
-            except Crash:
-                raise
-            except Mistake as mistake:
-                if not is_judged:
-                    has_drawn_otherwise = True
-                elif step.chance and step.answer:
-                    self._judge_as_random(step, step.chance, mistake, has_drawn_otherwise)
-                else:
-                    raise
-            if step.task == self._id and step.action == "call":
+            has_drawn_otherwise |= not self._matches(
+                without(step, step.unsure), is_judged, has_drawn_otherwise
+            )
+            for name in () if case.on_boundary else step.unsure:
+                try:
+                    self._matches(without(step, {*step.unsure} - {name}), True, has_drawn_otherwise)
+                except Mistake as mistake:
+                    self.leniency.apply(Difference(None, mistake, question=question_id(name)))
+            if is_own_call:
                 self._expect_arguments_kept(step, result)
-                self._expect_attributes_kept(step, case.steps[:number], result)
+                self._expect_attributes_kept(kept, result)
+
+    def _matches(self, step: Step, is_judged: bool, has_drawn_otherwise: bool) -> bool:
+        """Raise the mistake of a judged step. For any other, return whether it gave the reference's answer."""
+        try:
+            self._expect(step.expected)
+            if step.chance and not step.answer:
+                self._expect_likely(step, step.chance)
+        except Crash:
+            raise
+        except Mistake as mistake:
+            if not is_judged:
+                return False
+            if not (step.chance and step.answer):
+                raise
+            self._judge_as_random(step, step.chance, mistake, has_drawn_otherwise)
+        return True
 
     def _expect(self, answer: Mapping[str, Any]) -> None:
         for part, expected in answer.items():
             got = self._player.part(part)
-            if part == "digest":
-                expect_digest(self._player.part("result"), got, expected, self.leniency)
+            if part.startswith("digest"):
+                expect_digest(
+                    self._player.part(part.replace("digest", "result")), got, expected, self.leniency
+                )
             else:
                 expect_match(got, expected, self.leniency, may_hold_more=part != "result")
 
@@ -209,20 +239,31 @@ class CaseJudge:
             except Mistake as mistake:
                 self.leniency.apply(Difference("changes_argument", mistake))
 
-    def _expect_attributes_kept(self, step: Step, earlier_steps: Sequence[Step], result: Value) -> None:
-        """Fail if the call changed an attribute that was set just before it, and that the reference leaves alone."""
+    def _attributes_to_keep(self, step: Step, earlier_steps: Sequence[Step]) -> dict[str, Any]:
+        """Return the numbers in the attributes that the reference leaves alone, before the call is made."""
+        kept = {}
+        for name in step.keeps_attributes:
+            with suppress(Crash):
+                kept[name] = copy_of(getattr(self._player.built(step.target), name))
         for earlier in reversed(earlier_steps):
             if earlier.action != "set" or earlier.target != step.target:
                 break
-            before, part = earlier.arguments["value"], f"attribute {earlier.name}"
-            if part in step.expected or any(as_numbers(leaf) is None for _, leaf in leaves(before)):
-                continue
-            now = self._player.part(part)
+            kept[earlier.name] = earlier.arguments["value"]
+        return {
+            name: value
+            for name, value in kept.items()
+            if f"attribute {name}" not in step.expected and f"self.{name}" not in self.leniency.private
+            if all(as_numbers(leaf) is not None for _, leaf in leaves(value))
+        }
+
+    def _expect_attributes_kept(self, kept: Mapping[str, Any], result: Value) -> None:
+        for name, before in kept.items():
+            now = self._player.part(f"attribute {name}")
             if not Comparison(1e-6).is_same(now, before):
                 message = text(
                     "{name} gives the right result, but changes {attribute}.",
                     name=label_of(result),
-                    attribute=f"self.{earlier.name}",
+                    attribute=f"self.{name}",
                 )
                 hint = "Assigning an array to a new name does not copy it."
                 raise Mistake("attribute_changed", message, hint, about=now)

@@ -53,6 +53,8 @@ class Rules(Section, frozen=True):
     other_dtype: Decision = None
     array_for_number: Decision = None
     saved_index: Decision = None
+    # The parts of its work that are not compared.
+    private: list[Annotated[str, msgspec.Meta(pattern=r"^(result\[\d+\]|self\.\w+)$")]] | None = None
     # Whether each kind of variation is asked.
     varied: dict[str, bool] = {}
     # The teacher's answers, by the id of the question.
@@ -65,6 +67,7 @@ class TaskSettings(Section, frozen=True):
 
     def rules_for(self, task: str) -> Rules:
         own = msgspec.structs.asdict(self.tasks.get(task, Rules()))
+        own["private"] = [*(self.all.private or ()), *(own["private"] or ())]
         own["answers"] = self.all.answers | own["answers"]
         own["varied"] |= {kind: False for kind, is_asked in self.all.varied.items() if not is_asked}
         return msgspec.structs.replace(self.all, **{key: value for key, value in own.items() if value})
@@ -76,6 +79,7 @@ class Leniency:
     def __init__(self, rules: Rules, freedoms: Collection[str] = ()) -> None:
         self.freedoms = freedoms
         self.tolerance = rules.tolerance or TOLERANCE
+        self.private = rules.private or []
         self.undecided: dict[str, Message] = {}
         # The first difference that waits for the teacher's answer. It counts only if nothing is plainly wrong.
         self.asked: Mistake | None = None

@@ -113,15 +113,22 @@ def read_derived(assignment: DerivedFolder) -> DerivedChecks | None:
     path = assignment.check_files[CASES_NAME]
     try:
         stored = msgspec.convert(stored_json(path), Derived)
-        path = assignment.check_files[leniency.FILE_NAME]
-        rules = msgspec.convert(tomllib.loads(decode(path.read_bytes()) or ""), leniency.TaskSettings)
     except (ValueError, msgspec.ValidationError) as error:
         raise AssignmentError(f"{path}: {error}") from None
+    path = assignment.check_files[leniency.FILE_NAME]
+    rules = read_settings(path)
     if unknown := sorted(rules.tasks.keys() - stored.tasks.keys()):
         raise AssignmentError(f"{path}: there is no task called {unknown[0]}")
     is_stale = assignment.reference and code_digest(assignment) != stored.code_digest
     fault = f"the reference or {EXAMPLES_NAME} has changed. Derive again: grade new {assignment.folder.name}"
     return DerivedChecks(assignment.folder, stored, rules, fault if is_stale else "")
+
+
+def read_settings(path: Path) -> leniency.TaskSettings:
+    try:
+        return msgspec.convert(tomllib.loads(decode(path.read_bytes()) or ""), leniency.TaskSettings)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise AssignmentError(f"{path}: {error}") from None
 
 
 def code_digest(assignment: DerivedFolder) -> str:

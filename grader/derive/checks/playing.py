@@ -1,5 +1,6 @@
 """Make the calls of one case, in the student's kernel or the reference's, and read what they left."""
 
+import ast
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +18,8 @@ class Player:
     """Plays steps one by one, and keeps their results for the steps that follow."""
 
     def __init__(self, code: Student) -> None:
+        # Whether a torch module's square matrices are set and read transposed.
+        self.turns_squares = False
         self._code = code
         self._steps: list[Step] = []
         self._results: list[Any] = []
@@ -50,6 +53,15 @@ class Player:
             if step.action == "weights" and step.arguments["weights"]
         )
 
+    def may_turn_squares(self) -> bool:
+        """Return whether a task makes a torch module with a square matrix, whose shape does not show its layout."""
+        return any(
+            len(shape) == 2 and shape[0] == shape[1] and copy_of(self.replay.is_module(model)) is True
+            for step, model in zip(self._steps[:-1], self._targets, strict=False)
+            if step.action == "weights" and self._steps[step.target.step].task
+            for _, shape, *_ in step.arguments["weights"]
+        )
+
     def function_of_last_step(self) -> Value:
         step, target = self._steps[-1], self._targets[-1]
         return _member(target, step.name)
@@ -58,7 +70,7 @@ class Player:
     def owner(self) -> Value:
         """The object that the last step made or used."""
         step = self._steps[-1]
-        found: Value = self._targets[-1] if isinstance(step.target, Made) and step.name else self._results[-1]
+        found: Value = self._targets[-1] if step.is_method else self._results[-1]
         return found
 
     def part(self, part: str) -> Value:
@@ -68,19 +80,25 @@ class Player:
         if kind == "argument":
             found = self._argument(len(self._steps) - 1, name)
         elif kind == "attribute":
-            found = getattr(self.owner, name)
+            found = _reached(self.owner, name)
         elif kind == "inner":
-            number, name = name.split()
+            number, name = name.split(" ", 1)
             made = self._results[int(number)]
-            found, name = getattr(made, name), f"{handle_of(made).class_name}.{name}"
+            found, name = _reached(made, name), f"{handle_of(made).class_name}.{name}"
         elif kind == "shapes":
-            found, name = self.replay.weight_shapes(self.owner), "the shapes of the parameters"
+            found = self.replay.weight_shapes(self.owner, step.expected.get(part, []), name == "turned")
+            name = "the shapes of the parameters"
         elif kind == "weights":
             model = step.arguments.get(name, step.target)
             wanted = next(each for each in self._steps if each.action == "weights" and each.target == model)
-            found = self.replay.matched_weights(self.built(model), wanted.arguments["weights"])
+            found = self.replay.matched_weights(
+                self.built(model), wanted.arguments["weights"], self.turns_squares
+            )
             name = f"list({name}.parameters())"
+        elif kind == "result" and name:
+            found, name = found[int(name)], ""
         elif kind == "digest":
+            found = found[int(name)] if name else found
             found, name = self.replay.digest(found), handle_of(found).label
         if name:
             handle_of(found).label = name
@@ -95,7 +113,11 @@ class Player:
         if step.action == "get":
             return _member(target, step.name)
         if step.action == "weights":
-            return self.replay.set_weights(target, arguments["weights"]) if arguments["weights"] else None
+            return (
+                self.replay.set_weights(target, arguments["weights"], self.turns_squares)
+                if arguments["weights"]
+                else None
+            )
         if step.action == "set":
             return setattr(target, step.name, arguments["value"])
         named = list(arguments.items())
@@ -118,6 +140,16 @@ class Player:
             case Scaled(function, factor):
                 return self.replay.scaled(self._built(function), factor)
         return leaf
+
+
+def _reached(thing: Value, path: str) -> Value:
+    """Follow a path of attributes and keys, such as "layers[0].w.grad"."""
+    match ast.parse(path, mode="eval").body:
+        case ast.Attribute(value=owner, attr=name):
+            return _member(_reached(thing, ast.unparse(owner)), name)
+        case ast.Subscript(value=owner, slice=key):
+            return _reached(thing, ast.unparse(owner))[ast.literal_eval(key)]
+    return _member(thing, path)
 
 
 def _member(target: Value, name: str) -> Value:

@@ -7,10 +7,13 @@ import random
 import signal
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
+from grader.derive.guest.replay import held, is_module
+
+MOST_DEPTH, MOST_OBJECTS = 5, 30
 # Empty until seeding is patched. Then it holds the arguments of the latest `shift_seeds`.
 _shift: list[int] = []
 _max, _min = max, min
@@ -77,8 +80,34 @@ def _patch_seeding() -> None:
         patch(sys.modules["torch"], "manual_seed")
 
 
-def attributes(thing: Any, names: list[str]) -> dict[str, Any]:
-    return {name: value for name, value in getattr(thing, "__dict__", {}).items() if name in names}
+def attributes(thing: Any, levels: dict[str, dict[str, str]]) -> dict[str, Any]:
+    """Return the level and value of what can be seen in an object, by a path such as "layers[0].w.grad".
+
+    `levels` has, by class and attribute, "compared", "unsure", or "given" for one that is only looked into.
+    """
+
+    def within(value: Any, path: str, level: str, depth: int) -> Iterator[tuple[str, Any]]:
+        own = levels.get(type(value).__name__, {})
+        items = list(value.items() if isinstance(value, dict) else enumerate(value)) if _is_few(value) else []
+        objects = [(key, each) for key, each in items if type(each).__name__ in levels]
+        if level != "given" and not isinstance(value, getattr(sys.modules.get("torch.nn"), "Parameter", ())):
+            yield path, (level, value)
+        for key, each in objects if depth else ():
+            yield from within(each, f"{path}[{key!r}]", "given", depth - 1)
+        members = {**held(value), **(value._parameters if is_module(value) else {})}
+        if "grad" in own and getattr(value, "is_leaf", False):
+            members["grad"] = value.grad
+        for name in (name for name in members if name in own and depth):
+            yield from within(members[name], f"{path}.{name}".lstrip("."), own[name], depth - 1)
+
+    return dict(within(thing, "", "given", MOST_DEPTH))
+
+
+def _is_few(value: Any) -> bool:
+    """Return whether it is a small container whose keys can be written in a path."""
+    keys = value if isinstance(value, dict) else ()
+    is_small = isinstance(value, (list, tuple, dict)) and len(value) <= MOST_OBJECTS
+    return is_small and all(type(key) in (int, str) for key in keys)
 
 
 def watch() -> None:

@@ -8,17 +8,17 @@ from __future__ import annotations
 import functools
 import inspect
 import json
-import re
 import sys
 import zlib
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any
 
 from grader.derive.guest import descriptions, interception
 from grader.derive.guest.descriptions import NotPlain, plain, summary
-from grader.derive.guest.replay import is_module
+from grader.derive.guest.replay import held, is_module
+from grader.derive.guest.watching import AttributeReads, ResultParts, sum_of
 from grader.sandbox.guest.channel import TooLarge
 from grader.sandbox.guest.codec import Encoder
 from grader.sandbox.guest.codec.parts import Parts
@@ -28,9 +28,10 @@ from grader.sandbox.guest.patches import when_imported
 MOST_NOTED, MOST_IN_STATEMENT = 24, 8
 # For one function in all: how many examples are kept, and how many calls with large arguments.
 MOST_EXAMPLES, MOST_LARGE = 32, 3
-LARGE_BYTES, MOST_BYTES, MOST_ROWS, MOST_CACHES = 1 << 20, 32 << 20, 256, 500
+LARGE_BYTES, MOST_BYTES, MOST_ROWS = 1 << 20, 32 << 20, 256
 # The methods through which a library's model is used.
 USES = ("forward", "predict", "predict_proba", "transform")
+NEVER_WRAPPED = ("__getattribute__", "__getattr__", "__setattr__", "__repr__")
 
 
 class ObjectHistory:
@@ -48,20 +49,19 @@ class ObjectHistory:
 class CallRecorder:
     """Wraps the tasks, and notes each call to them. An example is a note that may become a case.
 
-    `settings` has the `tasks` by module, the paths of their `caches` by name, and the `public` attributes.
+    `settings` has the `tasks` by module, the attributes that are noted as `state`, and what to watch for.
     """
 
     def __init__(self, settings: dict[str, Any]) -> None:
         self._tasks: dict[str, list[str]] = settings["tasks"]
-        self._cache_paths: dict[str, list[Any]] = settings["caches"]
-        self._public = set(settings["public"])
+        self._state_names = set(settings["state"])
+        self._parts = ResultParts(settings["inspected"])
+        self._reads = AttributeReads(settings["readers"])
         self._statement = 0
         self._notes: list[dict[str, Any]] = []
         self._examples: dict[Any, int] = {}
         self._counts: Counter[Any] = Counter()
         self._histories: dict[int, ObjectHistory] = {}
-        # By the id of a cache: the cache, the note of the call that returned it, its path there, and the depth.
-        self._cache_makers: OrderedDict[int, list[Any]] = OrderedDict()
         self._wrappers: dict[Any, Any] = {}
         # The tasks that are running, and each pair of a task and one that ran within it.
         self._running: list[str] = []
@@ -78,6 +78,7 @@ class CallRecorder:
             for name, value in list(space.items()):
                 if isinstance(value, type) and value.__module__ == module:
                     self._wrap_class(value, f"{module}:{name}.")
+                    self._reads.watch(value)
                 elif name in self._tasks[module] and isinstance(value, FunctionType):
                     wrap = functools.partial(self._wrapper_of, name=f"{module}:{name}")
                     self._wrappers[value] = interception.divert(value, wrap)
@@ -100,7 +101,8 @@ class CallRecorder:
                 wanted[number] = self._notes[number]
                 pending += self._notes[number]["uses"]
         examples = list(self._examples.values())
-        return json.dumps({"notes": wanted, "examples": examples, "beneath": sorted(self._beneath)})
+        seen = {"reads": sorted(self._reads.seen), "facts": sorted(self._parts.facts)}
+        return json.dumps({"notes": wanted, "examples": examples, "beneath": sorted(self._beneath), **seen})
 
     def _follow_torch(self, torch: Any) -> None:
         for package in (torch.nn, torch.optim, torch.optim.lr_scheduler, torch.utils.data):
@@ -111,7 +113,7 @@ class CallRecorder:
     def _wrap_class(self, kind: type, prefix: str, names: list[str] | None = None) -> None:
         for name in names or list(vars(kind)):
             member = vars(kind).get(name)
-            if isinstance(member, FunctionType) and name not in ("__getattr__", "__setattr__", "__repr__"):
+            if isinstance(member, FunctionType) and name not in NEVER_WRAPPED:
                 setattr(kind, name, self._wrapper_of(member, prefix + name, is_method=True))
             elif isinstance(member, (staticmethod, classmethod)) and self._is_task(prefix + name):
                 setattr(kind, name, type(member)(self._wrapper_of(member.__func__, prefix + name)))
@@ -145,10 +147,14 @@ class CallRecorder:
     def _called(self, function: Any, name: str, is_method: bool, args: Any, kwargs: Any) -> Any:
         """Note the call, make it, and update the history of its object."""
         method, is_task = name.rpartition(".")[2], self._is_task(name)
-        history = self._histories.get(id(args[0])) if is_method else None
+        history = self._history_of(args[0]) if is_method else None
+        inputs = [*args[is_method:], *kwargs.values()]
+        if is_task:
+            self._parts.hand_over(name, inputs)
         is_constructor = is_method and method == "__init__" and history is None
         is_wanted = is_constructor or (method != "__init__" and (history or not is_method))
         number = self._note(function, name, is_method, args, kwargs) if is_wanted else None
+        sums = [sum_of(each) if number is not None else "" for each in inputs]
         earlier = dict(history.calls) if history else {}
         if is_constructor:
             history = self._histories[id(args[0])] = ObjectHistory(args[0], number)
@@ -173,19 +179,23 @@ class CallRecorder:
         if history and is_constructor:
             history.first_checksums = self._checksums(args[0])
         elif is_task:
-            self._follow_result(result, name, number)
+            self._follow_model(result, number)
+            unchanged = [each for each, total in zip(inputs, sums) if not total or total == sum_of(each)]
+            return self._parts.follow(result, name, unchanged, number, depth)
         return result
 
-    def _follow_result(self, result: Any, name: str, number: int | None) -> None:
-        """Remember the caches in a task's result, and watch it if it is a model."""
-        for path in self._cache_paths.get(name, ()):
-            if not path or (isinstance(result, tuple) and path[0] < len(result)):
-                cache = result[path[0]] if path else result
-                self._cache_makers.setdefault(id(cache), []).append((cache, number, path, len(self._running)))
-                self._cache_makers.move_to_end(id(cache))
-                del self._cache_makers[id(cache)][:-4]
-        while len(self._cache_makers) > MOST_CACHES:
-            self._cache_makers.popitem(last=False)
+    def _history_of(self, thing: Any) -> ObjectHistory | None:
+        """Return an object's history. One whose class has no `__init__` is noted as made when it is first used."""
+        kind: Any = type(thing)
+        is_bare = getattr(kind.__init__, "__qualname__", "") in ("object.__init__", "Module.__init__")
+        if id(thing) not in self._histories and is_bare and kind.__new__ is object.__new__:
+            name = f"{kind.__module__}:{kind.__name__}.__init__"
+            made_by = self._note(lambda self: None, name, True, (thing,), {})
+            self._histories[id(thing)] = ObjectHistory(thing, made_by)
+        return self._histories.get(id(thing))
+
+    def _follow_model(self, result: Any, number: int | None) -> None:
+        """Watch a task's result if it is a model."""
         history = self._histories.get(id(result))
         if (
             number is not None
@@ -229,7 +239,7 @@ class CallRecorder:
         most = MOST_NOTED * (20 if is_library and is_constructor else 1)
         if self._counts[name, self._statement, depth] > most and not is_example:
             return None
-        self._is_noting = True
+        was_noting, self._is_noting = self._is_noting, True
         try:
             note = self._new_note(function, name, is_method, args, kwargs)
         except Exception:
@@ -237,7 +247,7 @@ class CallRecorder:
             self._counts["kept", name, depth, self._statement] += is_example
             return None
         finally:
-            self._is_noting = False
+            self._is_noting = was_noting
         self._notes.append(note)
         if is_example:
             self._examples[key] = len(self._notes) - 1
@@ -260,7 +270,7 @@ class CallRecorder:
             if each.name not in arguments and isinstance(each.default, (bool, int, float, str, type(None)))
         }
         uses: list[int] = []
-        arguments = {key: self._linked(key, value, uses) for key, value in arguments.items()}
+        arguments = {key: self._linked(name, key, value, uses) for key, value in arguments.items()}
         owner = None if not is_method else type(args[0]) if name.endswith(".__init__") else args[0]
         encoder = Encoder(lambda other: self._described(other, uses), MOST_BYTES)
         try:
@@ -285,8 +295,8 @@ class CallRecorder:
             "size": encoder.size,
         }
 
-    def _linked(self, parameter: str, value: Any, uses: list[int]) -> Any:
-        """Replace a cache by the call that made it, and an optimiser's parameters by the model that has them."""
+    def _linked(self, task: str, parameter: str, value: Any, uses: list[int]) -> Any:
+        """Replace a handed part by the call that made it, and an optimiser's parameters by the model that has them."""
         for history in self._histories.values() if parameter == "params" and isinstance(value, list) else ():
             if is_module(history.thing) and list(map(id, history.thing.parameters())) == list(map(id, value)):
                 owner = history.thing
@@ -295,19 +305,18 @@ class CallRecorder:
                     for each in self._histories.values()
                 ):
                     return Parts("parameters", owner)
-        makers = self._cache_makers.get(id(value))
-        is_cache = isinstance(value, (tuple, dict, list)) or re.search("cache|ctx|memo|saved", parameter)
-        if not (makers and is_cache):
+        part = self._parts.maker_of(value, task, len(self._running))
+        if part is None:
             return value
-        _, number, path, _ = min(reversed(makers), key=lambda each: abs(each[3] - len(self._running)))
-        if number is None:
+        if part.note is None:
             raise NotPlain
-        uses.append(number)
-        return Parts("cache", number, path)
+        uses.append(part.note)
+        return Parts("cache", part.note, [part.place])
 
     def _described(self, thing: Any, uses: list[int]) -> Any:
         """Describe how an object can be made again, and add the notes needed for that to `uses`."""
-        history = self._histories.get(id(thing))
+        is_own = type(thing).__module__ in self._tasks
+        history = self._history_of(thing) if is_own else self._histories.get(id(thing))
         if history and history.made_by is not None:
             uses += [history.made_by, *history.calls.values()]
             state, now = self._state(thing), self._checksums(thing)
@@ -325,14 +334,15 @@ class CallRecorder:
             found = Parts("named", *name.split(":")) if is_named else descriptions.function_source(thing)  # type: ignore[arg-type]
         else:
             found = descriptions.library_name(thing) or descriptions.library_object(thing)
-        return found or Parts("unknown", type(thing).__name__)
+        names = (name for name, each in vars(sys.modules["__main__"]).items() if each is thing)
+        return found or Parts("unknown", type(thing).__name__, list(names))
 
     def _state(self, thing: Any) -> dict[str, Any]:
         """Return the object's public attributes that are plain data, encoded."""
-        state = {}
-        for name in sorted(self._public & getattr(thing, "__dict__", {}).keys()):
+        state, own = {}, held(thing)
+        for name in (name for name in own if name in self._state_names):
             try:
-                state[name] = plain(vars(thing)[name], LARGE_BYTES)
+                state[name] = plain(own[name], LARGE_BYTES)
             except (NotPlain, TooLarge):
                 continue
         return state

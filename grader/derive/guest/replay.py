@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 import random
-import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -15,7 +14,16 @@ from types import CodeType, FunctionType
 from typing import Any
 
 MOST_ITEMS, SAMPLE = 5000, 50
-DRAWS = re.compile(r"rand|shuffle|permut|choice|sample|^normal_?$|uniform|bernoulli|multinomial|rng|dropout$")
+CONTAINERS = (list, tuple, dict, set, frozenset)
+# Of random, numpy, scipy, pandas, scikit-learn and torch.
+RANDOM_FUNCTIONS = {
+    "random", "rand", "randn", "randint", "randrange", "randperm", "rand_like", "randn_like", "randint_like",
+    "random_sample", "random_", "default_rng", "integers", "choice", "choices", "sample", "rsample", "resample",
+    "rvs", "shuffle", "permutation", "permuted", "train_test_split", "uniform", "uniform_", "normal", "normal_",
+    "gauss", "standard_normal", "multivariate_normal", "trunc_normal_", "xavier_uniform_", "xavier_normal_",
+    "kaiming_uniform_", "kaiming_normal_", "bernoulli", "bernoulli_", "binomial", "multinomial", "poisson",
+    "dirichlet", "dropout", "dropout2d", "Dropout", "Dropout2d",
+}  # fmt: skip
 
 
 def function(source: str, name: str, variables: dict[str, Any]) -> Any:
@@ -52,18 +60,53 @@ def weights(model: Any) -> dict[str, Any]:
     return dict(model.named_parameters() if is_module(model) else _arrays_in(vars(model), ""))
 
 
-def weight_shapes(model: Any) -> list[list[int]]:
-    """Return the shapes, in an order that does not depend on how the layers are named or arranged."""
-    return sorted(list(each.shape) for each in weights(model).values())
+def weight_shapes(model: Any, wanted: list[Any], turns_any: bool) -> list[list[int]]:
+    """Return the shapes, in an order that does not depend on how the layers are named or arranged.
+
+    A matrix is turned if that makes it one of those `wanted`. Without `turns_any`, one in a library's layer is not.
+    """
+    free, shapes, left = own_matrices(model), [], [list(each) for each in wanted]
+    for name, each in sorted(weights(model).items(), key=lambda pair: pair[0] in free):
+        shape = list(each.shape)
+        if (turns_any or name in free) and len(shape) == 2 and shape not in left and shape[::-1] in left:
+            shape.reverse()
+        if shape in left:
+            left.remove(shape)
+        shapes.append(shape)
+    return sorted(shapes)
 
 
-def matched_weights(model: Any, wanted: list[Any]) -> list[Any]:
+def own_matrices(model: Any) -> list[str]:
+    """Return the names of the matrices that lie in no layer of torch's, so that their author chose their layout."""
+    owners = {name: type(each) for name, each in model.named_modules()} if is_module(model) else {}
+    layers = {name for name, kind in owners.items() if kind.__module__.startswith("torch")}
+    return [
+        name
+        for name, each in weights(model).items()
+        if each.ndim == 2 and name.rpartition(".")[0] not in layers
+    ]
+
+
+def held(thing: Any) -> dict[str, Any]:
+    """Return an object's attributes. A torch module's are kept in several places, and its mode is left out."""
+    own = dict(getattr(thing, "__dict__", {}))
+    if is_module(thing):
+        own = {**own, **own.get("_buffers", {}), **own.get("_modules", {})}
+        own.pop("training", None)
+    return own
+
+
+def matched_weights(model: Any, wanted: list[Any], turns_squares: bool = False) -> list[Any]:
     """Return the model's own array, or None, for each `[name, shape, ...]` of the reference.
 
     Names are the author's own choice, so where one differs, arrays of the same shape are taken in order.
     """
     own = weights(model)
     shapes = {name: list(each.shape) for name, each in own.items()}
+    if turns_squares:
+        own |= {
+            name: own[name].T for name, shape in shapes.items() if len(shape) == 2 and shape[0] == shape[1]
+        }
     if all(shapes.get(name) == list(shape) for name, shape, *_ in wanted):
         return [own[name] for name, *_ in wanted]
     found = []
@@ -81,11 +124,12 @@ def has_other_layers(model: Any, wanted: list[Any]) -> bool:
     return len(weights(model)) != len(wanted) or any(each is None for each in matched_weights(model, wanted))
 
 
-def set_weights(model: Any, wanted: list[Any]) -> None:
+def set_weights(model: Any, wanted: list[Any], turns_squares: bool = False) -> None:
     """Give the model the same weights as any other of its design. Each is `[name, shape, mean, spread]`."""
     import numpy as np
 
-    for number, (own, (_, shape, mean, spread)) in enumerate(zip(matched_weights(model, wanted), wanted)):
+    matched = matched_weights(model, wanted, turns_squares)
+    for number, (own, (_, shape, mean, spread)) in enumerate(zip(matched, wanted)):
         values = np.asarray(np.random.mtrand.RandomState(number).normal(mean, spread, shape)).round(4)
         if isinstance(own, np.ndarray):
             own[...] = values
@@ -95,7 +139,7 @@ def set_weights(model: Any, wanted: list[Any]) -> None:
 
 def drawing(task: Any, other_tasks: list[str]) -> tuple[list[str], list[int]]:
     """Return the names of the random functions in the task's code, and a checksum of each generator's state."""
-    words = {word for word in _words(task, set(other_tasks)) if DRAWS.search(word)}
+    words = RANDOM_FUNCTIONS.intersection(_words(task, set(other_tasks)))
     states: list[Any] = [random.getstate()[1]]
     if "numpy.random" in sys.modules:
         _, key, position, *_ = sys.modules["numpy.random"].get_state()
@@ -138,22 +182,24 @@ def _is_real_array(value: Any) -> bool:
 
 
 def digest(value: Any) -> Any:
-    """Return the summary of a large array, table or list, and anything else as it is."""
-    shape = (len(value),) if isinstance(value, (list, tuple)) else getattr(value, "shape", None)
+    """Return the summary of a large array, table or container, and anything else as it is."""
+    shape = (len(value),) if isinstance(value, CONTAINERS) else getattr(value, "shape", None)
     is_large = isinstance(shape, tuple) and math.prod(shape) > MOST_ITEMS
     return (summary(value) or value) if is_large else value
 
 
 def summary(value: Any) -> dict[str, Any] | None:
-    """Reduce an array, a table or a list to its shape, a sample and its sums. Return None for anything else.
+    """Reduce an array, a table or a container to its shape, a sample and its sums. Return None for anything else.
 
     One that holds only numbers is also summarised as an array, to be compared with an answer of another type.
     """
     import numpy as np
 
-    if isinstance(value, (list, tuple)):
-        found = {"length": len(value), "sample": value[:: max(1, len(value) // SAMPLE)]}
-        is_numeric = all(isinstance(each, (int, float, np.number)) for each in value)
+    if isinstance(value, CONTAINERS):
+        found = _summary_of_container(value)
+        is_numeric = isinstance(value, (list, tuple)) and all(
+            isinstance(each, (int, float, np.number)) for each in value
+        )
     elif not isinstance(getattr(value, "shape", None), tuple) or not hasattr(value, "sum"):
         return None
     elif hasattr(value, "iloc"):
@@ -173,6 +219,35 @@ def summary(value: Any) -> dict[str, Any] | None:
         total = np.nansum(np.abs(flat.astype(float))) if flat.dtype.kind in "biuf" else None
         return {"shape": tuple(value.shape), "sample": sample, "sum of sizes": total}
     return {**found, "as array": summary(np.asarray(value))} if is_numeric else found
+
+
+def _summary_of_container(value: Any) -> dict[str, Any]:
+    """The sums do not depend on the order. Dicts and sets are sampled in the order of their keys."""
+    step = max(1, len(value) // SAMPLE)
+    if isinstance(value, (list, tuple)):
+        sample: Any = value[::step]
+    else:
+        keys = sorted(value, key=lambda key: list(map(str, _atoms(key))))[::step]
+        sample = {key: value[key] for key in keys} if isinstance(value, dict) else set(keys)
+    atoms = list(_atoms(value))
+    return {
+        "length": len(value),
+        "sample": sample,
+        "checksum": sum(zlib.crc32(each.encode(errors="replace")) for each in atoms if isinstance(each, str)),
+        "sum of sizes": math.fsum(abs(each) for each in atoms if isinstance(each, float)),
+    }
+
+
+def _atoms(value: Any) -> Iterator[str | float]:
+    """Yield the words and the numbers that a value holds, whatever their types."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, CONTAINERS):
+        for each in value.items() if isinstance(value, dict) else value:
+            yield from _atoms(each)
+    elif isinstance(value, str):
+        yield value
+    elif isinstance(value, (int, float)) and abs(value) < 1e300:
+        yield float(value)
 
 
 def _dense(value: Any) -> Any:
