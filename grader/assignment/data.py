@@ -1,21 +1,24 @@
-"""Load an assignment's data: the real files from a folder, or practice files from its generator."""
+"""Load an assignment's data: the real files from a folder, practice files from its generator, and downloads."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from grader.files.disk import read_file
 from grader.files.tables import csv_of, workbook_as_csv
-from grader.model.errors import InputError
+from grader.model.errors import AssignmentError, InputError
 from grader.model.messages import text
-from grader.model.settings import NO_FILE_LIMIT, DataFile
+from grader.model.settings import NO_FILE_LIMIT, DataFile, PlainName
 from grader.model.submission import KEY_NAME, Data, File
 
 if TYPE_CHECKING:
     from numpy.random import Generator
 
 KEY_WORKBOOK_NAME = "answers.xlsx"
+DOWNLOADS_FOLDER, DOWNLOADS_INDEX = "downloads", "addresses.json"
 Tables = Mapping[str, Sequence[Mapping[str, Any]]]
 
 
@@ -46,6 +49,37 @@ def practice_data(make: Callable[["Generator"], Tables]) -> PracticeData:
             return {"test": [{"id": number, "label": rng.integers(2)} for number in range(100)]}
     """
     return PracticeData(make)
+
+
+class StoredDownload(msgspec.Struct, frozen=True):
+    """An entry of downloads/addresses.json: the file in that folder, and the name that a download gives it."""
+
+    file: PlainName
+    name: PlainName
+
+
+def download_index(folder: Path) -> dict[str, StoredDownload]:
+    """Return the downloads that an assignment's folder keeps, by address."""
+    path = folder / DOWNLOADS_FOLDER / DOWNLOADS_INDEX
+    try:
+        return (
+            msgspec.json.decode(path.read_bytes(), type=dict[str, StoredDownload]) if path.is_file() else {}
+        )
+    except msgspec.DecodeError as error:
+        raise AssignmentError(f"{path}: {error}") from None
+
+
+def read_downloads(folder: Path) -> dict[str, File]:
+    """Return each download that is kept, by address. One whose file has been deleted is fetched again."""
+    paths = {
+        each: (folder / DOWNLOADS_FOLDER / kept.file, kept.name)
+        for each, kept in download_index(folder).items()
+    }
+    return {
+        each: File(name, read_file(path, NO_FILE_LIMIT))
+        for each, (path, name) in paths.items()
+        if path.is_file()
+    }
 
 
 def read_data(folder: Path, wanted: Mapping[str, DataFile]) -> Data:

@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="its blank version, where it has no solution markers",
     )
     add("--samples", type=Path, metavar="DIR|ZIP", help="real submissions, which show which inputs are fair")
+    add("--online", action="store_true", help="fetch what the solution downloads, and keep it for grading")
     add("--minutes", type=float, default=2, help="the processor time that deriving may take (default: 2)")
     add_running_arguments(parser)
 
@@ -45,8 +46,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"{folder} is the name of a built-in assignment. Choose another name.")
     if arguments.template and not arguments.solution:
         raise InputError("--template needs --from, with the solution.")
-    if arguments.samples and not (arguments.solution or is_derived):
-        raise InputError("--samples needs --from, or a folder that was derived before.")
+    for option in ("samples", "online"):
+        if getattr(arguments, option) and not (arguments.solution or is_derived):
+            raise InputError(f"--{option} needs --from, or a folder that was derived before.")
     if not 0 < arguments.minutes < 10_000:
         raise InputError("--minutes must be a number above 0, and under 10000.")
     if arguments.solution or is_derived:
@@ -78,6 +80,7 @@ def _derive(folder: Path, arguments: argparse.Namespace) -> None:
             progress,
             arguments.samples,
             arguments.minutes,
+            is_online=arguments.online,
         )
     finally:
         progress("")

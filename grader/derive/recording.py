@@ -67,6 +67,8 @@ class NotebookCalls:
     # Each pair of a task and one that ran within it.
     beneath: list[tuple[str, str]]
     faults: dict[Statement, Fault] = field(default_factory=dict)
+    # The addresses that it tried to download from.
+    wanted: set[str] = field(default_factory=set)
 
 
 def record(
@@ -105,7 +107,9 @@ def record(
         sandbox.close()
     marked.visibility.add_seen(report.reads, [(tasks[name].id, at, fact) for name, at, fact in report.facts])
     faults = {each: run.faults[each] for each in statements if each in run.faults}
-    return NotebookCalls(source.path, statements, report.notes, report.examples, report.beneath, faults)
+    return NotebookCalls(
+        source.path, statements, report.notes, report.examples, report.beneath, faults, run.wanted
+    )
 
 
 def _tasks_by_module(work: Work, source: SourceFile, marked: MarkedSolution) -> dict[str, list[TaskCode]]:

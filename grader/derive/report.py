@@ -42,6 +42,8 @@ class DeriveReport:
     withheld: Mapping[str, Use]
     cut_short: Collection[str]
     rules: Mapping[str, TextRules]
+    # Why `--online` could not fetch an address.
+    not_downloaded: Mapping[str, str]
 
     def summary(self) -> Iterator[str]:
         """Yield the lines for the terminal."""
@@ -58,6 +60,9 @@ class DeriveReport:
             yield "report.md shows their code. Answer in tasks.toml, or in `grade review` after grading."
         if count := sum(len(each.faults) for each in self.recordings):
             yield f"Statements that failed or ran long, and were passed over: {count}."
+        for address in sorted({address for each in self.recordings for address in each.wanted}):
+            why = self.not_downloaded.get(address, "pass --online to fetch it once, and keep it for grading")
+            yield f"Not downloaded from {address}: {why}."
         for use in Use:
             if paths := [path for path in self.withheld if self.withheld[path] is use]:
                 yield f"Not handed out, as {use.value}: {shortened(', '.join(paths), 200)}"

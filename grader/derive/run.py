@@ -22,28 +22,28 @@ from grader.checks.definitions.declare import Declared
 from grader.checks.reference import LiveReference
 from grader.checks.work import Work
 from grader.code.plan import names_behind
-from grader.code.statements import Statement, split_statements
+from grader.code.statements import split_statements
 from grader.derive import folder as writing
-from grader.derive.assembling import task_named, task_of
+from grader.derive.assembling import task_named
 from grader.derive.budget import (
     CHOOSING_SECONDS,
     MINUTES,
     RECORDING_SECONDS,
-    STATEMENT_SECONDS,
     TRYING_SECONDS,
     Budget,
 )
 from grader.derive.calibration import calibrate, samples_to_use
-from grader.derive.callers import sources_to_run
 from grader.derive.checks.cases import Derived, Task, encoded, libraries_in
 from grader.derive.checks.loading import EXAMPLES_NAME, code_digest, needs_of
 from grader.derive.choosing import Chooser, Chosen
+from grader.derive.downloads import download_all
 from grader.derive.helpers import helpers_of, inputs_of, names_used_by
 from grader.derive.open_choices import open_choices
 from grader.derive.reading import MarkedSolution
-from grader.derive.recording import NotebookCalls, record
+from grader.derive.recording import NotebookCalls
 from grader.derive.report import DeriveReport
 from grader.derive.secret_cases import gives_away
+from grader.derive.solution_runs import record_all, require_examples_run
 from grader.derive.sources import CODE, gather
 from grader.derive.task_text import TaskText
 from grader.derive.tasks import TaskCode
@@ -77,6 +77,8 @@ def derive(
     progress: Progress,
     samples: Path | None = None,
     minutes: float = MINUTES,
+    *,
+    is_online: bool = False,
 ) -> DeriveReport:
     """Derive the assignment in `folder`. With no `solution` or `samples`, use those of the last time."""
     budget = Budget(minutes)
@@ -87,14 +89,15 @@ def derive(
     kept = msgspec.structs.replace(
         before, samples=0, samples_path=os.path.relpath(samples, folder) if samples else ""
     )
-    withheld: Mapping[str, Use] = {}
-    if solution and not solution.resolve().is_relative_to(folder):
-        sources = gather(solution, template, folder, paced)
-        withheld = sources.withheld
-        copied = writing.copy_in(folder, sources.files, before.copied)
-        kept = msgspec.structs.replace(kept, copied=copied, open_files=sources.open_files)
-    writing.start(folder, folder.name)
-    _mark_out_of_date(folder, kept)
+    kept, withheld = _take_in(folder, solution, template, kept, paced)
+    not_downloaded: dict[str, str] = {}
+    if is_online:
+        not_downloaded = download_all(
+            folder, _Deriver(Assignment(folder), paced, kept, progress, budget).wanted, progress
+        )
+        budget.begin_stage(RECORDING_SECONDS)
+        # With its data, the solution may read more of the files beside it.
+        kept, withheld = _take_in(folder, solution, template, kept, paced)
     deriver = _Deriver(Assignment(folder), paced, kept, progress, budget)
     deriver.marked.visibility.edits = writing.privacy_edits(folder, before)
     derived, chosen = deriver.run(), deriver.chosen
@@ -124,9 +127,24 @@ def derive(
         withheld,
         budget.cut_short,
         {check_id: deriver.text_rules(check_id) for check_id in tasks},
+        not_downloaded,
     )
     write_files(folder, {REPORT_NAME: report.page().encode()})
     return report
+
+
+def _take_in(
+    folder: Path, solution: Path | None, template: Path | None, kept: Derived, options: Options
+) -> tuple[Derived, Mapping[str, Use]]:
+    """Copy the teacher's files into the folder. Return `kept` with a note of them, and those not handed out."""
+    withheld: Mapping[str, Use] = {}
+    if solution and not solution.resolve().is_relative_to(folder):
+        sources = gather(solution, template, folder, options)
+        withheld, copied = sources.withheld, writing.copy_in(folder, sources.files, kept.copied)
+        kept = msgspec.structs.replace(kept, copied=copied, open_files=sources.open_files)
+    writing.start(folder, folder.name)
+    _mark_out_of_date(folder, kept)
+    return kept, withheld
 
 
 class _WithoutChecks(Assignment):
@@ -154,22 +172,29 @@ class _Deriver:
             raise InputError(
                 "No task was found. A task is a function, a method or a variable that students write, and whose name they are told."
             )
+        tasks = {
+            name: Task(each.name, each.file, each.is_variable) for name, each in self.marked.tasks.items()
+        }
+        self._outline = msgspec.structs.replace(kept, tasks=tasks)
+        content = (assignment.folder / EXAMPLES_NAME).read_bytes()
+        self._examples = split_statements(read_cells(EXAMPLES_NAME, content, NO_FILE_LIMIT, is_main=False))
+
+    def _work_maker(self) -> Callable[[], Work]:
+        grader = Grader(_WithoutChecks(self._assignment.folder), self._options).require_confinement()
+        needs = [needs_of(each, self._outline) for each in self._outline.tasks.values()]
+        return partial(grader.work_on, self._solution.submission, None, needs=needs)
+
+    def wanted(self) -> list[str]:
+        """Run the solution, and return the addresses that it downloads from and that the folder does not keep."""
+        with closing(self._work_maker()()) as work:
+            recordings = record_all(work, self._examples, self.marked, self._budget, self._progress)
+        return sorted({address for each in recordings for address in each.wanted})
 
     def run(self) -> Derived:
-        found = self.marked.tasks
-        outline = msgspec.structs.replace(
-            self._kept,
-            tasks={name: Task(each.name, each.file, each.is_variable) for name, each in found.items()},
-        )
-        grader = Grader(_WithoutChecks(self._assignment.folder), self._options).require_confinement()
-        make_work = partial(
-            grader.work_on,
-            self._solution.submission,
-            None,
-            needs=[needs_of(each, outline) for each in outline.tasks.values()],
-        )
+        found, outline, make_work = self.marked.tasks, self._outline, self._work_maker()
         with closing(make_work()) as work, closing(LiveReference(make_work)) as reference:
-            self._record(work)
+            self.recordings = record_all(work, self._examples, self.marked, self._budget, self._progress)
+            require_examples_run(self._examples, self.recordings)
             noted = [note.values for each in self.recordings for note in each.notes.values()]
             libraries = tuple(sorted(libraries_in(noted)))
             variables = {
@@ -250,37 +275,6 @@ class _Deriver:
         in_cell = [top for each in recording.statements if each.cell is cell for top in each.tree]
         nodes = (node for top in ([caller] if caller else in_cell) for node in ast.walk(top))
         return [ast.unparse(node.test) for node in nodes if isinstance(node, ast.Assert)]
-
-    def _record(self, work: Work) -> None:
-        content = (self._assignment.folder / EXAMPLES_NAME).read_bytes()
-        examples = split_statements(read_cells(EXAMPLES_NAME, content, NO_FILE_LIMIT, is_main=False))
-        for source in sources_to_run(work, self.marked):
-            self._progress(f"Running {source.path}")
-            self.recordings.append(record(work, source, examples, self.marked, self._budget))
-        if self._has_uncalled_task():
-            self._record_with_more_time(work, examples)
-        for example in examples:
-            if all(example in each.faults for each in self.recordings):
-                fault = self.recordings[0].faults[example]
-                if not fault.limit:
-                    raise AssignmentError(f"{example.place().describe()}: {fault.message}")
-
-    def _has_uncalled_task(self) -> bool:
-        called = {
-            task_of(note, each, self.marked) for each in self.recordings for note in each.notes.values()
-        }
-        return any(not task.is_variable and task not in called for task in self.marked.tasks.values())
-
-    def _record_with_more_time(self, work: Work, examples: Sequence[Statement]) -> None:
-        """Run again each file in which a statement was stopped, as that may have led to a task's only call."""
-        for number, recording in enumerate(self.recordings):
-            was_stopped = any(fault.limit == "statement_seconds" for fault in recording.faults.values())
-            if was_stopped and self._budget.stage_seconds_left > STATEMENT_SECONDS * self._budget.scale:
-                self._progress(f"Running {recording.path} again, with more time")
-                source = work.program.source(recording.path)
-                self.recordings[number] = record(
-                    work, source, examples, self.marked, self._budget, STATEMENT_SECONDS
-                )
 
     def _choices_behind(self, task: TaskCode) -> list[str]:
         behind = names_behind(self.marked.statements[task.file], task.name) if task.is_variable else set()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from grader.assignment.data import read_downloads
 from grader.assignment.folder import Assignment
 from grader.checks.check import Check, Outcome, assignment_fault
 from grader.checks.work import Needs, Work
@@ -244,6 +245,7 @@ class Grader:
                 for role, file in settings.files.items()
             ],
             given=assignment.given,
+            downloads=read_downloads(assignment.folder),
             pace=self.options.pace,
         )
 

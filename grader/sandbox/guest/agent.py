@@ -102,6 +102,7 @@ class Agent:
             os._exit(0)
         sys.settrace(None)
         reply.update(printed=self._output.count, wrote=self.colab.take_written())
+        reply["wanted"] = self.colab.course_files.take_wanted()
         reply["module_errors"] = self._interpreter.take_module_errors()
         reply["keywords"] = self._calls.take_keywords()
         if self._watcher:

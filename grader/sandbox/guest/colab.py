@@ -63,7 +63,7 @@ class Colab:
 
     def __init__(self, setup: dict[str, Any]) -> None:
         home = Path(setup["folder"])
-        self.course_files = CourseFiles(home, setup["files"])
+        self.course_files = CourseFiles(home, setup["files"], setup["downloads"])
         self.paths = Paths(home, self.course_files, setup["real_folders"], setup["given"])
         self.commands = Commands(self.paths, self.course_files)
         self.paths.install()
@@ -84,27 +84,32 @@ class Colab:
     def _answer_urlopen(self, module: Any) -> None:
         from email.message import Message
 
-        real_urlopen = module.urlopen
+        # A library that was imported ahead of time holds `urlopen` itself already.
+        real_open = module.OpenerDirector.open
 
-        def urlopen(request: Any, *args: Any, **kwargs: Any) -> Any:
+        def open_url(opener: Any, fullurl: Any, data: Any = None, *args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
-            url = getattr(request, "full_url", request)
-            if original := self.course_files.linked(url):
-                return module.addinfourl(original.open("rb"), Message(), url, 200)
-            return real_urlopen(request, *args, **kwargs)
+            url = getattr(fullurl, "full_url", fullurl)
+            method = "POST" if data else "GET" if isinstance(fullurl, str) else fullurl.get_method()
+            if original := self.course_files.linked(url, method):
+                headers = Message()
+                headers["Content-Length"] = str(original.stat().st_size)
+                return module.addinfourl(original.open("rb"), headers, url, 200)
+            return real_open(opener, fullurl, data, *args, **kwargs)
 
-        module.urlopen = urlopen
+        module.OpenerDirector.open = open_url
 
     def _answer_requests(self, requests: Any) -> None:
         real_send = requests.adapters.HTTPAdapter.send
 
         def send(adapter: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-            original = self.course_files.linked(request.url)
+            original = self.course_files.linked(request.url, request.method)
             if original is None:
                 return real_send(adapter, request, *args, **kwargs)
             response = requests.Response()
             response.status_code, response.raw, response.encoding = 200, original.open("rb"), "utf-8"
             response.url, response.request = request.url, request
+            response.headers["Content-Length"] = str(original.stat().st_size)
             return response
 
         requests.adapters.HTTPAdapter.send = send

@@ -11,6 +11,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from grader.sandbox.guest.addresses import drive_link
 from grader.sandbox.guest.paths import CourseFiles, Paths, copy_quietly, exists
 from grader.sandbox.guest.root import is_own_root
 
@@ -19,7 +20,10 @@ INSTALLER = re.compile(
 )
 SHELL_MAGICS = ("bash", "sh", "shell")
 DOWNLOADERS = {"gdown", "wget", "curl"}
-OUTPUT_OPTIONS = {"-O", "-o", "--output", "--output-document", ">"}
+OUTPUT_OPTION = re.compile(r"-[a-zA-Z]*[Oo]|--output|--output-document|>")
+FOLDER_OPTIONS = ("-P", "--directory-prefix")
+# The option -O of curl takes no value, so it is followed by a link or another option.
+NO_PATH = re.compile(r"://|^-")
 # A quoted string, or else what separates two commands.
 SEPARATOR = re.compile(r"""'[^']*'|"[^"]*"|(&&|;|\n)""")
 OWN_FOLDER = re.compile(r"(?<![\w./])/(content|kaggle|tmp)\b(/[\w.-]+)*")
@@ -100,13 +104,7 @@ class Commands:
         except ValueError:
             return command
         if words and words[0] in DOWNLOADERS:
-            words = [part for word in words for part in (word.split("=", 1) if word[:2] == "--" else [word])]
-            after = zip(words, words[1:])
-            output = next((b for a, b in after if a in OUTPUT_OPTIONS and "://" not in b), None)
-            links = [word for word in words[1:] if word != output and self._course_files.linked(word)]
-            for link in links or [output or ""]:
-                self.download(link, output)
-            return "true"
+            return self._after_download(command, words)
         if len(words) > 2 and words[0] in ("cp", "mv"):
             sources = [self._paths.for_reading(word) for word in words[1:-1]]
             target = self._paths.for_writing(words[-1] + ("/." if words[-1].endswith("/") else ""))
@@ -114,3 +112,20 @@ class Commands:
         if is_own_root(self._paths.home):
             return command
         return OWN_FOLDER.sub(lambda folder: str(self._paths.inside(folder[0])), command)
+
+    def _after_download(self, command: str, words: list[str]) -> str:
+        """Do the download of wget, curl or gdown, and return what the shell should run in its place."""
+        words = [part for word in words for part in (word.split("=", 1) if word[:2] == "--" else [word])]
+        pairs = [(option, value) for option, value in zip(words, words[1:]) if not NO_PATH.search(value)]
+        outputs = [value for option, value in pairs if OUTPUT_OPTION.fullmatch(option)]
+        outputs += [f"{value}/" for option, value in pairs if option in FOLDER_OPTIONS]
+        output = next(iter(outputs), None)
+        links = [drive_link(word) if words[0] == "gdown" else word for word in words[1:] if word != output]
+        links = [link for link in links if self._course_files.linked(link)]
+        if links and "|" in words:
+            return (
+                f"cat {shlex.quote(str(self._course_files.linked(links[0])))} |{command.partition(' |')[2]}"
+            )
+        for link in links or [output or ""]:
+            self.download(link, output)
+        return "true"

@@ -16,12 +16,13 @@ from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from grader.sandbox.guest.addresses import address_of
 from grader.sandbox.guest.patches import redirect, replace, when_imported
 from grader.sandbox.guest.root import SYSTEM_ROOT, is_own_root
 
 SYSTEM_FOLDERS = ("/dev", "/proc", "/sys", "/etc", "/usr", "/lib", "/lib64", "/bin", "/System", "/Library")
 # Keeps the data files as they were given, whatever the notebook does to its own copies.
-COURSE_FOLDER = ".course"
+COURSE_FOLDER, DOWNLOADS_FOLDER = ".course", ".downloads"
 # Browsers and Drive number their copies: "train (1).csv".
 COPY_NUMBER = re.compile(r" ?\(\d+\)(?=\.\w+$)")
 # Where a notebook may expect the course files to lie already.
@@ -51,9 +52,14 @@ def copy_quietly(original: Path, copy: Path) -> None:
 
 
 class CourseFiles:
-    """The assignment's data files, found by any of their names or by their Google Drive id."""
+    """The assignment's data files, found by any of their names or by their Google Drive id, and its downloads."""
 
-    def __init__(self, home: Path, files: list[dict[str, Any]]) -> None:
+    def __init__(self, home: Path, files: list[dict[str, Any]], downloads: list[tuple[str, str]]) -> None:
+        self._by_address = {
+            address: home / DOWNLOADS_FOLDER / str(number) / name
+            for number, (address, name) in enumerate(downloads)
+        }
+        self._wanted: set[str] = set()
         self.originals = [home / COURSE_FOLDER / file["names"][0] for file in files]
         pairs = list(zip(files, self.originals))
         self._by_name = {name.lower(): path for file, path in pairs for name in file["names"]}
@@ -63,10 +69,18 @@ class CourseFiles:
         """Return the course file whose name `path` ends with, if any."""
         return self._by_name.get(COPY_NUMBER.sub("", re.split(r"[\\/]", path)[-1]).lower())
 
-    def linked(self, link: str) -> Path | None:
-        """Return the course file that a URL or a Drive id points at, if any."""
+    def linked(self, link: str, method: str = "GET") -> Path | None:
+        """Return the file that a URL or a Drive id points at. If there is none, note the address as wanted."""
+        address = address_of(link) if method in ("GET", "HEAD") else ""
         by_id = (path for drive_id, path in self._by_id.items() if drive_id in link)
-        return next(by_id, None) or self.named(link.partition("?")[0])
+        found = self._by_address.get(address) or next(by_id, None) or self.named(link.partition("?")[0])
+        if address and not found:
+            self._wanted.add(address)
+        return found
+
+    def take_wanted(self) -> list[str]:
+        wanted, self._wanted = sorted(self._wanted)[:100], set()
+        return wanted
 
     def copy_into(self, folder: Path) -> list[Path]:
         """Copy every course file into `folder`, as a download would, but over no file that is there."""

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from grader.sandbox.guest import nose_tools
+from grader.sandbox.guest.addresses import drive_link
 from grader.sandbox.guest.commands import Commands
 from grader.sandbox.guest.paths import CourseFiles, Paths
 
@@ -105,7 +106,7 @@ def _install_colab(paths: Paths, course_files: CourseFiles) -> None:
 
 def _install_gdown(paths: Paths, course_files: CourseFiles, commands: Commands) -> None:
     def download(url: str | None = None, output: Any = None, *args: Any, **kwargs: Any) -> str | None:
-        return commands.download(kwargs.get("id") or url or "", output and os.fspath(output))
+        return commands.download(drive_link(kwargs.get("id") or url or ""), output and os.fspath(output))
 
     def cached_download(url: str | None = None, path: Any = None, *args: Any, **kwargs: Any) -> str | None:
         return download(url, path, **kwargs)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from grader.sandbox.guest.paths import COURSE_FOLDER
+from grader.sandbox.guest.paths import COURSE_FOLDER, DOWNLOADS_FOLDER
 from grader.sandbox.guest.root import OWN_FOLDERS
 from grader.sandbox.host.protocol import SandboxSpec
 
@@ -28,6 +28,8 @@ def fill_folder(folder: Path, spec: SandboxSpec) -> None:
     for file in spec.course_files:
         _add(folder / COURSE_FOLDER, file.names[0], file.content)
         _add(folder / "content", file.names[0], file.content)
+    for number, download in enumerate(spec.downloads.values()):
+        _add(folder / DOWNLOADS_FOLDER / str(number), download.name, download.content)
     originals = {name.lower(): file.content for file in spec.course_files for name in file.names}
     for path, content in spec.given.items():
         _add(folder / "content", path, content)

@@ -83,6 +83,7 @@ class Kernel:
             "packages": spec.python.packages,
             "real_folders": folders,
             "files": [{"names": file.names, "drive_id": file.drive_id} for file in spec.course_files],
+            "downloads": [(address, file.name) for address, file in spec.downloads.items()],
             "given": [*spec.given, *spec.files, *spec.written],
             "modules": modules,
             "owed_packages": spec.owed_packages,

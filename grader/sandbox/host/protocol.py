@@ -15,6 +15,7 @@ from grader.code.statements import BadSyntax, Statement
 from grader.model.messages import Message, error_text, text
 from grader.model.result import Place
 from grader.model.settings import Limits
+from grader.model.submission import File
 from grader.sandbox.host.python import Python
 
 
@@ -49,6 +50,8 @@ class SandboxSpec:
     # The teacher's files, which no file of the student's replaces.
     course_files: Sequence[CourseFile] = ()
     given: Mapping[str, bytes] = field(default_factory=dict)
+    # What a download of each address brings.
+    downloads: Mapping[str, File] = field(default_factory=dict)
     # The student's files, and those of them that may be imported.
     files: Mapping[str, bytes] = field(default_factory=dict)
     modules: Sequence[SourceFile] = ()
@@ -117,6 +120,8 @@ class Reply(msgspec.Struct, omit_defaults=True):
     # How many characters were printed, and which files were written.
     printed: Number = 0
     wrote: Annotated[list[str], msgspec.Meta(max_length=100)] = []
+    # The addresses of downloads that were tried, and that the assignment does not keep.
+    wanted: Annotated[list[Text], msgspec.Meta(max_length=100)] = []
     # The watcher's events, encoded.
     seen: Any = None
     # What a cell showed in Jupyter, as a notebook saves it.
@@ -166,6 +171,7 @@ class Run:
     faults: dict[Statement, Fault] = field(default_factory=dict)
     # Each file that was written, with the last statement to do so, in the order of those last writes.
     writers: dict[str, Statement] = field(default_factory=dict)
+    wanted: set[str] = field(default_factory=set)
     events: list[tuple[Place, Event]] = field(default_factory=list)
     event_bytes: int = 0
     # What each cell showed, in a run with Jupyter, until there is too much.

@@ -229,6 +229,8 @@ class Sandbox:
         if reply.printed > limits.output_mb * MEGABYTE:
             message = text("Output was dropped, at no cost: {why}.", why=limits.exceeded("output_mb"))
             self.notes[statement] = note("output_limit", message, statement.place())
+        if len(run.wanted) < 1000:
+            run.wanted.update(reply.wanted)
         for name in reply.wrote:
             run.writers.pop(name := name[:1000], None)
             if len(run.writers) < 10_000:
