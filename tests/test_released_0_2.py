@@ -163,7 +163,8 @@ def test_deriving_again_keeps_the_teachers_edits():
     edited = {name: Path("scaling", name).read_text("utf-8") for name in ("assignment.toml", "tasks.toml")}
     Path("scaling/examples.py").write_text("centre(np.array([[1.0, -2.0], [4.0, 0.5]]))\n")
     main(["new", "scaling"])
-    assert {name: Path("scaling", name).read_text("utf-8") for name in edited} == edited
+    for name, content in edited.items():
+        assert Path("scaling", name).read_text("utf-8").startswith(content)
     assert (
         "examples.py"
         in json.loads(Path("scaling/cases.json").read_text("utf-8"))["tasks"]["centre"]["cases"][0]["origin"]

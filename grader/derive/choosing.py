@@ -223,7 +223,7 @@ class Chooser:
 
         for base in [each for each in bases if self._task.draws and is_random(each)][:3]:
             add(base, lambda each: [variations.larger(each)])
-        redrawn = [add(base, lambda each: [variations.other_values(each)]) or base for base in kinds]
+        redrawn = [add(base, lambda each: [variations.other_values(each, bases)]) or base for base in kinds]
         # The teacher's own numbers may be zeros and ones, which hide the effect of a change.
         rich = next(new for old, new in zip(kinds, redrawn, strict=True) if old is best)
         add(rich, lambda each: variations.of_values(each, self._task, self._marked))

@@ -43,7 +43,7 @@ class Settings:
             for other, fairness in self._others(whole, path, value):
                 change = f"{kind}: {data.name_of(path)}={other!r:.40}"
                 # A switch that leaves the answer as it is only prints or plots.
-                must_differ = type(other) is not int
+                must_differ = kind == "text" or isinstance(other, bool)
                 yield Variation(
                     change, [with_setting(whole, twins, other)], fairness, "differ" if must_differ else None
                 )
@@ -107,9 +107,8 @@ def _other_counts(value: int, case: Case) -> Iterator[Other]:
     odd, as a kernel may be   two more or less   one more or less
     the size of each batch    all the rows
     """
-    lengths = set(sizes.lengths_in(case).values()) - {1}
     near = [each for each in (value + 1, value - 1) if each >= 0]
-    if value in lengths:
+    if value >= sizes.SHORTEST_NAMED and value in sizes.lengths_in(case).values():
         yield from ((each, "bold") for each in near)
     elif value in (0, 1):
         yield from ((each, "doubtful") for each in (*near, 0.7 if value else 0.15))

@@ -17,6 +17,8 @@ from grader.derive.checks.cases import Case, Path
 # A shorter axis may have a meaning of its own: ten digits, three colours.
 LONGEST_KEPT = 12
 FEW_REPEATS, TABLE_ROWS = 3, 40
+# A smaller count equals the length of some axis by chance.
+SHORTEST_NAMED = 3
 Axis = tuple[Path, int]
 
 
@@ -92,10 +94,12 @@ def larger(case: Case) -> Case:
 
 def with_lengths(case: Case, mapping: Mapping[int, int], *, with_counts: bool = True) -> Case:
     """Change each length by `mapping` and, `with_counts`, each equal count along with it."""
+    lengths = lengths_in(case)
 
     def resized(path: Path, value: Any) -> Any:
-        if type(value) is int and with_counts:
-            return mapping.get(value, value)
+        if type(value) is int:
+            is_length = value >= SHORTEST_NAMED or not lengths
+            return mapping.get(value, value) if with_counts and is_length else value
         if not data.is_data(value):
             return value
         for axis, length in enumerate(data.shape_of(value)):

@@ -43,7 +43,16 @@ def identity(case: Case) -> str:
     return json.dumps(encoded(Case("", steps)))
 
 
-def other_values(case: Case) -> Variation:
+def other_values(case: Case, recorded: Sequence[Case]) -> Variation:
+    """A whole number is taken for a fraction if its parameter is one in any `recorded` call."""
+    values = (pair for each in recorded for pair in data.values_in(each))
+    fractional = {data.name_of(path) for path, value in values if isinstance(value, float) and value % 1}
+    case = data.changed(
+        case,
+        lambda path, value: (
+            float(value) if type(value) is int and data.name_of(path) in fractional else value
+        ),
+    )
     redrawn = [fresh(each, 1) for each in (_as_fractions(case, _are_measurements), case)]
     return Variation(
         "other values", [way for each in redrawn for way in (with_other_coefficients(each, FACTORS), each)]
