@@ -11,6 +11,8 @@ import msgspec
 
 ALIKE_ENOUGH = 0.85
 MOST_SIMILAR = 3
+# Otter's `grader.export` puts this after the notebook's name: "hw_2027_02_01T10_11_12_000001.zip".
+OTTER_TIME = re.compile(r"_\d{4}_\d\d_\d\dT\d\d_\d\d_\d\d_\d{6}")
 
 
 class Identity(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -70,8 +72,10 @@ class Directory:
     def called(self, who: Identity) -> list[int]:
         """Look someone up by name, even where ids differ. A login or an id may stand in for the name."""
         opposite = {"joined": "single", "single": "joined"}
-        keys = [(opposite.get(kind, kind), key) for kind, key in _name_keys(who.name)]
-        keys += [("login", name_key(who.name)), ("id", "" if who.lms_id else who.name)]
+        keys = []
+        for name in {who.name, OTTER_TIME.sub("", who.name)}:
+            keys += [(opposite.get(kind, kind), key) for kind, key in _name_keys(name)]
+            keys += [("login", name_key(name)), ("id", "" if who.lms_id else name)]
         return self._under(*keys, *(("words", each) for each in (who.lms_id, *map(_in_order, who.logins))))
 
     def similar(self, who: Identity) -> list[int]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from grader.classroom.identity import Identity, name_key
+from grader.classroom.identity import OTTER_TIME, Identity, name_key
 from grader.files.archives import FileEntry
 from grader.files.notebooks import CODE_SUFFIXES
 from grader.files.tables import is_table, stem_of
@@ -107,6 +107,8 @@ def _canvas_names(names: Collection[str]) -> dict[str, re.Match[str]]:
     # In "ann_2027_01_hw.py" and "bob_2027_01_hw.py" the numbers are a date, which no two uploads would share.
     uploads = [name[found.end("id") : found.start("file")] for name, found in parsed.items() if found["file"]]
     is_dated = len(set(uploads)) < len(uploads) and len({number for _, number in ids}) < len(ids)
+    # Nor would two of Otter's zips, as "lab_1_2_intro_TIME.zip" from two students.
+    is_dated |= len(set(uploads)) < len(uploads) and all(map(OTTER_TIME.search, parsed))
     return {} if is_dated or 2 * len(parsed) < len(names) else parsed
 
 
@@ -115,7 +117,9 @@ def is_from_lms(name: str) -> bool:
 
 
 def _canvas(name: str) -> re.Match[str] | None:
-    return CANVAS_ANONYMOUS.fullmatch(name) or CANVAS.fullmatch(name)
+    found, time = CANVAS_ANONYMOUS.fullmatch(name) or CANVAS.fullmatch(name), OTTER_TIME.search(name)
+    # The numbers of Otter's time are nobody's id. Canvas puts its own before the whole name.
+    return None if found and time and time.start() < found.start("file") else found
 
 
 def _joined_across_case(arrivals: Iterable[Arrival]) -> list[Arrival]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from grader.assignment.folder import Assignment
+from grader.classroom.identity import OTTER_TIME
 from grader.files.disk import readable
 from grader.files.tables import is_table, stem_of
 from grader.gate.gate import Gate
@@ -25,6 +26,8 @@ def is_one_students_zip(path: Path) -> bool:
     from grader.classroom.gather import entries_of
     from grader.classroom.layouts import is_from_lms
 
+    if OTTER_TIME.search(path.name):
+        return True
     with suppress(OSError, BadZipFile), ZipFile(path) as archive:
         if OTTER_EXPORT_FILES.intersection(archive.namelist()):
             return True
