@@ -16,7 +16,11 @@ from grader.model.errors import AssignmentError
 
 Markers = tuple[str, str]
 # Other parts of Jupyter have settings of these names too, so they count only in these sections.
-SECTIONS = {"timeout": ("Execute", "ExecutePreprocessor"), "root": ("CourseDirectory",)}
+SECTIONS = {
+    "timeout": ("Execute", "ExecutePreprocessor"),
+    "root": ("CourseDirectory",),
+    "plugin_class": ("AssignLatePenalties",),
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,11 @@ class NbgraderConfig:
     # By assignment, the files of which the student's copy counts.
     students_files: Mapping[str, list[str]] = field(default_factory=dict)
     cell_seconds: float = 0
+    # "none" or "zero", and the name of a plugin that takes their place.
+    late_method: str = "none"
+    late_plugin: str = ""
+    # `db_url`. Of a server's, only the scheme is kept, as the rest may hold a password.
+    database: str = ""
 
 
 def config_for(folder: Path) -> NbgraderConfig:
@@ -114,6 +123,7 @@ def _in_json(path: Path) -> list[tuple[str, str, Any]]:
 
 def _config_of(values: Mapping[str, Any]) -> NbgraderConfig:
     usual, stub = NbgraderConfig(), values.get("code_stub")
+    url = str(values.get("db_url", ""))
 
     def markers(kind: str, default: Markers) -> Markers:
         # "delimeter" is nbgrader's own spelling.
@@ -128,5 +138,8 @@ def _config_of(values: Mapping[str, Any]) -> NbgraderConfig:
         "text_stub": values.get("text_stub", usual.text_stub),
         "students_files": values.get("exclude_overwriting", {}),
         "cell_seconds": values.get("timeout") or 0,
+        "late_method": values.get("penalty_method", usual.late_method),
+        "late_plugin": str(values.get("plugin_class", "")),
+        "database": url if url.startswith("sqlite") else url.partition(":")[0],
     }
     return msgspec.convert(settings, NbgraderConfig)
