@@ -121,7 +121,8 @@ def _open_register(store: Store, grader: Grader, options: ClassOptions) -> Regis
     assignment, register = grader.assignment, store.register()
     results = [] if register else list(filter(None, map(store.load, store.result_paths())))
     held_for = register.assignment if register else results[0].assignment if results else assignment.name
-    if held_for != assignment.name:
+    # Up to version 0.2.0, an assignment in `hw1/teacher` was called "teacher".
+    if held_for not in (assignment.name, assignment.path.name):
         raise InputError(
             f"{store.folder} holds results for {held_for}, not {assignment.name}. "
             "Each assignment needs its own --out folder. If the wrong one was recognised, pass --assignment."
@@ -129,6 +130,7 @@ def _open_register(store: Store, grader: Grader, options: ClassOptions) -> Regis
     if register is None:
         rescue_decisions(results, assignment.settings.late, options, store)
         register = register_of(results, assignment.name, store)
+    register.assignment = assignment.name
     for name in HEADERS:
         own = store.folder / f"{name}.csv"
         if not getattr(options, name) and not own.exists():

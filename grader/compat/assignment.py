@@ -34,6 +34,8 @@ IMPORT = re.compile(r"(?m)^(?:\s|>>> )*(?:import|from)\s+(\w+)")
 PLACEHOLDER = re.compile(r"\.\.\.|\b(?:None|pass|NotImplementedError)\b")
 # Kernels have stand-ins for these.
 NEVER_NEEDED = {"otter", "nose", "nbgrader", "google", "client", "gofer"}
+# These say whose copy of an assignment a folder holds, and not which assignment it is.
+COPY_FOLDERS = {"teacher", "instructor", "master", "solution", "solutions", "dist", "autograder", "student"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +53,16 @@ class SuiteAssignment(Assignment):
 
     @property
     def name(self) -> str:
-        """The name of the folder or file.
+        """The name of the folder or file: "hw1" for `source/hw1`, `hw1/teacher` or `hw1/dist/autograder`.
 
         Otter's zips lose the time in theirs, so a new zip regrades the same class.
         """
-        return re.sub(r"-autograder_[\dT_]+$", "", self.path.stem) if self.file_name else self.folder.name
+        if self.file_name:
+            return re.sub(r"-autograder_[\dT_]+$", "", self.path.stem)
+        if self.folder.parent.name in ("source", "release"):
+            return self.folder.name
+        names = (each.name for each in (self.folder, *self.folder.parents))
+        return next(name for name in names if name.lower() not in COPY_FOLDERS) or self.folder.name
 
     @cached_property
     def suite(self) -> Suite:
