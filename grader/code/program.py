@@ -95,6 +95,13 @@ class Program:
             source.statements = list(self._with_runs_followed(split_statements(cells)))
         return self._sources[path]
 
+    def borrow_from(self, other: "Program") -> None:
+        """Take over the files that `other` has read and that are the same here, as most of a mutant's are."""
+        for path, source in other._sources.items() if other._main == self._main else ():
+            runs_others = any(each.cell not in source.cells for each in source.statements)
+            if self._files.get(path) == other._files[path] and not runs_others:
+                self._sources.setdefault(path, source)
+
     def holders(self, name: str, file: str = "") -> list[SourceFile]:
         """Return the files in which to look for `name`.
 

@@ -18,6 +18,7 @@ from grader.checks.definitions.attempt import Attempt
 from grader.checks.definitions.check import DefinitionCheck
 from grader.checks.student import NeedsWholeRun
 from grader.checks.work import Work
+from grader.code.program import Program
 from grader.code.skipping import Skipping
 from grader.derive.budget import Budget
 from grader.derive.tasks import TaskCode
@@ -71,12 +72,13 @@ def try_checks(
 
     quick = replace(options, limits={**options.limits, "check_seconds": MUTANT_SECONDS})
     with closing(Grader(assignment, quick)) as grader:
+        unchanged = grader.work_on(solution.submission, None).program
         for check_id in budget.shared_among(functions):
             task, check = tasks[check_id], _with_helpers(checks[check_id], ())
             chosen = within(task, subtle)[: share // 2] + _sample(within(task, ordinary), share)
             for mutant in takewhile(lambda _: budget.has_time(), chosen):
                 trust[check_id].tried += 1
-                trust[check_id].survivors += [mutant] if _survives(mutant, check, grader) else []
+                trust[check_id].survivors += [mutant] if _survives(mutant, check, grader, unchanged) else []
     return trust
 
 
@@ -130,9 +132,12 @@ def _passes(check: DefinitionCheck, work: Work, *, lends_helpers: bool = False) 
         return False
 
 
-def _survives(mutant: Mutant, check: DefinitionCheck, grader: Grader) -> bool:
+def _survives(mutant: Mutant, check: DefinitionCheck, grader: Grader, unchanged: Program) -> bool:
     with closing(grader.work_on(mutant.submission, grader.reference, needs=[check.needs])) as work:
-        return _passes(check, work)
+        work.program.borrow_from(unchanged)
+        is_passed = _passes(check, work)
+        unchanged.borrow_from(work.program)
+        return is_passed
 
 
 def _usable_helpers(check: DefinitionCheck, work: Work) -> Sequence[str]:
