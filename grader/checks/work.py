@@ -122,7 +122,7 @@ class Work:
         self.tests_import: set[str] = set()
         self.sandboxes: list[Sandbox] = []
         self._spec = spec
-        self._notebooks = sorted({*notebooks} & submission.files.keys(), key=_in_natural_order)
+        self.notebooks = sorted({*notebooks} & submission.files.keys(), key=_in_natural_order)
         self._shared: dict[Hashable, Any] = {}
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -244,9 +244,9 @@ class Work:
             return self.new_sandbox(source.libraries, statements, **settings)
         earlier = self.written_before(source)
         sandbox = self.new_sandbox(source.libraries, statements, written=earlier, **settings)
-        others = tuple(path for path in self._notebooks if path != source.path)
+        others = tuple(path for path in self.notebooks if path != source.path)
         # Names such as prepare.ipynb and analyse.ipynb do not tell the order. A file that is not found does.
-        may_come_later = source.path in self._notebooks[:-1] and any(
+        may_come_later = source.path in self.notebooks[:-1] and any(
             fault.kind in ("FileNotFoundError", "ModuleNotFoundError")
             for fault in sandbox.run_base().faults.values()
         )
@@ -261,8 +261,8 @@ class Work:
         return self._written_by(self.notebooks_before(source))
 
     def notebooks_before(self, source: SourceFile) -> tuple[str, ...]:
-        is_one_of_them = source.path in self._notebooks
-        return tuple(self._notebooks[: self._notebooks.index(source.path)] if is_one_of_them else ())
+        is_one_of_them = source.path in self.notebooks
+        return tuple(self.notebooks[: self.notebooks.index(source.path)] if is_one_of_them else ())
 
     def _written_by(self, notebooks: tuple[str, ...]) -> dict[str, bytes]:
         """Return the files that `notebooks` write, each in the folder as the one before it left it."""
@@ -281,6 +281,10 @@ class Work:
                 return earlier | sandbox.written_files()
 
         return self.shared((source, frozenset(earlier.items())), run)
+
+    def note_writes_nothing(self, source: SourceFile, earlier: dict[str, bytes]) -> None:
+        """Spare `written_after` a run whose outcome is known."""
+        self.shared((source, frozenset(earlier.items())), lambda: earlier)
 
     def modules_of(self, source: SourceFile) -> list[str]:
         """Return where a name of the student's is looked up: in `source`, then in the modules around it."""

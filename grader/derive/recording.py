@@ -22,8 +22,6 @@ from grader.model.errors import AssignmentError
 from grader.sandbox.host.protocol import Fault
 
 RECORDER = "grader.derive.guest.recorder"
-# A call is noted as it begins, so a statement that trains for long has shown all that it will by then.
-STATEMENT_SECONDS = 4
 
 
 class NotedCall(msgspec.Struct, frozen=True):
@@ -69,6 +67,9 @@ class NotebookCalls:
     faults: dict[Statement, Fault] = field(default_factory=dict)
     # The addresses that it tried to download from.
     wanted: set[str] = field(default_factory=set)
+    # The files that it had from other notebooks, and those that it wrote for them.
+    earlier: dict[str, bytes] = field(default_factory=dict)
+    written: dict[str, bytes] = field(default_factory=dict)
 
 
 def record(
@@ -77,9 +78,13 @@ def record(
     examples: Sequence[Statement],
     marked: MarkedSolution,
     budget: Budget,
-    seconds: float = STATEMENT_SECONDS,
+    earlier: dict[str, bytes],
+    seconds: float,
 ) -> NotebookCalls:
-    """Run the file and then the examples, giving each statement `seconds`, and return the calls that they made."""
+    """Run the file and then the examples, giving each statement `seconds`, and return the calls that they made.
+
+    `earlier` are the files that other notebooks have written.
+    """
     by_module = _tasks_by_module(work, source, marked)
     tasks = {f"{module}:{each.name}": each for module, own in by_module.items() for each in own}
     names = {module: [each.name for each in own] for module, own in by_module.items()}
@@ -94,13 +99,14 @@ def record(
     limits = msgspec.structs.replace(
         work.spec.limits, statement_seconds=seconds * budget.scale, check_seconds=60
     )
-    sandbox = work.sandbox_for(source, interleaved, limits=limits)
+    sandbox = work.sandbox_for(source, interleaved, limits=limits, written=earlier)
     try:
         run = sandbox.run_base()
         session = Session(lambda: KernelConnection(sandbox, run, ["__main__"]), None)
         report = msgspec.convert(
             json.loads(copy_of(Student(session).imported(RECORDER).report())), _Report, strict=False
         )
+        written = sandbox.written_files() if source.path in work.notebooks and work.notebooks[1:] else {}
     except ReferenceFailed as failure:
         raise AssignmentError(f"{source.path} could not be run: {failure}") from None
     finally:
@@ -108,7 +114,15 @@ def record(
     marked.visibility.add_seen(report.reads, [(tasks[name].id, at, fact) for name, at, fact in report.facts])
     faults = {each: run.faults[each] for each in statements if each in run.faults}
     return NotebookCalls(
-        source.path, statements, report.notes, report.examples, report.beneath, faults, run.wanted
+        source.path,
+        statements,
+        report.notes,
+        report.examples,
+        report.beneath,
+        faults,
+        run.wanted,
+        earlier,
+        written,
     )
 
 

@@ -174,6 +174,9 @@ class VariableChooser:
     def _sandboxes(self) -> list[Sandbox]:
         stopped = [each for each in self._statements if not self._budget.seconds_for(each)]
         self._budget.allow_again(each for each in stopped if self._depending_on([each]) & self._names)
+        for recording in self._recordings:
+            if recording.written and recording.path in self._work.notebooks_before(self._source):
+                self._budget.allow_again(recording.statements)
         seeds = (self._work.spec.seed, self._work.spec.seed ^ 1)
         limits = replace(self._work.spec.limits, submission_seconds=RUN_SECONDS * self._budget.scale)
         return [

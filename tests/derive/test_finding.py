@@ -91,6 +91,12 @@ def test_a_notebooks_own_test_runs_with_its_fixture(tmp_path):
     assert derived(tmp_path, {"hw.ipynb": notebook(*cells)}).chosen["half"].cases
 
 
+def test_a_notebook_gets_the_file_that_one_with_a_later_name_writes(tmp_path):
+    cells = [marked("def half(x):\n    #<\n    return x / 2\n    #>"), "half(float(open('x.txt').read()))"]
+    files = {"analyse.ipynb": notebook(*cells), "prepare.ipynb": notebook("open('x.txt', 'w').write('3.5')")}
+    assert derived(tmp_path, files).chosen["half"].cases
+
+
 def test_a_function_in_two_files_is_one_task_and_an_untouched_one_is_missing(tmp_path):
     def files(in_notebook, in_module):
         head = "def span(values):\n    "
