@@ -18,42 +18,29 @@ if TYPE_CHECKING:
     from grader.model.errors import GraderError
     from grader.model.messages import text
     from grader.model.result import Picture, Result, __version__
+    from grader.networks.losses import expect_loss
+    from grader.networks.properties import (
+        expect_buffers_update,
+        expect_independent_rows,
+        expect_logits,
+        expect_modes_differ,
+        expect_output_shape,
+        expect_probabilities,
+        expect_skip_connection,
+        expect_trainable,
+        expect_unpooling,
+    )
+    from grader.networks.training import expect_overfits, expect_training
     from grader.predictions.settings import feature
 
 __all__ = [
-    "ClassResult",
-    "Crash",
-    "GraderError",
-    "Inputs",
-    "Mistake",
-    "Picture",
-    "Result",
-    "Student",
-    "Suspect",
-    "Value",
-    "__version__",
-    "arguments_of",
-    "as_array",
-    "as_items",
-    "as_number",
-    "as_text",
-    "check",
-    "expect_close",
-    "expect_gradient",
-    "expect_same",
-    "expect_unchanged",
-    "expecting",
-    "feature",
-    "grade",
-    "grade_class",
-    "load_result",
-    "numeric_gradient",
-    "practice_data",
-    "read",
-    "revealing_lists",
-    "revealing_table",
-    "shown_as",
-    "text",
+    "ClassResult", "Crash", "GraderError", "Inputs", "Mistake", "Picture", "Result", "Student", "Suspect",
+    "Value", "__version__", "arguments_of", "as_array", "as_items", "as_number", "as_text", "check",
+    "expect_buffers_update", "expect_close", "expect_gradient", "expect_independent_rows", "expect_logits",
+    "expect_loss", "expect_modes_differ", "expect_output_shape", "expect_overfits", "expect_probabilities",
+    "expect_same", "expect_skip_connection", "expect_trainable", "expect_training", "expect_unchanged",
+    "expect_unpooling", "expecting", "feature", "grade", "grade_class", "load_result", "numeric_gradient",
+    "practice_data", "read", "revealing_lists", "revealing_table", "shown_as", "text",
 ]  # fmt: skip
 
 # Each is imported on first use: a kernel imports this package too, and must hold nothing but the guest.
@@ -69,6 +56,10 @@ _MODULES = {
     "checks.student": "Student",
     "checks.values": "Value arguments_of read",
     "classroom.class_result": "ClassResult",
+    "networks.losses": "expect_loss",
+    "networks.properties": "expect_buffers_update expect_independent_rows expect_logits expect_modes_differ "
+    "expect_output_shape expect_probabilities expect_skip_connection expect_trainable expect_unpooling",
+    "networks.training": "expect_overfits expect_training",
     "predictions.settings": "feature",
     "model.errors": "GraderError",
     "model.messages": "text",

@@ -13,7 +13,7 @@ from grader.predictions.metrics import FIRST_METRICS
 
 TRANSLATING_CALLS = {"text", "_", "translator"}
 # In these, a plain string becomes a message too.
-JUDGING = ("checks", "gradients", "feedback", "predictions", "derive/checks", "compat")
+JUDGING = ("checks", "gradients", "feedback", "networks", "predictions", "derive/checks", "compat")
 JUDGES = {path for each in JUDGING for path in (PACKAGE / each).rglob("*.py") if "guest" not in path.parts}
 JUDGES -= {PACKAGE / "compat/authoring.py", PACKAGE / "compat/otter/master.py"}
 SENTENCE = re.compile(r"[^\s(]+ .*[.?]", re.DOTALL)

@@ -47,7 +47,7 @@ class KernelConnection:
         self._run = run
         self._modules = modules
         self._place = place
-        self.number_of = sandbox.number_of
+        self.number_of, self.place_of = sandbox.number_of, sandbox.place
         self.allow(self.limits.check_seconds)
 
     @property

@@ -62,6 +62,8 @@ class Mistake(Exception):
         self.about = about
         self.picture = picture
         self.expected: Expected | None = None
+        # The line to show, if it is not the first of the definition.
+        self.place: Place | None = None
         # Why the answer may be right all the same. A person then decides.
         self.doubt: Message | None = None
         # The id of a question whose answer decides whether this is a mistake, for everyone who does the same.
@@ -98,7 +100,7 @@ class Crash(Mistake):
     def __init__(self, fault: "Fault", place: Place) -> None:
         super().__init__(fault.limit and f"over_{fault.limit}", fault.message)
         self.fault = fault
-        self.place = fault.place or place
+        self.place: Place = fault.place or place
         # The exception's class, or "" if the code was stopped.
         self.kind = fault.kind
         # The student's functions that the error passed through, outermost first.

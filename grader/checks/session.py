@@ -10,7 +10,7 @@ import numpy as np
 
 from grader.checks.arguments import sendable
 from grader.checks.callbacks import Callbacks
-from grader.checks.connection import READING_ACTIONS, Connection, RequestFailed
+from grader.checks.connection import READING_ACTIONS, Connection, KernelConnection, RequestFailed
 from grader.checks.guard import TookTooLong, guarded
 from grader.checks.mistakes import EXPECTED_OF_CALLS, Crash, Mistake, crash_of
 from grader.checks.readers import wrong_count
@@ -74,6 +74,12 @@ class Session:
         vars(self)["_connection"] = connection
         self.transcript.is_complete = False
         self._uncopied.clear()
+
+    def place_of(self, cell: int, line: int) -> Place | None:
+        """Return the place of a line that the kernel has named."""
+        return (
+            self._connection.place_of(cell, line) if isinstance(self._connection, KernelConnection) else None
+        )
 
     def ask(self, action: str, *arguments: object, handle: Handle | None = None) -> Value:
         """Have the kernel do one of its actions. `handle` says what the result is called."""

@@ -137,7 +137,8 @@ class _SnippetWriter:
                 if self._module != "__main__":
                     self._body.append(f"from {self._module} import {name}")
                 return name
-            case "import", [str(module)]:
+            # The trace of a network would tell the student nothing.
+            case "import", [str(module)] if not module.startswith("grader.networks."):
                 self._body.append(f"import {module}")
                 return module
             case "get", [owner, name]:

@@ -137,7 +137,7 @@ class Subject:
             hint=mistake.hint,
             picture=mistake.picture,
             is_rejected=mistake.is_rejected,
-            **({"place": crash.place} if crash and crash.place.line else {}),
+            **({"place": mistake.place} if mistake.place and mistake.place.line else {}),
         )
         return replace(verdict, crash=crash)
 

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from grader.compat.guest import actions as compat_actions
 from grader.feedback.guest.edit_trials import FunctionPatcher
+from grader.networks.guest.tracing import LINES
 from grader.sandbox.guest import colab, processes
 from grader.sandbox.guest.calls import Calls
 from grader.sandbox.guest.channel import Channel, ForkSafeLock, TooLarge
@@ -72,6 +73,7 @@ class Agent:
         )
         self._actions: dict[str, Action] = {"fork": self._fork, "leave": self._leave}
         compat_actions.install(self._actions, self._ask_grader, self._interpreter, self.colab.paths)
+        LINES.install(self._interpreter.cell_of)
         processes.let_torch_workers_run()
 
     def serve(self, run: Action | None = None) -> NoReturn:

@@ -21,9 +21,10 @@ import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-# Derived checks and the gate import these by name, and a confined kernel can no longer read the grader's files.
+# Checks and the gate import these by name, and a confined kernel can no longer read the grader's files.
 from grader.derive.guest import probes, recorder, replay  # noqa: F401
 from grader.gate.guest import file_watcher  # noqa: F401
+from grader.networks.guest import training  # noqa: F401
 from grader.sandbox.guest import confine, jupyter, processes
 from grader.sandbox.guest.agent import Agent
 from grader.sandbox.guest.channel import Channel

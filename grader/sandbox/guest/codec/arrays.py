@@ -137,12 +137,17 @@ def _tensor(array: Any, dtype: str, requires_grad: bool) -> Any:
     try:
         import torch
     except ImportError:
-        # Only the course's own Python has torch. The array remembers what it was, for the way back.
-        copy = only_array(array).view(_tensor_copy_class())
-        copy.tensor_dtype, copy.requires_grad = dtype, requires_grad
-        return copy
+        # Only the course's own Python has torch.
+        return tensor_copy(array, dtype, requires_grad)
     tensor = torch.from_numpy(array)
     return (tensor.bfloat16() if dtype == "bfloat16" else tensor).requires_grad_(requires_grad)
+
+
+def tensor_copy(array: Any, dtype: str, requires_grad: bool = False) -> Any:
+    """Return an array that stands for a tensor, and arrives in a kernel as one."""
+    copy = only_array(array).view(_tensor_copy_class())
+    copy.tensor_dtype, copy.requires_grad = dtype, requires_grad
+    return copy
 
 
 def _tensor_dtype(name: str) -> Any:

@@ -1,0 +1,1 @@
+"""Watches networks and their training inside a kernel. It judges nothing."""
