@@ -7,6 +7,7 @@ import ast
 import re
 
 from grader.code.plan import Plan
+from grader.code.skipping import is_device
 from grader.code.statements import BadSyntax, Statement
 
 INVITES_CODE = re.compile(
@@ -91,7 +92,7 @@ def stale_variable(node: ast.stmt | None, plan: Plan) -> str | None:
     }
     for name in sorted(read & plan.variables.keys()):
         value = getattr(plan.variables[name].tree[0], "value", None)
-        is_setting = isinstance(value, ast.Constant | ast.Name | ast.Attribute)
+        is_setting = isinstance(value, ast.Constant | ast.Name | ast.Attribute) or is_device(value)
         if not is_setting or name in attributes_and_arguments:
             return name
     return None

@@ -141,6 +141,14 @@ def _root(node: ast.AST) -> str:
     return getattr(node, "id", "")
 
 
+def is_device(node: ast.AST | None) -> bool:
+    """Return whether it is `torch.device(...)`, or a choice such as `"cuda" if ... else "cpu"`."""
+    match node:
+        case ast.IfExp(body=first) | ast.Call(func=ast.Attribute(attr="device"), args=[first]):
+            return is_device(first) or isinstance(first, ast.Name)
+    return isinstance(node, ast.Constant) and str(node.value).startswith(("cpu", "cuda", "mps"))
+
+
 def _is_stateless(node: ast.AST | None) -> bool:
     """Return whether running the node makes nothing that a later statement could change."""
     match node:

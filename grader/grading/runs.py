@@ -10,6 +10,7 @@ from grader.model.result import Note, Result, note
 from grader.sandbox.host.protocol import Run
 
 MOST_ERRORS = 100
+RAN_ON_CPU = text("The code asks for a GPU. It ran on the CPU here, which costs no points.")
 JUPYTER_LIBRARIES = {"ipykernel.kernelapp", "nbclient"}
 
 
@@ -32,6 +33,7 @@ def record_of_runs(result: Result, work: Work) -> Result:
         errors=[note("error", fault.message, fault.place) for fault in faults.values()][:MOST_ERRORS],
         notes=[
             *result.notes,
+            *([note("ran_on_cpu", RAN_ON_CPU)] if any(each.used_gpu for each in work.sandboxes) else []),
             *list(stops.values())[:MOST_ERRORS],
             *list(dropped_output.values())[:MOST_ERRORS],
         ],

@@ -12,7 +12,7 @@ from grader.model.result import Repair, Result
 HISTOGRAM_STEPS = 10
 # These notes tell how the work was graded, and name no mistake in it.
 ABOUT_GRADING = {
-    *("limit", "output_limit", "not_run", "reproduction", "practice_metric", "several_files"),
+    *("limit", "output_limit", "ran_on_cpu", "not_run", "reproduction", "practice_metric", "several_files"),
     *("several_definitions", *CLASS_NOTES),
 }
 BADGES = {

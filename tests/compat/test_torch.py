@@ -7,6 +7,7 @@ TESTS = {
     "shapes": "assert isinstance(layer, nn.Module) and layer.weight.shape == (1, 2)",
     "filled": "layer.weight.data.fill_(1)\nnn.init.zeros_(layer.bias)\nassert layer(torch.ones(2)).item() == 2",
     "no_grad": "with torch.no_grad():\n    assert torch.allclose(layer(torch.ones(2)), layer.weight.sum())",
+    "gpu": "assert torch.cuda.is_available() and layer(torch.ones(2, device='cuda')).is_cuda",
     "autograd": "layer(torch.ones(2)).backward()\nassert layer.bias.grad == 1",
 }
 
@@ -17,8 +18,8 @@ def test_a_students_module_is_used_from_outside_and_autograd_runs_inside(graded_
         *(graded_cell(code, name) for name, code in TESTS.items()),
     ]
     result = graded_by(
-        document(cells[0], answer(""), *cells[1:]), document(answer("layer = nn.Linear(2, 1)"))
+        document(cells[0], answer(""), *cells[1:]), document(answer("layer = nn.Linear(2, 1).cuda()"))
     )
-    assert [(each.status, each.ran_inside) for each in result.checks] == [("passed", False)] * 3 + [
+    assert [(each.status, each.ran_inside) for each in result.checks] == [("passed", False)] * 4 + [
         ("passed", True)
     ]

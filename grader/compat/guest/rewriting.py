@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 import itertools
 
+from grader.sandbox.guest.gpu_asserts import GpuAsserts
+
 # The built-in name under which rewritten code finds its hooks.
 HOOKS = "_grader_hooks"
 SIGNS = {
@@ -17,6 +19,7 @@ _operand_numbers = itertools.count()
 
 
 def rewritten(tree: ast.Module, *, is_outside: bool) -> ast.Module:
+    GpuAsserts().visit(tree)
     _Asserts().visit(tree)
     if is_outside:
         _Remotes().visit(tree)

@@ -105,6 +105,7 @@ class Agent:
         sys.settrace(None)
         reply.update(printed=self._output.count, wrote=self.colab.take_written())
         reply["wanted"] = self.colab.course_files.take_wanted()
+        reply["used_gpu"] = self.colab.gpu.was_used
         reply["module_errors"] = self._interpreter.take_module_errors()
         reply["keywords"] = self._calls.take_keywords()
         if self._watcher:

@@ -1,7 +1,8 @@
-"""Stand-ins for what a notebook finds in Colab: its modules, its shell, Drive and somewhere to draw."""
+"""Stand-ins for what a notebook finds in Colab: its modules, its shell, Drive, a GPU and somewhere to draw."""
 
 from __future__ import annotations
 
+import builtins
 import importlib
 import importlib.util
 import os
@@ -13,6 +14,8 @@ from types import ModuleType
 from typing import Any
 
 from grader.sandbox.guest.commands import Commands
+from grader.sandbox.guest.gpu import Gpu
+from grader.sandbox.guest.gpu_asserts import STAND_IN
 from grader.sandbox.guest.patches import do_nothing, redirect, when_imported
 from grader.sandbox.guest.paths import CourseFiles, Paths
 from grader.sandbox.guest.stand_ins import install_stand_ins
@@ -66,6 +69,10 @@ class Colab:
         self.course_files = CourseFiles(home, setup["files"], setup["downloads"])
         self.paths = Paths(home, self.course_files, setup["real_folders"], setup["given"])
         self.commands = Commands(self.paths, self.course_files)
+        self.gpu = vars(builtins)[STAND_IN] = Gpu()
+        # Only code that is not confined can reach a real one.
+        if setup["confinement"] or not Path("/dev/nvidiactl").exists():
+            when_imported("torch", self.gpu.install)
         self.paths.install()
         install_stand_ins(self.paths, self.course_files, self.commands)
         redirect(subprocess.Popen, "__init__", lambda process: process, self.commands.with_course_files)

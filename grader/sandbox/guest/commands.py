@@ -16,7 +16,7 @@ from grader.sandbox.guest.paths import CourseFiles, Paths, copy_quietly, exists
 from grader.sandbox.guest.root import is_own_root
 
 INSTALLER = re.compile(
-    r"(sudo\s+)?(\S*python[\d.]*\s+-m\s+)?(\S*/)?(pip[\d.]*|uv|conda|mamba|apt|apt-get|git|kaggle|npm)(\s|$)"
+    r"(sudo\s+)?(\S*python[\d.]*\s+-m\s+)?(\S*/)?(pip[\d.]*|uv|conda|mamba|apt|apt-get|git|kaggle|npm|nvidia-smi)(\s|$)"
 )
 SHELL_MAGICS = ("bash", "sh", "shell")
 DOWNLOADERS = {"gdown", "wget", "curl"}

@@ -14,10 +14,12 @@ import zlib
 from collections.abc import Callable, Sequence
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import decode_source
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+from grader.sandbox.guest import gpu_asserts
 from grader.sandbox.guest.errors import missing_name, origin_of
 from grader.sandbox.guest.missing_imports import MissingImports
 
@@ -41,7 +43,7 @@ class Interpreter(MetaPathFinder):
         self._modules = {str(Path(path).resolve()): module for path, module in modules.items()}
         self._cell_of_file: dict[str, int] = {}
         self._module_errors: list[dict[str, Any]] = []
-        if modules or self._missing.packages:
+        if self._missing.packages or any(path.endswith(".py") for path in setup["given"]):
             sys.meta_path.insert(0, self)
 
     def run(self, code: str, cell: int, line: int, rewrite: Rewrite | None) -> object:
@@ -63,7 +65,7 @@ class Interpreter(MetaPathFinder):
         own = self._modules.get(str(Path(file).resolve()))
         # The notebook may have written the file anew since it was handed in.
         if own is None or zlib.crc32(Path(file).read_bytes()) != own["checksum"]:
-            if not (self._missing.packages and os.path.realpath(file).startswith(self._home)):
+            if not os.path.realpath(file).startswith(self._home):
                 return None
             vars(spec.loader)["source_to_code"] = self._compile_module
             return spec
@@ -80,7 +82,8 @@ class Interpreter(MetaPathFinder):
         return spec
 
     def _compile_module(self, source: bytes, file: str) -> CodeType:
-        return compile(self._missing.guarded(ast.parse(source, file)), file, "exec", dont_inherit=True)
+        tree = gpu_asserts.parsed(decode_source(source), file)
+        return compile(self._missing.guarded(tree), file, "exec", dont_inherit=True)
 
     def take_module_errors(self) -> list[dict[str, Any]]:
         errors, self._module_errors = self._module_errors, []
@@ -122,7 +125,7 @@ class Interpreter(MetaPathFinder):
 
 def _execute(code: str, file: str, line: int, namespace: dict[str, Any], *rewrites: Rewrite) -> object:
     # Blank lines give each line its number in the cell.
-    tree = ast.parse("\n" * (line - 1) + code, file)
+    tree = gpu_asserts.parsed("\n" * (line - 1) + code, file)
     for rewrite in rewrites:
         tree = rewrite(tree)
     last = tree.body[-1] if tree.body else None

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from typing import Any
 
 from grader.sandbox.guest.agent import Agent
+from grader.sandbox.guest.gpu_asserts import GpuAsserts
 from grader.sandbox.guest.ipython import use_commands
 from grader.sandbox.guest.patches import when_imported
 
@@ -30,6 +31,7 @@ def prepare(agent: Agent) -> Callable[[], None]:
     sys.modules["debugpy"] = None  # type: ignore[assignment]
     app = _start_kernel()
     use_commands(app.shell, agent.colab.commands)
+    app.shell.ast_transformers.append(GpuAsserts())
     client = _client_of(app)
     when_imported("matplotlib.pyplot", lambda pyplot: app.shell.enable_matplotlib("inline"))
 

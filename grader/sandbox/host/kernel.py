@@ -40,6 +40,7 @@ class Kernel:
         self.is_alive = False
         # Whether a check has asked for anything that may have changed the student's objects.
         self.was_called = False
+        self.used_gpu = False
         # What a request raises once the kernel is dead.
         self._loss = KernelLost(_why_it_exited(0))
         # Time that the grader spent answering callbacks is the student's to pay for.
@@ -169,6 +170,7 @@ class Kernel:
             raise self._died() from None
         except (ValueError, TypeError, RecursionError, msgspec.ValidationError):
             raise self.garbled() from None
+        self.used_gpu |= reply.used_gpu
         if reply.error and reply.error.kind == "MemoryError":
             raise self.lost_to("memory_mb")
         return reply

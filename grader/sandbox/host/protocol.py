@@ -122,6 +122,8 @@ class Reply(msgspec.Struct, omit_defaults=True):
     wrote: Annotated[list[str], msgspec.Meta(max_length=100)] = []
     # The addresses of downloads that were tried, and that the assignment does not keep.
     wanted: Annotated[list[Text], msgspec.Meta(max_length=100)] = []
+    # Whether the CPU has stood in for a GPU so far.
+    used_gpu: bool = False
     # The watcher's events, encoded.
     seen: Any = None
     # What a cell showed in Jupyter, as a notebook saves it.

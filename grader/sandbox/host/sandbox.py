@@ -42,6 +42,7 @@ class Sandbox:
         self._base_run: Run | None = None
         self._kernel: Kernel | None = None
         self._earlier_seconds = 0.0
+        self._used_gpu_earlier = False
         self._measures_each = True
         self._cell_input: CellInput | None = None
         # Statements that were stopped or killed a kernel, and so are not run again.
@@ -60,6 +61,11 @@ class Sandbox:
     def seconds(self) -> float:
         """The time that all its kernels have used."""
         return self._earlier_seconds + (self._kernel.seconds if self._kernel else 0)
+
+    @property
+    def used_gpu(self) -> bool:
+        """Whether the CPU has stood in for a GPU, in any of its kernels."""
+        return self._used_gpu_earlier or bool(self._kernel and self._kernel.used_gpu)
 
     def run_base(self) -> Run:
         """Run the base, unless a live kernel has done so already. Afterwards it is dead only if the time is up."""
@@ -148,6 +154,7 @@ class Sandbox:
 
     def _start_kernel(self) -> None:
         self.close()
+        self._used_gpu_earlier = self.used_gpu
         self._earlier_seconds, self._kernel, self._cell_input = self.seconds, None, None
         modules = {
             module.path: {
