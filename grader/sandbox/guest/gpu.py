@@ -180,8 +180,9 @@ class Gpu:
 
     def _patch_generator(self) -> None:
         real = self._torch.Generator
-        methods: dict[str, Callable[..., Any]] = {
-            "__call__": lambda kind, device="cpu": real(self._on_cpu(device)),
-            "__instancecheck__": lambda kind, value: isinstance(value, real),
-        }
+
+        def make(kind: type, device: Any = "cpu") -> Any:
+            return real(self._on_cpu(device))
+
+        methods = {"__call__": make, "__instancecheck__": lambda kind, value: isinstance(value, real)}
         self._torch.Generator = type("GeneratorType", (type(real),), methods)("Generator", (real,), {})
