@@ -96,3 +96,11 @@ def test_the_report_says_which_example_would_catch_a_mutant(lesson_of, monkeypat
     monkeypatch.setattr(trust, "MOST_MUTANTS", 20)
     cells = [LAYERS[0], LAYERS[1].partition("def dense_forward")[0], "softmax(np.array([0.5, -1.5]))"]
     assert "values near 1000" in lesson_of(cells).report.page()
+
+
+def test_a_backward_pass_after_a_wrong_forward_with_its_own_cache_is_left_to_a_person(lesson_of):
+    result = lesson_of(LAYERS).grade(*OWN_CACHE, ("softmax(x @ w)", "softmax(2 * x @ w)"))
+    assert [check(result, name).status for name in ("dense_forward", "dense_backward")] == [
+        "failed",
+        "unscored",
+    ]

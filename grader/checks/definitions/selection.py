@@ -5,19 +5,21 @@ If that fails, it may be tried on the whole file. Each of these may be tried twi
 helpers, and with working ones.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from grader.checks.definitions.attempt import Attempt
 from grader.checks.definitions.declare import DeclaredCheck
 from grader.checks.definitions.verdict import Verdict, not_defined
+from grader.checks.outside_causes import OutsideCause
 from grader.checks.student import NeedsWholeRun, parts_clash
 from grader.checks.work import Needs, Work
 from grader.code.inspection import is_unfinished
 from grader.code.plan import Plan
 from grader.code.program import SourceFile
 from grader.code.skipping import Skipping
+from grader.model.messages import text
 
 
 class JudgedAttempt(NamedTuple):
@@ -103,10 +105,28 @@ def _with_best_helpers(attempt: Attempt) -> JudgedAttempt:
     if lent.verdict.result.status == "passed" and all_passed and (crash := own.verdict.crash):
         notes = [*lent.verdict.notes, parts_clash(crash.message, crash.place)]
         return JudgedAttempt(lent.attempt, replace(lent.verdict, notes=notes))
+    if any_failed and _cannot_be_judged_alone(own, lent):
+        why = text(
+            "{why} That may come from a mistake in another task, and the solution's version of that task does not fit this code.",
+            why=own.verdict.result.text or "",
+        )
+        outcome = OutsideCause("assignment", why).outcome(attempt.check.id)
+        return JudgedAttempt(own.attempt, Verdict(outcome.result, flags=outcome.flags))
     own_counts = _own_helpers_count(own.verdict, lent.verdict, any_failed=any_failed, all_passed=all_passed)
     counted = own if own_counts else lent
     has_drawn = own.verdict.has_drawn or lent.verdict.has_drawn
     return JudgedAttempt(counted.attempt, replace(counted.verdict, has_drawn=has_drawn))
+
+
+def _cannot_be_judged_alone(own: JudgedAttempt, lent: JudgedAttempt) -> bool:
+    """Whether the code gives wrong numbers after its own wrong helper, and crashes only on the reference's.
+
+    That happens when the two lay out a cache in different ways. Neither run proves a mistake in this task.
+    """
+    is_lent_by_reference = not isinstance(own.attempt.check.declared.working, Mapping)
+    gives_wrong_answer = own.verdict.result.status == "failed" and not own.verdict.crash
+    crash = lent.verdict.crash
+    return is_lent_by_reference and gives_wrong_answer and bool(crash and crash.kind and not crash.id)
 
 
 def _own_helpers_count(own: Verdict, lent: Verdict, *, any_failed: bool, all_passed: bool) -> bool:

@@ -63,12 +63,13 @@ class CaseJudge:
         """Return what the code did in the case that it has just failed, as plain data to compare with other code's."""
         step = self._player.step
         if isinstance(mistake, Crash):
-            return [mistake.kind, str(mistake.fault.message)]
+            return [mistake.kind, mistake.fault.error.message if mistake.fault.error else mistake.id]
         if not step.chance:
             with suppress(Mistake):
                 parts = {part: copy_of(self._player.part(part)) for part in step.expected}
                 return with_leaves(parts, lambda path, leaf: Private() if isinstance(leaf, Value) else leaf)
-        return mistake.id or ""
+        # A random answer is known by the measure that is out of range, which is the same under the same seed.
+        return {"id": mistake.id, "measured": mistake.message.params.get("got")}
 
     def _passes_with_squares_turned(self, case: Case) -> bool:
         if not self._player.may_turn_squares():
