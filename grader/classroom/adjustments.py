@@ -11,7 +11,7 @@ from grader.classroom.losses import loss_flags
 from grader.classroom.options import ClassOptions
 from grader.classroom.people import Person, departed, people_of
 from grader.classroom.register import Register, StoredWork
-from grader.grading.scoring import is_set_by_teacher, score, totalled
+from grader.grading.scoring import score, totalled
 from grader.model.messages import Message, joined, text
 from grader.model.result import Note, Override, Result, note
 
@@ -89,7 +89,7 @@ class Adjustments:
 
         If the teacher has set all the points, it no longer matters whose work it is, so most holds are dropped.
         """
-        if is_set_by_teacher(result):
+        if result.is_set_by_teacher:
             holds = [each for each in holds if each.id == "may_be_meant"]
         flags = [*holds, *(each for each in result.flags if each.id not in HOLDS)]
         result = result.changed(flags=flags, final=False)

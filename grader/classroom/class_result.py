@@ -71,7 +71,7 @@ class ClassResult:
                 **({"lms_id": row.lms_id} if has_ids else {}),
                 "score": final_score(row),
                 "max_score": row.max_score,
-                "status": "practice" if row.data == "practice" else "final" if row.final else "not final",
+                "status": "practice" if row.data == "practice" else status_of(row),
             }
             after: dict[str, object] = {
                 "auto_score": _auto_score(row),
@@ -94,13 +94,18 @@ class ClassResult:
 
 
 def final_score(result: Result) -> Points | None:
-    """Return the score if it is final, and None otherwise."""
-    return result.score if result.final else None
+    """Return the score if it is final. An excused student has none."""
+    return result.score if result.final and not result.excused else None
+
+
+def status_of(result: Result) -> str:
+    return "excused" if result.excused else "final" if result.final else "not final"
 
 
 def check_scores(result: Result) -> dict[str, Points]:
-    """Return the scores that a gradebook may show, by check. Pending checks and held results have none."""
-    return {check.id: check.score for check in result.checks if not (check.is_pending or result.held)}
+    """Return the scores that a gradebook may show, by check. Pending checks, and held or excused results, have none."""
+    shown = [] if result.held or result.excused else result.checks
+    return {check.id: check.score for check in shown if not check.is_pending}
 
 
 def _waiting(result: Result) -> list[Message]:

@@ -100,6 +100,13 @@ class Override(msgspec.Struct, frozen=True):
     submission_hash: str
 
 
+class Extra(msgspec.Struct, frozen=True):
+    """Points that the teacher adds to a check or to the total. A penalty is negative."""
+
+    points: Points
+    comment: str = ""
+
+
 class CheckResult(msgspec.Struct, kw_only=True, frozen=True):
     id: str
     status: Status
@@ -110,9 +117,10 @@ class CheckResult(msgspec.Struct, kw_only=True, frozen=True):
     # What points are derived from: the share earned, or a metric that the assignment's scale converts.
     fraction: float = 0
     metric: float | None = None
-    # `score` is `auto_score` unless there is an override.
+    # `score` is `auto_score` unless there is an override or an extra.
     auto_score: Points = 0
     override: Override | None = None
+    extra: Extra | None = None
     cause: Cause | None = None
     # Whether it fails by a difference that tasks.toml rejects, and so by the teacher's own decision.
     is_rejected: bool = False
@@ -149,7 +157,8 @@ class CheckResult(msgspec.Struct, kw_only=True, frozen=True):
         """`status`, or what the teacher's points make of it."""
         if self.override is None:
             return self.status
-        return "passed" if self.score >= self.max_score else "partial" if self.score else "failed"
+        given = self.override.points
+        return "passed" if given >= self.max_score else "partial" if given else "failed"
 
     def __post_init__(self) -> None:
         if self.text:
@@ -178,6 +187,10 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
     # Before overrides and the late penalty.
     auto_score: Points = 0
     late_penalty: Points = 0
+    # It is added after the late penalty.
+    extra: Extra | None = None
+    # Whether the teacher has excused the student. The result is then final, and `score` is no grade.
+    excused: bool = False
     # False while any check is unscored: `score` is then only a lower bound.
     final: bool = True
     # Whether a class run keeps the score from being final until the teacher answers a question in `flags`.
@@ -209,6 +222,17 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
     @property
     def checks_by_id(self) -> dict[str, CheckResult]:
         return {check.id: check for check in self.checks}
+
+    @property
+    def is_set_by_teacher(self) -> bool:
+        """Whether the student is excused, or every check that is worth anything has an override."""
+        worthy = [check for check in self.checks if check.max_score]
+        return self.excused or (bool(worthy) and all(check.override for check in worthy))
+
+    @property
+    def awaited_checks(self) -> list[CheckResult]:
+        """The checks that keep the score from being final."""
+        return [] if self.is_set_by_teacher else [check for check in self.checks if check.is_pending]
 
     @property
     def has_fault(self) -> bool:

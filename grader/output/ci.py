@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from xml.etree import ElementTree
 
-from grader.classroom.class_result import ClassResult
+from grader.classroom.class_result import ClassResult, final_score, status_of
 from grader.classroom.concerns import attention
 from grader.model.messages import ENGLISH, Translator, shortened
 from grader.model.result import Result
@@ -47,7 +47,10 @@ def report_class(graded: ClassResult) -> None:
     rows = graded.rows
     flagged = [[row.student, " ".join(map(ENGLISH, reasons))] for row in rows if (reasons := attention(row))]
     mistakes = [[each.id, ", ".join(each.checks), len(each.students)] for each in common_mistakes(rows)[:10]]
-    scores = ([row.student, f"{row.score}/{row.max_score}" if row.final else "not final"] for row in rows)
+    scores = (
+        [row.student, status_of(row) if final_score(row) is None else f"{row.score}/{row.max_score}"]
+        for row in rows
+    )
     tables = {
         f"Needs attention: {len(flagged)}": _table(["Student", "Why"], flagged[:LONGEST_LIST]),
         "Checks": _table(["Check", "Passed", "Scored"], pass_rates(graded.assignment, rows)),

@@ -75,7 +75,7 @@ def class_page(graded: ClassResult, translator: Translator) -> str:
 def class_overview(graded: ClassResult, link: Callable[[str], str]) -> dict[str, Any]:
     """Return the variables of overview.html, which `grade review` shows too. `link` gives a student's URL."""
     assignment, rows = graded.assignment, graded.rows
-    final = [row for row in rows if row.final and not row.is_absent]
+    final = [row for row in rows if row.final and not (row.is_absent or row.excused)]
     return {
         "title": assignment.settings.title or assignment.name,
         "is_practice": any(row.data == "practice" for row in rows),

@@ -91,7 +91,7 @@ def print_summary(graded: ClassResult) -> None:
     if graded.alarm:
         say(str(graded.alarm))
     rows = graded.rows
-    final = [row.score for row in rows if row.final]
+    final = [row.score for row in rows if row.final and not row.excused]
     students, submissions = _count_of(len(rows), "student"), _count_of(graded.graded, "submission")
     say(f"{graded.assignment.name}: {students}, {submissions} graded in this run.")
     if final:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from grader.model.messages import Translator, joined, text
-from grader.model.result import CheckResult, Note, Picture, Place, Points, Result, Status, points
+from grader.model.result import CheckResult, Extra, Note, Picture, Place, Points, Result, Status, points
 
 TAB_WIDTH = 4
 # Control characters, and the marks that reverse the direction of text.
@@ -160,7 +160,7 @@ def item(check: CheckResult, _: Translator) -> Item:
         snippet=printable(check.snippet),
         picture=check.picture,
         is_pending=check.is_pending,
-        teacher_comment=printable(_teacher_comment(check, _)),
+        teacher_comment=printable(f"{_teacher_comment(check, _)} {_extra(check.extra, _)}".strip()),
     )
 
 
@@ -173,6 +173,15 @@ def _teacher_comment(check: CheckResult, _: Translator) -> str:
     return _("Points set by your teacher; the automatic score was {automatic}. {comment}", **words).strip()
 
 
+def _extra(extra: Extra | None, _: Translator) -> str:
+    if extra is None:
+        return ""
+    words = {"points": abs(extra.points), "comment": extra.comment}
+    if extra.points < 0:
+        return _("Penalty: {points}. {comment}", **words).strip()
+    return _("Extra credit: {points}. {comment}", **words).strip()
+
+
 def remarks(notes: list[Note], _: Translator) -> list[Remark]:
     return [
         Remark(printable(_(n.text)), _where(n.place, _), printable(n.place.code) if n.place else "")
@@ -182,6 +191,13 @@ def remarks(notes: list[Note], _: Translator) -> list[Remark]:
 
 def total(result: Result, _: Translator) -> str:
     """Return the sentence that gives the total score, or says why there is none yet."""
+    if result.excused:
+        return _("You are excused from this assignment")
+    extra = printable(_extra(result.extra, _)).removesuffix(".") if result.final else ""
+    return ". ".join(filter(None, [_score(result, _), extra]))
+
+
+def _score(result: Result, _: Translator) -> str:
     pending = points(sum(check.max_score for check in result.checks if check.is_pending))
     if result.final and result.late_penalty:
         numbers = {"score": result.score, "max_score": result.max_score, "penalty": result.late_penalty}
