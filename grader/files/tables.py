@@ -55,7 +55,7 @@ def stem_of(name: str) -> str:
     >>> stem_of("ann.ipynb.json"), stem_of("a.lee.csv.gz")
     ('ann', 'a.lee')
     """
-    return re.sub(r"(?i)(?<=.)(\.ipynb|\.[ct]sv)?\.[^.]*$", "", name)
+    return re.sub(r"(?i)(?<=.)(\.ipynb|\.[ct]sv|\.pth)?\.[^.]*$", "", name)
 
 
 @dataclass

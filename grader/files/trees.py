@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from grader.files.archives import FileEntry
 from grader.files.notebooks import CODE_SUFFIXES
+from grader.files.weights import LEFT_OUT, is_weights
 from grader.model.errors import InputError
 from grader.model.messages import Message, text
 from grader.model.settings import MEGABYTE, Limits
 
 Parts = tuple[str, ...]
 MOST_FILES = 2000
+# Weights are looked for among this many of the largest files.
+MOST_READ_FOR_WEIGHTS = 50
 # Browsers and Canvas number a file that they already have: "util (1).py", "util-1.py".
 COPY_NUMBER = re.compile(r"(?: ?\(\d+\)|-\d+)(?=\.(?:py|ipynb)$)")
 
@@ -26,25 +30,38 @@ class Tree:
 
 
 def lay_out(
-    main: FileEntry, content: bytes, entries: Sequence[FileEntry], wanted: Collection[str], limits: Limits
+    main: FileEntry,
+    content: bytes,
+    entries: Sequence[FileEntry],
+    wanted: Collection[str],
+    limits: Limits,
+    *,
+    takes_weights: bool = False,
 ) -> Tree:
     """Choose the files that a run is given, and the path of each.
 
     `content` is that of `main`. `wanted` are the paths that the checks ask for, such as "pkg/layers.py".
     Those are taken first, then other code, and then the smallest files, up to `file_mb` in all.
+    With `takes_weights`, saved models come right after the code, even from outside the main file's folder.
     """
     found = {path: entry for path in sorted(wanted) if (entry := _best_match(path, main, entries))}
     root = _root(main, content, found)
-    paths = {entry: path for entry in entries if (path := _path_from(root, entry))}
+    largest = sorted(entries, key=lambda entry: -entry.size)[:MOST_READ_FOR_WEIGHTS] if takes_weights else []
+    weights = {entry: "/".join(entry.own_parts[-2:]) for entry in largest if _may_be_weights(entry, limits)}
+    paths = weights | {entry: path for entry in entries if (path := _path_from(root, entry))}
     paths = {entry: path for entry, path in paths.items() if path not in found}
     paths |= {entry: path for path, entry in found.items()}
     if paths.get(main, "../").startswith("../"):
         paths[main] = main.own_parts[-1]
     tree = Tree(paths[main], {paths.pop(main): content})
     room, too_many = limits.file_mb * MEGABYTE, []
-    for entry in sorted(paths, key=lambda each: (paths[each] not in found, not _is_code(each), each.size)):
+    for entry in sorted(
+        paths, key=lambda each: (paths[each] not in found, not _is_code(each), each not in weights, each.size)
+    ):
         if entry.size > room or len(tree.files) >= MOST_FILES:
             too_many.append(entry.path)
+            if entry in weights:
+                tree.files.setdefault(paths[entry], LEFT_OUT)
             continue
         try:
             assert entry.read
@@ -68,6 +85,12 @@ def imports_module(notebook: bytes, file_name: str) -> bool:
     """Whether a notebook's JSON has a line that imports or runs the module in that file."""
     module = re.escape(COPY_NUMBER.sub("", file_name).removesuffix(".py").encode(errors="replace"))
     return bool(re.search(rb"(?:import|from|%%run) (?:[\w., ]{0,200}[ .])?%b\b" % module, notebook))
+
+
+def _may_be_weights(entry: FileEntry, limits: Limits) -> bool:
+    with suppress(InputError):
+        return entry.size > limits.file_mb * MEGABYTE or bool(entry.read and is_weights(entry.read()))
+    return False
 
 
 def _is_code(entry: FileEntry) -> bool:
