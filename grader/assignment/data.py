@@ -12,7 +12,7 @@ from grader.files.tables import csv_of, workbook_as_csv
 from grader.model.errors import AssignmentError, InputError
 from grader.model.messages import text
 from grader.model.settings import NO_FILE_LIMIT, DataFile, PlainName
-from grader.model.submission import KEY_NAME, Data, File
+from grader.model.submission import ARRAYS_KEY_NAME, KEY_NAME, Data, File
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -82,7 +82,7 @@ def read_downloads(folder: Path) -> dict[str, File]:
     }
 
 
-def read_data(folder: Path, wanted: Mapping[str, DataFile]) -> Data:
+def read_data(folder: Path, wanted: Mapping[str, DataFile], *, has_arrays: bool = False) -> Data:
     """Read those of the wanted files that the folder has, and its answer key. Names match in any case."""
     if not folder.is_dir():
         raise InputError(text("There is no such folder: {folder}", folder=folder))
@@ -92,6 +92,8 @@ def read_data(folder: Path, wanted: Mapping[str, DataFile]) -> Data:
         if path := next((present[name.lower()] for name in file.names if name.lower() in present), None):
             files[role] = read_file(path, NO_FILE_LIMIT)
     key = None
-    if path := present.get(KEY_NAME) or present.get(KEY_WORKBOOK_NAME):
+    if has_arrays and (path := present.get(ARRAYS_KEY_NAME)):
+        key = File(str(path), read_file(path, NO_FILE_LIMIT))
+    elif path := present.get(KEY_NAME) or present.get(KEY_WORKBOOK_NAME):
         key = File(str(path), workbook_as_csv(path.name, read_file(path, NO_FILE_LIMIT)))
     return Data("real", files, key, str(folder))

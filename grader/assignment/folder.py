@@ -22,7 +22,7 @@ from grader.files.notebooks import Cell, read_cells
 from grader.model.errors import AssignmentError, InputError
 from grader.model.messages import text
 from grader.model.settings import Limits
-from grader.model.submission import KEY_NAME, Data, Submission
+from grader.model.submission import Data, Submission
 from grader.predictions.settings import TEMPLATE, Feature
 from grader.sandbox.host.environments import machine_seed
 
@@ -106,6 +106,11 @@ class Assignment:
         return {check.needs.file for check in self.checks if check.needs and check.needs.file}
 
     @property
+    def takes_weights(self) -> bool:
+        """Whether students hand in a trained model beside their code."""
+        return bool(self.settings.predictions and self.settings.predictions.model_input)
+
+    @property
     def nbgrader_notebooks(self) -> list[str]:
         """The names of an nbgrader assignment's notebooks, by which its `submitted/` folder is read."""
         return []
@@ -146,12 +151,12 @@ class Assignment:
     @cached_property
     def data(self) -> Data:
         wanted = dict(self.settings.files)
-        if not wanted:
+        if not (wanted or (self.takes_weights and self.data_folder)):
             return Data()
         if self.data_folder:
             if self.prediction_task:
                 wanted.pop(TEMPLATE, None)
-            return read_data(self.data_folder, wanted)
+            return read_data(self.data_folder, wanted, has_arrays=self.takes_weights)
         if self._practice is None:
             raise InputError(text("This assignment needs its data files. Pass --data with their folder."))
         return self._practice
@@ -173,7 +178,12 @@ class Assignment:
             return None
         from grader.predictions.task import PredictionTask
 
-        return PredictionTask(
+        kind = PredictionTask
+        if self.takes_weights:
+            from grader.predictions.trained.task import ModelTask
+
+            kind = ModelTask
+        return kind(
             self.settings.predictions,
             self.settings.files,
             load_data=lambda: self.data,
@@ -274,9 +284,7 @@ class Assignment:
         if data.kind != "real":
             return {}
         copy = {self.settings.files[role].names[0]: content for role, content in data.files.items()}
-        if with_key and task and task.key:
-            copy[KEY_NAME] = task.key.to_csv(task.key_form, task.settings.part_column)
-        return copy
+        return copy | (task.key_files() if with_key and task else {})
 
     def declared(self, kind: type[T], module: str = PUBLIC_MODULE) -> list[T]:
         """Return the objects of this kind that the module holds, such as its `@check` functions."""

@@ -80,7 +80,7 @@ def read_settings(folder: Path) -> Settings:
     if table := settings.predictions:
         for key, why in table.faults(settings.checks, settings.hidden_checks):
             raise error(why, "predictions", key)
-        if TEST not in settings.files:
+        if TEST not in settings.files and not table.model_input:
             raise error("[predictions] needs [files.test]", "predictions")
     return settings
 

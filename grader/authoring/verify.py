@@ -191,7 +191,7 @@ def _misjudged(mistake: KnownMistake, result: Result, assignment: Assignment) ->
     if mistake.check not in assignment.points:
         yield f"{label}: there is no check called {mistake.check}"
     # A table's quality cannot be scored once its form is wrong, and hidden checks may cover the same ground.
-    may_fail_too = {check.id for check in assignment.checks if check.takes_table or check.hidden}
+    may_fail_too = {check.id for check in assignment.checks if not check.needs or check.hidden}
     for check in _automatic(result):
         if check.id == mistake.check and check.mistake != mistake.id:
             yield f"{label}: is named {check.mistake}. {_describe(check)}"

@@ -54,9 +54,9 @@ class KernelConnection:
     def is_alive(self) -> bool:
         return self._kernel.is_alive
 
-    def allow(self, seconds: float) -> None:
+    def allow(self, seconds: float, limit: str = "check_seconds") -> None:
         """Restart the clock: the requests from here on may take this long together."""
-        self._deadlines = {"check_seconds": self._kernel.seconds + seconds}
+        self._deadlines = {limit: self._kernel.seconds + seconds}
 
     def request(
         self, action: str, arguments: list[Any], max_bytes: float, on_callback: CallbackHandler

@@ -14,6 +14,7 @@ from grader.files.archives import FileEntry, decompressed, zip_entries
 from grader.files.notebooks import CODE_SUFFIXES, code_of
 from grader.files.tables import is_table, stem_of
 from grader.files.trees import imports_module, lay_out
+from grader.files.weights import is_weights
 from grader.grading.grader import Grader
 from grader.model.errors import InputError
 from grader.model.messages import Message, text
@@ -78,7 +79,14 @@ def choose(student: str, entries: Sequence[FileEntry], grader: Grader) -> Choice
     if code:
         main = code[0]
         others = [each for each in entries if not (tables and each is tables[0].entry)]
-        tree = lay_out(main.entry, main.file.content, others, assignment.wanted_files, grader.limits)
+        tree = lay_out(
+            main.entry,
+            main.file.content,
+            others,
+            assignment.wanted_files,
+            grader.limits,
+            takes_weights=assignment.takes_weights,
+        )
         submission = replace(submission, files=tree.files, main=tree.main, main_name=main.file.name)
         problems += [problem for problem in tree.left_out if problem not in problems]
         code = [main, *(each for each in code[1:] if _is_rival(each, main, assignment))]
@@ -93,7 +101,10 @@ def _with_zips_opened(
     for entry in entries:
         if entry.read and entry.name.lower().endswith(".zip"):
             try:
-                inner = zip_entries(io.BytesIO(entry.read()), entry.name, grader.limits)
+                content = entry.read()
+                inner = (
+                    [] if is_weights(content) else zip_entries(io.BytesIO(content), entry.name, grader.limits)
+                )
                 yield from (replace(each, parts=(*entry.parts, *each.parts)) for each in inner if each.read)
             except InputError as error:
                 problems.append(error.message)

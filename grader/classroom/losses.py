@@ -35,7 +35,7 @@ def loss_flags(result: Result, assignment: Assignment) -> Iterator[Note]:
     if result.may_have_been_killed:
         yield note("lost_to_ending", text("Python ended while the code ran, in two runs out of two."))
     if not result.auto_score and (mistake := _table_mistake(result, assignment)):
-        yield note("lost_to_form", text("No valid table of predictions was found: {why}.", why=mistake))
+        yield note("lost_to_form", text("No valid predictions were found: {why}.", why=mistake))
 
 
 def _costly_failures(result: Result) -> list[Failure]:
@@ -48,7 +48,11 @@ def _costly_failures(result: Result) -> list[Failure]:
 
 
 def _table_mistake(result: Result, assignment: Assignment) -> str | None:
-    of_tables = {check.id for check in assignment.checks if check.takes_table}
+    of_tables = {
+        check.id
+        for check in assignment.checks
+        if check.takes_table or (assignment.takes_weights and not check.needs)
+    }
     return next(
         (
             c.mistake.replace("_", " ")

@@ -87,7 +87,7 @@ def _bundle(arguments: argparse.Namespace) -> None:
     bundles.write_bundle(arguments.out, files)
     if assignment.settings.late and arguments.target == "classroom50":
         print("Classroom 50 marks late work itself, so [late] takes no points there.", file=sys.stderr)
-    if assignment.prediction_task and bundles.KEY_PATH not in files:
+    if assignment.prediction_task and bundles.KEY_PATHS.isdisjoint(files):
         print(
             "The bundle has no answer key, so the predictions' quality will not be graded there.",
             file=sys.stderr,

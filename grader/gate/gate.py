@@ -101,6 +101,8 @@ class Gate:
                 yield f"{place}, line {_line_of(compact, seed)} holds the secret seed"
             if line := self._first_key_row(part):
                 yield f"{place}, line {line} holds rows of the answer key"
+            if any(array in part for array in self._secrets.arrays):
+                yield f"{place} holds the hidden inputs or their answers"
 
     def _found_in(
         self, shown: str, *, is_code: bool = False, known: str = "", passed: Collection[str] = ()

@@ -29,6 +29,8 @@ ROUTINE_LINE = re.compile(r"\s*(import|from|def|class|@)\b|.*\b(BEGIN|END) [A-Z]
 SHORTEST_LINE, SHORTEST_TEXT = 8, 8
 # A larger value is mostly the data that it was made from.
 MOST_NUMBERS_IN_A_VALUE = 12
+# A shorter array of labels turns up among the training labels by chance.
+FEWEST_ITEMS = 50
 
 
 @dataclass(frozen=True)
@@ -118,9 +120,20 @@ class Secrets:
     def key(self) -> dict[Scalar, Sequence[Scalar]]:
         """The answers of a prediction task, by the id of their row."""
         with suppress(GraderError):
-            if (task := self.assignment.prediction_task) and task.key:
+            if (task := self.assignment.prediction_task) and task.key and not task.settings.model_input:
                 return dict(zip(task.key_form.ids, map(cells_of, task.key.answers), strict=True))
         return {}
+
+    @cached_property
+    def arrays(self) -> list[str]:
+        """The hidden inputs and answers of a task that takes a model, as `texts_in` would read their bytes."""
+        with suppress(GraderError):
+            if task := self.assignment.prediction_task:
+                arrays = task.arrays.values()
+                return [
+                    each.tobytes().decode(errors="ignore") for each in arrays if each.size >= FEWEST_ITEMS
+                ]
+        return []
 
     @cached_property
     def _hidden_checks(self) -> list[Cell]:

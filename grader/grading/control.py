@@ -92,5 +92,8 @@ def _is_lost(check: Check, result: CheckResult) -> bool:
         return result.cause in ("environment", "assignment")
     if check.takes_table:
         return result.status == "failed" and result.metric is None
+    if check.metric:
+        # The teacher's model need not be the best. If it earns nothing, the hidden inputs are in doubt.
+        return not result.fraction
     # A solution that only supplies the right answers may use what students must not.
     return result.fraction < 1 and result.mistake != "forbidden_library"

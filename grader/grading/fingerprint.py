@@ -31,7 +31,7 @@ def fingerprint(
         task
         and (
             msgspec.structs.replace(task.settings, scale=[], zero_at_chance=False),
-            task.key and task.key.digest,
+            task.key and (_digests(task.key_files()) if assignment.takes_weights else task.key.digest),
         ),
         _digests(assignment.data_for_runs if runs_code else assignment.data.files),
         _digests(assignment.given),

@@ -13,6 +13,7 @@ from grader.files.disk import check_size, read_file, readable
 from grader.files.notebooks import CODE_SUFFIXES, code_of, read_cells
 from grader.files.tables import is_table, stem_of
 from grader.files.trees import lay_out
+from grader.files.weights import is_weights
 from grader.grading.grader import Grader, again_if_killed
 from grader.grading.options import Options, preload
 from grader.model.errors import InputError
@@ -29,7 +30,7 @@ def grade_files(paths: Sequence[Path], options: Options, on_scored: OnScored) ->
     named = options.named_assignment()
     limits = options.limits_for(named)
     contents = {path: read_file(path, limits) for path in paths}
-    code_files = [path for path in paths if not is_table(path.name)]
+    code_files = [path for path in paths if not (is_table(path.name) or is_weights(contents[path]))]
     notebooks = {Path(path).name for path in named.notebooks} if named and len(code_files) > 1 else set()
     main = min(code_files, key=lambda path: path.name not in notebooks, default=None)
     assignment = named
@@ -70,13 +71,22 @@ def _submission(
         check_size(readable(path.name), len(content), limits)
     table = File(readable(tables[0].name), contents[tables[0]]) if tables else None
     if main is None:
+        if not tables:
+            raise InputError(text("Give the notebook too, and not only its weights."))
         return Submission(stem_of(readable(tables[0].name)), table=table)
     entries = {
         path: FileEntry(tuple(map(readable, Path(os.path.abspath(path)).parts[1:])), partial(bytes, content))  # noqa: PTH100
         for path, content in contents.items()
         if path not in tables
     }
-    tree = lay_out(entries[main], contents[main], list(entries.values()), assignment.wanted_files, limits)
+    tree = lay_out(
+        entries[main],
+        contents[main],
+        list(entries.values()),
+        assignment.wanted_files,
+        limits,
+        takes_weights=assignment.takes_weights,
+    )
     return Submission(stem_of(readable(main.name)), tree.files, tree.main, table, readable(main.name))
 
 

@@ -57,6 +57,8 @@ def _combined(digests: list[str]) -> str:
 
 
 KEY_NAME = "answers.csv"
+# The key of a task that takes a trained model. It holds the hidden inputs too.
+ARRAYS_KEY_NAME = "answers.npz"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from grader.checks.check import Check, Outcome, TableRank, assignment_fault
 from grader.checks.mistakes import Mistake
@@ -30,7 +30,6 @@ SIGNS_OF_WORK = (".fit(", ".predict", "to_csv")
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _PredictionCheck(Check):
     task: PredictionTask
-    takes_table: bool = True
 
     def found_in(self, work: "Work") -> FoundTable:
         """Return the table to grade. It is found once, for all the task's checks."""
@@ -65,6 +64,8 @@ class FormCheck(_PredictionCheck):
         else:
             notes = [*found.report.notes, *notes]
         title = text("One valid prediction for each test row")
+        if not self.takes_table:
+            title = text("The trained model loads and predicts")
         return Outcome(result.changed(title=title), () if self.hidden else notes, found.flags, found.metrics)
 
     def progress_in(self, source: "SourceFile") -> int:
@@ -94,7 +95,7 @@ class QualityCheck(_PredictionCheck):
             outcome = self._measured(found, self.task.key)
         else:
             outcome = self._without_key(found)
-        result = outcome.result.changed(title=self._title)
+        result = self.rescored(outcome.result, outcome.metrics).changed(title=self._title)
         return Outcome(result, () if self.hidden else outcome.notes, outcome.flags, outcome.metrics)
 
     def rescored(self, result: CheckResult, metrics: Mapping[str, float]) -> CheckResult:
@@ -178,7 +179,9 @@ class QualityCheck(_PredictionCheck):
         if self.part == "private":
             return []
         labels, expected = found.report.labels, self.task.expected
-        constant = oddities.constant(labels, expected) if self.task.classes else ()
+        # The note quotes a prediction, and a model's own numbers could spell out the hidden inputs.
+        may_quote = self.takes_table or expected.predicts == "labels"
+        constant = oddities.constant(labels, expected) if self.task.classes and may_quote else ()
         return [*constant, *oddities.of_another_kind(labels, expected, self.task.settings.metric)]
 
     def _without_key(self, found: FoundTable) -> Outcome:
@@ -206,9 +209,9 @@ class QualityCheck(_PredictionCheck):
 
 def prediction_check(task: PredictionTask, check_id: str, points: float, *, hidden: bool) -> Check | None:
     """Return the check that `[predictions]` gives this id to, if any."""
-    settings = task.settings
+    settings, takes_table = task.settings, not task.settings.model_input
     if check_id == settings.format_check:
-        return FormCheck(id=check_id, points=points, hidden=hidden, task=task)
+        return FormCheck(id=check_id, points=points, hidden=hidden, task=task, takes_table=takes_table)
     if check_id not in (settings.score_check, settings.private_check):
         return None
     part: Part = "public" if check_id == settings.score_check else "private"
@@ -217,6 +220,7 @@ def prediction_check(task: PredictionTask, check_id: str, points: float, *, hidd
         points=points,
         hidden=hidden,
         task=task,
+        takes_table=takes_table,
         part=part,
         metric=_stored_name(settings.metric, part),
         lower_is_better=settings.chosen_metric.lower_is_better,
@@ -240,7 +244,12 @@ def _each_with_its_hint(problems: Sequence[Mistake]) -> tuple[Message, Message |
 
 
 def _find_table(task: PredictionTask, work: "Work") -> FoundTable:
-    """Judge the table that was handed in, or else the one that the notebook writes."""
+    """Judge the table that was handed in, or else the one that the notebook writes or its model predicts."""
+    if task.settings.model_input:
+        from grader.predictions.trained.run import run_model
+        from grader.predictions.trained.task import ModelTask
+
+        return run_model(cast(ModelTask, task), work)
     table = work.submission.table
     handed_in = judge_predictions(table.name, table.content, task.expected) if table else None
     if not work.runs_code:

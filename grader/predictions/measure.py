@@ -76,6 +76,11 @@ class Measure:
             return self.own_function(truth, predicted)
         if self.metric.function in ERROR_METRICS:
             return ERROR_METRICS[self.metric.function](predicted - truth)
+        if self.metric.predicts == "masks":
+            overlaps = [
+                _overlap(*masks, self.metric.function) for masks in zip(truth, predicted, strict=True)
+            ]
+            return sum(overlaps) / len(overlaps)
         from sklearn import metrics
 
         arguments = dict(self.metric.arguments)
@@ -95,11 +100,13 @@ class Measure:
         predicts = self.metric.predicts
         if predicts == "labels" and self.own_function and any(isinstance(each, str) for each in self.classes):
             return mapped(truth, self.classes), mapped(predicted, self.classes)
-        if predicts == "text" or (predicts == "labels" and self.own_function):
+        if predicts in ("text", "masks") or (predicts == "labels" and self.own_function):
             return np.array(truth), np.array(predicted)
         if predicts == "numbers":
             return np.array(truth, float), np.array(predicted, float)
-        labels = self.classes or sorted(set().union(*columns_of(truth), *columns_of(predicted)))
+        seen = set().union(*columns_of(truth), *(columns_of(predicted) if predicts == "labels" else ()))
+        # A model may predict a class that the task lacks.
+        labels = [*self.classes, *sorted(seen - self.classes.keys())]
         numbers = {label: number for number, label in enumerate(labels)}
         codes = mapped(truth, numbers)
         if predicts == "labels":
@@ -117,6 +124,18 @@ class Measure:
 def _accuracy(truth: Sequence[Answer], predicted: Sequence[Answer]) -> float:
     """Return the share of rows that are right. With several columns, the whole row must be right."""
     return sum(map(operator.eq, truth, predicted)) / len(truth)
+
+
+def _overlap(truth: Any, predicted: Any, name: str) -> float:
+    """Return the IoU or Dice of one picture: the mean over the classes in either mask. Class 0 is background."""
+    import numpy as np
+
+    scores = []
+    for label in np.setdiff1d(np.union1d(truth, predicted), [0]):
+        common = np.sum((truth == label) & (predicted == label))
+        total = np.sum(truth == label) + np.sum(predicted == label)
+        scores.append(common / (total - common) if name == "iou" else 2 * common / total)
+    return float(np.mean(scores)) if scores else 1.0
 
 
 def _z_of_labels(truth: Sequence[Scalar], predicted: Sequence[Scalar]) -> float:

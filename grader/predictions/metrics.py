@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 # What a cell of the predictions holds. Scores rank the rows as probabilities do, and may be any numbers.
-Predicts = Literal["labels", "numbers", "probabilities", "scores", "text"]
+Predicts = Literal["labels", "numbers", "probabilities", "scores", "text", "masks"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Metric:
     """
 
     predicts: Predicts
-    # Its name in sklearn.metrics, with the arguments to give it. Empty for a function of the teacher's.
+    # Its name in sklearn.metrics or in measure.py, with the arguments to give it. Empty for a function of the teacher's.
     function: str = ""
     arguments: Mapping[str, object] = field(default_factory=dict)
     lower_is_better: bool = False
@@ -69,6 +69,7 @@ METRICS: dict[str, Metric] = {
     **{short: Metric("numbers", name, lower_is_better=True) for name, short in _ERRORS.items()},
     **{name: Metric("numbers", name, lower_is_better=True) for name in _OTHER_ERRORS},
     **{name: Metric("text", f"{name}_score") for name in _OF_CLUSTERS},
+    **{name: Metric("masks", name) for name in ("iou", "dice")},
 }
 # A metric also answers to the name of its function, and a loss to scikit-learn's "neg_" before either name.
 _SPELLINGS = METRICS | {metric.function: metric for metric in METRICS.values() if not metric.arguments}

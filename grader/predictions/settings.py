@@ -29,6 +29,8 @@ class Predictions(Section, frozen=True, kw_only=True):
     # Where the test file has no id column: the id of its first row. The rest count on from it.
     first_id: int | None = None
     target_column: str | Annotated[list[str], msgspec.Meta(min_length=1)]
+    # With this, students hand in a trained model. It names the key's array of inputs, as `target_column` does answers.
+    model_input: str = ""
     format_check: str
     score_check: str
     # With this, `score_check` sees only the rows that the key's `part_column` calls public.
@@ -79,6 +81,8 @@ class Predictions(Section, frozen=True, kw_only=True):
             yield "private_check", "private_check must be a check of its own"
         if len({self.id_column, *self.targets}) <= len(self.targets):
             yield "target_column", "the id column and each target column need names of their own"
+        if self.model_input and len(self.targets) > 1:
+            yield "target_column", "with model_input, this is the name of one array"
         if faults := list(self._metric_faults()):
             yield from faults
         else:
@@ -94,6 +98,8 @@ class Predictions(Section, frozen=True, kw_only=True):
         elif (self.predicts is None) != (self.lower_is_better is None):
             why = "predicts and lower_is_better describe a function of your own: set both, or neither"
             yield "predicts" if self.predicts else "lower_is_better", why
+        elif self.chosen_metric.predicts == "masks" and not self.model_input:
+            yield "metric", f"{self.metric} compares masks, which only a model gives. Set model_input"
         elif self.metric in TAKEN_NAMES:
             yield "metric", f"results have a {self.metric} already, so give your function another name"
 

@@ -9,7 +9,7 @@ from grader.files.tables import Scalar, Table, cell_value, csv_of, read_table, v
 from grader.model.errors import AssignmentError, InputError
 from grader.model.messages import text
 from grader.model.settings import DataFile
-from grader.model.submission import Data, File
+from grader.model.submission import KEY_NAME, Data, File
 from grader.predictions.classes import classes_of
 from grader.predictions.expected import Answer, ExpectedForm
 from grader.predictions.key import Key, read_key
@@ -35,6 +35,11 @@ class PredictionTask:
     @property
     def is_practice(self) -> bool:
         return self.load_data().kind == "practice"
+
+    @cached_property
+    def arrays(self) -> dict[str, Any]:
+        """The key's arrays by name, in a task that takes a model."""
+        return {}
 
     @cached_property
     def files(self) -> dict[str, bytes]:
@@ -126,6 +131,10 @@ class PredictionTask:
             return None
         self._check_metric(key)
         return key
+
+    def key_files(self) -> dict[str, bytes]:
+        """Return the key as a data folder would hold it, by file name."""
+        return {KEY_NAME: self.key.to_csv(self.key_form, self.settings.part_column)} if self.key else {}
 
     def _check_metric(self, key: Key) -> None:
         name = self.settings.metric

@@ -147,7 +147,7 @@ def test_a_teachers_function_that_fails_costs_nothing_and_shows_no_answer(tmp_pa
     [
         ([0, 1], {"metric": "auc_roc"}, "line 10: there is no metric auc_roc.* choose from: accuracy, "),
         ([0, 1], {"metrics": "f1"}, "line 10: .*Choose from: id_column, "),
-        ([0, 1], {"predicts": "classes"}, "Choose from: labels, numbers"),
+        ([0, 1], {"predicts": "classes"}, "Choose from: labels, masks, numbers"),
         ([0, 1], {"score_check": "score"}, "It lists: form, quality"),
         ([0, 1], {"private_check": "quality"}, r"\[hidden_checks\] must list"),
         ([0, 1], {"metric": "log_loss", "scale": [[0.5, 2], [0.3, 1]]}, "a lower log_loss is better"),

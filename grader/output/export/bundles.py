@@ -21,10 +21,10 @@ from grader.gate.gate import Gate
 from grader.grading.options import Options
 from grader.model.errors import InputError
 from grader.model.settings import MEGABYTE
-from grader.model.submission import KEY_NAME
+from grader.model.submission import ARRAYS_KEY_NAME, KEY_NAME
 from grader.output.export.platforms import SETTINGS_NAME, BundleSettings
 
-KEY_PATH = f"data/{KEY_NAME}"
+KEY_PATHS = {f"data/{KEY_NAME}", f"data/{ARRAYS_KEY_NAME}"}
 SCRIPTS = ("setup.sh", "run_autograder")
 # Of Gradescope's 768 MB, the grader and the libraries take the rest.
 GRADESCOPE_LIMITS = {"memory_mb": 400.0, "submission_seconds": 240.0}
@@ -51,7 +51,8 @@ def classroom50(
     assignment: Assignment, options: Options, language: str, *, public_only: bool
 ) -> dict[str, bytes]:
     """Return a Classroom 50 bundle's files. Anyone can read them, so they hold no key and no hidden check."""
-    has_key = KEY_NAME in replace(assignment, other_data=options.data).data_copy(with_key=True)
+    data = replace(assignment, other_data=options.data).data_copy(with_key=True)
+    has_key = KEY_NAME in data or ARRAYS_KEY_NAME in data
     has_hidden = assignment.without_hidden_cases or any(check.hidden for check in assignment.checks)
     if not public_only and (has_key or has_hidden):
         raise InputError(
@@ -144,7 +145,10 @@ def _requirements(assignment: Assignment) -> list[str]:
 def _extras_for(assignment: Assignment) -> list[str]:
     """Return the grader's extras that student code or the checks may need."""
     code = [content for name, content in assignment.whole_copy().items() if name.endswith((".py", ".ipynb"))]
-    is_needed = {"colab": assignment.prediction_task, "torch": any(b"import torch" in each for each in code)}
+    is_needed = {
+        "colab": assignment.prediction_task,
+        "torch": assignment.takes_weights or any(b"import torch" in each for each in code),
+    }
     return [extra for extra, needed in is_needed.items() if needed]
 
 

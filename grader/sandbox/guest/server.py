@@ -25,6 +25,7 @@ from pathlib import Path
 from grader.derive.guest import probes, recorder, replay  # noqa: F401
 from grader.gate.guest import file_watcher  # noqa: F401
 from grader.networks.guest import training  # noqa: F401
+from grader.predictions.guest import saved_models  # noqa: F401
 from grader.sandbox.guest import confine, jupyter, processes
 from grader.sandbox.guest.agent import Agent
 from grader.sandbox.guest.channel import Channel
