@@ -15,7 +15,8 @@ from grader.compat.otter.runner import OtterRunner
 from grader.compat.runner import SuiteRunner, lost_cases
 from grader.compat.worksheets import Worksheet, document_of
 from grader.files.notebooks import Cell, notebook_of
-from grader.gate.file_uses import Use, file_uses, is_named
+from grader.gate.file_uses import Use, file_uses
+from grader.gate.texts import is_named
 from grader.model.errors import AssignmentError
 from grader.model.submission import Submission
 from grader.sandbox.host.protocol import SandboxSpec

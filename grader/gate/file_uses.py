@@ -1,7 +1,6 @@
 """Run the teacher's solution, and find out who needs each of the files beside it."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -19,6 +18,7 @@ from grader.checks.work import Work, with_given
 from grader.code.program import SourceFile
 from grader.code.solutions import regions
 from grader.code.statements import Statement, given_statements
+from grader.gate.texts import is_named
 from grader.model.errors import AssignmentError, SystemFault
 from grader.model.submission import Submission
 from grader.sandbox.host.protocol import SandboxSpec
@@ -74,12 +74,6 @@ def file_uses(
         else:
             uses[path] = _use_of_input(path, readers[path], told, whole, is_accessed=path in accessed)
     return _with_siblings(uses, whole)
-
-
-def is_named(path: str, text: str) -> bool:
-    """Return whether `text` has the file's whole name."""
-    name = PurePosixPath(path).name
-    return name in text and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?!\.?\w)", text))
 
 
 def _use_of_input(path: str, readers: set[Use], told: str, whole: str, *, is_accessed: bool) -> Use:

@@ -12,9 +12,8 @@ from grader.assignment.folder import Assignment
 from grader.code.markers import refuse_false_markers
 from grader.files.notebooks import CODE_SUFFIXES
 from grader.files.tables import cell_value
-from grader.gate.file_uses import is_named
 from grader.gate.secrets import Passage, Secrets, SecretValue
-from grader.gate.texts import numbers_in, squeezed, texts_in
+from grader.gate.texts import is_named, numbers_in, squeezed, texts_in
 from grader.model.errors import AssignmentError, GraderError
 from grader.model.messages import Message, text
 from grader.model.result import CheckResult, Note, Result, note

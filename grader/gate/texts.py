@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import PurePosixPath
 
 from grader.files.archives import zip_entries
 from grader.files.notebooks import read_cells
@@ -25,6 +26,12 @@ TAG = re.compile(r"</?[a-zA-Z][^<>\n]*>")
 def squeezed(text: str) -> bytes:
     """Return the text without spaces, and with one kind of quote. Its lines keep their numbers."""
     return text.encode(errors="replace").translate(*SQUEEZE)
+
+
+def is_named(path: str, text: str) -> bool:
+    """Return whether `text` has the file's whole name."""
+    name = PurePosixPath(path).name
+    return name in text and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?!\.?\w)", text))
 
 
 def texts_in(name: str, content: bytes) -> Iterator[tuple[str, str]]:
