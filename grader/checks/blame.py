@@ -19,7 +19,7 @@ class Blame:
         self._upstream: dict[Statement, frozenset[Statement]] = {}
         # For each name, the failed statements that should have given it its value.
         self._spoiled: dict[str, frozenset[Statement]] = {}
-        self._last_failed_fit = frozenset[Statement]()
+        self._last_failed_fit = self._stopped_training = frozenset[Statement]()
         # For each statement that failed, its code and that of the functions it calls.
         self.failed_code: dict[Statement, str] = {}
         if run.faults:
@@ -28,7 +28,11 @@ class Blame:
 
     def causes_of(self, name: str) -> list[Statement]:
         """Return the failed statements that should have given the variable its value, in the order that they ran."""
-        return sorted(self._spoiled.get(name, ()), key=self._order.__getitem__)
+        causes = {*self._spoiled.get(name, ())}
+        # A function is no better than the half-trained model that it reads.
+        for read in self._index.reachable([name], len(self._order)):
+            causes |= self._spoiled.get(read, frozenset()) & self._stopped_training
+        return sorted(causes, key=self._order.__getitem__)
 
     def causes(self, statement: Statement) -> list[Statement]:
         """Return the failed statements that `statement` depends on, itself included, in the order that they ran."""
@@ -37,7 +41,7 @@ class Blame:
 
     def origin(self, failed: Statement) -> Statement:
         """Return the earliest error that `failed` most likely follows from."""
-        while upstream := self._upstream[failed]:
+        while failed not in self._stopped_training and (upstream := self._upstream[failed]):
             failed = max(upstream, key=self._order.__getitem__)
         return failed
 
@@ -57,10 +61,15 @@ class Blame:
             upstream = upstream or self._last_failed_fit
         elif fault and ".fit(" in statement.code:
             self._last_failed_fit = frozenset([statement])
+        if fault and fault.is_training:
+            self._stopped_training |= {statement}
+        elif error and error.kind == "FileNotFoundError":
+            # Training saves checkpoints.
+            upstream |= self._stopped_training
         self._upstream[statement] = upstream
 
         failures = upstream | {statement} if fault else upstream
-        for name in statement.changed_names:
+        for name in statement.changed_names | (fault.half_trained if fault else set()):
             is_fresh = name in names.replaces or (name in names.imports and not fault)
             self._spoiled[name] = failures if is_fresh else failures | self._spoiled.get(name, frozenset())
         if fault:

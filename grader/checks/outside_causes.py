@@ -36,8 +36,21 @@ class OutsideCause:
 
 def outside_cause(causes: Iterable[Fault], work: Work) -> OutsideCause | None:
     """Return why the student is not to blame, if that holds of any of the errors behind a lost point."""
+    causes = list(causes)
     faults = [fault for fault in causes if fault.error]
-    return _missing_package(faults, work) or _broken_machine(faults, work) or _broken_given(faults, work)
+    found = _missing_package(faults, work) or _broken_machine(faults, work) or _broken_given(faults, work)
+    return found or next((_unfinished_training(fault) for fault in causes if fault.is_training), None)
+
+
+def _unfinished_training(fault: Fault) -> OutsideCause:
+    for_staff = text(
+        "Training did not finish within the limits. Raise them, or grade this by hand. {error}",
+        error=fault.message,
+    )
+    for_student = text(
+        "This is not graded yet: your training did not finish within the grading machine's limits."
+    )
+    return OutsideCause("environment", for_staff, for_student)
 
 
 def _missing_package(faults: list[Fault], work: Work) -> OutsideCause | None:

@@ -6,13 +6,13 @@ self-check, which must not hold the solution, plays that back through a Recorded
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import msgspec
 
 from grader.checks.comparison import Comparison
-from grader.checks.connection import Connection, KernelConnection
+from grader.checks.connection import Connection, KernelConnection, RequestFailed
 from grader.checks.work import Needs, Reference, Work, with_given
 from grader.code.plan import last_change
 from grader.code.program import SourceFile, imported_modules
@@ -46,6 +46,10 @@ class LiveReference:
         if (needs.of_reference or needs.stops_before) and not source.package_module:
             key = (source, needs.of_reference, needs.stops_before, needs.libraries)
             sandbox = work.shared(key, lambda: _partial_sandbox(source, work, needs))
+        elif needs.names and work.can_skip_training(source, needs.global_names):
+            with ExitStack() as copies:
+                yield _TrainsIfAsked(work, source, needs.given, copies)
+            return
         else:
             sandbox = work.in_order(source, needs.given)
         with sandbox.copy() as run:
@@ -54,6 +58,39 @@ class LiveReference:
     def close(self) -> None:
         while self._by_thread:
             self._by_thread.popitem()[1].close()
+
+
+class _TrainsIfAsked:
+    """A connection to a solution that skips its training, until a check looks up something that depends on it."""
+
+    def __init__(self, work: Work, source: SourceFile, given: str, copies: ExitStack) -> None:
+        self.limits = work.spec.limits
+        self._work, self._source, self._given, self._copies = work, source, given, copies
+        self._connection = self._connect(work.without_training(source))
+        # The requests so far, or None once the training has run.
+        self._asked: list[tuple[str, list[Any], float, CallbackHandler]] | None = []
+
+    def request(
+        self, action: str, arguments: list[Any], max_bytes: float, on_callback: CallbackHandler
+    ) -> Reply:
+        if self._asked is not None:
+            if action == "lookup" and not self._work.can_skip_training(self._source, arguments[:1]):
+                asked, self._asked, self._connection = self._asked, None, self._connect(self._source)
+                for earlier in asked:
+                    with suppress(RequestFailed):
+                        self._connection.request(*earlier)
+            else:
+                self._asked.append((action, arguments, max_bytes, on_callback))
+        return self._connection.request(action, arguments, max_bytes, on_callback)
+
+    def stop(self, limit: str | None) -> Fault:
+        return self._connection.stop(limit)
+
+    def _connect(self, source: SourceFile) -> KernelConnection:
+        sandbox = self._work.in_order(source, self._given)
+        return KernelConnection(
+            sandbox, self._copies.enter_context(sandbox.copy()), self._work.modules_of(source)
+        )
 
 
 def _partial_sandbox(source: SourceFile, work: Work, needs: Needs) -> Sandbox:

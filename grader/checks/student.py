@@ -37,12 +37,14 @@ class Student:
         reference: "Student | None" = None,
         passed: Collection[str] = (),
         is_skipped: Callable[[str], bool] | None = None,
+        has_variables: bool = True,
     ) -> None:
         """`is_skipped` is given where only some statements ran, and tells which names those lack."""
         self.__session = session
         self.__reference = reference
         self.__passed = passed
         self.__is_skipped = is_skipped
+        self.__has_variables = has_variables
         # Saves a round trip for each call.
         self.__definitions: dict[str, Value] = {}
         self.__notes: list[Note] = []
@@ -56,7 +58,7 @@ class Student:
         value = self.__session.ask("lookup", name, handle=Handle(name))
         if handle_of(value).class_name in ("function", "type"):
             self.__definitions[name] = value
-        elif self.__is_skipped and not handle_of(value).is_callable:
+        elif not (self.__has_variables or handle_of(value).is_callable):
             raise NeedsWholeRun
         return value
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from grader.code.plan import Plan
 from grader.code.program import Program, SourceFile, imported_modules, module_name
 from grader.code.statements import Statement, given_statements
+from grader.code.training import Training
 from grader.model.errors import InputError
 from grader.model.submission import Submission
 from grader.sandbox.host.protocol import SandboxSpec
@@ -145,7 +146,8 @@ class Work:
     def spec(self) -> SandboxSpec:
         assert self._spec
         own = [module for module in self._modules if module.path not in self._given]
-        return replace(self._spec, given=self._given, files=self.submission.files, modules=own)
+        files, given = self.submission.files, self.given_modules
+        return replace(self._spec, given=self._given, files=files, modules=own, given_modules=given)
 
     @property
     def sources(self) -> list[SourceFile]:
@@ -237,6 +239,19 @@ class Work:
         else:
             statements = with_given(source, given, source.statements)
         return self.shared((source, given), lambda: self.sandbox_for(source, statements, **settings))
+
+    def can_skip_training(self, source: SourceFile, names: Iterable[str]) -> bool:
+        """Return whether `source` trains a network, and `without_training` leaves `names` as a whole run does."""
+        return not source.package_module and all(map(self._training(source).can_skip_for, names))
+
+    def without_training(self, source: SourceFile) -> SourceFile:
+        skipped = self._training(source).skipped
+        kept = [each for each in source.statements if each not in skipped]
+        return self.shared((source, "without training"), lambda: SourceFile(source.path, source.cells, kept))
+
+    def _training(self, source: SourceFile) -> Training:
+        modules = (each for module in self._modules if module is not source for each in module.statements)
+        return self.shared((source, Training), lambda: Training(source.statements, modules))
 
     def sandbox_for(self, source: SourceFile, statements: Sequence[Statement], **settings: Any) -> "Sandbox":
         """Make a sandbox for `statements` of a notebook, with the files that the notebooks before it write."""

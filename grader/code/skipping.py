@@ -63,7 +63,7 @@ class Skipping:
         reads = plan.definition.names.binds | NameIndex(plan.statements).read
         return (
             self.may_bind_any_name
-            or not all(_is_stateless(top) for statement in plan.statements for top in statement.tree)
+            or not all(is_stateless(top) for statement in plan.statements for top in statement.tree)
             or not packages <= PLAIN_PACKAGES
             or any(READS_A_FILE.search(word) for word in attributes | reads)
             or self._changes_names(plan, reads)
@@ -149,7 +149,7 @@ def is_device(node: ast.AST | None) -> bool:
     return isinstance(node, ast.Constant) and str(node.value).startswith(("cpu", "cuda", "mps"))
 
 
-def _is_stateless(node: ast.AST | None) -> bool:
+def is_stateless(node: ast.AST | None) -> bool:
     """Return whether running the node makes nothing that a later statement could change."""
     match node:
         case None | ast.Import() | ast.ImportFrom() | ast.Pass() | ast.Constant() | ast.Name():
@@ -157,18 +157,18 @@ def _is_stateless(node: ast.AST | None) -> bool:
         case ast.FunctionDef(args=arguments) | ast.Lambda(args=arguments):
             decorators = getattr(node, "decorator_list", [])
             return all(getattr(each, "id", "") in STATELESS_DECORATORS for each in decorators) and all(
-                map(_is_stateless, [*arguments.defaults, *arguments.kw_defaults])
+                map(is_stateless, [*arguments.defaults, *arguments.kw_defaults])
             )
         case ast.ClassDef(body=body, decorator_list=[], keywords=[]):
-            return all(map(_is_stateless, body))
+            return all(map(is_stateless, body))
         case (
             ast.Assign(targets=[ast.Name()], value=value) | ast.AnnAssign(value=value) | ast.Expr(value=value)
         ):
-            return _is_stateless(value)
+            return is_stateless(value)
         case ast.UnaryOp(operand=operand):
-            return _is_stateless(operand)
+            return is_stateless(operand)
         case ast.BinOp(left=left, right=right):
-            return _is_stateless(left) and _is_stateless(right)
+            return is_stateless(left) and is_stateless(right)
         case ast.Tuple(elts=items):
-            return all(map(_is_stateless, items))
-    return False
+            return all(map(is_stateless, items))
+    return is_device(node)

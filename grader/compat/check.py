@@ -39,7 +39,12 @@ class SuiteCheck(Check):
         test = next(each for each in results.scripts.worksheet.tests if each.id == self.test.id)
         work.tests_import |= work.packages & results.scripts.libraries
         lost = lost_cases({test: results.graded.get(test, {})}).values()
-        faults = (fault for each in lost for fault in (each.fault, *each.causes) if fault)
+        faults = [fault for each in lost for fault in (each.fault, *each.causes) if fault]
+        if test.cases and test not in results.graded:
+            # The time was up before it was reached.
+            faults += [
+                fault for each in work.sandboxes for fault in each.faults.values() if fault.is_training
+            ]
         if outside := outside_cause(faults, work):
             return outside.outcome(self.id)
         if names := sorted({name for case in test.cases for name in results.undecided.get(case, ())}):

@@ -23,3 +23,14 @@ def test_a_students_module_is_used_from_outside_and_autograd_runs_inside(graded_
     assert [(each.status, each.ran_inside) for each in result.checks] == [("passed", False)] * 4 + [
         ("passed", True)
     ]
+
+
+def test_a_test_of_a_model_whose_training_is_stopped_is_held(graded_by):
+    tests = [graded_cell("assert w.item() == 0", "trained"), graded_cell("assert size == 3", "size")]
+    code = (
+        "import torch\nsize = 2\nw = torch.ones(1, requires_grad=True)\nwhile True:\n    (w * w).backward()"
+    )
+    result = graded_by(
+        document(answer(""), *tests), document(answer(code)), limits={"statement_seconds": 0.3}
+    )
+    assert [each.status for each in result.checks] == ["unscored", "failed"]

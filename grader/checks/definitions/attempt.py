@@ -52,6 +52,8 @@ class Attempt:
     skipping: Skipping | None = None
     # For a run of the whole source: the last plan, which tells what variables the definition reads.
     last_plan: Plan | None = None
+    # For such a run: whether it leaves out the training, and what works on its results.
+    skips_training: bool = False
     # Whether working helpers replace the student's own.
     lends_helpers: bool = False
     # Gives the check other random inputs.
@@ -91,7 +93,8 @@ class Attempt:
     def connected(self) -> Iterator[tuple[KernelConnection, Run]]:
         """Connect to a kernel with a fresh copy of the state that the student's code leaves."""
         given = self.check.needs.given
-        sandbox = self.work.for_plans() if self.plan else self.work.in_order(self.source, given)
+        source = self.work.without_training(self.source) if self.skips_training else self.source
+        sandbox = self.work.for_plans() if self.plan else self.work.in_order(source, given)
         statements = with_given(self.source, given, self.plan.statements) if self.plan else []
         with sandbox.copy(statements) as run:
             yield KernelConnection(sandbox, run, self.work.modules_of(self.source), self.subject.place), run
@@ -180,7 +183,8 @@ class Attempt:
             raise Crash(run.faults[definition], self.subject.place)
 
     def _student_in(self, session: Session, reference: Student) -> Student:
-        return Student(session, reference, self.work.passed, self._is_skipped if self.plan else None)
+        is_skipped = self._is_skipped if self.plan or self.skips_training else None
+        return Student(session, reference, self.work.passed, is_skipped, has_variables=not self.plan)
 
     def _blamed_subject(self, mistake: Mistake, session: Session) -> Subject:
         """Return the one of the check's needed names that gave the wrong answer."""
@@ -234,7 +238,9 @@ class Attempt:
         return None
 
     def _is_skipped(self, name: str) -> bool:
-        """Whether a statement that the plan skips may bind `name`."""
+        """Whether a statement that this attempt skips may bind or change `name`."""
+        if self.skips_training:
+            return not self.work.can_skip_training(self.source, [name])
         assert self.plan and self.skipping
         if any(name in statement.names.defines for statement in self.plan.statements):
             return False

@@ -6,6 +6,7 @@ helpers, and with working ones.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -62,18 +63,27 @@ def _attempts_in(source: SourceFile, check: DeclaredCheck, work: Work) -> list[J
     if name and not (source.index.binds(name) or skipping.may_rebind(name)):
         return [JudgedAttempt(whole, not_defined(check.id, check.needs.judged, source))]
     if not plans:
-        return [_with_best_helpers(whole)]
+        return [_in_order(whole)]
     try:
         planned = [_with_best_helpers(replace(whole, plan=plan, skipping=skipping)) for plan in plans]
     except NeedsWholeRun:
-        return [_with_best_helpers(whole)]
+        return [_in_order(whole)]
     best = best_of(planned).verdict
     if best.result.status == "passed":
         return planned
     if not _skipping_may_matter(check.needs, skipping, plans[-1], planned[-1].verdict):
         return planned
-    in_order = _with_best_helpers(replace(whole, last_plan=plans[-1]))
+    in_order = _in_order(replace(whole, last_plan=plans[-1]))
     return [*planned, in_order] if _whole_run_counts(in_order.verdict, best) else planned
+
+
+def _in_order(whole: Attempt) -> JudgedAttempt:
+    """Judge after the whole file has run, less its training unless the check turns out to need that."""
+    needs = whole.check.needs
+    if needs.names and whole.work.can_skip_training(whole.source, needs.global_names):
+        with suppress(NeedsWholeRun):
+            return _with_best_helpers(replace(whole, skips_training=True))
+    return _with_best_helpers(whole)
 
 
 def _skipping_may_matter(needs: Needs, skipping: Skipping, plan: Plan, verdict: Verdict) -> bool:

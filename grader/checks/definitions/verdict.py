@@ -201,12 +201,18 @@ class Subject:
         return Verdict(outcome.result, flags=outcome.flags)
 
     def _causes(self, crash: Crash | None, run: Run) -> list[Fault]:
-        """Return the error that a crash goes back to and, for a variable, the errors that spoiled its value."""
+        """Return the error that a crash goes back to, and those that spoiled a variable or a model that is used."""
         causes = [root_cause(crash.fault, run)] if crash else []
+        blame = Blame(run)
+        behind = (run.faults[blame.origin(statement)] for statement in blame.causes_of(self.global_name))
         if not self.plan and not isinstance(self.node, ast.FunctionDef | ast.ClassDef):
-            blame = Blame(run)
-            causes += [run.faults[blame.origin(statement)] for statement in blame.causes_of(self.global_name)]
-        return causes
+            return [*causes, *behind]
+        # A call that is stopped itself may be what kept the training from ending.
+        return (
+            causes
+            if crash and crash.fault.limit
+            else [*causes, *(each for each in behind if each.is_training)]
+        )
 
     def _may_lack_return(self, mistake: Mistake) -> bool:
         """Return whether a None is what a call gave, of code that may end without returning a value."""

@@ -55,6 +55,8 @@ class SandboxSpec:
     # The student's files, and those of them that may be imported.
     files: Mapping[str, bytes] = field(default_factory=dict)
     modules: Sequence[SourceFile] = ()
+    # Those of the teacher's that the code imports.
+    given_modules: Sequence[SourceFile] = ()
     # What the student's earlier notebooks have written. It replaces any of the above.
     written: Mapping[str, bytes] = field(default_factory=dict)
     # Imported ahead of time, where they are among the well-known ones.
@@ -149,6 +151,9 @@ class Fault:
     place: Place | None
     error: RaisedError | None = None
     limit: str | None = None
+    # Whether it was training that went over the limit, and the variables that this leaves half trained.
+    is_training: bool = False
+    half_trained: frozenset[str] = frozenset()
 
     @classmethod
     def of_syntax(cls, statement: Statement, bad: BadSyntax) -> "Fault":

@@ -5,12 +5,14 @@ import math
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from grader.code.statements import CellInput, Statement
+from grader.code.training import Training
 from grader.files.notebooks import Cell
 from grader.model.messages import error_text, shortened, text
 from grader.model.result import Note, Place, note
@@ -23,6 +25,7 @@ from grader.sandbox.host.protocol import Event, Fault, KernelLost, RaisedError, 
 # What starting a kernel costs, so that a notebook which kills one after another still runs out of time.
 RESTART_SECONDS = 0.25
 DEFINITIONS = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
+TRAINING_LIMITS = ("statement_seconds", "submission_seconds", "memory_mb")
 MAX_EVENT_BYTES = MAX_OUTPUT_BYTES = 32 * MEGABYTE
 
 
@@ -48,6 +51,8 @@ class Sandbox:
         # Statements that were stopped or killed a kernel, and so are not run again.
         self._stopped: dict[Statement, Fault] = {}
         self._seconds_left = spec.limits.submission_seconds
+        self._seconds_of: dict[Statement, float] = {}
+        self._trained_too_long: bool | None = None
         # A kernel knows a cell by its position here.
         self._cells = [module.cells[0] for module in spec.modules]
         self._numbers = {cell: number for number, cell in enumerate(self._cells)}
@@ -171,7 +176,10 @@ class Sandbox:
         for index, statement in enumerate(statements):
             if self._seconds_left <= 0:
                 lost = KernelLost(self.spec.limits.exceeded("submission_seconds"), "submission_seconds")
-                run.faults |= dict.fromkeys(statements[index:], Fault.of_stop(lost, statement.place()))
+                fault = replace(
+                    Fault.of_stop(lost, statement.place()), is_training=self._has_trained_too_long(run)
+                )
+                run.faults |= dict.fromkeys(statements[index:], fault)
                 break
             self._run_one(statement, run)
             if not self.kernel.is_alive and self._seconds_left > 0:
@@ -204,12 +212,34 @@ class Sandbox:
             reply = self.kernel.run(self._request(statement), deadlines, then_measure=then_measure)
             self._record(run, statement, reply)
         except KernelLost as lost:
-            run.faults[statement] = self._stopped[statement] = Fault.of_stop(lost, statement.place())
+            run.faults[statement] = self._stopped[statement] = self._stop(lost, statement, run)
             if pace and lost.limit:
                 pace.note_stopped(statement)
             if not self.kernel.is_alive:
                 self._seconds_left -= RESTART_SECONDS
-        self._seconds_left -= self.kernel.seconds - started
+        self._seconds_of[statement] = self.kernel.seconds - started
+        self._seconds_left -= self._seconds_of[statement]
+
+    def _stop(self, lost: KernelLost, statement: Statement, run: Run) -> Fault:
+        """Return the fault of a statement that was stopped. The grader's own reading of it tells if it trains."""
+        fault = Fault.of_stop(lost, statement.place())
+        if lost.limit in TRAINING_LIMITS and (training := self._training(run)).trains(statement):
+            return replace(fault, is_training=True, half_trained=training.results_of(statement))
+        return replace(
+            fault, is_training=lost.limit == "submission_seconds" and self._has_trained_too_long(run)
+        )
+
+    def _has_trained_too_long(self, run: Run) -> bool:
+        """Return whether training took most of the submission's time, which is now up."""
+        if self._trained_too_long is None:
+            trains = self._training(run).trains
+            seconds = sum(each for statement, each in self._seconds_of.items() if trains(statement))
+            self._trained_too_long = seconds > self.spec.limits.submission_seconds / 2
+        return self._trained_too_long
+
+    def _training(self, run: Run) -> Training:
+        modules = (*self.spec.modules, *self.spec.given_modules)
+        return Training(run.statements, (each for module in modules for each in module.statements))
 
     def _request(self, statement: Statement) -> dict[str, Any]:
         request = {"code": statement.code, "cell": self.number_of(statement.cell), "line": statement.line}
