@@ -15,6 +15,7 @@ from grader.code.program import Program, SourceFile, imported_modules, module_na
 from grader.code.statements import Statement, given_statements
 from grader.code.training import Training
 from grader.model.errors import InputError
+from grader.model.result import CheckResult
 from grader.model.submission import Submission
 from grader.sandbox.host.protocol import SandboxSpec
 
@@ -113,6 +114,8 @@ class Work:
         # The ids of the checks that have run, and the names that they judged.
         self.passed: set[str] = set()
         self.not_passed: set[str] = set()
+        # Those of them that are known to be wrong.
+        self.lost: set[str] = set()
         # On how many seeds a check that fails is tried. Only the first counts.
         self.seeds = 1
         # The assignment's. With none, checks ask only their public inputs.
@@ -133,9 +136,10 @@ class Work:
         made: T = self._shared[key]
         return made
 
-    def note_verdict(self, check: _CheckWithNeeds, *, is_passed: bool) -> None:
+    def note_verdict(self, check: _CheckWithNeeds, result: CheckResult) -> None:
         names = [check.id, *(check.needs.names if check.needs else ())]
-        (self.passed if is_passed else self.not_passed).update(names)
+        (self.passed if result.status == "passed" else self.not_passed).update(names)
+        self.lost.update([check.id, *names[1:2]] if result.is_lost else ())
 
     @cached_property
     def program(self) -> Program:

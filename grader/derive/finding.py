@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from grader.code.index import NameIndex
@@ -157,19 +157,28 @@ class TaskFinder:
         )
 
 
-def _with_copies_joined(tasks: Iterable[TaskCode]) -> list[TaskCode]:
-    """Make one task of a function that has the same name and code in several files."""
+def _with_copies_joined(tasks: Collection[TaskCode]) -> list[TaskCode]:
+    """Make one task of a function that has the same name and code in several files.
+
+    A module's function is a copy of a notebook's even with other code, as students are told to paste theirs there.
+    """
     joined: dict[object, TaskCode] = {}
-    for task in tasks:
+    in_notebooks: dict[str, object] = {}
+    for task in sorted(tasks, key=lambda each: each.module != "__main__"):
         nodes = task.node.body if isinstance(task.node, ast.FunctionDef) else [task.node]
         code = [
             ast.dump(each)
             for each in nodes
             if not (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant))
         ]
-        key = task if task.is_variable else (task.name, *code)
+        key: object = task if task.is_variable else (task.name, *code)
+        if task.module == "__main__" and not task.is_variable:
+            in_notebooks[task.name] = key
+        elif not task.is_variable:
+            key = in_notebooks.get(task.name, key)
         joined[key] = replace(joined[key], copies=(*joined[key].copies, task.file)) if key in joined else task
-    return list(joined.values())
+    order = [(each.file, each.name) for each in tasks]
+    return sorted(joined.values(), key=lambda each: order.index((each.file, each.name)))
 
 
 def _returns_literals(function: ast.AST) -> bool:

@@ -33,7 +33,7 @@ def helpers_of(
     return [
         each
         for each in tasks
-        if each.id in wanted and each is not task and not each.is_variable
+        if each.id in wanted and each.name != task.name and not each.is_variable
         if (each.id, task.id) not in beneath and not reading.is_torch_module(each)
     ]
 

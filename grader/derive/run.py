@@ -277,7 +277,8 @@ class _Deriver:
         return [ast.unparse(node.test) for node in nodes if isinstance(node, ast.Assert)]
 
     def _choices_behind(self, task: TaskCode) -> list[str]:
-        behind = names_behind(self.marked.statements[task.file], task.name) if task.is_variable else set()
+        statements = self.marked.statements[task.file]
+        behind = names_behind(statements, task.name) if task.is_variable else task.statement.names.reads
         others = (each for each in self.marked.tasks.values() if each.file == task.file and each.is_variable)
         return [each.name for each in others if each.is_choice and each.name in behind]
 

@@ -307,8 +307,8 @@ def limits_for_search(limits: Limits) -> Limits:
 
 def with_lines_to_fix(result: Result, checks: Sequence[Check], work: Work) -> Result:
     results = {each.id: each for each in result.checks}
-    for check in checks:
-        work.note_verdict(check, is_passed=check.id in results and results[check.id].status == "passed")
+    for check in (each for each in checks if each.id in results):
+        work.note_verdict(check, results[check.id])
     pending, end = searchable(result, checks), work.seconds + work.spec.limits.search_seconds
     for number, check in enumerate(pending):
         if (share := (end - work.seconds) / (len(pending) - number)) > 0:

@@ -101,7 +101,7 @@ def save(course, grade, out, with_samples):
         for check in result["checks"]:
             verdicts[f"{result['student']} {check['id']}"] = {
                 "verdict": [check["status"], check["score"], check["mistake"]],
-                "label": course.labels.get(result["student"], {}).get(check["id"], "unlabelled"),
+                "label": label_of(course.labels.get(result["student"], {}), check["id"]),
                 "is_question": check["cause"] == "question",
                 "is_held": result["held"],
                 "message": check["message"],
@@ -111,6 +111,12 @@ def save(course, grade, out, with_samples):
         f"{course.name}, {deriving:.0f} s to derive, {time.monotonic() - started:.0f} s in all: {summary(verdicts)}",
         flush=True,
     )
+
+
+def label_of(labels, check_id):
+    """A table may name a task after its file too, as `part2.mean`."""
+    with_file = [label for name, label in labels.items() if name.partition(".")[2] == check_id]
+    return labels.get(check_id) or (with_file[0] if len(with_file) == 1 else "unlabelled")
 
 
 def standing(entry):

@@ -104,3 +104,16 @@ def test_a_backward_pass_after_a_wrong_forward_with_its_own_cache_is_left_to_a_p
         "failed",
         "unscored",
     ]
+
+
+CHOSEN = [
+    "# Choose any `width`.\n### BEGIN SOLUTION\nwidth = 12\n### END SOLUTION",
+    "def area(height):\n    ### BEGIN SOLUTION\n    return width * height\n    ### END SOLUTION",
+    "area(2.5)",
+]
+
+
+def test_a_function_is_not_failed_for_the_choice_that_it_reads(lesson_of):
+    wider, wrong = ("width = 12", "width = 20"), ("width * height", "width + height")
+    grades = [check(lesson_of(CHOSEN).grade(*each), "area").status for each in ([wider], [wider, wrong])]
+    assert grades == ["passed", "failed"]

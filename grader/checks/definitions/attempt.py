@@ -37,6 +37,7 @@ from grader.sandbox.host.protocol import Fault, Run
 
 # The public inputs are those of this many seeds. A self-check asks no others, and feedback shows no others.
 PUBLIC_SEEDS = 3
+CANNOT_BE_JUDGED = text("The self-check cannot judge this answer. Your teacher's run will.")
 LONGEST_ANSWER = 2000
 
 
@@ -143,8 +144,7 @@ class Attempt:
         except (Exception, TookTooLong) as error:
             refusal = session.callbacks.error
             if isinstance(error, NotRecorded) or (refusal and isinstance(refusal.error, NotRecorded)):
-                message = text("The self-check cannot judge this answer. Your teacher's run will.")
-                return Verdict(unscored(self.check.id, "hidden", message), is_beyond_recording=True)
+                return Verdict(unscored(self.check.id, "hidden", CANNOT_BE_JUDGED), is_beyond_recording=True)
             references.close()
             run_on_reference = self._error_on_reference if self.work.reference else None
             mistake, flags = students_mistake(error, session, self.check, run_on_reference)

@@ -34,7 +34,7 @@ class DefinitionCheck(DeclaredCheck):
     def run(self, work: Work) -> Outcome:
         with gradients_asked_for() as gradients:
             outcome = self._outcome(work)
-        work.note_verdict(self, is_passed=outcome.result.status == "passed")
+        work.note_verdict(self, outcome.result)
         outcome = penalise_forbidden_libraries(outcome, self.needs, self.declared.forbidden, work)
         outcome = flag_finite_differences(outcome, self.needs, gradients, work)
         result = outcome.result.changed(title=self.declared.title)

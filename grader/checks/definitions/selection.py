@@ -115,7 +115,16 @@ def _with_best_helpers(attempt: Attempt) -> JudgedAttempt:
     if lent.verdict.result.status == "passed" and all_passed and (crash := own.verdict.crash):
         notes = [*lent.verdict.notes, parts_clash(crash.message, crash.place)]
         return JudgedAttempt(lent.attempt, replace(lent.verdict, notes=notes))
-    if any_failed and _cannot_be_judged_alone(own, lent):
+    if _only_own_helpers_fit(own, lent):
+        # A helper that is right in another way has to stay the student's own.
+        wrong = [name for name in attempt.check.declared.working if name in work.lost]
+        if not wrong:
+            return own
+        check = replace(attempt.check, declared=replace(attempt.check.declared, working=wrong))
+        lent = (
+            _judged(replace(attempt, check=check, lends_helpers=True)) if len(wrong) < len(helpers) else lent
+        )
+    if _only_own_helpers_fit(own, lent):
         why = text(
             "{why} That may come from a mistake in another task, and the solution's version of that task does not fit this code.",
             why=own.verdict.result.text or "",
@@ -128,10 +137,10 @@ def _with_best_helpers(attempt: Attempt) -> JudgedAttempt:
     return JudgedAttempt(counted.attempt, replace(counted.verdict, has_drawn=has_drawn))
 
 
-def _cannot_be_judged_alone(own: JudgedAttempt, lent: JudgedAttempt) -> bool:
-    """Whether the code gives wrong numbers after its own wrong helper, and crashes only on the reference's.
+def _only_own_helpers_fit(own: JudgedAttempt, lent: JudgedAttempt) -> bool:
+    """Whether the code gives wrong numbers with its own helpers, and crashes only on the reference's.
 
-    That happens when the two lay out a cache in different ways. Neither run proves a mistake in this task.
+    That happens when the two lay out a cache in different ways. If a helper is wrong, neither run proves a mistake.
     """
     is_lent_by_reference = not isinstance(own.attempt.check.declared.working, Mapping)
     gives_wrong_answer = own.verdict.result.status == "failed" and not own.verdict.crash

@@ -165,7 +165,7 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True):
     freedoms: list[str] = []
     # For a variable: the variables that it is made from, and that depend on other tasks.
     inputs: list[str] = []
-    # Whether its value is typed in, so that another one is a question. For a variable: the choices it is made from.
+    # Whether its value is typed in, so that another one is a question. Then the choices that it depends on.
     is_choice: bool = False
     choices: list[str] = []
     # The other files that have this function. It passes if any copy is right.

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -161,4 +162,7 @@ def _as_array(value: Any) -> Any:
     if (numbers := as_numbers(value)) is not None:
         return numbers.astype(float)
     is_sequence = isinstance(value, list | tuple) or hasattr(value, "shape")
-    return np.array(without_tensors(value), dtype=object).astype(str) if is_sequence else np.array("")
+    with suppress(ValueError):
+        if is_sequence:
+            return np.array(without_tensors(value), dtype=object).astype(str)
+    return np.array("")

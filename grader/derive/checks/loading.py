@@ -18,7 +18,7 @@ from grader.derive.checks import leniency
 from grader.derive.checks.bans import CheckWithBans
 from grader.derive.checks.cases import Derived, Task
 from grader.derive.checks.task_check import TaskCheck
-from grader.derive.checks.variables import VariableCheck
+from grader.derive.checks.variables import CheckWithChoices, VariableCheck
 from grader.files.disk import decode
 from grader.files.notebooks import CODE_SUFFIXES, code_of, read_cells
 from grader.model.errors import AssignmentError
@@ -78,7 +78,9 @@ class DerivedChecks:
         kind: Callable[..., DefinitionCheck] = (
             partial(VariableCheck, task=task, variables=variables) if task.is_variable else DefinitionCheck
         )
-        if task.bans:
+        if task.choices and not task.is_variable:
+            kind = partial(CheckWithChoices, choices=task.choices)
+        elif task.bans:
             kind = partial(CheckWithBans, bans=task.bans, answers=self.settings.rules_for(check_id).answers)
         return kind(
             id=check_id,

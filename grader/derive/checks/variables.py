@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from grader.checks.check import Outcome
-from grader.checks.definitions.attempt import Attempt
+from grader.checks.definitions.attempt import CANNOT_BE_JUDGED, Attempt
 from grader.checks.definitions.check import DefinitionCheck
 from grader.checks.definitions.secrecy import without_inputs
 from grader.checks.session import ReferenceFailed, Session
@@ -61,7 +61,7 @@ class VariableCheck(DefinitionCheck):
             return outcome
         inputs = task.inputs if work.not_passed & ({*task.helpers} - {*task.choices}) else []
         names = dict.fromkeys([*task.choices, *inputs])
-        values = self._right_values(work, replace(self.needs, stops_before=task.name), names)
+        values = _right_values(self.id, work, replace(self.needs, stops_before=task.name), names)
         written = self._right_files(work, source)
         if not (values or written):
             return outcome
@@ -113,7 +113,7 @@ class VariableCheck(DefinitionCheck):
             written: dict[str, bytes] = {}
             for path in work.notebooks_before(source):
                 names = [each.name for each in self.variables if each.file == path]
-                values = self._right_values(work, Needs(tuple(names), path), names)
+                values = _right_values(self.id, work, Needs(tuple(names), path), names)
                 with suppress(InputError):
                     own = work.program.source(path)
                     written = work.written_after(
@@ -124,17 +124,40 @@ class VariableCheck(DefinitionCheck):
         has_earlier_tasks = any(each.file in work.notebooks_before(source) for each in self.variables)
         return work.shared((source, "right files"), write) if has_earlier_tasks else {}
 
-    def _right_values(self, work: Work, needs: Needs, names: Collection[str]) -> dict[str, str]:
-        """Return the reference's values of those variables that are plain data, encoded."""
-        assert work.reference
-        values: dict[str, str] = {}
-        if names:
-            with work.reference.connect(self.id, needs, 0) as connection:
-                reference = Student(Session(lambda: connection, None))
-                for name in names:
-                    with suppress(ReferenceFailed):
-                        values[name] = _encoded(copy_of(reference[name]))
-        return {name: value for name, value in values.items() if value}
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CheckWithChoices(DefinitionCheck):
+    """The check of a function that reads a variable whose value students choose. It is tried with the reference's too."""
+
+    choices: Sequence[str]
+
+    def _outcome(self, work: Work) -> Outcome:
+        outcome = super()._outcome(work)
+        if not (outcome.result.status == "failed" or outcome.result.cause == "question"):
+            return outcome
+        if work.reference is None or work.reference.is_recorded:
+            return Outcome(unscored(self.id, "hidden", CANNOT_BE_JUDGED))
+        source = work.holders(self.needs)[0]
+        end = max(
+            last_change(source.statements, name) or 0 for name in (*self.needs.global_names, *self.choices)
+        )
+        values = _right_values(self.id, work, self.needs, self.choices)
+        mended = SourceFile(source.path, source.cells, _with_values(source.statements[: end + 1], values))
+        verdict = Attempt(self, work, mended, lends_helpers=True).verdict()
+        return Outcome(verdict.result, verdict.notes) if verdict.result.status == "passed" else outcome
+
+
+def _right_values(check_id: str, work: Work, needs: Needs, names: Collection[str]) -> dict[str, str]:
+    """Return the reference's values of those variables that are plain data, encoded."""
+    assert work.reference
+    values: dict[str, str] = {}
+    if names:
+        with work.reference.connect(check_id, needs, 0) as connection:
+            reference = Student(Session(lambda: connection, None))
+            for name in names:
+                with suppress(ReferenceFailed):
+                    values[name] = _encoded(copy_of(reference[name]))
+    return {name: value for name, value in values.items() if value}
 
 
 def _encoded(value: object) -> str:
