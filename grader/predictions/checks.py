@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 from grader.checks.check import Check, Outcome, TableRank, assignment_fault
 from grader.checks.mistakes import Mistake
+from grader.checks.outside_causes import OutsideCause
 from grader.files.notebooks import code_of
 from grader.model.errors import AssignmentError, SystemFault
 from grader.model.messages import Message, joined, text
@@ -96,6 +97,11 @@ class QualityCheck(_PredictionCheck):
         else:
             outcome = self._without_key(found)
         result = self.rescored(outcome.result, outcome.metrics).changed(title=self._title)
+        if found.doubt and result.metric is not None and result.is_lost:
+            held = OutsideCause("assignment", joined([result.text or Message(""), found.doubt])).outcome(
+                self.id
+            )
+            return Outcome(held.result.changed(title=self._title), flags=held.flags)
         return Outcome(result, () if self.hidden else outcome.notes, outcome.flags, outcome.metrics)
 
     def rescored(self, result: CheckResult, metrics: Mapping[str, float]) -> CheckResult:

@@ -40,6 +40,8 @@ class FoundTable:
     report: FormReport = field(default_factory=FormReport)
     # Why neither check can be scored.
     obstacle: tuple[Cause, Message] | None = None
+    # Why these may be worse than the predictions that the student got. Less than full marks then wait for a person.
+    doubt: Message | None = None
     is_written_here: bool = False
     place: Place | None = None
     notes: list[Note] = field(default_factory=list)

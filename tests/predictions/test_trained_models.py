@@ -137,6 +137,19 @@ def test_a_fault_of_the_students_is_named(tmp_path, cells, files, mistake, said)
     assert said in check(result, "form").message
 
 
+def test_a_poor_score_is_held_where_the_notebook_rescales_its_inputs(tmp_path):
+    task = model_task(tmp_path, arrays={"x": np.zeros_like(tiny.PICTURES)})
+    rescaling = [*CELLS, "def transform(): return transforms.Normalize(0.5, 0.5)"]
+    assert [check(handed_in(task, each, WEIGHTS), "quality").status for each in (CELLS, rescaling)] == [
+        "failed",
+        "unscored",
+    ]
+
+
+def test_a_format_that_is_not_read_is_held(tmp_path):
+    assert statuses(handed_in(model_task(tmp_path), [*CELLS, "torch.onnx.export(net)"], {})) == HELD
+
+
 def test_weights_over_the_limit_are_held(tmp_path):
     result = handed_in(
         model_task(tmp_path), CELLS, {"model.pt": saved(torch.ones(9000))}, limits={"file_mb": 0.02}

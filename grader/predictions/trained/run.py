@@ -30,6 +30,9 @@ from grader.sandbox.host.sandbox import Sandbox
 # A batch has about this many numbers, and at least two rows, since `squeeze` would drop the axis of one.
 BATCH_NUMBERS, MOST_BATCH_ROWS, OUTPUT_BYTES = 1 << 18, 256, 256 * MEGABYTE
 FINAL_NAME = re.compile("best|final|submi", re.IGNORECASE)
+# Names of libraries' own functions and classes.
+OTHER_WAYS_TO_SAVE = {"save_file", "save_model", "save_pretrained", "save_weights", "onnx", "safetensors"}
+RESCALINGS = {"Normalize", "StandardScaler", "MinMaxScaler"}
 
 
 @dataclass
@@ -63,6 +66,10 @@ def run_model(task: ModelTask, work: Work) -> FoundTable:
     try:
         if not paths:
             _require_all_read(work)
+            if _names_in(work) & OTHER_WAYS_TO_SAVE:
+                raise Undecided(
+                    text("The notebook saves its model in a format that the grader does not read.")
+                )
             hint = 'Save them with torch.save(model.state_dict(), "model.pt"), and hand that in beside the notebook.'
             raise Mistake("no_weights", "No file of PyTorch weights was found.", hint)
         if work.lacks("torch"):
@@ -101,6 +108,9 @@ class ModelRun:
             message = text("{model} loads. Only your teacher has the inputs to score it.", model=model.name)
             return FoundTable(obstacle=("no_key", message))
         found = self._on_hidden_inputs(model, self._rehearse(models))
+        is_raw = self._task.inputs.min() >= 0
+        if is_raw and _names_in(self._work) & RESCALINGS:
+            found.doubt = text("The notebook rescales its inputs, and the hidden ones went in as they are.")
         found.notes.append(note("model_loaded", text("The model is {model}.", model=model.name)))
         if others := ", ".join(path for path in paths if path != model.path):
             names = {"file": model.path, "others": others}
@@ -213,6 +223,12 @@ class ModelRun:
         finally:
             self._sandbox.faults = faults
         return FoundTable(FormReport(labels=task.predictions(np.concatenate(outputs))))
+
+
+def _names_in(work: Work) -> set[str]:
+    """Return the names and the attributes that the student's code uses."""
+    nodes = (node for source in work.sources for each in source.statements for node in each.walk())
+    return {getattr(node, "attr", None) or getattr(node, "id", "") for node in nodes}
 
 
 def _as_bytes(output: Any) -> bytes:
