@@ -1,14 +1,16 @@
 """The settings in assignment.toml. docs/assignments.md describes them for teachers."""
 
+import math
 import re
 import tomllib
-from datetime import datetime
+from datetime import datetime, timedelta, tzinfo
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 
 from grader.files.disk import decode, read_file
+from grader.files.times import at_fixed_offset, clocks_may_change, zone_named, zone_of
 from grader.model.errors import AssignmentError
 from grader.model.messages import text
 from grader.model.settings import DataFile, Limits, Section, Share, Worth
@@ -18,11 +20,38 @@ FILE_NAME = "assignment.toml"
 
 
 class Late(Section, frozen=True):
-    due: Annotated[datetime, msgspec.Meta(tz=True)]
+    due: datetime
+    # Such as "Europe/Moscow". Without it, `due` needs an offset.
+    zone: str = ""
     # The share of the score lost for each day, or part of one, and the most that can be lost.
     penalty_per_day: Share = 0
     max_penalty: Share = 1
     grace_minutes: Worth = 0
+
+    def __post_init__(self) -> None:
+        if not (self.zone or self.due.tzinfo):
+            raise ValueError('due needs a time zone: add, for example, zone = "Europe/Moscow"')
+        due = self.due if self.due.tzinfo else self.due.replace(tzinfo=self.clocks)
+        if due.astimezone(self.clocks).utcoffset() != due.utcoffset():
+            raise ValueError(f"{self.zone} has another offset on that day. Write due without one")
+        msgspec.structs.force_setattr(self, "due", at_fixed_offset(due))
+
+    @property
+    def clocks(self) -> tzinfo:
+        """The course's time zone, in which days are counted and times without a zone are read."""
+        return zone_named(self.zone) if self.zone else zone_of(self.due)
+
+    def days_late(self, submitted: datetime, due: datetime) -> int:
+        """Count the days, or parts of one, after `due`. Each ends at the same time on the clock."""
+        if submitted - due <= timedelta(minutes=self.grace_minutes):
+            return 0
+        zone = self.clocks
+        return max(1, math.ceil((submitted.astimezone(zone) - due.astimezone(zone)) / timedelta(days=1)))
+
+    def hangs_on_zone(self, submitted: datetime, due: datetime) -> bool:
+        """Return whether the course's zone is unknown, and a change of its clocks would save a late day."""
+        is_close = self.days_late(submitted - timedelta(hours=1), due) < self.days_late(submitted, due)
+        return is_close and self.clocks is self.due.tzinfo and clocks_may_change(self.due, submitted)
 
 
 class Settings(Section, frozen=True):

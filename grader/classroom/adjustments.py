@@ -19,7 +19,14 @@ from grader.model.result import Note, Override, Result, note
 CLASS_NOTES = {
     *("file_chosen", "close_choice", "file_skipped", "attempt_chosen", "name_clash", "marked_late"),
     *("not_on_roster", "override_outdated", "no_longer_sent", "shared_work", *HOLDS),
-    *("lost_to_limit", "lost_to_package", "lost_to_ending", "lost_to_form", "bad_timestamp"),
+    *(
+        "lost_to_limit",
+        "lost_to_package",
+        "lost_to_ending",
+        "lost_to_form",
+        "lost_to_clocks",
+        "bad_timestamp",
+    ),
 }
 
 

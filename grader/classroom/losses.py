@@ -24,6 +24,18 @@ NOTHING_TO_GRADE = ("nothing_graded", "nothing_attempted", "other_homework", "ot
 
 def loss_flags(result: Result, assignment: Assignment) -> Iterator[Note]:
     """Yield a flag for each cause of lost points that staff should look at."""
+    late, submitted = assignment.settings.late, result.submitted_at
+    if (
+        late
+        and submitted
+        and result.due
+        and result.late_penalty
+        and late.hangs_on_zone(submitted, result.due)
+    ):
+        message = text(
+            "A late day may be due to a change of clocks. Name your time zone as `zone` under [late]."
+        )
+        yield note("lost_to_clocks", message)
     if result.auto_score >= sum(check.max_score for check in result.checks if check.status != "unscored"):
         return
     failures = _costly_failures(result)

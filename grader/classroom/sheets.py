@@ -133,7 +133,7 @@ def times_in(
     """Return the time in each row, or None for a blank. A time with no zone is in that of the due date, or UTC."""
     cells, position = table.named(*headings, required=is_deadline), table.position(*headings)
     is_utc = position is not None and heading_key(table.header[position]).endswith("utc")
-    zone = late.due.tzinfo if late and not is_utc else UTC
+    zone = late.clocks if late and not is_utc else UTC
     times: list[datetime | None] = []
     for line, cell in zip(table.lines, cells, strict=True):
         try:

@@ -1,9 +1,10 @@
 """Read a date and time as an LMS or a teacher writes it, in English or Russian."""
 
 import re
-from datetime import UTC, datetime, tzinfo
+import zoneinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
-from dateutil import parser
+from dateutil import parser, tz
 
 RUSSIAN_MONTHS = "янв фев мар апр ма[йя] июн июл авг сен окт ноя дек"
 ENGLISH_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
@@ -28,7 +29,34 @@ def parse_time(spelled: str, zone: tzinfo | None, *, end_of_day: bool = False) -
             "it is not a whole date, or day and month could be swapped; write it as 2027-01-31 23:59"
         )
     moment = readings.pop()
-    return moment if moment.tzinfo else moment.replace(tzinfo=zone or UTC)
+    return at_fixed_offset(moment if moment.tzinfo else moment.replace(tzinfo=zone or UTC))
+
+
+def at_fixed_offset(moment: datetime) -> datetime:
+    """Return a moment as it is once it has been stored: with its offset, and without its zone's rules."""
+    return moment.replace(tzinfo=timezone(moment.utcoffset() or timedelta()))
+
+
+def zone_named(name: str) -> tzinfo:
+    """Return a zone such as "Europe/Moscow". Raises ValueError for an unknown one."""
+    # dateutil also takes paths, and abbreviations that mean different zones on different machines.
+    zone = tz.gettz(name) if re.fullmatch(r"UTC|[A-Z][a-z]+(/[A-Za-z_-]+)+", name) else None
+    if zone is None:
+        raise ValueError(f"there is no time zone {name}. Write it as Europe/Moscow or America/New_York")
+    return zone
+
+
+def zone_of(moment: datetime) -> tzinfo:
+    """Return this machine's zone if it has the moment's offset, and otherwise that offset all year round."""
+    own, offset = tz.tzlocal(), moment.utcoffset()
+    return own if offset and moment.astimezone(own).utcoffset() == offset else moment.tzinfo or UTC
+
+
+def clocks_may_change(start: datetime, end: datetime) -> bool:
+    """Return whether clocks change between two moments in any zone that has the first one's offset."""
+    offset, zones = start.utcoffset(), map(zoneinfo.ZoneInfo, zoneinfo.available_timezones())
+    same = [zone for zone in zones if start.astimezone(zone).utcoffset() == offset] if offset else []
+    return any(end.astimezone(zone).strftime("%z") != start.strftime("%z") for zone in same)
 
 
 def _in_english(spelled: str) -> str:

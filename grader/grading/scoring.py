@@ -1,8 +1,6 @@
 """Derive points from a result's fractions and metrics. This is all that a change of points reruns."""
 
-import math
 from collections.abc import Mapping
-from datetime import timedelta
 
 from grader.assignment.folder import Assignment
 from grader.assignment.settings import Late
@@ -73,7 +71,4 @@ def _with_points(check: CheckResult, override: Override | None, extra: Extra | N
 def _late_share(result: Result, rule: Late | None) -> float:
     if not (rule and result.due and result.submitted_at):
         return 0
-    lateness = result.submitted_at - result.due
-    if lateness <= timedelta(minutes=rule.grace_minutes):
-        return 0
-    return min(rule.max_penalty, rule.penalty_per_day * math.ceil(lateness / timedelta(days=1)))
+    return min(rule.max_penalty, rule.penalty_per_day * rule.days_late(result.submitted_at, result.due))

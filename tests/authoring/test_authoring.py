@@ -117,7 +117,7 @@ def test_hidden_checks_reach_students_in_no_form(starter, tmp_path):
         ("title = 'x'\n\ntitel = 'y'\n[checks]\na = 1", "line 3"),
         ("[checks]\na = 1\nb = 'two'", "line 3"),
         ("[checks]\na = 1\n[limits]\nmemory_mb = -1", "line 4"),
-        ("[checks]\na = 1\n[late]\ndue = 2027-01-01T10:00:00", "line 4"),
+        ("[checks]\na = 1\n[late]\ndue = 2027-01-01T10:00:00", "line 3: due needs a time zone"),
     ],
 )
 def test_a_mistake_in_the_settings_names_its_line(tmp_path, settings, place):
