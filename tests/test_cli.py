@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from grader.cli import main
 from tests.helpers import TEST_IDS, linear, notebook, run, table, write
 
 FILES = {
@@ -74,3 +75,13 @@ def test_student_text_commands_neither_the_terminal_nor_ci(tmp_path):
     shown = run("escapes.ipynb", cwd=write(tmp_path, FILES)).stdout
     assert "[2J[red]" in shown
     assert not any(command in shown for command in ("\x1b", "::", "##["))
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["export term g=1 --out", "export csv g -o", "handout linear_models --out", "hw.py --html", ". --junit"],
+)
+def test_no_output_is_named_as_a_workbook(command, tmp_path, capsys):
+    assert main([*command.split(), str(tmp_path / "grades.XLSX")]) == 2
+    assert "would not be a workbook" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())

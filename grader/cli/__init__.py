@@ -15,6 +15,7 @@ from grader.model.result import __version__
 from grader.output.view import log_safe
 
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
+OUTPUT_OPTIONS, WORKBOOK_SUFFIXES = ("out", "html", "junit"), (".xlsx", ".xls", ".ods")
 COMMANDS = {
     "review": "finish a graded class by hand, in a local web app",
     "list": "show the built-in assignments",
@@ -52,6 +53,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "--lang", choices=LANGUAGES, default=language_of_locale(), help="default: from the locale"
     )
     options = parser.parse_intermixed_args(arguments) if name == "grade" else parser.parse_args(arguments)
+    for path in filter(None, map(vars(options).get, OUTPUT_OPTIONS)):
+        if path.suffix.lower() in WORKBOOK_SUFFIXES and not path.is_dir():
+            return _refuse(
+                f"{path} would not be a workbook. Choose another name: a spreadsheet opens a .csv."
+            )
     try:
         status: int = command.run(options)
         sys.stdout.flush()
