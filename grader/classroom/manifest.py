@@ -15,7 +15,7 @@ from grader.files.tables import error_at, is_table
 from grader.model.errors import InputError
 from grader.model.messages import text
 
-FILE, SUBMISSION_ID = ("file", "path", "файл"), "submission id"
+FILE, SUBMISSION_ID, STEP_ID = ("file", "path", "файл"), "submission id", "step id"
 
 
 def from_manifest(
@@ -35,10 +35,15 @@ def from_manifest(
     if ids_count_rows(people) and table.position(*LMS_ID) == table.position("id"):
         people = [Identity(who.name, "", who.logins) for who in people]
     columns = (people, table.named(*FILE, SUBMISSION_ID), times_in(table, TIME, late))
-    for line, who, file, time in zip(table.lines, *columns, strict=True):
+    # Stepik's report also has rows for quizzes and other homeworks, none of whose files are here.
+    steps = table.named(STEP_ID, required=False)
+    own_steps = {step for step, file in zip(steps, columns[1], strict=True) if listed[_as_listed(file)]}
+    for line, step, who, file, time in zip(table.lines, steps, *columns, strict=True):
+        if own_steps and step not in own_steps:
+            continue
         if not who.shown:
             raise error_at(table.name, line, "the student is blank")
-        own = listed[file.replace("\\", "/").removeprefix("./").rstrip("/")]
+        own = listed[_as_listed(file)]
         if len({entry.parts[0] for entry in own}) > 1 and _is_ambiguous(own):
             raise error_at(table.name, line, f"both {own[0].path} and {own[-1].path} have the number {file}")
         unlisted -= {entry.path for entry in own}
@@ -51,6 +56,10 @@ def from_manifest(
     for arrival in arrivals.values():
         arrival.attempts = _paired(arrival.attempts)
     return list(arrivals.values()), sorted(unlisted)
+
+
+def _as_listed(path: str) -> str:
+    return path.replace("\\", "/").removeprefix("./").rstrip("/")
 
 
 def _paths_to(entry: FileEntry) -> list[str]:
