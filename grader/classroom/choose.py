@@ -13,7 +13,7 @@ from grader.code.program import Program
 from grader.files.archives import FileEntry, decompressed, zip_entries
 from grader.files.notebooks import CODE_SUFFIXES, code_of
 from grader.files.tables import is_table, stem_of
-from grader.files.trees import imports_module, lay_out
+from grader.files.trees import COPY_NUMBER, imports_module, lay_out
 from grader.files.weights import is_weights
 from grader.grading.grader import Grader
 from grader.model.errors import InputError
@@ -128,7 +128,9 @@ def _with_named_first(code: list[FileCandidate], assignment: Assignment) -> list
     - The best file is a script, and the notebook is of this assignment and has been edited.
     """
     names = {path.rpartition("/")[2] for path in assignment.notebooks}
-    named = next((each for each in code if each.entry.own_parts[-1] in names), None)
+    exact = [each for each in code if each.entry.own_parts[-1] in names]
+    renumbered = [each for each in code if COPY_NUMBER.sub("", each.entry.own_parts[-1]) in names]
+    named = next(iter(exact or renumbered), None)
     if named is None or named is code[0]:
         return code
     scripts = [each for each in code if each.entry.name.endswith(".py")]
