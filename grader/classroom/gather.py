@@ -10,6 +10,7 @@ from pathlib import Path
 from grader.assignment import catalogue
 from grader.assignment.data import PracticeData
 from grader.assignment.folder import Assignment
+from grader.classroom.gradescope_export import from_gradescope
 from grader.classroom.layouts import NOT_STUDENTS, Arrival, group_by_student, without_wrapper
 from grader.classroom.manifest import from_manifest
 from grader.classroom.nbgrader_folders import of_one_assignment, with_timestamp
@@ -59,6 +60,8 @@ def gather(source: Path, options: ClassOptions, open_files: ExitStack) -> Gather
     assignment = named or recognised(source, entries, options)
     if options.manifest:
         return GatheredClass(assignment, *from_manifest(options.manifest, entries, assignment.settings.late))
+    if exported := from_gradescope(entries):
+        return GatheredClass(assignment, *exported)
     notebooks, submitted = assignment.nbgrader_notebooks, None
     if notebooks:
         submitted = of_one_assignment(entries, source.resolve().stem, assignment.name, notebooks)

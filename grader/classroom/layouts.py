@@ -22,7 +22,9 @@ CANVAS_ANONYMOUS = re.compile(rf"(?:LATE_)?(?P<id>anon_[A-Za-z0-9]+)_{CANVAS_FIL
 CANVAS = re.compile(rf"(?:LATE_)?(?P<name>\w[\w'-]*?)_(?:LATE_)?(?P<id>\d+)_{CANVAS_FILE}")
 CANVAS_LATE = re.compile(r"LATE_|\w[\w'-]*?_LATE_\d")
 NOT_STUDENTS = re.compile(
-    r"(readme|license|licence|requirements|roster|manifest|overrides|extensions|matches|gradebook|answers)(\.\w+)?",
+    r"(readme|license|licence|requirements|roster|manifest|overrides|extensions|matches|gradebook|answers)(\.\w+)?"
+    # What a download says about itself.
+    r"|(submission_)?meta(data)?\.(ya?ml|json|csv)|index\.html",
     re.IGNORECASE,
 )
 

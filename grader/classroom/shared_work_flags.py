@@ -36,7 +36,7 @@ def flag_shared_work(people: Sequence[Person], store: Store, grader: Grader, *, 
     by_sender = defaultdict(list)
     for person in sorted(people, key=lambda each: each.label):
         if person.senders:
-            by_sender[person.senders[0].label].append(person)
+            by_sender[person.senders[0].place or person.senders[0].label].append(person)
     # Of those who handed in one submission together, the first stands for all.
     together = {each[0].label: each for each in by_sender.values()}
     latest_first = {label: each[0].senders[0].attempts[::-1] for label, each in together.items()}
