@@ -34,16 +34,17 @@ class FoundFile:
 
 
 def found_files(
-    folder: Path, write_order: Sequence[str], given: Collection[bytes], max_bytes: int
+    folder: Path, write_order: Sequence[str], given: Collection[bytes], max_bytes: int, shared: int = 0
 ) -> Iterator[FoundFile]:
     """Yield the files that may hold predictions, the latest first.
 
     `write_order` names those that the notebook was seen to write. `given` are the contents that the run began with.
+    `shared` counts the files of shared data, of which the folder may hold several copies.
     """
     position = {name: number for number, name in enumerate(write_order)}
     entries = []
     with suppress(OSError):
-        for entry in entries_in(folder, MAX_ENTRIES + 3 * len(given)):
+        for entry in entries_in(folder, MAX_ENTRIES + 3 * len(given) + 5 * shared):
             name = Path(entry).relative_to(folder).as_posix()
             if not (entry.is_dir(follow_symlinks=False) or name.lower().endswith(NEVER_TABLES)):
                 status = entry.stat(follow_symlinks=False)

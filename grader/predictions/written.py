@@ -101,7 +101,8 @@ def _prediction_files(folder: Path, run: Run, task: PredictionTask, work: Work) 
     max_bytes = MEGABYTE + bytes_per_row * len(task.expected.ids)
     there_before = [*task.files.values(), *work.spec.given.values(), *work.spec.files.values()]
     files = []
-    for found in found_files(folder, list(run.writers), there_before, max_bytes):
+    shared = sum(file.entries for file in work.spec.course_files)
+    for found in found_files(folder, list(run.writers), there_before, max_bytes, shared):
         name = found.name.removeprefix("content/")
         if found.content is None:
             message = text(

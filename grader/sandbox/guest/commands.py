@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import re
 import shlex
@@ -20,6 +21,11 @@ INSTALLER = re.compile(
 )
 SHELL_MAGICS = ("bash", "sh", "shell")
 DOWNLOADERS = {"gdown", "wget", "curl"}
+# Each with its options that name the folder to unpack into.
+UNPACKERS = {"unzip": ("-d",), "tar": ("-C", "--directory")}
+# With these, the files do not land as they lie in the archive.
+OTHER_LAYOUT = {"unzip": r"-[a-z]*[jlp][a-z]*", "tar": r"-?[a-z]?[ctO][a-z]{0,2}f|--(strip|transform|list).*"}
+CHANGERS = ("mv", "rm", "rmdir", "mkdir", "touch", "cd")
 OUTPUT_OPTION = re.compile(r"-[a-zA-Z]*[Oo]|--output|--output-document|>")
 FOLDER_OPTIONS = ("-P", "--directory-prefix")
 # The option -O of curl takes no value, so it is followed by a link or another option.
@@ -105,13 +111,41 @@ class Commands:
             return command
         if words and words[0] in DOWNLOADERS:
             return self._after_download(command, words)
-        if len(words) > 2 and words[0] in ("cp", "mv"):
+        if words and words[0] in UNPACKERS and self._unpacks_shared(words):
+            return "true"
+        if words and (self._course_files.shared.real_paths or self._course_files.folders):
+            self._prepare_shared(words)
+            # It would not look into links.
+            command = re.sub(r"^\s*find(?=\s)", "find -L", command)
+        if len(words) > 2 and words[0] in ("cp", "mv") and not any("*" in word for word in words):
             sources = [self._paths.for_reading(word) for word in words[1:-1]]
             target = self._paths.for_writing(words[-1] + ("/." if words[-1].endswith("/") else ""))
             return shlex.join([words[0], *sources, target])
         if is_own_root(self._paths.home):
             return command
         return OWN_FOLDER.sub(lambda folder: str(self._paths.inside(folder[0])), command)
+
+    def _unpacks_shared(self, words: list[str]) -> bool:
+        program, *words = (part for word in words for part in word.split("=", 1))
+        if any(re.fullmatch(OTHER_LAYOUT[program], word) for word in words):
+            return False
+        target = next((value for option, value in zip(words, words[1:]) if option in UNPACKERS[program]), ".")
+        archives = [*words, *(f"{word}.zip" for word in words if program == "unzip")]
+        return any(self._course_files.shared.unpack(archive, target) for archive in archives)
+
+    def _prepare_shared(self, words: list[str]) -> None:
+        """Put the course folders that a command names in place, and make what it may change the run's own."""
+        # What these name may be a folder of the notebook's own, which has the name of the course's.
+        may_be_new = {"mkdir": words[1:], "rm": words[1:], "cp": words[-1:], "mv": words[-1:]}.get(
+            words[0], []
+        )
+        for word in words[1:]:
+            if word not in may_be_new and words[0] not in UNPACKERS:
+                self._paths.place_folder(word.partition("*")[0])
+            if words[0] in CHANGERS:
+                folder = word if words[0] == "cd" else str(Path(word).parent)
+                for each in glob.glob(self._paths.inside(folder)):  # noqa: PTH207
+                    self._course_files.shared.open_folder(Path(each).absolute())
 
     def _after_download(self, command: str, words: list[str]) -> str:
         """Do the download of wget, curl or gdown, and return what the shell should run in its place."""

@@ -53,7 +53,9 @@ def confine(home: Path, limits: dict[str, float], confinement: dict[str, Any] | 
         _become(confinement["user"], home)
         return home
     abi = confinement["abi"]
-    ruleset = landlock.rules(abi, home, confinement["readable"], confinement["hidden"])
+    ruleset = landlock.rules(
+        abi, home, [*confinement["readable"], *confinement["data"]], confinement["hidden"]
+    )
     # Its library is loaded while no path can lead to a student's file.
     system_calls = _filter_for(abi)
     if confinement["own_root"] and root.is_possible():

@@ -19,6 +19,7 @@ from typing import Any
 from grader.sandbox.guest.addresses import address_of
 from grader.sandbox.guest.patches import redirect, replace, when_imported
 from grader.sandbox.guest.root import SYSTEM_ROOT, is_own_root
+from grader.sandbox.guest.shared_data import SharedData, link
 
 SYSTEM_FOLDERS = ("/dev", "/proc", "/sys", "/etc", "/usr", "/lib", "/lib64", "/bin", "/System", "/Library")
 # Keeps the data files as they were given, whatever the notebook does to its own copies.
@@ -38,6 +39,8 @@ NATIVE_FILE_ACCESS = (
     ("catboost", "CatBoost.load_model", 1, False),
     ("lightgbm", "Booster.save_model", 1, True),
     ("torch", "save", 1, True),
+    ("torchvision.io.image", "read_file", 0, False),
+    ("cv2", "imread", 0, False),
     ("h5py", "File.__init__", 1, False),
 )
 exists = functools.partial(os.access, mode=os.F_OK)
@@ -45,6 +48,9 @@ exists = functools.partial(os.access, mode=os.F_OK)
 
 def copy_quietly(original: Path, copy: Path) -> None:
     """Copy a file without `open`, so that the copy does not count as the notebook's own output."""
+    if original.is_symlink() or original.is_dir():
+        link(original, copy)
+        return
     copy.parent.mkdir(parents=True, exist_ok=True)
     content = original.read_bytes()
     with io.BufferedWriter(io.FileIO(copy, "w")) as target:
@@ -63,11 +69,27 @@ class CourseFiles:
         self.originals = [home / COURSE_FOLDER / file["names"][0] for file in files]
         pairs = list(zip(files, self.originals))
         self._by_name = {name.lower(): path for file, path in pairs for name in file["names"]}
+        self.folders: dict[str, Path] = {
+            name.lower(): path for file, path in pairs if file["is_folder"] for name in file["names"]
+        }
+        self.shared = SharedData(home, files, self.originals)
         self._by_id = {file["drive_id"]: path for file, path in pairs if file["drive_id"]}
 
     def named(self, path: str) -> Path | None:
         """Return the course file whose name `path` ends with, if any."""
         return self._by_name.get(COPY_NUMBER.sub("", re.split(r"[\\/]", path)[-1]).lower())
+
+    def folder_in(self, path: str) -> tuple[Path, Path] | None:
+        """Return the course folder that a path such as "any/root/MNIST/raw" leads through, and "any/root/MNIST".
+
+        There is none if the notebook has made its own there, or if the rest of the path is not in it.
+        """
+        parts = Path(path).parts if self.folders else ()
+        for end, part in enumerate(parts, 1):
+            folder, place = self.folders.get(part.lower()), Path(*parts[:end])
+            if folder and not exists(place) and exists(folder.joinpath(*parts[end:])):
+                return folder, place
+        return None
 
     def linked(self, link: str, method: str = "GET") -> Path | None:
         """Return the file that a URL or a Drive id points at. If there is none, note the address as wanted."""
@@ -103,8 +125,9 @@ class Paths:
         self._only_one_named = {name: path for name, path in by_name.items() if names[name] == 1}
         # An ordered set of paths from `home`, with the latest last.
         self.written: dict[str, None] = {}
-        self._course_files = course_files
-        real = [str(home), SYSTEM_ROOT, *libraries, *(SYSTEM_FOLDERS if os.name == "posix" else ())]
+        self._course_files, self._shared = course_files, course_files.shared
+        real = [str(home), SYSTEM_ROOT, *libraries, *course_files.shared.real_paths]
+        real += SYSTEM_FOLDERS if os.name == "posix" else ()
         self._real_folders = tuple(folder + os.sep for folder in real)
         self._above_real_folders = {str(parent) for folder in real for parent in Path(folder).parents}
 
@@ -115,8 +138,13 @@ class Paths:
         @functools.wraps(real_open)
         def redirected_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
-            place = self.for_writing if set(mode) & set("wax") else self.for_reading
-            return real_open(place(file), mode, *args, **kwargs)
+            if set(mode) & set("wax"):
+                file = self.for_writing(file, appends="a" in mode)
+            else:
+                file = self._for_opening(file)
+                if "+" in mode and (target := self._in_home(file)):
+                    self._shared.release(target, keeps_content=True)
+            return real_open(file, mode, *args, **kwargs)
 
         vars(builtins)["open"] = vars(io)["open"] = redirected_open
         for name in ("stat", "lstat", "access", "readlink", "chmod", "utime", "listxattr", "getxattr"):
@@ -127,11 +155,14 @@ class Paths:
             redirect(os, name, self.inside)
         for name in ("remove", "unlink"):
             redirect(os, name, self._for_removing)
-        for name in ("rename", "replace", "link", "symlink"):
+        for name in ("rename", "replace"):
+            redirect(os, name, lambda path: self._shared.opened(self._for_opening(path)), self.for_writing)
+        for name in ("link", "symlink"):
             redirect(os, name, self.for_reading, self.for_writing)
         redirect(os, "mkdir", self._with_parents)
         redirect(os, "chdir", self._for_entering)
         self._redirect_low_level_open()
+        self._shared.install(self.for_reading, self.inside)
         if not is_own_root(self.home):
             for module in ("sqlite3", "sqlite3.dbapi2"):
                 when_imported(module, lambda sqlite: redirect(sqlite, "connect", self._with_parents))
@@ -186,7 +217,25 @@ class Paths:
         if os.fspath(path) in self._above_real_folders and exists(path):
             return path
         name = os.fsdecode(inside)
+        if found := self._course_files.folder_in(name):
+            folder, place = found
+            return str(folder / Path(name).relative_to(place))
         return str(self._course_files.named(name) or self._given_file(name) or name)
+
+    def place_folder(self, path: Any) -> None:
+        """If `path` leads through a course folder that only seems to be there, link the folder there.
+
+        Otherwise the first file written in it would make an empty folder, which hides the course's.
+        """
+        target = (
+            self._in_home(self.inside(path)) if self._course_files.folders and os.name == "posix" else None
+        )
+        if target and not exists(target) and (found := self._course_files.folder_in(str(target))):
+            link(found[0], self._shared.opened(found[1]))
+
+    def _for_opening(self, path: Any) -> Any:
+        self.place_folder(path)
+        return self.for_reading(path)
 
     def _given_file(self, path: str) -> Path | None:
         """Find the file that a path such as "drive/MyDrive/hw/data/a.h5" ends with, or the only one of its name."""
@@ -202,11 +251,12 @@ class Paths:
         """
         self._only_one_named.clear()
 
-    def for_writing(self, path: Any) -> Any:
+    def for_writing(self, path: Any, *, appends: bool = False) -> Any:
         """Return `inside(path)`, with the folders above it made, and note it as written."""
         inside = self.inside(path)
         if target := self._in_home(inside):
             target.parent.mkdir(parents=True, exist_ok=True)
+            self._shared.release(target, keeps_content=appends)
             # Drive has two names, one a link to the other.
             name = target.relative_to(self.home).as_posix().replace("/My Drive/", "/MyDrive/", 1)
             self.written.pop(name, None)
@@ -217,15 +267,21 @@ class Paths:
         """Return `inside(path)`. If it is absolute, make the folders above it: the student's machine had them."""
         inside = self.inside(path)
         is_absolute = isinstance(inside, (str, os.PathLike)) and Path(os.fsdecode(inside)).is_absolute()
-        if is_absolute and (target := self._in_home(inside)) and not exists(target.parent):
+        # The folder above may only seem to be there, as a course folder does.
+        if (
+            (is_absolute or self._shared.real_paths)
+            and (target := self._in_home(inside))
+            and not exists(target.parent)
+        ):
             target.parent.mkdir(parents=True, exist_ok=True)
-        return inside
+        return self._shared.opened(inside)
 
     def _for_removing(self, path: Any) -> Any:
         """Return `inside(path)`, with an empty file there if it names a course file that is not.
 
         A course file seems to lie in every folder, so removing it from one must not fail.
         """
+        self.place_folder(path)
         inside = self._with_parents(path)
         if self._in_home(inside) and not exists(inside) and self._course_files.named(os.fsdecode(inside)):
             io.FileIO(inside, "w").close()
@@ -237,7 +293,7 @@ class Paths:
         That is taken to hold of Drive, and of any folder in it or among Kaggle's inputs that the notebook has
         not made.
         """
-        inside = self.for_reading(path)
+        inside = self._for_opening(path)
         folder = self._in_home(inside)
         if folder and DATA_FOLDER.search(folder.as_posix()):
             if folder == self.home / "kaggle/input":
@@ -252,7 +308,11 @@ class Paths:
         return target if target and target.is_relative_to(self.home) else None
 
     def _for_entering(self, path: Any) -> Any:
+        self.place_folder(path)
         inside = self.inside(path)
+        # In the shared folder itself, nothing could be written and ".." would lead out of the run.
+        if target := self._in_home(inside):
+            self._shared.open_folder(target)
         if not exists(inside):
             Path(inside).mkdir(parents=True)
         return inside

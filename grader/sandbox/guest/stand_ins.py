@@ -88,7 +88,7 @@ def _install_colab(paths: Paths, course_files: CourseFiles) -> None:
             drive.with_name("My Drive").symlink_to(drive)
 
     def upload(*args: Any, **kwargs: Any) -> dict[str, bytes]:
-        return {path.name: path.read_bytes() for path in course_files.originals}
+        return {path.name: path.read_bytes() for path in course_files.originals if path.is_file()}
 
     try:
         # A namespace package that protobuf shares, so it must not be hidden.

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -16,25 +17,34 @@ MAX_ENTRIES = 5000
 PATH_IS_TAKEN_OR_UNUSABLE = (errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.EINVAL)
 
 
-def fill_folder(folder: Path, spec: SandboxSpec) -> None:
+def fill_folder(folder: Path, spec: SandboxSpec, *, can_share: bool) -> None:
     """Write the files that a kernel starts with.
 
     The first file to take a path keeps it, so no file that was handed in replaces the teacher's.
+    With `can_share`, the kernel links to the shared data itself.
     """
     for part in (*OWN_FOLDERS, "kaggle/working", COURSE_FOLDER):
         (folder / part).mkdir(parents=True)
     for path, content in spec.written.items():
         _add(folder / "content", path, content)
     for file in spec.course_files:
-        _add(folder / COURSE_FOLDER, file.names[0], file.content)
-        _add(folder / "content", file.names[0], file.content)
+        for place in (folder / COURSE_FOLDER, folder / "content"):
+            if not file.shared:
+                _add(place, file.names[0], file.content)
+            elif not can_share and not (place / file.names[0]).exists():
+                (shutil.copytree if file.shared.is_dir() else shutil.copyfile)(
+                    file.shared, place / file.names[0]
+                )
     for number, download in enumerate(spec.downloads.values()):
         _add(folder / DOWNLOADS_FOLDER / str(number), download.name, download.content)
-    originals = {name.lower(): file.content for file in spec.course_files for name in file.names}
+    copied = [file for file in spec.course_files if not file.shared]
+    originals = {name.lower(): file.content for file in copied for name in file.names}
+    shared = {name.lower() for file in spec.course_files if file.shared for name in file.names}
     for path, content in spec.given.items():
         _add(folder / "content", path, content)
     for path, content in spec.files.items():
-        _add(folder / "content", path, originals.get(path.rpartition("/")[2].lower(), content))
+        if shared.isdisjoint(path.lower().split("/")):
+            _add(folder / "content", path, originals.get(path.rpartition("/")[2].lower(), content))
 
 
 def _add(folder: Path, name: str, content: bytes) -> None:

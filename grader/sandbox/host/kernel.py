@@ -21,7 +21,7 @@ from grader.sandbox.host.folder import fill_folder
 from grader.sandbox.host.launcher import START_SECONDS, launcher
 from grader.sandbox.host.machine import Machine
 from grader.sandbox.host.meter import TICK_SECONDS, Meter, OverLimit
-from grader.sandbox.host.protocol import KernelLost, Reply, SandboxSpec
+from grader.sandbox.host.protocol import CourseFile, KernelLost, Reply, SandboxSpec
 
 INTERRUPT_SECONDS = 1
 # Room in a reply for what comes with a value.
@@ -61,7 +61,10 @@ class Kernel:
         starter = launcher(spec.python)
         self.folder = Path(tempfile.mkdtemp(dir=starter.root))
         self._cleanup.callback(starter.remove, self.folder)
-        fill_folder(self.folder, spec)
+        # Only Landlock keeps a run from changing the teacher's own files.
+        can_share = not spec.trust and not protection.fallback_user()
+        shared = [path for file in spec.course_files for path in (file.shared, file.unpacked) if path]
+        fill_folder(self.folder, spec, can_share=can_share)
         self._machine = Machine(self.folder, spec.limits)
         self._process = starter.launch(spec.libraries)
         self.is_alive = True
@@ -79,11 +82,13 @@ class Kernel:
         setup = {
             "folder": str(self.folder),
             "limits": msgspec.to_builtins(spec.limits),
-            "confinement": None if spec.trust else protection.confinement(spec.python, folders, secrets),
+            "confinement": None
+            if spec.trust
+            else protection.confinement(spec.python, folders, secrets, shared),
             "standard_library": spec.python.standard_library,
             "packages": spec.python.packages,
             "real_folders": folders,
-            "files": [{"names": file.names, "drive_id": file.drive_id} for file in spec.course_files],
+            "files": [_setup_of(file, can_share=can_share) for file in spec.course_files],
             "downloads": [(address, file.name) for address, file in spec.downloads.items()],
             "given": [*spec.given, *spec.files, *spec.written],
             "modules": modules,
@@ -97,7 +102,7 @@ class Kernel:
         greeting = self._channel.receive(waiting)
         if "failure" in greeting:
             raise OSError(greeting["failure"])
-        self._meter = Meter(self._process.pid, self.folder, spec.limits)
+        self._meter = Meter(self._process.pid, self.folder, spec.limits, spec.course_files)
 
     @property
     def seconds(self) -> float:
@@ -259,6 +264,17 @@ class Kernel:
         except Exception:
             return False
         return True
+
+
+def _setup_of(file: CourseFile, *, can_share: bool) -> dict[str, Any]:
+    """Describe a course file as `guest.paths.CourseFiles` takes it."""
+    paths = {"shared": file.shared, "unpacked": file.unpacked}
+    return {
+        "names": file.names,
+        "drive_id": file.drive_id,
+        "is_folder": bool(file.shared and file.shared.is_dir()),
+        **{key: str(path) if path and can_share else "" for key, path in paths.items()},
+    }
 
 
 def _why_it_exited(status: int) -> Message:

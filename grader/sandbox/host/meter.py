@@ -4,12 +4,14 @@ import contextlib
 import os
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import psutil
 
 from grader.model.settings import MEGABYTE, Limits
 from grader.sandbox.host.folder import MAX_ENTRIES, entries_in
+from grader.sandbox.host.protocol import CourseFile
 
 TICK_SECONDS = 0.05
 # However busy the machine, this many seconds on the clock count as at least one.
@@ -25,7 +27,7 @@ class OverLimit(Exception):
 
 
 class Meter:
-    def __init__(self, pid: int, folder: Path, limits: Limits) -> None:
+    def __init__(self, pid: int, folder: Path, limits: Limits, data: Sequence[CourseFile] = ()) -> None:
         self._kernel = psutil.Process(pid)
         self._folder = folder
         self._limits = limits
@@ -35,8 +37,10 @@ class Meter:
         self._own_threads = self._kernel.num_threads()
         self._memory_at_start = self._kernel.memory_info().rss
         sizes = _sizes_in(folder, float("inf"))
-        self._disk_at_start, self._most_entries = sum(sizes), len(sizes) + MAX_ENTRIES
-        self._disk, self._disk_due = float(self._disk_at_start), 0.0
+        self._uncounted_bytes = sum(sizes) + sum(file.size for file in data)
+        # A copy of shared data, and links to the original.
+        self._most_entries = len(sizes) + 2 * sum(file.entries for file in data) + MAX_ENTRIES
+        self._disk, self._disk_due = float(sum(sizes)), 0.0
         # CPU time, plus time spent asleep.
         self.seconds = 0.0
         # Whether student code has left threads or processes running.
@@ -86,7 +90,7 @@ class Meter:
             raise OverLimit("processes")
         if sum(memories.values()) - shared - self._memory_at_start > limits.memory_mb * MEGABYTE:
             raise OverLimit("memory_mb")
-        if self._folder_bytes() + unlinked - self._disk_at_start > limits.disk_mb * MEGABYTE:
+        if self._folder_bytes() + unlinked - self._uncounted_bytes > limits.disk_mb * MEGABYTE:
             raise OverLimit("disk_mb")
 
     def _count_time(self, cpu: float, *, is_running: bool) -> None:

@@ -93,7 +93,9 @@ def _real_paths(folders: tuple[str, ...]) -> list[str]:
     return sorted({os.path.realpath(path) for path in (*SYSTEM_PATHS.split(), *folders)})
 
 
-def confinement(python: Python, folders: Sequence[str], secrets: Iterable[Path]) -> dict[str, Any]:
+def confinement(
+    python: Python, folders: Sequence[str], secrets: Iterable[Path], data: Iterable[Path] = ()
+) -> dict[str, Any]:
     """Return the settings with which a kernel confines itself, in `guest.confine.confine`."""
     if user := fallback_user():
         return {"user": user}
@@ -105,6 +107,7 @@ def confinement(python: Python, folders: Sequence[str], secrets: Iterable[Path])
     return {
         "abi": landlock_abi(),
         "readable": _real_paths(tuple(folders)),
+        "data": list(map(str, data)),
         "hidden": sorted(hidden),
         # As they are spelt, links and all.
         "libraries": [python.executable, *folders],

@@ -25,7 +25,13 @@ class CourseFile:
 
     names: Sequence[str]
     drive_id: str
-    content: bytes
+    content: bytes = b""
+    # In place of `content`: a folder or a large file that runs read where it lies, and an archive's unpacked files.
+    shared: Path | None = None
+    unpacked: Path | None = None
+    # What those hold, in bytes and in files. A run has that much more room, for a copy of its own.
+    size: int = 0
+    entries: int = 0
 
 
 class Pace(Protocol):
