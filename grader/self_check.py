@@ -117,7 +117,7 @@ def _own_data(assignment: Assignment) -> Path | None:
     holders = (
         folder
         for folder in _nearby_folders()
-        if all(any((folder / name).is_file() for name in names) for names in needed)
+        if all(any((folder / name).exists() for name in names) for names in needed)
     )
     return next(holders, None) if needed else None
 

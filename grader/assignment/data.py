@@ -1,12 +1,13 @@
 """Load an assignment's data: the real files from a folder, practice files from its generator, and downloads."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from grader.assignment.shared_data import is_large, refuse_secrets
 from grader.files.disk import read_file
 from grader.files.tables import csv_of, workbook_as_csv
 from grader.model.errors import AssignmentError, InputError
@@ -82,18 +83,28 @@ def read_downloads(folder: Path) -> dict[str, File]:
     }
 
 
-def read_data(folder: Path, wanted: Mapping[str, DataFile], *, has_arrays: bool = False) -> Data:
-    """Read those of the wanted files that the folder has, and its answer key. Names match in any case."""
+def read_data(
+    folder: Path, wanted: Mapping[str, DataFile], tables: Collection[str] = (), *, has_arrays: bool = False
+) -> Data:
+    """Read those of the wanted files that the folder has, and its answer key. Names match in any case.
+
+    What is large is only found, unless it is one of the `tables` that the grader itself reads.
+    """
     if not folder.is_dir():
         raise InputError(text("There is no such folder: {folder}", folder=folder))
     present = {path.name.lower(): path for path in folder.iterdir()}
-    files = {}
+    files, shared = {}, {}
     for role, file in wanted.items():
-        if path := next((present[name.lower()] for name in file.names if name.lower() in present), None):
+        path = next((present[name.lower()] for name in file.names if name.lower() in present), None)
+        if path and role not in tables and is_large(path):
+            shared[role] = path.resolve()
+        elif path:
             files[role] = read_file(path, NO_FILE_LIMIT)
     key = None
     if has_arrays and (path := present.get(ARRAYS_KEY_NAME)):
         key = File(str(path), read_file(path, NO_FILE_LIMIT))
     elif path := present.get(KEY_NAME) or present.get(KEY_WORKBOOK_NAME):
         key = File(str(path), workbook_as_csv(path.name, read_file(path, NO_FILE_LIMIT)))
-    return Data("real", files, key, str(folder))
+    for each in filter(Path.is_dir, shared.values()):
+        refuse_secrets(each, Path(key.name) if key else None, str(each))
+    return Data("real", files, key, str(folder), shared)

@@ -75,7 +75,15 @@ def check_files(folder: Path, left_out: Collection[Path]) -> list[Path]:
 
 
 def digest_of(path: Path) -> str:
-    """Return a text that changes when the file does: its hash or, for a large file, its size and time."""
+    """Return a text that changes when the file does: its hash or, for a large file, its size and time.
+
+    That of a folder is made from the names, sizes and times of its files.
+    """
+    if path.is_dir():
+        listing = [
+            (str(each), (status := each.stat()).st_size, status.st_mtime_ns) for each in files_under(path)
+        ]
+        return hashlib.sha256(repr(listing).encode()).hexdigest()
     status = path.stat()
     if status.st_size > LARGEST_HASHED_FILE:
         return f"{status.st_size} bytes at {status.st_mtime_ns}"

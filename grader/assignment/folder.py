@@ -15,15 +15,17 @@ from grader.assignment.data import PracticeData, read_data
 from grader.assignment.formats import FormatAuthoring
 from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE, import_from
 from grader.assignment.settings import FILE_NAME, Settings, line_of, read_settings, settings_text
+from grader.assignment.shared_data import read_shared
 from grader.checks.check import Check, ManualCheck, UnavailableCheck, assignment_fault
 from grader.checks.definitions.declare import Declared
 from grader.code.solutions import STUB, bare
 from grader.files.notebooks import Cell, read_cells
+from grader.files.tables import is_table
 from grader.model.errors import AssignmentError, InputError
 from grader.model.messages import text
 from grader.model.settings import Limits
 from grader.model.submission import Data, Submission
-from grader.predictions.settings import TEMPLATE, Feature
+from grader.predictions.settings import TEMPLATE, TEST, TRAIN, Feature
 from grader.sandbox.host.environments import machine_seed
 
 if TYPE_CHECKING:
@@ -130,7 +132,9 @@ class Assignment:
 
     @cached_property
     def check_files(self) -> dict[str, Path]:
-        paths = files.check_files(self.folder, [path.resolve() for path in self.left_out])
+        names = {name.lower() for file in self.settings.files.values() for name in file.names}
+        data = [each for each in self.folder.glob(f"{files.DATA_FOLDER}/*/") if each.name.lower() in names]
+        paths = files.check_files(self.folder, [*data, *(path.resolve() for path in self.left_out)])
         return {files.name_in(self.folder, path): path for path in paths}
 
     @cached_property
@@ -156,7 +160,12 @@ class Assignment:
         if self.data_folder:
             if self.prediction_task:
                 wanted.pop(TEMPLATE, None)
-            return read_data(self.data_folder, wanted, has_arrays=self.takes_weights)
+            # The grader reads a prediction task's tables itself.
+            tables = {
+                role for role, file in wanted.items() if self.prediction_task and is_table(file.names[0])
+            }
+            tables |= {TRAIN, TEST} if self.prediction_task and not self.takes_weights else set()
+            return read_data(self.data_folder, wanted, tables, has_arrays=self.takes_weights)
         if self._practice is None:
             raise InputError(text("This assignment needs its data files. Pass --data with their folder."))
         return self._practice
@@ -165,7 +174,8 @@ class Assignment:
     def data_for_runs(self) -> dict[str, bytes]:
         """The data files that notebooks get, by their key under [files]. Raises InputError if one is absent."""
         for role, file in self.settings.files.items():
-            if role not in self.data.files and not (self.prediction_task and role == TEMPLATE):
+            is_present = role in self.data.files or role in self.data.shared
+            if not is_present and not (self.prediction_task and role == TEMPLATE):
                 names = ", ".join(file.names)
                 raise InputError(
                     text("{folder} holds none of: {names}.", folder=self.data.folder, names=names)
@@ -276,14 +286,13 @@ class Assignment:
         return copy
 
     def data_copy(self, *, with_key: bool) -> dict[str, bytes]:
-        """Return the files of a folder for `--data`.
-
-        There are none if the assignment has only practice data.
-        """
+        """Return the files of a folder for `--data`. There are none if the assignment has only practice data."""
         data, task = self.data, self.prediction_task
         if data.kind != "real":
             return {}
         copy = {self.settings.files[role].names[0]: content for role, content in data.files.items()}
+        for role, path in data.shared.items():
+            copy |= read_shared(self.settings.files[role].names[0], path)
         return copy | (task.key_files() if with_key and task else {})
 
     def declared(self, kind: type[T], module: str = PUBLIC_MODULE) -> list[T]:

@@ -1,5 +1,6 @@
 """Tell when lost points come down to something other than the student's work. The check is then not graded."""
 
+import re
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -14,6 +15,8 @@ from grader.sandbox.host.protocol import Fault, RaisedError
 from grader.sandbox.host.sandbox import Sandbox
 
 MOST_IMPORTS_TRIED = 3
+# What code gets for taking shared data for a copy of its own.
+SHARED_DATA_ERRORS = ("PermissionError", "SameFileError")
 NOT_YOUR_FAULT = text(
     "This is not graded yet, for a reason that is not in your work. Your teacher will see why."
 )
@@ -87,6 +90,10 @@ def _broken_machine(faults: list[Fault], work: Work) -> OutsideCause | None:
             )
         elif error.origin == "grader":
             message = text("The grader's own stand-in for Colab failed: {error}", error=fault.message)
+        elif error.kind in SHARED_DATA_ERRORS and _names_shared_data(error, work):
+            message = text(
+                "The code changes the course's data, which is read-only here: {error}", error=fault.message
+            )
         elif error.origin == "refusal" and not _is_named_by_student(error.name, work):
             message = text("A library was refused a file or the network: {error}", error=fault.message)
         else:
@@ -106,6 +113,13 @@ def _fails_to_import(error: RaisedError, work: Work) -> bool:
             tried[error.importing] = next((each.error for each in sandbox.run_base().faults.values()), None)
     again = tried.get(error.importing)
     return bool(again and again.importing and again.kind == error.kind)
+
+
+def _names_shared_data(error: RaisedError, work: Work) -> bool:
+    shared = [file for file in work.spec.course_files if file.shared]
+    names = {name for file in shared for name in file.names}
+    names |= {entry.name for file in shared if file.unpacked for entry in file.unpacked.iterdir()}
+    return ".." not in error.message and not names.isdisjoint(re.split("[/']", error.message))
 
 
 def _is_named_by_student(path: str, work: Work) -> bool:

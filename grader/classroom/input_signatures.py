@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from grader.assignment.catalogue import find
-from grader.assignment.files import GIVEN_FOLDER, GRADING_ONLY_FOLDER, digest_of, files_under
+from grader.assignment.files import DATA_FOLDER, GIVEN_FOLDER, GRADING_ONLY_FOLDER, digest_of, files_under
 from grader.assignment.settings import FILE_NAME
 from grader.classroom import journal
 from grader.classroom.decisions import HEADERS
@@ -41,7 +41,8 @@ def signatures(out: Path, register: Register) -> dict[str, str]:
             files += files_under(reference) if reference.is_dir() else [reference]
         found |= {f"assignment:{p.relative_to(assignment.folder).as_posix()}": digest_of(p) for p in files}
         wanted = data_file_names(assignment)
-        for path in paths["data"].glob("*") if "data" in paths else ():
+        own_folders = filter(Path.is_dir, assignment.folder.glob(f"{DATA_FOLDER}/*"))
+        for path in paths["data"].glob("*") if "data" in paths else own_folders:
             if path.name.lower() in wanted or path.stem.lower() == "answers":
                 found[f"data:{path.name}"] = digest_of(path)
     return {readable(key): signature for key, signature in found.items()}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from grader.assignment.files import digest_of
 from grader.assignment.folder import BUILT_IN, PACKAGE, Assignment
 from grader.grading.options import Options
 from grader.model.settings import Limits
@@ -34,6 +35,7 @@ def fingerprint(
             task.key and (_digests(task.key_files()) if assignment.takes_weights else task.key.digest),
         ),
         _digests(assignment.data_for_runs if runs_code else assignment.data.files),
+        {role: digest_of(path) for role, path in assignment.data.shared.items()},
         _digests(assignment.given),
         reference and reference.digest,
         (limits, options.trust, options.full, runs_code, versions),

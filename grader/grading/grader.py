@@ -12,6 +12,7 @@ import msgspec
 
 from grader.assignment.data import read_downloads
 from grader.assignment.folder import Assignment
+from grader.assignment.shared_data import shared_file
 from grader.checks.check import Check, Outcome, assignment_fault
 from grader.checks.work import Needs, Work
 from grader.grading.control import Control
@@ -234,6 +235,8 @@ class Grader:
     def spec(self) -> SandboxSpec:
         assignment, settings = self.assignment, self.assignment.settings
         private = [assignment.folder, assignment.data_folder, assignment.reference_path, *self._secrets]
+        data = assignment.data
+        key = Path(data.key.name) if data.key else None
         return SandboxSpec(
             python=self.python,
             limits=self.limits,
@@ -241,7 +244,9 @@ class Grader:
             trust=self.options.trust,
             secrets=[path for path in private if path],
             course_files=[
-                CourseFile(file.names, file.drive_id, assignment.data_for_runs[role])
+                shared_file(file.names, file.drive_id, data.shared[role], key)
+                if role in data.shared
+                else CourseFile(file.names, file.drive_id, assignment.data_for_runs[role])
                 for role, file in settings.files.items()
             ],
             given=assignment.given,

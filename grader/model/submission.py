@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 
@@ -71,3 +72,5 @@ class Data:
     key: File | None = None
     # The folder that they came from, for messages.
     folder: str = ""
+    # In place of an entry of `files`: a folder or a large file, which is never read into memory for a run.
+    shared: Mapping[str, Path] = field(default_factory=dict)
