@@ -63,6 +63,7 @@ def grade_class(
     overrides: AnyPath | None = None,
     extensions: AnyPath | None = None,
     matches: AnyPath | None = None,
+    earlier: Sequence[AnyPath] = (),
     forget: Sequence[str] = (),
     confirm: bool = False,
     lang: str = "en",
@@ -96,6 +97,7 @@ def grade_class(
         overrides=_path(overrides),
         extensions=_path(extensions),
         matches=_path(matches),
+        earlier=list(map(Path, earlier)),
         forget=forget,
         confirm=confirm,
     )

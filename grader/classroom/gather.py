@@ -79,6 +79,7 @@ def _teachers_paths(options: ClassOptions) -> list[Path | None]:
     return [
         options.out,
         options.data,
+        *options.earlier,
         named.path if named else None,
         *(getattr(options, s) for s in SHEETS),
     ]

@@ -29,6 +29,7 @@ class ClassOptions(Options):
     overrides: Path | None = None
     extensions: Path | None = None
     matches: Path | None = None
+    earlier: Sequence[Path] = ()
     forget: Sequence[str] = ()
     confirm: bool = False
 
@@ -49,8 +50,8 @@ class ClassOptions(Options):
         The assignment is remembered only for the same source, since another source may hold another homework.
         """
         settings = register.settings if register else {}
-        if unknown := set(self.forget) - set(REMEMBERED):
-            raise InputError(f"--forget takes one of {', '.join(REMEMBERED)}, not {min(unknown)}.")
+        if unknown := set(self.forget) - {*REMEMBERED, "earlier"}:
+            raise InputError(f"--forget takes one of {', '.join(REMEMBERED)}, earlier, not {min(unknown)}.")
         kept = {name: settings[name] for name in REMEMBERED if name in settings and name not in self.forget}
         limits = {**kept.pop("limits", {}), **self.limits}
         kept = {name: value for name, value in kept.items() if not getattr(self, name)}

@@ -10,6 +10,7 @@ from grader.classroom.adjustments import Adjustments
 from grader.classroom.class_grading import ClassGrading, Progress, Publisher
 from grader.classroom.class_result import ClassResult
 from grader.classroom.decisions import HEADERS, blank_sheet
+from grader.classroom.earlier_work import keep_earlier_work
 from grader.classroom.gather import GatheredClass, check_course_data, gather, holds_code
 from grader.classroom.input_signatures import signatures, submission_signatures
 from grader.classroom.intake import enrol, take_in
@@ -148,6 +149,7 @@ def _update_register(
         enrol(read_roster(options.roster, late), register)
     elif "roster" in options.forget:
         enrol([], register)
+    keep_earlier_work(options, store, grader)
     take_in(gathered.arrivals, register, store, grader)
     adjustments = Adjustments.read(assignment, register, options)
     if not adjustments.decisions.people:

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 import msgspec
 
 from grader.assignment.folder import PACKAGE
+from grader.classroom.earlier_work import earlier_work
 from grader.classroom.people import Person
 from grader.classroom.register import StoredWork
 from grader.classroom.store import Store
@@ -44,7 +45,7 @@ def flag_shared_work(people: Sequence[Person], store: Store, grader: Grader, *, 
     sizes = Counter(person.identity.team for person in people)
     teams = {each.label: each.identity.team for each in people if sizes[each.identity.team] <= LARGEST_TEAM}
     for label, message in _messages(_up_to_date(attempts, teams, store, grader)):
-        for person in together[label]:
+        for person in together.get(label, ()):
             person.flags.append(note("shared_work", message))
 
 
@@ -52,7 +53,8 @@ def _up_to_date(
     attempts: Mapping[str, Sequence[StoredWork]], teams: Mapping[str, str], store: Store, grader: Grader
 ) -> SharedWork:
     """Return the stored comparison, or compare again if anything that it was made from has changed."""
-    teachers = teachers_files(grader.assignment)
+    teachers, earlier = teachers_files(grader.assignment), earlier_work(store)
+    attempts = {**attempts, **{label: [work] for label, work in earlier.items()}}
     inputs = [
         [path.read_bytes() for path in sorted((PACKAGE / "similarity").glob("*.py"))],
         repr(grader.limits),
@@ -67,7 +69,7 @@ def _up_to_date(
     authors = []
     for label, works in attempts.items():
         sources = [each for work in works for each in _sources(work, asked_for, store)]
-        authors.append(Author(label, sources, teams.get(label, "")))
+        authors.append(Author(label, sources, teams.get(label, ""), is_earlier=label in earlier))
     found = msgspec.structs.replace(compare(authors, teachers, grader.limits), made_from=made_from)
     store.save_shared_work(found)
     return found

@@ -31,6 +31,7 @@ FOR_A_CLASS = (
     "overrides",
     "extensions",
     "matches",
+    "earlier",
     "forget",
     "confirm",
 )
@@ -69,6 +70,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--roster", type=Path, metavar="FILE", help="a table of everyone who should have sent something")
     for name in ("overrides", "extensions", "matches"):
         add(f"--{name}", type=Path, metavar="FILE", help=f"read along with {name}.csv in --out")
+    add(
+        "--earlier",
+        type=Path,
+        action="append",
+        metavar="DIR|ZIP",
+        help="an earlier year's work, to compare with",
+    )
     add("--forget", action="append", metavar="OPTION", help="drop an option that an earlier run was given")
     add(
         "--confirm", action="store_true", default=None, help="release scores that are held for a common fault"

@@ -71,6 +71,12 @@ class Author:
     team: str = ""
     # True for the assignment's own code, which is no student's.
     is_shipped: bool = False
+    # True for the work of an earlier year.
+    is_earlier: bool = False
+
+    @property
+    def is_in_class(self) -> bool:
+        return not (self.is_shipped or self.is_earlier)
 
     def is_teammate_of(self, other: "Author") -> bool:
         return bool(self.team) and self.team == other.team

@@ -23,7 +23,7 @@ def compare(authors: Sequence[Author], teachers: TeachersFiles, limits: Limits) 
             print(pair.left, pair.right, pair.signs[0].kind)
     """
     given = GivenContent.of(teachers.handouts, teachers.given)
-    everyone = [*teachers.shipped, *sorted(authors, key=lambda each: each.label)]
+    everyone = [*teachers.shipped, *sorted(authors, key=lambda each: (each.is_in_class, each.label))]
     profiles = [profile_of(author, given, limits) for author in everyone if author.sources]
     profiles = [each for each in profiles if each.fingerprints]
     add_typos(profiles, given)
@@ -34,6 +34,7 @@ def compare(authors: Sequence[Author], teachers: TeachersFiles, limits: Limits) 
             left=match.left.author.label,
             right=None if match.right.author.is_shipped else match.right.author.label,
             signs=signs_of(match, limits),
+            is_earlier=match.right.author.is_earlier,
         )
         for match in map(_student_first, _one_of_each_ring_first(matches, rings))
     ]
@@ -55,4 +56,4 @@ def _one_of_each_ring_first(matches: Sequence[Match], rings: Sequence[Sequence[P
 
 
 def _student_first(match: Match) -> Match:
-    return replace(match, left=match.right, right=match.left) if match.left.author.is_shipped else match
+    return match if match.left.author.is_in_class else replace(match, left=match.right, right=match.left)

@@ -13,9 +13,6 @@ from grader.model.errors import GraderError
 from grader.model.settings import NO_FILE_LIMIT
 from grader.similarity.authors import Author, LazyFile
 
-# The team of the teacher's files. No student's team has this name, as a roster's cell holds one line.
-SHIPPED_TEAM = "\n"
-
 
 @dataclass
 class TeachersFiles:
@@ -29,9 +26,7 @@ class TeachersFiles:
     @property
     def shipped(self) -> list[Author]:
         """The solution and the checks, each as an author whom a student may have copied."""
-        return [
-            Author("", each, SHIPPED_TEAM, is_shipped=True) for each in (self.solution, self.checks) if each
-        ]
+        return [Author("", each, is_shipped=True) for each in (self.solution, self.checks) if each]
 
 
 def teachers_files(assignment: Assignment) -> TeachersFiles:

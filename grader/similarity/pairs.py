@@ -127,10 +127,10 @@ def _fragments(census: Census) -> Iterator[Match]:
             yield match
         elif match.strength >= 1:
             weak.append(match)
-    named = set[Profile]()
+    named, earlier = set[Profile](), sum(ring[-1].author.is_earlier for ring in census.rings)
     for match in sorted(weak, key=lambda each: -each.strength):
-        named |= {match.left, match.right}
-        if len(named) > SHARE_IN_WEAK_PAIRS * size:
+        named |= {each for each in (match.left, match.right) if not each.author.is_earlier}
+        if len(named) > SHARE_IN_WEAK_PAIRS * (size - earlier):
             break
         yield match
 
@@ -152,7 +152,8 @@ def _equal_tables(census: Census) -> Iterator[Match]:
 
 
 def _may_pair(left: Profile, right: Profile) -> bool:
-    return left is not right and not left.author.is_teammate_of(right.author)
+    has_student = left.author.is_in_class or right.author.is_in_class
+    return has_student and left is not right and not left.author.is_teammate_of(right.author)
 
 
 def _may_be_handout(left: Profile, right: Profile, fingerprints: dict[int, float], census: Census) -> bool:

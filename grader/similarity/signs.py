@@ -55,6 +55,8 @@ class Pair(msgspec.Struct, frozen=True, kw_only=True):
     right: str | None
     # The most telling first.
     signs: list[Sign]
+    # Whether `right` is the work of an earlier year, which has no result.
+    is_earlier: bool = False
 
 
 class SharedWork(msgspec.Struct, frozen=True, kw_only=True):

@@ -267,3 +267,14 @@ def test_a_copy_of_little_work_stands_out_where_everyone_elses_code_is_their_own
     }
     files |= {"ann": only_task_0, "bo": only_task_0.replace("/ len(x)", "/ len(x)  # the mean")}
     assert [(pair.left, pair.right) for pair in found_in(files, TeachersFiles()).pairs] == [("ann", "bo")]
+
+
+def test_earlier_years_are_compared_with_the_class_and_not_with_each_other(course):
+    files = {f"2026/{name}.ipynb": homework(author) for name, author in zip("wxyz", "ccdd", strict=True)}
+    first = flagged(course, files, earlier=[course.folder / "2026"], csv_only=True)
+    assert first.keys() == {"ann", "bo", "cy"}
+    assert "2026: w" in first["cy"]
+    pairs = Store(course.folder / "out").shared_work().pairs
+    assert {(pair.left, pair.is_earlier) for pair in pairs} == {("ann", False), ("cy", True)}
+    assert flagged(course, csv_only=True) == first
+    assert flagged(course, forget=["earlier"], csv_only=True).keys() == {"ann", "bo"}

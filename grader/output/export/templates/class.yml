@@ -37,13 +37,16 @@ jobs:
               --decrypt "$data/answers.csv.gpg" <<< "$ANSWERS_PASSPHRASE"
           fi
           if [ -n "$(ls -A "$data")" ]; then echo "data=$data" >> "$GITHUB_OUTPUT"; fi
-          tables=""
+          tables="--forget earlier"
           for table in roster manifest overrides extensions matches; do
             if [ -f "$table.csv" ]; then
               tables="$tables --$table $table.csv"
             else
               tables="$tables --forget $table"
             fi
+          done
+          for year in earlier/*; do
+            if [ -e "$year" ]; then tables="$tables --earlier $year"; fi
           done
           echo "tables=$tables" >> "$GITHUB_OUTPUT"
 
