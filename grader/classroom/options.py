@@ -14,7 +14,7 @@ from grader.model.errors import InputError
 SHEETS = ("manifest", "roster", "overrides", "extensions", "matches")
 PATHS = ("data", "python", *SHEETS)
 # All that a grade depends on. --trust is left out, as it must be asked for each time.
-REMEMBERED = (*PATHS, "limits", "full", "attempt")
+REMEMBERED = (*PATHS, "limits", "full", "attempt", "leaderboard")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +29,7 @@ class ClassOptions(Options):
     overrides: Path | None = None
     extensions: Path | None = None
     matches: Path | None = None
+    leaderboard: Literal["open", "closed"] | None = None
     earlier: Sequence[Path] = ()
     forget: Sequence[str] = ()
     confirm: bool = False

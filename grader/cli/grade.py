@@ -31,6 +31,7 @@ FOR_A_CLASS = (
     "overrides",
     "extensions",
     "matches",
+    "leaderboard",
     "earlier",
     "forget",
     "confirm",
@@ -70,6 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--roster", type=Path, metavar="FILE", help="a table of everyone who should have sent something")
     for name in ("overrides", "extensions", "matches"):
         add(f"--{name}", type=Path, metavar="FILE", help=f"read along with {name}.csv in --out")
+    add("--leaderboard", choices=("open", "closed"), help="closed shows the private part too (default: open)")
     add(
         "--earlier",
         type=Path,

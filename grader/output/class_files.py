@@ -8,6 +8,7 @@ from grader.classroom.class_result import ClassResult
 from grader.model.messages import Translator
 from grader.model.result import Result
 from grader.output.html import TEMPLATES, class_page, student_page
+from grader.output.leaderboard import with_alias, write_leaderboard
 from grader.output.spreadsheet import to_csv
 
 
@@ -24,12 +25,17 @@ class ClassFiles:
             store.folder / "gradebook.csv", to_csv([list(table[0]), *(list(row.values()) for row in table)])
         )
         store.write(store.folder / "index.html", class_page(graded, self._translator_of(graded)).encode())
+        write_leaderboard(graded, self._translator_of(graded))
 
     def publish_student(self, graded: ClassResult, result: Result, record: bytes) -> None:
         """Write a student's page. It ends with a hash of its inputs, and is kept while that matches."""
         translator = self._translator_of(graded)
         path = graded.store.page_path(result.student)
-        stamp = f"<!-- {hashlib.sha256(record + _templates_hash(translator)).hexdigest()[:20]} -->\n".encode()
+        result = with_alias(result, graded)
+        inputs = (
+            record + "".join(each.message for each in result.notes).encode() + _templates_hash(translator)
+        )
+        stamp = f"<!-- {hashlib.sha256(inputs).hexdigest()[:20]} -->\n".encode()
         if not (path.is_file() and path.read_bytes().endswith(stamp)):
             graded.store.write(path, student_page(result, translator).encode() + stamp)
 

@@ -82,6 +82,7 @@ def test_the_class_workflow_grades_with_an_encrypted_key(tmp_path, data, monkeyp
         for name in ("ann", "bob")
     ] == [5, 0]
     assert ((repository / "grades/junit.xml").exists(), list(repository.rglob("answers.csv"))) == (True, [])
+    assert (repository / steps[-1]["with"]["path"]).is_file()
 
 
 def test_the_student_workflow_needs_no_key(tmp_path):

@@ -55,7 +55,8 @@ jobs:
           path: submissions
           assignment: ""
           data: ${{ steps.inputs.outputs.data }}
-          arguments: --out grades --junit grades/junit.xml ${{ steps.inputs.outputs.tables }}
+          # When a prediction task is over, change `open` to `closed`, to show the private part.
+          arguments: --out grades --junit grades/junit.xml --leaderboard open ${{ steps.inputs.outputs.tables }}
 
       # Also after a cancelled or timed-out run, which the next one then resumes.
       - name: Save results
@@ -69,3 +70,10 @@ jobs:
         with:
           name: grades
           path: grades
+
+      # Only a prediction task has one. Unlike the rest, it is safe to publish.
+      - uses: actions/upload-artifact@v7
+        with:
+          name: leaderboard
+          path: grades/leaderboard.html
+          if-no-files-found: ignore
