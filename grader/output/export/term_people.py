@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from grader.classroom.identity import Directory, Identity, ids_count_rows
+from grader.classroom.layouts import MOODLE
 from grader.classroom.roster_matching import Claimant, match
 from grader.model.result import Result
 from grader.output.export.current import Grade
@@ -95,12 +96,20 @@ def _comparable(folders: Sequence[Sequence[Grade]], at: int) -> list[Grade]:
             grade.result,
             replace(
                 grade.claimant,
-                identity=msgspec.structs.replace(who, team="", lms_id=who.lms_id if keeps_ids else ""),
+                identity=msgspec.structs.replace(
+                    who, team="", lms_id=who.lms_id if keeps_ids and not _has_moodles_id(grade.result) else ""
+                ),
                 run=0,
             ),
         )
         for grade, who in zip(folders[at], people, strict=True)
     ]
+
+
+def _has_moodles_id(result: Result) -> bool:
+    """Return whether the id is from Moodle's zip. It is then a group's, or a participant's in one assignment."""
+    found = (MOODLE.fullmatch(part) for path in result.files for part in path.split("/"))
+    return any(each and each["id"] == result.lms_id for each in found)
 
 
 def _are_local_ids(people: Sequence[Identity], others: Sequence[Identity]) -> bool:

@@ -26,6 +26,10 @@ def moodle(name, number):
     return f"{name}_{number}_assignsubmission_file/p"
 
 
+def canvas(name, number):
+    return f"{name}_{number}_9{number}_p"
+
+
 def term(*parts):
     assert main(["export", "term", *(parts or ("a/out=20", "b/out=30"))]) == 0
     with Path("term.csv").open(encoding="utf-8-sig", newline="") as file:
@@ -84,23 +88,29 @@ def test_ids_that_count_a_rosters_rows_are_not_people():
     assert totals() == [("ann", "10"), ("bo", ""), ("cy", "20")]
 
 
+def test_a_moodle_groups_id_is_no_participants():
+    graded("a", {moodle("Mira Holt", 7): 5, moodle("Omar Reyes", 9): 5})
+    graded("b", {moodle("Team Holt", 7): 1, moodle("Omar Reyes", 12): 1})
+    assert totals() == [("Mira Holt", ""), ("Omar Reyes", "26"), ("Team Holt", "")]
+
+
 def test_namesakes_with_other_ids_are_two_people():
-    graded("a", {moodle("Ann Lee", 11): 5, moodle("Bo Kim", 12): 1})
-    graded("b", {moodle("Ann Lee", 13): 5, moodle("Bo Kim", 12): 2})
-    assert totals() == [("Ann Lee", ""), ("Ann Lee", ""), ("Bo Kim", "16")]
+    graded("a", {canvas("leeann", 11): 5, canvas("kimbo", 12): 1})
+    graded("b", {canvas("leeann", 13): 5, canvas("kimbo", 12): 2})
+    assert totals() == [("kimbo", "16"), ("leeann", ""), ("leeann", "")]
 
 
 def test_a_name_that_two_have_is_never_matched_in_any_order():
-    graded("a", {moodle("Ann Lee", 11): 5})
+    graded("a", {canvas("leeann", 11): 5})
     graded("b", {"Ann Lee": 5})
-    graded("c", {moodle("Ann Lee", 11): 5, moodle("Ann Lee", 12): 5})
+    graded("c", {canvas("leeann", 11): 5, canvas("leeann", 12): 5})
     for parts in itertools.permutations(["a/out=1", "b/out=1", "c/out=1"]):
         assert [total for _, total in totals(*parts)] == ["", "", ""]
 
 
 def test_two_results_in_one_folder_for_one_person_leave_the_total_blank():
-    graded("a", {moodle("Ann Lee", 11): 5})
-    graded("b", {moodle("Ann Lee", 11): 1}).grade({"late/Ann Lee.csv": worth(5)}, source="late")
+    graded("a", {canvas("leeann", 11): 5})
+    graded("b", {canvas("leeann", 11): 1}).grade({"late/Ann Lee.csv": worth(5)}, source="late")
     assert [total for _, total in totals()] == ["", ""]
 
 
