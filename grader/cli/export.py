@@ -121,7 +121,7 @@ def _gradebook(arguments: argparse.Namespace) -> None:
     elif arguments.target == "moodle":
         export = moodle.filled_worksheet(grades, arguments.worksheet, translator)
     elif arguments.target == "moodle-feedback":
-        export = moodle.feedback_zip(grades, arguments.worksheet, arguments.results)
+        export = moodle.feedback_zip(grades, arguments.worksheet, arguments.results, translator)
     else:
         export = gradebooks.plain_csv(
             [grade.result for grade in grades], arguments.columns.split(","), translator

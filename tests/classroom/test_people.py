@@ -1,3 +1,4 @@
+import re
 import zipfile
 
 import pytest
@@ -146,11 +147,28 @@ def test_each_member_of_a_moodle_team_gets_its_grade(course, options, absent):
     ]
 
 
+def feedback_scores(course, sheet):
+    with zipfile.ZipFile(course.export("moodle-feedback", "--worksheet", sheet)) as pages:
+        return {
+            name.removesuffix("_assignsubmission_file/feedback.html"): re.search(
+                r"Score: (\d)/5", pages.read(name).decode()
+            )[1]
+            for name in pages.namelist()
+        }
+
+
 def test_the_feedback_zip_gives_each_participant_their_own_page(course):
-    course.grade(TEAM_FILES)
-    with zipfile.ZipFile(course.export("moodle-feedback", "--worksheet", TEAMS)) as pages:
-        assert len(pages.namelist()) == 4
-        assert b"Score: 5/5" in pages.read("Ann Lee_8_assignsubmission_file/feedback.html")
+    course.grade({f"class/Participant_{n}_assignsubmission_file/p.csv": worth(n) for n in (2, 3)})
+    sheet = "Identifier,Full name\nParticipant 3,Ann_Lee\nParticipant 2,Bo Ray"
+    assert feedback_scores(course, sheet) == {"Ann Lee_3": "3", "Bo Ray_2": "2"}
+
+
+def test_a_teams_page_goes_by_the_groups_id_and_holds_nothing_about_one_member(course, capsys):
+    course.grade(TEAM_FILES | {"r.csv": TEAMS}, roster="r.csv")
+    assert feedback_scores(course, TEAMS) == {"Team A_7": "5", "Team B_8": "1"}
+    assert "Di Kim: Default group has no id" in capsys.readouterr().out
+    course.grade({"o.csv": "student,check,points,comment\nCy Fox,quality,2,Did little"}, overrides="o.csv")
+    assert feedback_scores(course, TEAMS) == {"Team B_8": "1"}
 
 
 def test_blind_marking_goes_by_identifier(course):

@@ -3,17 +3,20 @@
 import html
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from grader.classroom.identity import Directory, Identity
 from grader.classroom.sheets import WHO, identities_in, read_sheet
-from grader.classroom.store import Store
+from grader.classroom.store import Store, read_result
 from grader.files.archives import zip_of
 from grader.files.tables import cell_value
 from grader.model.errors import InputError
 from grader.model.messages import Translator
+from grader.model.result import Result
 from grader.output.export.current import Grade
 from grader.output.export.gradebooks import Export, comment, final_results, rescaled
+from grader.output.html import student_page
 from grader.output.spreadsheet import to_csv
 
 GRADE = ("Grade", "Оценка")
@@ -66,22 +69,63 @@ def _checksum(written: str) -> str:
     return f"{zlib.crc32(re.sub(r'[^0-9A-Za-zА-я]', '', html.unescape(written)).encode()) & 0xFFFF:04x}"
 
 
-def feedback_zip(grades: Sequence[Grade], worksheet: Path, folder: Path) -> Export:
-    """Return the students' pages, for Moodle's "Upload multiple feedback files in a zip".
-
-    It needs the worksheet, since only that has the id of each member of a team.
-    """
-    export, people = Export(), identities_in(read_sheet(worksheet, WHO))
+def feedback_zip(grades: Sequence[Grade], worksheet: Path, folder: Path, translator: Translator) -> Export:
+    """Return the pages for Moodle's "Upload multiple feedback files in a zip": each student's, or each team's."""
+    export, people, store = Export(), identities_in(read_sheet(worksheet, WHO)), Store(folder)
     if not all(who.lms_id.isdigit() for who in people):
         raise InputError(
             f"{worksheet.name} does not give each row an Identifier. Use Moodle's grading worksheet."
         )
-    pages = {}
-    for who, result in zip(people, final_results(grades, people, export), strict=True):
-        if result:
-            # Moodle takes the id from between the first two underscores.
-            name = " ".join(re.findall(r"[^\W_]+", who.name)) or "Participant"
-            page = Store(folder).page_path(result.student).read_bytes()
-            pages[f"{name}_{who.lms_id}_assignsubmission_file/feedback.html"] = page
+    found = final_results(grades, people, export)
+    # Only the worksheet of a team assignment has groups.
+    if any(who.team for who in people):
+        register = store.register()
+        senders = [each.identity for each in register.senders if each.is_active] if register else []
+        senders = senders or [grade.claimant.identity for grade in grades]
+        pages = dict(_team_pages(senders, people, found, store, translator, export))
+    else:
+        pages = {
+            _page_name(who): store.page_path(result.student).read_bytes()
+            for who, result in zip(people, found, strict=True)
+            if result
+        }
     export.content = zip_of(pages)
     return export
+
+
+def _team_pages(
+    senders: Sequence[Identity],
+    people: Sequence[Identity],
+    found: Sequence[Result | None],
+    store: Store,
+    translator: Translator,
+    export: Export,
+) -> Iterator[tuple[str, bytes]]:
+    """Yield each team's page under its group's id, which only the zip of submissions had.
+
+    Moodle gives it to every member, so a team whose members' pages differ gets none.
+    """
+    directory, served = Directory(people), set[int]()
+    for team in (each for each in senders if each.lms_id.isdigit()):
+        rows = directory.in_team(team.name)
+        results = [read_result(store.result_path(each.student)) for row in rows if (each := found[row])]
+        pages = {student_page(result.changed(student=team.name), translator) for result in results}
+        if len(results) == len(rows) and len(pages) == 1:
+            served.update(rows)
+            yield _page_name(team), pages.pop().encode()
+    export.graded = len(served)
+    export.left_out += [
+        f"{who.shown}: {who.team} has no id, or its members' pages differ. Send this page yourself"
+        for row, who in enumerate(people)
+        if found[row] and row not in served
+    ]
+    export.remarks.append(
+        "The pages go by groups' ids. An older Moodle reads those as participants' ids: "
+        "check the names that it lists before you confirm."
+    )
+
+
+def _page_name(who: Identity) -> str:
+    # Moodle takes the id from between the first two underscores.
+    name = " ".join(re.findall(r"[^\W_]+", who.name)) or "Participant"
+    return f"{name}_{who.lms_id}_assignsubmission_file/feedback.html"
