@@ -83,6 +83,10 @@ def _fullness(fingerprint: int) -> float:
     return min(size_of(fingerprint) / FULL_SIZE, 1) if aspect_of(fingerprint) <= Aspect.TEXT else 1
 
 
+def is_long_sentence(fingerprint: int) -> bool:
+    return aspect_of(fingerprint) == Aspect.TEXT and size_of(fingerprint) >= FULL_SIZE
+
+
 def most_holders(class_size: int) -> int:
     """Return how many in a class of this size may have a fingerprint for it to still be rare."""
     return max(2, min(MOST_HOLDERS, class_size // 10))
@@ -111,7 +115,13 @@ class Census:
 
         In a ring, the first member who has a fingerprint stands for the others.
         """
-        rare = {each for each, count in self.holders.items() if 1 < count <= self._most}
+        # Nobody writes a long sentence by chance, so it stays rare until it is a quarter of the class's.
+        most_writers = min(MOST_HOLDERS, self.size // 4)
+        rare = {
+            each
+            for each, count in self.holders.items()
+            if count > 1 and (count <= self._most or (count <= most_writers and is_long_sentence(each)))
+        }
         holders: dict[int, list[Profile]] = defaultdict(list)
         for ring in self.rings:
             firsts = {

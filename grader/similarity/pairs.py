@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from grader.similarity.authors import Profile
-from grader.similarity.census import SHARE_OF_UNIQUE, Census, Ring, rings_of
+from grader.similarity.census import SHARE_OF_UNIQUE, Census, Ring, is_long_sentence, rings_of
 from grader.similarity.fingerprints import Aspect, with_aspect
 
 # Thresholds on a pair's total weight. A statement or a sentence that only two have weighs about 1.5.
@@ -19,6 +19,8 @@ SHARE_IN_WEAK_PAIRS = 0.07
 LARGE_CLASS, TINY_CLASS = 30, 4
 # So many rare sentences in common may be those of a handout that the assignment does not have.
 SENTENCES_OF_HANDOUT = 3
+# So many long sentences in common are enough, however much else the two have written.
+COPIED_SENTENCES = 3
 FEW_STATEMENTS = 3
 LEAST_TABLES = 10
 
@@ -117,13 +119,16 @@ def _fragments(census: Census) -> Iterator[Match]:
     weak = []
     for left, right, fingerprints in census.rarely_shared():
         total = sum(fingerprints.values())
-        if total < WEAK or not _may_pair(left, right):
+        is_copied_text = sum(map(is_long_sentence, fingerprints)) >= COPIED_SENTENCES and not _may_be_handout(
+            left, right, fingerprints, census
+        )
+        if (total < WEAK and not is_copied_text) or not _may_pair(left, right):
             continue
         if size < LARGE_CLASS and _may_be_handout(left, right, fingerprints, census):
             continue
         own = min(rare_weight(left), rare_weight(right))
         match = Match(left, right, fingerprints, total / (WEAK + 0.04 * own))
-        if total >= STRONG + (0.08 + 0.6 / max(size - 1, 1)) * own:
+        if is_copied_text or total >= STRONG + (0.08 + 0.6 / max(size - 1, 1)) * own:
             yield match
         elif match.strength >= 1:
             weak.append(match)

@@ -278,3 +278,11 @@ def test_earlier_years_are_compared_with_the_class_and_not_with_each_other(cours
     assert {(pair.left, pair.is_earlier) for pair in pairs} == {("ann", False), ("cy", True)}
     assert flagged(course, csv_only=True) == first
     assert flagged(course, forget=["earlier"], csv_only=True).keys() == {"ann", "bo"}
+
+
+@pytest.mark.parametrize(("copiers", "flagged_count"), [(2, 2), (3, 3), (6, 0)])
+def test_three_long_answers_are_enough_in_a_class_of_twelve(copiers, flagged_count):
+    answer = "\n".join(ANSWER.split(". ")[:3])
+    files = honest(12 - copiers) | {f"c{n}": homework(f"c{n}", answer=answer) for n in range(copiers)}
+    names = {name for pair in found_in(files).pairs for name in (pair.left, pair.right)}
+    assert names == {f"c{n}" for n in range(flagged_count)}
