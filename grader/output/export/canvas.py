@@ -9,7 +9,7 @@ from grader.files.tables import Table, cell_value, heading_key
 from grader.model.errors import InputError
 from grader.model.result import Points
 from grader.output.export.current import Grade
-from grader.output.export.gradebooks import Export, final_results, rescaled
+from grader.output.export.gradebooks import Export, final_results, rescaled, why_no_grade
 from grader.output.spreadsheet import to_csv
 
 
@@ -47,8 +47,8 @@ def _without_gradebook(grades: Sequence[Grade], column: str) -> Export:
         result = grade.result
         if result.lms_id.startswith("anon_"):
             export.left_out.append(f"{result.student}: Canvas imports no grade by an anonymous id")
-        elif not result.final:
-            export.left_out.append(f"{result.student}: the score is not final")
+        elif why := why_no_grade(result):
+            export.left_out.append(f"{result.student}: {why}")
         else:
             rows.append([grade.claimant.identity.shown, result.lms_id, "", result.score])
     export.graded = len(rows)

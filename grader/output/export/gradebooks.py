@@ -13,6 +13,8 @@ from grader.output import view
 from grader.output.export.current import Grade
 from grader.output.spreadsheet import to_csv
 
+NOT_FINAL = "the score is not final"
+
 
 @dataclass
 class Export:
@@ -46,7 +48,7 @@ def plain_csv(results: list[Result], columns: Sequence[str], translator: Transla
         "lms_id": lambda result: result.lms_id,
         "score": final_score,
         "max_score": lambda result: result.max_score,
-        "percent": lambda result: rescaled(result, 100) if result.final else None,
+        "percent": lambda result: None if why_no_grade(result) else rescaled(result, 100),
         "comment": lambda result: comment(result, translator),
     }
     pairs = [
@@ -55,7 +57,7 @@ def plain_csv(results: list[Result], columns: Sequence[str], translator: Transla
     if unknown := [name for _, name in pairs if name not in fields]:
         raise InputError(f"There is no field {unknown[0]!r}. The fields are: {', '.join(fields)}.")
     rows = [[fields[name](result) for _, name in pairs] for result in results]
-    left_out = [f"{result.student}: the score is not final" for result in results if not result.final]
+    left_out = [f"{result.student}: {why}" for result in results if (why := why_no_grade(result))]
     return Export(to_csv([[heading for heading, _ in pairs], *rows]), len(results) - len(left_out), left_out)
 
 
@@ -77,12 +79,12 @@ def final_results(grades: Sequence[Grade], rows: Sequence[Identity], export: Exp
     found: list[Result | None] = []
     for row, who in enumerate(rows):
         result = grades[matching.counted[row]].result if row in matching.counted else None
-        is_final = result and result.final and not (result.is_absent and row in in_doubt)
-        found.append(result if is_final else None)
-        if not is_final:
-            export.left_out.append(
-                f"{who.shown}: {'the score is not final' if result else 'no result matches this row'}"
-            )
+        why = why_no_grade(result) if result else "no result matches this row"
+        if result and result.is_absent and row in in_doubt:
+            why = why or NOT_FINAL
+        found.append(None if why else result)
+        if why:
+            export.left_out.append(f"{who.shown}: {why}")
     for at, grade in enumerate(grades):
         if at not in placed:
             proposed = "; ".join(rows[row].shown for row in matching.doubts.get(at, ())[:5])
@@ -90,6 +92,11 @@ def final_results(grades: Sequence[Grade], rows: Sequence[Identity], export: Exp
             export.left_out.append(f"{grade.result.student}: has a result, but matches no row{question}")
     export.graded = sum(result is not None for result in found)
     return found
+
+
+def why_no_grade(result: Result) -> str:
+    """Return why a result's score may not be exported, or "" if it may."""
+    return "is excused" if result.excused else "" if result.final else NOT_FINAL
 
 
 def rescaled(result: Result, maximum: float) -> Points:

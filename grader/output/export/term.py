@@ -12,7 +12,7 @@ from grader.files.tables import cell_value
 from grader.model.errors import InputError
 from grader.model.result import Points, points
 from grader.output.export.current import Grade, current_grades
-from grader.output.export.gradebooks import Export
+from grader.output.export.gradebooks import Export, why_no_grade
 from grader.output.export.term_people import TermRow, rows_of
 from grader.output.spreadsheet import to_csv
 
@@ -106,8 +106,8 @@ def _earned(row: TermRow, folder: int, weight: float) -> tuple[float | None, str
         return None, f"it is not sure which result is theirs (perhaps: {others}). Answer in matches.csv"
     if result is None:
         return None, "has no result there"
-    if not result.final:
-        return None, "the score is not final"
+    if why := why_no_grade(result):
+        return None, why
     return weight * result.score / result.max_score, "nothing was submitted" if result.is_absent else ""
 
 
