@@ -67,7 +67,8 @@ def grade_class(
     earlier: Sequence[AnyPath] = (),
     forget: Sequence[str] = (),
     confirm: bool = False,
-    lang: str = "en",
+    accept_sheets: bool = False,
+    lang: str | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> "ClassResult":
     """Grade a folder or a zip into `out`, as `grade FOLDER` does with the options of the same names.
@@ -102,8 +103,10 @@ def grade_class(
         earlier=list(map(Path, earlier)),
         forget=forget,
         confirm=confirm,
+        accept_sheets=accept_sheets,
+        lang=lang,
     )
-    return run_class(Path(source), options, ClassFiles(lang), progress)
+    return run_class(Path(source), options, ClassFiles("en"), progress)
 
 
 def load_result(path: AnyPath) -> Result:

@@ -71,3 +71,7 @@ def test_a_regrade_keeps_every_stored_override(tmp_path, monkeypatch):
         ("13", "style"): (2, ""),
         ("15", "style"): (1, ""),
     }
+    # They are in the journal now.
+    (tmp_path / "course/grades/overrides.csv").unlink()
+    again = grader.grade_class("class", jobs=1)
+    assert (again.changes, len(again.differences)) == ([], len(overrides))

@@ -150,6 +150,26 @@ def test_a_regrade_keeps_the_teachers_decisions():
         assert (rubric(app), history(app)) == (RUBRIC, HISTORY)
 
 
+def regraded():
+    return grader.grade_class("class", jobs=1, limits={"search_seconds": 0})
+
+
+def test_a_sheet_that_was_edited_since_is_imported_and_undoes_nothing():
+    rows = "ann,why_scale,2,Too long\nbob,why_scale,2,Gives no reason (−1)\ncat,spread,2,\n"
+    Path("grades/overrides.csv").write_text("student,check,points,comment\n" + rows, "utf-8")
+    outcome = regraded()
+    assert marks(outcome) == MARKS | {("ann", "why_scale"): (2, "Too long")}
+    asked = {("cat", "spread"), ("cat", "why_scale"), ("dan", "why_scale"), ("bob", "centre")}
+    assert {each.key for each in outcome.differences} == asked
+
+
+def test_stored_marks_know_what_they_were_given_out_of():
+    settings = Path("scaling/assignment.toml")
+    settings.write_text(settings.read_text("utf-8").replace("why_scale = 3", "why_scale = 6"), "utf-8")
+    outcome = regraded()
+    assert (scores(outcome), outcome.differences) == ({"ann": 9}, [])
+
+
 @pytest.mark.parametrize("student", ["ann", "bob", "cat"])
 def test_the_public_copy_grades_from_its_recording(student):
     result = grader.grade(

@@ -4,6 +4,6 @@
 2. `intake` picks the files to grade (`choose`), and copies them into the --out folder (`store`, `register`).
 3. `people` decides who each row of the gradebook is, with `identity`, `roster_matching` and `labels`.
 4. `class_grading` reuses stored results, and grades the rest through `schedule` and `pools`.
-5. `adjustments` applies the teacher's sheets (`decisions`) and the `journal` to each result.
+5. `importing` takes the teacher's sheets (`decisions`) into the `journal`, which `adjustments` applies to each result.
 6. `concerns` lists what still needs a person.
 """

@@ -1,19 +1,26 @@
-"""Adjust a graded result for what grading does not know: overrides, deadlines, the class's flags, and holds."""
+"""Adjust a graded result for what grading does not know: the journal's decisions, the class's flags, and holds."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from grader.assignment.folder import Assignment
 from grader.classroom.concerns import HOLDS, concerns
-from grader.classroom.decisions import Decisions, read_answers
-from grader.classroom.journal import Dismissal, Journal, Mark
+from grader.classroom.decisions import read_sources
+from grader.classroom.importing import Difference, Importer
+from grader.classroom.input_signatures import decision_signatures, is_decision, journal_signature
+from grader.classroom.journal import NOBODY, TOTAL, Dismissal, Extension, Journal, Mark, Owners
 from grader.classroom.losses import loss_flags
 from grader.classroom.options import ClassOptions
 from grader.classroom.people import Person, departed, people_of
+from grader.classroom.people_index import PeopleIndex
 from grader.classroom.register import Register, StoredWork
+from grader.classroom.store import Store
 from grader.grading.scoring import score, totalled
+from grader.model.errors import InputError
 from grader.model.messages import Message, joined, text
-from grader.model.result import Note, Override, Result, note
+from grader.model.result import Extra, Note, Override, Result, note, points
 
 # These come from the class and not from grading, so every run writes them afresh.
 CLASS_NOTES = {
@@ -26,48 +33,81 @@ CLASS_NOTES = {
         "lost_to_form",
         "lost_to_clocks",
         "bad_timestamp",
+        "several_submissions",
     ),
 }
 
 
 @dataclass(frozen=True)
 class Adjustments:
-    """The teacher's sheets and the journal, ready to be applied to results."""
+    """The people of a class and the decisions about them, ready to be applied to results."""
 
     assignment: Assignment
-    decisions: Decisions
+    index: PeopleIndex
     journal: Journal
+    differences: Sequence[Difference]
 
     @classmethod
     def read(
-        cls, assignment: Assignment, register: Register, options: ClassOptions, journal: Journal | None = None
+        cls, assignment: Assignment, register: Register, options: ClassOptions, journal: Journal
     ) -> "Adjustments":
-        """Read the sheets and the journal. This also records in `register` who is who."""
+        """Import the sheets into the journal, inside `Journal.writing`. This also records in `register` who is who."""
         assert register.last_run
-        answers, has_roster = read_answers(options.sheets("matches")), "roster" in register.settings
-        people = people_of(register, answers, register.last_run.unlisted, has_roster=has_roster)
+        sources = read_sources(assignment, options)
+        accepted = (
+            [each.name for each in sources]
+            if options.accept_sheets
+            else [f"--{each}" for each in options.forget]
+        )
+        importer = Importer(journal, Store(options.out), assignment.points | {TOTAL: 0}, accepted)
+        importer.import_owners(sources)
+        answers = {
+            submission: [each for each in owners.students if each != NOBODY]
+            for (submission,), owners in journal.values(Owners).items()
+        }
+        people = people_of(
+            register, answers, register.last_run.unlisted, has_roster="roster" in register.settings
+        )
+        if not people:
+            raise InputError(
+                "The class has nobody in it: no submission is a student's, and no roster names anyone."
+            )
         established = [person.identity for person in people if person.member or person.identity.lms_id]
-        decisions = Decisions(people, departed([*register.members, *register.senders], established))
-        for path in options.sheets("overrides"):
-            decisions.read_overrides(path, assignment.points)
-        for path in options.sheets("extensions"):
-            decisions.read_extensions(path, assignment.settings.late)
-        return cls(assignment, decisions, journal or Journal(options.out))
+        index = PeopleIndex(people, departed([*register.members, *register.senders], established))
+        importer.import_for(index, sources)
+        return cls(assignment, index, journal, importer.differences)
 
-    def apply(
-        self,
-        result: Result,
-        person: Person,
-        work: StoredWork | None,
-        before: Result | None,
-        old_digest: str = "",
-    ) -> Result:
-        """Return a result with the person's label, times, overrides, flags and holds, and its new total.
+    @classmethod
+    def for_update(cls, assignment: Assignment, register: Register, options: ClassOptions) -> "Adjustments":
+        """Read the decisions, and save `register` as that of an update under way. A bad sheet changes nothing."""
+        journal = Journal(options.out)
+        with journal.locked():
+            signatures = decision_signatures(options.out, register.settings)
+            # The register is saved first, so that no label in the journal can pass to someone else.
+            with journal.writing():
+                adjustments = cls.read(assignment, register, options, journal)
+                register.is_complete = False
+                Store(options.out).save(register)
+            others = {key: each for key, each in register.inputs.items() if not is_decision(key)}
+            register.inputs = others | signatures | journal_signature(options.out)
+        return adjustments
 
-        `before` is their stored result, and `old_digest` is the digest that version 0.1.0 gave this submission.
-        """
+    def mark(self, person: Person, check: str) -> Mark | None:
+        """Return a person's mark for a check or for TOTAL. Full marks and 0 stay so when the check's worth changes."""
+        mark = self.journal.value(Mark, person.own_labels, check)
+        worth = points(self.assignment.points.get(check, 0))
+        if mark is None or (before := self.journal.worth_of(mark, check)) == worth:
+            return mark
+        given = self.journal.correction(mark, check, before)
+        if given and given.points == before > 0:
+            return replace(mark, start=mark.start and points(mark.start - before + worth), worth=worth)
+        stays = not given or (before > 0 and mark.start == 0)
+        return replace(mark, worth=worth if stays else before)
+
+    def apply(self, result: Result, person: Person, work: StoredWork | None) -> Result:
+        """Return a result with the person's label, times, marks, flags and holds, and its new total."""
         notes, late = work.notes if work else [], self.assignment.settings.late
-        overrides = self._overrides(result, person, before, old_digest)
+        extension = self.journal.value(Extension, person.own_labels)
         roster_time = person.member.time if person.member else None
         result = result.changed(
             student=person.label,
@@ -79,73 +119,80 @@ class Adjustments:
             ],
             lms_id=person.identity.lms_id,
             submitted_at=(work.time or roster_time or work.earlier_time) if work else None,
-            due=self.decisions.extensions.get(person.label, late.due) if late else None,
+            due=(extension or late).due if late else None,
         )
-        result = self._with_overrides(result, overrides)
-        flags = [*result.flags, *loss_flags(result, self.assignment)]
-        return self.with_holds(result.changed(flags=flags), person, person.holds)
+        result = self._with_marks(result, person)
+        return self.with_holds(
+            result.changed(flags=[*result.flags, *loss_flags(result, self.assignment)]), person
+        )
 
     def reapply(self, stored: Result, person: Person) -> Result:
-        """Update a stored result with the overrides and dismissals that have been made since."""
-        result = self._with_overrides(stored, self._overrides(stored, person, stored, ""))
+        """Update a stored result with the marks and dismissals that have been made since."""
         common = [each for each in stored.flags if each.id == "common_fault"]
-        return self.with_holds(result, person, [*person.holds, *common])
+        return self.with_holds(self._with_marks(stored, person), person, common)
 
-    def with_holds(self, result: Result, person: Person, holds: Sequence[Note]) -> Result:
-        """Replace a result's holds, apply its dismissals, and total it.
+    def with_holds(self, result: Result, person: Person, common: Sequence[Note] = ()) -> Result:
+        """Give a result its person's holds and the class's `common` ones, apply its dismissals, and total it.
 
         If the teacher has set all the points, it no longer matters whose work it is, so most holds are dropped.
         """
-        if result.is_set_by_teacher:
-            holds = [each for each in holds if each.id == "may_be_meant"]
-        flags = [*holds, *(each for each in result.flags if each.id not in HOLDS)]
-        result = result.changed(flags=flags, final=False)
-        labels = self.decisions.labels_of(person)
+        holds = [
+            each
+            for each in (*person.holds, *common)
+            if each.id == "may_be_meant" or not result.is_set_by_teacher
+        ]
+        holds += [] if result.excused else self._changed_worths(result, person)
+        result = result.changed(flags=[*holds, *(each for each in result.flags if each.id not in HOLDS)])
+        own = concerns(result)
         dismissed = [
             each.name
-            for each in concerns(result)
-            if (dismissal := self.journal.value(Dismissal, labels, each.name))
-            and dismissal.signature == each.signature
+            for each in own
+            if each.is_dismissible
+            and self.journal.value(Dismissal, person.own_labels, each.name)
+            == Dismissal(signature=each.signature)
         ]
-        is_held = any(each.id not in dismissed for each in holds)
+        is_held = any(each.name in HOLDS and each.name not in dismissed for each in own)
         return totalled(result.changed(held=is_held, dismissed=dismissed), self.assignment.settings.late)
 
-    def journal_mark(self, person: Person, check: str) -> tuple[Mark | None, bool]:
-        """Return the last mark given in `grade review`, and whether overrides.csv still agrees with it."""
-        mark = self.journal.value(Mark, self.decisions.labels_of(person), check)
-        row = self.decisions.overrides.get(person.label, {}).get(check)
-        return mark, row == (mark and self.journal.correction(mark, check, self.assignment.points[check]))
+    def _changed_worths(self, result: Result, person: Person) -> Iterator[Note]:
+        """Yield a hold for each partial mark that was given out of other points than the check has now."""
+        for check in (each for each in result.checks if each.override):
+            if (mark := self.mark(person, check.id)) and (
+                before := self.journal.worth_of(mark, check.id)
+            ) != check.max_score:
+                message = text(
+                    "You graded {check} out of {before}, and it is now worth {worth}. Give its points again, or release the score.",
+                    check=check.id,
+                    before=before,
+                    worth=check.max_score,
+                )
+                yield note("worth_changed", message)
 
-    def _with_overrides(self, result: Result, overrides: dict[str, Override]) -> Result:
-        """Score a result with its overrides, and flag those that were written for another submission."""
-        outdated = [
-            note(
-                "override_outdated",
-                text("The submission has changed since its override of {check} was written.", check=check),
-            )
-            for check, override in overrides.items()
-            if override.submission_hash != result.submission_hash
-        ]
-        flags = [*(each for each in result.flags if each.id != "override_outdated"), *outdated]
-        return score(result.changed(flags=flags), self.assignment, overrides)
-
-    def _overrides(
-        self, result: Result, person: Person, before: Result | None, old_digest: str
-    ) -> dict[str, Override]:
-        """Return a person's overrides by check, each with the hash of the submission it was written for."""
-        earlier = {check.id: check.override for check in before.checks} if before else {}
-        overrides = {}
-        for check_id, correction in self.decisions.overrides.get(person.label, {}).items():
-            known = earlier.get(check_id)
-            is_known = known and (known.points, known.comment) == (correction.points, correction.comment)
-            # A new override was written while the teacher looked at the result that was stored then.
-            seen = known.submission_hash if known and is_known else (before or result).submission_hash
-            if before and before.versions.get("grader") == "0.1.0" and seen == old_digest:
-                seen = result.submission_hash
-            mark, is_current = self.journal_mark(person, check_id)
-            seen = mark.seen if mark and is_current else seen
-            overrides[check_id] = Override(correction.points, correction.comment, seen)
-        return overrides
+    def _with_marks(self, result: Result, person: Person) -> Result:
+        """Score a result with its person's marks, and flag those that were given for another submission."""
+        latest = [work for sender in person.senders[:1] for work in sender.attempts[-1:]]
+        unchanged = {digest for work in latest for digest in (work.digest, work.earlier_digest) if digest}
+        overrides, extras = {}, {}
+        flags = [each for each in result.flags if each.id != "override_outdated"]
+        for check, worth in (self.assignment.points | {TOTAL: 0}).items():
+            if not (mark := self.mark(person, check)):
+                continue
+            given = self.journal.correction(mark, check, worth)
+            if mark.extra:
+                extras[check] = Extra(mark.extra, "" if given else mark.comment)
+            if given:
+                seen = result.submission_hash if mark.seen in unchanged else mark.seen
+                overrides[check] = Override(given.points, given.comment, seen)
+                if seen != result.submission_hash:
+                    why = text(
+                        "The submission has changed since its override of {check} was written.", check=check
+                    )
+                    flags.append(note("override_outdated", why))
+        total = self.mark(person, TOTAL)
+        result = result.changed(
+            flags=flags, extra=extras.get(TOTAL), excused=bool(total and total.is_excused)
+        )
+        return score(result, self.assignment, overrides, extras)
 
 
 def class_warnings(rows: Sequence[Result], register: Register, adjustments: Adjustments) -> Iterator[Message]:
@@ -153,7 +200,7 @@ def class_warnings(rows: Sequence[Result], register: Register, adjustments: Adju
     if register.last_run and (unassigned_files := register.last_run.unassigned_files):
         files = joined((text("{file}", file=path) for path in unassigned_files), ", ")
         yield text("Files that are nobody's ({count}): {files}", count=len(unassigned_files), files=files)
-    yield from adjustments.decisions.warnings
+    yield from adjustments.index.warnings
     untimed = sum(bool(row.files) and not row.submitted_at for row in rows)
     if adjustments.assignment.settings.late and untimed:
         yield text("No late rule was applied to {count} submissions whose time is unknown.", count=untimed)

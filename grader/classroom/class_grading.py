@@ -4,6 +4,7 @@ import itertools
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Protocol
 
 import msgspec
@@ -69,7 +70,7 @@ class ClassGrading:
         self._publisher, self._progress = publisher, progress
         self._gate = Gate(grader.assignment)
         self._counts_best = counts_best
-        self._people = {person.label: person for person in adjustments.decisions.people}
+        self._people = {person.label: person for person in adjustments.index.people}
         self._rows: dict[str, Result] = {}
         self._crashes: dict[str, Crashes] = {}
         # None for a score that was not final.
@@ -85,6 +86,7 @@ class ClassGrading:
         )
         for person in sorted(self._people.values(), key=seconds, reverse=True):
             self._start(person, scheduler)
+        self._start_uncounted(scheduler)
         scheduler.finish()
 
     def hold_common_faults(self, *, is_confirmed: bool, is_data_odd: bool) -> None:
@@ -95,9 +97,10 @@ class ClassGrading:
             return
         message = joined(self._why_held(common))
         for student in {student for fault in common for student in fault.students}:
-            person = self._people[student]
-            holds = [*person.holds, note("common_fault", message)]
-            self._write(result := self._adjustments.with_holds(self._graded[student], person, holds))
+            hold = note("common_fault", message)
+            self._write(
+                result := self._adjustments.with_holds(self._graded[student], self._people[student], [hold])
+            )
             if "common_fault" not in result.dismissed:
                 self._graded.alarm = message
 
@@ -110,6 +113,15 @@ class ClassGrading:
             if self._earlier_scores.get(row.student, score) != score:
                 graded.changes.append(ScoreChange(row.student, self._earlier_scores[row.student], score))
         graded.warnings = list(class_warnings(graded.rows, register, self._adjustments))
+        graded.differences = list(self._adjustments.differences)
+        if graded.differences:
+            graded.warnings.append(
+                text(
+                    "Rows that are gone, or back at an earlier value: {count}. Confirm them in grade review, or with --accept-sheets. {rows}",
+                    count=len(graded.differences),
+                    rows=joined(each.message for each in graded.differences),
+                )
+            )
         # Some file systems take two spellings for one name.
         current = set(map(str.casefold, self._people))
         labels = {label for each in (*register.members, *register.senders) for label in each.labels}
@@ -175,7 +187,7 @@ class ClassGrading:
                 result = before
             else:
                 result = self._grader.ungraded(Submission(person.label), NOTHING_SUBMITTED)
-            self._write(self._adjustments.apply(result, person, None, before))
+            self._write(self._adjustments.apply(result, person, None))
             return
         sender = person.senders[0]
         person.flags += sender.flags
@@ -185,12 +197,12 @@ class ClassGrading:
         attempts = sender.attempts if self._counts_best else sender.attempts[-1:]
         done: dict[int, Result] = {}
 
-        def arrived(number: int, result: Result, old_digest: str = "") -> None:
+        def arrived(number: int, result: Result) -> None:
             work = attempts[number]
             if len(attempts) > 1:
                 self._store.write(self._store.attempt_path(person.label, work.digest), result.to_json())
             result = result.changed(files=work.chosen_names or result.files)
-            done[number] = self._adjustments.apply(result, person, work, before, old_digest)
+            done[number] = self._adjustments.apply(result, person, work)
             if len(done) == len(attempts):
                 counted = _best_attempt(done, len(sender.attempts))
                 # One student could send any number of files under names that are not on the roster.
@@ -207,8 +219,30 @@ class ClassGrading:
                 arrived(number, found)
             else:
                 self._graded.graded += 1
-                when_done = partial(arrived, number, old_digest=found.chosen_digest)
-                scheduler.add(found, self._through_gate(work, when_done))
+                scheduler.add(found, self._through_gate(work, partial(arrived, number)))
+
+    def _start_uncounted(self, scheduler: ResultSource) -> None:
+        """Keep a result for each submission that a decision has set aside, so that an undo needs no run."""
+        store, people = self._store, self._people.values()
+        in_use = {id(each) for person in people for each in person.senders[:1]}
+        in_use |= {
+            id(each) for person in people for each in person.senders if each.run < person.senders[0].run
+        }
+        wanted = {
+            store.uncounted_path(work.digest): (work, sender.label)
+            for sender in self._register.senders
+            if id(sender) not in in_use
+            for work in (sender.attempts if self._counts_best else sender.attempts[-1:])
+        }
+        for path in set(store.result_paths("uncounted")) - wanted.keys():
+            path.unlink()
+
+        def arrived(path: Path, result: Result) -> None:
+            store.write(path, result.to_json())
+
+        for path, (work, label) in wanted.items():
+            if isinstance(found := self._result_or_submission(work, label, store.load(path)), Submission):
+                scheduler.add(found, self._through_gate(work, partial(arrived, path)))
 
     def _through_gate(
         self, work: StoredWork, when_done: Callable[[Result], None]

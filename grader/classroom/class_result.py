@@ -1,14 +1,16 @@
 """What a class run returns: a short row for each student, and the whole results on demand."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from grader.assignment.folder import Assignment
-from grader.classroom.concerns import attention
+from grader.classroom.concerns import Concern, attention, queue
+from grader.classroom.importing import Difference
 from grader.classroom.open_questions import OpenQuestion, open_questions
 from grader.classroom.store import Store, read_result
-from grader.model.messages import Message, joined, text
+from grader.model.messages import Message, joined
 from grader.model.result import Points, Result
 
 if TYPE_CHECKING:
@@ -39,6 +41,8 @@ class ClassResult:
     rows: list[Result] = field(default_factory=list)
     changes: list[ScoreChange] = field(default_factory=list)
     warnings: list[Message] = field(default_factory=list)
+    # Where a sheet no longer says what the journal does.
+    differences: list[Difference] = field(default_factory=list)
     # Why most of the class is held, if it is.
     alarm: Message | None = None
     # How many submissions this run had to grade. The rest were stored already.
@@ -60,11 +64,27 @@ class ClassResult:
         """What derived checks ask the teacher to accept or reject."""
         return open_questions(self.rows, self.assignment)
 
+    @property
+    def queue(self) -> list[list[Concern]]:
+        """The open concerns, grouped by name. Those who wait for one of `questions` are listed there instead."""
+        asked = {row.student for each in self.questions if each.is_blocking for row in each.results}
+        groups = (
+            [c for c in own if c.name != "question" or c.student not in asked] for own in queue(self.rows)
+        )
+        return list(filter(None, groups))
+
+    @property
+    def needs_a_person(self) -> bool:
+        """Whether any score is not final, or any flag or difference is not settled."""
+        return bool(self.differences or queue(self.rows))
+
     def table(self) -> list[dict[str, object]]:
         """Return the gradebook's rows. A score that is not final is None, so it cannot pass for a grade."""
         metric = self.assignment.metric
         has_ids = any(row.lms_id for row in self.rows)
-        table = []
+        table, differences = [], defaultdict(list)
+        for difference in self.differences:
+            differences[difference.key[0]].append(difference.message)
         for row in self.rows:
             before: dict[str, object] = {
                 "student": row.student,
@@ -77,7 +97,7 @@ class ClassResult:
                 "auto_score": _auto_score(row),
                 "late_penalty": row.late_penalty,
                 **({metric: row.metrics.get(metric)} if metric else {}),
-                "attention": str(joined([*attention(row), *_waiting(row)])),
+                "attention": str(joined([*attention(row, with_questions=True), *differences[row.student]])),
             }
             scores = check_scores(row)
             checks = {
@@ -106,14 +126,6 @@ def check_scores(result: Result) -> dict[str, Points]:
     """Return the scores that a gradebook may show, by check. Pending checks, and held or excused results, have none."""
     shown = [] if result.held or result.excused else result.checks
     return {check.id: check.score for check in shown if not check.is_pending}
-
-
-def _waiting(result: Result) -> list[Message]:
-    """Return the reason for a blank score that waits for the answer to a question."""
-    checks = [check.id for check in result.checks if check.is_pending and check.cause == "question"]
-    return (
-        [text("Waits for your answer to a question on: {items}.", items=", ".join(checks))] if checks else []
-    )
 
 
 def _auto_score(result: Result) -> Points | None:

@@ -1,4 +1,7 @@
-"""List what in a result needs a person, most serious first. The queue, the class page and the gradebook use this."""
+"""List what in a result needs a person, most serious first. The queue, the class page and the gradebook use this.
+
+A score is final exactly when none of its open concerns `is_blocking`.
+"""
 
 import hashlib
 from collections import defaultdict
@@ -7,7 +10,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from grader.checks.check import STAFF_CAUSE
-from grader.model.messages import Message, text
+from grader.model.messages import Message, as_message, text
 from grader.model.result import NOTHING_SUBMITTED, QUESTION_FLAG, Note, Result, note
 
 
@@ -28,9 +31,13 @@ KINDS = {
     "not_on_roster": (ConcernGroup.IDENTITY, text("Whose submission is this?")),
     "may_be_meant": (ConcernGroup.IDENTITY, text("A row of your sheets may mean this student")),
     "name_clash": (ConcernGroup.IDENTITY, text("Two submissions have one name")),
+    "several_submissions": (ConcernGroup.IDENTITY, text("One student has several submissions")),
+    "question": (ConcernGroup.HELD, text("A question")),
     "unscored": (ConcernGroup.HELD, text("Could not be scored")),
     "common_fault": (ConcernGroup.HELD, text("Much of the class fails at the same point")),
     "may_be_unmatched": (ConcernGroup.HELD, text("An unmatched submission may be theirs")),
+    "may_be_unassigned": (ConcernGroup.HELD, text("A file that is nobody's may be theirs")),
+    "worth_changed": (ConcernGroup.HELD, text("The points on offer have changed since you graded it")),
     "confinement_refused": (ConcernGroup.FLAG, text("The code tried something that is not allowed")),
     "implausibly_good": (ConcernGroup.FLAG, text("Too good to be likely")),
     "not_reproduced": (ConcernGroup.FLAG, text("The notebook does not give these predictions")),
@@ -57,10 +64,21 @@ KINDS = {
     "manual": (ConcernGroup.MANUAL, text("{name}")),
 }
 # These keep a score from being final until they are resolved or dismissed.
-HOLDS = {"may_be_unmatched", "may_be_meant", "common_fault"}
+HOLDS = {"may_be_unmatched", "may_be_unassigned", "may_be_meant", "common_fault", "worth_changed"}
+# These stand for checks that have no points yet.
+AWAITING_POINTS = {"manual", "unscored", "question"}
+# Dismissing these would hide a blank score, or give 0 to someone whose work is there.
+NEED_AN_ANSWER = {*AWAITING_POINTS, "not_on_roster", "may_be_unmatched"}
 RANKS = {kind: rank for rank, kind in enumerate(KINDS)}
 # These speak of other people or their files, so a dismissal ends when their text changes.
-ABOUT_OTHERS = {"not_on_roster", "may_be_meant", "may_be_unmatched", "shared_work"}
+ABOUT_OTHERS = {
+    "not_on_roster",
+    "may_be_meant",
+    "may_be_unmatched",
+    "may_be_unassigned",
+    "several_submissions",
+    "shared_work",
+}
 
 
 @dataclass(frozen=True)
@@ -68,11 +86,19 @@ class Concern:
     """One reason for the teacher to look at one student's result."""
 
     student: str
-    # A flag's id, "absent", "unscored", or "manual:" and the item.
+    # A flag's id, "absent", "unscored", "question", or "manual:" and the item.
     name: str
     reasons: list[Note]
     submission_hash: str
-    is_dismissed: bool
+    was_dismissed: bool
+
+    @property
+    def is_dismissible(self) -> bool:
+        return self.kind not in NEED_AN_ANSWER
+
+    @property
+    def is_dismissed(self) -> bool:
+        return self.was_dismissed and self.is_dismissible
 
     @property
     def kind(self) -> str:
@@ -94,9 +120,13 @@ class Concern:
         return self.name.partition(":")[2] if self.kind == "manual" else ""
 
     @property
-    def is_hold(self) -> bool:
-        """Whether it keeps the score from being final until it is dismissed."""
-        return self.name in HOLDS
+    def awaits_points(self) -> bool:
+        return self.kind in AWAITING_POINTS
+
+    @property
+    def is_blocking(self) -> bool:
+        """Whether it keeps the score from being final while it is open."""
+        return self.name in HOLDS or self.awaits_points
 
     @property
     def is_about_others(self) -> bool:
@@ -109,7 +139,7 @@ class Concern:
     @property
     def signature(self) -> str:
         """A hash of what the concern is about. A dismissal lasts while it stays the same."""
-        said = self.said if self.is_about_others else ""
+        said = self.said if self.is_about_others or self.name == "worth_changed" else ""
         places = sorted({(p.file, p.cell or 0, p.line) for each in self.reasons if (p := each.place)})
         return hashlib.sha256(repr((self.submission_hash, said, places)).encode()).hexdigest()[:16]
 
@@ -117,20 +147,32 @@ class Concern:
 def concerns(result: Result) -> list[Concern]:
     """Return a result's concerns, most serious first. Dismissed ones are included."""
     reasons: dict[str, dict[str, Note]] = defaultdict(dict)
-    for check in result.checks:
-        if check.is_pending and check.text and not result.final and check.cause != "question":
-            name = f"manual:{check.id}" if check.cause == "manual" else STAFF_CAUSE
-            reasons[name][check.message] = note(name, check.text)
+    for check in result.awaited_checks:
+        name, why = STAFF_CAUSE, as_message(check.text or check.message)
+        if check.cause == "manual":
+            name = f"manual:{check.id}"
+        elif check.cause == "question":
+            name, why = "question", text("Waits for your answer to a question on: {items}.", items=check.id)
+        reasons[name][str(why)] = note(name, why)
     # A question concerns the whole class, and is listed once.
     flags = (each for each in result.flags if not each.id.startswith(QUESTION_FLAG))
     # A flag that explains an unscored check matters only while some check is still unscored.
     for flag in (each for each in flags if each.id != STAFF_CAUSE or STAFF_CAUSE in reasons):
         reasons["absent" if flag.text == NOTHING_SUBMITTED else flag.id].setdefault(flag.message, flag)
+    if result.excused:
+        reasons.pop("absent", None)
     found = (
         Concern(result.student, name, list(own.values()), result.submission_hash, name in result.dismissed)
         for name, own in reasons.items()
     )
     return sorted(found, key=lambda each: RANKS[each.kind])
+
+
+def is_final_without(result: Result, settled: str) -> bool:
+    """Return whether a score would be final once the concern called `settled` is."""
+    return not any(
+        each.is_blocking and not each.is_dismissed and each.name != settled for each in concerns(result)
+    )
 
 
 def queue(results: Iterable[Result], *, dismissed: bool = False) -> list[list[Concern]]:
@@ -142,15 +184,14 @@ def queue(results: Iterable[Result], *, dismissed: bool = False) -> list[list[Co
     return sorted(by_name.values(), key=lambda each: RANKS[each[0].kind])
 
 
-def attention(result: Result) -> list[Message]:
-    """Return the reasons to look at a result. The reason for a blank score is given even if it was dismissed."""
-    own = concerns(result)
-    reasons = [
-        reason.text
-        for each in own
-        if not each.check and (each.name == "unscored" or not each.is_dismissed)
-        for reason in each.reasons
+def attention(result: Result, *, with_questions: bool = False) -> list[Message]:
+    """Return the reasons to look at a result. Questions are left out where they are listed for the whole class."""
+    own = [
+        each
+        for each in concerns(result)
+        if not each.is_dismissed and (with_questions or each.name != "question")
     ]
+    reasons = [reason.text for each in own if not each.check for reason in each.reasons]
     if by_hand := [each.check for each in own if each.check]:
         reasons.append(text("To grade by hand: {items}.", items=", ".join(by_hand)))
     return list({str(reason): reason for reason in reasons}.values())

@@ -41,15 +41,17 @@ def take_in(arrivals: Sequence[Arrival], register: Register, store: Store, grade
         for work, earlier in zip(now.attempts[-1:], before.attempts[-1:], strict=False):
             if earlier.digest in (work.digest, short_digests.get(work.digest)):
                 work.earlier_time = earlier.earlier_time
+                work.earlier_digest = earlier.digest if earlier.result else earlier.earlier_digest
     with_result = {
         label
         for student, labels in register.senders_of.items()
         if store.result_path(student).exists()
         for label in labels
     }
+    with_row = {label for labels in register.senders_of.values() for label in labels}
     for sender in gone:
         # The teacher drops a submission that is no longer sent by deleting its result.
-        if register.is_complete and sender.label not in with_result:
+        if register.is_complete and sender.label in with_row and sender.label not in with_result:
             sender.is_active, sender.attempts = False, []
     register.senders = [*found, *gone]
 

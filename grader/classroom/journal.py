@@ -1,27 +1,32 @@
-"""review.jsonl: every decision made in `grade review`, one line each. Lines are only ever added.
+"""review.jsonl: every decision about a class, one line each. Lines are only ever added.
 
-Points and comments also go into overrides.csv, answers into matches.csv, and rulings into the assignment's
-tasks.toml. Those files have the last word.
-The journal adds what they cannot hold: rubrics, dismissals, and what each decision replaced.
+Grades are made from the journal alone. `grade review` adds to it, and `importing` adds the rows of the sheets.
+A ruling belongs to the assignment, so tasks.toml holds it, and the journal only its history.
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, TypeVar
 
 import msgspec
 
-from grader.classroom.store import newer_format
+from grader.classroom.store import Store, newer_format
 from grader.model.errors import InputError
-from grader.model.messages import text
+from grader.model.messages import Message, joined, text
 from grader.model.result import Points, points
 
 FILE_NAME = "review.jsonl"
-FORMAT = 1
+FORMAT = 2
+LONGEST_WAIT_SECONDS = 20
+# In place of a check's id, for a mark on the whole assignment.
+TOTAL = "(total)"
+# Among a submission's owners, this says that it belongs to nobody on the roster.
+NOBODY = "-"
 
 
 class Decided(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag=True):
@@ -29,14 +34,29 @@ class Decided(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag
 
 
 class Mark(Decided, frozen=True, kw_only=True):
-    """The points and the comment that a teacher gave. Its key is the student and the check."""
+    """The points and the comment that a teacher gave. Its key is the student, and the check or TOTAL."""
 
     # The points that rubric items are taken from. None means all that the check is worth.
     start: Points | None = None
     items: tuple[str, ...] = ()
     comment: str = ""
-    # The hash of the submission that the teacher was looking at.
+    # Added to the points, be they automatic or the teacher's. A penalty is negative.
+    extra: Points = 0
+    is_excused: bool = False
+    # The hash of the submission that the teacher was looking at, and what the check was worth then.
     seen: str = ""
+    worth: Points | None = None
+
+    @property
+    def as_typed(self) -> "Mark":
+        """The mark without the record of what it was given for."""
+        return msgspec.structs.replace(self, seen="", worth=None)
+
+
+class Extension(Decided, frozen=True, kw_only=True):
+    """A student's own deadline. Its key is the student."""
+
+    due: datetime
 
 
 class RubricItem(Decided, frozen=True, kw_only=True):
@@ -53,7 +73,7 @@ class Dismissal(Decided, frozen=True, kw_only=True):
 
 
 class Owners(Decided, frozen=True, kw_only=True):
-    """Whose a submission is, as in its rows of matches.csv. Its key is the submission."""
+    """Whose a submission is, as the teacher spelled them. Its key is the submission."""
 
     students: tuple[str, ...]
 
@@ -70,14 +90,30 @@ class Ruling(Decided, frozen=True, kw_only=True):
     decision: Literal["accept", "reject"]
 
 
-AnyValue = Mark | RubricItem | Dismissal | Owners | Prompt | Ruling
+RowValue = Mark | Extension | Owners
+
+
+class Imported(Decided, frozen=True, kw_only=True):
+    """What a source's row said when it was last taken in. Its key is that of the value, and then the source."""
+
+    value: RowValue
+
+
+class FormerWorth(Decided, frozen=True, kw_only=True):
+    """What the marks of version 0.2, which do not say, were given out of. Its key is the check."""
+
+    points: Points
+
+
+AnyValue = RowValue | RubricItem | Dismissal | Prompt | Ruling | Imported | FormerWorth
+Key = tuple[str, ...]
 V = TypeVar("V", bound=Decided)
 
 
 class Change(msgspec.Struct, frozen=True):
     """One value before and after a decision. None means that there was no value."""
 
-    key: tuple[str, ...]
+    key: Key
     before: AnyValue | None
     after: AnyValue | None
 
@@ -93,11 +129,18 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     time: datetime
     changes: list[Change]
     undoes: int | None = None
+    # Where it was imported from. Empty for a decision made in `grade review`.
+    source: str = ""
+
+    @property
+    def decisions(self) -> list[Change]:
+        """The changes to show and to undo. A row that was imported stays so, or it would be imported again."""
+        return [each for each in self.changes if not (self.source and each.kind in (Imported, FormerWorth))]
 
 
 @dataclass(frozen=True)
 class Correction:
-    """A row of overrides.csv."""
+    """The points that a mark comes to, and its rubric items and comment as one text."""
 
     points: Points
     comment: str
@@ -108,59 +151,117 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
-        self.entries: list[Entry] = []
-        # A value that was removed stays as None, so that one under a former name does not come back.
-        self._values: dict[type, dict[tuple[str, ...], AnyValue | None]] = {}
-        self._length = 0
+        self._is_locked = False
+        self._forget()
         self.catch_up()
 
     def catch_up(self) -> None:
         """Read the lines added since the last call. A last line with no newline was cut short, and is ignored."""
         content = self.path.read_bytes() if self.path.exists() else b""
         if len(content) < self._length:
-            self.entries, self._values, self._length = [], {}, 0
+            self._forget()
         for line in content[self._length :].split(b"\n")[:-1]:
             self._apply(self._decoded(line))
             self._length += len(line) + 1
 
     @contextmanager
-    def adding(self, entry: Entry) -> Iterator[None]:
-        """Append an entry before the block runs, and remove it again if the block raises."""
-        length = self._length
-        try:
-            self._write_at(length, msgspec.json.encode(entry) + b"\n")
-            self.catch_up()
+    def locked(self) -> Iterator[None]:
+        """Keep every other run and app from adding to the journal. Such blocks may be nested."""
+        if self._is_locked:
             yield
-        except BaseException:
-            self._write_at(length, b"")
+            return
+        with Store(self.path.parent).lock(".deciding", LONGEST_WAIT_SECONDS):
+            self._is_locked = True
+            try:
+                yield
+            finally:
+                self._is_locked = False
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Write what the block adds when it ends, or none of it if the block raises."""
+        with self.locked():
             self.catch_up()
-            raise
+            written = len(self.entries)
+            try:
+                yield
+                self._append(self.entries[written:])
+            except BaseException:
+                self._forget()
+                self.catch_up()
+                raise
+
+    def add(self, changes: Sequence[Change], *, undoes: int | None = None, source: str = "") -> int | None:
+        """Add a decision, inside `writing`. Return its number, or None if it changes nothing."""
+        if not (changes := [each for each in changes if each.before != each.after]):
+            return None
+        self._apply(Entry(time=datetime.now(UTC), changes=changes, undoes=undoes, source=source))
+        return len(self.entries)
+
+    def history(self, kind: type[V], labels: Iterable[str], *rest: str) -> list[V | None]:
+        """Return every value that there has been under any of `labels`, in order. `rest` is the rest of the key."""
+        numbered = (each for label in labels for each in self._values[kind].get((label, *rest), ()))
+        in_order = sorted(numbered, key=lambda each: each[0])
+        return [value if isinstance(value, kind) else None for _, value in in_order]
 
     def value(self, kind: type[V], labels: Iterable[str], *rest: str) -> V | None:
-        """Return the value under the first of `labels` that ever had one. `rest` is the rest of the key."""
-        own = self._values.get(kind, {})
-        found = next((own[key] for label in labels if (key := (label, *rest)) in own), None)
-        return found if isinstance(found, kind) else None
+        """Return the latest value under any of `labels`."""
+        return next(reversed(self.history(kind, labels, *rest)), None)
+
+    def values(self, kind: type[V]) -> dict[Key, V]:
+        """Return all the present values of a kind, with the latest decided last."""
+        latest = sorted(self._values[kind].items(), key=lambda each: each[1][-1][0])
+        return {key: value for key, own in latest if isinstance(value := own[-1][1], kind)}
 
     def rubric(self, check: str) -> dict[str, RubricItem]:
         """Return a check's rubric items by id, in the order in which they were made."""
-        items = self._values.get(RubricItem, {}).items()
-        return {key[1]: item for key, item in items if key[0] == check and isinstance(item, RubricItem)}
+        latest = ((key, own[-1][1]) for key, own in self._values[RubricItem].items() if key[0] == check)
+        return {key[1]: item for key, item in latest if isinstance(item, RubricItem)}
 
     def correction(self, mark: Mark | None, check: str, worth: float) -> Correction | None:
-        """Return the row of overrides.csv for a mark. A comment alone gives no points, and so has no row."""
+        """Return the points that a mark sets. A comment or an extra alone sets none."""
         if mark is None or (mark.start is None and not mark.items):
             return None
-        items = [item for name, item in self.rubric(check).items() if name in mark.items]
+        items = (
+            [item for name, item in self.rubric(check).items() if name in mark.items] if mark.items else []
+        )
         left = (worth if mark.start is None else mark.start) - sum(item.cost for item in items)
         named = "; ".join(f"{item.text} (−{item.cost})" if item.cost else item.text for item in items)
         comment = ". ".join(filter(None, [named.removesuffix(".") if mark.comment else named, mark.comment]))
         return Correction(points(min(max(left, 0), worth)), comment)
 
+    def worth_of(self, mark: Mark, check: str) -> Points:
+        """Return what the check was worth when a mark was given."""
+        former = self.value(FormerWorth, [check])
+        return mark.worth if mark.worth is not None else former.points if former else 0
+
+    def described(self, value: RowValue | None, key: Key) -> Message:
+        """Say in a few words what a mark, an extension or a submission's owners are."""
+        match value:
+            case Extension(due=due):
+                return text("Due {time}", time=due.isoformat(" ", "minutes"))
+            case Owners(students=students):
+                return text("Belongs to: {students}", students="; ".join(students))
+            case Mark():
+                row = self.correction(value, key[1], self.worth_of(value, key[1]))
+                parts = [text("{points}", points=row.points)] if row else []
+                parts += [text("extra {points}", points=f"{value.extra:+g}")] if value.extra else []
+                parts += [text("excused")] if value.is_excused else []
+                given, comment = joined(parts or [text("no points")], ", "), (row or value).comment
+                return text("{points} “{comment}”", points=given, comment=comment) if comment else given
+        return text("nothing")
+
+    def _forget(self) -> None:
+        self.entries: list[Entry] = []
+        # By kind and key, each value in turn with its place among all changes. None stands for a removal.
+        self._values: dict[type, dict[Key, list[tuple[int, AnyValue | None]]]] = defaultdict(dict)
+        self._length = self._changes = 0
+
     def _apply(self, entry: Entry) -> None:
         self.entries.append(entry)
         for change in entry.changes:
-            self._values.setdefault(change.kind, {})[change.key] = change.after
+            self._changes += 1
+            self._values[change.kind].setdefault(change.key, []).append((self._changes, change.after))
 
     def _decoded(self, line: bytes) -> Entry:
         try:
@@ -176,13 +277,16 @@ class Journal:
             raise newer_format(self.path, entry.format)
         return entry
 
-    def _write_at(self, position: int, content: bytes) -> None:
+    def _append(self, entries: Sequence[Entry]) -> None:
+        if not (content := b"".join(msgspec.json.encode(entry) + b"\n" for entry in entries)):
+            return
         try:
             with self.path.open("ab") as file:
-                file.truncate(position)
+                file.truncate(self._length)
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
+            self._length += len(content)
         except OSError as error:
             raise InputError(
                 text("{file} cannot be written: {why}.", file=self.path, why=error.strerror)

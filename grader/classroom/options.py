@@ -33,23 +33,26 @@ class ClassOptions(Options):
     earlier: Sequence[Path] = ()
     forget: Sequence[str] = ()
     confirm: bool = False
+    accept_sheets: bool = False
+    # Of the students' pages. Without it, that of the last run.
+    lang: str | None = None
 
     @property
     def cores(self) -> int:
         """How many local cores to use. A cluster shares out its own."""
         return 1 if self.scheduler else self.jobs or super().cores
 
-    def sheets(self, name: str) -> list[Path]:
-        """Return the files for "overrides", "extensions" or "matches": the named one, and those in --out."""
-        named = getattr(self, name)
-        own = [path for ending in (".csv", ".xlsx") if (path := self.out / f"{name}{ending}").exists()]
-        return list({path.resolve(): path for path in (named, *own) if path}.values())
+    def sheets(self, name: str) -> dict[str, Path | None]:
+        """Return the files for "overrides", "extensions" or "matches", by their names in the journal.
 
-    def with_remembered(self, register: Register | None, source: Path) -> "ClassOptions":
-        """Fill in the options that were not given from the last run's, except those in `forget`.
-
-        The assignment is remembered only for the same source, since another source may hold another homework.
+        They are the one that the option names, and those in --out. One that is not there is None.
         """
+        named, own = getattr(self, name), [self.out / f"{name}{ending}" for ending in (".csv", ".xlsx")]
+        is_other = named and named.resolve() not in map(Path.resolve, own)
+        return {f"--{name}": named if is_other else None} | {p.name: p if p.exists() else None for p in own}
+
+    def with_remembered(self, register: Register | None) -> "ClassOptions":
+        """Fill in the options that were not given from the last run's, except those in `forget`."""
         settings = register.settings if register else {}
         if unknown := set(self.forget) - {*REMEMBERED, "earlier"}:
             raise InputError(f"--forget takes one of {', '.join(REMEMBERED)}, earlier, not {min(unknown)}.")
@@ -62,8 +65,10 @@ class ClassOptions(Options):
                 raise InputError(
                     f"The last run used --{name} {kept[name]}, which is gone. Pass another, or --forget {name}."
                 )
-        if register and not self.assignment and settings.get("source") == _stored(self.out, source):
+        if register and not self.assignment:
             kept["assignment"] = assignment_in(self.out, register)
+        if register and register.last_run and not self.lang:
+            kept["lang"] = register.last_run.language
         return replace(self, limits=limits, **kept)
 
     def to_remember(self, source: Path) -> dict[str, Any]:
@@ -79,6 +84,24 @@ def assignment_in(out: Path, register: Register) -> str | Path:
     """Return the folder of the assignment that `register` is for, or its name if it is built in."""
     stored = register.settings.get("assignment")
     return path_from(out, stored) if stored else register.assignment
+
+
+def home_of(out: Path) -> str:
+    """Return where the --out folder is, in the form of `Register.home`."""
+    return quote(os.fsencode(out.resolve()))
+
+
+def follow_move(out: Path, register: Register) -> None:
+    """If the --out folder was moved without its inputs, point the register's settings at where those still are.
+
+    A copy is left alone, since what lies around the original may be another course's.
+    """
+    settings, home = register.settings, path_from(out, register.home)
+    if home.exists():
+        return
+    for name in settings.keys() & {*PATHS, "assignment", "source"}:
+        if not path_from(out, settings[name]).exists() and (old := path_from(home, settings[name])).exists():
+            settings[name] = _stored(out, old)
 
 
 def path_from(out: Path, stored: str) -> Path:

@@ -13,7 +13,7 @@ from grader.classroom.roster_matching import Claimant, RowMatching, match
 from grader.model.messages import text
 from grader.model.result import Note, note
 
-# matches.csv: for each sender's label or name, the people whose work it is.
+# For each sender's label or name, the people whose work it is. The latest answer is last.
 Answers = Mapping[str, Sequence[str]]
 
 
@@ -31,6 +31,8 @@ class Person:
     holds: list[Note] = field(default_factory=list)
     # For each submission that a flag of theirs asks about, the people whose it may be.
     doubts: dict[str, list[str]] = field(default_factory=dict)
+    # Those of `labels` that mean nobody else, and so find their decisions. `PeopleIndex` sets them.
+    own_labels: list[str] = field(default_factory=list)
 
     @property
     def labels(self) -> list[str]:
@@ -44,16 +46,21 @@ def people_of(
     """Return everyone in the class, with flags and holds where it is unclear whose work is whose.
 
     This also labels each member and sender, and records the people in `register`. `unlisted` are the
-    submissions that the manifest gives to nobody.
+    submissions that the manifest gives to nobody. One that the teacher has given to nobody makes no person.
     """
     members = [each for each in register.members if each.is_active]
     senders = [each for each in register.senders if each.is_active]
     asked_about = _answer_keys(senders, answers)
     roster = [each.with_former_names for each in members]
     left = Directory([each.with_former_names for each in departed(register.members, roster)])
+    numbers = {name: number for number, name in enumerate(answers, 1)}
     claimants = [
         Claimant(
-            each.identity, each.run, answers.get(asked_about.get(at, "")), bool(left.find(each.identity))
+            each.identity,
+            each.run,
+            answers.get(name := asked_about.get(at, "")),
+            bool(left.find(each.identity)),
+            numbers.get(name, 0),
         )
         for at, each in enumerate(senders)
     ]
@@ -65,7 +72,11 @@ def people_of(
     people = [
         _person(*pair, matching.counted.get(row) in matching.stand_ins) for row, pair in enumerate(work_of)
     ]
-    off_roster = {at: Person(each.label, each.identity, senders=[each]) for at, each in alone.items()}
+    off_roster = {
+        at: Person(each.label, each.identity, senders=[each])
+        for at, each in alone.items()
+        if at not in matching.answered
+    }
     doubts = {at: rows for at, rows in matching.doubts.items() if has_roster or rows}
     for at, rows in doubts.items():
         for person in [off_roster[at]] if at in alone else [people[row] for row in rows]:
@@ -77,12 +88,13 @@ def people_of(
             _hold_if_given_to_nobody(people, senders[at])
     for at in asked_about.keys() - matching.answered if has_roster else ():
         for person in (each for each in people if senders[at] in each.senders and claimants[at].answer):
-            message = text("matches.csv gives this submission to someone who is not on the roster.")
+            message = text("You gave this submission to someone who is not on the roster.")
             person.flags.append(note("not_on_roster", message))
             person.doubts.setdefault(senders[at].label, [])
     everyone = [*people, *off_roster.values()]
     _flag_namesakes(everyone)
-    # Without a roster, or where it says nobody, an answer is still of use to an export.
+    _flag_several_submissions(people)
+    # Without a roster, an answer is still of use to an export.
     settled = {asked_about[at] for at in matching.answered if at in placed}
     _record(everyone, {name: answer for name, answer in answers.items() if name not in settled}, register)
     return everyone
@@ -111,8 +123,7 @@ def _record(people: Sequence[Person], open_answers: Answers, register: Register)
     register.open_answers = {
         people[at].label: list(open_answers[name])
         for at, name in _answer_keys(people, open_answers).items()
-        # Someone who is not on the roster can still be found in an LMS, by their own id.
-        if open_answers[name] or not (people[at].identity.lms_id or people[at].member)
+        if open_answers[name]
     }
 
 
@@ -148,31 +159,47 @@ def _hold_for_unmatched(
 
     It may be an absentee's. If it has no id, it may also replace what someone sent in an earlier download.
     """
-    names = [*(each.label for each in unmatched), *unlisted]
-    message = text(
-        "Not final while these submissions are unmatched ({count}): {names}.",
-        count=len(names),
-        names="; ".join(names[:5]),
-    )
     without_id = [each.run for each in unmatched if not each.identity.lms_id.isdigit()]
-    latest = run if unlisted else max(without_id, default=0)
-    for row, person in enumerate(people if names else ()):
-        if not person.senders or row in matching.contested or person.senders[0].run < latest:
-            person.holds.append(note("may_be_unmatched", message))
+    for hold, names, latest in (
+        ("may_be_unmatched", [each.label for each in unmatched], max(without_id, default=0)),
+        ("may_be_unassigned", unlisted, run),
+    ):
+        message = text(
+            "Not final while these submissions are unmatched ({count}): {names}.",
+            count=len(names),
+            names="; ".join(names[:5]),
+        )
+        for row, person in enumerate(people if names else ()):
+            if not person.senders or row in matching.contested or person.senders[0].run < latest:
+                person.holds.append(note(hold, message))
 
 
 def _hold_if_given_to_nobody(people: Sequence[Person], sender: Sender) -> None:
-    """Hold an absentee's score if matches.csv gives a submission with their name to nobody.
+    """Hold an absentee's score if the teacher gave a submission with their name to nobody.
 
-    The teacher may have written that row before the person joined the roster.
+    That may have been before the person joined the roster.
     """
     absentees = [person for person in people if not person.senders]
     message = text(
-        "matches.csv says that {name} is nobody's, yet it has this student's name. Change that row, or override the points.",
+        "You said that {name} is nobody's, yet it has this student's name. Change that answer, or override the points.",
         name=sender.label,
     )
     for at in Directory([person.identity for person in absentees]).find(sender.identity):
-        absentees[at].holds.append(note("may_be_unmatched", message))
+        absentees[at].holds.append(note("may_be_unassigned", message))
+
+
+def _flag_several_submissions(people: Sequence[Person]) -> None:
+    """Flag those to whom the teacher has given several submissions of one download."""
+    for person in people:
+        labels = [each.label for each in person.senders if each.run == person.senders[0].run]
+        if len(labels) > 1:
+            message = text(
+                "{name} counts, in place of {others}. To count another, say that this one is nobody's.",
+                name=labels[0],
+                others="; ".join(labels[1:]),
+            )
+            person.flags.append(note("several_submissions", message))
+            person.doubts = {label: [] for label in labels} | person.doubts
 
 
 def _flag_namesakes(people: Sequence[Person]) -> None:

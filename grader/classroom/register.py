@@ -30,6 +30,8 @@ class StoredWork(msgspec.Struct, kw_only=True, omit_defaults=True):
     result: str = ""
     # The time in that result. It is used where no manifest or roster gives one.
     earlier_time: datetime | None = None
+    # The digest that it gave these files, from only the main one and the table.
+    earlier_digest: str = ""
 
     @property
     def chosen_names(self) -> list[str]:
@@ -97,6 +99,8 @@ class Register(msgspec.Struct, kw_only=True):
     run: int = 0
     # False from the start of a run until its last file is written.
     is_complete: bool = False
+    # Where the --out folder was during the last run. Version 0.2 did not say.
+    home: str = ""
     # The options that a rerun need not repeat. Paths start at the --out folder.
     settings: dict[str, Any] = {}
     members: list[Member] = []

@@ -30,6 +30,8 @@ class Claimant:
     answer: Sequence[str] | None = None
     # Whether its name is also that of someone who has left the table.
     has_former_namesake: bool = False
+    # Of two submissions that the teacher gave to one person, the one with the later answer counts.
+    answer_number: int = 0
 
 
 @dataclass
@@ -125,7 +127,8 @@ class _RowMatcher:
         """Choose among the claims to one row.
 
         The rivals are the claims of the latest run, and earlier ones that are clearly another person's. The
-        strongest rival wins, and replaces the remaining claims. On a tie, nobody wins.
+        strongest rival wins, and replaces the remaining claims. On a tie, nobody wins, unless the teacher has
+        answered for both.
         """
         claims, claimants = self.claims[row], self._claimants
         last_run = max(claimants[each].run for each in claims)
@@ -140,6 +143,11 @@ class _RowMatcher:
             )
         ]
         strongest = [each for each in rivals if claims[each] == max(map(claims.__getitem__, rivals))]
+        last_answer = max(claimants[each].answer_number for each in strongest)
+        if claims[strongest[0]] == MatchBasis.ANSWER:
+            earlier = [each for each in strongest if claimants[each].answer_number < last_answer]
+            rivals = [each for each in rivals if each not in earlier]
+            strongest = [each for each in strongest if each not in earlier]
         if len(strongest) == 1:
             self.matching.counted[row] = strongest[0]
             self.matching.replaced[row] = [each for each in claims if each not in rivals]

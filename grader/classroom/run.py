@@ -6,17 +6,18 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from grader.assignment.folder import Assignment
 from grader.classroom.adjustments import Adjustments
 from grader.classroom.class_grading import ClassGrading, Progress, Publisher
 from grader.classroom.class_result import ClassResult
 from grader.classroom.decisions import HEADERS, blank_sheet
 from grader.classroom.earlier_work import keep_earlier_work
 from grader.classroom.gather import GatheredClass, check_course_data, gather, holds_code
-from grader.classroom.input_signatures import signatures, submission_signatures
+from grader.classroom.input_signatures import require_journal, signatures, submission_signatures
 from grader.classroom.intake import enrol, take_in
 from grader.classroom.old_folders import register_of, rescue_decisions
 from grader.classroom.open_questions import rules_in_force
-from grader.classroom.options import ClassOptions
+from grader.classroom.options import ClassOptions, home_of
 from grader.classroom.pools import Pool, local_pool
 from grader.classroom.register import LastRun, Register
 from grader.classroom.schedule import Durations, OnRunning, Scheduler
@@ -47,11 +48,14 @@ def run_class(
         if not is_new:
             stack.enter_context(store.locked())
         earlier = store.register()
-        options = options.with_remembered(earlier, source)
+        is_named, options = bool(options.assignment), options.with_remembered(earlier)
+        publisher.language = options.lang or publisher.language
         settings = options.to_remember(source)
         # Each signature is taken before its file is read, so that what is saved meanwhile shows as changed.
         inputs = submission_signatures(options.out, settings)
         gathered = gather(source, options, stack)
+        if earlier and not is_named and earlier.settings.get("source") != settings["source"]:
+            _refuse_another_homework(source, gathered.assignment, options)
         if not (gathered.arrivals or options.roster):
             raise InputError(text("{folder} holds no submissions.", folder=source))
         grader = stack.enter_context(closing(_grader(gathered, earlier, options, source)))
@@ -59,7 +63,7 @@ def run_class(
         if is_new:
             stack.enter_context(store.locked())
         register = _open_register(store, grader, options)
-        register.settings = settings
+        register.settings, register.home = settings, home_of(options.out)
         register.inputs = inputs | signatures(options.out, register)
         register.last_run = LastRun(
             language=publisher.language,
@@ -90,6 +94,25 @@ def run_class(
         store.save(register)
         grading.search_everyone(scheduler, on_scored(graded))
         return graded
+
+
+def _refuse_another_homework(source: Path, remembered: Assignment, options: ClassOptions) -> None:
+    """Raise InputError if a new download is recognised as answering another assignment than the folder's."""
+    found = remembered
+    if remembered.settings.recognise:
+        with suppress(InputError), ExitStack() as stack:
+            found = gather(source, replace(options, assignment=None), stack).assignment
+    if found.name != remembered.name and not set(found.settings.recognise) & set(
+        remembered.settings.recognise
+    ):
+        raise _holds_other_results(options.out, remembered.name, found.name)
+
+
+def _holds_other_results(out: Path, held_for: str, wanted: str) -> InputError:
+    return InputError(
+        f"{out} holds results for {held_for}, not {wanted}. "
+        "Each assignment needs its own --out folder. If the wrong one was recognised, pass --assignment."
+    )
 
 
 def _pool(grader: Grader, options: ClassOptions, senders: int) -> AbstractContextManager[Pool]:
@@ -124,14 +147,12 @@ def _open_register(store: Store, grader: Grader, options: ClassOptions) -> Regis
     held_for = register.assignment if register else results[0].assignment if results else assignment.name
     # Up to version 0.2.0, an assignment in `hw1/teacher` was called "teacher".
     if held_for not in (assignment.name, assignment.path.name):
-        raise InputError(
-            f"{store.folder} holds results for {held_for}, not {assignment.name}. "
-            "Each assignment needs its own --out folder. If the wrong one was recognised, pass --assignment."
-        )
+        raise _holds_other_results(store.folder, held_for, assignment.name)
     if register is None:
         rescue_decisions(results, assignment.settings.late, options, store)
         register = register_of(results, assignment.name, store)
     register.assignment = assignment.name
+    require_journal(store.folder, register)
     for name in HEADERS:
         own = store.folder / f"{name}.csv"
         if not getattr(options, name) and not own.exists():
@@ -151,9 +172,4 @@ def _update_register(
         enrol([], register)
     keep_earlier_work(options, store, grader)
     take_in(gathered.arrivals, register, store, grader)
-    adjustments = Adjustments.read(assignment, register, options)
-    if not adjustments.decisions.people:
-        raise InputError(f"There are no submissions, and {options.roster} names nobody.")
-    register.is_complete = False
-    store.save(register)
-    return adjustments
+    return Adjustments.for_update(assignment, register, options)

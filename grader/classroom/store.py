@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from grader.classroom.options import follow_move
 from grader.classroom.register import FORMAT, Register
 from grader.files.disk import is_abandoned, write_atomically
 from grader.model.errors import InputError
@@ -91,6 +92,10 @@ class Store:
     def attempt_path(self, student: str, digest: str) -> Path:
         return self._path("attempts", student, f".{digest[:16]}.json")
 
+    def uncounted_path(self, digest: str) -> Path:
+        """Return where the result of a submission lies while it counts for nobody."""
+        return self.folder / "uncounted" / f"{digest}.json"
+
     def page_path(self, student: str) -> Path:
         return self._path("students", student, ".html")
 
@@ -101,11 +106,9 @@ class Store:
         """Return the path of a student's file. Its name is UTF-8 on disk, whatever the locale."""
         return self.folder / part / os.fsdecode((file_stem(student) + ending).encode())
 
-    def result_paths(self) -> list[Path]:
-        return sorted((self.folder / "results").glob("*.json"))
-
-    def attempt_paths(self) -> list[Path]:
-        return sorted((self.folder / "attempts").glob("*.json"))
+    def result_paths(self, part: str = "results") -> list[Path]:
+        """Return the stored results in "results", "attempts" or "uncounted"."""
+        return sorted((self.folder / part).glob("*.json"))
 
     def load(self, path: Path) -> Result | None:
         """Read a result. Return None if it is missing, or damaged and so has to be graded again."""
@@ -125,11 +128,13 @@ class Store:
             stored = msgspec.json.decode(path.read_bytes(), type=dict[str, object])
             if stored.get("format") != FORMAT:
                 raise newer_format(path, stored.get("format"))
-            return msgspec.convert(stored, Register)
+            register = msgspec.convert(stored, Register)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise InputError(
                 f"{path} is damaged ({error}). Remove it, and give every option again."
             ) from None
+        follow_move(self.folder, register)
+        return register
 
     def save(self, register: Register) -> None:
         self.write(self.folder / REGISTER_NAME, msgspec.json.encode(register) + b"\n")

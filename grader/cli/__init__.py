@@ -50,9 +50,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command = import_module(f"grader.cli.{name}")
     command.add_arguments(parser)
     parser.add_argument(
-        "--lang", choices=LANGUAGES, default=language_of_locale(), help="default: from the locale"
+        "--lang", choices=LANGUAGES, help="default: that of a results folder, or from the locale"
     )
     options = parser.parse_intermixed_args(arguments) if name == "grade" else parser.parse_args(arguments)
+    options.named_lang, options.lang = options.lang, options.lang or language_of_locale()
     for path in filter(None, map(vars(options).get, OUTPUT_OPTIONS)):
         if path.suffix.lower() in WORKBOOK_SUFFIXES and not path.is_dir():
             return _refuse(

@@ -109,13 +109,13 @@ def _workflow(arguments: argparse.Namespace) -> None:
 def _gradebook(arguments: argparse.Namespace) -> None:
     from grader.assignment.catalogue import catalog_folders
     from grader.output.export import canvas, gradebooks, moodle
-    from grader.output.export.current import current_grades
+    from grader.output.export.current import current_grades, language_of
 
     own_files = (getattr(arguments, name, None) for name in ("out", "gradebook", "worksheet"))
     ignored = {*GRADEBOOK_NAMES, *(path.name for path in own_files if path)}
     grades = current_grades(arguments.results, ignored)
     folders = catalog_folders(grades[0].result.assignment, arguments.assignment)
-    translator = Translator(arguments.lang, folders)
+    translator = Translator(arguments.named_lang or language_of(arguments.results) or arguments.lang, folders)
     if arguments.target == "canvas":
         export = canvas.canvas_csv(grades, arguments.gradebook, arguments.column)
     elif arguments.target == "moodle":

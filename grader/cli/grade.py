@@ -35,6 +35,7 @@ FOR_A_CLASS = (
     "earlier",
     "forget",
     "confirm",
+    "accept_sheets",
 )
 
 
@@ -82,6 +83,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--forget", action="append", metavar="OPTION", help="drop an option that an earlier run was given")
     add(
         "--confirm", action="store_true", default=None, help="release scores that are held for a common fault"
+    )
+    add(
+        "--accept-sheets",
+        action="store_true",
+        default=None,
+        help="confirm rows that you removed or changed back",
     )
 
 
@@ -231,7 +238,7 @@ def _run_class(arguments: argparse.Namespace) -> int:
     from grader.output.terminal import print_summary
 
     given = {name: value for name in FOR_A_CLASS if (value := getattr(arguments, name)) is not None}
-    options = ClassOptions(**vars(options_of(arguments)), **given)
+    options = ClassOptions(**vars(options_of(arguments)), **given, lang=arguments.named_lang)
     with ExitStack() as bars:
 
         def on_scored(graded: "ClassResult") -> Callable[[int, int], None]:

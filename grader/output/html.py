@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from grader.classroom.class_result import ClassResult
-from grader.classroom.concerns import GROUP_TITLES, queue
+from grader.classroom.concerns import GROUP_TITLES
 from grader.classroom.store import file_stem
 from grader.model.messages import Translator
 from grader.model.result import Result
@@ -66,7 +66,7 @@ def class_page(graded: ClassResult, translator: Translator) -> str:
             overview,
             _=translator,
             language=translator.language,
-            queue=queue(graded.rows),
+            queue=graded.queue,
             questions=graded.questions,
         )
     )

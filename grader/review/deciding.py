@@ -1,18 +1,19 @@
-"""Record a teacher's decisions. Each is written whole to the journal and the teacher's files, or not at all."""
+"""Record a teacher's decisions. Each is written whole to the journal, or not at all."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
 from grader.classroom.concerns import concerns
-from grader.classroom.decisions import NOBODY
 from grader.classroom.journal import (
+    NOBODY,
     AnyValue,
     Change,
     Dismissal,
-    Entry,
+    Extension,
+    Imported,
+    Key,
     Mark,
     Owners,
     Prompt,
@@ -22,11 +23,9 @@ from grader.classroom.journal import (
 from grader.classroom.people import Person
 from grader.model.errors import InputError
 from grader.model.messages import text
-from grader.model.result import Result
-from grader.review import rulings, sheets
+from grader.model.result import Result, points
+from grader.review import rulings
 from grader.review.open_class import OpenClass
-
-LONGEST_WAIT_SECONDS = 20
 
 
 class Outdated(InputError):
@@ -44,21 +43,22 @@ class Decider:
         self._opened = opened
 
     def give(self, check: str, seen: Mapping[str, str], shown: Mark | None, mark: Mark | None) -> int | None:
-        """Give a group of students a mark for one check, or remove theirs.
+        """Give a group of students a mark for one check or for TOTAL, or remove theirs.
 
         `seen` has the hash of each student's submission, and `shown` their mark, as the page showed them.
         """
         with self._deciding():
-            changes = []
+            changes, worth = [], points(self._opened.assignment.points.get(check, 0))
             for student, submission_hash in seen.items():
                 if self._result(student).submission_hash != submission_hash:
                     raise Outdated(text("A new submission has come in since this page was opened."))
-                before = self._opened.mark(self._person(student), check)
-                if (before and replace(before, seen="")) != (shown and replace(shown, seen="")):
+                now = self._opened.adjustments.mark(self._person(student), check)
+                if (now and now.as_typed) != (shown and shown.as_typed):
                     raise Outdated(
                         text("These points have been changed in another tab, or in overrides.csv.")
                     )
-                changes.append(Change((student, check), before, mark and replace(mark, seen=submission_hash)))
+                after = mark and replace(mark, seen=submission_hash, worth=worth)
+                changes.append(Change((student, check), self._current(Mark, (student, check)), after))
             return self._commit(changes)
 
     def set_item(
@@ -75,9 +75,11 @@ class Decider:
         with self._deciding():
             changes = []
             for student, signature in signatures.items():
-                now = {each.name: each.signature for each in concerns(self._result(student))}
-                if now.get(name, signature) != signature:
+                now = next((each for each in concerns(self._result(student)) if each.name == name), None)
+                if now and now.signature != signature:
                     raise Outdated(text("This has changed since the page was opened. Look at it again."))
+                if now and is_dismissed and not now.is_dismissible:
+                    raise InputError(text("This needs an answer, and cannot be dismissed."))
                 after = Dismissal(signature=signature) if is_dismissed else None
                 changes.append(Change((student, name), self._current(Dismissal, (student, name)), after))
             return self._commit(changes)
@@ -107,17 +109,13 @@ class Decider:
                 raise Outdated(text("This has changed since the page was opened. Look at it again."))
             return self._commit([Change((check, key), self._current(Ruling, (check, key)), ruling)])
 
-    def settle_overruled(self, pairs: Sequence[tuple[str, str]], *, puts_back: bool) -> int | None:
-        """For each student and check, write again what was decided here, or accept what the sheet says."""
+    def settle_differences(self, keys: Sequence[Key], *, accepts_source: bool) -> int | None:
+        """Keep decisions whose rows have gone or gone back, or accept what the sheets say. `keys` end with the source."""
         with self._deciding():
-            changes = []
-            for student, check in pairs:
-                person = self._person(student)
-                in_journal, _ = self._opened.adjustments.journal_mark(person, check)
-                in_sheet = self._opened.mark(person, check)
-                before, after = (in_sheet, in_journal) if puts_back else (in_journal, in_sheet)
-                changes.append(Change((student, check), before, after))
-            return self._commit(changes)
+            chosen = [each for each in self._opened.adjustments.differences if each.noted.key in keys]
+            return self._commit(
+                [change for each in chosen for change in each.changes(accepts_source=accepts_source)]
+            )
 
     def undo(self, number: int) -> int | None:
         """Reverse a decision by making a new one, unless a later decision has changed the same things."""
@@ -126,13 +124,11 @@ class Decider:
             if not 1 <= number <= len(entries):
                 raise Outdated(text("There is nothing to undo."))
             changes = []
-            for change in entries[number - 1].changes:
+            for change in entries[number - 1].decisions:
                 keys = [change.key]
-                if change.kind in (Mark, Dismissal):
-                    student, subject = change.key
-                    keys = [
-                        (each.label, subject) for each in self._opened.adjustments.decisions.called(student)
-                    ]
+                if _is_of_person(change.before or change.after):
+                    people = self._opened.adjustments.index.called(change.key[0])
+                    keys = [(each.label, *change.key[1:]) for each in people]
                 if not keys or any(self._current(change.kind, key) != change.after for key in keys):
                     raise Outdated(text("A later decision has changed this. Undo that one first."))
                 changes += [Change(key, change.after, change.before) for key in keys]
@@ -141,46 +137,31 @@ class Decider:
     @contextmanager
     def _deciding(self) -> Iterator[None]:
         """Hold a lock and catch up with the folder, since two apps may be open on it."""
-        with self._opened.store.lock(".deciding", LONGEST_WAIT_SECONDS):
+        with self._opened.journal.locked():
             self._opened.catch_up()
             yield
 
     def _current(self, kind: type, key: tuple[str, ...]) -> AnyValue | None:
         """Return the present value of this kind under this key."""
         opened = self._opened
-        if kind is Mark:
-            return opened.mark(self._person(key[0]), key[1]) if key[1] in opened.assignment.points else None
-        if kind is Owners:
-            return sheets.owners_of(opened, key[0])
         if kind is Ruling:
             return rulings.read_ruling(opened.assignment, *key)
-        names = opened.adjustments.decisions.labels_of(self._person(key[0])) if kind is Dismissal else key[:1]
-        found: AnyValue | None = opened.journal.value(kind, names, *key[1:])
+        is_of_person = kind in (Mark, Dismissal, Extension, Imported) and key[0] in opened.people
+        found: AnyValue | None = opened.journal.value(
+            kind, opened.people[key[0]].own_labels if is_of_person else key[:1], *key[1:]
+        )
         return found
 
     def _commit(self, changes: Sequence[Change], undoes: int | None = None) -> int | None:
-        """Add the changes to the journal, and write what they affect into the sheets and tasks.toml."""
+        """Add the changes to the journal, and write the rulings among them into tasks.toml."""
         opened = self._opened
-        changes = [each for each in changes if each.before != each.after]
-        if not changes:
-            return None
-        marks = {each.key: each.after for each in changes if each.kind is Mark}
-        for check, name in (each.key for each in changes if each.kind is RubricItem):
-            for student, person in opened.people.items() if check in opened.assignment.points else ():
-                if (mark := opened.mark(person, check)) and name in mark.items:
-                    marks[student, check] = mark
-        with opened.journal.adding(Entry(time=datetime.now(UTC), changes=changes, undoes=undoes)):
-            sheets.write_marks(
-                opened, {(s, c): m if isinstance(m, Mark) else None for (s, c), m in marks.items()}
-            )
-            for change in (each for each in changes if each.kind is Owners):
-                students = change.after.students if isinstance(change.after, Owners) else ()
-                sheets.write_owners(opened, change.key[0], students)
-            for change in (each for each in changes if each.kind is Ruling):
+        with opened.journal.writing():
+            number = opened.journal.add(changes, undoes=undoes)
+            for change in (each for each in changes if each.kind is Ruling and each.before != each.after):
                 ruling = change.after if isinstance(change.after, Ruling) else None
                 rulings.write_ruling(opened.assignment, change.key[0], change.key[1], ruling)
         opened.catch_up()
-        return len(opened.journal.entries)
+        return number
 
     def _person(self, student: str) -> Person:
         self._result(student)
@@ -190,3 +171,8 @@ class Decider:
         if result := self._opened.result(student):
             return result
         raise Outdated(text("{student} is no longer in this class.", student=student))
+
+
+def _is_of_person(value: AnyValue | None) -> bool:
+    """Return whether a value's key starts with a person's label."""
+    return isinstance(value.value if isinstance(value, Imported) else value, Mark | Dismissal | Extension)

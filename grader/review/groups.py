@@ -5,8 +5,6 @@ import hashlib
 from collections import defaultdict
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from grader.classroom.journal import Mark, Prompt
 from grader.code.statements import split_statements
 from grader.files.notebooks import Cell
@@ -80,10 +78,10 @@ class Groups:
         for key in sorted(alike, key=lambda key: (-len(alike[key]), key)):
             by_mark = defaultdict(list)
             for result in sorted(alike[key], key=lambda each: each.submission_hash):
-                mark = self._opened.mark(self._opened.people[result.student], check)
+                mark = self._opened.adjustments.mark(self._opened.people[result.student], check)
                 own = result.checks_by_id[check]
                 is_outdated = bool(own.override and own.override.submission_hash != result.submission_hash)
-                by_mark[mark and replace(mark, seen=""), is_outdated].append(result)
+                by_mark[mark and mark.as_typed, is_outdated].append(result)
             groups += [AnswerGroup(titles[key], results, mark) for (mark, _), results in by_mark.items()]
         return groups
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from pathlib import Path
 
 from grader.assignment.catalogue import find
@@ -12,10 +11,10 @@ from grader.classroom.adjustments import Adjustments, class_warnings
 from grader.classroom.class_result import ClassResult
 from grader.classroom.decisions import HEADERS
 from grader.classroom.identity import name_key
+from grader.classroom.input_signatures import require_journal
 from grader.classroom.intake import submission_of
-from grader.classroom.journal import Correction, Journal, Mark
+from grader.classroom.journal import Journal
 from grader.classroom.options import ClassOptions, assignment_in, path_from
-from grader.classroom.people import Person
 from grader.classroom.register import Register
 from grader.classroom.store import REGISTER_NAME, Store
 from grader.derive.checks.leniency import FILE_NAME as RULES_NAME
@@ -59,18 +58,15 @@ class OpenClass:
         elif self._stamps and stamps[-1] != self._stamps[-1]:
             # A copy reads its files afresh.
             self.assignment = replace(self.assignment)
-        self.journal.catch_up()
-        self.adjustments = Adjustments.read(self.assignment, self.register, self.options, self.journal)
-        people = sorted(
-            self.adjustments.decisions.people, key=lambda each: (name_key(each.label), each.label)
-        )
+        with self.journal.writing():
+            self.adjustments = Adjustments.read(self.assignment, self.register, self.options, self.journal)
+        people = sorted(self.adjustments.index.people, key=lambda each: (name_key(each.label), each.label))
         self.people = {person.label: person for person in people}
         self._stamps, self._results = stamps, {}
 
     def remembered(self, register: Register, forget: Iterable[str] = ()) -> ClassOptions:
         """Return the options of the last run, except those in `forget`."""
-        source = path_from(self.store.folder, register.settings["source"])
-        return ClassOptions(out=self.store.folder, forget=list(forget)).with_remembered(register, source)
+        return ClassOptions(out=self.store.folder, forget=list(forget)).with_remembered(register)
 
     @property
     def version(self) -> str:
@@ -82,7 +78,7 @@ class OpenClass:
     def result(self, student: str) -> Result | None:
         """Return a student's result with every decision so far, or None if a run has not reached them yet."""
         person = self.people.get(student)
-        labels = self.adjustments.decisions.labels_of(person) if person else []
+        labels = person.own_labels if person else []
         stored = next(filter(None, map(self._stored_under, labels)), None)
         if not (person and stored):
             return None
@@ -96,28 +92,29 @@ class OpenClass:
     def graded(self) -> ClassResult:
         rows = self.results()
         warnings = list(class_warnings(rows, self.register, self.adjustments))
-        return ClassResult(self.assignment, self.store, rows, warnings=warnings)
+        return ClassResult(
+            self.assignment,
+            self.store,
+            rows,
+            warnings=warnings,
+            differences=list(self.adjustments.differences),
+        )
 
-    def mark(self, person: Person, check: str) -> Mark | None:
-        """Return a person's mark for a check. A row that was edited in a sheet is a mark with no rubric items."""
-        mark, is_current = self.adjustments.journal_mark(person, check)
-        row = self.adjustments.decisions.overrides.get(person.label, {}).get(check)
-        if is_current or not row:
-            return mark if is_current else None
-        result = self.result(person.label)
-        own = result and result.checks_by_id.get(check)
-        seen = own.override.submission_hash if own and own.override else ""
-        return Mark(start=row.points, comment=row.comment, seen=seen)
-
-    def overruled(self) -> dict[tuple[str, str], tuple[Correction | None, Correction | None]]:
-        """Return (decided here, in the sheet) for each student and check where the two differ."""
-        found = {}
-        for person, (check, worth) in product(self.people.values(), self.assignment.points.items()):
-            mark, is_current = self.adjustments.journal_mark(person, check)
-            if mark and not is_current:
-                row = self.adjustments.decisions.overrides.get(person.label, {}).get(check)
-                found[person.label, check] = self.journal.correction(mark, check, worth), row
-        return found
+    def result_if_given(self, submission: str, student: str) -> Result | None:
+        """Return the result that a student would have if the teacher said that this submission is theirs."""
+        owner = self.people[student]
+        sender = next(each for each in self.register.senders if each.is_active and each.label == submission)
+        if owner.senders and owner.senders[0].run > sender.run:
+            return self.result(student)
+        holders = (each.label for each in self.people.values() if each.senders and each.senders[0] is sender)
+        stored = next(map(self.result, holders), None) or self.store.load(
+            self.store.uncounted_path(sender.attempts[-1].digest)
+        )
+        if not stored:
+            return None
+        work = next((each for each in sender.attempts if each.digest == stored.submission_hash), None)
+        person = replace(owner, senders=[sender], holds=[], own_labels=[*owner.own_labels, *sender.labels])
+        return self.adjustments.apply(stored, person, work)
 
     def submission(self, result: Result) -> Submission:
         """Return the files that were graded. Raise InputError, with the reason, if there are none."""
@@ -149,7 +146,7 @@ class OpenClass:
         return self._stored[path][1]
 
     def _watched_files(self) -> list[Path]:
-        sheets = (path for name in HEADERS for path in self.options.sheets(name))
+        sheets = (path for name in HEADERS for path in self.options.sheets(name).values() if path)
         return [
             self.store.folder / REGISTER_NAME,
             self.journal.path,
@@ -186,6 +183,7 @@ def read_register(store: Store) -> Register:
                 folder=store.folder,
             )
         )
+    require_journal(store.folder, register)
     return register
 
 

@@ -14,7 +14,7 @@ from grader.assignment.files import digest_of
 from grader.classroom.adjustments import Adjustments
 from grader.classroom.class_grading import ClassGrading
 from grader.classroom.class_result import ClassResult
-from grader.classroom.input_signatures import decision_signatures
+from grader.classroom.input_signatures import decision_signatures, is_decision
 from grader.classroom.open_questions import may_change, rules_in_force
 from grader.classroom.pools import local_pool
 from grader.classroom.register import Register
@@ -37,8 +37,6 @@ UPDATING = text("Saved. The gradebook is being updated.")
 RUN_IN_PROGRESS = text(
     "A run is using the folder. Decisions are saved, and reach the gradebook when it ends."
 )
-# The prefixes of those keys in `Register.inputs` that `decision_signatures` makes.
-DECISION_ROLES = ("out", "overrides", "extensions", "matches")
 
 
 class Updater:
@@ -89,7 +87,7 @@ class Updater:
 
 def _is_current(register: Register, opened: OpenClass) -> bool:
     """Return whether the stored results already include every decision."""
-    applied = {key: each for key, each in register.inputs.items() if key.partition(":")[0] in DECISION_ROLES}
+    applied = {key: each for key, each in register.inputs.items() if is_decision(key)}
     is_applied = applied == decision_signatures(opened.store.folder, register.settings)
     return register.is_complete and is_applied and not _new_rules(register, opened)
 
@@ -109,7 +107,8 @@ def _apply_decisions(opened: OpenClass, *, trust: bool) -> None:
     last_run, options = register.last_run, opened.remembered(register, forget=FOR_RUNS_ONLY)
     new_rules = _new_rules(register, opened)
     grader = Grader(opened.assignment, options, has_code=False, secrets=opened.assignment.left_out)
-    results = filter(None, map(store.load, [*store.attempt_paths(), *store.result_paths()]))
+    paths = (path for part in ("attempts", "uncounted", "results") for path in store.result_paths(part))
+    results = filter(None, map(store.load, paths))
     stored = {result.submission_hash: result for result in results}
     is_whole = not register.is_complete or all(store.result_path(each).exists() for each in register.people)
     if not (last_run and last_run.points):
@@ -122,8 +121,6 @@ def _apply_decisions(opened: OpenClass, *, trust: bool) -> None:
         raise InputError(
             text("The assignment or the results have changed since the last run. Grade the class again.")
         )
-    signatures = decision_signatures(store.folder, register.settings)
-    adjustments = Adjustments.read(grader.assignment, register, options)
     rules = rules_in_force(grader.assignment) if new_rules else last_run.rules
     outdated = {
         digest for digest, each in stored.items() if new_rules and may_change(each, last_run.rules, rules)
@@ -133,8 +130,7 @@ def _apply_decisions(opened: OpenClass, *, trust: bool) -> None:
         grader = Grader(opened.assignment, options, secrets=opened.assignment.left_out).require_confinement()
         # If this is cut short, nobody knows the rules behind each result, and the next update regrades them all.
         last_run.rules, register.inputs[RULES_INPUT] = {}, ""
-    register.is_complete = False
-    store.save(register)
+    adjustments = Adjustments.for_update(grader.assignment, register, options)
     grading = ClassGrading(
         ClassResult(grader.assignment, store),
         grader,
@@ -153,10 +149,7 @@ def _apply_decisions(opened: OpenClass, *, trust: bool) -> None:
         grading.publish()
         if outdated:
             grading.search_everyone(scheduler, lambda done, total: None)
-    others = {
-        key: each for key, each in register.inputs.items() if key.partition(":")[0] not in DECISION_ROLES
-    }
-    register.is_complete, register.inputs = True, others | signatures | new_rules
+    register.is_complete, register.inputs = True, register.inputs | new_rules
     last_run.rules = rules
     store.save(register)
 

@@ -79,7 +79,7 @@ def main(folder, size):
         started = time.perf_counter()
         app.stop()
         report("Stopping, with the gradebook up to date", started)
-    assert len(course.sheet("overrides")) == 2 * KEYS
+    assert len(course.overrides()) + len(course.overrides("plot")) == 2 * KEYS
 
 
 if __name__ == "__main__":

@@ -70,4 +70,5 @@ class Course:
 
     def on_canvas(self, people):
         rows = self.export("canvas", "--gradebook", canvas_gradebook(people))
+        assert rows is None or len({row["ID"] for row in rows}) == len(rows)
         return None if rows is None else {int(row["ID"]): float(row["HW (7)"]) for row in rows if row["ID"]}

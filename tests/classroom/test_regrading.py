@@ -128,7 +128,7 @@ def test_an_override_survives_and_is_flagged_when_the_submission_changes(course)
         result = course.grade(files)["bob"]
         assert (result.score, result.auto_score, ids(result.flags)) == (0.5, 1, ["override_outdated"])
     assert course.grade({"out/overrides.csv": "student,check,points\nbob,grad_f,0.75"})["bob"].flags == []
-    assert course.grade({"out/overrides.csv": "student,check,points"})["bob"].score == 1
+    assert course.grade({"out/overrides.csv": "student,check,points"}, accept_sheets=True)["bob"].score == 1
 
 
 @pytest.mark.parametrize("row", ["bob,grad_g,1", "bob,grad_f,5", "bob,grad_f,one", "bob,grad_f,0,5,why"])

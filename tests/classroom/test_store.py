@@ -3,9 +3,10 @@ import shutil
 import pytest
 
 import grader
+from grader.assignment.catalogue import find
 from grader.cli import main
 from tests.classroom.course import SETTINGS, Course, worth
-from tests.helpers import ROOT, ids
+from tests.helpers import ROOT, ids, write
 
 OVERRIDE = "student,check,points\nann,quality,4"
 
@@ -52,9 +53,37 @@ def test_a_rerun_remembers_its_options_until_told_to_forget(course):
     assert course.scores(forget=["overrides", "roster"]) == {"ann": 2}
 
 
-def test_a_course_can_be_moved(course):
-    moved = shutil.move(course.folder, course.folder.with_name("moved"))
-    assert grader.grade_class(f"{moved}/class", f"{moved}/out").graded == 0
+def test_a_copied_course_is_current(course, tmp_path_factory):
+    copy = shutil.copytree(
+        course.folder, tmp_path_factory.mktemp("copy") / "course", copy_function=shutil.copy
+    )
+    shutil.rmtree(course.folder)
+    assert main(["export", "csv", f"{copy}/out", "--out", f"{copy}/up.csv"]) == 0
+    assert grader.grade_class(f"{copy}/class", f"{copy}/out").graded == 0
+
+
+def test_results_that_moved_alone_are_still_compared_with_their_inputs(course, tmp_path_factory, capsys):
+    moved = shutil.move(course.folder / "out", tmp_path_factory.mktemp("old"))
+    export = ["export", "csv", str(moved), "--out", str(course.folder / "up.csv")]
+    assert main(export) == 0
+    course.write({"data/answers.csv": worth(1)})
+    assert (main(export), "answers.csv" in capsys.readouterr().err) == (2, True)
+    (course.folder / "hw").rename(course.folder / "elsewhere")
+    assert (main(export), "the assignment" in capsys.readouterr().err) == (2, True)
+
+
+def test_a_later_download_keeps_the_assignment_and_the_language(course):
+    course.grade(lang="ru")
+    assert course.scores({"later/bo.csv": worth(1)}, source="later", assignment=None) == {"ann": 2, "bo": 1}
+    assert 'lang="ru"' in (course.folder / "out/students/bo.html").read_text("utf-8")
+
+
+def test_a_download_of_another_homework_is_refused(tmp_path):
+    for name in ("linear_models", "weather"):
+        write(tmp_path, {f"{name}/ann.ipynb": (find(name).folder / "handout.ipynb").read_bytes()})
+    grader.grade_class(tmp_path / "linear_models", tmp_path / "out", csv_only=True)
+    with pytest.raises(grader.GraderError, match="holds results for linear_models, not weather"):
+        grader.grade_class(tmp_path / "weather", tmp_path / "out", csv_only=True)
 
 
 def test_work_from_an_earlier_download_is_regraded_from_the_store(course):

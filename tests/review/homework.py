@@ -5,6 +5,7 @@ import csv
 import json
 
 import grader
+from grader.review.open_class import OpenClass
 from tests.compat.notebooks import cell, document
 from tests.helpers import write
 
@@ -100,8 +101,10 @@ class Homework:
             return list(csv.DictReader(file))
 
     def overrides(self, check="why_ridge"):
-        rows = (row for row in self.sheet("overrides") if row["check"] == check)
-        return {row["student"]: (float(row["points"]), row["comment"]) for row in rows}
+        given = {
+            result.student: result.checks_by_id[check].override for result in OpenClass(self.out).results()
+        }
+        return {student: (each.points, each.comment) for student, each in given.items() if each}
 
     def gradebook(self, column):
         return {row["student"]: row[column] for row in self.sheet("gradebook")}

@@ -2,13 +2,11 @@
 
 import shutil
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grader.classroom.concerns import concerns
 from grader.classroom.journal import Mark, RubricItem
-from grader.model.errors import InputError
 from grader.review.deciding import Decider
 from grader.review.open_class import OpenClass
 from grader.review.updater import UP_TO_DATE, Updater
@@ -20,7 +18,7 @@ from tests.review.homework import Homework
 def give(opened, student, mark, check="why_ridge"):
     opened.catch_up()
     seen = {student: opened.result(student).submission_hash}
-    return Decider(opened).give(check, seen, opened.mark(opened.people[student], check), mark)
+    return Decider(opened).give(check, seen, opened.adjustments.mark(opened.people[student], check), mark)
 
 
 def updated(opened):
@@ -39,27 +37,6 @@ def published(folder):
     return {path.name: path.read_bytes() for path in paths}
 
 
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (
-            "Оценки за ДЗ\nStudent;Check;Score;Кто\nпетр иванов;plot;1,5;ТА\nEva;why_ridge;0;я\n".encode(
-                "cp1251"
-            ),
-            "Оценки за ДЗ\nStudent;Check;Score;Кто;comment\r\nпетр иванов;plot;1,5;ТА;\r\nEva;why_ridge;2.0;;5\r\n",
-        ),
-        (
-            b'first name,last name,check,points,comment\nAnn,Lee,plot,2,"two\nlines"\n',
-            'first name,last name,check,points,comment,student\r\nAnn,Lee,plot,2,"two\nlines",Lee Ann\r\n,,why_ridge,2.0,5,Eva\r\n',
-        ),
-    ],
-)
-def test_a_teachers_own_rows_and_layout_are_kept(course, before, after):
-    write(course.out, {"overrides.csv": before})
-    give(OpenClass(course.out), "Eva", Mark(start=2, comment="5"))
-    assert (course.out / "overrides.csv").read_bytes().decode("utf-8-sig") == after
-
-
 def test_changing_one_member_keeps_the_rest_of_a_teams_row(course):
     write(course.folder, {"teams.csv": "student,team\nBoris,owls\nChen,owls\n"})
     write(course.out, {"overrides.csv": "student,check,points\nowls,why_ridge,1\n"})
@@ -68,13 +45,11 @@ def test_changing_one_member_keeps_the_rest_of_a_teams_row(course):
     assert course.overrides() == {"Boris": (1, ""), "Chen": (3, "")}
 
 
-def test_a_decision_that_cannot_be_written_leaves_no_trace(course):
-    write(course.folder, {"theirs.csv": "student,check,points\nEva,why_ridge,1\n"})
+def test_a_decision_replaces_a_row_and_leaves_its_sheet_alone(course):
+    write(course.folder, {"theirs.csv": (sheet := "student,check,points\nEva,why_ridge,1\n")})
     course.grade(overrides=course.folder / "theirs.csv")
-    opened = OpenClass(course.out)
-    with pytest.raises(InputError, match=r"set in theirs\.csv, line 2"):
-        give(opened, "Eva", Mark(start=3))
-    assert (opened.journal.entries, OpenClass(course.out).journal.entries, course.overrides()) == ([], [], {})
+    give(OpenClass(course.out), "Eva", Mark(start=3))
+    assert (course.grade()["Eva"].score, (course.folder / "theirs.csv").read_text()) == (5, sheet)
 
 
 def test_a_line_that_a_crash_cut_short_is_not_counted(course):
@@ -104,15 +79,20 @@ def test_a_changed_assignment_is_left_to_the_next_run(course):
     assert (course.gradebook("score")["Eva"], course.grade()["Eva"].score) == ("", 5)
 
 
-def test_a_released_zero_is_held_again_when_another_unmatched_submission_comes(tmp_path):
+def test_a_released_zero_is_held_again_when_another_unlisted_file_comes(tmp_path):
     course = Course(tmp_path)
-    course.grade({"class/stranger.csv": worth(3), "roster.csv": "student\nann\n"}, roster="roster.csv")
+    files = {
+        "class/1.csv": worth(3),
+        "class/2.csv": worth(3),
+        "m.csv": "student,file\nbo,1.csv",
+        "r.csv": "ann\nbo",
+    }
+    course.grade(files, roster="r.csv", manifest="m.csv")
     opened = OpenClass(tmp_path / "out")
-
     hold = concerns(opened.result("ann"))[0]
     Decider(opened).dismiss(hold.name, {"ann": hold.signature}, is_dismissed=True)
     assert course.scores()["ann"] == 0
-    assert course.scores({"class/anne.csv": worth(5)})["ann"] is None
+    assert course.scores({"class/3.csv": worth(5)})["ann"] is None
 
 
 COMMENTS = st.sampled_from(["", "7", "=SUM(A1)", '-1; "so", it is', "ё, plot, ü"])
@@ -139,7 +119,7 @@ def test_any_decisions_give_what_a_run_gives_and_can_all_be_undone(graded_once, 
         else:
             shown = opened.journal.rubric("why_ridge").get(subject)
             numbers.append(Decider(opened).set_item("why_ridge", subject, shown, value))
-    assert (updated(opened), opened.overruled()) == (UP_TO_DATE, {})
+    assert (updated(opened), opened.graded().differences) == (UP_TO_DATE, [])
     without_a_run = published(course.out)
     assert course.grade().graded == 0
     assert published(course.out) == without_a_run

@@ -40,15 +40,16 @@ def test_the_queue_is_settled_gravest_first_and_stays_so_until_a_submission_chan
         "manual:why_ridge",
         "manual:plot",
     ]
-    page.get_by_role("button", name="It is by Dina Kim").click()
+    page.get_by_role("button", name="It is by Dina Kim: 2/7 so far").click()
     assert kinds(page)[0] == "shared_work"
-    assert course.sheet("matches") == [{"submission": "Dina M Kim", "student": "Dina Kim"}]
     assert (course.gradebook("loss")["Dina Kim"], course.gradebook("score")["Jo"]) == ("2", "0")
     page.get_by_role("button", name="Undo").click()
     assert kinds(page)[:2] == ["not_on_roster", "may_be_unmatched"]
     assert (course.gradebook("loss")["Dina M Kim"], course.gradebook("score")["Jo"]) == ("2", "")
 
-    page.locator(".concern", has=page.get_by_role("link", name="Jo")).get_by_text("Release the score").click()
+    expect(page.get_by_text("Release")).to_have_count(0)
+    page.get_by_role("button", name="Nobody on the roster · Dina Kim: 0/7").click()
+    assert kinds(page)[0] == "shared_work"
     page.locator("[data-kind=shared_work]").get_by_role("link", name="Compare").first.click()
     expect(page.locator(".sides > div .highlighted", has_text="acumulated_sqaures = sum")).to_have_count(2)
     for left in (1, 0):
@@ -58,7 +59,7 @@ def test_the_queue_is_settled_gravest_first_and_stays_so_until_a_submission_chan
     page.goto(app.link)
     assert "shared_work" not in kinds(page)
     graded = course.grade()
-    assert (graded["Jo"].final, graded["Dina Kim"].final) == (True, False)
+    assert (graded["Jo"].final, len(graded)) == (True, 8)
     expect(page.locator("[data-kind=shared_work] .concern > div > a:not(.button)")).to_have_text(["Eva"])
 
 
@@ -91,7 +92,7 @@ def test_a_question_is_graded_from_the_keyboard_and_reaches_the_student(page, ap
         "Chen": (0, ""),
         "Dina M Kim": (0, ""),
         "Ann Lee": (3, ""),
-        "Пётр Иванов": (0.5, "'=Too short"),
+        "Пётр Иванов": (0.5, "=Too short"),
         "Eva": rubric,
         "Farid": rubric,
         "Boris": rubric,
@@ -144,6 +145,11 @@ def test_one_mistake_is_graded_once_and_an_appeal_is_settled_on_one_screen(page,
         "Boris": (2, "The handout was unclear"),
         "Chen": (1.5, "A sum for a mean (−0.5)"),
     }
+    card.get_by_label("Extra, + or −").fill("1,5")
+    card.get_by_text("Save").click()
+    expect(page.locator(".total")).to_contain_text("3.5/7")
+    page.get_by_label("Excuse this student").check()
+    expect(page.locator(".total")).to_contain_text("excused")
 
 
 def test_two_tabs_a_run_and_a_crash_lose_nothing(page, app, course):
@@ -183,14 +189,16 @@ def test_a_changed_submission_and_a_stale_sheet_come_back_for_a_look(page, app, 
     assert [flag.id for flag in course.grade()["Ann Lee"].flags] == []
 
     write(course.out, {"overrides.csv": "student,check,points\nChen,plot,1\n"})
+    course.grade()
+    write(course.out, {"overrides.csv": "student,check,points\n"})
     page.goto(app.link)
-    page.get_by_text("Put mine back").click()
-    expect(page.locator("#overruled")).to_have_count(0)
-    assert (course.overrides(), list(course.overrides("plot"))) == ({"Ann Lee": (3, "")}, ["Chen"])
+    page.get_by_text("Change to: nothing").click()
+    expect(page.locator("#differences")).to_have_count(0)
+    assert (course.overrides(), course.overrides("plot")) == ({"Ann Lee": (3, "")}, {})
     page.get_by_role("link", name="History").click()
     page.locator("main").get_by_text("Undo").first.click()
     saved(page)
-    assert course.overrides() == {}
+    assert course.overrides("plot") == {"Chen": (1, "")}
 
 
 def test_a_stale_link_gives_a_page_with_a_way_back(browser, app):

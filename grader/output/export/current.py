@@ -4,12 +4,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from grader.assignment.settings import Late
 from grader.classroom.class_result import is_unmatched, without_evidence
-from grader.classroom.decisions import Decisions, blank_sheet
-from grader.classroom.input_signatures import changed_inputs, signatures, submission_signatures
+from grader.classroom.decisions import extension_rows, mark_rows
+from grader.classroom.input_signatures import changed_inputs, missing_inputs
+from grader.classroom.journal import Extension, Mark
 from grader.classroom.old_folders import identity_of
 from grader.classroom.people import Person
+from grader.classroom.people_index import PeopleIndex
 from grader.classroom.register import Register
 from grader.classroom.roster_matching import Claimant
 from grader.classroom.sheets import read_sheet, without_guard
@@ -29,7 +33,7 @@ class Grade:
 
 
 def current_grades(folder: Path, ignored: Collection[str] = ()) -> list[Grade]:
-    """Return every grade in `folder`. Raise InputError if an input has changed since the last run.
+    """Return every grade in `folder`. Raise InputError if an input has changed since the last run, or is not found.
 
     `ignored` are the names of the export's own files, which may lie among the inputs.
     """
@@ -45,14 +49,24 @@ def current_grades(folder: Path, ignored: Collection[str] = ()) -> list[Grade]:
     return grades
 
 
+def language_of(folder: Path) -> str | None:
+    """Return the language of a class run's pages, if the folder says."""
+    register = Store(folder).register()
+    return register.last_run.language if register and register.last_run else None
+
+
 def _from_register(store: Store, register: Register, ignored: Collection[str]) -> list[Grade]:
     unfinished = InputError(
         f"The last run into {store.folder} has not finished, so some grades may be stale. {RERUN}"
     )
     if not register.is_complete:
         raise unfinished
-    now = signatures(store.folder, register) | submission_signatures(store.folder, register.settings)
-    if changed := changed_inputs(register.inputs, now, ignored):
+    if missing := missing_inputs(store.folder, register):
+        raise InputError(
+            f"Cannot check that these grades are current, as {missing[0]} is not there. "
+            "Put it back, or grade the class again with its new place."
+        )
+    if changed := changed_inputs(store.folder, register, ignored):
         raise InputError(f"Changed since the last run: {', '.join(changed[:5])}. {RERUN}")
     labels = sorted(register.people, key=store.result_path)
     if lost := [label for label in labels if not store.result_path(label).exists()]:
@@ -97,15 +111,22 @@ def _agrees_with_gradebook(store: Store, results: Sequence[Result]) -> bool:
 
 def _agrees_with_sheets(store: Store, results: Sequence[Result]) -> bool:
     """Return whether the results have the overrides and extensions that the folder's sheets give."""
-    decisions = Decisions([Person(result.student, identity_of(result)) for result in results])
+    index = PeopleIndex([Person(result.student, identity_of(result)) for result in results])
     overrides, extensions = (store.folder / f"{name}.csv" for name in ("overrides", "extensions"))
-    if overrides.exists() and overrides.read_bytes() != blank_sheet("overrides"):
-        decisions.read_overrides(overrides, {c.id: c.max_score for r in results for c in r.checks})
-        for result in results:
-            given = {check: each.points for check, each in decisions.overrides[result.student].items()}
-            if given != {check.id: check.override.points for check in result.checks if check.override}:
-                return False
+    rows = list(mark_rows(overrides, results[0].checks_by_id)) if overrides.exists() else []
     if extensions.exists() and (dues := [result.due for result in results if result.due]):
-        decisions.read_extensions(extensions, Late(due=min(dues)))
-        return all(decisions.extensions.get(result.student, result.due) == result.due for result in results)
-    return True
+        rows += extension_rows(extensions, Late(due=min(dues)))
+    typed = {
+        (each.label, row.check): row.value
+        for row in rows
+        for each in index.named(row.who, row.file, row.line)
+    }
+    marks = {key: replace(each, comment="") for key, each in typed.items() if isinstance(each, Mark)}
+    applied = {
+        (r.student, c.id): Mark(start=c.override.points) for r in results for c in r.checks if c.override
+    }
+    return (not marks or marks == applied) and all(
+        each.due == result.due
+        for result in results
+        if isinstance(each := typed.get((result.student, "")), Extension)
+    )

@@ -4,9 +4,8 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 from flask import Blueprint, abort, g, request
-from msgspec.structs import replace
 
-from grader.classroom.journal import Mark, RubricItem, Ruling
+from grader.classroom.journal import TOTAL, Mark, RubricItem, Ruling
 from grader.files.tables import cell_value
 from grader.model.errors import InputError
 from grader.model.messages import shortened, text
@@ -29,6 +28,9 @@ class MarkRequest(msgspec.Struct):
     comment: str = ""
     # The points as they were typed, after the items. None keeps those of `shown`, and "" leaves them to the items.
     points: str | None = None
+    # For these too, None keeps what `shown` has.
+    extra: str | None = None
+    is_excused: bool | None = None
 
 
 class ItemRequest(msgspec.Struct):
@@ -63,8 +65,8 @@ class RulingRequest(msgspec.Struct):
 
 
 class SettleRequest(msgspec.Struct):
-    pairs: list[tuple[str, str]]
-    puts_back: bool
+    keys: list[tuple[str, ...]]
+    accepts_source: bool
 
 
 class UndoRequest(msgspec.Struct):
@@ -74,17 +76,24 @@ class UndoRequest(msgspec.Struct):
 @routes.post("/mark")
 def give() -> Reply:
     asked, journal = _body(MarkRequest), context().opened.journal
-    worth, rubric = context().check(asked.check).points, journal.rubric(asked.check)
-    start = asked.shown.start if asked.shown else None
+    is_total, shown = asked.check == TOTAL, asked.shown or Mark()
+    worth, rubric = 0 if is_total else context().check(asked.check).points, journal.rubric(asked.check)
+    start = shown.start
     if asked.points is not None:
         costs = sum(rubric[name].cost for name in set(asked.items) & rubric.keys())
         start = points(_number(asked.points, worth) + costs) if asked.points.strip() else None
-    mark = Mark(start=start, items=asked.items, comment=_one_line(asked.comment, LONGEST_COMMENT))
+    mark = Mark(
+        start=start,
+        items=asked.items,
+        comment=_one_line(asked.comment, LONGEST_COMMENT),
+        extra=shown.extra if asked.extra is None else _extra(asked.extra),
+        is_excused=is_total and (shown.is_excused if asked.is_excused is None else asked.is_excused),
+    )
     kept = mark if mark != Mark() else None
     reply = _decided(context().decider.give(asked.check, asked.seen, asked.shown, kept))
     row = journal.correction(kept, asked.check, worth)
     return reply | {
-        "mark": msgspec.to_builtins(kept and replace(kept, seen="")),
+        "mark": msgspec.to_builtins(kept),
         "points": row and row.points,
     }
 
@@ -127,11 +136,11 @@ def answer_question() -> Reply:
     return _decided(context().decider.answer(asked.check, asked.key, Ruling(decision=asked.decision)))
 
 
-@routes.post("/overruled")
-def settle_overruled() -> Reply:
+@routes.post("/differences")
+def settle_differences() -> Reply:
     asked = _body(SettleRequest)
-    pairs = [(student, context().check(check).id) for student, check in asked.pairs]
-    return _decided(context().decider.settle_overruled(pairs, puts_back=asked.puts_back))
+    number = context().decider.settle_differences(asked.keys, accepts_source=asked.accepts_source)
+    return _decided(number, moves_results=asked.accepts_source)
 
 
 @routes.post("/undo")
@@ -177,6 +186,12 @@ def _number(typed: str, worth: float) -> Points:
                 typed=shortened(typed, 20),
             )
         )
+    return points(value)
+
+
+def _extra(typed: str) -> Points:
+    if isinstance(value := cell_value(typed.strip() or "0"), str):
+        raise InputError(text("Extra points must be a number, such as 2 or -0.5."))
     return points(value)
 
 

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from flask import abort, current_app, g, request, url_for
 
 from grader.checks.check import Check
+from grader.classroom.concerns import is_final_without
 from grader.model.messages import Translator
 from grader.model.result import Result
 from grader.output.html import templates
@@ -58,6 +59,7 @@ def render(template: str, **values: object) -> str:
         "url_for": url_for,
         "link": student_link,
         "alias": alias,
+        "is_final_without": is_final_without,
         "opened": context().opened,
         "status": context().updater.status,
         "this_page": _this_page,

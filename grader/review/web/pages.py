@@ -8,13 +8,16 @@ from flask import Blueprint, Response, request
 
 from grader.classroom.concerns import concerns, queue
 from grader.classroom.journal import (
+    TOTAL,
     Change,
-    Correction,
     Dismissal,
     Entry,
+    Extension,
+    Imported,
     Mark,
     Owners,
     Prompt,
+    RowValue,
     RubricItem,
     Ruling,
 )
@@ -49,11 +52,13 @@ def to_do() -> str:
         waiting=[each for each in asked if each.is_blocking],
         accepted=[each for each in asked if not each.is_blocking],
         listing=view.listing,
-        queue=queue(graded.rows),
+        queue=graded.queue,
+        needs_a_person=graded.needs_a_person,
+        ungraded=len(opened.people) - len(graded.rows),
         dismissed=queue(graded.rows, dismissed=True),
         warnings=graded.warnings,
         is_practice=any(row.data == "practice" for row in graded.rows),
-        overruled={key: [_spelled(row) for row in rows] for key, rows in opened.overruled().items()},
+        differences=graded.differences,
     )
 
 
@@ -98,9 +103,11 @@ def student() -> str:
         total=view.total(result, _),
         concerns=[each for each in concerns(result) if not each.check],
         checks=[
-            (check, view.item(check, _), msgspec.to_builtins(opened.mark(person, check.id)))
+            (check, view.item(check, _), msgspec.to_builtins(opened.adjustments.mark(person, check.id)))
             for check in known
         ],
+        total_id=TOTAL,
+        total_mark=msgspec.to_builtins(opened.adjustments.mark(person, TOTAL)),
         remarks=view.remarks([*result.notes, *result.errors], _),
         badges=class_view.badges(result),
         badge_words=class_view.BADGES,
@@ -144,48 +151,47 @@ def history() -> str:
     start = max(end - MOST_ENTRIES, 0)
     return render(
         "history.html",
-        entries=[(at + 1, entries[at], _described(entries[at])) for at in reversed(range(start, end))],
+        entries=[
+            (at + 1, entries[at], _described(entries[at]))
+            for at in reversed(range(start, end))
+            if entries[at].decisions
+        ],
         undone={entry.undoes for entry in entries},
         earlier=start,
     )
 
 
-def _spelled(row: Correction | None) -> Message:
-    if row is None:
-        return text("no points")
-    return text("{points} “{comment}”" if row.comment else "{points}", points=row.points, comment=row.comment)
-
-
 def _described(entry: Entry) -> Message:
     """Describe a journal entry in one line of the history."""
-    change, subjects = entry.changes[0], [each.key[0] for each in entry.changes]
+    change, subjects = entry.decisions[0], list(dict.fromkeys(each.key[0] for each in entry.decisions))
     who = joined((text("{student}", student=each) for each in subjects[:MOST_NAMES]), "; ")
     if len(subjects) > MOST_NAMES:
         who = text("{students} and {count} more", students=who, count=len(subjects) - MOST_NAMES)
-    return joined([who, *_outcome(change)], " · ")
+    source = [text("from {file}", file=entry.source)] if entry.source else []
+    return joined([who, *_outcome(change), *source], " · ")
 
 
 def _outcome(change: Change) -> Iterator[Message]:
     """Yield the parts of a history line that say what a change did."""
-    opened = context().opened
+    journal = context().opened.journal
     match change.after or change.before:
         case Mark():
             yield text("{name}", name=change.key[1])
-            mark = change.after if isinstance(change.after, Mark) else None
-            worth = opened.assignment.points.get(change.key[1], 0)
-            yield _spelled(opened.journal.correction(mark, change.key[1], worth))
+            yield journal.described(change.after if isinstance(change.after, Mark) else Mark(), change.key)
+        case Owners() | Extension():
+            yield (
+                journal.described(change.after, change.key)
+                if isinstance(change.after, RowValue)
+                else text("Removed")
+            )
+        case Imported():
+            yield text("Kept, whatever {file} says", file=change.key[-1])
         case RubricItem(text=words, cost=cost):
             sentence = text("Rubric item: {name} (−{cost})", name=words, cost=cost)
             yield from [sentence] if change.after else [sentence, text("Removed")]
         case Dismissal():
             yield text("{name}", name=change.key[1])
             yield text("Dismissed") if change.after else text("Back in the queue")
-        case Owners(students=students):
-            yield (
-                text("Belongs to: {students}", students="; ".join(students))
-                if change.after
-                else text("Back in the queue")
-            )
         case Ruling(decision=decision):
             yield text("{name}", name=words_of(change.key[1]))
             answer = text("Accepted") if decision == "accept" else text("Rejected")

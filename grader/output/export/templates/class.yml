@@ -56,7 +56,7 @@ jobs:
           assignment: ""
           data: ${{ steps.inputs.outputs.data }}
           # When a prediction task is over, change `open` to `closed`, to show the private part.
-          arguments: --out grades --junit grades/junit.xml --leaderboard open ${{ steps.inputs.outputs.tables }}
+          arguments: --out grades --accept-sheets --junit grades/junit.xml --leaderboard open ${{ steps.inputs.outputs.tables }}
 
       # Also after a cancelled or timed-out run, which the next one then resumes.
       - name: Save results

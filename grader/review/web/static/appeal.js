@@ -7,7 +7,7 @@ function saveMark(form, change) {
   const {student, seen} = form.closest("aside").dataset;
   const typed = new FormData(form), shown = JSON.parse(form.dataset.mark);
   const check = form.closest("section").dataset.check;
-  const mark = {items: typed.getAll("items"), comment: typed.get("comment"), ...change};
+  const mark = {items: typed.getAll("items"), comment: typed.get("comment"), extra: typed.get("extra"), is_excused: typed.has("excused"), ...change};
   inTurn(async () => {
     await send("mark", {check, seen: {[student]: seen}, shown, ...mark});
     showProblem("");
@@ -25,16 +25,16 @@ screenHooks.redraw = async () => {
 };
 
 document.addEventListener("submit", ({target: form}) => {
-  const {points, comment} = form.elements;
+  const {points, comment, extra} = form.elements;
   const isUntouched = points.value === points.defaultValue && points.value;
   // A comment alone upholds the score.
-  const upheld = comment.value.trim() && form.dataset.score;
+  const upheld = comment.value.trim() && !extra.value.trim() ? form.dataset.score : "";
   form.wasSent = true;
   saveMark(form, isUntouched ? {} : {points: points.value || (points.defaultValue ? "" : upheld)});
 });
 
 document.addEventListener("change", ({target}) => {
-  if (target.name !== "items") return;
+  if (target.type !== "checkbox") return;
   target.form.wasSent = true;
   saveMark(target.form, {});
 });
@@ -47,7 +47,7 @@ document.addEventListener("toggle", ({target}) => {
 document.addEventListener("click", async ({target}) => {
   if (target.name === "clear") {
     target.form.wasSent = true;
-    saveMark(target.form, {items: [], comment: "", points: ""});
+    saveMark(target.form, {items: [], comment: "", points: "", extra: ""});
   }
   const {goesTo, line} = target.dataset;
   if (!goesTo) return;
