@@ -6,11 +6,13 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 from textwrap import dedent
 
 import nbformat
 import psutil
+import pytest
 
 import grader
 from grader.assignment.catalogue import find
@@ -23,6 +25,8 @@ from grader.grading.options import Options
 from grader.model.submission import Submission
 
 ROOT = Path(__file__).parent.parent
+WITH_TORCH = ("autoencoders", "conv_nets", "segmentation")
+needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs the [torch] extra")
 TEST_IDS = range(1558, 1947)
 GRADE = [sys.executable, "-m", "grader"]
 LINEAR = Solution(find("linear_models"))

@@ -8,6 +8,7 @@ from pathlib import Path
 from grader.assignment.folder import PACKAGE
 from grader.authoring.solution import Solution
 from grader.checks.definitions.declare import Declared
+from grader.code.solutions import regions
 from grader.model.messages import PLACEHOLDER
 from grader.predictions.metrics import FIRST_METRICS
 
@@ -35,7 +36,9 @@ def in_assignment(assignment):
     for path in assignment.folder.glob("*.py"):
         found |= in_source(path, plain_strings=True)
     solution = Solution(assignment)
-    return found | {cell.source for cell in solution.files[solution.main] if cell.kind != "code"}
+    # A written answer is not handed out.
+    texts = (cell for cell in solution.files[solution.main] if cell.kind != "code" and not regions(cell))
+    return found | {cell.source for cell in texts}
 
 
 def in_source(path: Path, plain_strings):

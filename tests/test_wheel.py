@@ -38,6 +38,13 @@ def test_the_reference_gets_full_marks_from_the_wheel(installed):
     assert "Температура" in (installed.parent / "handout/weather.ipynb").read_text("utf-8")
 
 
+def test_the_wheel_holds_every_file_of_the_built_in_assignments(installed):
+    def files(folder):
+        return {path.relative_to(folder) for path in folder.rglob("*.*") if path.suffix != ".pyc"}
+
+    assert files(installed / "grader/builtin") == files(ROOT / "assignments")
+
+
 def test_student_code_cannot_read_the_installed_checks(installed, data):
     checks = installed / "grader/builtin/linear_models/checks.py"
     write(installed.parent, {"s.ipynb": notebook(f"open({str(checks)!r})", PREDICT)})

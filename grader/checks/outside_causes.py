@@ -17,6 +17,13 @@ from grader.sandbox.host.sandbox import Sandbox
 MOST_IMPORTS_TRIED = 3
 # What code gets for taking shared data for a copy of its own.
 SHARED_DATA_ERRORS = ("PermissionError", "SameFileError")
+# What pip calls the packages that are imported under another name.
+PIP_NAMES = {
+    "cv2": "opencv-python-headless",
+    "PIL": "pillow",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+}
 NOT_YOUR_FAULT = text(
     "This is not graded yet, for a reason that is not in your work. Your teacher will see why."
 )
@@ -67,9 +74,8 @@ def _missing_package(faults: list[Fault], work: Work) -> OutsideCause | None:
     if not needed:
         return None
     # The teacher should not have to find them one run at a time.
-    to_install = ", ".join(
-        dict.fromkeys([*needed, *(each for each in work.owed_packages if each in work.packages)])
-    )
+    absent = dict.fromkeys([*needed, *(each for each in work.owed_packages if each in work.packages)])
+    to_install = ", ".join(PIP_NAMES.get(each, each) for each in absent)
     return OutsideCause(
         "environment",
         text("Install these where student code runs, and grade again: {packages}.", packages=to_install),

@@ -9,7 +9,7 @@ from grader.assignment.catalogue import built_in, find
 from grader.authoring.handout import make_handout
 from grader.authoring.solution import Solution
 from grader.model.messages import LANGUAGES, Translator
-from tests.helpers import ROOT, append, check, follow_tutorial, graded, notebook, run, write
+from tests.helpers import ROOT, WITH_TORCH, append, check, follow_tutorial, graded, notebook, run, write
 
 HIDDEN = '''
 from grader import Mistake, as_array, check
@@ -34,9 +34,9 @@ def test_the_tutorial_works_as_written(tmp_path):
     assert "not_centred" in (tmp_path / "grades/index.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize("assignment", built_in(), ids=lambda each: each.name)
-def test_each_built_in_assignment_verifies(assignment):
-    done = run("verify", assignment.name, "--seeds", 2)
+@pytest.mark.parametrize("name", [each.name for each in built_in() if each.name not in WITH_TORCH])
+def test_each_built_in_assignment_without_torch_verifies(name):
+    done = run("verify", name, "--seeds", 2)
     assert (done.returncode, done.stdout.count("✓")) == (0, 4), done.stdout
 
 
@@ -174,9 +174,12 @@ def test_an_assignment_can_grade_a_regression_table(tmp_path):
 def test_new_overwrites_nothing_and_list_shows_the_built_in_assignments(starter):
     assert run("new", starter).returncode == 2
     assert [line.split()[0] for line in run("list").stdout.splitlines()] == [
+        "autoencoders",
+        "conv_nets",
         "explainability",
         "game_of_thrones",
         "linear_models",
+        "segmentation",
         "weather",
     ]
 

@@ -26,6 +26,13 @@ DERIVED_IDS = {
     "logreg_fit": "MyLogisticRegression.fit",
     "elastic_get_grad": "MyElasticLogisticRegression.get_grad",
 }
+# The courses that a built-in assignment grades too, and the labels whose check is not named after them.
+BUILT_IN = {
+    "dls-conv-nets": "conv_nets",
+    "dls-segmentation": "segmentation",
+    "dls-autoencoders": "autoencoders",
+}
+BUILT_IN_IDS = dict.fromkeys(["X_train_t", "y_train_t", "X_val_t", "y_val_t"], "tensors")
 
 
 @dataclass
@@ -64,6 +71,17 @@ def courses_of_folders(table, work):
         else:
             course.derived_from = ["--from", folder / "teacher", "--template", folder / "template"]
         yield course
+        if name := BUILT_IN.get(each["id"]):
+            by_check = {student: labels_by_check(own) for student, own in labels.items()}
+            yield Course(f"{name}-built-in", course.students, by_check, name, options=course.options)
+
+
+def labels_by_check(labels):
+    """Give a check of a whole class the worst label of its methods."""
+    worst_last = sorted(
+        labels.items(), key=lambda pair: ("correct", "ambiguous", "missing", "wrong").index(pair[1])
+    )
+    return {BUILT_IN_IDS.get(name, name.partition(".")[0]): label for name, label in worst_last}
 
 
 def labels_of(student):

@@ -14,7 +14,7 @@ from grader.cli import main
 from grader.code.skipping import Skipping
 from grader.grading.grader import Grader
 from grader.grading.options import Options
-from tests.helpers import check, graded, write
+from tests.helpers import WITH_TORCH, check, graded, needs_torch, write
 
 CHECKS = """
 from grader import check, expect_same
@@ -80,7 +80,14 @@ def test_a_variables_right_value_cannot_be_told_from_its_feedback(told, total):
     assert not [secret for secret in ("361.75", "1.25", "3.75") if secret in shown_to_student(result)]
 
 
-@pytest.mark.parametrize("name", [each.name for each in built_in() if not each.prediction_task])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(each.name, marks=[needs_torch] if each.name in WITH_TORCH else [])
+        for each in built_in()
+        if not each.prediction_task
+    ],
+)
 def test_each_built_in_check_asks_something_that_no_self_check_or_report_has(name, monkeypatch):
     """Feedback shows only public inputs, so these are all that any number of earlier attempts can teach."""
     assignment, asked = find(name), []
@@ -102,9 +109,10 @@ def test_each_built_in_check_asks_something_that_no_self_check_or_report_has(nam
     ):
         for each in (each for each in assignment.checks if each.needs):
             source = work.holders(each.needs)[0]
-            official = Attempt(
-                each, work, source, work.plans(source, each.needs)[-1], Skipping(source.statements)
-            )
+            # A variable has no plan, and takes no input.
+            if not (plans := work.plans(source, each.needs)):
+                continue
+            official = Attempt(each, work, source, plans[-1], Skipping(source.statements))
             public = [replace(official, is_public=True, seed_shift=n) for n in range(PUBLIC_SEEDS)]
             assert inputs(official).difference(*map(inputs, public)), each.id
 

@@ -21,6 +21,8 @@ OLD_EDITION = notebook(RIGHT_GRAD_F, "class MyElasticLogisticRegression(object):
         "def grad_descent_2d(func, low, high): return loss.grad_fn",
         "class MyLogisticRegression: ...\ndef generate_batches(X, y, batch_size): ...",
         "shap_values = explainer.shap_values(X)\nice_curves = []",
+        "class LeNet(nn.Module): ...\nclass UNet(nn.Module): ...\ndef dice_loss(logits, labels): ...",
+        "class VAE(nn.Module): ...\nclass Autoencoder(nn.Module): ...\ndef KL_divergence(mu, logsigma): ...",
     ],
 )
 def test_another_homework_is_not_recognised(code):
