@@ -58,12 +58,15 @@ class Chosen:
     # How many samples attempted the task, and what they raised.
     attempts: int = 0
     questions: list[Question] = field(default_factory=list)
+    # The answers that the task's text gives to questions, for tasks.toml.
+    answers: dict[str, str] = field(default_factory=dict)
 
     @property
     def is_constant(self) -> bool:
         """Whether no case passes any data or setting, and the answer is not random."""
         values = (value for case in self.cases for _, value in data.values_in(case))
-        return bool(self.cases) and not any(map(is_random, self.cases)) and not any(True for _ in values)
+        is_open = any(each.network or is_random(each) for each in self.cases)
+        return bool(self.cases) and not is_open and not any(True for _ in values)
 
 
 class Chooser:
@@ -80,9 +83,12 @@ class Chooser:
         self._seen: set[str] = set()
         self._fitted: dict[str, FittedArguments] = {}
 
-    def chosen(self, rng: Generator, *, is_bold: bool = False) -> Chosen:
-        """Choose all the cases. `rng` comes from the secret seed. `is_bold` adds those that need samples."""
-        bases = self.recorded()
+    def chosen(self, rng: Generator, made_up: Sequence[Case] = (), *, is_bold: bool = False) -> Chosen:
+        """Choose all the cases. `rng` comes from the secret seed. `is_bold` adds those that need samples.
+
+        The `made_up` calls are used if the teacher has made none.
+        """
+        bases = self.recorded() or [base for each in made_up if (base := self._add(each, SMALL_CALLS))]
         signatures = {
             task.id: note
             for recording in self._recordings

@@ -11,6 +11,7 @@ from grader.assignment.settings import FILE_NAME, settings_text
 from grader.derive.checks import leniency
 from grader.derive.checks.cases import Derived, Task, kind_of
 from grader.derive.checks.loading import EXAMPLES_NAME, read_settings
+from grader.derive.choosing import Chosen
 from grader.derive.tasks import Privacy
 from grader.files.disk import decode, write_files
 from grader.model.errors import InputError
@@ -77,7 +78,11 @@ def list_tasks(folder: Path, before: Derived, after: Derived, written_by_hand: C
 
 
 def list_rules(
-    folder: Path, before: Derived, after: Derived, rejected: Mapping[str, Collection[str]]
+    folder: Path,
+    before: Derived,
+    after: Derived,
+    rejected: Mapping[str, Collection[str]],
+    chosen: Mapping[str, Chosen],
 ) -> None:
     """Update tasks.toml. `rejected` gives, by task, the kinds of difference that the text or asserts reject."""
     document = tomlkit.parse(decode((folder / leniency.FILE_NAME).read_bytes()) or "")
@@ -92,6 +97,9 @@ def list_rules(
         for kind in kinds:
             decision = tomlkit.item("reject").comment("your text or an assert asks for that")
             tasks.setdefault(check_id, tomlkit.table()).setdefault(kind, decision)
+        for question, answer in chosen[check_id].answers.items():
+            answers = tasks.setdefault(check_id, tomlkit.table()).setdefault("answers", tomlkit.table())
+            answers.setdefault(question, tomlkit.item(answer).comment("going by what students are told"))
     for check_id, task in after.tasks.items():
         _list_private(tasks, check_id, task.private, edits.get(check_id, {}))
         _list_varied(tasks, check_id, task)

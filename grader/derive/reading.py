@@ -36,7 +36,7 @@ class MarkedSolution:
     ) -> None:
         self.statements = {path: split_statements(cells) for path, cells in files.items()}
         self._given_statements = split_statements(given)
-        blank = template or [
+        self.blank = blank = template or [
             replace(cell, source=without_regions(cell, lambda margin: [f"{margin}pass"]))
             for cells in files.values()
             for cell in cells

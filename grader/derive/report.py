@@ -14,6 +14,7 @@ from grader.derive.assembling import where
 from grader.derive.checks.cases import Case, Library, Made, Named, Scaled, Source, Step
 from grader.derive.checks.differences import is_same
 from grader.derive.checks.loading import EXAMPLES_NAME
+from grader.derive.checks.networks import with_side
 from grader.derive.choosing import NEVER_CALLED, Chosen, Question
 from grader.derive.recording import NotebookCalls
 from grader.derive.tasks import TaskCode
@@ -110,6 +111,12 @@ class DeriveReport:
             obstacle = self.chosen[check_id].obstacle
             advice = f"To have it checked, add a call to {EXAMPLES_NAME}: {_signature(task)}"
             return "?", f"Left to a person: {obstacle}", [advice] if obstacle == NEVER_CALLED else []
+        if (network := cases[0].network) and len(cases) == 1:
+            if not network.shape:
+                return "!", f"Only its weights' shapes are compared. Add a call to {EXAMPLES_NAME}.", []
+            shape = with_side(network.shape, network.sides[0])
+            found = f"On rows of shape {shape}: {', '.join(['output shape', *network.properties])}."
+            return "✓", "Judged by its properties. See other_layers in tasks.toml", [found]
         secret = sum(case.in_pool for case in cases)
         varied = sum(bool(case.change) for case in cases) - secret
         verdict = (

@@ -4,7 +4,7 @@ import ast
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,6 @@ from grader.assignment.folder import Assignment, function_name
 from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE
 from grader.authoring.solution import Solution
 from grader.checks.check import Check
-from grader.checks.connection import Connection
 from grader.checks.definitions.declare import Declared
 from grader.checks.reference import LiveReference
 from grader.checks.work import Work
@@ -34,10 +33,12 @@ from grader.derive.budget import (
 )
 from grader.derive.calibration import calibrate, samples_to_use
 from grader.derive.checks.cases import Derived, Task, encoded, libraries_in
-from grader.derive.checks.loading import EXAMPLES_NAME, code_digest, needs_of
+from grader.derive.checks.leniency import FILE_NAME as RULES_NAME
+from grader.derive.checks.loading import EXAMPLES_NAME, code_digest, needs_of, read_settings
 from grader.derive.choosing import Chooser, Chosen
 from grader.derive.downloads import download_all
 from grader.derive.helpers import helpers_of, inputs_of, names_used_by
+from grader.derive.networks import NetworkChooser
 from grader.derive.open_choices import open_choices
 from grader.derive.reading import MarkedSolution
 from grader.derive.recording import NotebookCalls
@@ -48,7 +49,7 @@ from grader.derive.sources import CODE, gather
 from grader.derive.task_text import TaskText
 from grader.derive.tasks import TaskCode
 from grader.derive.text_rules import TextRules
-from grader.derive.trials import Trials
+from grader.derive.trials import Connect, Trials
 from grader.derive.trust import BLANK_PASSES, Trust, try_checks
 from grader.derive.variables import VariableChooser
 from grader.files.disk import write_files
@@ -203,35 +204,38 @@ class _Deriver:
                 )
                 for path in self._solution.files
             }
+            networks = NetworkChooser(self.marked, self.recordings)
             self._budget.begin_stage(CHOOSING_SECONDS)
             for number, task in enumerate(map(found.__getitem__, self._budget.shared_among([*found])), 1):
                 self._progress(f"Choosing cases for {task.id} ({number} of {len(found)})")
                 needs = needs_of(outline.tasks[task.id], outline)
                 needs = replace(needs, of_reference=self.marked.defined_in(task.file), libraries=libraries)
                 try:
-                    self._choose(task, variables[task.file], partial(reference.connect, task.id, needs, 0))
+                    self.chosen[task.id] = (
+                        variables[task.file].chosen(task)
+                        if task.is_variable
+                        else self._choose(task, networks, partial(reference.connect, task.id, needs, 0))
+                    )
                 except SystemFault:
                     raise
                 except Exception as error:
                     # One task of an unforeseen kind must not cost the teacher all the others.
                     why = f"the grader failed to derive its cases ({type(error).__name__}: {error})"
-                    self.chosen.setdefault(task.id, Chosen(obstacle=why))
+                    self.chosen[task.id] = Chosen(obstacle=why)
         self._hold_back_variables_values()
         tasks = {name: self._task(each) for name, each in found.items()}
         return msgspec.structs.replace(self._kept, code_digest=code_digest(self._assignment), tasks=tasks)
 
-    def _choose(
-        self,
-        task: TaskCode,
-        variables: VariableChooser,
-        connect: Callable[[], AbstractContextManager[Connection]],
-    ) -> None:
-        if task.is_variable:
-            self.chosen[task.id] = variables.chosen(task)
-            return
-        trials = Trials(task, self.marked, connect, self._budget)
-        chooser = Chooser(task, self.marked, self.recordings, trials)
-        self.chosen[task.id] = chooser.chosen(self._rng, is_bold=bool(self._kept.samples_path))
+    def _choose(self, task: TaskCode, networks: NetworkChooser, connect: Connect) -> Chosen:
+        chooser = Chooser(
+            task, self.marked, self.recordings, Trials(task, self.marked, connect, self._budget)
+        )
+        choose = partial(chooser.chosen, self._rng, is_bold=bool(self._kept.samples_path))
+        edited = read_settings(self._assignment.folder / RULES_NAME).rules_for(task.id).answers
+        return networks.chosen(self._text_of(task), edited, connect, choose)
+
+    def _text_of(self, task: TaskCode) -> TaskText:
+        return TaskText(task, self.marked, self._solution.files[task.file])
 
     def _hold_back_variables_values(self) -> None:
         tasks = self.marked.tasks
@@ -260,10 +264,7 @@ class _Deriver:
         return rejected
 
     def text_rules(self, check_id: str) -> TextRules:
-        task = self.marked.tasks[check_id]
-        return TextRules(
-            TaskText(task, self.marked, self._solution.files[task.file]), self.chosen[check_id].cases
-        )
+        return TextRules(self._text_of(self.marked.tasks[check_id]), self.chosen[check_id].cases)
 
     def _asserts_beside(self, recording: NotebookCalls, number: int) -> list[str]:
         """Return the conditions that are asserted in the function that made a call, or else in its cell."""
@@ -345,7 +346,7 @@ def _stored(folder: Path) -> Derived:
 
 def _write(folder: Path, before: Derived, after: Derived, deriver: _Deriver) -> None:
     writing.list_tasks(folder, before, after, _written_by_hand(folder, after))
-    writing.list_rules(folder, before, after, deriver.rejected_kinds())
+    writing.list_rules(folder, before, after, deriver.rejected_kinds(), deriver.chosen)
     write_files(folder, {CASES_NAME: after.to_json()})
 
 

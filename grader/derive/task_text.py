@@ -38,7 +38,7 @@ class TaskText:
     @cached_property
     def title(self) -> str:
         """The first sentence of the docstring, or else the heading above the task."""
-        first = next(_sentences(ARGUMENTS.sub("", self._docstring)), "")
+        first = next(sentences_in(ARGUMENTS.sub("", self._docstring)), "")
         heading = self.task.statement.cell.heading
         is_told = set(re.findall(r"\w+", heading)) <= self.marked.told_words
         return shortened(first or (POINTS.sub("", heading) if is_told else ""), LONGEST_TITLE)
@@ -47,7 +47,7 @@ class TaskText:
     def sentences(self) -> list[str]:
         """All that is said of the task, apart from the docstring's description of its arguments."""
         parts = [ARGUMENTS.sub("", self._docstring), self._comments, *self._paragraphs()]
-        return list(dict.fromkeys(each for part in parts for each in _sentences(part)))
+        return list(dict.fromkeys(each for part in parts for each in sentences_in(part)))
 
     @cached_property
     def asserts(self) -> list[str]:
@@ -97,6 +97,6 @@ def _names(paragraph: str, task: TaskCode) -> bool:
     return bool(re.search(rf"`(\w+\.)?{re.escape(task.name.rpartition('.')[2])}[`(]", paragraph))
 
 
-def _sentences(source: str) -> Iterator[str]:
+def sentences_in(source: str) -> Iterator[str]:
     for paragraph in PARAGRAPH_BREAK.split(source):
         yield from filter(None, SENTENCE_BREAK.split(" ".join(MARKUP.sub(r"\1", paragraph).split())))

@@ -25,6 +25,7 @@ from grader.derive.reading import MarkedSolution
 from grader.derive.redrawing import nudged
 from grader.derive.tasks import TaskCode
 
+Connect = Callable[[], AbstractContextManager[Connection]]
 # How many seeds to try for a task that draws its own numbers, and for one that is random only through other code.
 SEEDS, FEW_SEEDS = 30, 9
 MOST_ROWS_UNTIED = 16
@@ -45,7 +46,7 @@ class Trials:
         self,
         task: TaskCode,
         marked: MarkedSolution,
-        connect: Callable[[], AbstractContextManager[Connection]],
+        connect: Connect,
         budget: Budget,
     ) -> None:
         self._task = task

@@ -53,16 +53,18 @@ def try_checks(
 ) -> dict[str, Trust]:
     """Try the check of each task that has cases, wherever assignment.toml lists it."""
     assert assignment.derived
-    solution = Solution(assignment)
+    solution, stored = Solution(assignment), assignment.derived.stored.tasks
     checks = {
         check_id: check
-        for check_id, task in assignment.derived.stored.tasks.items()
+        for check_id, task in stored.items()
         if task.cases and (check := assignment.derived.check(check_id, 1))
     }
     with closing(Grader(assignment, options)) as grader:
         trust = _try_solution_and_blank(grader, checks, solution, _blank_submission(assignment, solution))
         subtle = list(subtle_mutants(solution, grader)) if MOST_MUTANTS else []
     functions = [each for each in checks if not (trust[each].fault or tasks[each].is_variable)]
+    # A mutant of a network whose layers are free is only another design.
+    functions = [each for each in functions if not all("network" in case for case in stored[each].cases)]
     share = max(FEWEST_FOR_A_TASK, MOST_MUTANTS // max(len(functions), 1))
     ordinary = [each for each in mutants(solution) if not HARMLESS.search(each.place.code)]
     equivalent = solution.expectations().equivalent

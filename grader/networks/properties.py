@@ -54,14 +54,14 @@ def expect_output_shape(
     for given, wanted in shapes.items():
         x = tuple(rng.random(shape) for shape in (given if isinstance(given[0], tuple) else [given]))
         expect_shapes(
-            model, traced(model, arrays_of(x, 1)), wanted if isinstance(wanted, list) else [wanted], output
+            traced(model, arrays_of(x, 1)), wanted if isinstance(wanted, list) else [wanted], output
         )
 
 
-def expect_shapes(model: Value, trace: Trace, wanted: Sequence[Shape], output: int | None = None) -> None:
+def expect_shapes(trace: Trace, wanted: Sequence[Shape | None], output: int | None = None) -> None:
     """Fail unless the outputs of a run, or the one with the index `output`, have the `wanted` shapes."""
     got = [each.shape for each in (trace.outputs if output is None else [_output(trace, output)])]
-    if len(got) != len(wanted) or not all(map(fits, got, wanted)):
+    if len(got) != len(wanted) or not all(map(_fits, got, wanted)):
         message = text(
             "For an input of shape {given}, the network gives {got}. Expected: {wanted}.",
             given=tuple(trace.steps[0].shape),
@@ -71,13 +71,14 @@ def expect_shapes(model: Value, trace: Trace, wanted: Sequence[Shape], output: i
         raise Mistake("wrong_shape", message, "Print the shape after each layer.")
 
 
-def fits(shape: Sequence[int], wanted: Shape) -> bool:
-    return len(shape) == len(wanted) and all(w in (None, n) for n, w in zip(shape, wanted, strict=True))
+def _fits(shape: Sequence[int], wanted: Shape | None) -> bool:
+    pairs = zip(shape, wanted or (), strict=False)
+    return wanted is None or (len(shape) == len(wanted) and all(each in (None, own) for own, each in pairs))
 
 
 def expect_logits(model: Value, x: Example, *, output: int = 0) -> None:
     """Fail if the network ends in an activation. Log-probabilities pass, since they are logits too."""
-    trace = traced(model, arrays_of(x))
+    trace = traced(model, arrays_of(x, 1))
     numbers = _output(trace, output)
     # A logarithm undoes an activation, and some classifiers average a map of activations on purpose.
     tail = takewhile(lambda step: not step.name.startswith(("log", "mean", "adaptive")), trace.tail(output))
@@ -93,7 +94,7 @@ def expect_logits(model: Value, x: Example, *, output: int = 0) -> None:
 
 def expect_probabilities(model: Value, x: Example, axis: int | None = None, *, output: int = 0) -> None:
     """Fail unless the outputs lie between 0 and 1 whatever the weights are, and add up to 1 along any `axis`."""
-    trace = traced(model, arrays_of(x))
+    trace = traced(model, arrays_of(x, 1))
     numbers, tail = _output(trace, output), trace.tail(output)
     # A new network's raw scores are small, and may all lie in that range by chance.
     is_raw = not set(tail[-1].sources) <= set(trace.depths()) and not any(
@@ -145,18 +146,23 @@ def expect_independent_rows(model: Value, x: Example) -> None:
                 raise mistake_at(model, None if row else whole.parts_from(alone), "rows_mixed", message, hint)
 
 
+def expect_steady(model: Value, x: Example) -> None:
+    """Fail unless, in eval mode, the same input always gives the same answer."""
+    first, second = (traced(model, arrays_of(x), seed=seed) for seed in (0, 1))
+    if not all(map(_is_same, first.outputs, second.outputs)):
+        message = text("In eval mode, the same input gives different answers.")
+        hint = text("What is random must depend on self.training. F.dropout needs training=self.training.")
+        raise mistake_at(model, first.parts_from(second), "random_in_eval", message, hint)
+
+
 def expect_modes_differ(model: Value, x: Example, *, random: bool = False) -> None:
     """Fail unless eval mode always gives one answer, and train mode another, as with dropout or batch norm.
 
     With `random`, two runs in train mode must differ too.
     """
     arrays = arrays_of(x)
-    first, second = (traced(model, arrays, seed=seed) for seed in (0, 1))
-    if not all(map(_is_same, first.outputs, second.outputs)):
-        message = text("In eval mode, the same input gives different answers.")
-        hint = text("What is random must depend on self.training. F.dropout needs training=self.training.")
-        raise mistake_at(model, first.parts_from(second), "random_in_eval", message, hint)
-    other = traced(model, arrays, training=True) if random else first
+    expect_steady(model, x)
+    other = traced(model, arrays, training=random)
     if not _differ(traced(model, arrays, training=True, seed=1), other):
         message = (
             text("Nothing is random in train mode.") if random else text("Train and eval mode do the same.")
@@ -180,7 +186,7 @@ def expect_skip_connection(model: Value, x: Example, *, around_bottleneck: bool 
 
     With `around_bottleneck`, as in a U-Net, they must pass by a stage at which the picture is smaller.
     """
-    trace = traced(model, arrays_of(x))
+    trace = traced(model, arrays_of(x, 1))
     levels: dict[int, float] = dict(trace.depths())
     for at in levels if around_bottleneck else ():
         step = trace.steps[at]
@@ -200,7 +206,7 @@ def expect_skip_connection(model: Value, x: Example, *, around_bottleneck: bool 
 
 def expect_unpooling(model: Value, x: Example) -> None:
     """Fail unless positions that the network has found earlier, as a max pooling does, shape its output."""
-    trace = traced(model, arrays_of(x))
+    trace = traced(model, arrays_of(x, 1))
     found = {at for at in trace.depths() if trace.steps[at].is_index and trace.steps[at].sources}
     if all(found.isdisjoint(trace.steps[at].sources) for at in trace.behind(trace.ends)):
         hint = "Pool with return_indices=True, and give those indices to MaxUnpool2d."

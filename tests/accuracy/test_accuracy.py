@@ -117,4 +117,4 @@ def test_a_network_with_other_layers_is_left_to_a_person(result_of):
     assert check(result_of(course, "ann"), "Classifier.forward").status == "unscored"
     crashed = check(result_of(course, "bob"), "Classifier.forward")
     assert crashed.status == "failed"
-    assert "has_other_layers" not in crashed.snippet
+    assert "is_paired" not in crashed.snippet

@@ -16,6 +16,8 @@ from grader.sandbox.guest.codec.parts import Parts
 
 # The keys that lead to a part of a value.
 Path = tuple[Any, ...]
+# In a shape, the side of a square picture that may have several sizes.
+SIDE = -1
 LIBRARY_OF_TAG = {"frame": "pandas", "series": "pandas", "tensor": "torch", "sparse": "scipy.sparse"}
 
 
@@ -122,6 +124,27 @@ class Step(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.answer or (self.chance.outline if self.chance else {})
 
 
+class Network(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What is known of the solution's network. Shapes leave the batch out."""
+
+    # The name and the shape of each parameter.
+    layers: list[Any]
+    # Whether the task gives the size of them all.
+    is_fixed: bool = False
+    # For those that the task says how to draw: the index in `layers`, the mean and the spread.
+    draws: list[tuple[int, float, float]] = []
+    # Of the input. It is empty if none was found. `sides` are the lengths to try for SIDE.
+    shape: list[int] = []
+    sides: list[int] = []
+    is_integer: bool = False
+    # Whether the notebook itself gave it such an input.
+    is_recorded: bool = False
+    # The shape of each output, or None if that is free, and the index of the main one.
+    outputs: list[list[int] | None] = []
+    output: int = 0
+    properties: list[str] = []
+
+
 # Whether a varied case may be put to students. A doubtful one that they fail is a question to the teacher, and
 # a bold one is kept only if samples of their work show it to be fair.
 Fairness = Literal["fair", "doubtful", "bold"]
@@ -141,6 +164,10 @@ class Case(msgspec.Struct, frozen=True, omit_defaults=True):
     fairness: Fairness = "fair"
     # What groups of samples gave in place of the reference's answer, by the id of the question about each group.
     others: dict[str, Any] = {}
+    # If the steps only make a network, to be judged by its properties. Such a case is a task's first.
+    network: Network | None = None
+    # For a loss: the index of an argument of the last step, and autograd's gradient by it.
+    gradients: list[tuple[int, list[float]]] = []
 
     @property
     def kind(self) -> str:

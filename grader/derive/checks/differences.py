@@ -234,10 +234,10 @@ def _in_type(got: Any, expected: Any, name: str) -> Iterator[Difference]:
     if type(expected) in (int, float) and hasattr(got, "shape") and not isinstance(got, np.generic):
         kind = "Tensor" if is_tensor_copy(got) else type(got).__name__
         mistake = Mistake(None, gives_instead(name, kind, type(expected).__name__), TO_PYTHON_NUMBER)
-        yield Difference("array_for_number", mistake, is_worth_a_note=False)
+        yield Difference("array_for_number", mistake)
     if right.ndim and hasattr(got, "dtype") and hasattr(expected, "dtype") and numbers.dtype != right.dtype:
         mistake = Mistake(None, _holds_other_type(name, numbers.dtype.name, right.dtype.name))
-        yield Difference("other_dtype", mistake, is_worth_a_note=False)
+        yield Difference("other_dtype", mistake, is_worth_a_note=TYPE_NAMES[numbers.dtype.kind] == wanted)
 
 
 def _holds_other_type(name: str, got: str, wanted: str) -> Message:

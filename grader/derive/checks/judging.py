@@ -14,14 +14,18 @@ from grader.derive.checks.chance import ROW_FAULTS, expect_likely
 from grader.derive.checks.differences import expect_match
 from grader.derive.checks.digests import expect_digest
 from grader.derive.checks.leniency import Difference, Leniency, Rules
+from grader.derive.checks.networks import NetworkJudge
 from grader.derive.checks.parts import as_numbers, leaves, with_leaves
 from grader.derive.checks.playing import SEED, Player
 from grader.derive.checks.privacy import question_id, without
 from grader.model.messages import text
+from grader.networks.losses import expect_autograd
 
 # Another choice at a tie or a threshold does not explain these mistakes.
 NOT_DUE_TO_BOUNDARY = ("not_finite", "wrong_shape", "wrong_type", "returns_none")
 MAY_BE_REFUSED = ("size", "setting", "text", "columns", "one_row")
+# How many times the tolerance a gradient may be off. An epsilon moves it more than it does the value.
+GRADIENT_ROOM = 200
 
 
 class CaseJudge:
@@ -36,27 +40,30 @@ class CaseJudge:
         self._student = student
         self._reference = reference
         self._player = Player(student)
+        self._network = NetworkJudge(check_id, task, self._player, leniency)
         # The first case that passed and, by helper, whether it still passes with the reference's version.
         self._first_passed: Case | None = None
         self._can_lend: dict[str, bool] = {}
 
     def judge(self, case: Case) -> Crash | None:
         """Play one case, and raise its mistake unless that is excused. Return a crash that is excused."""
+        if case.network:
+            self._network.judge(case, case.network)
+        if case.network or self._network.is_own_design:
+            return None
         try:
             self._play(case)
         except Crash as crash:
             # torch raises this for an input that does not fit a layer.
-            if crash.kind == "RuntimeError":
-                self._doubt_if_other_layers(crash)
-            self._on_crash(crash, case)
-            return crash
+            if not (crash.kind == "RuntimeError" and self._network.may_explain(crash)):
+                self._on_crash(crash, case)
+                return crash
         except Mistake as mistake:
-            if self._passes_with_squares_turned(case):
-                return None
-            self._doubt_if_other_layers(mistake)
-            self._on_mistake(mistake, case)
+            if not (self._passes_in_other_layout(case) or self._network.may_explain(mistake)):
+                self._on_mistake(mistake, case)
         else:
             self._first_passed = self._first_passed or case
+            self._expect_a_gradient(case)
         return None
 
     def behaviour(self, mistake: Mistake) -> Any:
@@ -64,30 +71,34 @@ class CaseJudge:
         step = self._player.step
         if isinstance(mistake, Crash):
             return [mistake.kind, mistake.fault.error.message if mistake.fault.error else mistake.id]
-        if not step.chance:
+        if step.expected and not step.chance:
             with suppress(Mistake):
                 parts = {part: copy_of(self._player.part(part)) for part in step.expected}
                 return with_leaves(parts, lambda path, leaf: Private() if isinstance(leaf, Value) else leaf)
         # A random answer is known by the measure that is out of range, which is the same under the same seed.
         return {"id": mistake.id, "measured": mistake.message.params.get("got")}
 
-    def _passes_with_squares_turned(self, case: Case) -> bool:
-        if not self._player.may_turn_squares():
-            return False
+    def _passes_in_other_layout(self, case: Case) -> bool:
+        """Try the other ways in which the reference's weights fit the student's. One that passes is kept."""
         judge = CaseJudge(self._id, self._task, self._student, self._reference, self.leniency)
-        judge._player.turns_squares = True
-        try:
-            judge._play(case)
-        except Mistake:
-            return False
-        return True
+        for layout in self._player.other_layouts():
+            judge._player.layout = layout
+            with suppress(Mistake):
+                judge._play(case)
+                self._player.layout = layout
+                return True
+        return False
 
-    def _doubt_if_other_layers(self, mistake: Mistake) -> None:
-        """The solution's inputs and numbers prove nothing about a method of another network."""
-        if not self._task.name.endswith(".__init__") and self._player.has_other_layers():
-            mistake.doubt = text(
-                "The network has other layers than the solution's, so it may still be right."
-            )
+    def _expect_a_gradient(self, case: Case) -> None:
+        """A loss must pass the right gradient to one of its arguments. The others may be targets."""
+        mistakes, tolerance = [], GRADIENT_ROOM * self.leniency.tolerance
+        for index, gradient in case.gradients:
+            try:
+                expect_autograd(*self._player.last_call(), {index: gradient}, tolerance)
+            except Mistake as mistake:
+                mistakes.append(mistake)
+        if mistakes and len(mistakes) == len(case.gradients):
+            self.leniency.apply(Difference(None, mistakes[0], question="gradient_cut"))
 
     def _on_crash(self, crash: Crash, case: Case) -> None:
         is_deliberate = (

@@ -80,6 +80,7 @@ class Leniency:
         self.freedoms = freedoms
         self.tolerance = rules.tolerance or TOLERANCE
         self.private = rules.private or []
+        self.answers = rules.answers
         self.undecided: dict[str, Message] = {}
         # The first difference that waits for the teacher's answer. It counts only if nothing is plainly wrong.
         self.asked: Mistake | None = None

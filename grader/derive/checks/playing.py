@@ -1,13 +1,16 @@
 """Make the calls of one case, in the student's kernel or the reference's, and read what they left."""
 
 import ast
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 from grader.checks.student import Student
 from grader.checks.values import Value, arguments_of, copy_of, handle_of
 from grader.derive.checks.cases import Library, Made, Named, Scaled, Source, Step
 from grader.derive.checks.parts import at, with_leaves
+from grader.derive.guest.replay import MOST_ORDERS
 
 REPLAY = "grader.derive.guest.replay"
 # Each step that may draw random numbers starts from this seed, plus its own number.
@@ -18,8 +21,8 @@ class Player:
     """Plays steps one by one, and keeps their results for the steps that follow."""
 
     def __init__(self, code: Student) -> None:
-        # Whether a torch module's square matrices are set and read transposed.
-        self.turns_squares = False
+        # Whether a torch module's square matrices are transposed, and which order its like layers are in.
+        self.layout = (False, 0)
         self._code = code
         self._steps: list[Step] = []
         self._results: list[Any] = []
@@ -45,26 +48,37 @@ class Player:
         """The latest step, even if it did not finish."""
         return self._steps[-1]
 
-    def has_other_layers(self) -> bool:
-        """Return whether a network of this case could not be given the reference's weights."""
-        return any(
-            copy_of(self.replay.has_other_layers(model, step.arguments["weights"])) is True
-            for step, model in zip(self._steps[:-1], self._targets, strict=False)
-            if step.action == "weights" and step.arguments["weights"]
+    def is_paired(self) -> bool:
+        """Return whether every torch module of this case could be given the reference's weights."""
+        return all(
+            copy_of(self.replay.is_paired(model, wanted)) is True for _, model, wanted in self._networks()
         )
 
-    def may_turn_squares(self) -> bool:
-        """Return whether a task makes a torch module with a square matrix, whose shape does not show its layout."""
-        return any(
-            len(shape) == 2 and shape[0] == shape[1] and copy_of(self.replay.is_module(model)) is True
-            for step, model in zip(self._steps[:-1], self._targets, strict=False)
-            if step.action == "weights" and self._steps[step.target.step].task
-            for _, shape, *_ in step.arguments["weights"]
-        )
+    def other_layouts(self) -> list[tuple[bool, int]]:
+        """Return the other values of `layout` that the shapes of a task's torch module leave open."""
+        orders, turns = 1, [False]
+        for maker, model, wanted in self._networks():
+            count = copy_of(self.replay.count_orders(model, wanted)) if maker.task else 0
+            if isinstance(count, int) and count > 0:
+                orders = max(orders, min(count, MOST_ORDERS))
+                if any(len(shape) == 2 and shape[0] == shape[1] for _, shape, *_ in wanted):
+                    turns = [False, True]
+        return [each for each in product(turns, range(orders)) if each != self.layout]
+
+    def _networks(self) -> Iterator[tuple[Step, Value, list[Any]]]:
+        """Yield each object that has been given weights, between the step that made it and those weights."""
+        for step, model in zip(self._steps[:-1], self._targets, strict=False):
+            if step.action == "weights" and step.arguments["weights"]:
+                yield self._steps[step.target.step], model, step.arguments["weights"]
 
     def function_of_last_step(self) -> Value:
         step, target = self._steps[-1], self._targets[-1]
         return _member(target, step.name)
+
+    def last_call(self) -> tuple[Value, list[Any], dict[str, Any]]:
+        """Return the function, the arguments and the keywords with which to make the last step's call again."""
+        named, count = list(self.built(self.step.arguments).items()), self.step.positional
+        return self.function_of_last_step(), [value for _, value in named[:count]], dict(named[count:])
 
     @property
     def owner(self) -> Value:
@@ -91,9 +105,7 @@ class Player:
         elif kind == "weights":
             model = step.arguments.get(name, step.target)
             wanted = next(each for each in self._steps if each.action == "weights" and each.target == model)
-            found = self.replay.matched_weights(
-                self.built(model), wanted.arguments["weights"], self.turns_squares
-            )
+            found = self.replay.matched_weights(self.built(model), wanted.arguments["weights"], *self.layout)
             name = f"list({name}.parameters())"
         elif kind == "result" and name:
             found, name = found[int(name)], ""
@@ -114,7 +126,7 @@ class Player:
             return _member(target, step.name)
         if step.action == "weights":
             return (
-                self.replay.set_weights(target, arguments["weights"], self.turns_squares)
+                self.replay.set_weights(target, arguments["weights"], *self.layout)
                 if arguments["weights"]
                 else None
             )

@@ -10,10 +10,12 @@ import random
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import islice, permutations, product
 from types import CodeType, FunctionType
 from typing import Any
 
 MOST_ITEMS, SAMPLE = 5000, 50
+MOST_ORDERS = 24
 CONTAINERS = (list, tuple, dict, set, frozenset)
 # Of random, numpy, scipy, pandas, scikit-learn and torch.
 RANDOM_FUNCTIONS = {
@@ -60,16 +62,20 @@ def weights(model: Any) -> dict[str, Any]:
     return dict(model.named_parameters() if is_module(model) else _arrays_in(vars(model), ""))
 
 
+def named_shapes(model: Any) -> list[Any]:
+    return [[name, list(each.shape)] for name, each in weights(model).items()]
+
+
 def weight_shapes(model: Any, wanted: list[Any], turns_any: bool) -> list[list[int]]:
     """Return the shapes, in an order that does not depend on how the layers are named or arranged.
 
-    A matrix is turned if that makes it one of those `wanted`. Without `turns_any`, one in a library's layer is not.
+    A shape is laid out as one of those `wanted`, if it can be. Without `turns_any`, one in a library's layer is not.
     """
     free, shapes, left = own_matrices(model), [], [list(each) for each in wanted]
     for name, each in sorted(weights(model).items(), key=lambda pair: pair[0] in free):
         shape = list(each.shape)
-        if (turns_any or name in free) and len(shape) == 2 and shape not in left and shape[::-1] in left:
-            shape.reverse()
+        if (turns_any or name in free) and shape not in left:
+            shape = next((other for other in left if _laid_out(each, other) is not None), shape)
         if shape in left:
             left.remove(shape)
         shapes.append(shape)
@@ -96,39 +102,78 @@ def held(thing: Any) -> dict[str, Any]:
     return own
 
 
-def matched_weights(model: Any, wanted: list[Any], turns_squares: bool = False) -> list[Any]:
+def matched_weights(model: Any, wanted: list[Any], turns_squares: bool = False, order: int = 0) -> list[Any]:
     """Return the model's own array, or None, for each `[name, shape, ...]` of the reference.
 
-    Names are the author's own choice, so where one differs, arrays of the same shape are taken in order.
+    Names are the author's own choice, so where one differs, arrays are paired by shape. `order` picks one of
+    the ways to do that.
     """
-    own = weights(model)
-    shapes = {name: list(each.shape) for name, each in own.items()}
-    if turns_squares:
-        own |= {
-            name: own[name].T for name, shape in shapes.items() if len(shape) == 2 and shape[0] == shape[1]
-        }
-    if all(shapes.get(name) == list(shape) for name, shape, *_ in wanted):
-        return [own[name] for name, *_ in wanted]
+    own, orders = weights(model), _orders(model, wanted)
+    left = {name: own[name] for name in orders[order % len(orders)]}
     found = []
     for _, shape, *_ in wanted:
-        same = [name for name in own if shapes[name] == list(shape)]
-        turned = [name for name in own if shapes[name] == list(shape)[::-1]]
-        found.append(own.pop(same[0]) if same else own.pop(turned[0]).T if turned else None)
+        same = [name for name, each in left.items() if list(each.shape) == list(shape)]
+        fitting = same or [name for name, each in left.items() if _laid_out(each, shape) is not None]
+        array = _laid_out(left.pop(fitting[0]), shape) if fitting else None
+        is_square = len(shape) == 2 and shape[0] == shape[1]
+        found.append(array.T if array is not None and is_square and turns_squares else array)
     return found
 
 
-def has_other_layers(model: Any, wanted: list[Any]) -> bool:
-    """Return whether the model is a torch module whose parameters do not pair up with the reference's."""
+def _laid_out(array: Any, shape: Any) -> Any:
+    """Return a view of the array in that shape, or None unless it only takes a transpose or axes of length 1."""
+    if list(array.shape) == list(shape):
+        return array
+    if array.ndim == 2 and list(array.shape)[::-1] == list(shape):
+        return array.T
+    is_alike = [each for each in array.shape if each != 1] == [each for each in shape if each != 1]
+    return array.reshape(tuple(shape)) if is_alike else None
+
+
+def _orders(model: Any, wanted: list[Any]) -> list[list[str]]:
+    """Return the names of the model's weights, in each order in which its layers may be the reference's."""
+    own = dict(named_shapes(model))
+    if all(own.get(name) == list(shape) for name, shape, *_ in wanted):
+        return [[name for name, *_ in wanted]]
+    alike: dict[Any, list[Any]] = {}
+    for layer in _layers(own.items()):
+        alike.setdefault(tuple(layer.values()), []).append(layer)
+    orders = []
+    choices = product(*(islice(permutations(layers), MOST_ORDERS) for layers in alike.values()))
+    for choice in islice(choices, MOST_ORDERS):
+        left = dict(zip(alike, map(iter, choice)))
+        paired = (next(left.get(tuple(layer.values()), iter(())), ()) for layer in _layers(wanted))
+        orders.append(list(dict.fromkeys([*(name for layer in paired for name in layer), *own])))
+    return orders
+
+
+def _layers(shapes: Any) -> list[dict[str, Any]]:
+    """Group each `[name, shape, ...]` by the layer that holds it."""
+    layers: dict[str, dict[str, Any]] = {}
+    for name, shape, *_ in shapes:
+        layers.setdefault(name.rpartition(".")[0], {})[name] = tuple(shape)
+    return list(layers.values())
+
+
+def count_orders(model: Any, wanted: list[Any]) -> int:
+    """Return how many values of `order` are worth a try, and 0 for anything but a torch module."""
+    return len(_orders(model, wanted)) if is_module(model) else 0
+
+
+def is_paired(model: Any, wanted: list[Any]) -> bool:
+    """Return False for a torch module whose parameters do not pair up with the reference's."""
     if not is_module(model):
-        return False
-    return len(weights(model)) != len(wanted) or any(each is None for each in matched_weights(model, wanted))
+        return True
+    return len(weights(model)) == len(wanted) and all(
+        each is not None for each in matched_weights(model, wanted)
+    )
 
 
-def set_weights(model: Any, wanted: list[Any], turns_squares: bool = False) -> None:
+def set_weights(model: Any, wanted: list[Any], turns_squares: bool = False, order: int = 0) -> None:
     """Give the model the same weights as any other of its design. Each is `[name, shape, mean, spread]`."""
     import numpy as np
 
-    matched = matched_weights(model, wanted, turns_squares)
+    matched = matched_weights(model, wanted, turns_squares, order)
     for number, (own, (_, shape, mean, spread)) in enumerate(zip(matched, wanted)):
         values = np.asarray(np.random.mtrand.RandomState(number).normal(mean, spread, shape)).round(4)
         if isinstance(own, np.ndarray):
