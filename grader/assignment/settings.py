@@ -69,6 +69,8 @@ class Settings(Section, frozen=True):
     python: Annotated[str, msgspec.Meta(pattern=r"^(3\.\d+(\.\d+)?)?$")] = ""
     # Lines of the solution, and values, that students may see.
     not_secret: list[str] = []
+    # Settings and plugins of nbgrader or Otter that the grader does not follow, and may grade without.
+    ignored_settings: list[str] = []
     checks: dict[str, Worth] = {}
     hidden_checks: dict[str, Worth] = {}
     manual: dict[str, Worth] = {}

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 ASSIGNMENT_PACKAGE = "_assignment_"
 # The id of the flag that tells staff why a check is unscored, where the student is told less.
 STAFF_CAUSE = "unscored"
+BY_HAND = text("Your teacher grades this by hand.")
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class ManualCheck(Check):
     """An item that a teacher grades by hand. It stays unscored until an override gives it points."""
 
     def run(self, work: "Work") -> Outcome:
-        return Outcome(self.result_without_work())
+        return Outcome(unscored(self.id, "manual", BY_HAND))
 
-    def result_without_work(self) -> CheckResult:
-        return unscored(self.id, "manual", text("Your teacher grades this by hand."))
+    def result_without_work(self) -> CheckResult | None:
+        return unscored(self.id, "manual", BY_HAND)

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from grader.assignment.folder import Assignment
-from grader.assignment.settings import FILE_NAME, Settings, read_settings
+from grader.assignment.settings import FILE_NAME, Settings
 from grader.checks.check import Check, ManualCheck
 from grader.checks.given_code import TeachersCode
 from grader.checks.work import Needs
@@ -29,7 +29,7 @@ from grader.model.settings import Limits
 from grader.model.submission import Submission
 
 # Neither tool limits a value's size, and a test of either is often a whole experiment.
-LIMITS = {"check_seconds": 60, "statement_seconds": 120, "value_mb": 256}
+LIMITS = {"check_seconds": 60, "statement_seconds": 120, "submission_seconds": 600, "value_mb": 256}
 IMPORT = re.compile(r"(?m)^(?:\s|>>> )*(?:import|from)\s+(\w+)")
 PLACEHOLDER = re.compile(r"\.\.\.|\b(?:None|pass|NotImplementedError)\b")
 # Kernels have stand-ins for these.
@@ -72,10 +72,14 @@ class SuiteAssignment(Assignment):
     @cached_property
     def settings(self) -> Settings:
         """Those of an assignment.toml beside the notebooks, if any, with higher limits and the imported packages."""
-        own = read_settings(self.folder) if (self.folder / FILE_NAME).is_file() else Settings()
+        own, suite = TeachersFolder(self.path).settings, self.suite
         usual = Limits()
+        cells = sum(each.role != "text" for runner in suite.runners for each in runner.worksheet.cells)
+        least = dict.fromkeys(("check_seconds", "statement_seconds"), suite.cell_seconds)
+        # nbgrader limits each cell, and no notebook as a whole.
+        least["submission_seconds"] = min(suite.cell_seconds * cells, 1e6)
         raised = {
-            name: max(value, self.suite.cell_seconds) if name.endswith("seconds") else value
+            name: max(value, least.get(name, 0))
             for name, value in LIMITS.items()
             if getattr(own.limits, name) == getattr(usual, name)
         }
@@ -92,8 +96,11 @@ class SuiteAssignment(Assignment):
         """
         runners, total = self.suite.runners, self.suite.total
         graded = {each: [test for test in each.worksheet.tests if test.is_graded] for each in runners}
-        uses = Counter(test.id for tests in graded.values() for test in tests)
-        uses.update(item for each in runners for item in each.worksheet.manual)
+        uses = Counter(
+            item
+            for each, tests in graded.items()
+            for item in {*(test.id for test in tests), *each.worksheet.manual}
+        )
         worth = sum(each.worksheet.points_of(test) for each, tests in graded.items() for test in tests)
         scale = total / worth if total is not None and worth else 1
         checks, manual = list[Check](), dict[str, ManualCheck]()
@@ -102,7 +109,7 @@ class SuiteAssignment(Assignment):
             ids = {each: each if count == 1 else f"{Path(name).stem}/{each}" for each, count in uses.items()}
             checks += [
                 SuiteCheck(
-                    id=ids[test.id],
+                    id=ids[test.id] + ("/tests" if test.id in runner.worksheet.manual else ""),
                     points=runner.worksheet.points_of(test) * scale,
                     needs=Needs(file=name if runner.others else "", open_files=tuple(runner.support.answers)),
                     runner=runner,
@@ -111,10 +118,9 @@ class SuiteAssignment(Assignment):
                 )
                 for test in tests
             ]
-            sheet = runner.worksheet
-            for item, points in sheet.manual.items():
-                cells = sheet.manual_cells[item]
-                manual[ids[item]] = WorksheetItem(id=ids[item], points=points, worksheet=sheet, cells=cells)
+            for item, points in runner.worksheet.manual.items():
+                cells = runner.worksheet.manual_cells[item]
+                manual[ids[item]] = WorksheetItem(id=ids[item], points=points, runner=runner, cells=cells)
         for item, points in self.settings.manual.items():
             manual[item] = replace(manual.get(item, ManualCheck(id=item, points=0)), points=points)
         return [*checks, *manual.values()]

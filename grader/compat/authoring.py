@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from grader.assignment.files import read_solution
 from grader.assignment.formats import Finding, FormatFiles
 from grader.checks.work import Work
 from grader.code.markers import MarkedCell
-from grader.compat.folder import Suite, content_of, text_of
-from grader.compat.otter.master import read_master
-from grader.compat.otter.runner import OtterRunner
+from grader.compat.folder import Suite, text_of
 from grader.compat.runner import SuiteRunner, lost_cases
 from grader.compat.worksheets import Worksheet, document_of
 from grader.files.notebooks import Cell, notebook_of
@@ -41,6 +39,7 @@ class SuiteAuthoring:
         hidden = set.intersection(*(each.hidden_files("") for each in scripts))
         hidden |= self._files_of_solution(spec)
         files = {path: content for path, content in self.suite.support.files.items() if path not in hidden}
+        files = {path: each for path, each in self.suite.reading().items() if path not in hidden} | files
         return files | {path: content for each in scripts for path, content in each.worksheet.handout.items()}
 
     def marked_cells(self) -> list[MarkedCell]:
@@ -78,7 +77,7 @@ class SuiteAuthoring:
         if not (data and solutions):
             return set()
         uses = file_uses(replace(solutions[0], files=files), spec, data, told, whole)
-        listed = self._listed_files()
+        listed = support.listed
 
         def is_students(path: str) -> bool:
             if uses[path] is not Use.SOLUTION:
@@ -86,25 +85,20 @@ class SuiteAuthoring:
             # For nbgrader, the folder is the teacher's list of data. A picture in a written answer is no data.
             if listed is None:
                 return is_named(path, code) or not is_named(path, whole)
-            return any(PurePosixPath(path).is_relative_to(each) for each in listed)
+            return path in listed
 
         return {path for path in data if not is_students(path)}
-
-    def _listed_files(self) -> list[str] | None:
-        """Return the files and folders that an Otter master lists for students. Return None for nbgrader."""
-        runner, paths = self.suite.runners[0], self.suite.paths
-        if not isinstance(runner, OtterRunner):
-            return None
-        name = runner.worksheet.name
-        master = read_master(name, content_of(paths[name]), lambda other: text_of(content_of(paths[other])))
-        listed = master.settings.get("files") or []
-        names = map(str, [listed] if isinstance(listed, str) else listed)
-        # A folder is handed out under its last name.
-        return [each for name in names for each in (name, PurePosixPath(name).name)]
 
     def verify(self, spec: SandboxSpec, work_on: Callable[[Submission], Work]) -> Iterator[Finding]:
         for runner in self.suite.runners:
             worksheet = runner.scripts(spec).worksheet
+            worth = {test.id: test.points for test in worksheet.tests if test.is_graded}
+            worth.update(worksheet.manual)
+            if free := [name for name, points in worth.items() if not points]:
+                advice = "Give them points, if they should count. Those graded by hand can get theirs under [manual]."
+                yield Finding(
+                    f"These are worth nothing in {worksheet.name}: {', '.join(free)}.", advice=advice
+                )
             if not worksheet.tests:
                 yield Finding(f"{worksheet.name} is graded by hand alone.")
                 continue
@@ -162,7 +156,7 @@ def _gains(runner: SuiteRunner, blank: Work) -> Iterator[str]:
     if results is None:
         return
     for test in results.scripts.worksheet.tests:
-        if earned := test.points * results.fraction_of(test):
+        if test.id not in runner.worksheet.manual and (earned := test.points * results.fraction_of(test)):
             yield f"{test.id} gives it {earned:g} of {test.points:g}."
 
 

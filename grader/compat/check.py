@@ -10,6 +10,7 @@ from grader.checks.outside_causes import OutsideCause, outside_cause
 from grader.checks.work import Work
 from grader.code.solutions import bare
 from grader.compat.runner import SuiteRunner, WorksheetResult, lost_cases
+from grader.compat.unanswered import is_unanswered
 from grader.compat.worksheets import Test, TestPart, Worksheet
 from grader.files.notebooks import code_of
 from grader.model.messages import Message, joined, text
@@ -171,6 +172,23 @@ def _is_unattempted(case_result: "CaseResult", results: WorksheetResult) -> bool
 class WorksheetItem(ManualCheck):
     """An item of an nbgrader or Otter notebook that is graded by hand."""
 
-    worksheet: Worksheet
+    runner: SuiteRunner
     # The positions of its prompt and its answer in that notebook.
     cells: Sequence[int]
+
+    @property
+    def worksheet(self) -> Worksheet:
+        return self.runner.worksheet
+
+    def run(self, work: Work) -> Outcome:
+        """Give 0 for an answer that is as it was handed out, and leave any other to a person."""
+        result, sheet = super().run(work).result, self.worksheet
+        # The teacher's own copy may have no answer, and that says nothing against the item.
+        is_teachers = sheet.solution and sheet.solution == work.submission.files.get(sheet.name)
+        source = self.runner.source(work) if work.runs_code and not is_teachers else None
+        if source and is_unanswered([each.cell for each in sheet.cells], self.cells, source.cells):
+            result = result.changed(status="missing", text=text("This question is not answered."))
+        return Outcome(result)
+
+    def result_without_work(self) -> CheckResult | None:
+        return None

@@ -1,14 +1,18 @@
 """Read files from the teacher's folder, and keep a list of those that the assignment consists of."""
 
-from collections.abc import Collection, Mapping, Sequence
+import json
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from grader.assignment.files import MARKS_OF_OTHER_FOLDERS, files_under, name_in
+from grader.assignment.settings import FILE_NAME, Settings, read_settings
 from grader.compat.runner import SuiteRunner
 from grader.compat.worksheets import Support
 from grader.files.disk import decode, read_file
+from grader.model.errors import AssignmentError
 from grader.model.settings import NO_FILE_LIMIT
 
 Tool = Literal["nbgrader", "otter"]
@@ -25,7 +29,7 @@ SETTINGS = (
     "otter_config.json",
     "gradebook.db",
 )
-# These are often copies of a solution, so students get them only if the notebook names them.
+# These are often copies of a solution, so student code gets them only if the notebook names them.
 COPY_SUFFIXES = (".ipynb", ".zip", ".pdf", ".html")
 
 
@@ -41,6 +45,8 @@ class Suite:
     total: float | None = None
     # The files that a copy needs besides, which are on no disk here.
     made: Mapping[str, bytes] = field(default_factory=dict)
+    # Makes the files that a handout has besides, and that no run needs.
+    reading: Callable[[], dict[str, bytes]] = dict
 
     @property
     def support(self) -> Support:
@@ -61,6 +67,22 @@ class TeachersFolder:
         self.taken: dict[str, Path] = {}
         self._left_out = left_out
 
+    @cached_property
+    def settings(self) -> Settings:
+        """Those of an assignment.toml beside the notebooks, if there is one."""
+        return read_settings(self.path) if (self.path / FILE_NAME).is_file() else Settings()
+
+    def refuse(self, not_followed: Iterable[str]) -> None:
+        """Raise AssignmentError for settings that the grader does not follow, unless the teacher has waived them."""
+        if names := [
+            each for each in dict.fromkeys(not_followed) if each not in self.settings.ignored_settings
+        ]:
+            raise AssignmentError(
+                f"{self.named.name} has a setting or plugin that can change a score or a handout, and that the "
+                f"grader does not follow. To go on without it, put this line in {self.path / FILE_NAME}:\n"
+                f"ignored_settings = {json.dumps([*self.settings.ignored_settings, *names])}"
+            )
+
     def files(self, suffix: str) -> list[Path]:
         """Return the files with this suffix at the top of the folder, or only the one that was named."""
         paths = sorted(self.path.glob("[!.]*")) if self.named.is_dir() else [self.named]
@@ -76,6 +98,11 @@ class TeachersFolder:
 
     def around(self, notebook_text: str) -> dict[str, Path]:
         """Return the data and modules that go with the notebooks, by relative path."""
+        paths = self.all_files(notebook_text)
+        return {name: path for name, path in paths.items() if self._goes_with(path, notebook_text)}
+
+    def all_files(self, notebook_text: str) -> dict[str, Path]:
+        """Return the files in the folder by relative path, apart from those in folders of work and results."""
         others = [
             path
             for path in self.path.iterdir()
@@ -83,7 +110,7 @@ class TeachersFolder:
             or any((path / mark).exists() for mark in MARKS_OF_OTHER_FOLDERS)
         ]
         paths = files_under(self.path, {*others, *filter(Path.is_dir, self._left_out)})
-        return {name_in(self.path, path): path for path in paths if self._goes_with(path, notebook_text)}
+        return {name_in(self.path, path): path for path in paths}
 
     def _goes_with(self, path: Path, notebook_text: str) -> bool:
         """Return whether student code may have this file.

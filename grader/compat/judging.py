@@ -2,12 +2,16 @@
 
 import ast
 import doctest
+import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+from grader.compat.guest.remote import LOGGING_METHODS
 from grader.compat.kernels import PieceFailure, PieceReport
+from grader.compat.ownership import REPORTING
 from grader.compat.scripts import Script
+from grader.compat.worksheets import TestPart
 from grader.model.messages import Message, error_text, joined, shortened, text
 
 # numpy 2 shows `np.True_` and `np.float64(0.5)` where numpy 1 showed `True` and `0.5`.
@@ -15,6 +19,11 @@ NUMPY_SCALAR = re.compile(
     r"""\bnp\.(?:(True|False)_|(?:u?int\d+|float\d+|longdouble|str_|bytes_)\((b?'(?:[^'\\]|\\.)*'|b?"[^"]*"|[^()]*)\))"""
 )
 UNITTEST_FAILED = re.compile(r"^FAILED \(", re.MULTILINE)
+# A logger's, and the one that runs a cell such as `%%bash`.
+REPORTING_METHODS = {*LOGGING_METHODS, "run_cell_magic"}
+FLOAT = re.compile(r"(?<![\w.])\d+\.\d+(?:e[-+]?\d+)?")
+# Adding the same numbers in another order moves a sum by less than this share.
+ROUNDING_ERROR = 1e-13
 LONGEST_SHOWN = 600
 
 
@@ -28,7 +37,7 @@ class Judgement:
     error: PieceFailure | None = None
 
 
-def judge(script: Script, reports: list[PieceReport], points: float) -> Judgement:
+def judge(script: Script, reports: list[PieceReport], case: TestPart) -> Judgement:
     """Score a case by its own tool's rules.
 
     Any case fails on an unexpected error, and a doctest also on wrong output. An nbgrader cell also fails if it
@@ -43,9 +52,11 @@ def judge(script: Script, reports: list[PieceReport], points: float) -> Judgemen
         return Judgement(0, _error_message(report, _statement_at(code, line)), report.error)
     if script.style != "cell":
         return Judgement(1)
-    # Standard error also gets warnings, so it counts only if the test itself, or unittest, wrote to it.
-    complaint = report.complaints.strip()
-    if complaint and ("sys.stderr" in script.reach.targets or UNITTEST_FAILED.search(complaint)):
+    # Libraries and the student's code write to standard error too, so it counts only in a test that reports there.
+    complaint, reach, points = report.complaints.strip(), script.reach, case.points
+    is_reporting = any(map(REPORTING.match, reach.targets)) or reach.attributes & REPORTING_METHODS
+    is_excused = case.harmless_output and re.search(case.harmless_output, complaint)
+    if complaint and not is_excused and (is_reporting or UNITTEST_FAILED.search(complaint)):
         return Judgement(0, text("{error}", error=_shown(complaint)))
     if report.number is not None and 0 <= report.number < points:
         printed = [text("{error}", error=_shown(report.printed))] if report.printed.strip() else []
@@ -73,7 +84,10 @@ def _doctest_failure(example: doctest.Example, report: PieceReport) -> Judgement
             wanted, got = (each.partition(":")[0].strip().rpartition(".")[2] for each in (wanted, got))
     elif got and not got.endswith("\n"):
         got += "\n"
-    if doctest.OutputChecker().check_output(without_numpy_types(wanted), without_numpy_types(got), flags):
+    plain = without_numpy_types(wanted)
+    if doctest.OutputChecker().check_output(
+        plain, _with_last_digits_of(plain, without_numpy_types(got)), flags
+    ):
         return None
     code = _shown(example.source)
     if report.operands and wanted.strip() in ("True", "np.True_"):
@@ -81,6 +95,21 @@ def _doctest_failure(example: doctest.Example, report: PieceReport) -> Judgement
     nothing = text("nothing")
     details = {"expected": _shown(wanted) or nothing, "got": _shown(got) or nothing}
     return Judgement(0, text("{line}\nExpected: {expected}\nGot: {got}", line=code, **details))
+
+
+def _with_last_digits_of(wanted: str, got: str) -> str:
+    """Respell each number in `got` as the one at its place in `wanted`, if only an error of rounding parts them."""
+    expected = iter(FLOAT.findall(wanted))
+
+    def respelled(found: re.Match[str]) -> str:
+        own, other = found[0], next(expected, found[0])
+        # Of `0.50` and `0.5`, the spelling may be what is tested.
+        is_near = float(own) != float(other) and math.isclose(
+            float(own), float(other), rel_tol=ROUNDING_ERROR
+        )
+        return other if is_near else own
+
+    return FLOAT.sub(respelled, got)
 
 
 def _error_message(report: PieceReport, code: str) -> Message:

@@ -19,6 +19,7 @@ from grader.compat.judging import Judgement, judge
 from grader.compat.kernels import Reports, run_case
 from grader.compat.locked_values import LockedNames
 from grader.compat.matching import KeepValues, NotebookStep, TestRun
+from grader.compat.otter.released import question_named
 from grader.compat.scripts import Script, Scripts
 from grader.compat.worksheets import Support, Test, TestPart
 from grader.files.notebooks import Cell, code_of
@@ -115,6 +116,7 @@ class NotebookRun:
         self._limits = work.spec.limits
         # The cases that took a kernel down, by the number of their step.
         self._stopped: dict[tuple[int, TestPart], Fault] = {}
+        self._follows_calls = bool(scripts.worksheet.called_as)
         # The numbers of the steps that did so while keeping values.
         self._not_kept: set[int] = set()
         self._results: dict[Test, dict[TestPart, CaseResult]] = {}
@@ -143,12 +145,18 @@ class NotebookRun:
         self._tester: Kernel | None = None
         self._since_last_test: list[Statement] = []
         self._cells_run: list[str] = []
+        self._tried: set[Test] = set()
         # Whether hidden code has handed the student's code anything, or has bound names that later tests can read.
         self._is_exposed = self._has_hidden_names = False
-        _give_role(self._sandbox.kernel, "become_student", max_bytes=self._limits.value_mb * MEGABYTE)
-        for number, step in enumerate(self._steps):
+        # The tests that the last cell called `grader.check` for, each with the name that it gave.
+        self._called: dict[Test, str] = {}
+        self._give_role(self._sandbox.kernel, "become_student", max_bytes=self._limits.value_mb * MEGABYTE)
+        for number, step in enumerate([*self._steps, []]):
             if isinstance(step, list):
+                for test in list(self._called):
+                    self._run_test(number, TestRun(test))
                 self._run_cell(step)
+                self._note_calls()
             elif isinstance(step, KeepValues):
                 self._keep_values(number, step)
             else:
@@ -175,6 +183,23 @@ class NotebookRun:
                 if each in run.faults and run.faults[each].kind != "ModuleNotFoundError":
                     fault = run.faults[each]
 
+    def _note_calls(self) -> None:
+        names, tests = self._ask_about_calls("take_calls"), self._scripts.worksheet.called_as
+        names = [each for each in names if isinstance(each, str)] if isinstance(names, list) else []
+        self._called = {tests[key]: name for name in names if (key := question_named(name)) in tests}
+
+    def _ask_about_calls(self, action: str, **arguments: object) -> object:
+        """Make a request of `guest.otter_calls`. If that takes the kernel down, the next run makes none."""
+        kernel = self._sandbox.kernel
+        try:
+            deadlines = {"check_seconds": kernel.seconds + self._limits.check_seconds}
+            if self._follows_calls and kernel.is_alive:
+                return kernel.request({"do": action, **arguments}, deadlines).value
+        except KernelLost:
+            self._follows_calls = False
+            kernel.kill()
+        return None
+
     def _keep_values(self, number: int, step: KeepValues) -> None:
         try:
             if number not in self._not_kept:
@@ -185,7 +210,13 @@ class NotebookRun:
 
     def _run_test(self, number: int, step: TestRun) -> None:
         """Run the chosen cases of a test, and keep their results unless an earlier try earned as much."""
-        earlier = self._results.get(step.test, {}) if step.is_second_try else {}
+        if question := self._called.pop(step.test, None):
+            self._ask_about_calls("rewind", question=question)
+            self._run_test(number, TestRun(step.test))
+            self._ask_about_calls("rewind", question=None)
+            return
+        earlier = self._results[step.test] if step.is_second_try and step.test in self._tried else {}
+        self._tried.add(step.test)
         if earlier and all(each.judgement.fraction == 1 for each in earlier.values()):
             return
         results = {}
@@ -216,7 +247,7 @@ class NotebookRun:
             self._shown_faults = None
         self._is_exposed |= is_hidden and reports.has_sent
         self._has_hidden_names |= is_hidden and script.style == "cell"
-        judgement = judge(script, reports.pieces, case.points)
+        judgement = judge(script, reports.pieces, case)
         result = CaseResult(
             judgement, is_inside, is_in_doubt=reports.has_met_objects, changed=frozenset(reports.changed)
         )
@@ -300,24 +331,22 @@ class NotebookRun:
             "libraries": [*FAMILIAR - inside_only, *scripts.modules],
             "library_folders": [*spec.python.standard_library, *spec.python.packages],
         }
-        self._tester = _give_role(sandbox.kernel, "become_tester", setup=setup)
+        self._tester = self._give_role(sandbox.kernel, "become_tester", setup=setup)
         return self._tester
+
+    def _give_role(self, kernel: Kernel, action: str, **arguments: object) -> Kernel:
+        """Make a new kernel the student's or the tester. No student code has run in it, so an error is the grader's."""
+        reply = kernel.request(
+            {"do": action, "variables": self._scripts.worksheet.variables, **arguments}, {}
+        )
+        if reply.error:
+            raise RuntimeError(f"{action}: {reply.error.kind}: {reply.error.message}")
+        return kernel
 
 
 def _unnamed_libraries(source: SourceFile) -> set[str]:
     """Return what to preload although no cell imports it: matplotlib, which pandas takes half a second to import."""
     return {"matplotlib.pyplot"} if re.search(r"\.(plot|hist|boxplot)\b", code_of(source.cells)) else set()
-
-
-def _give_role(kernel: Kernel, action: str, **arguments: object) -> Kernel:
-    """Make a new kernel the student's or the tester.
-
-    No student code has run in it, so an error is the grader's.
-    """
-    reply = kernel.request({"do": action, **arguments}, {})
-    if reply.error:
-        raise RuntimeError(f"{action}: {reply.error.kind}: {reply.error.message}")
-    return kernel
 
 
 def _earned(results: Mapping[TestPart, CaseResult]) -> tuple[float, float]:

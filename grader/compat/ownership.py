@@ -31,6 +31,7 @@ from hashlib import md5, sha1, sha256
 from numpy import allclose, array_equal
 """
 JUDGING = re.compile(r"assert|allclose|isclose|array_equal|hashlib|sha\d|md5|^(ok|eq)_$")
+REPORTING = re.compile(r"sys\.(__)?stderr|traceback\.print|logging\.|warnings\.warn")
 # A release may show what to define only in a comment, as in `# total = ...`.
 HINT = re.compile(r"(?m)^[ \t#]*(?:(?:def|class)[ \t]+(\w+)|(\w+(?:, *\w+)*)[ \t]*=(?!=))")
 UNFINISHED_OR_STATEFUL = re.compile(r"NotImplementedError|\bglobal\b|\.\.\.\s*$")
@@ -90,10 +91,10 @@ def runs_in_tester(binding: Binding, modules: Modules) -> bool:
 
 
 def is_judging(function: Binding, owners: NameOwners, modules: Modules) -> bool:
-    """Return whether a function asserts, compares or hashes something, itself or through those that it calls."""
+    """Return whether a function asserts, compares, hashes or reports something, itself or through those that it calls."""
     reach = reach_of(function.node, owners.scope, modules)
     asserts = any(isinstance(node, ast.Assert) for node in reach.nodes)
-    return asserts or any(map(JUDGING.search, reach.targets))
+    return asserts or any(JUDGING.search(each) or REPORTING.match(each) for each in reach.targets)
 
 
 def hinted(source: str) -> set[str]:

@@ -94,7 +94,7 @@ class SuiteRunner(ABC):
         return Submission("solution", {name: content, **answers}, name) if content else None
 
     def _results(self, work: Work, runs_hidden_cases: bool) -> WorksheetResult | None:
-        if (source := self._source(work)) is None:
+        if (source := self.source(work)) is None:
             return None
         scripts = self.scripts(work.spec)
         steps = self._all_steps(work.spec, source)
@@ -238,7 +238,7 @@ class SuiteRunner(ABC):
                 failing -= lost_cases(self._run(work, source, steps, scripts.whole, inside | failing)).keys()
         return failing
 
-    def _source(self, work: Work) -> SourceFile | None:
+    def source(self, work: Work) -> SourceFile | None:
         """Find the student's notebook for this worksheet.
 
         Among several, go by its name or else by its cells.

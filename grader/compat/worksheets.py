@@ -25,6 +25,8 @@ class TestPart:
     public_code: str | None
     points: float
     failure_message: str = ""
+    # A pattern for what it may write to standard error and still pass.
+    harmless_output: str = ""
 
     @property
     def is_public(self) -> bool:
@@ -80,9 +82,15 @@ class Worksheet:
     manual_cells: Mapping[str, Sequence[int]] = field(default_factory=dict)
     # In a handout, the tests that had hidden cases, each with its full points.
     had_hidden: Mapping[str, float] = field(default_factory=dict)
+    # Otter's tests, by the name that `grader.check` is given.
+    called_as: Mapping[str, Test] = field(default_factory=dict)
+    # The environment variables that its own tool sets while it grades.
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     def points_of(self, test: Test) -> float:
-        """Return what the test is worth, with any cases that were cut out."""
+        """Return what the test is worth, with any cases that were cut out. A person gives a manual item's points."""
+        if test.id in self.manual:
+            return 0
         return self.had_hidden.get(test.id, test.points) if self.lacks_cases(test) else test.points
 
     def lacks_cases(self, test: Test) -> bool:
@@ -113,6 +121,8 @@ class Support:
     for_tests: frozenset[str] = frozenset()
     # The text of any list of required packages.
     requirements: str = ""
+    # The files that an Otter master lists for students. nbgrader has no such list.
+    listed: Sequence[str] | None = None
 
 
 def metadata_of(content: bytes) -> dict[str, Any]:
@@ -121,15 +131,21 @@ def metadata_of(content: bytes) -> dict[str, Any]:
     return metadata if isinstance(metadata, dict) else {}
 
 
+def require_python(name: str, content: bytes) -> None:
+    match metadata_of(content):
+        case {"kernelspec": {"language": str(language)}} if language and "python" not in language.lower():
+            raise AssignmentError(f"{name} is a notebook in {language}. Only Python can be graded.")
+
+
 def note_of_hidden(tests: Iterable[Test]) -> dict[str, Any]:
     """Return the metadata by which a handout tells which of its tests are incomplete."""
     points = {test.id: test.points for test in tests if not test.is_public}
     return {"grader": {"had_hidden": points}} if points else {}
 
 
-def had_hidden_in(content: bytes | None) -> dict[str, float]:
+def had_hidden_in(content: bytes) -> dict[str, float]:
     """Read what `note_of_hidden` put in a notebook."""
-    match metadata_of(content) if content else {}:
+    match metadata_of(content):
         case {"grader": {"had_hidden": dict(points)}}:
             return {name: each for name, each in points.items() if isinstance(each, int | float)}
     return {}

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from tests.benchmarks.measure import JOBS, in_parallel, run
 from tests.benchmarks.peers import install
-from tests.helpers import write
 
 SCORES = """
     select a.student_id, c.name, g.auto_score from grade g join base_cell c on c.id = g.cell_id
@@ -24,12 +23,13 @@ c.Execute.kernel_name = "python3"
 
 
 class Nbgrader:
-    def __init__(self, work, source):
+    def __init__(self, work, source, course=None):
+        """`course` is a folder with more of the course's files, such as its config."""
         self.program = install(work, "nbgrader") / "nbgrader"
-        self.course = write(
-            Path(tempfile.mkdtemp(dir=work)) / "course", {"nbgrader_config.py": NBGRADER_CONFIG}
-        )
-        shutil.copytree(source, self.course / "source/hw")
+        self.course = Path(tempfile.mkdtemp(dir=work)) / "course"
+        shutil.copytree(course or source, self.course if course else self.course / "source/hw")
+        with (self.course / "nbgrader_config.py").open("a") as config:
+            config.write(NBGRADER_CONFIG)
         run([self.program, "update", "source"], cwd=self.course)
         run([self.program, "generate_assignment", "hw"], cwd=self.course)
 
@@ -52,7 +52,7 @@ class Nbgrader:
         scores = {}
         with closing(sqlite3.connect(course / "gradebook.db")) as gradebook:
             for student, test, score in gradebook.execute(SCORES):
-                scores.setdefault(student, {})[test] = score or 0
+                scores.setdefault(student, {})[test] = score
         return scores
 
 

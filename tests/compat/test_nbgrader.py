@@ -140,6 +140,7 @@ def test_what_fails_a_test_cell(graded_by):
     result = graded_by(teacher, document(student), limits={"check_seconds": 1})
     assert scores(result) == dict.fromkeys(tests, 1) | {
         "partial": 0.25,
+        "warning": 0,
         "stderr": 0,
         "unittest": 0,
         "endless": 0,

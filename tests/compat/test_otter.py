@@ -5,8 +5,9 @@ import nbformat
 import pytest
 
 import grader
-from grader.compat.otter.tests import shared_out
+from grader.compat.otter.tests import read_tests, shared_out
 from grader.files.archives import zip_of
+from grader.sandbox.host.python import own_python
 from tests.compat.notebooks import cell, document, question
 from tests.helpers import check, run, write
 
@@ -126,8 +127,13 @@ def test_the_handout_is_a_release_with_only_the_public_tests(tmp_path):
     ] == []
     result = grader.grade(tmp_path / "ann.ipynb", assignment=tmp_path / "out/hw.ipynb")
     whole = grader.grade(tmp_path / "ann.ipynb", assignment=tmp_path / "master/hw.ipynb")
-    assert [(each.cause, each.score) for each in result.checks] == [("hidden", 0), ("hidden", 0), (None, 1)]
-    assert [each.max_score for each in result.checks] == [each.max_score for each in whole.checks[:3]]
+    assert [(each.cause, each.score) for each in result.checks] == [
+        ("hidden", 0),
+        ("hidden", 0),
+        (None, 1),
+        ("manual", 0),
+    ]
+    assert [each.max_score for each in result.checks] == [each.max_score for each in whole.checks]
     assert run("verify", tmp_path / "master/hw.ipynb").returncode == 0
 
 
@@ -213,3 +219,94 @@ def test_assignment_toml_gives_points_to_a_manual_question(graded_by):
     master = document(*question("q1", "x = 1", "x == 1"), *question("q2", "...", settings="manual: true"))
     result = graded_by({"hw.ipynb": master, "assignment.toml": "[manual]\nq2 = 4"}, document("x = 1"))
     assert scores(result) == {"q1": (1, 1), "q2": (0, 4)}
+
+
+MADE_IN_A_LOOP = """
+import absent_package
+from otter.test_files import test_case as case
+from plotter import WANTED
+name, scale = "q1", absent_package
+def check(x):
+    def holds(twice):
+        assert twice(x) == WANTED[x]
+    return holds
+for x in range(int(open("count.txt").read())):
+    globals()[f"case {x}"] = case(points=x + 1, hidden=x > 1)(check(x))
+"""
+
+
+def test_a_test_file_is_run_to_find_its_cases(graded_by):
+    source = MADE_IN_A_LOOP.replace("import absent_package", "absent_package = None")
+    teacher = {"tests/q1.py": source, "plotter.py": "WANTED = [0, 2, 4]", "count.txt": "3"}
+    assert scores(graded_by(teacher, document("def twice(x): return x * x"))) == {"q1": (4, 6)}
+
+
+def test_an_absent_package_never_decides_the_number_of_cases():
+    files = {"plotter.py": b"WANTED = []", "count.txt": b"2"}
+    assert len(read_tests({"q1": MADE_IN_A_LOOP}, files, own_python())["q1"].cases) == 2
+    with pytest.raises(grader.GraderError, match=r"test q1: ModuleNotFoundError: .*absent_package"):
+        read_tests({"q1": MADE_IN_A_LOOP + "for x in scale.sizes(): pass"}, files, own_python())
+
+
+def test_a_test_sees_the_names_as_they_were_at_its_last_call(graded_by):
+    master = document(*question("q1", "n = 1", "n == 1"), *question("q2", "n = 2", "n == 2"))
+    loop = "for n in {}:\n    grader.check(f'q{{abs(n)}}')\nn = None"
+    assert graded_by(master, document(START, loop.format("1, 2"), "del n")).score == 2
+    assert graded_by(master, document(START, loop.format("1, 2, -2"))).score == 1
+
+
+def test_a_doctest_allows_an_error_of_rounding_and_no_more(graded_by):
+    tests = [cell(name, output="[0.6000000000000001, 1.5]") for name in "abc"]
+    student = "a, b, c = [0.3 + 0.2 + 0.1, 1.5], [0.6000000001, 1.5], [0.6, -1.5]"
+    assert (
+        graded_by(document(*question("q1", "", *tests, settings="points: 3")), document(student)).score == 1
+    )
+
+
+def test_a_manual_question_with_a_test_goes_to_a_person_in_the_handout_too(tmp_path):
+    settings = cell("# ASSIGNMENT CONFIG\nshow_question_points: true", "raw")
+    asked = question(
+        "q1", "title = 'Rain' # SOLUTION", "type(title) == str", settings="manual: true\npoints: 4"
+    )
+    master = document(
+        settings, "## Ignore the warnings\nimport math", asked[0], cell("Name it.", "markdown"), *asked[1:]
+    )
+    write(tmp_path, {"master/hw.ipynb": master, "ann.ipynb": document("title = ''")})
+    assert run("handout", "master", "--out", "release", cwd=tmp_path).returncode == 0
+    handout = (tmp_path / "release/hw.ipynb").read_text()
+    assert ("import math" in handout, "_Points:_ 4" in handout) == (True, True)
+    for form in ("master", "release"):
+        result = grader.grade(tmp_path / "ann.ipynb", assignment=tmp_path / form)
+        assert (scores(result), result.final) == ({"q1/tests": (0, 0), "q1": (0, 4)}, False)
+
+
+def test_a_release_keeps_its_written_questions_and_an_untouched_one_gets_zero(graded_by):
+    begin, end, gap = "<!-- BEGIN QUESTION -->\n\n", "<!-- END QUESTION -->\n\n", "_Type your answer here._"
+
+    def notebook(first):
+        texts = [
+            f"{begin}**Question 2.** Why?\n\n_Points:_ 2.5",
+            first,
+            f"{end}{begin}And how? (3 points)",
+            gap,
+        ]
+        code = [cell(f"{end}{begin}Set x.", "markdown"), "x = 1", "grader.check('q1')", cell(end, "markdown")]
+        return document(*(cell(each, "markdown") for each in texts), *code)
+
+    result = graded_by({"hw.ipynb": notebook(gap), "tests/q1.py": OK_TEST}, notebook("Because."))
+    assert [(each.id, each.max_score, each.status) for each in result.checks] == [
+        ("first", 0.5, "passed"),
+        ("q2", 2.5, "unscored"),
+        ("manual_1", 3, "missing"),
+    ]
+
+
+def test_a_plugin_is_refused_by_name_until_it_is_waived(graded_by):
+    settings = cell("# ASSIGNMENT CONFIG\ngenerate:\n  plugins:\n    - ours.Late: {days: 1}", "raw")
+    master = {"hw.ipynb": document(settings, *question("q1", "x = 1", "x == 1"))}
+    with pytest.raises(grader.GraderError, match=r'ignored_settings = \["ours.Late"\]'):
+        graded_by(master, document("x = 1"))
+    assert (
+        graded_by(master | {"assignment.toml": 'ignored_settings = ["ours.Late"]'}, document("x = 1")).score
+        == 1
+    )

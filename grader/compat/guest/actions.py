@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -13,8 +14,10 @@ from grader.compat.guest.hooks import TesterHooks
 from grader.compat.guest.imports import TesterImports
 from grader.compat.guest.kept_values import KeptValues
 from grader.compat.guest.names import ABSENT, TesterNames, look_up
+from grader.compat.guest.otter_calls import CheckCalls, install_test_case
 from grader.compat.guest.rewriting import HOOKS
 from grader.compat.guest.student import StudentEndpoint
+from grader.compat.guest.teacher_files import run_teachers_files
 from grader.compat.guest.tester import ORIGIN, TesterEndpoint
 from grader.sandbox.guest.interpreter import Interpreter
 from grader.sandbox.guest.patches import when_imported
@@ -24,14 +27,20 @@ Action = Callable[..., dict[str, Any]]
 
 
 def install(actions: dict[str, Action], talk: Talk, interpreter: Interpreter, paths: Paths) -> None:
-    """Add the two requests that give a kernel its role. Each then adds the requests that its role answers."""
+    """Add the requests that give a kernel its role. Each then adds the requests that its role answers."""
+    install_test_case()
 
-    def become_student(max_bytes: float) -> dict[str, Any]:
-        end = StudentEndpoint(talk, interpreter, max_bytes)
-        actions.update(test=end.run_inside, answer=end.answer)
+    def become_student(max_bytes: float, variables: dict[str, str]) -> dict[str, Any]:
+        os.environ.update(variables)
+        end, calls = StudentEndpoint(talk, interpreter, max_bytes), CheckCalls(interpreter.namespace)
+        vars(sys.modules["otter"])["Notebook"] = lambda *args, **kwargs: calls
+        actions.update(
+            test=end.run_inside, answer=end.answer, take_calls=calls.take_calls, rewind=calls.rewind
+        )
         return {}
 
-    def become_tester(setup: dict[str, Any]) -> dict[str, Any]:
+    def become_tester(setup: dict[str, Any], variables: dict[str, str]) -> dict[str, Any]:
+        os.environ.update(variables)
         paths.stop_finding_by_name()
         tester = Tester(talk, interpreter, setup)
         actions.update(
@@ -39,7 +48,9 @@ def install(actions: dict[str, Action], talk: Talk, interpreter: Interpreter, pa
         )
         return {}
 
-    actions.update(become_student=become_student, become_tester=become_tester)
+    actions.update(
+        become_student=become_student, become_tester=become_tester, run_teachers_files=run_teachers_files
+    )
 
 
 class Tester:

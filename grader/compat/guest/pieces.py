@@ -15,6 +15,7 @@ import numbers
 import re
 import sys
 import traceback
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -46,6 +47,10 @@ class CappedOutput(io.StringIO):
 
     def close(self) -> None:
         pass
+
+
+# One for all pieces, since a logger keeps the stream that it first wrote to.
+_complaints = CappedOutput()
 
 
 class ConditionHooks:
@@ -109,18 +114,30 @@ def run_all(
     `origin_of` describes where an error arose.
     """
     reports = []
+    warnings.showwarning = _show_own_warning
+    _complaints.take()
     for source in test["pieces"]:
-        name, printed, complaints = f"<test {next(_piece_numbers)}>", CappedOutput(), CappedOutput()
+        name, printed = f"<test {next(_piece_numbers)}>", CappedOutput()
         linecache.cache[name] = (0, None, source.splitlines(keepends=True), name)
         report: dict[str, Any] = {}
-        with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(complaints):
+        with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(_complaints):
             try:
                 report = _run(source, name, test["style"], namespace, hooks)
             except BaseException as error:
                 report = _failure(error, name, hooks)
                 report["error"]["origin"] = origin_of(error)
-        reports.append({**report, "printed": printed.getvalue(), "complaints": complaints.getvalue()})
+        reports.append({**report, "printed": printed.getvalue(), "complaints": _complaints.take()})
     return reports
+
+
+def _show_own_warning(message: Any, category: Any, filename: str, lineno: int, *_: Any, **__: Any) -> None:
+    """Show a warning only if the test's own code called `warn`, and not a library or the student's code."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    code = next(each for each in frames if "warnings" not in str(each.f_globals.get("__name__"))).f_code
+    if "warn" in code.co_names and (
+        rewriting.HOOKS in code.co_names or code.co_filename.startswith("<test ")
+    ):
+        _complaints.write(f"{category.__name__}: {message}\n")
 
 
 def _run(

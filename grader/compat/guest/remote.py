@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
+import logging
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,6 +20,7 @@ COMPARING_METHODS = {
     *COMPARISONS, *(f"__{name}__" for name in COMPARISONS), "__contains__",
     "equals", "equal", "allclose", "isclose", "compare", "isin", "issubset", "issuperset", "startswith", "endswith",
 }  # fmt: skip
+LOGGING_METHODS = ("warning", "error", "exception", "critical")
 # Libraries look for these to learn how to treat an object, and must not hear it from the student's.
 PROBES = ("__array_", "__pandas_", "__torch_", "_typ")
 
@@ -67,6 +70,9 @@ class Remote:
             return object.__getattribute__(self, name)
         if name == "__signature__" and info_of(self).name:
             return _signature(self)
+        # A test may fail a student by what it logs, so that has to be seen here.
+        if name in LOGGING_METHODS and ["logging", "Logger"] in info_of(self).classes:
+            return getattr(logging.getLogger(), name)
         if name.startswith(PROBES):
             raise AttributeError(name)
         if name in COMPARING_METHODS and not info_of(self).end.is_task(self):
@@ -99,7 +105,7 @@ class Remote:
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         import numpy as np
 
-        if not is_remote(content := copy_of(self)):
+        if not is_remote(content := copy_of(self)) or not is_remote(content := _equal_copy(self, [])):
             return np.asarray(content, dtype)
         holder = np.empty((), object)
         holder.fill(self)
@@ -170,12 +176,30 @@ def operate(name: str, left: Any, right: Any) -> Any:
     is_task = end.is_task(remotes[0], right if is_remote(left) else left)
     if len(remotes) == 1 and (is_comparison or not is_task):
         copies = copy_of(left), copy_of(right)
+        if not is_task:
+            copies = _equal_copy(copies[0], right), _equal_copy(copies[1], left)
         if not any(map(is_remote, copies)):
             return getattr(operator, f"__{name}__")(*copies)
         if not is_task:
             return NotImplemented
     answer = end.apply("operator", f"__{name}__", left, right)
     return False if name == "eq" and answer is True and _equals_anything(remotes) else answer
+
+
+def _equal_copy(thing: Any, other: Any) -> Any:
+    """Return a collection of the student's own class as one of the type of `other`, if it says that it equals that.
+
+    It is never shown `other`, so it gains nothing that returning such a collection would not.
+    """
+    if is_remote(thing) and type(other) in (list, tuple, set, frozenset, dict, str):
+        end = info_of(thing).end
+        with contextlib.suppress(Exception):
+            # This keeps an iterator from being used up.
+            len(thing)
+            copy = end.apply("builtins", type(other).__name__, thing)
+            if end.apply("operator", "eq", thing, copy) is True:
+                return copy_of(copy)
+    return thing
 
 
 def _holds(remote: Remote, item: Any) -> bool:

@@ -148,8 +148,8 @@ class StudentEndpoint(Endpoint):
         if hasattr(type(value), "__array_interface__"):
             return importlib.import_module("numpy").asarray(value)
         conversion = None if isinstance(value, Iterator) else conversion_of(value)
-        # A formula has `__float__`, and may still hold a symbol.
-        with contextlib.suppress(TypeError):
+        # A formula has `__float__`, and may still hold a symbol. So has a UserString.
+        with contextlib.suppress(TypeError, ValueError):
             if conversion:
                 return conversion(value)
         return self.encode_object(value)

@@ -11,13 +11,12 @@ from typing import Any
 from grader.code.program import imported_modules
 from grader.code.statements import given_statements
 from grader.compat.kernels import run_case
+from grader.compat.nbgrader.config import NbgraderConfig
 from grader.compat.worksheets import Worksheet, read_yaml
 from grader.model.errors import AssignmentError
 from grader.model.settings import MEGABYTE
 from grader.sandbox.host.protocol import KernelLost, SandboxSpec
 
-FILE_NAME = "autotests.yml"
-DIRECTIVE = re.compile(r"(?m)^[ \t]*#(.*?)AUTOTEST(.*)")
 # Prints a NUL, and then a value as IPython shows it.
 SHOW = """
 _ = {code}
@@ -26,12 +25,18 @@ print((_.__module__ + "." + _.__qualname__).removeprefix("builtins.") if isinsta
 """
 
 
-def are_in(worksheet: Worksheet) -> bool:
+def _directive(config: NbgraderConfig) -> re.Pattern[str]:
+    return re.compile(rf"(?m)^[ \t]*#(.*?){re.escape(config.autotest_delimiter)}(.*)")
+
+
+def are_in(worksheet: Worksheet, config: NbgraderConfig) -> bool:
     """Return whether any test cell of the worksheet has an AUTOTEST line."""
-    return any(each.role == "test" and DIRECTIVE.search(each.solved) for each in worksheet.cells)
+    return any(each.role == "test" and _directive(config).search(each.solved) for each in worksheet.cells)
 
 
-def written_out(worksheet: Worksheet, templates: str | None, spec: SandboxSpec) -> dict[int, str]:
+def written_out(
+    worksheet: Worksheet, templates: str | None, config: NbgraderConfig, spec: SandboxSpec
+) -> dict[int, str]:
     """Run the solution, and return the new source of each cell with AUTOTEST lines, by its number.
 
     `templates` is the text of autotests.yml, and `spec` holds the solution's files.
@@ -40,13 +45,14 @@ def written_out(worksheet: Worksheet, templates: str | None, spec: SandboxSpec) 
 
     if templates is None:
         raise AssignmentError(
-            f"{worksheet.name} has AUTOTEST lines, and no {FILE_NAME} is beside it or in its course."
+            f"{worksheet.name} has AUTOTEST lines, and no {config.autotest_filename} is beside it or in its course."
         )
     cells = [each for each in worksheet.cells if each.role != "text"]
     libraries = imported_modules(statement for each in cells for statement in given_statements(each.solved))
     with closing(Sandbox(replace(spec, libraries=sorted(libraries)), [])) as sandbox:
         sandbox.run_base()
-        sandbox.kernel.request({"do": "become_student", "max_bytes": spec.limits.value_mb * MEGABYTE}, {})
+        role = {"do": "become_student", "max_bytes": spec.limits.value_mb * MEGABYTE, "variables": {}}
+        sandbox.kernel.request(role, {})
 
         def run(code: str) -> str:
             python = "".join(each.code for each in given_statements(code))
@@ -59,9 +65,9 @@ def written_out(worksheet: Worksheet, templates: str | None, spec: SandboxSpec) 
                 raise AssignmentError(f"{worksheet.name}: the solution raises {report.error.summary.strip()}")
             return report.printed
 
-        writer, sources = _AssertWriter(read_yaml(templates, FILE_NAME), run), {}
+        writer, sources = _AssertWriter(read_yaml(templates, config.autotest_filename), config, run), {}
         for each in cells:
-            if each.role == "test" and DIRECTIVE.search(each.solved):
+            if each.role == "test" and _directive(config).search(each.solved):
                 number = each.cell.number or 0
                 sources[number] = "\n".join(writer.lines(each.solved, number - 1))
             else:
@@ -72,11 +78,11 @@ def written_out(worksheet: Worksheet, templates: str | None, spec: SandboxSpec) 
 class _AssertWriter:
     """Fills in the templates. `run` runs code among the solution's names, and returns what it printed."""
 
-    def __init__(self, by_kernel: dict[str, Any], run: Callable[[str], str]) -> None:
-        self._run = run
+    def __init__(self, by_kernel: dict[str, Any], config: NbgraderConfig, run: Callable[[str], str]) -> None:
+        self._config, self._run = config, run
         self._templates = by_kernel.get("python3") or by_kernel.get("python") or {}
         if absent := {"templates", "dispatch", "check", "normalize"} - self._templates.keys():
-            raise AssignmentError(f"{FILE_NAME} has no `{min(absent)}` under `python3`.")
+            raise AssignmentError(f"{config.autotest_filename} has no `{min(absent)}` under `python3`.")
 
     def lines(self, source: str, index: int) -> Iterator[str]:
         """Yield a test cell's lines with its directives written out, and run the other lines on the way."""
@@ -84,7 +90,7 @@ class _AssertWriter:
         salts = itertools.count(int(hashlib.sha256(f"{source}{index}".encode()).hexdigest(), 16) % 10**6 + 1)
         unrun, setup = [], [self._templates["setup"]] if self._templates.get("setup") else []
         for line in source.split("\n"):
-            if not (directive := DIRECTIVE.match(line)):
+            if not (directive := _directive(self._config).match(line)):
                 unrun.append(line)
                 yield line
                 continue
@@ -92,7 +98,8 @@ class _AssertWriter:
             yield from setup
             unrun, setup = [], []
             for snippet in filter(None, map(str.strip, directive[2].split(";"))):
-                yield from self._asserts(snippet, f"{next(salts):x}" if "HASHED" in directive[1] else None)
+                is_hashed = self._config.hashed_delimiter in directive[1]
+                yield from self._asserts(snippet, f"{next(salts):x}" if is_hashed else None)
                 yield ""
         self._run("\n".join(unrun))
         yield from [self._templates["success"]] if self._templates.get("success") else []
@@ -107,7 +114,7 @@ class _AssertWriter:
                 message = _filled(each["fail"], snippet=snippet).replace('"', '\\"')
                 yield _filled(templates["check"], snippet=code, value=self._value(code), message=message)
         except KeyError as error:
-            raise AssignmentError(f"{FILE_NAME} has no {error} for {snippet}.") from None
+            raise AssignmentError(f"{self._config.autotest_filename} has no {error} for {snippet}.") from None
 
     def _value(self, code: str) -> str:
         """Return an expression's value as IPython would show it. What the code itself prints is dropped."""

@@ -21,6 +21,7 @@ from grader.compat.worksheets import (
     had_hidden_in,
     metadata_of,
     note_of_hidden,
+    require_python,
 )
 from grader.files.notebooks import Cell, read_cells
 from grader.model.errors import AssignmentError
@@ -34,6 +35,7 @@ def read_worksheet(
 ) -> Worksheet:
     """Read a notebook into a Worksheet. `sources` replaces the source of some cells, by their number."""
     cells = read_cells(name, content, NO_FILE_LIMIT, is_main=False)
+    require_python(name, content)
     cells = [replace(cell, source=(sources or {}).get(cell.number or 0, cell.source)) for cell in cells]
     read = [_teacher_cell(cell, config) for cell in cells]
     graded = [(each, cell) for each, cell in zip(read, cells, strict=True) if _has_points(cell)]
@@ -51,6 +53,7 @@ def read_worksheet(
         read,
         tests=tests,
         had_hidden=had_hidden_in(content),
+        variables={"NBGRADER_EXECUTION": "autograde"},
         manual={each.grade_id: _points(cell) for each, cell in graded if each.role != "test"},
         handout={
             name: document_of((each.cell for each in read), metadata_of(content) | note_of_hidden(tests))
@@ -61,6 +64,30 @@ def read_worksheet(
             for each, _ in graded
             if each.role != "test"
         },
+    )
+
+
+def with_header_and_footer(name: str, content: bytes, config: NbgraderConfig) -> bytes:
+    """Return the notebook between the course's header and footer, unless it has them already, as a release does."""
+    if not (config.header or config.footer):
+        return content
+    own = read_cells(name, content, NO_FILE_LIMIT, is_main=False)
+    ids, sources = (
+        {nbgrader_metadata(each).get("grade_id") for each in own} - {None},
+        {each.source for each in own},
+    )
+
+    def added(part: str, notebook: str) -> list[Cell]:
+        cells = (
+            read_cells(f"{part}.ipynb", notebook.encode(), NO_FILE_LIMIT, is_main=False) if notebook else []
+        )
+        is_there = any(nbgrader_metadata(each).get("grade_id") in ids for each in cells)
+        if is_there or all(each.source in sources for each in cells):
+            return []
+        return [replace(each, saved={**each.saved, "id": f"{part}-{each.number}"}) for each in cells]
+
+    return document_of(
+        [*added("header", config.header), *own, *added("footer", config.footer)], metadata_of(content)
     )
 
 
@@ -115,9 +142,15 @@ def _teacher_cell(cell: Cell, config: NbgraderConfig) -> TeacherCell:
     role, tests = _role(cell, config), []
     if role == "test":
         has_public_part = public.strip() or public == cell.source
-        case = TestPart("cell", cell.source, public if has_public_part else None, _points(cell))
+        case = TestPart(
+            "cell",
+            cell.source,
+            public if has_public_part else None,
+            _points(cell),
+            harmless_output=config.pattern,
+        )
         tests = [Test(grade_id or where, [case], is_graded=bool(metadata.get("grade")))]
-    return TeacherCell(_released(cell, public), role, cell.source, grade_id, tests)
+    return TeacherCell(_released(cell, public, config), role, cell.source, grade_id, tests)
 
 
 def _role(cell: Cell, config: NbgraderConfig) -> Role:
@@ -146,16 +179,22 @@ def _is_released(cell: Cell) -> bool:
     return nbgrader_metadata(cell).get("checksum") == _checksum(cell)
 
 
-def _released(cell: Cell, source: str) -> Cell:
+def _released(cell: Cell, source: str, config: NbgraderConfig) -> Cell:
     """Return the cell with `source`, locked and given a checksum as nbgrader releases it."""
     own = dict(nbgrader_metadata(cell))
     metadata = dict(cell_metadata(cell))
-    if any(map(own.get, ("grade", "solution", "locked", "task"))):
+    is_graded = own.get("grade") and config.lock_grade_cells
+    is_read_only = (
+        not own.get("solution") and (own.get("grade") or own.get("locked")) and config.lock_readonly_cells
+    )
+    if own.get("solution") and (is_graded or config.lock_solution_cells):
         metadata["deletable"] = False
-        if not own.get("solution"):
-            metadata["editable"] = False
+    elif is_graded or is_read_only or config.lock_all_cells:
+        metadata |= {"deletable": False, "editable": False}
+    if any(map(own.get, ("grade", "solution", "locked", "task"))):
         own |= {"checksum": _checksum(replace(cell, source=source))}
-        metadata["nbgrader"] = own | ({"cell_type": cell.kind} if own.get("schema_version", 0) >= 2 else {})
+        is_old = str(own.get("schema_version", 0)) in ("0", "1")
+        metadata["nbgrader"] = own | ({} if is_old else {"cell_type": cell.kind})
     return cell_with(source, cell.kind, metadata, cell)
 
 

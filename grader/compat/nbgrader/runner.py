@@ -2,17 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from fnmatch import fnmatch
 from pathlib import Path
 
 import msgspec
 
-from grader.compat.folder import COPIED_CONFIG, Suite, TeachersFolder, content_of, text_of
+from grader.compat.folder import COPIED_CONFIG, COPY_SUFFIXES, Suite, TeachersFolder, content_of, text_of
 from grader.compat.matching import CellMatching, NotebookStep, TestRun
 from grader.compat.nbgrader import autotests
 from grader.compat.nbgrader.config import NbgraderConfig, config_for
-from grader.compat.nbgrader.notebook import read_worksheet, without_marked
+from grader.compat.nbgrader.notebook import read_worksheet, with_header_and_footer, without_marked
 from grader.compat.runner import SuiteRunner
 from grader.compat.support_files import support_of
 from grader.compat.worksheets import Support, Worksheet
@@ -39,11 +40,11 @@ class NbgraderRunner(SuiteRunner):
 
     def completed(self, spec: SandboxSpec) -> Worksheet:
         solution = self.solution()
-        if not (solution and autotests.are_in(self.worksheet)):
+        if not (solution and autotests.are_in(self.worksheet, self._config)):
             return self.worksheet
         given = {path: content for path, content in self.support.files.items() if path not in solution.files}
         spec = replace(spec, given=given, files=solution.files, modules=())
-        sources = autotests.written_out(self.worksheet, self._templates, spec)
+        sources = autotests.written_out(self.worksheet, self._templates, self._config, spec)
         return read_worksheet(self.worksheet.name, solution.files[self.worksheet.name], self._config, sources)
 
     def steps(self, worksheet: Worksheet, cells: Sequence[Cell]) -> list[NotebookStep]:
@@ -94,11 +95,39 @@ def graded_notebooks(folder: TeachersFolder) -> list[Path]:
 
 def read_suite(folder: TeachersFolder) -> Suite:
     config = config_for(folder.path)
-    sheets = [read_worksheet(each.name, folder.take(each), config) for each in graded_notebooks(folder)]
-    templates = _course_file(folder, autotests.FILE_NAME) if any(map(autotests.are_in, sheets)) else None
+    folder.refuse(config.not_followed)
+    notebooks = {
+        each: with_header_and_footer(each.name, content_of(each), config) for each in folder.files(".ipynb")
+    }
+    graded = {path: content for path, content in notebooks.items() if GRADED_CELL.search(content)}
+    folder.take_all({path.name: path for path in graded})
+    sheets = [read_worksheet(path.name, content, config) for path, content in graded.items()]
+    has_autotests = any(autotests.are_in(each, config) for each in sheets)
+    templates = _course_file(folder, config.autotest_filename) if has_autotests else None
     notebook_text = "\n".join(cell.solved for each in sheets for cell in each.cells)
+
+    def not_ignored(paths: Mapping[str, Path]) -> dict[str, Path]:
+        return {
+            name: path
+            for name, path in paths.items()
+            if not any(fnmatch(part, pattern) for part in name.split("/") for pattern in config.ignore)
+        }
+
+    def reading() -> dict[str, bytes]:
+        """Return the documents, and the notebooks with no points. An export of a notebook may show its solution."""
+        stems = {each.stem for each in notebooks}
+        paths = not_ignored(folder.all_files(notebook_text)) if folder.named.is_dir() else {}
+        files = {
+            name: content_of(path)
+            for name, path in paths.items()
+            if path.suffix in COPY_SUFFIXES and path.suffix != ".ipynb" and path.stem not in stems
+        }
+        for path in notebooks.keys() - graded.keys():
+            files |= read_worksheet(path.name, notebooks[path], config).handout
+        return files
+
     support = support_of(
-        folder.take_all(folder.around(notebook_text)),
+        folder.take_all(not_ignored(folder.around(notebook_text))),
         sheets,
         lambda source, where: without_marked(source, config.solution, config.code_stub, where),
         config.students_files.get(folder.path.name, ()),
@@ -107,9 +136,8 @@ def read_suite(folder: TeachersFolder) -> Suite:
         NbgraderRunner(each, support, [other for other in sheets if other is not each], config, templates)
         for each in sheets
     ]
-    return Suite(
-        runners, folder.taken, config.cell_seconds, made={COPIED_CONFIG: msgspec.json.encode(config)}
-    )
+    made = {COPIED_CONFIG: msgspec.json.encode(config)}
+    return Suite(runners, folder.taken, config.cell_seconds, made=made, reading=reading)
 
 
 def _course_file(folder: TeachersFolder, name: str) -> str | None:

@@ -5,7 +5,9 @@ import json
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from grader.assignment.files import files_under, name_in
 from grader.compat.folder import Suite, TeachersFolder, content_of, text_of
@@ -13,16 +15,18 @@ from grader.compat.otter import released
 from grader.compat.otter.master import is_master, read_master
 from grader.compat.otter.released import without_solutions
 from grader.compat.otter.runner import OtterRunner
+from grader.compat.otter.tests import read_tests
 from grader.compat.support_files import REQUIREMENTS, support_of
-from grader.compat.worksheets import Test
 from grader.files.archives import zip_entries
 from grader.files.notebooks import read_cells
 from grader.model.errors import AssignmentError, InputError
 from grader.model.settings import NO_FILE_LIMIT
+from grader.sandbox.host.environments import python_with
+from grader.sandbox.host.python import own_python
 
 QUESTIONS = re.compile(rb'(?i)(#\s+|```\\n",\s*")BEGIN QUESTION')
 TESTS_IN_METADATA = re.compile(rb'"otter":\s*\{\s*"(OK_FORMAT|assignment_name|tests":\s*\{)')
-TEST_FILE = re.compile(rb"""['"]suites['"]|@(\w+\.)*test_case\(""")
+TEST_FILE = re.compile(rb"""['"]suites['"]|@(\w+\.)*test_case\(|otter\.test_files|OK_FORMAT""")
 EXPORTED_FILES = re.compile(r"\.export\(.*files\s*=\s*\[(.*?)\]")
 
 
@@ -55,6 +59,7 @@ def read_suite(folder: TeachersFolder) -> Suite:
 
 def _read_master(folder: TeachersFolder, path: Path) -> OtterRunner:
     master = read_master(path.name, folder.take(path), lambda name: text_of(folder.take(folder.path / name)))
+    folder.refuse(master.not_followed)
     worksheet, settings = master.worksheet, master.settings
     given, for_tests = (_listed(folder, settings.get(key) or ()) for key in ("files", "autograder_files"))
     answers = {name: folder.path / name for name in map(str, settings.get("student_files") or ())}
@@ -70,7 +75,7 @@ def _read_master(folder: TeachersFolder, path: Path) -> OtterRunner:
         named | given | for_tests | {name: each for name, each in answers.items() if each.is_file()}
     )
     support = support_of(files, [worksheet], without_solutions, answers, for_tests.keys() - given.keys())
-    return OtterRunner(worksheet, support, master.config, {test.id: test for test in worksheet.tests})
+    return OtterRunner(worksheet, replace(support, listed=list(given)), master.config)
 
 
 def _read_release(folder: TeachersFolder) -> OtterRunner:
@@ -82,28 +87,34 @@ def _read_release(folder: TeachersFolder) -> OtterRunner:
     else:
         packed = {path.name: folder.take(path) for path in folder.path.glob(released.CONFIG_NAME)}
         test_files = {path.name: folder.take(path) for path in _test_files(folder)}
-    tests = released.read_tests({Path(name).stem: text_of(each) for name, each in test_files.items()})
-    notebook = _notebook_of(folder.files(".ipynb"), tests)
-    content = folder.take(notebook) if notebook else None
-    tests = tests or released.read_tests(released.tests_in_metadata(content) if content else {})
-    worksheet = released.read_released(notebook.name if notebook else "notebook.ipynb", content, tests)
+    specs: Mapping[str, Any] = {Path(name).stem: text_of(each) for name, each in test_files.items()}
+    notebook = _notebook_of(folder.files(".ipynb"), has_tests=bool(specs))
+    content = folder.take(notebook) if notebook else b"{}"
+    specs = specs or released.tests_in_metadata(content)
     try:
         config = released.read_config(
             json.loads(packed.get(released.CONFIG_NAME, "{}")), released.CONFIG_NAME
         )
     except ValueError as error:
         raise AssignmentError(f"{released.CONFIG_NAME}: {error}") from None
+    folder.refuse(config.not_followed)
     files = {
         name.removeprefix("files/"): each
         for name, each in packed.items()
         if name.startswith(("files/", *REQUIREMENTS))
     }
-    notebook_text = "\n".join(
-        [worksheet.text, *(case.code for test in tests.values() for case in test.cases)]
+    cells = read_cells(notebook.name, content, NO_FILE_LIMIT) if notebook else []
+    if not autograder:
+        files = folder.take_all(
+            folder.around("\n".join([*(each.source for each in cells), *map(str, specs.values())]))
+        )
+    own = folder.settings
+    tests = read_tests(
+        specs, files, python_with(own.requirements, own.python) if own.requirements else own_python()
     )
-    files = files if autograder else folder.take_all(folder.around(notebook_text))
+    worksheet = released.read_released(notebook.name if notebook else "notebook.ipynb", cells, content, tests)
     answers = re.findall(r"[^\s,'\"]+", "".join(EXPORTED_FILES.findall(worksheet.text)))
-    return OtterRunner(worksheet, support_of(files, [worksheet], without_solutions, answers), config, tests)
+    return OtterRunner(worksheet, support_of(files, [worksheet], without_solutions, answers), config)
 
 
 def _test_files(folder: TeachersFolder) -> list[Path]:
@@ -128,9 +139,9 @@ def _listed(folder: TeachersFolder, names: Collection[str]) -> dict[str, Path]:
     return found
 
 
-def _notebook_of(notebooks: list[Path], tests: Mapping[str, Test]) -> Path | None:
+def _notebook_of(notebooks: list[Path], *, has_tests: bool) -> Path | None:
     """Return the notebook that the tests belong to. Among solved copies of it, the release is the shortest."""
-    if not tests:
+    if not has_tests:
         specs = {each: released.tests_in_metadata(content_of(each)) for each in notebooks}
         notebooks = [each for each in notebooks if specs[each]]
         if notebooks:

@@ -1,5 +1,6 @@
 """Read an Otter master notebook: its questions, solutions and tests, and the notebook that students get."""
 
+import json
 import pprint
 import re
 from collections import defaultdict
@@ -11,6 +12,7 @@ from grader.code.markers import LABELS, MarkedCell, refuse_false_markers
 from grader.compat.otter import released
 from grader.compat.otter.questions import TestCell, read_test_cell, spec_of
 from grader.compat.otter.released import without_ignored, without_solutions
+from grader.compat.otter.tests import read_tests
 from grader.compat.worksheets import (
     Role,
     TeacherCell,
@@ -21,14 +23,17 @@ from grader.compat.worksheets import (
     metadata_of,
     note_of_hidden,
     read_yaml,
+    require_python,
 )
 from grader.files.notebooks import Cell, read_cells
 from grader.model.errors import AssignmentError
 from grader.model.settings import NO_FILE_LIMIT
+from grader.sandbox.host.python import own_python
 
 BOUNDARY = re.compile(r"\s*#\s+(BEGIN|END)\s+(QUESTION|PROMPT|SOLUTION|TESTS)", re.IGNORECASE)
 ASSIGNMENT_CONFIG = re.compile(r"\s*#\s+ASSIGNMENT\s+CONFIG", re.IGNORECASE)
-IGNORED_CELL = re.compile(r"##?\s*ignore", re.IGNORECASE)
+IGNORED_CELL = re.compile(r"##[ \t]*ignore[ \t]*##|#[ \t]*ignore", re.IGNORECASE)
+PLUGIN_MARKER = re.compile(r"(?m)# BEGIN PLUGIN( EXPORT)?\s*$")
 # Colab has no raw cells, so a text cell may hold one.
 FENCED_CELL = re.compile(r"^[ \t]*```otter[ \t]*\n(.*?)^[ \t]*```[ \t]*$", re.DOTALL | re.MULTILINE)
 LOCKED = {"editable": False, "deletable": False}
@@ -61,6 +66,13 @@ class Master:
             settings |= {"seed": seed.get("autograder_value"), "seed_variable": seed["variable"]}
         return released.read_config(settings, self.worksheet.name)
 
+    @property
+    def not_followed(self) -> list[str]:
+        """Its plugins, and the settings that work through Otter's log."""
+        names = [*self.config.not_followed, *released.plugin_names(self.settings.get("plugins") or ())]
+        names += ["save_environment"] if self.settings.get("save_environment") else []
+        return names + (["BEGIN PLUGIN"] if PLUGIN_MARKER.search(self.worksheet.text) else [])
+
 
 def is_master(cells: Sequence[Cell]) -> bool:
     return any(cell.kind == "raw" and BOUNDARY.match(cell.source) for cell in _unfenced(cells))
@@ -71,6 +83,7 @@ def read_master(name: str, content: bytes, read_beside: Callable[[str], str]) ->
     reader = _MasterReader(name, read_beside)
     for cell in _unfenced(read_cells(name, content, NO_FILE_LIMIT)):
         reader.take(cell)
+    require_python(name, content)
     if reader.blocks:
         raise AssignmentError(f"{name}: the last BEGIN {reader.blocks[-1]} has no END.")
     return Master(reader.worksheet(metadata_of(content)), reader.settings)
@@ -115,23 +128,48 @@ class _MasterReader:
             self._questions[-1].tests.append(test)
 
     def worksheet(self, metadata: dict[str, Any]) -> Worksheet:
-        tests = released.read_tests(self._specs(with_hidden=True))
+        tests = read_tests(self._specs(with_hidden=True), {}, own_python())
+        manual = {
+            each.name: released.manual_points(each.settings, tests)
+            for each in self._questions
+            if each.settings.get("manual")
+        }
+        for name, (start, _) in self._bounds.items():
+            self._write_points(name, manual.get(name, tests[name].points if name in tests else None))
+            if name in manual:
+                # By this, the handout still knows its manual questions when it serves as an assignment.
+                settings = json.dumps({"name": name, "manual": True, "points": manual[name]})
+                self._cells[start - 1] = _locked(
+                    f"{released.BEGIN_EXPORT}\n<!--\nBEGIN QUESTION\n{settings}\n-->", "markdown"
+                )
         opening = self._opening()
         cells = [*opening, *self._cells, *self._closing()]
         cells = [
             replace(each, tests=[tests[key] for key in released.checks_in(each.cell) if key in tests])
             for each in cells
         ]
-        manual = [each for each in self._questions if each.settings.get("manual") and not each.tests]
         return Worksheet(
             self._name,
             cells,
             [tests[each.name] for each in self._questions if each.tests],
-            {each.name: released.manual_points(each.settings) for each in manual},
+            manual,
             self._handout([each.cell for each in cells], metadata | note_of_hidden(tests.values())),
             document_of((replace(each.cell, source=each.solved) for each in cells), metadata),
-            {each.name: range(*(len(opening) + at for at in self._bounds[each.name])) for each in manual},
+            {name: range(*(len(opening) + at for at in self._bounds[name])) for name in manual},
+            called_as=tests,
         )
+
+    def _write_points(self, name: str, points: float | None) -> None:
+        """With `show_question_points`, add them to the last text that asks the question."""
+        asking = [
+            at
+            for at in range(*self._bounds[name])
+            if self._cells[at].role == "text" and cell_metadata(self._cells[at].cell).get("editable") is False
+        ]
+        if self.settings.get("show_question_points") and asking and points is not None:
+            last = self._cells[asking[-1]]
+            source = f"{last.solved}\n\n_Points:_ {points:g}"
+            self._cells[asking[-1]] = replace(last, cell=replace(last.cell, source=source), solved=source)
 
     def _begin(self, block: str, cell: Cell, where: str) -> None:
         if self.blocks != ([] if block == "QUESTION" else ["QUESTION"]):
@@ -205,13 +243,13 @@ class _MasterReader:
                 return re.sub(rf"(?m)^(\s*{re.escape(variable)})\s*=(?!=).*", rf"\1 = {value}", source)
         return source
 
-    def _test_setting(self, name: str, default: bool) -> bool:
-        tests = self.settings.get("tests")
-        return bool(tests.get(name, default)) if isinstance(tests, dict) else default
+    def _setting(self, section: str, name: str, default: Any = None) -> Any:
+        settings = self.settings.get(section)
+        return settings.get(name, default) if isinstance(settings, dict) else default
 
     def _specs(self, *, with_hidden: bool) -> dict[str, Any]:
         """Return the test of each question that has one, as Otter stores it."""
-        as_doctest = self._test_setting("ok_format", True)
+        as_doctest = bool(self._setting("tests", "ok_format", True))
         return {
             each.name: spec_of(each.settings, each.tests, as_doctest=as_doctest, with_hidden=with_hidden)
             for each in self._questions
@@ -221,8 +259,11 @@ class _MasterReader:
     def _opening(self) -> list[TeacherCell]:
         """Return the cells that Otter adds at the top."""
         is_on_colab = self.settings.get("runs_on") == "colab"
-        notebook = "" if is_on_colab else f'"{self._name}"'
-        cells = [_locked(f"# Initialize Otter\nimport otter\ngrader = otter.Notebook({notebook})")]
+        arguments = [f'"{self._name}"'] if self.settings.get("runs_on", "default") == "default" else []
+        arguments += [f'tests_url_prefix="{url}"'] if (url := self._setting("tests", "url_prefix")) else []
+        cells = [
+            _locked(f"# Initialize Otter\nimport otter\ngrader = otter.Notebook({', '.join(arguments)})")
+        ]
         installing = [_locked("%pip install -q otter-grader")] if is_on_colab else []
         return [*installing, *cells] if self.settings.get("init_cell", True) else []
 
@@ -251,14 +292,17 @@ class _MasterReader:
         """Return the released notebook. The public tests are in its metadata, or in files beside it."""
         specs, files = self._specs(with_hidden=False), {}
         own = {"assignment_name": self.settings["name"]} if self.settings.get("name") else {}
-        if self._test_setting("files", False):
+        if wish := self._setting("export_cell", "require_no_pdf_ack"):
+            own["require_no_pdf_confirmation"] = True
+            own |= {"export_pdf_failure_message": wish.get("message")} if isinstance(wish, dict) else {}
+        if self._setting("tests", "files") or self._setting("tests", "url_prefix"):
             for name, spec in specs.items():
                 source = (
                     spec if isinstance(spec, str) else f"OK_FORMAT = True\n\ntest = {pprint.pformat(spec)}\n"
                 )
                 files[f"tests/{name}.py"] = source.encode()
         else:
-            own |= {"OK_FORMAT": self._test_setting("ok_format", True), "tests": specs}
+            own |= {"OK_FORMAT": self._setting("tests", "ok_format", True), "tests": specs}
         return {self._name: document_of(cells, metadata | {"otter": own}), **files}
 
 

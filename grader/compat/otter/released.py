@@ -1,14 +1,14 @@
 """Read a released Otter notebook and its autograder's settings, and apply Otter's markers to source."""
 
+import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
-from grader.compat.otter.tests import read_test
 from grader.compat.worksheets import (
     Role,
     TeacherCell,
@@ -18,10 +18,10 @@ from grader.compat.worksheets import (
     had_hidden_in,
     metadata_of,
     read_yaml,
+    require_python,
 )
-from grader.files.notebooks import Cell, read_cells
+from grader.files.notebooks import Cell
 from grader.model.errors import AssignmentError
-from grader.model.settings import NO_FILE_LIMIT
 
 BEGIN_SOLUTION = re.compile(r"(\s*)# ?BEGIN SOLUTION( NO PROMPT)?")
 END_SOLUTION = re.compile(r"# ?END SOLUTION\s*$")
@@ -34,8 +34,12 @@ LEFT_OUT_ENDINGS = ("# SOLUTION NO PROMPT", "# BEGIN PROMPT", "# END PROMPT", "#
 PROMPT = "..."
 CONFIG_NAME = "otter_config.json"
 CHECK_CALL = re.compile(r"""(?m)^[^#\n]*?\.check\(\s*(?:question\s*=\s*)?["']([^"'\n]+)["']""")
-# Releases made before Otter 4 keep each question's settings in a comment.
+# Releases made before Otter 4, and ours, keep a question's settings in a comment.
 QUESTION_COMMENT = re.compile(r"<!--\s*\nBEGIN QUESTION\s*\n(.*?)-->", re.DOTALL)
+# What lies between this and its END goes into the PDF that a person grades.
+BEGIN_EXPORT = "<!-- BEGIN QUESTION -->"
+POINTS = (r"_Points:_ (\d+(?:\.\d+)?)", r"(?i)[(\[]\W*(\d+(?:\.\d+)?) (?:points?|pts?|marks?)\b")
+QUESTION_NUMBER = re.compile(r"(?i)\bquestion\s+(\d\w*(?:\.\w+)*)")
 
 
 def without_solutions(source: str, where: str) -> str:
@@ -86,6 +90,18 @@ class OtterConfig(msgspec.Struct, frozen=True):
     seed_variable: str | None = None
     points_possible: float | None = None
     score_threshold: float | None = None
+    plugins: list[str | dict[str, Any]] = []
+    grade_from_log: bool = False
+    lang: Literal["python"] = "python"
+
+    @property
+    def not_followed(self) -> list[str]:
+        return [*plugin_names(self.plugins), *(["grade_from_log"] if self.grade_from_log else [])]
+
+
+def plugin_names(plugins: Iterable[Any]) -> list[str]:
+    """Return the names in a list of plugins, where one with options is a mapping from its name."""
+    return [str(name) for each in plugins for name in (each if isinstance(each, dict) else [each])]
 
 
 def read_config(settings: Any, where: str) -> OtterConfig:
@@ -93,18 +109,6 @@ def read_config(settings: Any, where: str) -> OtterConfig:
         return msgspec.convert(settings, OtterConfig)
     except msgspec.ValidationError as error:
         raise AssignmentError(f"{where}: {error}") from None
-
-
-def read_tests(specs: Mapping[str, Any]) -> dict[str, Test]:
-    """Read tests from their sources or dicts.
-
-    Both mappings are keyed by the name that `grader.check` is given.
-    """
-    tests = {key: read_test(spec, f"test {key}") for key, spec in sorted(specs.items())}
-    found = {key: test for key, test in tests.items() if test}
-    ids = [test.id for test in found.values()]
-    # Otter would keep only one of two tests with the same name.
-    return {key: replace(test, id=key) if ids.count(test.id) > 1 else test for key, test in found.items()}
 
 
 def tests_in_metadata(content: bytes) -> Mapping[str, Any]:
@@ -120,7 +124,12 @@ def checks_in(cell: Cell) -> list[str]:
     match cell_metadata(cell):
         case {"otter": {"tests": list(listed)}}:
             called += map(str, listed)
-    return [name.rpartition("/")[2].removesuffix(".py") for name in called]
+    return list(map(question_named, called))
+
+
+def question_named(argument: str) -> str:
+    """Return the name of the test that `grader.check(argument)` runs."""
+    return argument.rpartition("/")[2].removesuffix(".py")
 
 
 def is_ignored(cell: Cell) -> bool:
@@ -133,12 +142,9 @@ def is_ignored(cell: Cell) -> bool:
     return False
 
 
-def read_released(name: str, content: bytes | None, tests: Mapping[str, Test]) -> Worksheet:
-    """Return the worksheet of a released notebook.
-
-    An autograder zip may come with none: `content` is then None.
-    """
-    cells = read_cells(name, content, NO_FILE_LIMIT) if content else []
+def read_released(name: str, cells: list[Cell], content: bytes, tests: Mapping[str, Test]) -> Worksheet:
+    """Return the worksheet of a released notebook. An autograder zip may come with none, and so with no `cells`."""
+    require_python(name, content)
     read = [
         TeacherCell(
             _blank(cell),
@@ -150,13 +156,14 @@ def read_released(name: str, content: bytes | None, tests: Mapping[str, Test]) -
     ]
     is_solved = any(each.cell.source != each.solved for each in read)
     in_order = {test: None for each in read for test in each.tests} | dict.fromkeys(tests.values())
-    manual = [each for each in _manual_questions(cells) if each[0] not in tests]
+    manual = list(_manual_questions(cells, tests))
     return Worksheet(
         name,
         read,
         list(in_order),
         {key: points for key, points, _ in manual},
         solution=content if is_solved else None,
+        called_as=tests,
         had_hidden=had_hidden_in(content),
         manual_cells={key: positions for key, _, positions in manual},
     )
@@ -183,18 +190,35 @@ def _role(cell: Cell) -> Role:
     return "locked" if cell_metadata(cell).get("editable") is False else "answer"
 
 
-def _manual_questions(cells: list[Cell]) -> Iterator[tuple[str, float, range]]:
-    """Yield each manual question's name, its points and the positions of its cells."""
+def _manual_questions(cells: list[Cell], tests: Mapping[str, Test]) -> Iterator[tuple[str, float, range]]:
+    """Yield each manual question's name, its points and the positions of its cells.
+
+    Since Otter 4, a release only marks what goes into the PDF. Of that, what has no test is graded by hand.
+    """
+    taken = {*tests, *(test.id for test in tests.values())}
     for start, cell in enumerate(cells):
-        for settings in QUESTION_COMMENT.findall(cell.source) if "manual" in cell.source else ():
+        comments = QUESTION_COMMENT.findall(cell.source) if cell.kind != "code" else []
+        if not (comments or (cell.kind != "code" and BEGIN_EXPORT in cell.source)):
+            continue
+        # The comment that ends a question is at the start of the next cell.
+        ends = (at for at in range(start + 1, len(cells)) if " QUESTION" in cells[at].source)
+        positions = range(start, next(ends, min(start + 2, len(cells))))
+        for settings in comments if "manual" in cell.source else ():
             question = read_yaml(settings, f"cell {cell.number}")
             if question.get("manual") and "name" in question:
-                # The comment that ends a question is at the start of the next cell.
-                ends = (at for at in range(start + 1, len(cells)) if " QUESTION" in cells[at].source)
-                end = next(ends, min(start + 2, len(cells)))
-                yield str(question["name"]), manual_points(question), range(start, end)
+                yield str(question["name"]), manual_points(question, tests), positions
+        if not comments and not any(key in tests for at in positions for key in checks_in(cells[at])):
+            prompt = "\n".join(cells[at].source for at in positions if cells[at].kind != "code")
+            number = QUESTION_NUMBER.search(prompt)
+            names = itertools.chain(
+                [f"q{number[1]}"] if number else [], (f"manual_{n}" for n in itertools.count(1))
+            )
+            taken.add(name := next(each for each in names if each not in taken))
+            points = (float(found[1]) for pattern in POINTS if (found := re.search(pattern, prompt)))
+            yield name, next(points, 0), positions
 
 
-def manual_points(question: Mapping[str, Any]) -> float:
-    points = question.get("points")
-    return float(points) if isinstance(points, int | float) else 0
+def manual_points(question: Mapping[str, Any], tests: Mapping[str, Test]) -> float:
+    """Return the points that a manual question states, or else those of its tests."""
+    points, test = question.get("points"), tests.get(str(question["name"]))
+    return float(points) if isinstance(points, int | float) else test.points if test else 0

@@ -1,47 +1,37 @@
 """Place Otter's questions in a student's notebook: at their `grader.check` calls, or else at the end."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from grader.compat.matching import CellMatching, NotebookStep, TestRun
 from grader.compat.otter.released import OtterConfig, checks_in, is_ignored
 from grader.compat.runner import SuiteRunner, WorksheetResult
-from grader.compat.worksheets import Support, Test, Worksheet
+from grader.compat.worksheets import Support, Worksheet
 from grader.files.notebooks import Cell
 
 SEED_GENERATORS = "__import__('numpy').random.seed({seed}); __import__('random').seed({seed})"
 
 
 class OtterRunner(SuiteRunner):
-    """Runs an Otter notebook. `tests` are keyed by the name that `grader.check` is given."""
-
-    def __init__(
-        self, worksheet: Worksheet, support: Support, config: OtterConfig, tests: Mapping[str, Test]
-    ) -> None:
+    def __init__(self, worksheet: Worksheet, support: Support, config: OtterConfig) -> None:
         super().__init__(worksheet, support)
         self.config = config
-        self._tests = tests
 
     def steps(self, worksheet: Worksheet, cells: Sequence[Cell]) -> list[NotebookStep]:
         cells = [cell for cell in cells if not is_ignored(cell)]
-        # Of several calls, Otter counts the last.
-        places = {
-            self._tests[key]: at
-            for at, cell in enumerate(cells)
-            for key in checks_in(cell)
-            if key in self._tests
-        }
+        tests = worksheet.called_as
+        # Of several calls, Otter counts the last. One that is not spelled out is found as the notebook runs.
+        places = {tests[key]: at for at, cell in enumerate(cells) for key in checks_in(cell) if key in tests}
         after: dict[int, list[NotebookStep]] = defaultdict(list)
         for test, place in places.items():
             after[place].append(TestRun(test))
-        at_end = {test: TestRun(test) for test in self._tests.values() if test not in places}
+        at_end = {test: TestRun(test, is_second_try=True) for test in tests.values() if test not in places}
         matching = CellMatching(worksheet.cells, cells)
         for index, each in enumerate(worksheet.cells):
             for test in each.tests:
                 # Its call was deleted, or moved above the answer.
                 if test not in places:
-                    after[matching.before_later(index) - 1].append(TestRun(test))
-                    at_end[test] = TestRun(test, is_second_try=True)
+                    after[matching.before_later(index) - 1].append(at_end[test])
                 elif (last := matching.after_answers(index) - 1) > places[test]:
                     after[last].append(TestRun(test, is_second_try=True))
         steps = list(after[-1])
