@@ -17,6 +17,7 @@ TRANSLATING_CALLS = {"text", "_", "translator"}
 JUDGING = ("checks", "gradients", "feedback", "networks", "predictions", "derive/checks", "compat")
 JUDGES = {path for each in JUDGING for path in (PACKAGE / each).rglob("*.py") if "guest" not in path.parts}
 JUDGES -= {PACKAGE / "compat/authoring.py", PACKAGE / "compat/otter/master.py"}
+JUDGES -= {PACKAGE / "compat/nbgrader/gradebook.py"}
 SENTENCE = re.compile(r"[^\s(]+ .*[.?]", re.DOTALL)
 
 

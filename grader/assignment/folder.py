@@ -11,6 +11,7 @@ import msgspec
 
 from grader.assignment import files
 from grader.assignment.blanks import Blanks
+from grader.assignment.course_records import CourseRecords
 from grader.assignment.data import PracticeData, read_data
 from grader.assignment.formats import FormatAuthoring
 from grader.assignment.modules import HIDDEN_MODULE, PUBLIC_MODULE, import_from
@@ -116,6 +117,11 @@ class Assignment:
     def nbgrader_notebooks(self) -> list[str]:
         """The names of an nbgrader assignment's notebooks, by which its `submitted/` folder is read."""
         return []
+
+    @cached_property
+    def course_records(self) -> CourseRecords:
+        """What nbgrader's gradebook.db holds, if this assignment is part of a course that has one."""
+        return CourseRecords()
 
     @property
     def format_authoring(self) -> FormatAuthoring | None:

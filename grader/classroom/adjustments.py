@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from grader.assignment.course_records import StudentRecord
+from grader.classroom import course_records
 from grader.assignment.folder import Assignment
 from grader.classroom.concerns import HOLDS, concerns
 from grader.classroom.decisions import read_sources
@@ -24,6 +26,7 @@ from grader.model.result import Extra, Note, Override, Result, note, points
 
 # These come from the class and not from grading, so every run writes them afresh.
 CLASS_NOTES = {
+    *course_records.NOTES,
     *("file_chosen", "close_choice", "file_skipped", "attempt_chosen", "name_clash", "marked_late"),
     *("not_on_roster", "override_outdated", "no_longer_sent", "shared_work", *HOLDS),
     *(
@@ -46,6 +49,8 @@ class Adjustments:
     index: PeopleIndex
     journal: Journal
     differences: Sequence[Difference]
+    # What nbgrader's gradebook.db has of each person, by label.
+    records: dict[str, StudentRecord]
 
     @classmethod
     def read(
@@ -55,7 +60,7 @@ class Adjustments:
         assert register.last_run
         sources = read_sources(assignment, options)
         accepted = (
-            [each.name for each in sources]
+            [course_records.SOURCE, *(each.name for each in sources)]
             if options.accept_sheets
             else [f"--{each}" for each in options.forget]
         )
@@ -74,8 +79,9 @@ class Adjustments:
             )
         established = [person.identity for person in people if person.member or person.identity.lms_id]
         index = PeopleIndex(people, departed([*register.members, *register.senders], established))
-        importer.import_for(index, sources)
-        return cls(assignment, index, journal, importer.differences)
+        records = course_records.match_records(assignment.course_records, index)
+        importer.import_for(index, [course_records.source_of(records, assignment), *sources])
+        return cls(assignment, index, journal, importer.differences, records)
 
     @classmethod
     def for_update(cls, assignment: Assignment, register: Register, options: ClassOptions) -> "Adjustments":
@@ -121,6 +127,8 @@ class Adjustments:
             submitted_at=(work.time or roster_time or work.earlier_time) if work else None,
             due=(extension or late).due if late else None,
         )
+        record = self.records.get(person.label)
+        result = course_records.with_record(result, record, self.assignment.course_records)
         result = self._with_marks(result, person)
         return self.with_holds(
             result.changed(flags=[*result.flags, *loss_flags(result, self.assignment)]), person

@@ -46,6 +46,8 @@ class Source:
 
     name: str
     rows: Sequence[Row]
+    # Whether it is another tool's record. That replaces a decision made here only when one of its rows changes.
+    gives_way: bool = False
 
 
 def blank_sheet(name: str) -> bytes:

@@ -38,6 +38,8 @@ class GatheredClass:
     arrivals: list[Arrival]
     # Files that belong to no student.
     unassigned_files: list[str]
+    # Whether it came from nbgrader's `submitted/`, where folders are named by the course's ids.
+    is_from_nbgrader: bool = False
 
     @property
     def unlisted_work(self) -> list[str]:
@@ -58,6 +60,8 @@ def gather(source: Path, options: ClassOptions, open_files: ExitStack) -> Gather
         raise InputError("--out must not be the folder of submissions itself.")
     entries = entries_of(source, options.limits_for(named), _teachers_paths(options), open_files)
     assignment = named or recognised(source, entries, options)
+    if refusal := assignment.course_records.refusal:
+        raise InputError(refusal)
     if options.manifest:
         return GatheredClass(assignment, *from_manifest(options.manifest, entries, assignment.settings.late))
     if exported := from_gradescope(entries):
@@ -65,11 +69,15 @@ def gather(source: Path, options: ClassOptions, open_files: ExitStack) -> Gather
     notebooks, submitted = assignment.nbgrader_notebooks, None
     if notebooks:
         submitted = of_one_assignment(entries, source.resolve().stem, assignment.name, notebooks)
+    is_from_nbgrader = submitted is not None
     if submitted is None:
         submitted = without_wrapper(entries, archive_stem=None if source.is_dir() else readable(source.stem))
     arrivals, unassigned_files = group_by_student(submitted, data_file_names(assignment))
     return GatheredClass(
-        assignment, [*map(with_timestamp, arrivals)] if notebooks else arrivals, unassigned_files
+        assignment,
+        [*map(with_timestamp, arrivals)] if notebooks else arrivals,
+        unassigned_files,
+        is_from_nbgrader,
     )
 
 

@@ -75,12 +75,14 @@ class Importer:
     def _import(self, sources: Sequence[Source], *, of_people: bool) -> None:
         rows = {source.name: self._by_key(source, of_people=of_people) for source in sources}
         new: dict[Key, Row] = {}
+        giving_way = {source.name for source in sources if source.gives_way}
         for source, own in rows.items():
             changes = []
             for key, row in own.items():
                 if self._last_imported(source, key) != Imported(value=row.value):
-                    _add_row(new, key, row)
-                    changes += self._for_changed_row(source, key, row)
+                    if source not in giving_way:
+                        _add_row(new, key, row)
+                    changes += self._for_changed_row(source, key, row, gives_way=source in giving_way)
             self._journal.add(changes, source=source)
         imported = self._journal.values(Imported)
         for source, own in rows.items():
@@ -105,11 +107,13 @@ class Importer:
                 _add_row(found, (name, row.check) if row.check else (name,), row)
         return found
 
-    def _for_changed_row(self, source: str, key: Key, row: Row) -> list[Change]:
+    def _for_changed_row(self, source: str, key: Key, row: Row, *, gives_way: bool) -> list[Change]:
         decided, typed = self._decided(row.value, key), self._with_context(row.value, key)
         difference = self._difference(source, key, decided, typed, Imported(value=row.value))
         if self._as_row(decided, key) == row.value:
             return [difference.noted]
+        if gives_way and decided and not difference.noted.before:
+            return self._ask(difference)
         if difference.noted.after in self._journal.history(Imported, self._labels(key), *key[1:], source):
             return self._ask(difference)
         if isinstance(typed, Mark) and (typed.start or 0) > (typed.worth or 0):

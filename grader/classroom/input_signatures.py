@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from grader.assignment.catalogue import find
+from grader.assignment.course_records import CourseRecords
 from grader.assignment.files import DATA_FOLDER, GIVEN_FOLDER, GRADING_ONLY_FOLDER, digest_of, files_under
 from grader.assignment.settings import FILE_NAME
 from grader.classroom import journal
@@ -50,6 +51,9 @@ def signatures(out: Path, register: Register) -> dict[str, str]:
         for path in paths["data"].glob("*") if "data" in paths else own_folders:
             if path.name.lower() in wanted or path.stem.lower() == "answers":
                 found[f"data:{path.name}"] = digest(path)
+        # Only this assignment's records count, so that marking the next one leaves these grades current.
+        if (records := assignment.course_records) != CourseRecords():
+            found["assignment:gradebook.db"] = hashlib.sha256(ascii(records).encode()).hexdigest()
     return {readable(key): signature for key, signature in found.items()}
 
 

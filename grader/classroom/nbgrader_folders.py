@@ -17,6 +17,8 @@ from grader.model.messages import text
 from grader.model.result import note
 
 SUBMITTED, TIMESTAMP = "submitted", "timestamp.txt"
+# `nbgrader submit` adds this file. Feedback is released, and fetched, under a hash of it.
+SECRET = "submission_secret.txt"
 
 
 def of_one_assignment(

@@ -10,6 +10,7 @@ from grader.assignment.folder import Assignment
 from grader.classroom.adjustments import Adjustments
 from grader.classroom.class_grading import ClassGrading, Progress, Publisher
 from grader.classroom.class_result import ClassResult
+from grader.classroom.course_records import roster_of
 from grader.classroom.decisions import HEADERS, blank_sheet
 from grader.classroom.earlier_work import keep_earlier_work
 from grader.classroom.gather import GatheredClass, check_course_data, gather, holds_code
@@ -168,6 +169,8 @@ def _update_register(
     register.run += 1
     if options.roster:
         enrol(read_roster(options.roster, late), register)
+    elif gathered.is_from_nbgrader and assignment.course_records.students:
+        enrol(roster_of(assignment.course_records, gathered.arrivals), register)
     elif "roster" in options.forget:
         enrol([], register)
     keep_earlier_work(options, store, grader)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from grader.output.export.gradebooks import Export
 
 # What earlier exports may have left among the submissions, or in the assignment's folder.
-GRADEBOOK_NAMES = ("canvas.csv", "moodle.csv", "feedback.zip", "export.csv", "term.csv")
+GRADEBOOK_NAMES = ("canvas.csv", "moodle.csv", "feedback.zip", "export.csv", "term.csv", "feedback")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +58,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
     plain = target("csv", "a CSV with the columns that you name", "export.csv")
     plain.add_argument("--columns", default="student,score", metavar="HEADING=FIELD,...")
-    for own in (canvas, moodle, feedback, plain):
+    pages = target("nbgrader-feedback", "students' pages for `nbgrader release_feedback`", "feedback")
+    for own in (canvas, moodle, feedback, plain, pages):
         own.add_argument("results", type=Path, metavar="DIR", help="the --out folder of a class run")
         own.add_argument("--assignment", metavar="NAME|DIR", help="for its translations")
         own.set_defaults(export=_gradebook)
@@ -108,12 +109,18 @@ def _workflow(arguments: argparse.Namespace) -> None:
 
 def _gradebook(arguments: argparse.Namespace) -> None:
     from grader.assignment.catalogue import catalog_folders
-    from grader.output.export import canvas, gradebooks, moodle
+    from grader.files.disk import write_files
+    from grader.output.export import canvas, gradebooks, moodle, nbgrader
     from grader.output.export.current import current_grades, language_of
 
     own_files = (getattr(arguments, name, None) for name in ("out", "gradebook", "worksheet"))
     ignored = {*GRADEBOOK_NAMES, *(path.name for path in own_files if path)}
     grades = current_grades(arguments.results, ignored)
+    if arguments.target == "nbgrader-feedback":
+        files, export = nbgrader.feedback_files(grades, arguments.results, arguments.out)
+        write_files(arguments.out, files)
+        _report(export)
+        return
     folders = catalog_folders(grades[0].result.assignment, arguments.assignment)
     translator = Translator(arguments.named_lang or language_of(arguments.results) or arguments.lang, folders)
     if arguments.target == "canvas":
@@ -140,6 +147,10 @@ def _write_grades(out: Path, export: "Export") -> None:
     from grader.files.disk import write_files
 
     write_files(out.parent, {out.name: export.content})
+    _report(export)
+
+
+def _report(export: "Export") -> None:
     print(f"Grades written: {export.graded}. Left without one: {len(export.left_out)}.")
     for line in (*export.left_out, *export.remarks):
         print(" ", log_safe(line.replace("\n", " ")))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from grader.assignment.course_records import CourseRecords
 from grader.assignment.folder import Assignment
 from grader.assignment.settings import FILE_NAME, Settings
 from grader.checks.check import Check, ManualCheck
@@ -19,8 +20,10 @@ from grader.checks.work import Needs
 from grader.code.solutions import bare
 from grader.compat.authoring import SuiteAuthoring
 from grader.compat.check import SuiteCheck, WorksheetItem
-from grader.compat.folder import Suite, TeachersFolder, Tool
+from grader.compat.folder import COPIED_CONFIG, Suite, TeachersFolder, Tool
 from grader.compat.nbgrader import runner as nbgrader
+from grader.compat.nbgrader.config import NbgraderConfig
+from grader.compat.nbgrader.gradebook import read_records
 from grader.compat.otter import folder as otter
 from grader.compat.worksheets import TeacherCell
 from grader.files.disk import decode
@@ -72,7 +75,7 @@ class SuiteAssignment(Assignment):
     @cached_property
     def settings(self) -> Settings:
         """Those of an assignment.toml beside the notebooks, if any, with higher limits and the imported packages."""
-        own, suite = TeachersFolder(self.path).settings, self.suite
+        own, suite = self._own_settings, self.suite
         usual = Limits()
         cells = sum(each.role != "text" for runner in suite.runners for each in runner.worksheet.cells)
         least = dict.fromkeys(("check_seconds", "statement_seconds"), suite.cell_seconds)
@@ -84,8 +87,22 @@ class SuiteAssignment(Assignment):
             if getattr(own.limits, name) == getattr(usual, name)
         }
         limits = msgspec.structs.replace(own.limits, **raised)
-        return msgspec.structs.replace(
-            own, limits=limits, packages=[*own.packages, *self._imported_packages()]
+        packages, late = [*own.packages, *self._imported_packages()], own.late or self.course_records.late
+        return msgspec.structs.replace(own, limits=limits, packages=packages, late=late)
+
+    @cached_property
+    def _own_settings(self) -> Settings:
+        return TeachersFolder(self.path).settings
+
+    @cached_property
+    def course_records(self) -> CourseRecords:
+        # A copy that was made for another machine has left its course behind.
+        if self.tool != "nbgrader" or (self.folder / COPIED_CONFIG).is_file():
+            return CourseRecords()
+        config = msgspec.json.decode(self.suite.made[COPIED_CONFIG], type=NbgraderConfig)
+        has_late = bool(self._own_settings.late)
+        return read_records(
+            self.folder, config, self.nbgrader_notebooks, self.points, has_own_late_rule=has_late
         )
 
     @cached_property
@@ -121,7 +138,7 @@ class SuiteAssignment(Assignment):
             for item, points in runner.worksheet.manual.items():
                 cells = runner.worksheet.manual_cells[item]
                 manual[ids[item]] = WorksheetItem(id=ids[item], points=points, runner=runner, cells=cells)
-        for item, points in self.settings.manual.items():
+        for item, points in self._own_settings.manual.items():
             manual[item] = replace(manual.get(item, ManualCheck(id=item, points=0)), points=points)
         return [*checks, *manual.values()]
 

@@ -41,7 +41,7 @@ def score(
 
 def totalled(result: Result, late: Late | None) -> Result:
     earned = sum(check.score for check in result.checks)
-    penalty = points(earned * _late_share(result, late))
+    penalty = points(min(earned * _late_share(result, late), max(0, earned - result.spared_if_late)))
     return result.changed(
         score=_with_extra(earned - penalty, result.extra),
         late_penalty=penalty,

@@ -209,6 +209,8 @@ class Result(msgspec.Struct, kw_only=True, frozen=True):
     lms_id: str = ""
     submitted_at: datetime | None = None
     due: datetime | None = None
+    # The points that a late penalty leaves alone, because nbgrader's did.
+    spared_if_late: Points = 0
     submission_hash: str = ""
     seed: int = 0
     data: Literal["real", "practice", "none"] = "none"
