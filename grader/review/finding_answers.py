@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
+from grader.code.inspection import INVITES_CODE
+from grader.code.statements import split_statements
 from grader.compat.matching import MOST_PAIRS, CellMatching, words_of
 from grader.compat.worksheets import TeacherCell
 from grader.files.notebooks import Cell, headings
@@ -16,7 +18,10 @@ MOST_PLACEHOLDER_WORDS = 8
 LOWEST_LEVEL = 6
 # Two prompts may differ in one word, so nearly all must be there.
 LEAST_SHARE_OF_PROMPT = 0.95
-CODE_TO_FILL_IN = re.compile(r"NotImplementedError|\.\.\.|\A(?:\s|#.*|pass)*+\Z")
+# Between the same neighbours, a prompt is known with less: its own placeholder may have been typed over.
+LEAST_SHARE_IN_PLACE = 0.5
+UNFINISHED_CODE = re.compile(r"\.\.\.|\A(?:\s|#.*)*+\Z")
+COMMENT_OR_STRING = re.compile(r"#.*|\"\"\"(?s:.*?)\"\"\"|\'\'\'(?s:.*?)\'\'\'")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,16 +42,19 @@ class BlankNotebook:
         cells = [self.visible[index].cell for index in question if self.cells[index].cell.kind != "code"]
         return [cell for at, cell in enumerate(cells) if not at or not _is_placeholder(cell)]
 
-    def section(self, prompt: int) -> list[int]:
+    def section(self, prompt: int, checked: Set[str] = frozenset()) -> list[int]:
         """Return the positions of a prompt and of the cells that belong to it.
 
-        If the prompt has no heading, they end at the next text that is not a placeholder.
+        If the prompt has no heading, they end at the next text that is not a placeholder. What follows a written
+        answer belongs to the next part, unless it asks for code that defines none of the `checked` names.
         """
         cells = [each.cell for each in self.visible]
         section = section_of(cells, prompt)
         asking = (at for at in section[1:] if cells[at].kind != "code" and not _is_placeholder(cells[at]))
         end = None if headings(cells[prompt].source) else next(asking, None)
-        return section[: section.index(end)] if end else section
+        section = section[: section.index(end)] if end else section
+        gaps = [at for at in section[1:] if _is_gap(cells[at]) and not _bound_by(cells[at]) & checked]
+        return section[: section.index(gaps[-1]) + 1] if gaps and cells[gaps[-1]].kind != "code" else section
 
 
 def section_of(
@@ -66,11 +74,17 @@ def section_of(
 
 @dataclass(frozen=True)
 class Answer:
+    """What a student wrote for one question."""
+
     cells: list[Cell]
-    # Whether `cells` are where the answer belongs. If not, they are all that the student added.
+    # Whether `cells` are where the answer belongs. If not, they are all that the student added or changed.
     is_found: bool = True
-    # Whether nothing was filled in there. `cells` are then what the student added away from any question.
-    is_blank: bool = False
+    # What else they wrote that may be meant for this question.
+    strays: list[Cell] = field(default_factory=list)
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.cells or self.strays)
 
 
 class AlignedNotebook:
@@ -94,71 +108,115 @@ class AlignedNotebook:
         )
         self._match_moved(_cell_id)
         self._match_edited_text()
-        self._taken = set(self._places.values())
+        self._match_in_place()
+        self._indexes = {place: index for index, place in self._places.items()}
 
     @property
     def matched(self) -> int:
         return len(self._places)
 
+    @property
+    def unchanged(self) -> int:
+        return sum(map(self._is_given, range(len(self._cells))))
+
     def answer(self, question: Sequence[int], others: Sequence[Sequence[int]] = ()) -> Answer:
         """Return the answer to a question, which is given by the positions of its cells in the template.
 
-        `others` are the other questions. What stands under those is never offered as a stray answer to this one.
+        `others` are the other questions, whose answers are no strays.
         """
-        added = [place for place in range(len(self._cells)) if place not in self._taken]
         region = self._region(question)
-        if region is None:
-            return Answer(self._filled_in(added), is_found=False)
-        if not self._is_untouched(region):
-            return Answer(self._filled_in(region, with_given_code=True))
-        elsewhere = {place for each in others for place in self._region(each) or ()}
-        code = (at for at, each in enumerate(self._teachers) if each.cell.kind == "code")
-        elsewhere.update(self._in_place_of(code))
-        wants_code = any(self._teachers[index].cell.kind == "code" for index in question)
-        strays = [p for p in added if p not in elsewhere and (wants_code or self._cells[p].kind != "code")]
-        return Answer(self._filled_in(strays), is_blank=True)
+        if not region:
+            return Answer(self._written(range(len(self._cells))), is_found=False)
+        written = [place for place in region if not self._is_given(place)]
+        strays = self._strays(region, others)
+        if written:
+            strays = [place for place in strays if self._cells[place].kind != "code"]
+        places = sorted([*written, *self._given_code_to_show(question, region, written)])
+        return Answer(list(map(self._without_prompt, places)), strays=self._written(strays))
 
-    def _region(self, question: Sequence[int]) -> list[int] | None:
-        """Return the places of a question's cells and of those added after them. None if all are gone."""
+    def _region(self, question: Sequence[int]) -> list[int]:
+        """Return the places of a question's cells and of those added after them."""
         own = [self._places[index] for index in question if index in self._places]
-        added = (place for anchor in own for place in self._added_after(anchor))
-        return sorted({*own, *added, *self._in_place_of(question)}) if own else None
+        return sorted({*own, *(place for anchor in own for place in self._added_beside(anchor, 1))})
 
-    def _in_place_of(self, indexes: Iterable[int]) -> Iterator[int]:
-        """Yield the added cells that stand where unmatched ones stood: they may be those, much edited."""
-        for index in indexes:
-            if index not in self._places and index - 1 in self._places:
-                yield from self._added_after(self._places[index - 1])
-
-    def _added_after(self, place: int) -> Iterator[int]:
-        while (place := place + 1) < len(self._cells) and place not in self._taken:
+    def _added_beside(self, place: int, step: int) -> Iterator[int]:
+        while 0 <= (place := place + step) < len(self._cells) and place not in self._indexes:
             yield place
 
-    def _is_untouched(self, places: Sequence[int]) -> bool:
-        """Return whether nothing was filled in here.
+    def _strays(self, region: Sequence[int], others: Sequence[Sequence[int]]) -> list[int]:
+        """Return the places outside a question's region that may hold its answer.
 
-        Given code with no gap in it may be there for its plot, and so counts as an answer as it stands.
+        Those are all that belong to no other question and to no given code cell, and some of its neighbours:
+        the cells added just above it, and given code with new comments.
         """
-        cells = [self._own[place] for place in places]
-        code = [cell.source for cell in cells if cell.kind == "code" and cell.source.strip()]
-        is_all_given = all(map(self._is_given, cells))
-        return is_all_given and (not code or any(CODE_TO_FILL_IN.search(each) for each in code))
+        above = list(self._added_beside(region[0], -1))
+        neighbours = [min([region[0], *above]) - 1, region[-1] + 1]
+        code = {place for place in self._indexes if self._cells[place].kind == "code"}
+        commented = [place for place in neighbours if place in code and self._has_new_comment(place)]
+        taken = code.union(region, *map(self._region, others))
+        return sorted({*above, *commented, *(set(range(len(self._cells))) - taken)})
 
-    def _filled_in(self, places: Sequence[int], *, with_given_code: bool = False) -> list[Cell]:
-        return [
-            self._cells[place]
-            for place in places
-            if not self._is_given(own := self._own[place])
-            or (with_given_code and own.kind == "code" and own.source.strip())
+    def _has_new_comment(self, place: int) -> bool:
+        given = self._teachers[self._indexes[place]].cell.source
+        return any(each not in given for each in COMMENT_OR_STRING.findall(self._cells[place].source))
+
+    def _given_code_to_show(
+        self, question: Sequence[int], region: Sequence[int], written: Sequence[int]
+    ) -> list[int]:
+        """Return the untouched code that is part of the answer, as it may draw the plot.
+
+        That is code which uses the student's, or all of it where there was nothing to fill in.
+        """
+        code = [
+            p
+            for p in region
+            if p not in written and self._cells[p].kind == "code" and self._cells[p].source.strip()
         ]
+        if not written:
+            return [] if any(_is_gap(self._teachers[index].cell) for index in question) else code
+        names: set[str] = set()
+        using = []
+        for place in sorted([*written, *code]):
+            statements = split_statements([self._cells[place]]) if self._cells[place].kind == "code" else []
+            if place in written or any(each.names.reads & names for each in statements):
+                names |= _bound_by(self._cells[place])
+                using.append(place)
+        return [place for place in using if place in code]
 
-    def _is_given(self, cell: Cell) -> bool:
+    def _written(self, places: Iterable[int]) -> list[Cell]:
+        return [self._without_prompt(place) for place in places if not self._is_given(place)]
+
+    def _without_prompt(self, place: int) -> Cell:
+        """Return a cell without the teacher's opening paragraphs, if the student wrote below those."""
+        cell = self._cells[place]
+        if cell.kind == "code" or place not in self._indexes:
+            return cell
+        given, own = self._teachers[self._indexes[place]].cell.source.strip(), self._own[place].source.strip()
+        ends = [*(found.start() for found in re.finditer(r"\n\s*\n", given)), len(given)]
+        for end in reversed(ends):
+            opening, rest = own[:end], own[end:]
+            is_closed = not (
+                opening.count("```") % 2 or opening.count("$$") % 2 or "|" in opening.rpartition("\n")[2]
+            )
+            if opening == given[:end] and rest.startswith("\n") and is_closed:
+                return replace(cell, source=rest.lstrip("\n"))
+        return cell
+
+    def _is_given(self, place: int) -> bool:
+        """Return whether a cell holds nothing of the student's. A given `![](plot.png)` holds their file."""
+        cell = self._own[place]
+        if _is_placeholder(cell) and _attached(cell) - self._given_attachments:
+            return False
         spelled = "".join(cell.source.split())
         return not spelled or spelled in self._given
 
     @cached_property
     def _given(self) -> set[str]:
         return {"".join(each.cell.source.split()) for each in self._teachers}
+
+    @cached_property
+    def _given_attachments(self) -> set[str]:
+        return {name for each in self._teachers for name in _attached(each.cell)}
 
     def _match_moved(self, key_of: Callable[[Cell], Hashable]) -> None:
         """Pair the cells that are left, where one on each side has the same key."""
@@ -186,12 +244,32 @@ class AlignedNotebook:
                 self._places[index] = place
                 del free[place]
 
+    def _match_in_place(self) -> None:
+        """Pair each cell that is left with an added one that stands where it stood, and may be it, much edited."""
+        self._indexes = {place: index for index, place in self._places.items()}
+        for index, each in enumerate(self._teachers):
+            if index in self._places or (index and index - 1 not in self._places):
+                continue
+            added = self._added_beside(self._places.get(index - 1, -1), 1)
+            alike = {at: self._own[at] for at in added if self._own[at].kind == each.cell.kind}
+            if each.cell.kind == "code":
+                wanted = _words(each.cell.source)
+                place = max(alike, key=lambda at: len(wanted & _words(alike[at].source)), default=None)
+            elif _is_placeholder(each.cell) or each.role == "answer":
+                place = next(iter(alike), None)
+            else:
+                place = holder_of(each.cell.source, alike, LEAST_SHARE_IN_PLACE)
+            if place is not None:
+                self._places[index], self._indexes[place] = place, index
 
-def holder_of(prompt: str, cells: Mapping[int, Cell]) -> int | None:
-    """Return the key of the text cell most like `prompt`, among those with nearly all its words, or None."""
+
+def holder_of(
+    prompt: str, cells: Mapping[int, Cell], least_share: float = LEAST_SHARE_OF_PROMPT
+) -> int | None:
+    """Return the key of the text cell most like `prompt`, among those with enough of its words, or None."""
     wanted = _words(prompt)
     words = {at: _words(cell.source) for at, cell in cells.items() if wanted and cell.kind != "code"}
-    holding = [at for at, own in words.items() if len(wanted & own) >= LEAST_SHARE_OF_PROMPT * len(wanted)]
+    holding = [at for at, own in words.items() if len(wanted & own) >= least_share * len(wanted)]
     return max(holding, key=lambda at: (len(wanted & words[at]), -len(words[at])), default=None)
 
 
@@ -209,6 +287,24 @@ def _visible(cell: Cell) -> Cell:
 def _is_placeholder(cell: Cell) -> bool:
     is_short = len(words_of(cell.source)) <= MOST_PLACEHOLDER_WORDS
     return cell.kind != "code" and is_short and "?" not in cell.source and not headings(cell.source)
+
+
+def _is_gap(cell: Cell) -> bool:
+    """Return whether a cell of the handout is there to be filled in."""
+    if cell.kind != "code":
+        return bool(cell.source.strip()) and _is_placeholder(cell)
+    return bool(INVITES_CODE.search(cell.source) or UNFINISHED_CODE.search(cell.source))
+
+
+def _bound_by(cell: Cell) -> set[str]:
+    """Return the names that a cell binds or changes, except by importing."""
+    statements = split_statements([cell]) if cell.kind == "code" else []
+    return {name for each in statements for name in each.changed_names - each.names.imports.keys()}
+
+
+def _attached(cell: Cell) -> set[str]:
+    attachments = cell.saved.get("attachments")
+    return set(attachments) if isinstance(attachments, dict) else set()
 
 
 def _cell_id(cell: Cell) -> str:

@@ -135,9 +135,9 @@ def _group_by_verdict(result: Result, check: CheckResult) -> tuple[Message, str]
 
 def _summary(located: LocatedAnswer) -> _Summary:
     answer = located.answer
-    if answer.is_blank and not answer.cells:
+    if answer.is_blank:
         return _Summary(BLANK, "")
-    content = _hash([answer.is_found, answer.is_blank, *map(_content, answer.cells)])
+    content = _hash([answer.is_found, len(answer.cells), *map(_content, [*answer.cells, *answer.strays])])
     showing = tuple(cell.number or 0 for cell in answer.cells if may_show_something(cell))
     return _Summary(EQUAL, content, located.file, showing)
 

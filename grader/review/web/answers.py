@@ -13,6 +13,7 @@ from grader.model.errors import InputError
 from grader.model.messages import Message, shortened
 from grader.model.result import Result
 from grader.output import view
+from grader.review.attached_files import FilesBeside
 from grader.review.groups import AnswerGroup, may_show_something
 from grader.review.notebook_runs import UNDER_WAY, NotebookOutputs
 from grader.review.web.cells import ShownCell, shown
@@ -58,9 +59,9 @@ def answer() -> str:
         located = questions.locate(context().opened.submission(result))[check.id]
     except InputError as error:
         return render("message.html", why=translator()(error.message))
-    return render(
-        "answer.html", answer=located.answer, file=_shown(result, located.file, located.answer.cells)
-    )
+    found = located.answer
+    file = _shown(result, located.file, [*found.cells, *found.strays])
+    return render("answer.html", answer=found, file=file)
 
 
 @routes.get("/notebook")
@@ -74,6 +75,7 @@ def notebook() -> str:
             cells = read_cells(
                 path, submission.files[path], opened.options.limits_for(opened.assignment), is_main=False
             )
+            cells = FilesBeside(path, submission.files).attached_to(cells)
             file = _shown(result, path, cells, may_run=path == submission.main or path.endswith(".ipynb"))
     except InputError as error:
         return render("message.html", why=translator()(error.message))
@@ -97,7 +99,7 @@ def _shown(result: Result, path: str, cells: list[Cell], *, may_run: bool = True
     """Prepare cells for display, with the outputs of our own run. Start that run if it is missing."""
     run = context().runs.get(result, path) if may_run and any(map(may_show_something, cells)) else None
     own = run if isinstance(run, NotebookOutputs) else None
-    return ShownFile([shown(cell, own) for cell in cells], run if isinstance(run, Message) else None)
+    return ShownFile(shown(cells, own), run if isinstance(run, Message) else None)
 
 
 def _group(group: AnswerGroup, check: str) -> dict[str, Any]:

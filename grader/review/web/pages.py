@@ -85,8 +85,8 @@ def question() -> str:
         worth=points(check.points),
         chosen=chosen and chosen.source,
         is_located=asked and asked != Question(),
-        prompt=[shown(cell) for cell in asked.text] if asked else [],
-        solution=[shown(cell) for cell in asked.solution] if asked else [],
+        prompt=shown(asked.text) if asked else [],
+        solution=shown(asked.solution) if asked else [],
         prompts=questions.common_text if asked else [],
         shortened=shortened,
     )

@@ -117,6 +117,7 @@ document.addEventListener("click", event => {
   const button = event.target.closest("button");
   // A button that was clicked would otherwise answer the next Enter too.
   if (button && event.detail) button.blur();
+  if (button?.matches(".show-source")) document.body.classList.toggle("source-shown");
   if (button?.dataset.action) decide(button.dataset.action, JSON.parse(button.dataset.body));
 });
 
