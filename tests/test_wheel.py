@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
-from tests.helpers import LINEAR, PREDICT, ROOT, notebook, write
+from tests.helpers import LINEAR, PREDICT, ROOT, notebook, run, write
 
 
 @pytest.fixture(scope="module")
@@ -53,3 +53,20 @@ def test_student_code_cannot_read_the_installed_checks(installed, data):
         5,
         ["PermissionError"],
     )
+
+
+def test_a_handout_installs_its_own_self_check(tmp_path):
+    assert run("new", "exercises", cwd=tmp_path).returncode == 0
+    assert run("handout", "exercises", cwd=tmp_path).returncode == 0
+    handout = tmp_path / "handout"
+    install, *check = json.loads((handout / "exercises.ipynb").read_bytes())["cells"][-1]["source"]
+    options = ["--no-deps", "--no-index", "--no-compile", "--target", str(tmp_path / "site")]
+    subprocess.run([sys.executable, "-m", *install.lstrip("%").split(), *options], cwd=handout, check=True)
+    assert not [path for path in (tmp_path / "site").rglob("*") if path.name in ("builtin", "starter")]
+    script = (
+        "import IPython; shell = IPython.InteractiveShell.instance()\n"
+        f"shell.run_cell({''.join(check)!r} + '; print(grader.__file__)', store_history=True)"
+    )
+    variables = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    shown = subprocess.check_output([sys.executable, "-c", script], cwd=handout, env=variables, text=True)
+    assert ("Score: 0/" in shown, str(tmp_path / "site") in shown) == (True, True)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 
 from grader.assignment.folder import Assignment
+from grader.authoring.own_wheel import WHEEL_NAME
 from grader.authoring.solution import Solution
 from grader.code.solutions import stubbed, without_regions
 from grader.files.notebooks import Cell, read_cells
@@ -65,12 +66,14 @@ def _notebook(
             shown = {name: file for name, file in cell.saved.get("attachments", {}).items() if name in source}
             cells.append(v4.new_markdown_cell(_(source), **({"attachments": shown} if shown else {})))
     invitation = _(
-        "## Check yourself\n\nThis cell grades the notebook as it stands. The result is unofficial."
+        "## Check yourself\n\nThis cell grades the notebook as it stands. The result is unofficial.\n\n"
+        "First put the handout's other files, with `{wheel}`, beside the notebook. In Colab, upload them under Files.",
+        wheel=WHEEL_NAME,
     )
     language = "" if _.language == "en" else f', lang="{_.language}"'
     cells += [
         v4.new_markdown_cell(invitation),
-        v4.new_code_cell(f'import grader\n\ngrader.check("{assignment.name}"{language})'),
+        v4.new_code_cell(f'%pip install -q {WHEEL_NAME}\nimport grader\n\ngrader.check("{assignment.name}"{language})'),
     ]
     for number, each in enumerate(cells, 1):
         each["id"] = f"cell-{number}"

@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--action",
         default="your-org/grader@main",
         metavar="OWNER/REPO@REF",
-        help="where your copy of the grader is",
+        help="for a class: where your copy of the grader is",
     )
     workflow.add_argument("--assignment", default="", metavar="NAME|DIR")
     workflow.set_defaults(export=_workflow)
@@ -97,14 +97,16 @@ def _bundle(arguments: argparse.Namespace) -> None:
 
 def _workflow(arguments: argparse.Namespace) -> None:
     from grader.files.disk import write_files
-    from grader.output.export.bundles import workflow
+    from grader.output.export.bundles import workflow_files
 
-    content = workflow(arguments.kind, arguments.action, arguments.assignment)
-    if arguments.out.exists() and arguments.out.read_bytes() != content.encode():
+    files = workflow_files(arguments.out, arguments.kind, arguments.action, arguments.assignment)
+    if arguments.out.exists() and arguments.out.read_bytes() != files[arguments.out.name]:
         raise InputError(
             f"{arguments.out} is there already, and may hold your own edits. Remove it, or pass --out."
         )
-    write_files(arguments.out.parent, {arguments.out.name: content.encode()})
+    write_files(arguments.out.parent, files)
+    for name in files.keys() - {arguments.out.name}:
+        print(f"Wrote {arguments.out.with_name(name)}")
 
 
 def _gradebook(arguments: argparse.Namespace) -> None:

@@ -46,6 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _write_handout(assignment: "Assignment", arguments: argparse.Namespace) -> None:
     """Write the reference without its solutions, the given files and the public checks."""
     from grader.assignment.files import grading_only
+    from grader.authoring.own_wheel import WHEEL_NAME, wheel
     from grader.authoring.public_copy import encode_recording, public_copy, record
     from grader.authoring.solution import solution_path
     from grader.gate.gate import Gate
@@ -59,6 +60,8 @@ def _write_handout(assignment: "Assignment", arguments: argparse.Namespace) -> N
         files = gate.released(_blank_files(assignment, source, arguments.lang))
     if out.suffix not in ONE_FILE_SUFFIXES:
         files |= gate.released({name: each for name, each in assignment.given.items() if name not in files})
+        # The wheel holds no file of the teacher's, so the gate has nothing to look for in it.
+        files[WHEEL_NAME] = wheel(with_built_ins=assignment.is_built_in)
         if not assignment.is_built_in:
             checks = gate.released(public_copy(assignment, options))
             files |= {f"{assignment.name}/{name}": each for name, each in checks.items()}

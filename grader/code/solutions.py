@@ -88,4 +88,4 @@ def require_compiles(statements: Iterable[Statement]) -> None:
 
 def bare(code: str) -> str:
     """Return the code without comments, spaces and the self-check, which may differ between copies of a handout."""
-    return re.sub(r"#.*|import grader\b|grader\.check\(.*|\s", "", code)
+    return re.sub(r"#.*|%pip install -q grader-.*|import grader\b|grader\.check\(.*|\s", "", code)

@@ -11,7 +11,9 @@ from pathlib import Path
 
 import msgspec
 
-from grader.assignment.folder import BUILT_IN, PACKAGE, Assignment
+from grader.assignment.catalogue import built_in
+from grader.assignment.folder import Assignment
+from grader.authoring.own_wheel import WHEEL_NAME, package_files, wheel
 from grader.authoring.public_copy import public_copy
 from grader.checks.definitions.declare import DeclaredCheck
 from grader.classroom.gather import check_course_data
@@ -109,12 +111,7 @@ def _common_files(
     # Refuses here, rather than on the platform, if a data file is absent.
     assert assignment.data_for_runs is not None
     check_course_data(assignment)
-    own_files = (
-        path for path in sorted(PACKAGE.rglob("*")) if path.is_file() and not path.is_relative_to(BUILT_IN)
-    )
-    files = {
-        f"grader/{p.relative_to(PACKAGE).as_posix()}": p.read_bytes() for p in own_files if p.suffix != ".pyc"
-    }
+    files = package_files()
     data = {f"data/{name}": content for name, content in assignment.data_copy(with_key=with_secrets).items()}
     if with_secrets:
         copy = assignment.whole_copy()
@@ -156,13 +153,16 @@ def _templates(*names: str) -> dict[str, bytes]:
     return {name: (TEMPLATES / name).read_bytes() for name in names}
 
 
-def workflow(kind: str, action: str, assignment: str) -> str:
-    """Return the text of the GitHub workflow of this kind, which is "class" or "student"."""
+def workflow_files(out: Path, kind: str, action: str, assignment: str) -> dict[str, bytes]:
+    """Return a "class" or "student" workflow for GitHub, and what must lie beside it, by file name."""
     if not re.fullmatch(r"[\w.-]+/[\w./-]+@[\w./-]+|\./[\w./-]*", action):
         raise InputError("Write --action as OWNER/REPO@REF, such as my-school/grader@main.")
     if "${{" in assignment:
         raise InputError("An assignment's name cannot hold a workflow expression.")
-    template = (TEMPLATES / f"{kind}.yml").read_text("utf-8")
-    return template.replace("your-org/grader@main", action).replace(
-        'assignment: ""', f"assignment: {json.dumps(assignment)}"
-    )
+    content = (TEMPLATES / f"{kind}.yml").read_text("utf-8")
+    content = content.replace("your-org/grader@main", action).replace("grader.whl", WHEEL_NAME)
+    files = {out.name: content.replace(': ""', f": {json.dumps(assignment)}").encode()}
+    if kind == "student":
+        is_built_in = not assignment or assignment in (each.name for each in built_in())
+        files[WHEEL_NAME] = wheel(with_built_ins=is_built_in)
+    return files

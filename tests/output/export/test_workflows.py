@@ -85,9 +85,10 @@ def test_the_class_workflow_grades_with_an_encrypted_key(tmp_path, data, monkeyp
     assert (repository / steps[-1]["with"]["path"]).is_file()
 
 
-def test_the_student_workflow_needs_no_key(tmp_path):
+def test_the_student_workflow_needs_no_key_and_no_copy_of_this_repository(tmp_path):
     repository = write(tmp_path / "repo", {"week 2/hw.ipynb": linear()})
     run_steps(generate(repository, "student")["jobs"]["check"]["steps"], repository, {})
+    assert "school/grader" not in (repository / ".github/workflows/grade.yml").read_text()
     assert "Score: 10/10" in (tmp_path / "temp/summary.md").read_text("utf-8")
     assert (repository / "feedback.html").exists()
 

@@ -14,11 +14,19 @@ jobs:
         with:
           persist-credentials: false
 
-      - uses: your-org/grader@main
+      - uses: actions/setup-python@v7
         with:
-          path: .
-          assignment: ""
-          arguments: --one --html feedback.html
+          python-version: "3.13"
+
+      # -P keeps the files of this repository from being imported in place of pip or the grader.
+      # For PyTorch or the boosting libraries, add [torch] or [colab] after .whl.
+      - name: Install
+        run: python -P -m pip install --quiet ".github/workflows/grader.whl"
+
+      - name: Grade
+        env:
+          ASSIGNMENT: ""
+        run: python -P -m grader . --one --html feedback.html ${ASSIGNMENT:+"--assignment=$ASSIGNMENT"}
 
       - if: always()
         uses: actions/upload-artifact@v7
