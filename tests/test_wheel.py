@@ -62,7 +62,7 @@ def test_a_handout_installs_its_own_self_check(tmp_path):
     install, *check = json.loads((handout / "exercises.ipynb").read_bytes())["cells"][-1]["source"]
     options = ["--no-deps", "--no-index", "--no-compile", "--target", str(tmp_path / "site")]
     subprocess.run([sys.executable, "-m", *install.lstrip("%").split(), *options], cwd=handout, check=True)
-    assert not [path for path in (tmp_path / "site").rglob("*") if path.name in ("builtin", "starter")]
+    assert not [*(tmp_path / "site").rglob("builtin"), *(tmp_path / "site").rglob("*.ipynb")]
     script = (
         "import IPython; shell = IPython.InteractiveShell.instance()\n"
         f"shell.run_cell({''.join(check)!r} + '; print(grader.__file__)', store_history=True)"

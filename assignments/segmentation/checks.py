@@ -33,7 +33,9 @@ Formula = Callable[..., Any]
 Known = tuple[Formula, str, str]
 TOLERANCE = 1e-4
 # Dice is taken by batch or by picture, with any usual number added above and below the line.
-DICES = [{"axes": axes, "smooth": smooth} for smooth in (0, 1e-3, 1e-2, 0.1, 1) for axes in (None, (1, 2, 3))]
+DICES: list[dict[str, Any]] = [
+    {"axes": axes, "smooth": smooth} for smooth in (0, 1e-3, 1e-2, 0.1, 1) for axes in (None, (1, 2, 3))
+]
 NO_SIGMOID = ("no_sigmoid", "The logits are used as if they were probabilities.")
 
 

@@ -73,7 +73,9 @@ def _notebook(
     language = "" if _.language == "en" else f', lang="{_.language}"'
     cells += [
         v4.new_markdown_cell(invitation),
-        v4.new_code_cell(f'%pip install -q {WHEEL_NAME}\nimport grader\n\ngrader.check("{assignment.name}"{language})'),
+        v4.new_code_cell(
+            f'%pip install -q {WHEEL_NAME}\nimport grader\n\ngrader.check("{assignment.name}"{language})'
+        ),
     ]
     for number, each in enumerate(cells, 1):
         each["id"] = f"cell-{number}"

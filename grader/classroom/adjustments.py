@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from grader.assignment.course_records import StudentRecord
-from grader.classroom import course_records
 from grader.assignment.folder import Assignment
+from grader.classroom import course_records
 from grader.classroom.concerns import HOLDS, concerns
 from grader.classroom.decisions import read_sources
 from grader.classroom.importing import Difference, Importer

@@ -55,7 +55,9 @@ def _flags(record: StudentRecord, person: Person) -> Iterator[Note]:
         yield note("flagged_in_nbgrader", text("This submission is flagged in nbgrader."))
     times = {work.time for sender in person.senders[:1] for work in sender.attempts[-1:]}
     if record.marks and record.submitted_at and times - {None, record.submitted_at}:
-        yield note("changed_since_nbgrader", text("The points given in nbgrader were for another submission."))
+        yield note(
+            "changed_since_nbgrader", text("The points given in nbgrader were for another submission.")
+        )
 
 
 def source_of(records: Mapping[str, StudentRecord], assignment: Assignment) -> Source:

@@ -128,7 +128,8 @@ class Questions:
             if chosen
             else _prompt_of(check.id, handed_out) or _prompt_of(check.id, self.common_text)
         )
-        checked = {each.needs.name.partition(".")[0] for each in self._assignment.checks if each.needs}
+        needs = (each.needs for each in self._assignment.checks if each.needs)
+        checked = {name.partition(".")[0] for each in needs for name in each.names}
         sections = []
         for template in self._handouts:
             cells = [each.cell for each in template.cells]

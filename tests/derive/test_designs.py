@@ -99,7 +99,10 @@ STUDENTS = {
     "plain": [(MASKER, "self.last(self.first(x).relu())")],
 }
 VERDICTS = [
-    *(("right", task, "passed", None) for task in ("Masker.__init__", "Masker.forward", "build", "gap", "error")),
+    *(
+        ("right", task, "passed", None)
+        for task in ("Masker.__init__", "Masker.forward", "build", "gap", "error")
+    ),
     ("right", "Gate.__init__", "passed", None),
     ("right", "Gate.forward", "passed", None),
     ("wrong", "Masker.forward", "failed", "last_activation"),

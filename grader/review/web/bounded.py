@@ -38,8 +38,8 @@ class PageBudget:
                 process.cpu_times().user - start < seconds and process.memory_info().rss < MOST_MEMORY_BYTES
             ):
                 if connection.poll(POLL_SECONDS):
-                    safe: SafeHtml | None
-                    safe, spent = connection.recv()
+                    reply: tuple[SafeHtml | None, float] = connection.recv()
+                    safe, spent = reply
                     self._seconds -= spent
                     self._characters -= len(safe.html) - safe.picture_size if safe else 0
                     return safe
