@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import dropwhile
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from grader.code.plan import Plan
@@ -17,7 +18,7 @@ from grader.code.training import Training
 from grader.model.errors import InputError
 from grader.model.result import CheckResult
 from grader.model.submission import Submission
-from grader.sandbox.host.protocol import SandboxSpec
+from grader.sandbox.host.protocol import Fault, SandboxSpec
 
 if TYPE_CHECKING:
     from grader.checks.connection import Connection
@@ -125,6 +126,8 @@ class Work:
         # The allowed packages that the teacher's tests import, where those run beside the student's code.
         self.tests_import: set[str] = set()
         self.sandboxes: list[Sandbox] = []
+        # The statements that follow training which some run has left out, each with the start of that training.
+        self._after_training: dict[Statement, Statement] = {}
         self._spec = spec
         self.notebooks = sorted({*notebooks} & submission.files.keys(), key=_in_natural_order)
         self._shared: dict[Hashable, Any] = {}
@@ -251,7 +254,14 @@ class Work:
     def without_training(self, source: SourceFile) -> SourceFile:
         skipped = self._training(source).skipped
         kept = [each for each in source.statements if each not in skipped]
+        later = list(dropwhile(lambda each: each not in skipped, source.statements))
+        self._after_training |= dict.fromkeys(later[1:], later[0])
         return self.shared((source, "without training"), lambda: SourceFile(source.path, source.cells, kept))
+
+    def own_faults(self, sandbox: "Sandbox") -> dict[Statement, Fault]:
+        """Return the sandbox's faults, less those that may come of leaving out the training, as a lost checkpoint does."""
+        faults, after = sandbox.faults.items(), self._after_training
+        return {each: fault for each, fault in faults if each not in after or after[each] in sandbox.ran}
 
     def _training(self, source: SourceFile) -> Training:
         modules = (each for module in self._modules if module is not source for each in module.statements)

@@ -19,7 +19,7 @@ def record_of_runs(result: Result, work: Work) -> Result:
     faults = {
         statement: fault
         for sandbox in work.sandboxes
-        for statement, fault in sandbox.faults.items()
+        for statement, fault in work.own_faults(sandbox).items()
         if statement.cell.kind == "code"
     }
     stops = {

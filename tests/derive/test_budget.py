@@ -24,8 +24,8 @@ def test_endless_code_is_stopped_and_costs_only_the_tasks_that_need_it(tmp_path)
 
 
 def test_a_task_whose_time_is_up_is_noted_and_the_next_gets_its_own(monkeypatch):
-    monkeypatch.setattr(Budget, "_now", 0.0)
     budget = Budget()
+    monkeypatch.setattr(Budget, "_now", budget._now)
     budget.begin_stage(10)
     has_time = {}
     for task in budget.shared_among(["quick", "slow", "last"]):

@@ -134,4 +134,6 @@ def test_a_lone_integer_for_a_float_gets_no_note_and_can_still_be_rejected():
 
 
 def test_each_kind_has_a_rule():
-    assert {*get_args(DifferenceKind), "tolerance", "answers", "varied"} == set(Rules.__struct_fields__)
+    assert {*get_args(DifferenceKind), "tolerance", "answers", "varied", "private"} == set(
+        Rules.__struct_fields__
+    )

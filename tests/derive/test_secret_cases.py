@@ -1,5 +1,7 @@
 """A derived check asks cases that are in no handout, and the handout holds no variable's value."""
 
+import re
+
 import pytest
 
 from grader.assignment.catalogue import find
@@ -64,6 +66,5 @@ def test_no_public_case_holds_a_hidden_call_a_variable_or_a_constant(lesson):
 
 
 def test_a_task_with_no_secret_input_is_not_called_sound(lesson):
-    signs = {line.split()[1]: line[0] for line in lesson.summary.splitlines() if line[0] in "✓!?"}
-    assert [name for name, sign in signs.items() if sign != "✓"] == ["is_on"]
-    assert NO_SECRET_CASES in lesson.summary
+    tasks = re.split(r"(?m)^(?=[✓!?] )", lesson.summary)
+    assert [each.split()[:2] for each in tasks if NO_SECRET_CASES in each] == [["!", "is_on"]]

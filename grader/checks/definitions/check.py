@@ -12,6 +12,7 @@ from grader.checks.definitions.own_work import flag_finite_differences, penalise
 from grader.checks.definitions.secrecy import without_inputs
 from grader.checks.definitions.selection import JudgedAttempt, best_of, judged_attempts
 from grader.checks.definitions.verdict import Verdict
+from grader.checks.student import NeedsWholeRun
 from grader.checks.work import Work
 from grader.code.inspection import is_unfinished
 from grader.feedback.crashes import kind_of
@@ -82,9 +83,10 @@ def _told(attempt: Attempt, verdict: Verdict) -> Verdict:
     if not (attempt.has_secret_inputs and is_about_inputs) or attempt.check.hidden:
         return replace(verdict, result=_explained(attempt, verdict))
     public = replace(attempt, is_public=True)
-    shown = public.verdict()
-    if (shown.result.status, shown.result.fraction) == (verdict.result.status, verdict.result.fraction):
-        return replace(shown, result=_explained(public, shown))
+    with suppress(NeedsWholeRun):
+        shown = public.verdict()
+        if (shown.result.status, shown.result.fraction) == (verdict.result.status, verdict.result.fraction):
+            return replace(shown, result=_explained(public, shown))
     result, flag = without_inputs(verdict.result)
     return replace(
         verdict, result=result, notes=(), flags=verdict.flags if result.cause == "question" else [flag]
@@ -112,7 +114,9 @@ def _seed_flags(attempt: Attempt, verdict: Verdict) -> list[Note]:
     if verdict.subject is None or verdict.was_stopped or not check.declared.uses_rng:
         return []
     for shift in range(1, attempt.work.seeds):
-        fraction = replace(attempt, seed_shift=shift).verdict().result.fraction
+        fraction = verdict.result.fraction
+        with suppress(NeedsWholeRun):
+            fraction = replace(attempt, seed_shift=shift).verdict().result.fraction
         if fraction != verdict.result.fraction:
             message = text(
                 "{check} gives {first} of its points on one seed, and {second} on another.",
