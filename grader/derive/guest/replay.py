@@ -112,7 +112,7 @@ def matched_weights(model: Any, wanted: list[Any], turns_squares: bool = False, 
     left = {name: own[name] for name in orders[order % len(orders)]}
     found = []
     for _, shape, *_ in wanted:
-        same = [name for name, each in left.items() if list(each.shape) == list(shape)]
+        same = [name for name, each in left.items() if _squeezed(each.shape) == _squeezed(shape)]
         fitting = same or [name for name, each in left.items() if _laid_out(each, shape) is not None]
         array = _laid_out(left.pop(fitting[0]), shape) if fitting else None
         is_square = len(shape) == 2 and shape[0] == shape[1]
@@ -126,8 +126,11 @@ def _laid_out(array: Any, shape: Any) -> Any:
         return array
     if array.ndim == 2 and list(array.shape)[::-1] == list(shape):
         return array.T
-    is_alike = [each for each in array.shape if each != 1] == [each for each in shape if each != 1]
-    return array.reshape(tuple(shape)) if is_alike else None
+    return array.reshape(tuple(shape)) if _squeezed(array.shape) == _squeezed(shape) else None
+
+
+def _squeezed(shape: Any) -> tuple[int, ...]:
+    return tuple(each for each in shape if each != 1)
 
 
 def _orders(model: Any, wanted: list[Any]) -> list[list[str]]:
@@ -151,7 +154,7 @@ def _layers(shapes: Any) -> list[dict[str, Any]]:
     """Group each `[name, shape, ...]` by the layer that holds it."""
     layers: dict[str, dict[str, Any]] = {}
     for name, shape, *_ in shapes:
-        layers.setdefault(name.rpartition(".")[0], {})[name] = tuple(shape)
+        layers.setdefault(name.rpartition(".")[0], {})[name] = _squeezed(shape)
     return list(layers.values())
 
 
