@@ -190,6 +190,8 @@ def _environment(python: Python, root: Path) -> dict[str, str]:
         "PYTHONBREAKPOINT": "0",
         "JOBLIB_MULTIPROCESSING": "0",
         "MALLOC_ARENA_MAX": "1",
+        # pytest would otherwise load the grader's plugin, which a kernel cannot read.
+        "PYTEST_ADDOPTS": "-p no:grader",
         "MPLBACKEND": "agg",
         "MPLCONFIGDIR": str(fonts_folder()),
         # Under --trust, pip started from Python would otherwise really install.
