@@ -37,8 +37,12 @@ def refuse_secrets(folder: Path, key: Path | None, name: str) -> None:
     for path in folder.rglob("*"):
         inner = f"{name}/{path.relative_to(folder)}"
         if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(folder):
-            message = "{file} is a link out of its folder. Put the file itself there, or remove the link."
-            raise InputError(text(message, file=inner))
+            raise InputError(
+                text(
+                    "{file} is a link out of its folder. Put the file itself there, or remove the link.",
+                    file=inner,
+                )
+            )
         if key and path.is_file() and filecmp.cmp(path, key, shallow=False):
             raise InputError(text("{file} is the answer key, and students could read it there.", file=inner))
 

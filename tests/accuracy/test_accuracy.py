@@ -104,17 +104,22 @@ def test_each_task_that_takes_inputs_is_asked_some_that_are_in_no_handout(folder
         assert secret or not public, name
 
 
-def test_a_network_with_other_layers_is_left_to_a_person(result_of):
+def test_a_network_with_other_layers_loses_points_only_where_they_are_made(result_of):
     layers = "self.hidden, self.output = nn.Linear(n_in, 11), nn.Linear(11, n_out)"
     wider = [
         right("Classifier.__init__", "wider", layers),
-        right("Classifier.forward", "", "return self.output(self.hidden(x).tanh())"),
+        right(
+            "Classifier.forward",
+            "",
+            "return self.output(F.dropout(self.hidden(x).tanh(), 0.5, self.training))",
+        ),
     ]
     misfit = [
         wrong("Classifier.forward", "a layer on the wrong input", "return self.output(x.repeat(1, 13))")
     ]
     course = replace(networks.COURSE, name="other_layers", students={"ann": wider, "bob": misfit})
-    assert check(result_of(course, "ann"), "Classifier.forward").status == "unscored"
+    made, run = (check(result_of(course, "ann"), f"Classifier.{name}") for name in ("__init__", "forward"))
+    assert (made.mistake, run.status) == ("other_layers", "unscored")
     crashed = check(result_of(course, "bob"), "Classifier.forward")
     assert crashed.status == "failed"
     assert "is_paired" not in crashed.snippet

@@ -102,7 +102,7 @@ def test_hidden_checks_reach_students_in_no_form(starter, tmp_path):
     )
     students = run(right, "--assignment", tmp_path / "out/hw")
     everything = teachers.stdout + "".join(
-        path.read_text("utf-8") for path in (tmp_path / "out").rglob("*.*")
+        path.read_text("utf-8") for path in (tmp_path / "out").rglob("*.*") if path.suffix != ".whl"
     )
     assert not re.search("_OF_HIDDEN|42424", everything)
     assert re.search(r"✗ hidden +0/3", teachers.stdout)

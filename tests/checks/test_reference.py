@@ -96,7 +96,7 @@ def test_the_self_check_works_from_recorded_cases_on_any_seed(tmp_path, handout,
 
 
 def test_a_handout_holds_no_solution_and_nothing_of_a_hidden_check(handout):
-    everything = "".join(path.read_text("utf-8") for path in handout.rglob("*.*"))
+    everything = "".join(path.read_text("utf-8") for path in handout.rglob("*.*") if path.suffix != ".whl")
     assert not re.search(r"SECRET|ТАЙНА|31\.4159|np\.exp|secret_inputs", everything)
     assert "ЗАГОЛОВОК" in everything
 

@@ -58,10 +58,9 @@ def test_an_answer_at_the_end_is_shown_with_the_blank_question():
     cells = cells_of(ASKED[0], PLACEHOLDER, ASKED[1], "The second.", ASKED[2], PLACEHOLDER)
     moved = [*cells_of("The first, by the way."), *cells]
     questions = [TEMPLATE.section(2 * at) for at in range(3)]
-    assert AlignedNotebook(TEMPLATE, cells).answer(questions[0], questions).cells == []
-    assert [
-        each.source for each in AlignedNotebook(TEMPLATE, moved).answer(questions[0], questions).cells
-    ] == ["The first, by the way."]
+    assert AlignedNotebook(TEMPLATE, cells).answer(questions[0], questions).is_blank
+    answer = AlignedNotebook(TEMPLATE, moved).answer(questions[0], questions)
+    assert ([each.source for each in answer.strays], answer.is_blank) == (["The first, by the way."], False)
 
 
 def answers(opened, check):
