@@ -12,6 +12,9 @@ from grader.output.export.current import Grade
 from grader.output.export.gradebooks import Export, final_results, rescaled, why_no_grade
 from grader.output.spreadsheet import to_csv
 
+# A number that is imported over one of these ends the excuse.
+EXCUSED = ("EX", "EXCUSED")
+
 
 def canvas_csv(grades: Sequence[Grade], gradebook: Path | None, column: str | None) -> Export:
     """Return a CSV file with one assignment's column. `gradebook` is Canvas's own export, if there is one.
@@ -26,12 +29,13 @@ def canvas_csv(grades: Sequence[Grade], gradebook: Path | None, column: str | No
     # Canvas takes the first of these only along with the second.
     logins = [name for name in ("SIS User ID", "SIS Login ID") if table.position(name) is not None]
     headings = ["ID", *(logins if "SIS Login ID" in logins else []), "Section"]
-    cells = zip(*(table.named(name, required=False) for name in headings), strict=True)
-    people = [(who, own) for who, own in zip(identities_in(table), cells, strict=True) if is_person(who)]
     column, maximum = _column(table, column, grades[0].result.max_score)
-    found = final_results(grades, [who for who, _ in people], export)
+    cells = zip(*(table.named(name, required=False) for name in (*headings, column)), strict=True)
+    people = [(who, own) for who, own in zip(identities_in(table), cells, strict=True) if is_person(who)]
+    excused = {at for at, (_, own) in enumerate(people) if own[-1].strip().upper() in EXCUSED}
+    found = final_results(grades, [who for who, _ in people], export, excused)
     rows = [
-        [who.name, *own, rescaled(result, maximum) if maximum else result.score]
+        [who.name, *own[:-1], rescaled(result, maximum) if maximum else result.score]
         for (who, own), result in zip(people, found, strict=True)
         if result
     ]

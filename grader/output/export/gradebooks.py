@@ -1,6 +1,6 @@
 """What every export of grades shares, and the plain CSV. Only final scores are ever written."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 
 from grader.classroom.class_result import check_scores, final_score
@@ -61,10 +61,12 @@ def plain_csv(results: list[Result], columns: Sequence[str], translator: Transla
     return Export(to_csv([[heading for heading, _ in pairs], *rows]), len(results) - len(left_out), left_out)
 
 
-def final_results(grades: Sequence[Grade], rows: Sequence[Identity], export: Export) -> list[Result | None]:
+def final_results(
+    grades: Sequence[Grade], rows: Sequence[Identity], export: Export, excused: Container[int] = ()
+) -> list[Result | None]:
     """Return the final result for each row of an LMS's table, or None.
 
-    Rows without a result, and results without a row, are listed in `export`.
+    Rows without a result, and results without a row, are listed in `export`. The LMS has excused the `excused` rows.
     """
     matching = match([grade.claimant for grade in grades], rows)
     placed = matching.placed()
@@ -80,6 +82,8 @@ def final_results(grades: Sequence[Grade], rows: Sequence[Identity], export: Exp
     for row, who in enumerate(rows):
         result = grades[matching.counted[row]].result if row in matching.counted else None
         why = why_no_grade(result) if result else "no result matches this row"
+        if row in excused:
+            why = "is excused in the LMS"
         if result and result.is_absent and row in in_doubt:
             why = why or NOT_FINAL
         found.append(None if why else result)

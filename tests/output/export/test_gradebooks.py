@@ -148,3 +148,9 @@ def test_canvas_names_may_be_in_two_columns(results, tmp_path):
     rows, told = export(tmp_path, "canvas", results, "--gradebook", "own.csv")
     assert rows[1:] == [["Points Possible", "", "", "20"], ["Lee Ann", "11", "A", "20"]]
     assert "Test" not in told
+
+
+def test_a_student_whom_canvas_has_excused_keeps_that(results, tmp_path):
+    write(tmp_path, {"own.csv": 'Student,ID,Section,hw (7),Quiz (8)\n"Lee, Ann",11,A,EX,1\n'})
+    rows, told = export(tmp_path, "canvas", results, "--gradebook", "own.csv")
+    assert (rows[1:], "Lee, Ann: is excused" in told) == ([], True)
