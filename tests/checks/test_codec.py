@@ -16,6 +16,7 @@ from scipy import sparse
 
 from grader.sandbox.guest.channel import TooLarge
 from grader.sandbox.guest.codec import BUILDERS, Encoder, decode
+from tests.helpers import judged
 
 Point = namedtuple("Point", "x y")
 KEYS = st.recursive(
@@ -158,3 +159,14 @@ def test_a_vast_array_is_refused_without_being_copied():
 def test_forged_json_is_a_value_or_a_value_error(forged):
     with suppress(ValueError):
         assert len(json.dumps(Encoder(str).encode(decode(forged, {})))) < 10_000
+
+
+def test_a_word_is_the_same_object_as_its_literal_in_the_students_code(tmp_path):
+    checks = """
+    from grader import check
+    @check(needs="ups")
+    def ups(student):
+        assert student.ups(["up", "down"], {"then": "up"}) == 2
+    """
+    code = "def ups(words, more):\n    return sum(word is 'up' for word in [*words, more['then']])"
+    assert judged(tmp_path, checks, code).score == 1

@@ -18,7 +18,7 @@ from grader.compat.guest.rewriting import HOOKS
 from grader.sandbox.guest import colab
 from grader.sandbox.guest.calls import conversion_of
 from grader.sandbox.guest.channel import MEGABYTE, TooLarge
-from grader.sandbox.guest.codec import Encoder
+from grader.sandbox.guest.codec import TEXT, Encoder, as_literal
 from grader.sandbox.guest.codec.parts import Parts
 from grader.sandbox.guest.interpreter import Interpreter
 
@@ -59,6 +59,7 @@ class StudentEndpoint(Endpoint):
             ),
             "copy": Copied,
         }
+        self.builders[TEXT] = as_literal
         self.builders.update(
             object=self._objects.__getitem__,
             pickle=self._unpickled,

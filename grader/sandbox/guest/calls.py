@@ -18,7 +18,7 @@ from typing import Any
 
 from grader.feedback.guest.edit_trials import FunctionPatcher, at_most
 from grader.sandbox.guest.channel import TooLarge
-from grader.sandbox.guest.codec import Encoder, decode
+from grader.sandbox.guest.codec import TEXT, Encoder, as_literal, decode
 from grader.sandbox.guest.codec.parts import Parts, Stream
 from grader.sandbox.guest.randomness import Randomness
 from grader.sandbox.guest.working_helpers import WorkingHelpers, update_in_place, with_own_keywords
@@ -186,7 +186,7 @@ class Calls:
     @staticmethod
     def _decode(encoded: Any, builders: dict[str, Callable[..., Any]]) -> Any:
         try:
-            return decode(encoded, builders)
+            return decode(encoded, {**builders, TEXT: as_literal})
         except ValueError as error:
             raise UnusableArgument(error) from None
 

@@ -6,6 +6,7 @@ None, booleans, numbers, text and lists are themselves. Any other value is `{tag
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,7 @@ MAX_DEPTH = 100
 # From this length on, it pays to see first whether a list can be taken whole.
 LONG_LIST = 20
 NESTED = frozenset((list, dict))
+TEXT, NESTED_OR_TEXT = "text", NESTED | {str}
 BYTES_PER_VALUE = 8
 # More than for an item of a list, because each one costs a step of the student's code.
 BYTES_PER_STREAMED_ITEM = 64
@@ -88,7 +90,7 @@ def _size_of_flat(items: list[Any]) -> int:
 def decode(encoded: Any, builders: dict[str, Callable[..., Any]]) -> Any:
     """Build the value that `encoded` stands for. Raise ValueError if it is malformed.
 
-    `builders` adds the tags that the encoder's `other` made.
+    `builders` adds the tags that the encoder's `other` made. Any under TEXT is applied to each string.
     """
     try:
         return _built(encoded, builders, 0)
@@ -100,10 +102,15 @@ def _built(part: Any, builders: dict[str, Callable[..., Any]], depth: int) -> An
     if depth > MAX_DEPTH:
         raise ValueError("too deep")
     if isinstance(part, list):
-        if NESTED.isdisjoint(map(type, part)):
+        if (NESTED_OR_TEXT if TEXT in builders else NESTED).isdisjoint(map(type, part)):
             return list(part)
         return [_built(item, builders, depth + 1) for item in part]
     if isinstance(part, dict):
         ((tag, parts),) = part.items()
         return (builders.get(tag) or BUILDERS[tag])(*_built(list(parts), builders, depth))
-    return part
+    return builders[TEXT](part) if isinstance(part, str) and TEXT in builders else part
+
+
+def as_literal(text: str) -> str:
+    """Return a word as Python gives a literal, so that `mode is "up"` holds as it does in a notebook."""
+    return sys.intern(text) if text.isidentifier() else text
