@@ -185,12 +185,16 @@ class Adjustments:
         for check, worth in (self.assignment.points | {TOTAL: 0}).items():
             if not (mark := self.mark(person, check)):
                 continue
-            given = self.journal.correction(mark, check, worth)
+            own = (
+                score(result, self.assignment, {}, {}).checks_by_id.get(check) if mark.start is None else None
+            )
+            automatic = own.auto_score if own and own.status != "unscored" else None
+            given = self.journal.correction(mark, check, worth, automatic)
             if mark.extra:
                 extras[check] = Extra(mark.extra, "" if given else mark.comment)
             if given:
                 seen = result.submission_hash if mark.seen in unchanged else mark.seen
-                overrides[check] = Override(given.points, given.comment, seen)
+                overrides[check] = Override(given.points, given.lines, seen)
                 if seen != result.submission_hash:
                     why = text(
                         "The submission has changed since its override of {check} was written.", check=check

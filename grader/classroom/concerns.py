@@ -57,7 +57,7 @@ KINDS = {
     "definitions_disagree": (ConcernGroup.FLAG, text("Several definitions that disagree")),
     "other_edition": (ConcernGroup.FLAG, text("Another year's handout")),
     "feedback_withheld": (ConcernGroup.FLAG, text("Feedback would have given an answer away")),
-    OTHER: (ConcernGroup.FLAG, text("{name}")),
+    OTHER: (ConcernGroup.FLAG, text("Worth a look")),
     "marked_late": (ConcernGroup.FLAG, text("Marked late")),
     "no_longer_sent": (ConcernGroup.FLAG, text("No longer in the download")),
     "absent": (ConcernGroup.FLAG, text("Handed in nothing")),
@@ -102,8 +102,7 @@ class Concern:
 
     @property
     def kind(self) -> str:
-        kind = self.name.partition(":")[0]
-        return kind if kind in KINDS else OTHER
+        return _kind_of(self.name)
 
     @property
     def group(self) -> ConcernGroup:
@@ -111,8 +110,7 @@ class Concern:
 
     @property
     def title(self) -> Message:
-        name = self.check or self.name.replace("_", " ").capitalize()
-        return Message(KINDS[self.kind][1].id, {"name": name})
+        return title_of(self.name)
 
     @property
     def check(self) -> str:
@@ -142,6 +140,16 @@ class Concern:
         said = self.said if self.is_about_others or self.name == "worth_changed" else ""
         places = sorted({(p.file, p.cell or 0, p.line) for each in self.reasons if (p := each.place)})
         return hashlib.sha256(repr((self.submission_hash, said, places)).encode()).hexdigest()[:16]
+
+
+def title_of(name: str) -> Message:
+    """Return the title of the concern that is called `name`."""
+    return Message(KINDS[_kind_of(name)][1].id, {"name": name.partition(":")[2]})
+
+
+def _kind_of(name: str) -> str:
+    kind = name.partition(":")[0]
+    return kind if kind in KINDS else OTHER
 
 
 def concerns(result: Result) -> list[Concern]:

@@ -140,10 +140,29 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class Correction:
-    """The points that a mark comes to, and its rubric items and comment as one text."""
+    """The points that a mark comes to, with its rubric items and its comment."""
 
     points: Points
-    comment: str
+    items: Sequence[RubricItem]
+    remark: str
+    # Whether the points are the check's worth less the items' costs. Otherwise the costs are not shown.
+    adds_up: bool
+
+    @property
+    def lines(self) -> str:
+        """The items and the comment as a student reads them, one to a line."""
+        return "\n".join(filter(None, [*self._named(with_costs=self.adds_up), self.remark]))
+
+    @property
+    def comment(self) -> str:
+        """The same as a row of overrides.csv has it."""
+        named = "; ".join(self._named(with_costs=True))
+        return ". ".join(filter(None, [named.removesuffix(".") if self.remark else named, self.remark]))
+
+    def _named(self, *, with_costs: bool) -> list[str]:
+        return [
+            f"{each.text} (−{each.cost})" if each.cost and with_costs else each.text for each in self.items
+        ]
 
 
 class Journal:
@@ -218,17 +237,27 @@ class Journal:
         latest = ((key, own[-1][1]) for key, own in self._values[RubricItem].items() if key[0] == check)
         return {key[1]: item for key, item in latest if isinstance(item, RubricItem)}
 
-    def correction(self, mark: Mark | None, check: str, worth: float) -> Correction | None:
-        """Return the points that a mark sets. A comment or an extra alone sets none."""
-        if mark is None or (mark.start is None and not mark.items):
+    def correction(
+        self, mark: Mark | None, check: str, worth: float, automatic: float | None = None
+    ) -> Correction | None:
+        """Return the points that a mark sets, if any. Remarks that cost nothing leave the `automatic` points."""
+        if mark is None:
             return None
         items = (
             [item for name, item in self.rubric(check).items() if name in mark.items] if mark.items else []
         )
-        left = (worth if mark.start is None else mark.start) - sum(item.cost for item in items)
-        named = "; ".join(f"{item.text} (−{item.cost})" if item.cost else item.text for item in items)
-        comment = ". ".join(filter(None, [named.removesuffix(".") if mark.comment else named, mark.comment]))
-        return Correction(points(min(max(left, 0), worth)), comment)
+        start, cost = mark.start, sum(item.cost for item in items)
+        if (
+            start is None
+            and not cost
+            and automatic is not None
+            and (items or (mark.comment and not mark.extra))
+        ):
+            start = points(automatic)
+        if start is None and not mark.items:
+            return None
+        left = (worth if start is None else start) - cost
+        return Correction(points(min(max(left, 0), worth)), items, mark.comment, start in (None, worth))
 
     def worth_of(self, mark: Mark, check: str) -> Points:
         """Return what the check was worth when a mark was given."""
@@ -240,6 +269,8 @@ class Journal:
         match value:
             case Extension(due=due):
                 return text("Due {time}", time=due.isoformat(" ", "minutes"))
+            case Owners(students=students) if students == (NOBODY,):
+                return text("Nobody on the roster")
             case Owners(students=students):
                 return text("Belongs to: {students}", students="; ".join(students))
             case Mark():

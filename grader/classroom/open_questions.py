@@ -35,20 +35,12 @@ class OpenQuestion:
         return self.key.startswith(ANSWERS)
 
     @property
-    def words(self) -> str:
-        return words_of(self.key)
-
-    @property
     def summary(self) -> Message:
         """The question in one line, with its key in tasks.toml."""
         values = {"check": self.check, "key": self.key, "count": len(self.results), "why": self.difference}
         if self.is_blocking:
             return text("{check}, {key} (students who wait: {count}): {why}", **values)
         return text("{check}, {key} (students accepted for now: {count}): {why}", **values)
-
-
-def words_of(key: str) -> str:
-    return key.removeprefix(ANSWERS).replace("_", " ")
 
 
 def open_questions(results: Iterable[Result], assignment: Assignment) -> list[OpenQuestion]:

@@ -139,12 +139,12 @@ def _owner_question(sender: Sender, proposed: Sequence[Person]) -> Note:
     """Return the flag that asks whose a submission is."""
     if proposed:
         message = text(
-            "It is not sure whose submission {name} is (perhaps: {people}). Answer in matches.csv.",
+            "It is not sure whose submission {name} is (perhaps: {people}).",
             name=sender.label,
             people="; ".join(person.label for person in proposed[:5]),
         )
     else:
-        message = text("This student is not on the roster. Say in matches.csv whose submission it is.")
+        message = text("This student is not on the roster.")
     return note("not_on_roster", message)
 
 

@@ -58,9 +58,25 @@ def common_mistakes(rows: Sequence[Result]) -> list[CommonMistake]:
     for row in rows:
         for name, example, check, repair in mistakes_of(row):
             mistake = found.setdefault(name, CommonMistake(name, example))
+            mistake.example = _in_common(mistake.example, example)
             mistake.checks |= {check: None} if check else {}
             mistake.students[row.student] = mistake.students.get(row.student) or repair
     return sorted(found.values(), key=lambda each: -len(each.students))
+
+
+def _in_common(message: Message, other: Message) -> Message:
+    """Return a message with "…" for each value that another student's does not share."""
+    params = dict(message.params)
+    for name, own in message.params.items():
+        theirs = other.params.get(name)
+        if isinstance(own, Message):
+            params[name] = _in_common(own, theirs if isinstance(theirs, Message) else Message(""))
+        elif isinstance(own, list):
+            parts = theirs if isinstance(theirs, list) else [other]
+            params[name] = [_in_common(each, parts[min(at, len(parts) - 1)]) for at, each in enumerate(own)]
+        elif own != theirs and name != "separator":
+            params[name] = "…"
+    return Message(message.id, params)
 
 
 def mistakes_of(row: Result) -> Iterator[tuple[str, Message, str, Repair | None]]:

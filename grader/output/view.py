@@ -12,6 +12,11 @@ TAB_WIDTH = 4
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # GitHub Actions obeys `::name::` at the start of a line, and `##[name]` anywhere.
 WORKFLOW_COMMAND = re.compile(r":(?=:)|#(?=#\[)")
+# A snippet is stored as code, which prints these.
+SNIPPET_TITLES = {
+    each.id: each for each in (text("Expected:"), text("Expected, for example:"), text("Yours:"))
+}
+SNIPPET_TITLE = re.compile(rf"print\('({'|'.join(SNIPPET_TITLES)})'")
 STATUS_WORDS = {
     "passed": text("passed"),
     "partial": text("partly right"),
@@ -157,7 +162,7 @@ def item(check: CheckResult, _: Translator) -> Item:
         line=printable(check.place.code) if check.place else "",
         repair=_(check.repair.text) if check.repair else "",
         source=listing(check),
-        snippet=printable(check.snippet),
+        snippet=printable(_in_language(check.snippet, _)),
         picture=check.picture,
         is_pending=check.is_pending,
         teacher_comment=printable(f"{_teacher_comment(check, _)} {_extra(check.extra, _)}".strip()),
@@ -167,10 +172,15 @@ def item(check: CheckResult, _: Translator) -> Item:
 def _teacher_comment(check: CheckResult, _: Translator) -> str:
     if check.override is None:
         return ""
+    comment = ("\n" if "\n" in check.override.comment else "") + check.override.comment
     if check.status == "unscored":
-        return _("Points set by your teacher. {comment}", comment=check.override.comment).strip()
-    words = {"automatic": check.auto_score, "comment": check.override.comment}
+        return _("Points set by your teacher. {comment}", comment=comment).strip()
+    words = {"automatic": check.auto_score, "comment": comment}
     return _("Points set by your teacher; the automatic score was {automatic}. {comment}", **words).strip()
+
+
+def _in_language(snippet: str, _: Translator) -> str:
+    return SNIPPET_TITLE.sub(lambda found: f"print({_(SNIPPET_TITLES[found[1]])!r}", snippet)
 
 
 def _extra(extra: Extra | None, _: Translator) -> str:

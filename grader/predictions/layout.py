@@ -133,6 +133,9 @@ def _guess_missing_columns(layout: Layout, expected: ExpectedForm) -> None:
         layout.problems.insert(0, Mistake("no_target_column", _no_column_message(absent, table), hint))
     taken = {layout.id_at, *layout.target_at.values()}
     left = [at for at in range(len(table.header)) if at not in taken and any(table.column(at))]
+    if len(left) > len(absent) + (layout.id_at is None):
+        # A saved index is neither the ids nor a prediction.
+        left = [at for at in left if table.header[at].strip() or not counts_rows(layout.values(at))]
     if layout.id_at is None and len(left) == len(absent) + 1:
         found = _unnamed_ids(layout, expected)
         layout.id_at = found if found in left else left[0]

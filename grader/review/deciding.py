@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from grader.classroom.concerns import concerns
+from grader.classroom.identity import Directory, Identity
 from grader.classroom.journal import (
     NOBODY,
     AnyValue,
@@ -53,7 +54,7 @@ class Decider:
                 if self._result(student).submission_hash != submission_hash:
                     raise Outdated(text("A new submission has come in since this page was opened."))
                 now = self._opened.adjustments.mark(self._person(student), check)
-                if (now and now.as_typed) != (shown and shown.as_typed):
+                if (now and now.as_typed) not in (shown and shown.as_typed, mark):
                     raise Outdated(
                         text("These points have been changed in another tab, or in overrides.csv.")
                     )
@@ -90,10 +91,8 @@ class Decider:
             people = self._opened.people
             if not any(submission in person.doubts for person in people.values()):
                 raise Outdated(text("This has changed since the page was opened. Look at it again."))
-            for student in students:
-                if student not in people or not people[student].member:
-                    raise InputError(text("{student} is not on the roster.", student=student))
-            owners = Owners(students=tuple(dict.fromkeys(students)) or (NOBODY,))
+            labels = (person.label for student in students for person in self._on_roster(student))
+            owners = Owners(students=tuple(dict.fromkeys(labels)) or (NOBODY,))
             return self._commit([Change((submission,), self._current(Owners, (submission,)), owners)])
 
     def set_prompt(self, check: str, source: str) -> int | None:
@@ -162,6 +161,18 @@ class Decider:
                 rulings.write_ruling(opened.assignment, change.key[0], change.key[1], ruling)
         opened.catch_up()
         return number
+
+    def _on_roster(self, typed: str) -> list[Person]:
+        """Return who is meant by a label, or by a name in any order, an e-mail or an id."""
+        roster = [person for person in self._opened.people.values() if person.member]
+        by_identity = Directory([person.identity for person in roster]).find(Identity(typed))
+        found = [each for each in roster if each.label == typed] or [roster[at] for at in by_identity]
+        if len(found) > 1:
+            names = "; ".join(each.label for each in found[:5])
+            raise InputError(text("{student} could be any of: {names}.", student=typed, names=names))
+        if not found:
+            raise InputError(text("{student} is not on the roster.", student=typed))
+        return found
 
     def _person(self, student: str) -> Person:
         self._result(student)

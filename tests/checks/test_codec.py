@@ -164,7 +164,7 @@ def test_forged_json_is_a_value_or_a_value_error(forged):
 def test_a_word_is_the_same_object_as_its_literal_in_the_students_code(tmp_path):
     checks = """
     from grader import check
-    @check(needs="ups")
+    @check(needs="ups", points=1)
     def ups(student):
         assert student.ups(["up", "down"], {"then": "up"}) == 2
     """

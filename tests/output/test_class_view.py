@@ -39,7 +39,9 @@ def test_late_absent_and_invalid_are_told_apart(tmp_path):
     page = BeautifulSoup(
         (graded_class(tmp_path).store.folder / "index.html").read_text("utf-8"), "html.parser"
     )
-    assert [row.td.get_text() for row in page.select("tbody tr")] == [
+    assert [
+        row.td.get_text().removesuffix(row.small.get_text()).strip() for row in page.select("tbody tr")
+    ] == [
         "ann late −2.5",
         "bob",
         "cy invalid",

@@ -57,7 +57,7 @@ def test_pages_follow_the_dark_setting(page):
 
 
 def test_search_forgives_spelling_and_order_and_back_leaves_no_false_filter(page):
-    for words, found in {"АННА": 1, "l2_scale": 2, "half term": 2, "alert img": 1, "invalid": 1}.items():
+    for words, found in {"АННА": 1, "l2_scale": 2, "scale l2": 2, "alert img": 1, "invalid": 1}.items():
         page.get_by_role("searchbox").fill(words)
         assert page.locator("tbody tr:visible").count() == found
     page.locator("tbody a:visible").click()

@@ -65,4 +65,4 @@ def type_in(page, key, *fields):
     for field in fields[1:]:
         page.keyboard.press("Tab")
         page.keyboard.type(field)
-    press(page, "Enter")
+    press(page, *([] if key == "c" else ["Enter"]), "Escape")

@@ -1,9 +1,12 @@
 import shutil
 
 import pytest
+from playwright.sync_api import expect
 
+from tests.browser import watched_page
 from tests.helpers import write
 from tests.review import homework
+from tests.review.app import running
 from tests.review.homework import GOOD_ANSWER, PLOT, PNG, SUMMED_LOSS, Homework, display, with_outputs, work
 
 ODD_LOSS = """# my helpr for chekcing the shapse
@@ -44,3 +47,18 @@ def graded_once(tmp_path_factory):
 def course(graded_once, tmp_path):
     shutil.copytree(graded_once.folder, tmp_path / "course")
     return Homework(tmp_path / "course")
+
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+def app(course):
+    with running(course.out) as started:
+        yield started
+
+
+@pytest.fixture
+def page(browser, app):
+    with watched_page(browser, app.root, 1280) as opened:
+        yield opened

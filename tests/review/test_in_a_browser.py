@@ -1,28 +1,12 @@
 """Each job of a teacher's, done in a real browser on a real `grade review`."""
 
-import pytest
 from playwright.sync_api import expect
 
 from grader.classroom.store import Store
 from grader.cli import main
-from tests.browser import watched_page
 from tests.helpers import write
-from tests.review.app import go_to, press, running, saved, shown, type_in
+from tests.review.app import go_to, press, saved, shown, type_in
 from tests.review.homework import work
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-def app(course):
-    with running(course.out) as started:
-        yield started
-
-
-@pytest.fixture
-def page(browser, app):
-    with watched_page(browser, app.root, 1280) as opened:
-        yield opened
 
 
 def kinds(page):
@@ -86,7 +70,7 @@ def test_a_question_is_graded_from_the_keyboard_and_reaches_the_student(page, ap
 
     page.get_by_role("button", name="Change this item").click()
     page.get_by_label("Points that it costs").fill("1")
-    press(page, "Enter")
+    press(page, "Enter", "Escape")
     rubric = (2, "Does not say why (−1)")
     assert course.overrides() == {
         "Chen": (0, ""),
@@ -166,6 +150,7 @@ def test_two_tabs_a_run_and_a_crash_lose_nothing(page, app, course):
         press(other, "Enter")
         expect(other.get_by_role("alert")).to_contain_text("changed in another tab")
         assert (shown(other), other.locator("#points").input_value()) == ("Ann Lee", "3")
+        press(other, "Escape")
         go_to(other, "Boris")
         press(other, "0")
         app.process.kill()

@@ -140,7 +140,7 @@ def test_a_question_is_one_item_of_the_queue(browser, course):
         expect(page.locator("[data-kind]")).to_have_count(2)
         expect(item.locator(".sides pre")).to_have_count(2)
         for words in (
-            "double: both signs",
+            "double: A difference from your solution",
             "answer = double(",
             "return 2 * abs(x)",
             "These students (2) get 0",
@@ -151,7 +151,7 @@ def test_a_question_is_one_item_of_the_queue(browser, course):
         page.locator("[data-kind$=other_shape]").get_by_role("button", name="Reject").click()
         expect(page.locator("[data-kind]")).to_have_count(0)
         page.get_by_role("link", name="History").click()
-        expect(page.locator(".concern").first).to_contain_text("double · other shape · Rejected")
+        expect(page.locator(".concern").first).to_contain_text("double · A difference from your solution · Rejected")
         expect(page.locator("#status")).to_contain_text("up to date", timeout=60_000)
         assert list(course.gradebook("score").values()) == ["1", "0", "0", "0"]
         page.get_by_role("link", name="Queue").click()

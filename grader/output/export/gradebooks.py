@@ -1,5 +1,6 @@
 """What every export of grades shares, and the plain CSV. Only final scores are ever written."""
 
+import re
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 
@@ -14,6 +15,7 @@ from grader.output.export.current import Grade
 from grader.output.spreadsheet import to_csv
 
 NOT_FINAL = "the score is not final"
+UNENDED_LINE = re.compile(r"(?<![.!?: \n])\n")
 
 
 @dataclass
@@ -31,7 +33,9 @@ def comment(result: Result, _: Translator) -> str:
     """Return a one-line comment: the total, the teacher's comments, and the start of each other reason for a loss."""
     items = view.items(result, _)
     from_teacher = [
-        f"{item.id} {item.points}: {item.teacher_comment}" for item in items if item.teacher_comment
+        f"{item.id} {item.points}: {UNENDED_LINE.sub('; ', item.teacher_comment)}"
+        for item in items
+        if item.teacher_comment
     ]
     lost = [item for item in items if item.status != "passed" and not item.teacher_comment]
     reasons = {shortened(item.message, 160).partition("\n")[0]: item for item in reversed(lost)}

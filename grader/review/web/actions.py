@@ -11,6 +11,7 @@ from grader.model.errors import InputError
 from grader.model.messages import shortened, text
 from grader.model.result import Points, points
 from grader.output.view import printable
+from grader.review.history import described
 from grader.review.web.context import context, translator
 
 routes = Blueprint("actions", __name__)
@@ -78,24 +79,22 @@ def give() -> Reply:
     asked, journal = _body(MarkRequest), context().opened.journal
     is_total, shown = asked.check == TOTAL, asked.shown or Mark()
     worth, rubric = 0 if is_total else context().check(asked.check).points, journal.rubric(asked.check)
-    start = shown.start
+    # Typed points may lie above the worth by the costs of that time. Other items count from the worth again.
+    start = shown.start if asked.items == shown.items else shown.start and min(shown.start, points(worth))
     if asked.points is not None:
         costs = sum(rubric[name].cost for name in set(asked.items) & rubric.keys())
         start = points(_number(asked.points, worth) + costs) if asked.points.strip() else None
     mark = Mark(
         start=start,
         items=asked.items,
-        comment=_one_line(asked.comment, LONGEST_COMMENT),
+        comment=_lines(asked.comment, LONGEST_COMMENT),
         extra=shown.extra if asked.extra is None else _extra(asked.extra),
         is_excused=is_total and (shown.is_excused if asked.is_excused is None else asked.is_excused),
     )
     kept = mark if mark != Mark() else None
     reply = _decided(context().decider.give(asked.check, asked.seen, asked.shown, kept))
-    row = journal.correction(kept, asked.check, worth)
-    return reply | {
-        "mark": msgspec.to_builtins(kept),
-        "points": row and row.points,
-    }
+    own = context().result(min(asked.seen, default="")).checks_by_id.get(asked.check)
+    return reply | {"mark": msgspec.to_builtins(kept), "points": own and own.override and own.override.points}
 
 
 @routes.post("/item")
@@ -104,7 +103,7 @@ def set_item() -> Reply:
     worth = context().check(asked.check).points
     if asked.text is not None:
         cost = _number(asked.cost.strip().lstrip("-−") or "0", worth)
-        item = RubricItem(text=_one_line(asked.text, LONGEST_ITEM), cost=cost)
+        item = RubricItem(text=" ".join(_lines(asked.text, LONGEST_ITEM).split()), cost=cost)
         if not item.text:
             raise InputError(text("Say what the rubric item is for."))
     if not asked.shown and len(context().opened.journal.rubric(asked.check)) >= MOST_ITEMS:
@@ -145,9 +144,10 @@ def settle_differences() -> Reply:
 
 @routes.post("/undo")
 def undo() -> Reply:
-    people = set(context().opened.people)
-    number = context().decider.undo(_body(UndoRequest).number)
-    return _decided(number, moves_results=people != set(context().opened.people))
+    opened, undone = context().opened, _body(UndoRequest).number
+    people, number = set(opened.people), context().decider.undo(undone)
+    said = text("Undone: {decision}", decision=described(opened.journal.entries[undone - 1], opened.journal))
+    return _decided(number, moves_results=people != set(opened.people)) | {"notice": translator()(said)}
 
 
 @routes.get("/status")
@@ -195,7 +195,7 @@ def _extra(typed: str) -> Points:
     return points(value)
 
 
-def _one_line(typed: str, longest: int) -> str:
+def _lines(typed: str, longest: int) -> str:
     if len(typed) > longest:
         raise InputError(text("This is too long. The most is {count} characters.", count=longest))
-    return printable(" ".join(typed.split()))
+    return printable("\n".join(" ".join(line.split()) for line in typed.strip().splitlines()))

@@ -1,7 +1,6 @@
 """The routes of the app's screens. They change nothing."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 import msgspec
 from flask import Blueprint, Response, request
@@ -9,29 +8,19 @@ from flask import Blueprint, Response, request
 from grader.classroom.concerns import concerns, queue
 from grader.classroom.journal import (
     TOTAL,
-    Change,
-    Dismissal,
-    Entry,
-    Extension,
-    Imported,
-    Mark,
-    Owners,
     Prompt,
-    RowValue,
-    RubricItem,
-    Ruling,
 )
-from grader.classroom.open_questions import words_of
-from grader.model.messages import Message, joined, shortened, text
+from grader.model.messages import shortened, text
 from grader.model.result import points
 from grader.output import class_view, view
 from grader.output.html import TEMPLATES, class_overview
+from grader.review.history import described
 from grader.review.questions import Question
 from grader.review.web.cells import shown
 from grader.review.web.context import context, render, student_link, translator
 
 routes = Blueprint("pages", __name__)
-MOST_ENTRIES, MOST_PAIRS, MOST_NAMES = 200, 50, 3
+MOST_ENTRIES, MOST_PAIRS = 200, 50
 SIGN_TITLES = {
     "file": text("The same file"),
     "code": text("Code"),
@@ -152,49 +141,10 @@ def history() -> str:
     return render(
         "history.html",
         entries=[
-            (at + 1, entries[at], _described(entries[at]))
+            (at + 1, entries[at], described(entries[at], context().opened.journal))
             for at in reversed(range(start, end))
             if entries[at].decisions
         ],
         undone={entry.undoes for entry in entries},
         earlier=start,
     )
-
-
-def _described(entry: Entry) -> Message:
-    """Describe a journal entry in one line of the history."""
-    change, subjects = entry.decisions[0], list(dict.fromkeys(each.key[0] for each in entry.decisions))
-    who = joined((text("{student}", student=each) for each in subjects[:MOST_NAMES]), "; ")
-    if len(subjects) > MOST_NAMES:
-        who = text("{students} and {count} more", students=who, count=len(subjects) - MOST_NAMES)
-    source = [text("from {file}", file=entry.source)] if entry.source else []
-    return joined([who, *_outcome(change), *source], " · ")
-
-
-def _outcome(change: Change) -> Iterator[Message]:
-    """Yield the parts of a history line that say what a change did."""
-    journal = context().opened.journal
-    match change.after or change.before:
-        case Mark():
-            yield text("{name}", name=change.key[1])
-            yield journal.described(change.after if isinstance(change.after, Mark) else Mark(), change.key)
-        case Owners() | Extension():
-            yield (
-                journal.described(change.after, change.key)
-                if isinstance(change.after, RowValue)
-                else text("Removed")
-            )
-        case Imported():
-            yield text("Kept, whatever {file} says", file=change.key[-1])
-        case RubricItem(text=words, cost=cost):
-            sentence = text("Rubric item: {name} (−{cost})", name=words, cost=cost)
-            yield from [sentence] if change.after else [sentence, text("Removed")]
-        case Dismissal():
-            yield text("{name}", name=change.key[1])
-            yield text("Dismissed") if change.after else text("Back in the queue")
-        case Ruling(decision=decision):
-            yield text("{name}", name=words_of(change.key[1]))
-            answer = text("Accepted") if decision == "accept" else text("Rejected")
-            yield answer if change.after else text("Back in the queue")
-        case _:
-            yield text("Where the answer is looked for")

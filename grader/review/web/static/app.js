@@ -6,10 +6,11 @@ const problem = $("#problem");
 const here = new URLSearchParams(location.search);
 
 // A screen may replace these.
-const screenHooks = {redraw: redrawLiveParts, afterUndo: () => screenHooks.redraw()};
+const screenHooks = {redraw: redrawLiveParts, afterUndo: () => screenHooks.redraw(), hasDrafts: () => unsavedBoxes().length > 0};
 let version = document.body.dataset.version;
 let decisions = Promise.resolve();
 let unsaved = 0;
+const TEXT_BOXES = "input:not([type=checkbox], [type=hidden]), textarea, select";
 
 function address(path, more = {}) {
   const query = new URLSearchParams({...more, token: here.get("token"), lang: document.documentElement.lang});
@@ -58,27 +59,52 @@ async function send(action, body, about) {
   // If someone else has decided in between, the next poll finds a new version.
   if (reply.follows === version) version = reply.version;
   $("#status").textContent = reply.status;
+  Object.assign($("#notice"), {textContent: reply.notice ?? "", hidden: !reply.notice});
   if (reply.number && action !== "undo") undoable.push({number: reply.number, about});
   return reply;
 }
 
+function unsavedBoxes() {
+  return [...document.querySelectorAll("[data-live] form :is(input, textarea)")].filter(box => box.type !== "checkbox" && box.value !== box.defaultValue);
+}
+
+// Call it as a form is sent, and call its result once that is saved. What was typed in between stays unsaved.
+function sending(form) {
+  const sent = [...form.querySelectorAll(TEXT_BOXES)].map(box => [box, box.value]);
+  return () => sent.forEach(([box, value]) => box.defaultValue = value);
+}
+
+// Keeps what is open, what is unsaved, and the focus.
 async function redrawLiveParts() {
   const live = $("[data-live]");
   if (!live) return;
   const response = await fetch(location.href, {headers: {Accept: "text/html"}});
   const page = parsed(await response.text()), fresh = $("[data-live]", page);
-  if (fresh?.dataset.live !== live.dataset.live || fresh.dataset.seen !== live.dataset.seen) return location.reload();
-  for (const old of live.querySelectorAll("details[data-name]")) {
-    const same = $(`details[data-name="${CSS.escape(old.dataset.name)}"]`, fresh);
-    if (same) same.open = old.open;
+  if (fresh?.dataset.live !== live.dataset.live || fresh.dataset.seen !== live.dataset.seen) {
+    if (!isTyping() && !screenHooks.hasDrafts()) location.reload();
+    return;
   }
+  const twin = old => {
+    const selector = old.matches("details") ? "details" : `${old.localName}${old.name ? `[name=${old.name}]` : ""}`;
+    const holder = old.closest("[data-name]"), same = holder ? $(`[data-name="${CSS.escape(holder.dataset.name)}"]`, fresh) : fresh;
+    if (holder === old || !same) return same;
+    const all = [...same.querySelectorAll(selector)], at = [...(holder ?? live).querySelectorAll(selector)].indexOf(old);
+    return all[at] ?? (old.name === "students" ? addMemberBox(all.at(-1)) : null);
+  };
+  for (const old of live.querySelectorAll("details")) if (twin(old)) twin(old).open = old.open;
+  for (const old of unsavedBoxes()) if (twin(old)) twin(old).value = old.value;
+  const old = document.activeElement, focused = live.contains(old) ? twin(old) : null, {selectionStart, selectionEnd} = old;
   version = page.body.dataset.version;
   live.replaceChildren(...fresh.childNodes);
+  dispatchEvent(new Event("redrawn"));
+  focused?.focus({preventScroll: true});
+  if (typeof selectionStart === "number") focused?.setSelectionRange(selectionStart, selectionEnd);
 }
 
-function decide(action, body) {
+function decide(action, body, onSaved) {
   return inTurn(async () => {
     await send(action, body);
+    onSaved?.();
     showProblem("");
     await screenHooks.redraw();
   });
@@ -99,19 +125,35 @@ async function fill(element, url, html) {
   return true;
 }
 
+// From entering a box until Escape or a click elsewhere, no key is a shortcut, even if the box goes away.
 function isTyping() {
-  return document.activeElement.matches("input:not([type=checkbox]), textarea, select");
+  return document.body.classList.contains("typing");
 }
+
+function stopTyping() {
+  document.activeElement.blur();
+  document.body.classList.remove("typing");
+}
+
+document.addEventListener("focusin", ({target}) => target.matches(TEXT_BOXES) && document.body.classList.add("typing"));
+document.addEventListener("pointerdown", ({target}) => document.body.classList.toggle("typing", target.matches(TEXT_BOXES)));
 
 async function poll() {
   const now = unsaved || document.hidden ? null : await request(address("status")).then(each => each.json()).catch(error => ({status: error.message}));
   if (now && !unsaved) {
     $("#status").textContent = now.status;
-    if (now.version && now.version !== version && !isTyping()) await inTurn(screenHooks.redraw);
+    if (now.version && now.version !== version && (!isTyping() || $("[data-live]"))) await inTurn(screenHooks.redraw);
   }
   setTimeout(poll, POLL_MS);
 }
 setTimeout(poll, POLL_MS);
+
+// The second click of a double one would decide again, on whatever has come under the pointer.
+document.addEventListener("click", event => {
+  if (event.detail < 2 || !event.target.closest("button:not([data-repeats], th button)")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, true);
 
 document.addEventListener("click", event => {
   const button = event.target.closest("button");
@@ -125,19 +167,21 @@ document.addEventListener("submit", event => {
   event.preventDefault();
   const {action, body} = event.target.dataset;
   const students = new FormData(event.target).getAll("students").map(each => each.trim()).filter(Boolean);
-  if (action) decide(action, {...JSON.parse(body), students});
+  if (action) decide(action, {...JSON.parse(body), students}, sending(event.target));
 });
 
-// A team needs a box for each member.
-document.addEventListener("change", ({target}) => {
-  if (target.name === "students" && target.value && target.nextElementSibling.name !== "students") {
-    target.after(Object.assign(target.cloneNode(), {value: "", required: false}));
-  }
+// A team needs a box for each member. It comes while typing, so that no button moves under a click.
+function addMemberBox(last) {
+  return last?.insertAdjacentElement("afterend", Object.assign(last.cloneNode(), {value: "", required: false}));
+}
+
+document.addEventListener("input", ({target}) => {
+  if (target.name === "students" && target.value && target.nextElementSibling.name !== "students") addMemberBox(target);
 });
 
 // Shortcuts go by the physical key, so that they work in any layout.
 document.addEventListener("keydown", event => {
-  if (event.key === "Escape") return document.activeElement.blur();
+  if (event.key === "Escape") return stopTyping();
   const isOwnKey = event.key === "Enter" && document.activeElement.matches("a, button, summary");
   if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented || isOwnKey || isTyping()) return;
   const code = event.code.replace(/^Numpad(?=\d)/, "Digit").replace("NumpadEnter", "Enter");
@@ -169,7 +213,7 @@ problem.addEventListener("click", () => getSelection().isCollapsed && showProble
 addEventListener("beforeunload", event => {
   // This saves what is being typed.
   document.activeElement.blur();
-  if (unsaved) event.preventDefault();
+  if (unsaved || screenHooks.hasDrafts()) event.preventDefault();
 });
 // A link waits until all is saved.
 document.addEventListener("click", event => {

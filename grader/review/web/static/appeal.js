@@ -3,40 +3,29 @@
 const notebook = $("#notebook");
 fill(notebook, notebook.dataset.source);
 
-function saveMark(form, change) {
-  const {student, seen} = form.closest("aside").dataset;
-  const typed = new FormData(form), shown = JSON.parse(form.dataset.mark);
-  const check = form.closest("section").dataset.check;
-  const mark = {items: typed.getAll("items"), comment: typed.get("comment"), extra: typed.get("extra"), is_excused: typed.has("excused"), ...change};
+// The form is looked up when its turn comes, since an earlier decision may have redrawn it.
+function saveMark(check, change, withTyped = true) {
   inTurn(async () => {
-    await send("mark", {check, seen: {[student]: seen}, shown, ...mark});
+    const form = $(`.mark-form[data-name="${CSS.escape(check)}"]`), {student, seen} = form.closest("aside").dataset;
+    const shown = JSON.parse(form.dataset.mark), now = {items: shown?.items ?? [], comment: shown?.comment ?? ""};
+    const {points, comment, extra} = form.elements, onSaved = sending(form);
+    const typed = {comment: comment.value, extra: extra.value, points: points.value === points.defaultValue ? null : points.value};
+    await send("mark", {check, seen: {[student]: seen}, shown, ...now, ...(withTyped ? typed : {}), ...change(now)});
+    if (withTyped) onSaved();
     showProblem("");
     await screenHooks.redraw();
   });
 }
 
-// What has been typed for another check, and not yet saved, outlasts a redraw.
-screenHooks.redraw = async () => {
-  const boxes = () => [...document.querySelectorAll(".mark-form input:not([type=checkbox])")];
-  const nameOf = box => `${box.name} ${box.closest("section").dataset.check}`;
-  const typed = new Map(boxes().filter(box => box.value !== box.defaultValue && !box.form.wasSent).map(box => [nameOf(box), box.value]));
-  await redrawLiveParts();
-  for (const box of boxes()) box.value = typed.get(nameOf(box)) ?? box.value;
-};
+document.addEventListener("submit", ({target}) => saveMark(target.dataset.name, () => ({})));
 
-document.addEventListener("submit", ({target: form}) => {
-  const {points, comment, extra} = form.elements;
-  const isUntouched = points.value === points.defaultValue && points.value;
-  // A comment alone upholds the score.
-  const upheld = comment.value.trim() && !extra.value.trim() ? form.dataset.score : "";
-  form.wasSent = true;
-  saveMark(form, isUntouched ? {} : {points: points.value || (points.defaultValue ? "" : upheld)});
+document.addEventListener("keydown", event => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.requestSubmit();
 });
 
-document.addEventListener("change", ({target}) => {
-  if (target.type !== "checkbox") return;
-  target.form.wasSent = true;
-  saveMark(target.form, {});
+document.addEventListener("change", ({target: {type, name, value, checked, form}}) => {
+  if (type !== "checkbox") return;
+  saveMark(form.dataset.name, ({items}) => name === "excused" ? {is_excused: checked} : {items: [...items.filter(each => each !== value), ...(checked ? [value] : [])]}, false);
 });
 
 document.addEventListener("toggle", ({target}) => {
@@ -45,10 +34,7 @@ document.addEventListener("toggle", ({target}) => {
 }, true);
 
 document.addEventListener("click", async ({target}) => {
-  if (target.name === "clear") {
-    target.form.wasSent = true;
-    saveMark(target.form, {items: [], comment: "", points: "", extra: ""});
-  }
+  if (target.name === "clear") saveMark(target.form.dataset.name, () => ({items: [], comment: "", points: "", extra: ""}));
   const {goesTo, line} = target.dataset;
   if (!goesTo) return;
   const other = $(`details.file[data-name="${CSS.escape(goesTo.slice(0, goesTo.lastIndexOf(":")))}"]`);

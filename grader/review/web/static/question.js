@@ -1,6 +1,8 @@
 // One question across the class. A key shows the next answer at once, and the decision is saved behind it.
 "use strict";
 const FETCHED_AHEAD = 4;
+// In place of a student, for a decision on where the answer stands.
+const PROMPT = 0;
 const {check, worth, position, done} = $("#question").dataset;
 const pointsBox = $("#points"), commentBox = $("#comment"), itemForm = $("#item-form");
 
@@ -10,6 +12,8 @@ let at = 0, member = 0;
 let edited = null;
 const fetched = new Map();
 const gradedAlone = new Set();
+// By student, what has been typed for them and is not saved yet.
+const drafts = {points: new Map(), comment: new Map()};
 
 const filled = (template, values) => template.replace(/\{(\w+)\}/g, (_, name) => values[name]);
 const isDone = group => group.isBeingGraded || (group.points !== null && !group.isOutdated);
@@ -87,57 +91,83 @@ function drawPanel() {
   $("#done").textContent = filled(done, {count: graded, total});
   Object.assign($("#panel progress"), {max: total, value: graded});
   $("#finished").hidden = graded < total;
-  if (document.activeElement !== pointsBox) pointsBox.value = group.points ?? "";
-  if (document.activeElement !== commentBox) commentBox.value = group.mark?.comment ?? "";
+  drawBox(pointsBox, group.points);
+  drawBox(commentBox, group.mark?.comment);
   $("#no-points").hidden = !(group.mark?.comment && group.points === null);
   $("#rubric").replaceChildren(...rubric.map(drawItem));
+}
+
+function drawBox(box, saved) {
+  const wanted = drafts[box.id].get(shownStudent()) ?? String(saved ?? "");
+  if (box.value !== wanted) box.value = wanted;
 }
 
 function drawItem({id, item}, index) {
   const row = $("#item").content.cloneNode(true), toggle = $(".toggle", row);
   if (index < 9) toggle.dataset.key = `Digit${$("kbd", row).textContent = index + 1}`;
   $(".words", row).textContent = item.text;
-  $(".cost", row).textContent = `−${item.cost}`;
-  toggle.ariaPressed = groups[at].mark?.items?.includes(id) ?? false;
+  const {items = [], start = Number(worth)} = groups[at].mark ?? {};
+  toggle.ariaPressed = items.includes(id);
+  // Typed points take the place of the costs.
+  $(".cost", row).textContent = item.cost && (start === Number(worth) || !items.includes(id)) ? `−${item.cost}` : "";
   toggle.onclick = () => give(({items}) => ({items: items.includes(id) ? items.filter(each => each !== id) : [...items, id]}));
   $(".change", row).onclick = () => editItem({id, item});
   return row;
 }
 
 // `change` is given the mark as it is when this decision's turn comes, and returns what is to differ.
-function give(change, {givesPoints = true} = {}) {
+function give(change, {givesPoints = true, onSaved} = {}) {
   if ($("#answer").ariaBusy) return false;
   const student = shownStudent(), {members} = groups[at];
   groups[at].isBeingGraded ||= givesPoints;
-  inTurn(() => saveMark(student, members, change));
+  if (givesPoints && !onSaved) drafts.points.delete(student);
+  inTurn(() => saveMark(student, members, change, onSaved));
   return true;
 }
 
-async function saveMark(student, members, change) {
+async function saveMark(student, members, change, onSaved) {
   const group = groups.find(each => each.members.some(one => one.student === student));
-  const now = {items: group.mark?.items ?? [], comment: group.mark?.comment ?? ""}, mark = {...now, ...change(now)};
+  const now = {items: group.mark?.items ?? [], comment: group.mark?.comment ?? ""};
   const seen = Object.fromEntries(members.map(each => [each.student, each.seen]));
   try {
-    const reply = await send("mark", {check, seen, shown: group.mark, ...mark}, student);
+    const reply = await send("mark", {check, seen, shown: group.mark, ...now, ...change(now)}, student);
     Object.assign(group, {mark: reply.mark, points: reply.points, isOutdated: false, isBeingGraded: false});
     if (group.members.length !== members.length) await load();
+    onSaved?.();
     drawPanel();
   } catch (error) {
     group.isBeingGraded = false;
-    document.activeElement.blur();
-    await load(student).catch(() => goToStudent(student));
-    throw new Error(mark.comment === now.comment ? error.message : `${error.message} “${mark.comment}”`);
+    // The box then shows the points that count. A comment is kept, to be saved again.
+    drafts.points.delete(student);
+    // The screen never turns to another student under someone who is typing.
+    const wanted = isTyping() ? shownStudent() : student;
+    await load(wanted).catch(() => goToStudent(wanted));
+    const who = members.find(each => each.student === student);
+    throw new Error(`${document.body.matches(".names-hidden") ? who.alias : who.name}: ${error.message}`);
   }
+}
+
+// A draft stays in its box until it is saved. `then` runs after that, unless more has been typed.
+function saveDraft(box, then) {
+  const student = shownStudent(), own = drafts[box.id], typed = own.get(student);
+  if (typed === undefined) return then?.();
+  const onSaved = () => {
+    if (own.get(student) !== typed) return;
+    own.delete(student);
+    showProblem("");
+    if (student === shownStudent()) then?.();
+  };
+  give(() => ({[box.id]: typed}), {givesPoints: false, onSaved});
 }
 
 function onward() {
   show(waiting()[0] ?? at, waiting().length ? 0 : member);
 }
 
-function editItem(entry) {
+function editItem(entry, typed = entry?.item) {
   edited = entry;
-  itemForm.elements.words.value = entry?.item.text ?? "";
-  itemForm.elements.cost.value = entry?.item.cost ?? "";
+  itemForm.elements.words.value = typed?.text ?? "";
+  itemForm.elements.cost.value = typed?.cost ?? "";
   $("#remove-item").hidden = !entry;
   if (entry) itemForm.elements.words.focus();
 }
@@ -145,13 +175,16 @@ function editItem(entry) {
 function saveItem(text) {
   const id = edited?.id ?? crypto.randomUUID().slice(0, 8), shown = edited?.item ?? null;
   const cost = itemForm.elements.cost.value, student = shownStudent(), {members} = groups[at];
-  document.activeElement.blur();
+  editItem(null);
+  itemForm.elements.words.focus();
   const isGiven = !shown && !$("#answer").ariaBusy;
   groups[at].isBeingGraded ||= isGiven;
   inTurn(async () => {
     try {
-      await send("item", {check, id, shown, text, cost}, student);
-      editItem(null);
+      await send("item", {check, id, shown, text, cost}, student).catch(error => {
+        if (!itemForm.elements.words.value) editItem(shown && {id, item: shown}, {text: text ?? shown.text, cost});
+        throw error;
+      });
       // A new item is made for the answer on the screen.
       if (isGiven) await saveMark(student, members, ({items}) => ({items: [...items, id]}));
     } finally {
@@ -163,7 +196,10 @@ function saveItem(text) {
 const actions = {
   "#full": () => give(() => ({points: worth, items: []})) && onward(),
   "#zero": () => give(() => ({points: "0"})) && onward(),
-  "#clear": () => give(() => ({points: "", items: [], comment: ""}), {givesPoints: false}),
+  "#clear": () => {
+    for (const own of Object.values(drafts)) own.delete(shownStudent());
+    give(() => ({points: "", items: [], comment: ""}), {givesPoints: false});
+  },
   "#onward": () => (!groups[at].isOutdated || give(() => ({}))) && onward(),
   "#next": () => show((at + 1) % groups.length),
   "#previous": () => show((at + groups.length - 1) % groups.length),
@@ -180,26 +216,22 @@ const actions = {
 };
 for (const [selector, action] of Object.entries(actions)) $(selector).addEventListener("click", action);
 
-pointsBox.addEventListener("change", () => {
-  const points = pointsBox.value;
-  give(() => ({points}), {givesPoints: points.trim() !== ""});
-});
-commentBox.addEventListener("change", () => {
-  const comment = commentBox.value;
-  give(() => ({comment}), {givesPoints: false});
-});
-for (const box of [pointsBox, commentBox]) box.addEventListener("keydown", event => {
-  if (event.key !== "Enter") return;
-  event.preventDefault();
-  box.blur();
+for (const box of [pointsBox, commentBox]) {
+  box.addEventListener("input", () => drafts[box.id].set(shownStudent(), box.value));
+  box.addEventListener("blur", () => saveDraft(box));
+}
+// The focus stays, so the next answer's points can be typed at once, and no letter becomes a shortcut.
+pointsBox.addEventListener("keydown", event => event.key === "Enter" && !event.repeat && saveDraft(pointsBox, () => {
   if (isDone(groups[at])) onward();
-});
+  if (document.activeElement === pointsBox) pointsBox.select();
+}));
 itemForm.addEventListener("submit", () => saveItem(itemForm.elements.words.value));
 itemForm.addEventListener("keydown", event => event.key === "Escape" && editItem(null));
-$("#prompt")?.addEventListener("change", ({target}) => {
-  inTurn(() => send("prompt", {check, source: target.value})).then(() => problem.hidden && location.reload());
+$("#prompt-form")?.addEventListener("submit", () => {
+  inTurn(() => send("prompt", {check, source: $("#prompt").value}, PROMPT)).then(() => problem.hidden && location.reload());
 });
 
 screenHooks.redraw = () => load();
-screenHooks.afterUndo = student => student ? load(student) : setTimeout(() => location.reload());
+screenHooks.afterUndo = about => about === PROMPT ? setTimeout(() => location.reload()) : load(about);
+screenHooks.hasDrafts = () => drafts.points.size + drafts.comment.size > 0 || itemForm.elements.words.value !== "";
 load().catch(error => showProblem(error.message));
