@@ -1,12 +1,12 @@
 """Bounds the time and memory that the grader's own process spends on data that a student chose."""
 
 import signal
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
+from grader.sandbox.guest import platforms
 from grader.sandbox.guest.system import data_bytes
 
 SPARE_BYTES = 2 << 30
@@ -25,7 +25,7 @@ def guarded(seconds: float = 60) -> Iterator[None]:
     a time is graded.
     """
     global _is_guarding
-    if sys.platform != "linux" or _is_guarding or threading.current_thread() is not threading.main_thread():
+    if not platforms.IS_LINUX or _is_guarding or threading.current_thread() is not threading.main_thread():
         yield
         return
     import resource

@@ -4,7 +4,6 @@ import gc
 import multiprocessing.util
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
@@ -15,6 +14,7 @@ from importlib import import_module
 from grader.grading.grader import Grader
 from grader.model.result import Result
 from grader.model.submission import Submission
+from grader.sandbox.guest import platforms
 from grader.sandbox.host.launcher import launcher
 
 
@@ -34,7 +34,7 @@ def local_pool(grader: Grader, jobs: int) -> Iterator[Pool]:
         # Imported once here, and shared by every forked worker.
         import_module("grader.sandbox.host.sandbox")
     # Forking is not safe beside other threads, as in a Jupyter kernel.
-    if sys.platform != "linux" or threading.active_count() > 1:
+    if not platforms.CAN_FORK or threading.active_count() > 1:
         threads = ThreadPoolExecutor(jobs)
         try:
             yield Pool(lambda *task: threads.submit(grader.advance, *task), lambda: jobs)

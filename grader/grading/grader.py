@@ -138,6 +138,10 @@ class Grader:
         """Raise SystemFault if code would run on this machine, and cannot be confined."""
         if self.runs_code:
             protection.describe(trust=self.options.trust)
+            if not self.options.trust:
+                from grader.sandbox.host.kernel import prove_confinement
+
+                prove_confinement(self.python)
         return self
 
     def close(self) -> None:

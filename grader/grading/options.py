@@ -1,8 +1,6 @@
 """What the user asks for, on the command line or from Python."""
 
-import os
 import re
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,14 +15,11 @@ from grader.assignment.folder import Assignment
 from grader.model.errors import InputError
 from grader.model.messages import text
 from grader.model.settings import Limits
+from grader.sandbox.guest.platforms import usable_cores
 from grader.sandbox.host.python import own_python
 
 if TYPE_CHECKING:
     from grader.sandbox.host.protocol import Pace
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,13 +12,13 @@ from typing import Any
 import msgspec
 
 from grader.grading.grader import Grader
-from grader.grading.options import usable_cores
 from grader.grading.runs import run_in_jupyter
 from grader.model.errors import GraderError
 from grader.model.messages import Message, text
 from grader.model.result import Result
 from grader.model.submission import Submission
 from grader.review.open_class import OpenClass
+from grader.sandbox.guest.platforms import usable_cores
 
 MOST_AT_ONCE = 4
 UNDER_WAY = text("Our own run is under way.")

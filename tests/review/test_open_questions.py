@@ -151,7 +151,9 @@ def test_a_question_is_one_item_of_the_queue(browser, course):
         page.locator("[data-kind$=other_shape]").get_by_role("button", name="Reject").click()
         expect(page.locator("[data-kind]")).to_have_count(0)
         page.get_by_role("link", name="History").click()
-        expect(page.locator(".concern").first).to_contain_text("double · A difference from your solution · Rejected")
+        expect(page.locator(".concern").first).to_contain_text(
+            "double · A difference from your solution · Rejected"
+        )
         expect(page.locator("#status")).to_contain_text("up to date", timeout=60_000)
         assert list(course.gradebook("score").values()) == ["1", "0", "0", "0"]
         page.get_by_role("link", name="Queue").click()

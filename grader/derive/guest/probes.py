@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 import random
-import signal
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -12,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 from grader.derive.guest.replay import held, is_module
+from grader.sandbox.guest import platforms
 
 MOST_DEPTH, MOST_OBJECTS = 5, 30
 # Empty until seeding is patched. Then it holds the arguments of the latest `shift_seeds`.
@@ -36,9 +36,7 @@ def stop_after(calls: float, seconds: float) -> None:
             raise TooLong
 
     _limits["calls"] = calls
-    if hasattr(signal, "setitimer"):
-        signal.signal(signal.SIGVTALRM, on_timer)
-        signal.setitimer(signal.ITIMER_VIRTUAL, seconds, 0.05)
+    platforms.set_processor_timer(on_timer, seconds, 0.05)
 
 
 def shift_seeds(shift: int, in_libraries: bool) -> None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NoReturn
+
+from grader.sandbox.guest import platforms
 
 
 class TooSlow(BaseException):
@@ -73,15 +74,11 @@ def _nested_code(outer: CodeType, name: str) -> Iterator[CodeType]:
 @contextlib.contextmanager
 def at_most(seconds: float) -> Iterator[None]:
     """Raise TooSlow after `seconds` of processor time, which is much quicker than having the kernel killed."""
-    if not hasattr(signal, "setitimer"):
-        yield
-        return
-    signal.signal(signal.SIGVTALRM, _give_up)
-    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    platforms.set_processor_timer(_give_up, seconds)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        platforms.set_processor_timer(_give_up, 0)
 
 
 def _give_up(*_: object) -> NoReturn:

@@ -12,6 +12,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from grader.sandbox.guest import platforms
 from grader.sandbox.guest.addresses import drive_link
 from grader.sandbox.guest.paths import CourseFiles, Paths, copy_quietly, exists
 from grader.sandbox.guest.root import is_own_root
@@ -46,7 +47,7 @@ class Commands:
         return subprocess.run(
             self.prepared(script),
             shell=True,
-            executable=shutil.which("bash") if os.name == "posix" else None,
+            executable=shutil.which("bash") if platforms.IS_POSIX else None,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",

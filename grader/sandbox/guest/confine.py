@@ -10,17 +10,18 @@ import contextlib
 import ctypes
 import os
 import signal
-import sys
+import socket
 from pathlib import Path
 from typing import Any
 
-from grader.sandbox.guest import landlock, processes, root, seccomp
+from grader.sandbox.guest import landlock, platforms, processes, root, seccomp
 from grader.sandbox.guest.channel import MEGABYTE
 from grader.sandbox.guest.system import call, data_bytes
 
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
 CAPABILITY_VERSION_3 = 0x20080522
+PROBE_SECONDS = 1
 
 
 def adopt_orphans() -> None:
@@ -44,9 +45,10 @@ def confine(home: Path, limits: dict[str, float], confinement: dict[str, Any] | 
 
     Returns the path of the run's folder, which changes if the kernel gets a root of its own.
     """
-    if sys.platform != "win32":
+    if platforms.IS_POSIX:
         _limit_resources(limits)
-    if confinement is None:
+    # On a Mac, this process was started confined.
+    if confinement is None or "seatbelt" in confinement:
         return home
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     if "user" in confinement:
@@ -66,6 +68,26 @@ def confine(home: Path, limits: dict[str, float], confinement: dict[str, Any] | 
     seccomp.restrict(system_calls)
     processes.do_without_system_shm(home)
     return home
+
+
+def escapes(file: str, port: int | None) -> list[str]:
+    """Try to read the grader's `file`, to write beside it and to reach its `port`. Return what succeeded."""
+    done = []
+    for name, path, flags in (
+        ("read", file, os.O_RDONLY),
+        ("write", f"{file}.{os.getpid()}", os.O_CREAT | os.O_WRONLY),
+    ):
+        with contextlib.suppress(OSError):
+            os.close(os.open(path, flags))
+            done.append(name)
+    if port:
+        with contextlib.suppress(OSError), socket.socket() as connection:
+            connection.settimeout(PROBE_SECONDS)
+            # A listener that nobody serves leaves late callers waiting, and they have got through too.
+            with contextlib.suppress(socket.timeout):
+                connection.connect(("127.0.0.1", port))
+            done.append("connect")
+    return done
 
 
 def _filter_for(abi: int) -> bytes:
@@ -98,7 +120,7 @@ def _limit_resources(limits: dict[str, float]) -> None:
     # The grader must win the processor even against a fork bomb.
     os.nice(5)
     sizes = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: int(limits["disk_mb"] * MEGABYTE) + 1}
-    if sys.platform == "linux":
+    if platforms.IS_LINUX:
         # On top of what the libraries already take, so that it does not matter which were warm.
         inherited = data_bytes()
         sizes[resource.RLIMIT_DATA] = inherited + int(limits["memory_mb"] * MEGABYTE)

@@ -6,9 +6,9 @@ import contextlib
 import os
 import stat
 import struct
-import sys
 from pathlib import Path
 
+from grader.sandbox.guest import platforms
 from grader.sandbox.guest.system import call
 
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
@@ -32,7 +32,7 @@ OWN_SOCKETS_SINCE = 9
 
 def abi() -> int:
     """Return the Landlock version of this system, or 0 if it has none."""
-    if sys.platform == "linux":
+    if platforms.IS_LINUX:
         with contextlib.suppress(OSError):
             return call("syscall", CREATE_RULESET, None, 0, ASK_VERSION)
     return 0

@@ -16,6 +16,7 @@ from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from grader.sandbox.guest import platforms
 from grader.sandbox.guest.addresses import address_of
 from grader.sandbox.guest.patches import redirect, replace, when_imported
 from grader.sandbox.guest.root import SYSTEM_ROOT, is_own_root
@@ -127,7 +128,7 @@ class Paths:
         self.written: dict[str, None] = {}
         self._course_files, self._shared = course_files, course_files.shared
         real = [str(home), SYSTEM_ROOT, *libraries, *course_files.shared.real_paths]
-        real += SYSTEM_FOLDERS if os.name == "posix" else ()
+        real += SYSTEM_FOLDERS if platforms.IS_POSIX else ()
         self._real_folders = tuple(folder + os.sep for folder in real)
         self._above_real_folders = {str(parent) for folder in real for parent in Path(folder).parents}
 
@@ -228,7 +229,7 @@ class Paths:
         Otherwise the first file written in it would make an empty folder, which hides the course's.
         """
         target = (
-            self._in_home(self.inside(path)) if self._course_files.folders and os.name == "posix" else None
+            self._in_home(self.inside(path)) if self._course_files.folders and platforms.IS_POSIX else None
         )
         if target and not exists(target) and (found := self._course_files.folder_in(str(target))):
             link(found[0], self._shared.opened(found[1]))

@@ -21,12 +21,13 @@ import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-# Checks and the gate import these by name, and a confined kernel can no longer read the grader's files.
 from grader.derive.guest import probes, recorder, replay  # noqa: F401
 from grader.gate.guest import file_watcher  # noqa: F401
 from grader.networks.guest import training  # noqa: F401
 from grader.predictions.guest import saved_models  # noqa: F401
-from grader.sandbox.guest import confine, jupyter, processes
+
+# Checks and the gate import these by name, and a confined kernel can no longer read the grader's files.
+from grader.sandbox.guest import confine, jupyter, platforms, processes
 from grader.sandbox.guest.agent import Agent
 from grader.sandbox.guest.channel import Channel
 from grader.sandbox.guest.system import remove_tree
@@ -50,6 +51,9 @@ def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = la
     try:
         setup = channel.receive()
         home = confine.confine(Path(setup["folder"]), setup["limits"], setup["confinement"])
+        if setup["probe"] and (escapes := confine.escapes(**setup["probe"])):
+            channel.send({"escapes": escapes})
+            return
         setup["folder"] = str(home)
         os.chdir(home / "content")
         os.environ.update(HOME=str(home), TMPDIR=str(home / "tmp"))
@@ -59,7 +63,7 @@ def run_kernel(connection: socket.socket, once_confined: Callable[[], None] = la
         # As in Jupyter, the student's files come after the standard library and before installed packages.
         sys.path[:] = [*setup["standard_library"], "", str(home / "content"), *setup["packages"]]
         once_confined()
-        if sys.platform == "linux":
+        if platforms.CAN_FORK:
             processes.always_fork()
         agent = Agent(channel, setup)
         serve = jupyter.prepare(agent) if setup["in_jupyter"] else agent.serve
@@ -190,8 +194,7 @@ def run_cold() -> None:
 
     def end_with_grader() -> None:
         os.read(lifeline, 1)
-        if sys.platform != "win32":
-            os.killpg(0, signal.SIGKILL)
+        platforms.kill_group(os.getpid())
         os._exit(1)
 
     # A thread started before confinement would stay free of it.

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from grader.sandbox.guest import nose_tools
+from grader.sandbox.guest import nose_tools, platforms
 from grader.sandbox.guest.addresses import drive_link
 from grader.sandbox.guest.commands import Commands
 from grader.sandbox.guest.paths import CourseFiles, Paths
@@ -84,7 +84,7 @@ def _install_colab(paths: Paths, course_files: CourseFiles) -> None:
     def mount(mountpoint: str = "/content/drive", *args: Any, **kwargs: Any) -> None:
         drive = Path(paths.inside(mountpoint), "MyDrive").absolute()
         drive.mkdir(parents=True, exist_ok=True)
-        if os.name == "posix" and not drive.with_name("My Drive").exists():
+        if platforms.IS_POSIX and not drive.with_name("My Drive").exists():
             drive.with_name("My Drive").symlink_to(drive)
 
     def upload(*args: Any, **kwargs: Any) -> dict[str, bytes]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+from grader.sandbox.guest import platforms
 from grader.sandbox.guest.paths import COURSE_FOLDER, DOWNLOADS_FOLDER
 from grader.sandbox.guest.root import OWN_FOLDERS
 from grader.sandbox.host.protocol import SandboxSpec
@@ -85,11 +86,7 @@ def read_within(folder: Path, name: str, max_bytes: int) -> bytes | None:
     No part of the path may be a link: running code could have made it one, to the key, since it was listed.
     """
     with ExitStack() as opened:
-        descriptor = None
-        for part in (str(folder), *name.split("/")):
-            descriptor = os.open(part, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
-            opened.callback(os.close, descriptor)
-        assert descriptor is not None
+        opened.callback(os.close, descriptor := platforms.open_within(folder, name))
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             return None
         content = opened.enter_context(open(descriptor, "rb", closefd=False)).read(max_bytes + 1)

@@ -3,10 +3,10 @@
 import contextlib
 import os
 import signal
-import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ import msgspec
 
 from grader.model.errors import SystemFault
 from grader.model.messages import Failure, Message, text
-from grader.model.settings import MEGABYTE
+from grader.model.settings import MEGABYTE, Limits
+from grader.sandbox.guest import platforms
 from grader.sandbox.guest.channel import Channel, TooLarge
 from grader.sandbox.host import protection
 from grader.sandbox.host.folder import fill_folder
@@ -22,6 +23,7 @@ from grader.sandbox.host.launcher import START_SECONDS, launcher
 from grader.sandbox.host.machine import Machine
 from grader.sandbox.host.meter import TICK_SECONDS, Meter, OverLimit
 from grader.sandbox.host.protocol import CourseFile, KernelLost, Reply, SandboxSpec
+from grader.sandbox.host.python import Python
 
 INTERRUPT_SECONDS = 1
 # Room in a reply for what comes with a value.
@@ -61,12 +63,15 @@ class Kernel:
         starter = launcher(spec.python)
         self.folder = Path(tempfile.mkdtemp(dir=starter.root))
         self._cleanup.callback(starter.remove, self.folder)
-        # Only Landlock keeps a run from changing the teacher's own files.
+        # Only confinement keeps a run from changing the teacher's own files.
         can_share = not spec.trust and not protection.fallback_user()
         shared = [path for file in spec.course_files for path in (file.shared, file.unpacked) if path]
         fill_folder(self.folder, spec, can_share=can_share)
         self._machine = Machine(self.folder, spec.limits)
-        self._process = starter.launch(spec.libraries)
+        secrets = (starter.root, *spec.secrets)
+        folders = protection.readable_folders(spec.python, secrets)
+        confinement = None if spec.trust else protection.confinement(spec.python, folders, secrets, shared)
+        self._process = starter.launch(spec.libraries, self.folder, confinement)
         self.is_alive = True
         self._cleanup.enter_context(self._process.channel)
         self._process.channel.settimeout(TICK_SECONDS)
@@ -77,14 +82,11 @@ class Kernel:
             if time.monotonic() > deadline:
                 raise OSError("no answer")
 
-        secrets = (starter.root, *spec.secrets)
-        folders = protection.readable_folders(spec.python, secrets)
         setup = {
             "folder": str(self.folder),
             "limits": msgspec.to_builtins(spec.limits),
-            "confinement": None
-            if spec.trust
-            else protection.confinement(spec.python, folders, secrets, shared),
+            "confinement": confinement,
+            "probe": confinement and starter.probe,
             "standard_library": spec.python.standard_library,
             "packages": spec.python.packages,
             "real_folders": folders,
@@ -100,6 +102,8 @@ class Kernel:
         }
         self._channel.send(setup, waiting)
         greeting = self._channel.receive(waiting)
+        if "escapes" in greeting:
+            raise protection.failed_probe(greeting["escapes"])
         if "failure" in greeting:
             raise OSError(greeting["failure"])
         self._meter = Meter(self._process.pid, self.folder, spec.limits, spec.course_files)
@@ -115,7 +119,7 @@ class Kernel:
 
     def fork(self) -> bool:
         """Go on in a copy of the kernel. Return False where that is unsafe, as it is while threads run."""
-        if sys.platform != "linux" or not self.is_alive or self._meter.has_background_work:
+        if not platforms.CAN_FORK or not self.is_alive or self._meter.has_background_work:
             return False
         with contextlib.suppress(KernelLost):
             reply = self.request({"do": "fork"}, self._short_deadline())
@@ -247,7 +251,7 @@ class Kernel:
 
     def _interrupt(self) -> bool:
         """Try to stop a statement and keep the work done before it."""
-        if sys.platform == "win32":
+        if not platforms.IS_POSIX:
             return False
         deadline = self.seconds + INTERRUPT_SECONDS
 
@@ -264,6 +268,12 @@ class Kernel:
         except Exception:
             return False
         return True
+
+
+@cache
+def prove_confinement(python: Python) -> None:
+    """Raise SystemFault unless a kernel starts and passes its probe. Every later kernel is probed too."""
+    Kernel(SandboxSpec(python, Limits(), seed=0, trust=False), {}).close()
 
 
 def _setup_of(file: CourseFile, *, can_share: bool) -> dict[str, Any]:

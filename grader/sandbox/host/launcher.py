@@ -5,22 +5,23 @@ import contextlib
 import json
 import os
 import secrets
-import signal
 import socket
 import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from grader.sandbox.guest import platforms
 from grader.sandbox.guest.system import remove_empty, remove_files, remove_tree
-from grader.sandbox.host import protection
+from grader.sandbox.host import protection, seatbelt
 from grader.sandbox.host.environments import fonts_folder
-from grader.sandbox.host.python import Python
+from grader.sandbox.host.python import PACKAGE, Python
 
 START_SECONDS = 300
+LOOPBACK, PROBE_FILE = "127.0.0.1", "probe"
 # Imports this very package, even where another copy is installed, and nothing else from the folder around it.
 START_GUEST = """
 import sys
@@ -54,16 +55,28 @@ class Launcher:
     def __init__(self, python: Python) -> None:
         self._python = python
         self.root = Path(tempfile.mkdtemp(prefix="grader-")).resolve()
-        self.forks = sys.platform == "linux" and os.environ.get("GRADER_KERNEL_START") != "cold"
+        self.forks = platforms.CAN_FORK and os.environ.get("GRADER_KERNEL_START") != "cold"
         self._owner = os.getpid()
         self._server: subprocess.Popen[bytes] | None = None
         if self.forks:
             self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
             with theirs:
                 self._server = self._start_guest(
-                    "serve", str(theirs.fileno()), str(self.root), fds=[theirs.fileno()]
+                    "serve", str(theirs.fileno()), str(self.root), home=self.root, fds=[theirs.fileno()]
                 )
+        self._listener = None
+        # With no loopback, as in an empty network namespace, there is nothing to reach.
+        with contextlib.suppress(OSError):
+            self._listener = socket.create_server((LOOPBACK, 0))
+        (self.root / PROBE_FILE).touch(0o600)
         atexit.register(self.close)
+
+    @property
+    def probe(self) -> dict[str, Any]:
+        """What each confined kernel must fail to get at, as `guest.confine.escapes` takes it."""
+        # A fallback user is promised only the protection of file permissions.
+        listener = None if protection.fallback_user() else self._listener
+        return {"file": str(self.root / PROBE_FILE), "port": listener and listener.getsockname()[1]}
 
     @property
     def is_alive(self) -> bool:
@@ -78,6 +91,8 @@ class Launcher:
                 self._control.shutdown(socket.SHUT_WR)
             self._server.wait()
             self._control.close()
+        if self._listener:
+            self._listener.close()
         remove_tree(self.root)
 
     def remove(self, folder: Path) -> None:
@@ -91,9 +106,9 @@ class Launcher:
         else:
             threading.Thread(target=remove_empty, args=(remove_files(folder),)).start()
 
-    def launch(self, modules: Sequence[str]) -> Process:
+    def launch(self, modules: Sequence[str], home: Path, confinement: dict[str, Any] | None) -> Process:
         """Start a kernel, in which those of `modules` that are well-known libraries are imported already."""
-        return self._fork(modules) if self.forks else self._start_cold(modules)
+        return self._fork(modules) if self.forks else self._start_cold(modules, home, confinement)
 
     def preload(self, modules: Sequence[str]) -> None:
         """Have the server import these now: ask for a kernel that needs them, and hang up."""
@@ -131,47 +146,50 @@ class Launcher:
             raise OSError("the fork server has stopped")
         return Process(int(pid), channel, stop)
 
-    def _start_cold(self, modules: Sequence[str]) -> Process:
-        token = secrets.token_hex(16)
-        process = self._start_guest("cold")
+    def _start_cold(self, modules: Sequence[str], home: Path, confinement: dict[str, Any] | None) -> Process:
+        # It stays open while the kernel lives, so that nothing else takes the one port that a Mac's kernel may use.
+        listener = socket.create_server((LOOPBACK, 0))
+        token, port = secrets.token_hex(16), listener.getsockname()[1]
+        is_seatbelt = confinement and "seatbelt" in confinement
+        wrapper = seatbelt.command(confinement, home, port) if confinement and is_seatbelt else []
+        process = self._start_guest("cold", home=home, wrapper=wrapper)
         assert process.stdin
 
         def stop() -> int:
-            with contextlib.suppress(OSError):
-                process.kill() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGKILL)
+            platforms.kill_group(process.pid)
             process.communicate()
+            listener.close()
             return process.returncode
 
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            request = {
-                "port": listener.getsockname()[1],
-                "token": token,
-                "modules": modules,
-            }
-            process.stdin.write(json.dumps(request).encode() + b"\n")
-            process.stdin.flush()
-            listener.settimeout(0.2)
-            while process.poll() is None:
-                with contextlib.suppress(TimeoutError):
-                    channel = listener.accept()[0]
-                    channel.settimeout(5)
-                    if channel.recv(len(token), socket.MSG_WAITALL) == token.encode():
-                        channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                        return Process(process.pid, channel, stop)
-                    channel.close()
+        process.stdin.write(json.dumps({"port": port, "token": token, "modules": modules}).encode() + b"\n")
+        process.stdin.flush()
+        listener.settimeout(0.2)
+        while process.poll() is None:
+            with contextlib.suppress(TimeoutError):
+                channel = listener.accept()[0]
+                channel.settimeout(5)
+                said = b""
+                while len(said) < len(token) and (more := channel.recv(len(token) - len(said))):
+                    said += more
+                if said == token.encode():
+                    channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    return Process(process.pid, channel, stop)
+                channel.close()
         raise OSError(f"Python exited with status {stop()}")
 
-    def _start_guest(self, *arguments: str, fds: Iterable[int] = ()) -> "subprocess.Popen[bytes]":
+    def _start_guest(
+        self, *arguments: str, home: Path, wrapper: Sequence[str] = (), fds: Iterable[int] = ()
+    ) -> "subprocess.Popen[bytes]":
         """Start a fresh interpreter, which has never seen a check, a key or the grader's environment."""
-        search_path = "\n".join([str(protection.PACKAGE.parent), *self._python.packages])
+        search_path = "\n".join([str(PACKAGE.parent), *self._python.packages])
         return subprocess.Popen(
-            [self._python.executable, "-c", START_GUEST, search_path, *arguments],
+            [*wrapper, self._python.executable, "-c", START_GUEST, search_path, *arguments],
             stdin=subprocess.DEVNULL if self.forks else subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             pass_fds=tuple(fds),
-            cwd=self.root,
-            env=_environment(self._python, self.root),
+            cwd=home,
+            env=_environment(self._python, home),
             start_new_session=True,
         )
 

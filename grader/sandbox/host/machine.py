@@ -4,10 +4,10 @@ import contextlib
 import errno
 import os
 import shutil
-import sys
 from pathlib import Path
 
 from grader.model.settings import MEGABYTE, Limits
+from grader.sandbox.guest import platforms
 from grader.sandbox.host.folder import MAX_ENTRIES, entries_in
 
 NEARLY_FULL_BYTES = 64 << 10
@@ -48,10 +48,7 @@ class Machine:
 
     def _free(self) -> tuple[float, float]:
         """Return the free room on the disk, in bytes and in files."""
-        count = float("inf")
-        if sys.platform != "win32" and (status := os.statvfs(self._folder.parent)).f_files:
-            count = status.f_favail
-        return shutil.disk_usage(self._folder.parent).free, count
+        return shutil.disk_usage(self._folder.parent).free, platforms.free_inodes(self._folder.parent)
 
     def _used(self) -> tuple[float, float]:
         """Return the folder's size in bytes and in files.

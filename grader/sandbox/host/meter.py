@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from grader.model.settings import MEGABYTE, Limits
+from grader.sandbox.guest import platforms
 from grader.sandbox.host.folder import MAX_ENTRIES, entries_in
 from grader.sandbox.host.protocol import CourseFile
 
@@ -115,7 +115,7 @@ class Meter:
         return self._disk
 
     def _children(self) -> list[psutil.Process]:
-        if sys.platform == "win32":
+        if not platforms.IS_POSIX:
             return self._kernel.children(recursive=True)
         # Confined code cannot leave its process group, and this is far quicker than reading every parent id.
         children, group = [], self._kernel.pid

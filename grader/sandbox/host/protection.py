@@ -2,19 +2,18 @@
 
 import os
 import platform
-import sys
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from grader.model.errors import SystemFault
-from grader.model.messages import text
-from grader.sandbox.guest import landlock, seccomp
+from grader.model.messages import Message, joined, text
+from grader.sandbox.guest import landlock, platforms, seccomp
+from grader.sandbox.host import seatbelt
 from grader.sandbox.host.environments import fonts_folder
-from grader.sandbox.host.python import Python
+from grader.sandbox.host.python import PACKAGE, Python
 
-PACKAGE = Path(__file__).resolve().parents[2]
 SYSTEM_PREFIXES = ("/usr/local", "/opt")
 SYSTEM_PATHS = """
     /bin /lib /lib64 /usr/bin /usr/lib /usr/lib64 /usr/libexec /usr/local/lib
@@ -22,6 +21,13 @@ SYSTEM_PATHS = """
     /etc/ld.so.cache /etc/localtime /etc/mime.types /etc/os-release /etc/fonts /etc/ssl/certs
     /dev/zero /dev/random /dev/urandom /proc/cpuinfo /proc/meminfo /proc/stat /sys/devices/system/cpu /sys/fs/cgroup
 """
+GRADE_ELSEWHERE = text("To grade a class on GitHub instead, run `grade export workflow class`.")
+OWN_NOTEBOOK = text("To check your own notebook, add --trust, which runs it unconfined.")
+ESCAPES = {
+    "read": text("read the grader's files"),
+    "write": text("write outside its folder"),
+    "connect": text("use the network"),
+}
 
 
 def landlock_abi() -> int:
@@ -30,17 +36,37 @@ def landlock_abi() -> int:
     return min(landlock.abi(), int(ceiling)) if ceiling.isdigit() else landlock.abi()
 
 
-def obstacle() -> str | None:
-    """Return what this system lacks to confine code, if anything."""
-    if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
-        return "Linux (x86-64, arm64)"
+def obstacle() -> Message | None:
+    """Return why this system cannot confine code, with what to do about it. None if it can."""
+    if platforms.IS_WINDOWS:
+        return text(
+            "Windows cannot confine student code. Run `wsl --install`, and install the grader inside WSL2."
+        )
+    if platforms.IS_MAC and Path(seatbelt.PROGRAM).exists():
+        return None
+    if not platforms.IS_LINUX or platforms.IS_MAC or platform.machine() not in ("x86_64", "aarch64"):
+        return joined([text("This system cannot confine student code."), GRADE_ELSEWHERE])
     if landlock_abi() < landlock.OLDEST_ABI:
-        return "Landlock ABI 3 (Linux 6.2)"
+        too_old = text(
+            "Confining student code needs Linux 6.2 or later, with Landlock. Under WSL2, run `wsl --update`."
+        )
+        return joined([too_old, GRADE_ELSEWHERE])
     try:
         seccomp.library()
     except OSError:
-        return "libseccomp"
+        return text(
+            "Confining student code needs libseccomp. Run `sudo apt install libseccomp2`, or the same for your system."
+        )
     return None
+
+
+def failed_probe(escapes: Iterable[str]) -> SystemFault:
+    """Return the refusal for a kernel that was confined, and could still do these things."""
+    why = text(
+        "The confinement does not hold here: code inside it could {what}.",
+        what=joined((ESCAPES[each] for each in escapes), ", "),
+    )
+    return SystemFault(joined([why, GRADE_ELSEWHERE, OWN_NOTEBOOK]))
 
 
 def fallback_user() -> str | None:
@@ -48,7 +74,7 @@ def fallback_user() -> str | None:
 
     This is for a container that grades one submission as root, and has closed its own secrets to other users.
     """
-    is_possible = sys.platform == "linux" and os.geteuid() == 0
+    is_possible = platforms.IS_LINUX and os.geteuid() == 0
     return os.environ.get("GRADER_FALLBACK_USER") if is_possible and obstacle() else None
 
 
@@ -58,15 +84,9 @@ def describe(*, trust: bool) -> str:
         return "none (--trust)"
     if user := fallback_user():
         return f"separate user ({user})"
-    if lacking := obstacle():
-        raise SystemFault(
-            text(
-                "This system cannot confine student code: that needs {lacking}. Pass --trust to run a notebook "
-                "that you trust. Grade a class under WSL2 or in CI.",
-                lacking=lacking,
-            )
-        )
-    return f"Landlock ABI {landlock_abi()}, seccomp"
+    if why := obstacle():
+        raise SystemFault(joined([why, OWN_NOTEBOOK]))
+    return "Seatbelt" if platforms.IS_MAC else f"Landlock ABI {landlock_abi()}, seccomp"
 
 
 @cache
@@ -104,11 +124,12 @@ def confinement(
     hidden |= {
         str(Path(packages, "grader")) for packages in python.packages if Path(packages, "grader").exists()
     }
+    paths = {"readable": _real_paths(tuple(folders)), "data": list(map(str, data)), "hidden": sorted(hidden)}
+    if platforms.IS_MAC:
+        return {"seatbelt": True, **paths}
     return {
         "abi": landlock_abi(),
-        "readable": _real_paths(tuple(folders)),
-        "data": list(map(str, data)),
-        "hidden": sorted(hidden),
+        **paths,
         # As they are spelt, links and all.
         "libraries": [python.executable, *folders],
         # GRADER_OWN_ROOT=0 is for testing as on a system that has no namespaces.

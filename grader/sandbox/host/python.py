@@ -15,6 +15,7 @@ from typing import Any
 from grader.model.errors import InputError
 from grader.model.messages import text
 
+PACKAGE = Path(__file__).resolve().parents[2]
 OLDEST_VERSION = (3, 9)
 USUAL_PARTS = ("bin", "include", "lib", "lib64", "libexec", "share", "pyvenv.cfg")
 METADATA_FOLDER = re.compile(r"(?P<name>.+?)-(?P<version>\d[^-]*)(?:-py.*)?\.(?:dist|egg)-info")
