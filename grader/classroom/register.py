@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from grader.assignment.settings import Late
 from grader.classroom.identity import Identity
 from grader.model.messages import Message
 from grader.model.result import Note
@@ -85,6 +86,8 @@ class LastRun(msgspec.Struct, kw_only=True):
     unlisted: list[str]
     unassigned_files: list[str] = msgspec.field(name="nobodys")
     is_data_odd: bool
+    # For a term's late days. Version 0.2 did not say.
+    late: Late | None = None
     # What each check is worth. Empty until everyone has a result.
     points: dict[str, float] = {}
     # What tasks.toml said of each derived check when the results were made.

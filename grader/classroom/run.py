@@ -71,6 +71,7 @@ def run_class(
             unlisted=list(gathered.unlisted_work),
             unassigned_files=list(gathered.unassigned_files),
             is_data_odd=is_data_odd,
+            late=grader.assignment.settings.late,
         )
         adjustments = _update_register(register, gathered, store, grader, options)
         graded = ClassResult(grader.assignment, store)

@@ -65,7 +65,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         own.set_defaults(export=_gradebook)
     term = target("term", "a CSV of several assignments' scores, and their weighted total", "term.csv")
     term.add_argument(
-        "parts", nargs="+", metavar="DIR=WEIGHT", help="a class run's --out folder, and what it is worth"
+        "parts",
+        nargs="+",
+        metavar="DIR=WEIGHT",
+        help="a class run's --out folder, and what it is worth. Or one .toml file with the weights and rules",
     )
     term.set_defaults(export=_term)
 
@@ -139,10 +142,11 @@ def _gradebook(arguments: argparse.Namespace) -> None:
 
 
 def _term(arguments: argparse.Namespace) -> None:
-    from grader.output.export.term import Part, term_csv
+    from grader.output.export.term import term_csv
+    from grader.output.export.term_rules import Term
 
-    parts = list(map(Part.parse, arguments.parts))
-    _write_grades(arguments.out, term_csv(parts, {*GRADEBOOK_NAMES, arguments.out.name}))
+    own_files = {arguments.out.name, *(Path(each).name for each in arguments.parts if each.endswith(".toml"))}
+    _write_grades(arguments.out, term_csv(Term.parse(arguments.parts), {*GRADEBOOK_NAMES, *own_files}))
 
 
 def _write_grades(out: Path, export: "Export") -> None:

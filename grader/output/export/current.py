@@ -55,6 +55,12 @@ def language_of(folder: Path) -> str | None:
     return register.last_run.language if register and register.last_run else None
 
 
+def late_rule_of(folder: Path) -> Late | None:
+    """Return the late rule that a class run applied, if the folder says."""
+    register = Store(folder).register()
+    return register.last_run.late if register and register.last_run else None
+
+
 def _from_register(store: Store, register: Register, ignored: Collection[str]) -> list[Grade]:
     unfinished = InputError(
         f"The last run into {store.folder} has not finished, so some grades may be stale. {RERUN}"

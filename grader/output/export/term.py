@@ -1,78 +1,60 @@
 """A term's gradebook: the weighted sum of several assignments' final scores."""
 
-import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
+from grader.assignment.settings import Late
 from grader.classroom.identity import name_key
-from grader.files.tables import cell_value
 from grader.model.errors import InputError
-from grader.model.result import Points, points
-from grader.output.export.current import Grade, current_grades
+from grader.model.result import Result, points
+from grader.output.export.current import RERUN, Grade, current_grades, late_rule_of
 from grader.output.export.gradebooks import Export, why_no_grade
 from grader.output.export.term_people import TermRow, rows_of
+from grader.output.export.term_rules import Entry, Part, Term, spend_late_days, total_of
 from grader.output.spreadsheet import to_csv
 
-LEAST_WEIGHT, MOST_WEIGHT = 0.001, 1_000_000
 
-
-@dataclass(frozen=True)
-class Part:
-    """The --out folder of a class run, and what full marks in it are worth in the term."""
-
-    folder: Path
-    weight: float
-
-    @classmethod
-    def parse(cls, argument: str) -> "Part":
-        """Parse FOLDER=WEIGHT. The weight is what follows the last `=`.
-
-        >>> Part.parse("year=2026/hw1=12.5%").weight
-        12.5
-        """
-        folder, _, written = argument.rpartition("=")
-        if not folder or (Path(argument).is_dir() and not Path(folder).is_dir()):
-            raise InputError(f"Give a folder and its weight, such as hw1/grades=20, not {argument!r}.")
-        # `cell_value` would read "yes" as 1.
-        weight = written if written.isalpha() else cell_value(written.strip().removesuffix("%"))
-        if isinstance(weight, str) or not LEAST_WEIGHT <= weight <= MOST_WEIGHT:
-            why = f"a number from {LEAST_WEIGHT} to {MOST_WEIGHT}"
-            raise InputError(f"The weight of {folder} must be {why}, not {written!r}.")
-        return cls(Path(folder), weight)
-
-
-def term_csv(parts: Sequence[Part], ignored: Collection[str] = ()) -> Export:
+def term_csv(term: Term, ignored: Collection[str] = ()) -> Export:
     """Export one row for each person. `ignored` are the names of the export's own files.
 
     Example::
 
-        export = term_csv([Part(Path("hw1/grades"), 20), Part(Path("hw2/grades"), 30)])
+        export = term_csv(Term([Part(Path("hw1/grades"), 20), Part(Path("hw2/grades"), 30)]))
         Path("term.csv").write_bytes(export.content)
     """
+    parts = term.parts
     folders = [_grades_in(part.folder, ignored) for part in parts]
     for one, other in combinations(parts, 2):
         if one.folder.samefile(other.folder):
             raise InputError(f"{one.folder} and {other.folder} are the same folder. Give it once.")
     names = _names(parts, folders)
+    rules = [_late_rule(*each) if term.late_days else None for each in zip(parts, folders, strict=True)]
     rows = sorted(rows_of(folders), key=lambda row: (name_key(row.label), row.identity.lms_id))
-    has_ids = any(row.identity.lms_id for row in rows)
     headings = [f"{name} ({points(part.weight)})" for name, part in zip(names, parts, strict=True)]
-    table: list[list[object]] = [["student", "lms_id", *headings, "total", "max_total", "attention"]]
-    export, max_total = Export(), points(math.fsum(part.weight for part in parts))
+    headings += ["total", "max_total", *(["late_days_left"] if term.late_days else []), "attention"]
+    table: list[list[object]] = [["student", "lms_id", *headings]]
+    export = Export()
     for row in rows:
-        cells = [_earned(row, at, part.weight) for at, part in enumerate(parts)]
-        earned = [amount for amount, _ in cells if amount is not None]
-        attention = "; ".join(f"{name}: {why}" for name, (_, why) in zip(names, cells, strict=True) if why)
-        total = points(math.fsum(earned)) if len(earned) == len(parts) else None
-        amounts: list[Points | None] = [None if amount is None else points(amount) for amount, _ in cells]
-        table.append([row.label, row.identity.lms_id, *amounts, total, max_total, attention])
+        entries = [_entry(row, at, part, rules[at]) for at, part in enumerate(parts)]
+        days_left = spend_late_days(entries, term.late_days)
+        counted = [each for at, each in enumerate(entries) if not _is_excused(row, at)]
+        total = total_of(counted, term) if all(each.result for each in counted) else None
+        attention = "; ".join(
+            f"{name}: {', '.join(each.remarks)}"
+            for name, each in zip(names, entries, strict=True)
+            if each.remarks
+        )
+        cells: list[object] = [points(each.earned) if each.result else None for each in entries]
+        cells += [None if total is None else points(total), points(term.max_total)]
+        cells += [days_left] if term.late_days else []
+        table.append([row.label, row.identity.lms_id, *cells, attention])
         if total is None:
             export.left_out.append(f"{row.label}: {attention}")
     export.graded = len(rows) - len(export.left_out)
     export.remarks += _unassigned_results(names, folders, rows)
+    has_ids = any(row.identity.lms_id for row in rows)
     export.content = to_csv(table if has_ids else [[line[0], *line[2:]] for line in table])
     return export
 
@@ -98,17 +80,37 @@ def _names(parts: Sequence[Part], folders: Sequence[Sequence[Grade]]) -> list[st
     ]
 
 
-def _earned(row: TermRow, folder: int, weight: float) -> tuple[float | None, str]:
-    """Return a row's weighted points in one folder, or None, and what the teacher should know about them."""
+def _late_rule(part: Part, grades: Sequence[Grade]) -> Late | None:
+    rule = late_rule_of(part.folder)
+    if not (rule or part.is_exam) and any(each.result.late_penalty for each in grades):
+        raise InputError(
+            f"{part.folder} is from an earlier version, which did not keep its late rule. {RERUN}"
+        )
+    return rule
+
+
+def _entry(row: TermRow, folder: int, part: Part, late: Late | None) -> Entry:
+    """Return a row's standing in one folder, with what the teacher should know about it."""
     result = row.results.get(folder)
-    others = ", ".join(list(dict.fromkeys(each.student for each in row.may_be.get(folder, ())))[:5])
-    if others and (result is None or result.is_absent or folder in row.contested):
-        return None, f"it is not sure which result is theirs (perhaps: {others}). Answer in matches.csv"
+    if others := _rivals(row, folder):
+        names = ", ".join(list(dict.fromkeys(each.student for each in others))[:5])
+        why = f"it is not sure which result is theirs (perhaps: {names}). Answer in matches.csv"
+        return Entry(part, late, None, [why])
     if result is None:
-        return None, "has no result there"
+        return Entry(part, late, None, ["has no result there"])
     if why := why_no_grade(result):
-        return None, why
-    return weight * result.score / result.max_score, "nothing was submitted" if result.is_absent else ""
+        return Entry(part, late, None, [why])
+    return Entry(part, late, result, ["nothing was submitted"] if result.is_absent else [])
+
+
+def _rivals(row: TermRow, folder: int) -> Sequence[Result]:
+    """Return the results in a folder that may be a row's, if they leave its grade in doubt."""
+    result = row.results.get(folder)
+    return row.may_be.get(folder, []) if result is None or result.is_absent or folder in row.contested else []
+
+
+def _is_excused(row: TermRow, folder: int) -> bool:
+    return folder in row.results and row.results[folder].excused and not _rivals(row, folder)
 
 
 def _unassigned_results(
