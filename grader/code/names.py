@@ -5,7 +5,7 @@ import symtable
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -119,11 +119,29 @@ def _root(node: ast.expr) -> list[str]:
     return [node.id] if isinstance(node, ast.Name) else []
 
 
+class _AsGenerators(ast.NodeTransformer):
+    def visit(self, node: ast.AST) -> ast.AST:
+        match node := self.generic_visit(node):
+            case ast.ListComp(item, loops) | ast.SetComp(item, loops):
+                return ast.GeneratorExp(item, loops)
+            case ast.DictComp(key, value, loops):
+                return ast.GeneratorExp(ast.Tuple([key, value]), loops)
+        return node
+
+
+def _with_own_scopes(code: str) -> str:
+    """Rewrite comprehensions as generators. From Python 3.12, symtable takes their variables for global ones."""
+    if "for" in code and not code.startswith("def "):
+        with suppress(RecursionError):
+            return ast.unparse(_AsGenerators().visit(ast.parse(code)))
+    return code
+
+
 def _reads_in(code: str) -> Reads:
     reads = Reads()
     try:
         with quiet_parser():
-            top = symtable.symtable(code, "", "exec")
+            top = symtable.symtable(_with_own_scopes(code), "", "exec")
     except (SyntaxError, RecursionError, MemoryError):
         return reads
     pending = [(top, False)]

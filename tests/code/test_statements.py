@@ -127,3 +127,9 @@ def test_an_indented_cell_runs_as_in_ipython():
 
 def test_an_f_string_that_reuses_its_quotes_runs_on_every_supported_python():
     assert run('d = {"k": 1}\ns = f"<{d["k"]}>"')["s"] == "<1>"
+
+
+@pytest.mark.parametrize("value", ["[n + m for n in ns]", "{n: m for n in ns}", "{n for n in ns if m}"])
+def test_a_comprehensions_variable_is_not_read_from_the_notebook(value):
+    (statement,) = split_statements([Cell(1, f"made = {value}")])
+    assert statement.names.reads == {"m", "ns"}
