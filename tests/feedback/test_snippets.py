@@ -30,7 +30,7 @@ def one_check(body, settings=""):
     [
         (["expect_same(student.f(3), [0, 1, 2])"], "def f(n): yield from range(1, n)", "Expected: [0, 1, 2] Yours: [1, 2]"),
         (["expect_unchanged(student.f([2, 1]))"], "def f(xs): xs.sort()", "Expected: [2, 1] Yours: [1, 2]"),
-        (["expect_same(student.f(0), 7)"], "def f(x): return 1 // x", "Expected: 7 ZeroDivisionError: integer division or modulo by zero"),
+        (["expect_same(student.f(0), 7)"], "def f(x): return 1 / x", "Expected: 7 ZeroDivisionError: division by zero"),
         (["expect_same(student.f(x=2), 4)"], "def f(renamed): return renamed", "Expected: 4 Yours: 2"),
         (["k = 2", "answer = student.f(lambda x: k * x)", "k = 5", "expect_same(answer, 6)"], "def f(g): return g(1)", "Expected: 6 Yours: 2"),
         (["def secret(x): return x + 10", "expect_same(student.f(secret), 0)"], "def f(g): return g(1) + g(2)", "Expected: 0 Yours: 23"),

@@ -141,6 +141,9 @@ def _evaluate(tree: ast.Module | ast.Expression, file: str, mode: str, namespace
     if namespace.get("annotations") is __future__.annotations:
         flags |= __future__.annotations.compiler_flag
     code = compile(tree, file, mode, flags, dont_inherit=True)
+    # In Jupyter there always is a loop. From Python 3.14, asyncio no longer makes one when it is needed.
+    if "asyncio" in code.co_names:
+        _event_loop()
     outcome = eval(code, namespace)
     return _event_loop().run_until_complete(outcome) if code.co_flags & inspect.CO_COROUTINE else outcome
 

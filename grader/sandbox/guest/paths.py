@@ -12,6 +12,7 @@ import functools
 import io
 import os
 import re
+import stat
 from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -49,7 +50,8 @@ exists = functools.partial(os.access, mode=os.F_OK)
 
 def copy_quietly(original: Path, copy: Path) -> None:
     """Copy a file without `open`, so that the copy does not count as the notebook's own output."""
-    if original.is_symlink() or original.is_dir():
+    # `is_symlink` may ask `os.path.islink`, which denies links to shared data.
+    if stat.S_ISLNK(original.lstat().st_mode) or original.is_dir():
         link(original, copy)
         return
     copy.parent.mkdir(parents=True, exist_ok=True)
