@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -35,7 +35,7 @@ def with_gradients(chosen: Chosen, text: TaskText, connect: Connect) -> Chosen:
         return chosen
     is_trained_with = (text.task.holder or text.task.name) in _behind_backward(text.marked)
     if is_trained_with or text.saying(SAYS_LOSS):
-        gradients = list(_gradients(case, connect))
+        gradients = list(_gradients(case, _label_arguments(chosen.cases), connect))
         chosen.cases = [replace(case, gradients=gradients) if each is case else each for each in chosen.cases]
         if gradients and (is_trained_with or {*text.saying(SAYS_FOR_TRAINING)} - {*text.saying(SAYS_NOT)}):
             chosen.answers = {"gradient_cut": "reject"}
@@ -72,10 +72,16 @@ def _behind_backward(marked: MarkedSolution) -> set[str]:
     return set(reachable([".backward"], read_for))
 
 
-def _gradients(case: Case, connect: Connect) -> Iterator[tuple[int, list[float]]]:
-    for index, value in enumerate(case.steps[-1].arguments.values()):
-        # Whole numbers are labels.
-        if _is_tensor(value) and (without_tensors(value) % 1).any():
+def _label_arguments(cases: Sequence[Case]) -> set[str]:
+    """Return the arguments that hold labels in one of the solution's own calls: whole numbers, not all the same."""
+    arguments = (pair for case in cases if not case.change for pair in case.steps[-1].arguments.items())
+    arrays = ((name, without_tensors(value)) for name, value in arguments if _is_tensor(value))
+    return {name for name, array in arrays if not (array % 1).any() and np.unique(array).size > 1}
+
+
+def _gradients(case: Case, labels: set[str], connect: Connect) -> Iterator[tuple[int, list[float]]]:
+    for index, (name, value) in enumerate(case.steps[-1].arguments.items()):
+        if name not in labels and _is_tensor(value) and (without_tensors(value) % 1).any():
             with suppress(ReferenceFailed, Mistake), connect() as connection:
                 player = Player(Student(Session(lambda: connection, None)))
                 for step in case.steps:

@@ -46,7 +46,7 @@ SAYS_HOW_DRAWN = (
 )
 # By question: the words with which a task's text asks for the property, unless their sentence leaves it open.
 ASKS_FOR = {
-    "last_activation": r"\blogits\b|\bлогит|\b(no|without( an?y?)?) (last |final )?activation|без активации",
+    "last_activation": r"\blogits?\b|\bлогит|\b(no|without( an?y?)?) (last |final )?activation|без активации",
     "not_probabilities": r"\b(returns?|gives?|outputs?)\b.*\bprobabilit",
     "no_skip_connection": r"\bskip[- ]con|\bresidual",
     "no_unpooling": r"unpool",

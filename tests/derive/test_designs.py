@@ -63,6 +63,20 @@ def error(guess, fact):
     ### END SOLUTION
 
 
+def surprise(logit, fact):
+    """The loss to train with."""
+    ### BEGIN SOLUTION
+    return (torch.log(1 + logit.exp()) - fact * logit).sum()
+    ### END SOLUTION
+
+
+def overlap(one, other):
+    """A loss to train with."""
+    ### BEGIN SOLUTION
+    return (one * other).sum()
+    ### END SOLUTION
+
+
 def step(model, criterion, x, y):
     cost = criterion(model(x), y)
     cost.backward()
@@ -71,6 +85,9 @@ def step(model, criterion, x, y):
     """
 Gate(3, 2)(torch.randn(5, 3))
 gap(torch.randn(3, 2), torch.randn(3, 2))
+surprise(torch.randn(3, 2), torch.rand(3, 2))
+surprise(torch.randn(4), torch.tensor([0.0, 1, 1, 0]))
+overlap(torch.randn(3), torch.randn(3))
 step(build(), gap, torch.randn(3, 4), torch.randn(3, 2))
 """,
 ]
@@ -95,8 +112,9 @@ STUDENTS = {
         (GATE, "self.value(x) * self.gate(x).tanh() + self.shift"),
         (BUILD, "nn.Linear(4, 5), nn.ReLU(), nn.Linear(5, 3)"),
         (GAP, "np.log(1 + (guess - fact) ** 2).sum()"),
+        ("torch.log(1 + logit.exp())", "np.log(1 + logit.exp())"),
     ],
-    "plain": [(MASKER, "self.last(self.first(x).relu())")],
+    "plain": [(MASKER, "self.last(self.first(x).relu())"), ("(one * other)", "(one * other.detach())")],
 }
 VERDICTS = [
     *(
@@ -110,6 +128,8 @@ VERDICTS = [
     ("wrong", "Gate.forward", "failed", None),
     ("wrong", "build", "failed", "wrong_shape"),
     ("wrong", "gap", "failed", "gradient_cut"),
+    ("wrong", "surprise", "failed", "gradient_cut"),
+    ("plain", "overlap", "unscored", "gradient_partly_cut"),
     ("plain", "Masker.forward", "unscored", "no_skip_connection"),
 ]
 

@@ -90,15 +90,16 @@ class CaseJudge:
         return False
 
     def _expect_a_gradient(self, case: Case) -> None:
-        """A loss must pass the right gradient to one of its arguments. The others may be targets."""
+        """A loss must pass the right gradient to its arguments. If only some get none, they may be targets."""
         mistakes, tolerance = [], GRADIENT_ROOM * self.leniency.tolerance
         for index, gradient in case.gradients:
             try:
                 expect_autograd(*self._player.last_call(), {index: gradient}, tolerance)
             except Mistake as mistake:
                 mistakes.append(mistake)
-        if mistakes and len(mistakes) == len(case.gradients):
-            self.leniency.apply(Difference(None, mistakes[0], question="gradient_cut"))
+        if mistakes:
+            question = "gradient_cut" if len(mistakes) == len(case.gradients) else "gradient_partly_cut"
+            self.leniency.apply(Difference(None, mistakes[0], question=question))
 
     def _on_crash(self, crash: Crash, case: Case) -> None:
         is_deliberate = (
