@@ -37,6 +37,11 @@ class BlankNotebook:
         """Its cells without their HTML comments."""
         return [replace(each, cell=_visible(each.cell)) for each in self.cells]
 
+    @property
+    def layout(self) -> tuple[str, ...]:
+        """What it has in common with its translations."""
+        return self.file, *(each.cell.kind for each in self.cells)
+
     def prompt_of(self, question: Sequence[int]) -> list[Cell]:
         """Return the text cells that ask a question, which is given by the positions of its cells."""
         cells = [self.visible[index].cell for index in question if self.cells[index].cell.kind != "code"]

@@ -14,6 +14,7 @@ from grader.checks.check import ManualCheck
 from grader.classroom.journal import Prompt
 from grader.code.program import Program
 from grader.code.solutions import nbgrader_metadata
+from grader.code.statements import split_statements
 from grader.compat.check import WorksheetItem
 from grader.compat.matching import words_of
 from grader.compat.worksheets import TeacherCell
@@ -136,6 +137,10 @@ class Questions:
             own = prompt if chosen else _prompt_of(check.id, cells) or prompt
             if (at := _with_prompt(cells, own)) is not None:
                 sections.append((template, template.section(at, checked)))
+        # A translation has the question in the same cells.
+        by_layout = {template.layout: cells for template, cells in sections}
+        translations = (each for each in self._handouts if each not in dict(sections))
+        sections += [(each, by_layout[each.layout]) for each in translations if each.layout in by_layout]
         return Question("", sections, prompt)
 
     def _locate(self, question: Question, work: "_SubmittedNotebooks") -> LocatedAnswer:
@@ -178,13 +183,14 @@ class Questions:
         return Answer(section)
 
     def _is_definition(self, name: str) -> bool:
-        """Return whether the teacher's solution defines this name, or the class of this method."""
+        """Return whether the teacher's solution or a handout defines this name, or the class of this method."""
+        owner = name.partition(".")[0]
         with suppress(GraderError):
             if (reference := self._assignment.reference) and reference.main:
                 program = Program(reference.files, reference.main, NO_FILE_LIMIT)
-                owner = name.partition(".")[0]
                 return any(source.index.binds(owner) for source in program.holders(owner))
-        return False
+        code = [each.cell for own in self._handouts for each in own.cells if each.cell.kind == "code"]
+        return any(owner in statement.names.defines for statement in split_statements(code))
 
     @cached_property
     def _handouts(self) -> list[BlankNotebook]:

@@ -1,16 +1,20 @@
 """A snippet is run where the student would paste it, and must show the failure beside the expected value."""
 
 import datetime
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
+from nbclient import NotebookClient
+from nbformat.v4 import new_code_cell, new_notebook
 
 from grader.checks.comparison import Comparison
 from grader.feedback import literals
-from tests.helpers import assignment, check, graded, linear, notebook, shown_by
+from tests.helpers import assignment, check, graded, linear, notebook, run, shown_by, write
 
 
 def shown(folder, checks, *cells, files=()):
@@ -43,6 +47,17 @@ def one_check(body, settings=""):
 )  # fmt: skip
 def test_a_snippet_shows_the_failure(tmp_path, body, code, output):
     assert shown(tmp_path, one_check(body), code) == output
+
+
+def test_the_snippet_on_a_russian_page_prints_russian_in_jupyter(tmp_path):
+    code = "def f(x): return x"
+    assignment(tmp_path, one_check(["expect_same(student.f(3), 7)"]))
+    write(tmp_path, {"a.ipynb": notebook(code)})
+    run("a.ipynb", "--assignment", "hw", "--lang", "ru", "--html", "a.html", cwd=tmp_path)
+    snippet = BeautifulSoup((tmp_path / "a.html").read_bytes(), "html.parser").select("details pre")[-1].text
+    ran = NotebookClient(new_notebook(cells=[new_code_cell(code), new_code_cell(snippet)])).execute()
+    printed = "".join(each.text for each in ran.cells[1].outputs)
+    assert re.fullmatch(r"[А-я ]+:\s+7\s+[А-я ]+:\s+3\s+", printed)
 
 
 def test_a_snippet_repeats_what_a_working_helper_answered_and_holds_none_of_its_code(tmp_path):

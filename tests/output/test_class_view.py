@@ -1,5 +1,6 @@
 from bs4 import BeautifulSoup
 
+from grader.model.messages import Message
 from grader.model.result import CheckResult, Result
 from grader.output.class_view import common_mistakes, pass_rates
 from tests.classroom.course import Course, worth
@@ -57,3 +58,15 @@ def test_staff_see_what_a_hidden_check_said(tmp_path):
     graded = course.grade({"hw/assignment.toml": settings, "class/bob.csv": worth(2)})
     page = BeautifulSoup((graded.store.folder / "index.html").read_text("utf-8"), "html.parser")
     assert graded["bob"].checks[1].message in page.select_one(".hidden-check").get_text()
+
+
+def test_a_common_mistake_is_titled_with_only_what_its_students_share():
+    said = "{name} gives {got}."
+    checks = [
+        CheckResult(id="a", status="failed", mistake="sign", text=Message(said, {"name": "f", "got": got}))
+        for got in (1, 2)
+    ]
+    (mistake,) = common_mistakes(
+        [Result(student=str(at), assignment="hw", checks=[each]) for at, each in enumerate(checks)]
+    )
+    assert mistake.example.params == {"name": "f", "got": "…"}

@@ -180,3 +180,8 @@ def test_a_table_far_longer_than_the_test_set_is_refused_without_reading_the_res
     content = b"id,y\n" + b"1,2\n" * 1_000_003 + unreadable_end
     (problem,) = judge_predictions("log.csv", content, ExpectedForm("id", ["y"], ids=[7, 8])).problems
     assert str(problem.message) == "log.csv has over 1000002 rows, and the test set has 2."
+
+
+def test_a_wrong_header_hides_no_other_cause():
+    rows = [(n, row_id, "" if n == 3 else 0.25) for n, row_id in enumerate(TEST_IDS)]
+    assert len(set(ids(judge(table(rows, ",id,pred")).problems))) == 3

@@ -1,10 +1,14 @@
 import json
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import grader
+from grader.assignment.catalogue import find
+from grader.classroom.journal import Journal
 from grader.compat.worksheets import TeacherCell
 from grader.files.notebooks import read_cells
 from grader.model.settings import Limits
@@ -13,6 +17,7 @@ from grader.review.finding_answers import AlignedNotebook, BlankNotebook
 from grader.review.groups import Groups
 from grader.review.notebook_runs import BackgroundRuns
 from grader.review.open_class import OpenClass
+from grader.review.questions import Questions
 from tests.compat.notebooks import cell, document, nbgrader_cell, question
 from tests.helpers import write
 from tests.review.homework import PLACEHOLDER, PLOT, text_cell, work
@@ -127,3 +132,10 @@ def test_the_same_plotting_code_after_other_code_is_not_an_equal_answer(course):
         opened.store.write(runs.path(opened.result(name), f"{name}.ipynb"), json.dumps(run).encode())
     groups = [sorted(each.student for each in group.results) for group in Groups(opened, runs).of("plot")]
     assert sorted(groups) == [["Ann Lee", "Boris"], ["Chen"], ["Dina M Kim", "Eva", "Farid"], ["Пётр Иванов"]]
+
+
+@pytest.mark.parametrize("name", ["conv_nets", "segmentation", "autoencoders"])
+def test_each_built_in_question_has_a_place_in_both_handouts(name):
+    opened = SimpleNamespace(assignment=find(name), journal=Journal(Path("nowhere")), results=list)
+    for check, asked in Questions(opened).by_id.items():
+        assert asked.definition or len(asked.in_templates) == 2, check

@@ -189,7 +189,7 @@ document.addEventListener("keydown", event => {
   // A key that is held down must not grade answers that nobody has read.
   if (!target?.checkVisibility() || (event.repeat && !code.startsWith("Arrow"))) return;
   event.preventDefault();
-  if (target.select) {
+  if (target.matches("input, textarea, select")) {
     target.focus();
     if (target.id === "points") target.select();
   } else target.click();
