@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+import psutil
 
 from grader.checks.connection import KernelConnection
 from grader.checks.session import ReferenceFailed, Session
@@ -19,6 +20,7 @@ from grader.derive.callers import preparation, test_calls
 from grader.derive.reading import MarkedSolution
 from grader.derive.tasks import TaskCode
 from grader.model.errors import AssignmentError
+from grader.model.settings import MEGABYTE
 from grader.sandbox.host.protocol import Fault
 
 RECORDER = "grader.derive.guest.recorder"
@@ -96,8 +98,10 @@ def record(
     for number, statement in enumerate(statements):
         interleaved += [*given_statements(f"_before_statement({number})"), statement]
     budget.allow_again(statements)
+    # All of a notebook runs here, with what Colab would keep on its GPU. Grading runs only what a check needs.
+    memory_mb = max(work.spec.limits.memory_mb, psutil.virtual_memory().total / 2 / MEGABYTE)
     limits = msgspec.structs.replace(
-        work.spec.limits, statement_seconds=seconds * budget.scale, check_seconds=60
+        work.spec.limits, statement_seconds=seconds * budget.scale, check_seconds=60, memory_mb=memory_mb
     )
     sandbox = work.sandbox_for(source, interleaved, limits=limits, written=earlier)
     try:
