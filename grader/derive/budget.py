@@ -1,6 +1,7 @@
 """The processor time that deriving may take, shared among its stages and tasks.
 
-Limits on calls and sizes choose the cases, and are the same on any machine. This clock only ends what they let through.
+Limits on calls and sizes choose the cases, and are the same on any machine. A task whose time runs out gets no cases,
+since some of them could pass a wrong answer that the rest would catch.
 """
 
 import time
@@ -13,7 +14,7 @@ from grader.code.statements import Statement
 
 MINUTES = 2.0
 # These seconds are for a budget of MINUTES. A stage also gets what the ones before it have left.
-RECORDING_SECONDS, CHOOSING_SECONDS, TRYING_SECONDS = 35, 40, 25
+RECORDING_SECONDS, CHOOSING_SECONDS, TRYING_SECONDS = 35, 60, 10
 # For one statement, and for one whose stage has run out of time.
 STATEMENT_SECONDS, HURRIED_SECONDS = 12, 0.3
 LEAST_TASK_SECONDS = 0.5
@@ -21,12 +22,16 @@ LEAST_TASK_SECONDS = 0.5
 TICK_SECONDS = 0.25
 
 
+class OutOfTime(Exception):
+    """A task has used its share of the time before all its cases were tried."""
+
+
 class Budget:
     """Counts the time of this process and its kernels. It is the `Pace` of the sandboxes that run the solution."""
 
     def __init__(self, minutes: float = MINUTES) -> None:
         self.scale = minutes / MINUTES
-        # The ids of the tasks that have fewer cases or mutants for lack of time.
+        # The ids of the tasks that have no cases, or fewer mutants, for lack of time.
         self.cut_short: set[str] = set()
         self._clock, self._read_at = _processor_seconds(), time.monotonic()
         self._stage_end = self._clock

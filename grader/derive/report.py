@@ -29,7 +29,7 @@ NO_SECRET_CASES = (
     "No secret input could be made: your solution refuses other values, or gives the same answer for them. "
     "A table of the self-check's answers would pass. Add calls between HIDDEN TESTS markers."
 )
-CUT_SHORT = "Its time ran out, so it has fewer cases or mutants. Add a smaller example, or pass --minutes 10."
+MORE_TIME = "Add a smaller example, or pass --minutes 10."
 
 
 @dataclass(frozen=True)
@@ -104,13 +104,15 @@ class DeriveReport:
     def _about(self, check_id: str, most_survivors: int | None) -> tuple[str, str, list[str]]:
         """Return the sign of a task, its one-line verdict, and further lines of detail."""
         task, cases = self.tasks[check_id], self.chosen[check_id].cases
-        trust = self.trust.get(check_id, Trust())
+        trust, is_cut_short = self.trust.get(check_id, Trust()), check_id in self.cut_short
         if check_id in self.written_by_hand:
             return "✓", "Judged by your own check", []
         if not cases:
             obstacle = self.chosen[check_id].obstacle
-            advice = f"To have it checked, add a call to {EXAMPLES_NAME}: {_signature(task)}"
-            return "?", f"Left to a person: {obstacle}", [advice] if obstacle == NEVER_CALLED else []
+            advice = [MORE_TIME] if is_cut_short else []
+            if obstacle == NEVER_CALLED:
+                advice = [f"To have it checked, add a call to {EXAMPLES_NAME}: {_signature(task)}"]
+            return "?", f"Left to a person: {obstacle}", advice
         if (network := cases[0].network) and len(cases) == 1:
             if not network.shape:
                 return "!", f"Only its weights' shapes are compared. Add a call to {EXAMPLES_NAME}.", []
@@ -129,7 +131,7 @@ class DeriveReport:
         details = []
         if task.draws and any(step.chance for case in cases for step in case.steps):
             details.append("It is random, so it is judged by what holds under every seed.")
-        warnings = [CUT_SHORT] if check_id in self.cut_short else []
+        warnings = [f"Its time ran out, so fewer mutants were tried. {MORE_TIME}"] if is_cut_short else []
         warnings += self.rules[check_id].warnings()
         if not (task.is_variable or self.chosen[check_id].is_constant):
             warnings += _weaknesses(cases)

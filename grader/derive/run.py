@@ -30,6 +30,7 @@ from grader.derive.budget import (
     RECORDING_SECONDS,
     TRYING_SECONDS,
     Budget,
+    OutOfTime,
 )
 from grader.derive.calibration import calibrate, samples_to_use
 from grader.derive.checks.cases import Derived, Task, encoded, libraries_in
@@ -216,6 +217,8 @@ class _Deriver:
                         if task.is_variable
                         else self._choose(task, networks, partial(reference.connect, task.id, needs, 0))
                     )
+                except OutOfTime:
+                    self.chosen[task.id] = Chosen(obstacle="there was no time to try all its cases")
                 except SystemFault:
                     raise
                 except Exception as error:

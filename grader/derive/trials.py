@@ -14,7 +14,7 @@ from grader.checks.session import ReferenceFailed, Session
 from grader.checks.student import Student
 from grader.checks.values import copy_of
 from grader.derive import data, sizes
-from grader.derive.budget import Budget
+from grader.derive.budget import Budget, OutOfTime
 from grader.derive.checks.cases import Case, Chance, Made, Path, Private, Step, Varying
 from grader.derive.checks.chance import measures, ranges_of
 from grader.derive.checks.differences import is_same
@@ -58,7 +58,7 @@ class Trials:
     def _observer(self, most_calls: float = np.inf) -> Iterator[Observer]:
         """Connect to a fresh copy of the reference's kernel. Raises Unusable if the reference fails."""
         if not (self._task.is_variable or self._budget.has_time()):
-            raise Unusable("there was no time left")
+            raise OutOfTime
         try:
             with self._connect() as connection, np.errstate(all="ignore"):
                 observer = Observer(Student(Session(lambda: connection, None)), self._task, self._marked)

@@ -33,3 +33,20 @@ def test_a_task_whose_time_is_up_is_noted_and_the_next_gets_its_own(monkeypatch)
         has_time[task] = budget.has_time()
     assert has_time == {"quick": True, "slow": False, "last": True}
     assert budget.cut_short == {"slow"}
+
+
+def test_a_task_gets_all_of_its_cases_or_none(tmp_path, monkeypatch):
+    cells = [marked("def double(x):\n    #<\n    return 2 * x\n    #>"), "double(1.5)"]
+    solution = write(tmp_path, {"s.ipynb": notebook(*cells)}) / "s.ipynb"
+    trials = iter([True, True])
+    monkeypatch.setattr(Budget, "has_time", lambda budget: next(trials, False))
+    chosen = derive(tmp_path / "hw", solution, None, Options(), lambda doing: None).chosen["double"]
+    assert not chosen.cases
+    assert "no time" in chosen.obstacle
+
+
+def test_a_notebook_may_hold_more_memory_than_a_check_may(tmp_path):
+    cells = [marked("def size(x):\n    #<\n    return len(x)\n    #>"), "big = bytearray(300_000_000)"]
+    solution = write(tmp_path, {"s.ipynb": notebook(*cells, "size([big[0], 1, 2])")}) / "s.ipynb"
+    options = Options(limits={"memory_mb": 200})
+    assert derive(tmp_path / "hw", solution, None, options, lambda doing: None).chosen["size"].cases
