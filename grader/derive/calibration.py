@@ -22,6 +22,8 @@ from grader.model.messages import text
 
 # An unfair case hits a large part of a class at once, and a mistake seldom does.
 LARGE_SHARE = 1 / 3
+# An input that may be unfair costs points only if nearly all agree on it. Right answers can be a large minority.
+SMALL_SHARE = 1 / 10
 SMALLEST_GROUP = 2
 
 
@@ -62,7 +64,7 @@ def calibrate_task(chosen: Chosen, attempts: Sequence[Attempted]) -> bool:
     }
     fair = {number for number, case in kept.items() if case.fairness == "fair"}
     failing = [each for each in attempts if fair & each.behaviours.keys() and not each.is_rejected]
-    groups = _alike(failing, fair) if _is_large(len(failing), len(attempts)) else []
+    groups = _alike(failing, fair) if _reaches(len(failing), LARGE_SHARE, len(attempts)) else []
     asked = _asked_anyway([each for each in attempts if not fair & each.behaviours.keys()], kept)
     for group in (each for each in groups if len(each) >= SMALLEST_GROUP):
         behaviours = _behaviours_in(group[0], fair)
@@ -82,7 +84,7 @@ def _fairness(case: Case, number: int, sound: Sequence[Attempted]) -> Fairness |
     """Judge a varied case by the samples that pass the recorded ones. The first line that applies decides:
 
     too few have played it                                      as it was, but a bold one is dropped
-    several agree with the solution, and no large part differs  fair
+    several agree with the solution, and few differ             fair
     a quarter or more agree, or it is a secret one              doubtful: the teacher is asked
     anything else                                               unfair
     """
@@ -91,14 +93,15 @@ def _fairness(case: Case, number: int, sound: Sequence[Attempted]) -> Fairness |
     agree = len(played) - differ
     if not case.change or max(agree, differ) < SMALLEST_GROUP:
         return "unfair" if case.fairness == "bold" else case.fairness
-    if agree >= SMALLEST_GROUP and not _is_large(differ, len(played)):
+    share = LARGE_SHARE if case.fairness == "fair" else SMALL_SHARE
+    if agree >= SMALLEST_GROUP and not _reaches(differ, share, len(played)):
         return "fair"
     # Without secret cases, a table of answers would pass.
     return "doubtful" if case.in_pool or 4 * agree >= len(played) else "unfair"
 
 
-def _is_large(count: int, total: int) -> bool:
-    return count >= max(SMALLEST_GROUP, LARGE_SHARE * total)
+def _reaches(count: int, share: float, total: int) -> bool:
+    return count >= max(SMALLEST_GROUP, share * total)
 
 
 def _behaviours_in(attempt: Attempted, numbers: Collection[int]) -> dict[int, Any]:
